@@ -1,0 +1,1 @@
+"""Finds and reads files, and turns Python and templates into plain facts."""
