@@ -1,0 +1,40 @@
+"""Which files are read, and the limits past which one is refused."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+PYTHON_SUFFIXES = (".py", ".pyi", ".pyw")
+TEMPLATE_SUFFIXES = (
+    ".html",
+    ".htm",
+    ".xhtml",
+    ".jinja",
+    ".jinja2",
+    ".j2",
+    ".djhtml",
+    ".dtl",
+    ".tpl",
+    ".mjml",
+    ".txt",
+    ".xml",
+)
+
+MAX_BYTES = 2 << 20
+# Brackets inside brackets, and template tags inside tags.
+MAX_NESTING = 100
+# Operators, attributes, calls, filters, adjacent strings and `elif`s that hang on one another.
+MAX_CHAIN = 1000
+
+
+@contextmanager
+def room_to_recurse() -> Iterator[None]:
+    """Let Python code recurse through the deepest tree that the limits admit."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(before + 10 * MAX_CHAIN)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)

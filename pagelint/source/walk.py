@@ -1,0 +1,55 @@
+"""Goes through facts without recursion."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from typing import Any
+
+from pagelint.source import facts
+from pagelint.source.codec import Lazy
+from pagelint.source.facts import Node
+
+_HOLDERS = ("Node", "Name", "Keyword", "Clause", "Branch", "Parameter")
+# For each kind of node, the fields that can hold nodes.
+_FIELDS = {
+    kind: tuple(f.name for f in fields(kind) if any(word in str(f.type) for word in _HOLDERS))
+    for kind in vars(facts).values()
+    if isinstance(kind, type) and issubclass(kind, Node)
+}
+
+
+def _gather(value: Any, bodies: bool, found: list[Node]) -> None:
+    if type(value) is tuple:
+        for item in value:
+            _gather(item, bodies, found)
+    elif type(value) is Lazy:
+        if bodies:
+            found += value.get()
+    elif value is not None:
+        found.append(value)
+
+
+def _children(node: Node, bodies: bool) -> list[Node]:
+    found: list[Node] = []
+    for name in _FIELDS[type(node)]:
+        _gather(getattr(node, name), bodies, found)
+    return found
+
+
+def children(node: Node, bodies: bool = False) -> Iterator[Node]:
+    """The nodes directly inside one, in the order of its fields.
+
+    The body of a function, lambda or class is left out unless `bodies` is true.
+    """
+    return iter(_children(node, bodies))
+
+
+def walk(nodes: Iterable[Node], bodies: bool = False) -> Iterator[Node]:
+    """The nodes and all that is inside them, each before its children."""
+    stack = list(nodes)[::-1]
+    while stack:
+        node = stack.pop()
+        yield node
+        if _FIELDS[type(node)]:
+            stack += _children(node, bodies)[::-1]
