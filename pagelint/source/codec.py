@@ -11,8 +11,10 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 
 _LAZY = "~"
+_TUPLE = ""
+_SCALARS = frozenset((str, int, float, bool, type(None)))
 _MAKERS: dict[str, Callable[..., object]] = {}
-_READERS: dict[type, tuple[str, Callable[[object], Any]]] = {}
+_READERS: dict[type, tuple[str, Callable[[Any], Any]]] = {}
 
 
 class Lazy(Generic[T]):
@@ -26,7 +28,7 @@ class Lazy(Generic[T]):
 
     def get(self) -> T:
         if self._value is None:
-            self._value = loads(self._text or "[]")
+            self._value = loads(self.text())
         return self._value
 
     def text(self) -> str:
@@ -44,32 +46,43 @@ def stored(cls: type[T]) -> type[T]:
     return cls
 
 
-def _plain(value: object) -> object:
-    if type(value) is Lazy:
-        return {_LAZY: value.text()}
-    name, read = _READERS[type(value)]
-    return {name: read(value)}
-
-
-def _tuples(items: list[Any]) -> tuple[Any, ...]:
-    return tuple([_tuples(item) if type(item) is list else item for item in items])
-
-
-def _revive(plain: dict[str, Any]) -> object:
-    name, values = plain.popitem()
-    if name == _LAZY:
-        return Lazy(text=values)
-    return _MAKERS[name](*[_tuples(v) if type(v) is list else v for v in values])
-
-
-_encode = json.JSONEncoder(default=_plain, separators=(",", ":"), check_circular=False).encode
-_decode = json.JSONDecoder(object_hook=_revive).decode
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def dumps(value: object) -> str:
-    return _encode(value)
+    """A flat list of records, so that no depth of nesting can overflow the stack.
+
+    A record is its values and then its class's name. `[n]` among them stands for record n.
+    """
+    queue: list[Any] = [(value,)]
+    records = []
+    for item in queue:
+        if type(item) is tuple or type(item) is list:
+            name, values = _TUPLE, item
+        else:
+            name, read = _READERS[type(item)]
+            values = read(item)
+        record = []
+        for part in values:
+            if type(part) in _SCALARS or (type(part) is tuple and not part):
+                record.append(part)
+            else:
+                record.append((len(queue),))
+                queue.append(part)
+        record.append(name)
+        records.append(record)
+    return _encode(records)
 
 
 def loads(text: str) -> Any:
-    value = _decode(text)
-    return _tuples(value) if type(value) is list else value
+    records = json.loads(text)
+    for index in range(len(records) - 1, -1, -1):
+        record = records[index]
+        name = record.pop()
+        values = [(records[v[0]] if v else ()) if type(v) is list else v for v in record]
+        records[index] = _MAKERS[name](*values) if name else tuple(values)
+    return records[0][0]
+
+
+_MAKERS[_LAZY] = lambda text: Lazy(text=text)
+_READERS[Lazy] = _LAZY, lambda lazy: (lazy.text(),)

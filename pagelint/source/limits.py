@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,10 +24,13 @@ TEMPLATE_SUFFIXES = (
 )
 
 MAX_BYTES = 2 << 20
-# Brackets inside brackets, and template tags inside tags.
+# Brackets inside brackets, blocks inside blocks, and template tags inside tags.
 MAX_NESTING = 100
 # Operators, attributes, calls, filters, adjacent strings and `elif`s that hang on one another.
 MAX_CHAIN = 1000
+
+TOO_DEEP = f"the code is nested more than {MAX_NESTING} levels deep"
+TOO_LONG = f"more than {MAX_CHAIN} operators, calls or branches are chained"
 
 
 @contextmanager
@@ -38,3 +42,15 @@ def room_to_recurse() -> Iterator[None]:
         yield
     finally:
         sys.setrecursionlimit(before)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Trees have no cycles, and looking for some would take as long as building them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

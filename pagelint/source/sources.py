@@ -1,0 +1,120 @@
+"""The project's files as facts and as text, each made when it is first asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from hashlib import sha256
+from importlib import import_module
+
+from pagelint.job import Progress
+from pagelint.source.cache import Store, code_stamp
+from pagelint.source.codec import dumps, loads
+from pagelint.source.facts import Language, Module, Unreadable
+from pagelint.source.limits import PYTHON_SUFFIXES, collector_paused
+from pagelint.source.parallel import can_fork, spread
+from pagelint.source.text import Text, UnreadableError, decode
+
+_KEY = "facts:"
+# Parsing less than this is quicker than starting a process for it.
+_BYTES_PER_PROCESS = 200_000
+
+
+class Sources:
+    def __init__(self, files: Mapping[str, bytes], store: Store) -> None:
+        self.paths = sorted(files)
+        self._files = files
+        self._store = store
+        self._digests: dict[str, str] = {}
+        self._texts: dict[str, Text] = {}
+        self._encoded: dict[str, str] = {}
+        self._modules: dict[tuple[str, Language], Module | Unreadable] = {}
+
+    def digest(self, path: str) -> str:
+        if path not in self._digests:
+            self._digests[path] = sha256(self._files[path]).hexdigest()[:32]
+        return self._digests[path]
+
+    def text(self, path: str) -> Text:
+        """The decoded text, which is empty if the file can't be decoded."""
+        if path not in self._texts:
+            try:
+                self._texts[path] = Text(path, decode(path, self._files[path]))
+            except UnreadableError:
+                self._texts[path] = Text(path, "")
+        return self._texts[path]
+
+    def prepare(self, processes: int = 1, progress: Progress | None = None) -> None:
+        """Load or parse every Python file. After this, nothing here touches the store."""
+        paths = [path for path in self.paths if path.endswith(PYTHON_SUFFIXES)]
+        missed = [(path, self._files[path]) for path in paths if not self._load(path)]
+        # The largest go first, so that the workers end together.
+        missed.sort(key=lambda file: -len(file[1]))
+        processes = min(processes, sum(len(data) for _, data in missed) // _BYTES_PER_PROCESS)
+        if processes > 1 and can_fork():
+            import_module("pagelint.source.python")  # once, and not in each worker
+        for done, (path, encoded) in enumerate(spread(_encode, missed, processes, _lost), 1):
+            self._keep(path, encoded)
+            if progress:
+                progress("parsing", done, len(missed))
+        self._store.prune(_KEY, self._files)
+        self._store.commit()
+
+    def python(self, path: str) -> Module | Unreadable:
+        if (path, "python") not in self._modules:
+            if not self._load(path):
+                self._keep(*_encode((path, self._files[path])))
+            with collector_paused():
+                self._modules[path, "python"] = loads(self._encoded.pop(path))
+        return self._modules[path, "python"]
+
+    def template(self, path: str, language: Language) -> Module | Unreadable:
+        if (path, language) not in self._modules:
+            from pagelint.source.templates import parse_template
+
+            self._modules[path, language] = _read(
+                path, self._files[path], lambda text: parse_template(text, language)
+            )
+        return self._modules[path, language]
+
+    def _stamp(self, path: str) -> str:
+        return code_stamp("source") + self.digest(path)
+
+    def _load(self, path: str) -> bool:
+        if path in self._encoded or (path, "python") in self._modules:
+            return True
+        encoded = self._store.get(_KEY + path, self._stamp(path))
+        if encoded is not None:
+            self._encoded[path] = encoded
+        return encoded is not None
+
+    def _keep(self, path: str, encoded: str | None) -> None:
+        if encoded is None:
+            # Not stored: the cause may be the machine's, such as a lack of memory.
+            self._encoded[path] = dumps(Unreadable("the parser's process died on this file"))
+        else:
+            self._encoded[path] = encoded
+            self._store.put(_KEY + path, self._stamp(path), encoded)
+
+
+def _read(
+    path: str, data: bytes, parse: Callable[[str], Module | Unreadable]
+) -> Module | Unreadable:
+    try:
+        return parse(decode(path, data))
+    except UnreadableError as error:
+        return Unreadable(error.reason)
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # a panic in LibCST's Rust code is no `Exception`
+        return Unreadable(f"pagelint failed to read the file: {error!r}")
+
+
+def _encode(file: tuple[str, bytes]) -> tuple[str, str | None]:
+    from pagelint.source.python import parse_python
+
+    with collector_paused():
+        return file[0], dumps(_read(*file, parse_python))
+
+
+def _lost(file: tuple[str, bytes]) -> tuple[str, str | None]:
+    return file[0], None
