@@ -372,6 +372,7 @@ class MacroImport(Node):
     template: Node
     member: str | None
     binds: str
+    with_context: bool = False
 
 
 @stored
