@@ -1,0 +1,28 @@
+PYTHON ?= python3
+
+.PHONY: demo test lint clean
+
+# pagelint exits with 1 when it has findings, which is what the demo is for.
+demo: .venv-demo/installed
+	@.venv-demo/bin/pagelint check test_fixtures/demo; test $$? -eq 1
+
+test: .venv/installed
+	.venv/bin/python -m pytest -n auto $(PYTEST_ARGS)
+
+lint: .venv/installed
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy --strict
+
+clean:
+	rm -rf .venv .venv-demo .mypy_cache .pytest_cache .ruff_cache build dist
+
+.venv-demo/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --editable ".[test,lint]"
+	touch $@

@@ -1,0 +1,39 @@
+"""The public Python interface."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+
+from pagelint.findings import Finding
+from pagelint.plan import Options, prepare
+from pagelint.review import review, with_absolute_paths
+from pagelint.settings import Selection, UsageError, parse_codes, parse_globs
+
+__all__ = ["Finding", "UsageError", "check"]
+
+
+def check(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = ".",
+    *,
+    select: Sequence[str] | None = None,
+    extend_select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    cache: bool = True,
+) -> list[Finding]:
+    """What `pagelint check` reports for these paths and flags, with absolute paths.
+
+    Raises `UsageError` for a missing path, or for bad arguments, settings or baseline.
+    """
+    options = Options(
+        selection=Selection(
+            None if select is None else parse_codes(select, "select"),
+            parse_codes(extend_select, "extend_select"),
+            parse_codes(ignore, "ignore"),
+        ),
+        exclude=parse_globs(exclude, "exclude"),
+        cache=cache,
+    )
+    work = prepare([paths] if isinstance(paths, str | os.PathLike) else paths, options)
+    return [with_absolute_paths(f, plan.root) for plan in work.plans for f in review(plan).findings]

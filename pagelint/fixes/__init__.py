@@ -1,0 +1,1 @@
+"""Builds edits and applies them."""

@@ -1,0 +1,111 @@
+"""The `json`, `github` and `gitlab` formats."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pagelint import baseline
+from pagelint.findings import Finding, Location
+from pagelint.report.terminal import message_with_help, printable, relative
+from pagelint.review import Review
+from pagelint.rules import all_rules
+
+
+def as_json(reviews: Sequence[Review]) -> Iterator[str]:
+    rows = [_json_finding(r.plan.root, finding) for r in reviews for finding in r.findings]
+    yield json.dumps(rows, indent=2)
+
+
+def _json_place(root: Path, place: Location) -> dict[str, object]:
+    return {
+        "filename": str(root / place.path),
+        "location": {"row": place.row, "column": place.column},
+        "end_location": {"row": place.end_row, "column": place.end_column},
+    }
+
+
+def _json_finding(root: Path, finding: Finding) -> dict[str, object]:
+    fix = finding.fix
+    return {
+        "code": finding.code,
+        "name": all_rules()[finding.code].name,
+        "message": finding.message,
+        **_json_place(root, finding.location),
+        "help": finding.help,
+        "related": [
+            {"message": related.message, **_json_place(root, related.location)}
+            for related in finding.related
+        ],
+        "view": finding.view and _json_place(root, finding.view),
+        "fix": fix
+        and {
+            "applicability": fix.level,
+            "message": fix.message,
+            "edits": [{"content": e.content, **_json_place(root, e.location)} for e in fix.edits],
+            "code": fix.code or None,
+        },
+    }
+
+
+def github(reviews: Sequence[Review]) -> Iterator[str]:
+    def escape(text: str) -> str:
+        return printable(text).replace("%", "%25")
+
+    def where(root: Path, place: Location) -> str:
+        return f"{relative(root / place.path, workspace)}:{place.row}:{place.column}"
+
+    workspace = os.environ.get("GITHUB_WORKSPACE")
+    for review in reviews:
+        root = review.plan.root
+        for finding in review.findings:
+            place = finding.location
+            fields = {
+                "title": f"pagelint ({finding.code})",
+                "file": relative(root / place.path, workspace),
+                "line": place.row,
+                "endLine": place.end_row,
+            }
+            if place.row == place.end_row:  # GitHub takes columns for one line only
+                fields |= {"col": place.column, "endColumn": place.end_column}
+            properties = ",".join(
+                f"{name}={escape(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+                for name, value in fields.items()
+            )
+            lines = [f"{where(root, place)}: {finding.code} {finding.message}"]
+            lines += [f"note: {where(root, r.location)}: {r.message}" for r in finding.related]
+            lines += [f"help: {finding.help}"] if finding.help else []
+            yield f"::error {properties}::{'%0A'.join(map(escape, lines))}"
+
+
+def gitlab(reviews: Sequence[Review]) -> Iterator[str]:
+    base = os.environ.get("CI_PROJECT_DIR")
+    rows = [
+        {
+            "check_name": finding.code,
+            "description": printable(f"{finding.code} {message_with_help(finding)}"),
+            "severity": "major",
+            "fingerprint": fingerprint,
+            "location": {
+                "path": relative(root / finding.location.path, base),
+                "lines": {"begin": finding.location.row, "end": finding.location.end_row},
+            },
+        }
+        for root, finding, fingerprint in fingerprinted(reviews, base)
+    ]
+    yield json.dumps(rows, indent=2)
+
+
+def fingerprinted(
+    reviews: Sequence[Review], base: str | None
+) -> Iterator[tuple[Path, Finding, str]]:
+    for review in reviews:
+        root = review.plan.root
+        entries = (baseline.entry(f, review.text_of(f.location.path)) for f in review.findings)
+        names = baseline.fingerprints(
+            entry._replace(path=relative(root / entry.path, base)) for entry in entries
+        )
+        for finding, name in zip(review.findings, names, strict=True):
+            yield root, finding, name

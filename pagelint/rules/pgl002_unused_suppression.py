@@ -1,0 +1,20 @@
+from pagelint.rules.rule import Rule
+
+RULE = Rule(
+    code="PGL002",
+    name="unused-suppression",
+    summary="A `noqa` for a PGL code that hides nothing.",
+    why=(
+        "The comment has outlived its finding. It tells readers of a cost that is not there, "
+        "and it will hide the next real finding on that line."
+    ),
+    silent=(
+        "A bare `noqa`, other tools' codes, codes that are not selected, files that were not "
+        "analysed, and a `noqa` on a view that hides a finding in the view's template."
+    ),
+    fix=(
+        "Unsafe: removes the code, and the comment if nothing else is in it. The comment may "
+        "still be needed under other settings."
+    ),
+    opt_in=True,
+)
