@@ -8,6 +8,8 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
+from pagelint.source.limits import room_to_recurse
+
 T = TypeVar("T")
 
 _LAZY = "~"
@@ -32,7 +34,7 @@ class Lazy(Generic[T]):
         return self._value
 
     def text(self) -> str:
-        return self._text or dumps(self._value)
+        return self._text or _dumps(self._value)
 
 
 def stored(cls: type[T]) -> type[T]:
@@ -50,15 +52,25 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def dumps(value: object) -> str:
-    """A flat list of records, so that no depth of nesting can overflow the stack.
+    """A line of JSON, and after it the text of each `Lazy`, which so needs no escaping.
 
-    A record is its values and then its class's name. `[n]` among them stands for record n.
+    The line is a flat list of records, as JSON's own nesting would overflow the stack. A record
+    is its values and then its class's name. `[n]` among the values stands for record n.
     """
+    with room_to_recurse():
+        return _dumps(value)
+
+
+def _dumps(value: object) -> str:
+    lazy: list[str] = []
     queue: list[Any] = [(value,)]
     records = []
     for item in queue:
         if type(item) is tuple or type(item) is list:
             name, values = _TUPLE, item
+        elif type(item) is Lazy:
+            lazy.append(item.text())
+            name, values = _LAZY, (len(lazy[-1]),)
         else:
             name, read = _READERS[type(item)]
             values = read(item)
@@ -71,18 +83,19 @@ def dumps(value: object) -> str:
                 queue.append(part)
         record.append(name)
         records.append(record)
-    return _encode(records)
+    return "".join([_encode(records), "\n", *lazy])
 
 
 def loads(text: str) -> Any:
-    records = json.loads(text)
+    records = json.loads(text[: text.index("\n")])
+    end = len(text)
     for index in range(len(records) - 1, -1, -1):
         record = records[index]
         name = record.pop()
+        if name == _LAZY:
+            end -= record[0]
+            records[index] = Lazy(text=text[end : end + record[0]])
+            continue
         values = [(records[v[0]] if v else ()) if type(v) is list else v for v in record]
         records[index] = _MAKERS[name](*values) if name else tuple(values)
     return records[0][0]
-
-
-_MAKERS[_LAZY] = lambda text: Lazy(text=text)
-_READERS[Lazy] = _LAZY, lambda lazy: (lazy.text(),)

@@ -119,7 +119,7 @@ class _Scan:
             blocks.pop()
         if blocks[-1][0] < indent:
             blocks.append((indent, blocks[-1][1]))
-            if len(blocks) > MAX_NESTING + 1:
+            if len(blocks) > MAX_NESTING:
                 raise UnreadableError(TOO_DEEP, at)
         if self.text.startswith(("elif", "else"), at):
             blocks[-1] = indent, blocks[-1][1] + 1
