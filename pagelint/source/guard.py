@@ -13,17 +13,19 @@ from pagelint.source.limits import MAX_CHAIN, MAX_NESTING, TOO_DEEP, TOO_LONG
 from pagelint.source.text import UnreadableError
 
 _KEYWORDS = "and|or|not|if|else|in|is|await|async|lambda|for|yield"
+# A keyword may follow a number with no blank, as in `1if a`.
+_NUMBER = r"0[xXoObB][\da-fA-F_]++|\d[\d_]*+\.?[\d_]*+(?:[eE][-+]?[\d_]++)?[jJ]?"
 # One match passes over whatever adds no depth and ends in a token that does.
 _TOKEN = re.compile(
-    rf"""(?: [ \t]++ | (?!(?:{_KEYWORDS})\b)\w++(?!['"]) | \#.*+ | \\\n )*+
+    rf"""(?: [ \t]++ | (?!(?:{_KEYWORDS})\b|\d)\w++(?!['"]) | {_NUMBER} | \#.*+ | \\\n )*+
     (?: (?P<link>[-+%@&|^~.]|\*\*?|//?|<<|>>|:=)
       | (?P<open>[(\[{{])
       | (?P<close>[)\]}}])
       | (?P<comma>[,;])
       | (?P<line>\n(?:[ \t\f]*+(?:\#.*+)?\n)*+(?:[ \t]*+\f|\\\n)*+(?P<indent>[ \t]*+))
       | (?P<colon>:)
+      | (?P<word>(?:{_KEYWORDS})\b)
       | (?P<string>\w*+(?P<quote>'''|\"\"\"|'|"))
-      | (?P<word>\w++)
       | (?P<end>\Z)
       | . )""",
     re.VERBOSE,

@@ -55,6 +55,8 @@ def markup(text: str) -> Iterator[Markup]:
         elif mark == "{#":
             at = text.find("#}", opener.end()) + 2
             if at < 2:
+                if text[opener.end() :] in ("", "\n"):
+                    return  # Jinja lets this one pass
                 raise syntax_error("the comment is never closed", start)
         else:
             tokens = list(_tokens(text, start, opener.end()))

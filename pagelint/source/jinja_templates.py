@@ -186,6 +186,9 @@ class _Tag(Expressions):
                 break
         for name in names:
             self.blocks.add(f.MacroImport(self.start, self.end, template, *name, bool(context)))
+            # An expression of any size is not repeated for each name.
+            if not isinstance(template, f.Constant | f.Name):
+                template = _unknown(template)
 
     def _parameters(self) -> tuple[f.Parameter, ...]:
         found = []

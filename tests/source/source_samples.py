@@ -1,7 +1,7 @@
 """Valid but awkward sources, for the tests and as the fuzzer's seeds."""
 
 PYTHON = [
-    "for i in n:  # i in n (\n    f = i if f else e\nelse:\n s = not t or o and a\n",
+    "for i in n:  # i in (\n    f = i if f else e\nelse:\n s = not t or o and a\n",
     "x = (  # x, y )\n    (a).b  # b\n    .b((c), *(d), e=(e), **(f))  # '\n)[(1):(2):(3), ::, :]\n",
     "é = 'é#'; ü = \"# ü\" 'x'; print(é, ü)  # é\n",
     "a, = b, *c = (d), (e),\n(f, g), [h, *i] = (), ((j,))\nk[1,], k[*a], k[(1, 2)] = l\n",

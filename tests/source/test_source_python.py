@@ -115,6 +115,7 @@ CHAINS = {
     "not": lambda n: "not " * n + "a",
     "power": lambda n: "a" + " ** a" * n,
     "conditional": lambda n: "a if b else " * (n // 2) + "c",
+    "keywords on numbers": lambda n: "1if 0x1 else 1.e3or " * (n // 3) + "c",
     "lambda": lambda n: "lambda a, b: " * n + "c",
     "clauses": lambda n: "[a " + "for a, b in c " * (n // 2) + "]",
     "in a field": lambda n: "f'{a" + "+a" * n + "}'",
@@ -156,6 +157,10 @@ def test_nesting(name):
 )
 def test_long_but_flat_code_is_read(text):
     assert isinstance(parse_python(text), f.Module)
+
+
+def test_a_keyword_is_no_string_prefix():
+    assert parse_python("(" + 'yield"a",' * 2000 + ")").reason == TOO_LONG
 
 
 def test_nested_bodies_are_stored_in_linear_space():

@@ -92,6 +92,11 @@ def test_django(text, expected):
         ("{% trans n=a.b %}{{ n }}{% pluralize %}{% endtrans %}", "Scope([n=a.b] [n])"),
         ("{% raw %}{{ a }}{% endraw %}{# {{ b }}\n#}{{ c\n}}", "c"),
         ("{% cache 60, a.b %}{{ c }}{% endcache %}", "Tag(cache [60 a.b] [] -); c"),
+        ("{{ a }}{#", "a"),
+        (
+            "{% from a.b import c, d %}",
+            "MacroImport(a.b c c False); MacroImport(Other([]) d d False)",
+        ),
         ("{% assets a=b %}{% endassets %}", "Tag(assets [] [] -)"),
     ],
 )
