@@ -2,7 +2,7 @@
 
 PYTHON = [
     "for i in n:  # i in (\n    f = i if f else e\nelse:\n s = not t or o and a\n",
-    "x = (  # x, y )\n    (a).b  # b\n    .b((c), *(d), e=(e), **(f))  # '\n)[(1):(2):(3), ::, :]\n",
+    "x = (  # x, y )\n    (a).b # b\n    .b((c), *(d), e=(e), **(f))  # '\n)[(1):(2):(3), ::, :]\n",
     "é = 'é#'; ü = \"# ü\" 'x'; print(é, ü)  # é\n",
     "a, = b, *c = (d), (e),\n(f, g), [h, *i] = (), ((j,))\nk[1,], k[*a], k[(1, 2)] = l\n",
     "f(x for x in y)\nf((x) for x in (y))\nf((x for x in y), 1)\n((x for x in y))\n",
