@@ -87,14 +87,14 @@ def match(known: Iterable[Entry], current: Sequence[Entry]) -> tuple[list[int], 
 
 def load(root: Path) -> list[Entry]:
     file = root / FILE_NAME
+    if not file.is_file():
+        return []
     try:
-        document = json.loads(file.read_bytes()) if file.is_file() else None
+        document = json.loads(file.read_bytes())
     except OSError as error:
         raise UsageError(f"{file}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise _damaged(file, f"it is not JSON ({error})") from None
-    if document is None:
-        return []
     if not isinstance(document, dict) or type(document.get("version")) is not int:
         raise _damaged(file, 'it has no whole number as "version"')
     if document["version"] > VERSION:

@@ -12,6 +12,7 @@ from pagelint.findings import Finding, Location
 from pagelint.job import Job, Progress
 from pagelint.settings import Selection, UsageError
 from pagelint.source import discovery
+from pagelint.source.discovery import Listing
 from pagelint.source.globs import Globs
 
 CACHE_FOLDER = ".pagelint_cache"
@@ -105,7 +106,8 @@ def prepare(paths: Iterable[str | os.PathLike[str]], options: Options) -> Work:
     while pending:
         root = min(pending)  # an outer project first: it hands paths on to those inside it
         asked = {_relative(path, root) for path in pending.pop(root)}
-        _prepare_project(root, asked, root in guessed, options, work, pending)
+        for folder, inside in _add_plan(root, asked, root in guessed, options, work):
+            pending.setdefault(root / folder, set()).add(root / inside)
     return work
 
 
@@ -147,63 +149,68 @@ def _from_root(pattern: str, root: Path) -> str:
     return pattern
 
 
-def _prepare_project(
-    root: Path,
-    asked: set[str],
-    guessed: bool,
-    options: Options,
-    work: Work,
-    pending: dict[Path, set[Path]],
-) -> None:
-    written = settings.load(root)
-    exclude = Globs([*written.exclude, *(_from_root(p, root) for p in options.exclude)])
-    include = Globs([*written.include, *(_from_root(p, root) for p in options.include)])
-    unsaved = {_relative(p, root): d for p, d in options.unsaved.items() if p.is_relative_to(root)}
-    listing = discovery.list_files(root, include, only_packages=guessed)
+def _choose(
+    root: Path, asked: set[str], listing: Listing, exclude: Globs, include: Globs, work: Work
+) -> tuple[set[str], list[tuple[str, str]]]:
+    """The paths to report on, and those that belong to nested projects, each after its root."""
 
     def is_asked(path: str) -> bool:
         return "" in asked or not asked.isdisjoint(lineage(path))
 
-    left_out = dict(listing.skipped)
-    nested = set()
-    for folder in listing.nested:
-        if exclude.verdict(folder):
-            left_out[folder] = EXCLUDED
-            continue
-        nested.add(folder)
-        if is_asked(folder):
-            pending.setdefault(root / folder, set()).add(root / folder)
-
-    known = {*listing.files, *listing.unlistable}
-    for path in sorted(asked - known - {""}):
+    found = {*listing.files, *listing.unlistable}
+    left_out = listing.skipped | {f: EXCLUDED for f in listing.nested if exclude.verdict(f)}
+    nested = set(listing.nested) - left_out.keys()
+    handed_on = [(folder, folder) for folder in nested if is_asked(folder)]
+    for path in asked - found - {""}:
         holder = next((p for p in lineage(path) if p in left_out or p in nested), None)
         if holder in nested:
-            pending.setdefault(root / holder, set()).add(root / path)
+            handed_on.append((holder, path))
         elif holder is not None:
-            work.refused[root / path] = left_out[holder]
-        elif not path.endswith("/") and not discovery.is_source(path):
-            work.refused[root / path] = NOT_SOURCE
-        elif not path.endswith("/"):
-            known.add(path)  # not saved yet, or in a folder that can't be listed
-
-    targets = set()
-    for path in filter(is_asked, known):
-        if exclude.verdict(path):
-            left_out[path] = EXCLUDED
+            left_out[path] = left_out[holder]
+        elif path.endswith("/"):
+            continue
+        elif not discovery.is_source(path):
+            left_out[path] = NOT_SOURCE
+        elif (reason := discovery.reason_by_name(path)) and not include.verdict(path):
+            left_out[path] = reason
         else:
-            targets.add(path)
-    for path in filter(is_asked, left_out):
-        (work.refused if path in asked else work.skipped)[root / path] = left_out[path]
-    if not targets:
-        return
+            found.add(path)  # not saved yet, or in a folder that can't be listed
 
-    files = {}
-    errors = dict(listing.unlistable)
-    for path in sorted(known - errors.keys()):
+    left_out |= {path: EXCLUDED for path in found if is_asked(path) and exclude.verdict(path)}
+    targets = set(filter(is_asked, found - left_out.keys()))
+    for path in filter(is_asked, left_out):
+        is_refused = path in asked and not (
+            path.endswith("/") and any(target.startswith(path) for target in targets)
+        )
+        (work.refused if is_refused else work.skipped)[root / path] = left_out[path]
+    return targets, handed_on
+
+
+def _read(
+    root: Path, paths: Iterable[str], options: Options
+) -> tuple[dict[str, bytes], dict[str, OSError]]:
+    unsaved = {_relative(p, root): d for p, d in options.unsaved.items() if p.is_relative_to(root)}
+    files, errors = {}, {}
+    for path in sorted(paths):
         try:
             files[path] = unsaved[path] if path in unsaved else discovery.read(f"{root}/{path}")
         except OSError as error:
             errors[path] = error
+    return files, errors
+
+
+def _add_plan(
+    root: Path, asked: set[str], guessed: bool, options: Options, work: Work
+) -> list[tuple[str, str]]:
+    """Returns what `_choose` hands on to nested projects."""
+    written = settings.load(root)
+    exclude = Globs([*written.exclude, *(_from_root(p, root) for p in options.exclude)])
+    include = Globs([*written.include, *(_from_root(p, root) for p in options.include)])
+    listing = discovery.list_files(root, include, only_packages=guessed)
+    targets, handed_on = _choose(root, asked, listing, exclude, include, work)
+    if not targets:
+        return handed_on
+    files, errors = _read(root, {*listing.files, *targets} - listing.unlistable.keys(), options)
     codes = options.selection.apply(written.selection.apply(settings.default_codes()))
     job = Job(
         files=files,
@@ -214,25 +221,23 @@ def _prepare_project(
         progress=options.progress,
         note=options.note,
     )
-    ignores = tuple(
-        # As in ruff, a leading "!" means every file but these.
-        (Globs(["*", pattern] if pattern.startswith("!") else [pattern]), prefixes)
-        for pattern, prefixes in written.per_file_ignores.items()
+    plan = Plan(
+        root=root,
+        options=options,
+        job=job,
+        codes=codes,
+        asked=frozenset(asked),
+        targets=frozenset(targets),
+        exclude=exclude,
+        per_file_ignores=tuple(
+            # As in ruff, a leading "!" means every file but these.
+            (Globs(["*", pattern] if pattern.startswith("!") else [pattern]), prefixes)
+            for pattern, prefixes in written.per_file_ignores.items()
+        ),
+        unopened=tuple(_unopened(*failure) for failure in (listing.unlistable | errors).items()),
     )
-    unopened = tuple(_unopened(path, error) for path, error in errors.items())
-    work.plans.append(
-        Plan(
-            root,
-            options,
-            job,
-            codes,
-            frozenset(asked),
-            frozenset(targets),
-            exclude,
-            ignores,
-            unopened,
-        )
-    )
+    work.plans.append(plan)
+    return handed_on
 
 
 def _unopened(path: str, error: OSError) -> Finding:

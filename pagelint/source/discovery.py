@@ -8,7 +8,7 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pagelint.source.globs import Globs, is_valid
+from pagelint.source.globs import Gitignore, Globs
 from pagelint.source.limits import MAX_BYTES, TEMPLATE_SUFFIXES
 
 PYPROJECT = "pyproject.toml"
@@ -20,18 +20,13 @@ HIDDEN = "hidden"
 IGNORED = "ignored by git"
 LINKED = "a link to a folder"
 
-_TEST_FOLDERS = frozenset({"test", "tests"})
-_TEST_FILE = re.compile(r"(test_.*|.*_test|tests|conftest)\.py", re.DOTALL)
+_TEST = re.compile(r"/(tests?/|(test_[^/]*|[^/]*_test|tests|conftest)\.py\Z)")
 _INSTALLED = frozenset({"site-packages", "dist-packages", "__pypackages__", "node_modules"})
 # Also the names of real apps, so these are skipped only at the root and when not packages.
 _BUILT = frozenset({"build", "dist", "_build", "htmlcov", "venv"})
 # Too common to be taken for templates wherever they lie.
 _PLAIN_SUFFIXES = (".txt", ".xml")
 _TEMPLATE_FOLDER = re.compile(r"(template|jinja)[^/]*/", re.IGNORECASE)
-
-# A .gitignore's patterns. It sees a path from the root with its first `cut` characters taken
-# off (the file lies below the root) or with `prefix` put before it (the file lies above).
-_Gitignore = tuple[str, int, Globs]
 
 
 @dataclass
@@ -69,6 +64,10 @@ def is_source(path: str) -> bool:
     return path.endswith((".py", ".pyw", *TEMPLATE_SUFFIXES))
 
 
+def reason_by_name(path: str) -> str | None:
+    return HIDDEN if "/." in f"/{path}" else TEST if _TEST.search(f"/{path}") else None
+
+
 def read(path: str | Path) -> bytes:
     """The file's bytes, or enough of them to show that it is too large."""
     status = os.stat(path)
@@ -83,7 +82,7 @@ def list_files(root: Path, include: Globs, only_packages: bool = False) -> Listi
     listing = Listing()
     base = os.path.join(root, "")
     markers = {PYPROJECT} if os.path.exists(root / PYPROJECT) else {PYPROJECT, ".git"}
-    pending: list[tuple[str, list[_Gitignore], str | None]] = [("", _outer_gitignores(root), None)]
+    pending: list[tuple[str, list[Gitignore], str | None]] = [("", _outer_gitignores(root), None)]
     while pending:
         folder, gitignores, inherited = pending.pop()
         try:
@@ -98,7 +97,7 @@ def list_files(root: Path, include: Globs, only_packages: bool = False) -> Listi
                 listing.nested.append(folder)
             continue
         if ".gitignore" in entries:
-            gitignores = [("", len(folder), _gitignore(root / folder / ".gitignore")), *gitignores]
+            gitignores = [_gitignore(root / folder / ".gitignore", cut=len(folder)), *gitignores]
         for name, entry in entries.items():
             path = folder + name
             if entry.is_dir(follow_symlinks=False):
@@ -110,10 +109,12 @@ def list_files(root: Path, include: Globs, only_packages: bool = False) -> Listi
                 listing.skipped[path + "/"] = LINKED
                 continue
             elif is_source(path):
-                reason = HIDDEN if name[0] == "." else TEST if _TEST_FILE.fullmatch(name) else None
+                reason = reason_by_name(name)
             else:
                 continue
-            reason = reason or inherited or (IGNORED if _is_ignored(path, gitignores) else None)
+            reason = reason or inherited
+            if not reason and _is_ignored(path, name, gitignores):
+                reason = IGNORED
             if reason and include.verdict(path):
                 reason = None
             if reason:
@@ -151,35 +152,31 @@ def _folder_reason(folder: os.DirEntry[str], at_root: bool) -> str | None:
         or os.path.exists(f"{folder.path}/conda-meta")
     ):
         return ENVIRONMENT
-    return HIDDEN if name[0] == "." else TEST if name in _TEST_FOLDERS else None
+    return reason_by_name(f"{name}/")
 
 
-def _gitignore(file: Path) -> Globs:
+def _gitignore(file: Path, prefix: str = "", cut: int = 0) -> Gitignore:
     try:
-        lines = os.fsdecode(read(file)).removeprefix("\ufeff").splitlines()
+        return Gitignore(os.fsdecode(read(file)).removeprefix("\ufeff"), prefix, cut)
     except OSError:
-        return Globs()
-    try:
-        return Globs(lines)
-    except ValueError:
-        return Globs(filter(is_valid, lines))  # as git does
+        return Gitignore("", prefix, cut)
 
 
-def _outer_gitignores(root: Path) -> list[_Gitignore]:
+def _outer_gitignores(root: Path) -> list[Gitignore]:
     top = nearest(root, ".git")
     if top is None:
         return []
     files = [(f, f / ".gitignore") for f in root.parents if f.is_relative_to(top)]
     found = [
-        ("".join(f"{part}/" for part in root.relative_to(folder).parts), 0, _gitignore(file))
+        _gitignore(file, prefix="".join(f"{part}/" for part in root.relative_to(folder).parts))
         for folder, file in [*files, (top, top / ".git/info/exclude")]
     ]
     # Whoever checks a project that is ignored as a whole means it to be checked.
-    return [] if root != top and _is_ignored("", found) else found
+    return [] if _is_ignored(PYPROJECT, PYPROJECT, found) and root != top else found
 
 
-def _is_ignored(path: str, gitignores: list[_Gitignore]) -> bool:
-    for prefix, cut, globs in gitignores:
-        if (verdict := globs.verdict(prefix + path[cut:])) is not None:
+def _is_ignored(path: str, name: str, gitignores: list[Gitignore]) -> bool:
+    for gitignore in gitignores:
+        if (verdict := gitignore.verdict(path, name)) is not None:
             return verdict
     return False

@@ -75,15 +75,15 @@ def removal(text: Text, noqa: Noqa, unused: list[Code]) -> Edit:
     start, end = noqa.comment
     is_python = text.path.endswith(PYTHON_SUFFIXES)
     rest = source[noqa.codes[-1].end : end if is_python else end - 2]
-    if rest.strip(" \t,-:"):
-        gap = len(rest) - len(rest.lstrip(" \t,-:"))
-        opener = "" if is_python and rest[gap] == "#" else "# "
-        return Edit(text.location(noqa.start, noqa.codes[-1].end + gap), opener)
+    word = end - len(source[noqa.start : end].lstrip("#- \t"))
+    if remark := rest.lstrip(" \t,-:"):
+        stop = noqa.codes[-1].end + len(rest) - len(remark)
+        return Edit(text.location(noqa.start if remark[0] == "#" else word, stop), "")
     if is_python:
         start = noqa.start
     elif source[start + 2 : start + 3] == "-" or rest.endswith("-"):
         # Jinja's `{#- -#}` trims the whitespace around it, so the comment itself must stay.
-        return Edit(text.location(source.lower().index("noqa", start), noqa.codes[-1].end), "")
+        return Edit(text.location(word, noqa.codes[-1].end), "")
     elif noqa.start > start + 1:
         return Edit(text.location(noqa.start, end - 2), "")
     line_start = source.rfind("\n", 0, start) + 1
