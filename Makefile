@@ -5,6 +5,7 @@ PYTHON ?= python3
 # pagelint exits with 1 when it has findings, which is what the demo is for.
 demo: .venv-demo/installed
 	@.venv-demo/bin/pagelint check test_fixtures/demo; test $$? -eq 1
+	@.venv-demo/bin/pagelint check test_fixtures/demo --statistics | grep -q PGL101
 
 test: .venv/installed
 	.venv/bin/python -m pytest -n auto $(PYTEST_ARGS)

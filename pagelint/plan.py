@@ -45,6 +45,7 @@ class Plan:
     job: Job
     # The codes to report. The job has PGL001 besides, so that no file is passed over unseen.
     codes: frozenset[str]
+    ignores_unanalysed: bool
     # The files and folders asked for, and the files in them that are not skipped or excluded.
     asked: frozenset[str]
     targets: frozenset[str]
@@ -226,6 +227,9 @@ def _add_plan(
         options=options,
         job=job,
         codes=codes,
+        ignores_unanalysed=NOT_ANALYSED.startswith(
+            written.selection.ignore + options.selection.ignore
+        ),
         asked=frozenset(asked),
         targets=frozenset(targets),
         exclude=exclude,

@@ -107,6 +107,8 @@ def _write_baselines(reviews: Sequence[Review], progress: ProgressLine) -> None:
     progress.clear()
     for result in reviews:
         file = result.plan.root / baseline.FILE_NAME
+        if len(reviews) > 1 and not result.accepted and not file.exists():
+            continue  # don't litter the clean projects of a monorepo
         try:
             replace_file(file, baseline.render(result.accepted))
         except OSError as error:
@@ -186,7 +188,7 @@ def _lines(reviews: Sequence[Review], arguments: Namespace, paint: Paint) -> Ite
 
 
 def _warn(result: Review, verbose: bool) -> None:
-    if result.unreported:
+    if result.unreported and not result.plan.ignores_unanalysed:
         first = shown_path(result.plan.root / result.unreported[0])
         tell(
             f"warning: {counted(len(result.unreported), 'file')} not analysed, such as {first}; "

@@ -112,10 +112,11 @@ def _python(text: Text) -> Iterator[tuple[int, int, range, range]]:
     in_statement = False
     try:
         for token in tokenize.generate_tokens(io.StringIO(text.text).readline):
-            row, column = token.start
+            row = token.start[0]
             if token.type == tokenize.COMMENT:
-                start = text.offset(row, column + 1)
-                comments.append((start, start + len(token.string), range(line_start, row + 1)))
+                # Counted from the line's end: some releases of `tokenize` give columns in bytes.
+                end = text.text.find("\n", text.offset(row, 1)) % (len(text.text) + 1)
+                comments.append((end - len(token.string), end, range(line_start, row + 1)))
             elif token.type in (tokenize.NL, tokenize.NEWLINE):
                 line_start = row + 1
                 if token.type == tokenize.NEWLINE or not in_statement:
