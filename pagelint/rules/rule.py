@@ -28,4 +28,6 @@ class Rule:
     bad: str = ""
     good: str = ""
     opt_in: bool = False
+    # It needs every query that runs in a loop, which takes longer to record than the counts.
+    every_query: bool = False
     check: Callable[[Evidence], Iterable[Finding]] | None = None

@@ -1,0 +1,30 @@
+"""From a project's files to its findings: facts, index, flow, rules."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from hashlib import sha256
+
+from pagelint.findings import Finding
+from pagelint.job import Job
+from pagelint.source import codec
+from pagelint.source.cache import Store, code_stamp
+from pagelint.source.limits import collector_paused, room_to_recurse
+from pagelint.source.sources import Sources
+
+
+def analyse(job: Job) -> list[Finding]:
+    with closing(Store(job.cache_dir)) as store, collector_paused(), room_to_recurse():
+        sources = Sources(job.files, store)
+        key = f"findings:{','.join(sorted(job.codes))}"
+        contents = [(path, sources.digest(path)) for path in sources.paths]
+        stamp = sha256(ascii((code_stamp(), job.knowledge, contents)).encode()).hexdigest()
+        known = None if job.note else store.get(key, stamp)
+        if known is not None:
+            return list(codec.loads(known))
+
+        from pagelint.pipeline import run  # a run that changes nothing never loads the engine
+
+        findings = run(job, sources, store)
+        store.put(key, stamp, codec.dumps(tuple(findings)))
+        return findings

@@ -1,0 +1,1 @@
+"""Follows values through the code, and records what the code asks of the database."""

@@ -1,0 +1,161 @@
+"""Reading an attribute."""
+
+from __future__ import annotations
+
+from pagelint.flow import calls, guesses, names, rows
+from pagelint.flow.branches import each
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call
+from pagelint.flow.query import PARAM, Query
+from pagelint.flow.values import (
+    UNKNOWN,
+    Cell,
+    Choice,
+    Const,
+    Function,
+    Instance,
+    Many,
+    Row,
+    Super,
+    Unknown,
+    Value,
+    flags_of,
+    lookup,
+    shared,
+    unknown,
+    weigh,
+)
+from pagelint.project.index import Member
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Package, Site
+from pagelint.source import facts
+
+
+def read(
+    frame: Frame,
+    owner: Value,
+    name: str,
+    site: Site,
+    hint: str = "",
+    node: facts.Node | None = None,
+) -> Value:
+    """`owner.name`. `hint` is the last name in `node`, the owner's expression."""
+    if isinstance(owner, Choice):
+        return each(owner, lambda one: read(frame, one, name, site, hint, node))
+    found = own(frame, owner, name, site, node)
+    if found is not None:
+        return found
+    for handler in frame.machine.attributes.get(name, ()):
+        if (found := handler(frame, owner, name, site)) is not None:
+            return found
+    if isinstance(owner, External):
+        return External(f"{owner.dotted}.{name}")
+    if isinstance(owner, Unknown) and (row := guesses.row_with(frame, owner, name, hint)):
+        return read(frame, row, name, site)
+    if isinstance(owner, Row) and frame.trying and rows.is_opaque(owner):
+        frame.hedged = True
+    return unknown(flags_of(owner))
+
+
+def own(
+    frame: Frame, owner: Value, name: str, site: Site, node: facts.Node | None = None
+) -> Value | None:
+    """The attribute, if the project or its ORM defines it."""
+    if isinstance(owner, Unknown | External):
+        return None
+    if isinstance(owner, Row):
+        return _of_row(frame, owner, name, site, node)
+    if isinstance(owner, Instance):
+        found = lookup(owner.attributes, name)
+        if found is None and name == "__class__":
+            return owner.cls
+        return found or _member(frame, owner, frame.index.member(owner.cls, name), site, node)
+    if isinstance(owner, Package):
+        return names.value_of(frame, frame.index.inside(owner, name))
+    if isinstance(owner, ClassInfo):
+        return _of_class(frame, owner, name, site)
+    if isinstance(owner, Query):
+        orm = frame.machine.orms[owner.orm]
+        member = orm.query_member(frame, owner, name)
+        found = _member(frame, owner, member, site, node)
+        return found or orm.query_attribute(frame, owner, name, site)
+    if isinstance(owner, Super):
+        cls = class_of(frame, owner.owner) or owner.after
+        return _member(frame, owner.owner, frame.index.member(cls, name, owner.after), site, node)
+    return None
+
+
+def class_of(frame: Frame, value: Value) -> ClassInfo | None:
+    if isinstance(value, Row):
+        return frame.index.find_class(value.model)
+    if isinstance(value, Instance):
+        return value.cls
+    return value if isinstance(value, ClassInfo) else None
+
+
+def _of_class(frame: Frame, cls: ClassInfo, name: str, site: Site) -> Value | None:
+    model = frame.schema.of_class(cls.key)
+    if model is not None:
+        found = frame.machine.orms[model.orm].model_attribute(frame, model, name, site)
+        if found is not None:
+            return found
+    member = frame.index.member(cls, name)
+    if isinstance(member, FunctionInfo) and member.is_property:
+        on_class = any("class" in decorator for decorator in member.decorators)
+        return _member(frame, cls, member, site, None) if on_class else UNKNOWN
+    if isinstance(member, FunctionInfo):
+        return Function(member, cls if "classmethod" in member.decorators else None)
+    return None if member is None else names.value_of(frame, member)
+
+
+def _of_row(frame: Frame, row: Row, name: str, site: Site, node: facts.Node | None) -> Value | None:
+    found = lookup(row.attributes, name)
+    if found is None and any(annotation.name == name for annotation in row.annotations):
+        found = unknown(row.flags)
+    if found is not None:
+        frame.hedged = frame.hedged or frame.trying > 0
+        return unknown(row.flags) if found == UNKNOWN else found
+    model = frame.schema[row.model]
+    for load in row.eager:
+        if load.attribute == name and load.relation in model.relations:
+            query = rows.related_query(frame, row, model.relations[load.relation], load, site)
+            item = rows.row_of(frame, query)
+            if not model.relations[load.relation].many:
+                return item
+            return Many(item, "rows", query, weight=weigh([item]))
+    if name in model.relations:
+        return rows.follow(frame, row, model.relations[name], site)
+    column = model.fields.get(name) or (model.find_field(name) if name.endswith("_id") else None)
+    if column is not None:
+        return Cell(row.model, column.name, row.flags)
+    if name == "pk" and model.primary_key:
+        return Cell(row.model, model.primary_key[0], row.flags)
+    cls = frame.index.find_class(row.model)
+    if cls is None or name == "__class__":
+        return cls
+    member = frame.index.member(cls, name)
+    if isinstance(member, FunctionInfo):
+        return _member(frame, row, member, site, node)
+    # A class attribute of a model may be a descriptor; only a constant surely reads the same.
+    value = member and names.value_of(frame, member)
+    return value if isinstance(value, Const) and value.value else None
+
+
+def _member(
+    frame: Frame, owner: Value, member: Member | None, site: Site, node: facts.Node | None
+) -> Value | None:
+    if member is None:
+        return None
+    if not isinstance(member, FunctionInfo):
+        value = names.value_of(frame, member)
+        # In an object that is not in sight, a subclass or a caller may have set it otherwise.
+        placeholder = isinstance(value, Const) and value.value in (None, True, False)
+        return UNKNOWN if placeholder and flags_of(owner) & PARAM else value
+    if "staticmethod" in member.decorators:
+        return Function(member)
+    if "classmethod" in member.decorators:
+        return Function(member, class_of(frame, owner) or UNKNOWN)
+    function = Function(member, owner, weight=weigh([owner]))
+    if not member.is_property:
+        return function
+    value = calls.call(frame, function, Call(site, name=member.node.name, receiver=node))
+    return shared(value) if member.is_cached else value

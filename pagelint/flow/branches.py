@@ -1,0 +1,152 @@
+"""Follows each side of a test, then joins what the sides know."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pagelint.flow import numbers
+from pagelint.flow.frame import Ending, Frame
+from pagelint.flow.merging import choose, join
+from pagelint.flow.values import (
+    NONE,
+    Choice,
+    Column,
+    Const,
+    Function,
+    Guard,
+    Instance,
+    Value,
+    options,
+)
+from pagelint.project.symbols import ClassInfo
+from pagelint.source import facts
+
+# Only the innermost tests are remembered, so that long chains of them cost no more.
+MAX_GUARDS = 12
+_OPPOSITES = {"is not": "is", "!=": "==", "not in": "in"}
+
+
+@dataclass(slots=True)
+class Outcome:
+    ending: Ending
+    changes: dict[str, Value]
+    guards: tuple[Guard, ...]
+
+
+def attempt(frame: Frame, run: Callable[[], Ending]) -> Outcome:
+    """Follow code that may not run, and put the names back as they were."""
+    outer_trail, outer_guards, first_event = frame.trail, frame.guards, len(frame.events)
+    trail = frame.trail = {}
+    ending = run()
+    outcome = Outcome(ending, {name: frame.names[name] for name in trail}, frame.guards)
+    for name, old in trail.items():
+        if old is None:
+            del frame.names[name]
+        else:
+            frame.names[name] = old
+    frame.trail, frame.guards = outer_trail, outer_guards
+    if frame.repetitions and ending in ("return", "raise", "break"):
+        frame.leaving.append((max(first_event, frame.continued), len(frame.events), ending))
+    return outcome
+
+
+def skipped(frame: Frame) -> Outcome:
+    return Outcome("", {}, frame.guards)
+
+
+def rejoin(frame: Frame, outcomes: list[Outcome]) -> Ending:
+    """Go on from any of the outcomes that reach the next statement."""
+    live = [outcome for outcome in outcomes if not outcome.ending]
+    if not live:
+        endings = {outcome.ending for outcome in outcomes}
+        order: tuple[Ending, ...] = ("continue", "break", "return", "raise")
+        return next((ending for ending in order if ending in endings), "")
+    if len(live) == 1:
+        frame.guards = live[0].guards
+        for name, value in live[0].changes.items():
+            frame.refine(name, value)
+        return ""
+    known = frozenset(frame.guards)
+    candidates: dict[str, list[tuple[Value, frozenset[Guard]]]] = {}
+    for outcome in live:
+        guards = frozenset(outcome.guards) - known
+        for name, value in outcome.changes.items():
+            candidates.setdefault(name, []).append((value, guards))
+    for name, values in candidates.items():
+        if len(values) < len(live) and name in frame.names:
+            guards = frozenset()
+            if len(values) + 1 == len(live):
+                guards = frozenset(next(o for o in live if name not in o.changes).guards) - known
+            values.insert(0, (frame.names[name], guards))
+        frame.refine(name, choose(values))
+    return ""
+
+
+def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
+    """What follows runs only if the test came out so."""
+    if isinstance(test, facts.Unary) and test.op == "not":
+        assume(frame, test.operand, not outcome)
+        return
+    if isinstance(test, facts.Boolean):
+        if (test.op == "and") == outcome:
+            for part in test.operands:
+                assume(frame, part, outcome)
+            return
+        for part in test.operands:  # as in `if maximum and size > maximum: raise`
+            if isinstance(part, facts.Compare) and not outcome:
+                numbers.learn_caps(frame, part, outcome)
+    elif isinstance(test, facts.Compare):
+        numbers.learn_caps(frame, test, outcome)
+        left, right = test.operands[:2]
+        if isinstance(right, facts.Constant) and right.value is None:
+            if (test.ops[0] in _OPPOSITES) == outcome:
+                _rule_out(frame, left, lambda value: value == NONE)
+            else:
+                _rule_out(frame, left, lambda value: truth(value) is True)
+    else:
+        _rule_out(frame, test, lambda value: truth(value) == (not outcome))
+    frame.guards = (*frame.guards[-MAX_GUARDS:], guard(frame, test, outcome))
+
+
+def guard(frame: Frame, test: facts.Node, outcome: bool) -> Guard:
+    """The test as text. A "#n" after it tells apart the values that its names have had."""
+    text, names = frame.machine.syntax.test(test)
+    if isinstance(test, facts.Compare) and len(test.ops) == 1 and test.ops[0] in _OPPOSITES:
+        op = test.ops[0]
+        text, outcome = text.replace(f" {op} ", f" {_OPPOSITES[op]} ", 1), not outcome
+    version = sum([frame.versions.get(name, 0) for name in names])
+    return f"{text}#{version}" if version else text, outcome
+
+
+def _rule_out(frame: Frame, node: facts.Node, impossible: Callable[[Value], bool]) -> None:
+    if isinstance(node, facts.Name) and isinstance(value := frame.names.get(node.id), Choice):
+        left = [(option, guards) for option, guards in value.options if not impossible(option)]
+        if left and len(left) < len(value.options):
+            frame.refine(node.id, choose(left))
+
+
+def possible(frame: Frame, value: Choice) -> Value:
+    """The options that agree with the tests passed so far: a flag picks the same side twice."""
+    if not frame.guards:
+        return value
+    denied = {(text, not outcome) for text, outcome in frame.guards}
+    left = [pair for pair in value.options if denied.isdisjoint(pair[1])]
+    return choose(left) if 0 < len(left) < len(value.options) else value
+
+
+def truth(value: Value) -> bool | None:
+    if isinstance(value, Const):
+        return bool(value.value)
+    if isinstance(value, Choice):
+        truths = {truth(option) for option in options(value)}
+        return truths.pop() if len(truths) == 1 else None
+    return True if isinstance(value, ClassInfo | Function | Instance | Column) else None
+
+
+def each(value: Value, function: Callable[[Value], Value]) -> Value:
+    """Apply something to each option. None is left out: the code would not get that far."""
+    if type(value) is not Choice:
+        return function(value)
+    live = [(function(option), guards) for option, guards in value.options if option != NONE]
+    return choose(live) if live else join(())

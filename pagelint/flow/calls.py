@@ -1,0 +1,218 @@
+"""Finds what a call means: the project's code, a library's handler, or nothing known."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pagelint.flow import (
+    attributes,
+    containers,
+    expressions,
+    functions,
+    guesses,
+    paging,
+    strings,
+)
+from pagelint.flow.branches import each
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call
+from pagelint.flow.merging import unguarded
+from pagelint.flow.query import UNCAPPED, Query
+from pagelint.flow.values import (
+    MAX_WEIGHT,
+    UNKNOWN,
+    Choice,
+    Column,
+    Function,
+    Instance,
+    Items,
+    Many,
+    Mapping,
+    Row,
+    Super,
+    Term,
+    Unknown,
+    Value,
+    flags_of,
+    options,
+    shared,
+    unknown,
+    weigh,
+)
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Site, last_name
+from pagelint.source import facts
+
+
+def evaluate(frame: Frame, node: facts.Call) -> Value:
+    func = node.func
+    if isinstance(func, facts.Attribute):
+        owner = expressions.evaluate(frame, func.value)
+        return send(frame, owner, arguments(frame, node, func.name, func.value))
+    callee = expressions.evaluate(frame, func)
+    return call(frame, callee, arguments(frame, node, last_name(func), None))
+
+
+def arguments(
+    frame: Frame,
+    node: facts.Call | facts.Tag | facts.Filter,
+    name: str,
+    receiver: facts.Node | None,
+) -> Call:
+    made = Call(frame.site(node), name=name, receiver=receiver)
+    if not node.args and not node.keywords:
+        return made
+    values: list[Value] = []
+    keywords: list[tuple[str, Value]] = []
+    nodes: list[facts.Node] = []
+    for argument in node.args:
+        if not isinstance(argument, facts.Starred):
+            values.append(unguarded(expressions.evaluate(frame, argument)))
+            nodes.append(argument)
+        elif isinstance(spread := expressions.evaluate(frame, argument.value), Items):
+            values += spread.items
+            nodes += [argument] * len(spread.items)
+        else:
+            made.open = True
+    for keyword in node.keywords:
+        value = unguarded(expressions.evaluate(frame, keyword.value))
+        if keyword.name is not None:
+            keywords.append((keyword.name, value))
+            nodes.append(keyword.value)
+        elif isinstance(value, Mapping):
+            keywords += value.entries
+            nodes += [keyword] * len(value.entries)
+            made.open = made.open or value.rest is not None
+        else:
+            made.open = True
+    made.args, made.keywords, made.nodes = tuple(values), tuple(keywords), tuple(nodes)
+    return made
+
+
+def call(frame: Frame, callee: Value, made: Call) -> Value:
+    if isinstance(callee, Choice):
+        return each(callee, lambda one: call(frame, one, made))
+    if isinstance(callee, External):
+        return _call_library(frame, callee, made)
+    if isinstance(callee, Function | Unknown):
+        for handler in frame.machine.functions.get(f"*.{made.name}", ()):
+            if (found := handler(frame, made)) is not None:
+                return found
+    if isinstance(callee, Function):
+        return _loaded_class(frame, made) or functions.invoke(frame, callee, made)
+    if isinstance(callee, ClassInfo):
+        return functions.construct(frame, callee, made)
+    if isinstance(callee, Instance | Term):
+        return send(frame, callee, replace(made, name="__call__", receiver=None))
+    return _unknown_result(frame, callee, made)
+
+
+def _loaded_class(frame: Frame, made: Call) -> ClassInfo | None:
+    if "class" in made.name or made.name == "import_string":
+        parts = [strings.literal(value) for value in made.args[:2]]
+        return frame.index.class_by_path(".".join(parts)) if parts and all(parts) else None
+    return None
+
+
+def _call_library(frame: Frame, callee: External, made: Call) -> Value:
+    machine, name = frame.machine, callee.name
+    last = name.partition(".")[2]
+    for key in (name, f"*.{last}"):
+        for handler in machine.functions.get(key, ()):
+            if (found := handler(frame, replace(made, name=callee.dotted))) is not None:
+                return found
+    if callee.dotted.startswith(machine.symbolic):
+        return made.as_term(name)
+    return _loaded_class(frame, made) or _unknown_result(frame, callee, made)
+
+
+def send(frame: Frame, owner: Value, made: Call) -> Value:
+    """`owner.name(...)`."""
+    if isinstance(owner, Choice):
+        return each(owner, lambda one: send(frame, one, made))
+    if isinstance(owner, Items | Many | Mapping):
+        return containers.method(frame, owner, made)
+    if strings.is_text(owner):
+        return strings.method(owner, made)
+    if isinstance(owner, External):
+        found = ask_libraries(frame, owner, made)
+        return found or _call_library(frame, External(f"{owner.dotted}.{made.name}"), made)
+    callee = attributes.own(frame, owner, made.name, made.site, made.receiver)
+    if isinstance(callee, Function | ClassInfo | External | Choice | Instance):
+        return call(frame, callee, made)
+    if isinstance(callee, Query):  # a manager may be called to pick another
+        return callee
+    if isinstance(owner, Super):
+        owner = owner.owner
+    return (
+        _ask_orm(frame, owner, made)
+        or ask_libraries(frame, owner, made)
+        or (_unknown_method(frame, owner, made))
+    )
+
+
+def _ask_orm(frame: Frame, owner: Value, made: Call) -> Value | None:
+    orms = frame.machine.orms
+    if isinstance(owner, Query):
+        result = orms[owner.orm].query_method(frame, owner, made)
+        if isinstance(result, Query):
+            paging.note_page(frame, owner, result, made.site)
+        return result
+    if isinstance(owner, Row):
+        return orms[owner.orm].row_method(frame, owner, made)
+    if isinstance(owner, ClassInfo) and (model := frame.schema.of_class(owner.key)):
+        return orms[model.orm].model_method(frame, model, made)
+    return None
+
+
+def ask_libraries(frame: Frame, owner: Value, made: Call) -> Value | None:
+    for handler in frame.machine.methods.get(made.name, ()):
+        if (found := handler(frame, owner, made)) is not None:
+            return found
+    return None
+
+
+def _unknown_method(frame: Frame, owner: Value, made: Call) -> Value:
+    if isinstance(owner, Term | Column):
+        return made.as_term(f".{made.name}", owner)
+    if isinstance(owner, Unknown) and frame.schema.with_member(made.name):
+        row = guesses.row_with(frame, owner, made.name, last_name(made.receiver))
+        if row is not None:
+            return send(frame, row, replace(made, receiver=None))
+    return _unknown_result(frame, owner, made)
+
+
+def _unknown_result(frame: Frame, callee: Value, made: Call) -> Value:
+    given = [*made.args, *(value for _, value in made.keywords)]
+    if "filter" in made.name or "search" in made.name:
+        queries = [v for v in given if any(isinstance(one, Query) for one in options(v))]
+        if len(queries) == 1 and not isinstance(callee, Query):
+            return each(queries[0], lambda q: q.obscure(made.site) if isinstance(q, Query) else q)
+    # Unknown code may well put a cap on what it is given.
+    return unknown(flags_of(callee) | (flags_of(*given) & ~UNCAPPED))
+
+
+def hook(frame: Frame, owner: Value, name: str, site: Site, *args: Value, **named: Value) -> Value:
+    """Call a method as a framework does: the project's override, or else the library's own."""
+    made = Call(site, args, tuple(named.items()), name=name, by_framework=True)
+    return send(frame, owner, made)
+
+
+def closure(frame: Frame, node: facts.Function) -> Value:
+    outer = frame.function.qualname if frame.function else frame.scope.qualname
+    scope = frame.scope
+
+    def describe() -> FunctionInfo:
+        return FunctionInfo(scope, node, f"{outer}.<locals>.{node.name}@{node.start}", nested=True)
+
+    info = frame.index.memo.get(node, describe, None)
+    if info is None:
+        return UNKNOWN
+    used = frame.machine.syntax.names_read(node) - {p.name for p in node.parameters}
+    captured = tuple(
+        (name, shared(unguarded(frame.names[name]))) for name in sorted(used & frame.names.keys())
+    )
+    weight = weigh(value for _, value in captured)
+    function = Function(info, None, captured, weight) if weight <= MAX_WEIGHT else Function(info)
+    if frame.is_root:
+        frame.nested[node] = function
+    return function

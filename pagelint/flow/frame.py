@@ -1,0 +1,138 @@
+"""The state of one function, module or template while it is followed."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from pagelint.flow.events import Action, Event, Use
+from pagelint.flow.query import Query
+from pagelint.flow.reads import Count
+from pagelint.flow.values import Function, Guard, Many, Value
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, Site, TemplateInfo
+from pagelint.source import facts
+
+if TYPE_CHECKING:
+    from pagelint.flow.machine import Machine
+    from pagelint.flow.syntax import Usage
+
+# How many calls deep the analysis goes from where it begins.
+MAX_DEPTH = 8
+Ending = Literal["", "return", "raise", "break", "continue"]
+
+
+@dataclass(slots=True)
+class Repetition:
+    """A loop that is being followed."""
+
+    over: Literal["rows", "fixed", "unknown"]
+    query: Query | None = None
+
+
+class Frame:
+    def __init__(
+        self,
+        machine: Machine,
+        scope: Scope,
+        function: FunctionInfo | None = None,
+        depth: int = MAX_DEPTH,
+        is_root: bool = False,
+    ) -> None:
+        self.machine = machine
+        self.index = machine.index
+        self.schema = machine.schema
+        self.scope = scope
+        self.function = function
+        self.is_root = is_root
+        # Calls left to go down, the most that were used, and whether any call was left out.
+        self.depth = depth
+        self.height = 0
+        self.cut = False
+
+        self.names: dict[str, Value] = {}
+        self.versions: dict[str, int] = {}
+        # What the names held before the current branch changed them.
+        self.trail: dict[str, Value | None] = {}
+        self.guards: tuple[Guard, ...] = ()
+        self.repetitions: list[Repetition] = []
+
+        self.events: list[Event[Any]] = []
+        # Ranges of events after which the code leaves its loop.
+        self.leaving: list[tuple[int, int, Ending]] = []
+        self.continued = 0
+        self.reached: set[str] = set()
+        self.returned: list[Value] = []
+        self.yielded: list[Many] = []
+        # The parameters whose objects were changed, and what they were at each `return`.
+        self.changed: dict[str, list[Value]] = {}
+        # Kept by roots: nested functions and classes, and strings that may name a template.
+        self.nested: dict[facts.Function, Function] = {}
+        self.classes: list[ClassInfo] = []
+        self.mentions: dict[str, Site] = {}
+        self.blocks: dict[str, tuple[TemplateInfo, facts.Block]] = {}
+        # For handlers that must remember something from one call to the next.
+        self.notes: dict[Hashable, Any] = {}
+        self.trying = 0
+        # The code has looked for a ready figure on a row, so a count is only its fallback.
+        self.hedged = False
+
+    @property
+    def language(self) -> facts.Language:
+        return self.scope.language if isinstance(self.scope, TemplateInfo) else "python"
+
+    @property
+    def usage(self) -> Usage:
+        holder = self.function.node if self.function else self.scope
+        return self.machine.syntax.usage(holder)
+
+    @property
+    def self_name(self) -> str:
+        parameters = self.function.node.parameters if self.function else ()
+        if self.function and self.function.nested:
+            return "self"
+        return parameters[0].name if parameters else ""
+
+    def site(self, node: facts.Node) -> Site:
+        return Site(self.scope.path, node.start, node.end)
+
+    def imports(self, *packages: str) -> bool:
+        """Whether the file imports any of these top-level packages."""
+        return not self.scope.module.packages.isdisjoint(packages)
+
+    def bind(self, name: str, value: Value) -> None:
+        """The name now stands for another object."""
+        self.versions[name] = self.versions.get(name, 0) + 1
+        self.refine(name, value)
+
+    def refine(self, name: str, value: Value) -> None:
+        """More is known about the object that the name stands for."""
+        if name not in self.trail:
+            self.trail[name] = self.names.get(name)
+        self.names[name] = value
+
+    def change(self, name: str, value: Value) -> None:
+        """The object was changed, which a caller that passed it in gets to see."""
+        if name in self.names:
+            if name not in self.versions:
+                self.changed.setdefault(name, [])
+            self.refine(name, value)
+
+    def use_of(self, site: Site | None) -> Use:
+        if site is None or site.path != self.scope.path:
+            return "value"
+        use = self.usage.use_of(site.start, site.end)
+        cached = use == "returned" and self.function is not None and self.function.is_cached
+        return "value" if cached else use
+
+    def emit(self, action: Action, site: Site) -> None:
+        if (action.detail and not self.machine.detail) or (action.local and not self.is_root):
+            return
+        if self.hedged and isinstance(action, Count):
+            return
+        event = Event(action, (site,))
+        if action.has_result:
+            event.use, event.use_site = self.use_of(site), site
+        if action.guarded:
+            event.guards = self.guards
+        self.events.append(event)

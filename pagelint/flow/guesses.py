@@ -1,0 +1,84 @@
+"""Tells what an unknown value is from the names around it, where they leave no doubt."""
+
+from __future__ import annotations
+
+from pagelint.flow.frame import Frame
+from pagelint.flow.query import ROW
+from pagelint.flow.values import Row, Unknown
+from pagelint.project.schema import Model
+
+# Dictionaries, forms, requests and widgets have these too, so they need a telling receiver.
+_COMMON = frozenset(
+    [
+        "items",
+        "values",
+        "keys",
+        "data",
+        "fields",
+        "errors",
+        "files",
+        "meta",
+        "name",
+        "value",
+        "parent",
+        "children",
+        "user",
+        "session",
+        "content",
+        "text",
+        "body",
+        "path",
+        "url",
+        "label",
+        "options",
+        "choices",
+        "attrs",
+        "headers",
+        "args",
+        "params",
+        "results",
+        "objects",
+        "object",
+        "instance",
+        "model",
+        "form",
+        "initial",
+        "context",
+        "config",
+        "settings",
+        "type",
+        "index",
+        "columns",
+        "rows",
+    ]
+)
+
+
+def row_with(frame: Frame, owner: Unknown, name: str, hint: str) -> Row | None:
+    """The row that has the attribute `name` and is held by a variable called `hint`."""
+    schema = frame.schema
+    related, defining = schema.with_relation(name), schema.with_member(name)
+    if not related and not defining:
+        return None
+    named = [m for m in schema.called(hint) if name in m.relations or name in m.members]
+    if len(named) == 1:
+        return _row(named[0], owner)
+    if name in _COMMON:
+        return None
+    if related and not defining:
+        relations = [model.relations[name] for model in related]
+        if len({(relation.target, relation.many) for relation in relations}) == 1:
+            return _row(_most_general(related), owner)
+    elif defining and not related and owner.flags & ROW and "_" in name.strip("_"):
+        general = _most_general(defining)
+        if all(model is general or general.key in model.bases for model in defining):
+            return _row(general, owner)
+    return None
+
+
+def _most_general(models: list[Model]) -> Model:
+    return min(models, key=lambda model: len(model.bases))
+
+
+def _row(model: Model, owner: Unknown) -> Row:
+    return Row(model.key, model.orm, owner.flags, opaque=True, guessed=True)

@@ -1,0 +1,195 @@
+"""How flow learns about ORMs and frameworks. It knows none of them itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pagelint.flow import paging
+from pagelint.flow.events import Root
+from pagelint.flow.query import Eager, Query
+from pagelint.flow.values import Pairs, Row, Value, flags_of, lookup, term, unknown
+from pagelint.project.index import Index
+from pagelint.project.schema import Model, Relation, Schema
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Site
+from pagelint.source import facts
+
+if TYPE_CHECKING:
+    from pagelint.flow.frame import Frame
+
+
+@dataclass(slots=True)
+class Call:
+    """A call with its arguments evaluated and unpacked."""
+
+    site: Site
+    args: tuple[Value, ...] = ()
+    keywords: Pairs = ()
+    # The expression for each argument, then for each keyword, if they are in sight.
+    nodes: tuple[facts.Node, ...] = ()
+    # The function's dotted name, or the method's name.
+    name: str = ""
+    # The expression before the dot.
+    receiver: facts.Node | None = None
+    # It has `*` or `**` arguments whose contents are not known.
+    open: bool = False
+    # The project's code does not show the call, so it is no step in an event's chain.
+    by_framework: bool = False
+
+    def get(self, index: int | None, name: str = "") -> Value | None:
+        if index is not None and index < len(self.args):
+            return self.args[index]
+        return lookup(self.keywords, name)
+
+    def node(self, index: int | None, name: str = "") -> facts.Node | None:
+        if index is None or index >= len(self.args):
+            names = [key for key, _ in self.keywords]
+            index = len(self.args) + names.index(name) if name in names else len(self.nodes)
+        return self.nodes[index] if index < len(self.nodes) else None
+
+    def site_of(self, index: int | None, name: str = "") -> Site:
+        return self._site(self.node(index, name))
+
+    def _site(self, node: facts.Node | None) -> Site:
+        return self.site if node is None else Site(self.site.path, node.start, node.end)
+
+    @property
+    def receiver_site(self) -> Site:
+        return self._site(self.receiver)
+
+    @property
+    def flags(self) -> int:
+        return flags_of(*self.args, *[value for _, value in self.keywords])
+
+    def as_term(self, name: str, receiver: Value | None = None) -> Value:
+        args, sites = self.args, tuple(map(self._site, self.nodes))
+        if receiver is not None:
+            args, sites = (receiver, *args), (self.receiver_site, *sites)
+        return term(name, args, self.site, self.keywords, sites)
+
+
+@dataclass(slots=True)
+class Entry:
+    """Something that a framework runs by itself."""
+
+    root: Root
+    run: Callable[[Frame], object]
+
+
+# A handler returns None if the call or attribute is not its own.
+FunctionHandler = Callable[["Frame", Call], Value | None]
+MethodHandler = Callable[["Frame", Value, Call], Value | None]
+AttributeHandler = Callable[["Frame", Value, str, Site], Value | None]
+ParameterHandler = Callable[["Frame", FunctionInfo, facts.Parameter], Value | None]
+EntryFinder = Callable[["Frame", ClassInfo | FunctionInfo], Iterable[Entry]]
+RoleFinder = Callable[["Frame", FunctionInfo], Iterable[str]]
+H = TypeVar("H", bound=Callable[..., Any])
+
+
+@dataclass
+class Library:
+    """Handlers, registered with the decorators below, for what the project does not define."""
+
+    # They apply if the project imports one of these packages; always, if none is given.
+    packages: tuple[str, ...] = ()
+    # Other packages whose use in the project its handlers ask about.
+    watches: tuple[str, ...] = ()
+    # By short name, as "django.render"; "*.name" matches any function so called, the project's too.
+    # "type:django.QuerySet" is asked what a value with that annotation is, and "template.tag" and
+    # "template.filter" what a tag or filter does.
+    functions: list[tuple[str, FunctionHandler]] = field(default_factory=list)
+    methods: list[tuple[str, MethodHandler]] = field(default_factory=list)
+    attributes: list[tuple[str, AttributeHandler]] = field(default_factory=list)
+    # Calls of dotted names that start so are kept as terms.
+    symbolic: tuple[str, ...] = ()
+    # What a parameter holds when no caller is in sight.
+    parameters: list[ParameterHandler] = field(default_factory=list)
+    entries: list[EntryFinder] = field(default_factory=list)
+    # What a function is to the framework; the role "handler" means that it answers requests.
+    roles: list[RoleFinder] = field(default_factory=list)
+    # Called when the project makes an object of a class of its own that extends a library's.
+    constructors: list[MethodHandler] = field(default_factory=list)
+
+    def function(self, *names: str) -> Callable[[H], H]:
+        return _registrar(self.functions, names)
+
+    def method(self, *names: str) -> Callable[[H], H]:
+        return _registrar(self.methods, names)
+
+    def attribute(self, *names: str) -> Callable[[H], H]:
+        return _registrar(self.attributes, names)
+
+
+def _registrar(table: list[tuple[str, Any]], names: Sequence[str]) -> Callable[[H], H]:
+    def register(handler: H) -> H:
+        table.extend((name, handler) for name in names)
+        return handler
+
+    return register
+
+
+class Orm:
+    """An adapter. Flow asks it about the models, rows and queries that carry its name."""
+
+    name: str
+    packages: tuple[str, ...]
+    libraries: Sequence[Library] = ()
+
+    def declare(self, index: Index, schema: Schema) -> None:
+        """Add the project's models to the schema."""
+
+    def model_attribute(self, frame: Frame, model: Model, name: str, site: Site) -> Value | None:
+        """`Model.name`. It is asked before the class's own body is."""
+        return None
+
+    def model_method(self, frame: Frame, model: Model, call: Call) -> Value | None:
+        """`Model.name(...)`, where the project defines no such method."""
+        return None
+
+    def row_method(self, frame: Frame, row: Row, call: Call) -> Value | None:
+        """`row.name(...)`, where the project defines no such method."""
+        return None
+
+    def related(
+        self, frame: Frame, row: Row, relation: Relation, load: Eager | None, query: Query
+    ) -> Value:
+        """A to-many relation of a row. `query` selects its rows; `load` says they came with it."""
+        return query
+
+    def query_method(self, frame: Frame, query: Query, call: Call) -> Value | None:
+        """`query.name(...)`, where the project defines no such method."""
+        return None
+
+    def query_attribute(self, frame: Frame, query: Query, name: str, site: Site) -> Value | None:
+        return None
+
+    def query_member(self, frame: Frame, query: Query, name: str) -> FunctionInfo | None:
+        """The project's own method of that name on the query."""
+        cls = frame.index.find_class(query.custom)
+        found = cls and frame.index.member(cls, name)
+        return found if isinstance(found, FunctionInfo) else None
+
+    def own_query(self, frame: Frame, cls: ClassInfo) -> Query | None:
+        """What `self` is in a query class of the project's."""
+        return None
+
+    def can_load(self, query: Query) -> bool:
+        """Whether iterating over it, or `len`, runs it."""
+        return True
+
+    def keeps_rows(self, query: Query) -> bool:
+        """Whether it keeps its rows once it has run."""
+        return False
+
+    def slice(
+        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Site
+    ) -> Value:
+        return paging.slice_query(frame, query, node, lower, upper, site)
+
+    def awaited(self, frame: Frame, query: Query, site: Site) -> Value:
+        return query
+
+    def combine(self, frame: Frame, op: str, left: Query, right: Value, site: Site) -> Value:
+        """`left | right` and the like."""
+        return unknown(flags_of(left, right))

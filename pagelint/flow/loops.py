@@ -1,0 +1,234 @@
+"""Loops of every kind, and the mark that they leave on what happens inside them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pagelint.flow import branches, calls, expressions, rows, statements, targets
+from pagelint.flow.branches import assume, attempt, rejoin, skipped
+from pagelint.flow.events import Loop
+from pagelint.flow.frame import Ending, Frame, Repetition
+from pagelint.flow.library import Call
+from pagelint.flow.merging import join, unguarded
+from pagelint.flow.query import ROW, STEP, Query
+from pagelint.flow.values import (
+    NONE,
+    UNKNOWN,
+    Choice,
+    Const,
+    Function,
+    Instance,
+    Items,
+    Many,
+    Mapping,
+    Row,
+    Term,
+    Unknown,
+    Value,
+    flagged,
+    flags_of,
+    many,
+    mapping,
+    options,
+    unknown,
+)
+from pagelint.project.symbols import ClassInfo, Site
+from pagelint.source import facts
+
+_MAX_UNROLLED = 32
+
+
+def iterate(frame: Frame, value: Value, site: Site, node: facts.Node | None) -> Many:
+    """The items that going over a value gives."""
+    if isinstance(value, Many):
+        return value
+    if isinstance(value, Query):
+        if frame.machine.orms[value.orm].can_load(value):
+            return rows.load(frame, value, site, node)
+    elif isinstance(value, Choice):
+        parts = [iterate(frame, one, site, None) for one in options(value) if one != NONE]
+        parts = [part for part in parts if part.item != UNKNOWN] or parts
+        merged = join(many(part.item, part.over, part.query) for part in parts)
+        return merged if isinstance(merged, Many) else Many(UNKNOWN)
+    elif isinstance(value, Items) and value.items:
+        return many(join(value.items), "fixed")
+    elif isinstance(value, Mapping) and (value.rest or value.entries):
+        rest = value.rest or Many(UNKNOWN, "fixed")
+        return Many(UNKNOWN, rest.over, rest.query)
+    elif isinstance(value, ClassInfo | Const):
+        return Many(UNKNOWN, "fixed")
+    elif isinstance(value, Instance | Term):
+        found = calls.send(frame, value, Call(site, name="__iter__", receiver=node))
+        if isinstance(found, Many | Query):
+            return iterate(frame, found, site, None)
+    return Many(unknown(flags_of(value)))
+
+
+def one_per_turn(frame: Frame, value: Value) -> Many:
+    """The collection that grows by `value` each time the code comes by."""
+    for repetition in reversed(frame.repetitions):
+        if repetition.over != "fixed":
+            batch = isinstance(value, Many | Query)
+            return many(value, "unknown" if batch else repetition.over, repetition.query)
+    return many(value, "fixed")
+
+
+def repeat(
+    frame: Frame, source: Many, site: Site, body: Callable[[Value], object], kind: str = "loop"
+) -> None:
+    """Follow `body` once, for an item that stands for all of them."""
+    first = len(frame.events)
+    outer_leaving, outer_continued = frame.leaving, frame.continued
+    frame.leaving, frame.continued = [], first
+    frame.repetitions.append(Repetition(source.over, source.query))
+    body(source.item if source.over == "fixed" else flagged(source.item, ROW))
+    frame.repetitions.pop()
+    leaving, frame.leaving, frame.continued = frame.leaving, outer_leaving, outer_continued
+    frame.leaving += [span for span in leaving if span[2] != "break"]
+    if source.over == "fixed":
+        return
+    once = {index for start, end, _ in leaving for index in range(start, end)}
+    loop = Loop(site, kind, source.over == "rows", source.query)
+    for index in range(first, len(frame.events)):
+        event = frame.events[index]
+        if event.loop is None and index not in once:
+            frame.events[index] = replace(event, loop=loop, in_loop=len(event.chain))
+
+
+def run_for(frame: Frame, node: facts.For) -> Ending:
+    value, site = expressions.evaluate(frame, node.iterable), frame.site(node.iterable)
+    if isinstance(value, Items) and _worth_unrolling(frame, value):
+        frame.notes["unrolled"] = True
+        for item in value.items:
+            _turn(frame, node, item)
+        del frame.notes["unrolled"]
+    else:
+        source = iterate(frame, value, site, node.iterable)
+        _forget_carried(frame, node, 0)
+        repeat(frame, source, site, lambda item: _turn(frame, node, item, source))
+    rejoin(
+        frame, [attempt(frame, lambda: statements.execute(frame, node.otherwise)), skipped(frame)]
+    )
+    return ""
+
+
+def _worth_unrolling(frame: Frame, value: Items) -> bool:
+    """A short list of objects that each do something of their own, such as filters."""
+    return (
+        "unrolled" not in frame.notes
+        and len(value.items) <= _MAX_UNROLLED
+        and any(isinstance(item, Instance | Function | Query | Term) for item in value.items)
+    )
+
+
+def _turn(frame: Frame, node: facts.For, item: Value, source: Many | None = None) -> None:
+    def run() -> Ending:
+        targets.assign(frame, node.target, item, node)
+        return statements.execute(frame, node.body)
+
+    outcome = attempt(frame, run)
+    outcome.ending, outcome.guards = "", frame.guards
+    rejoin(frame, [outcome] if source is None else [outcome, skipped(frame)])
+    # What the loop has put on each row is there for whoever goes over them next.
+    after = outcome.changes.get(node.target.id) if isinstance(node.target, facts.Name) else None
+    enriched = isinstance(after, Row) and isinstance(item, Row) and after.model == item.model
+    if source and enriched and after != item and targets.is_held(frame, node.iterable):
+        assert isinstance(after, Row)
+        row = replace(after, flags=flags_of(source.item))
+        targets.update(frame, node.iterable, _with_item(frame, node.iterable, source, row))
+
+
+def _with_item(frame: Frame, node: facts.Node, source: Many, row: Row) -> Value:
+    held = expressions.evaluate(frame, node)
+    if isinstance(held, Query):
+        return held.but(annotations=rows.attached(row), eager=row.eager)
+    return replace(source, item=row, shared=True)
+
+
+def _forget_carried(frame: Frame, node: facts.For | facts.While, flags: int) -> None:
+    """A name that the loop assigns holds something else on the next turn."""
+    assigned = frame.machine.syntax.assigned(node)
+    for name in sorted(assigned.names & frame.names.keys()):
+        value = frame.names[name]
+        growing = STEP if name in assigned.growing else 0
+        if all(isinstance(one, Const | Unknown) for one in options(value)):
+            frame.bind(name, unknown(flags_of(value) | flags | growing))
+        elif isinstance(value, Row | Choice):
+            frame.bind(name, flagged(value, flags))
+
+
+def run_while(frame: Frame, node: facts.While) -> Ending:
+    def run() -> Ending:
+        expressions.test(frame, node.test)
+        assume(frame, node.test, True)
+        return statements.execute(frame, node.body)
+
+    def turn(_: Value) -> None:
+        outcome = attempt(frame, run)
+        outcome.ending, outcome.guards = "", frame.guards
+        rejoin(frame, [outcome, skipped(frame)])
+
+    _forget_carried(frame, node, ROW)
+    repeat(frame, Many(UNKNOWN), frame.site(node.test), turn)
+    return ""
+
+
+def comprehend(frame: Frame, node: facts.Comprehension) -> Value:
+    results: list[Many] = []
+
+    def clause(index: int) -> None:
+        if index == len(node.clauses):
+            if node.key is not None:
+                expressions.evaluate(frame, node.key)
+            value = unguarded(expressions.evaluate(frame, node.element))
+            own = [r for r in frame.repetitions[-index:] if r.over != "fixed"]
+            results.append(one_per_turn(frame, value) if own else many(value, "fixed"))
+            return
+        current = node.clauses[index]
+
+        def turn(item: Value) -> None:
+            targets.assign(frame, current.target, item, node)
+            for test in current.tests:
+                expressions.test(frame, test)
+                assume(frame, test, True)
+            clause(index + 1)
+
+        site = frame.site(current.iterable)
+        value = expressions.evaluate(frame, current.iterable)
+        repeat(frame, iterate(frame, value, site, current.iterable), site, turn)
+
+    def run() -> Ending:
+        clause(0)
+        return ""
+
+    bound = {name for c in node.clauses for name in _target_names(c.target)}
+    for name, value in attempt(frame, run).changes.items():
+        if name not in bound:
+            frame.refine(name, value)
+    return mapping((), results[0]) if node.kind == "dict" else results[0]
+
+
+def _target_names(target: facts.Node) -> list[str]:
+    if isinstance(target, facts.Display):
+        return [name for item in target.items for name in _target_names(item)]
+    return [target.id] if isinstance(target, facts.Name) else []
+
+
+def apply(frame: Frame, function: Value, source: Many, site: Site, call_site: Site) -> Many:
+    """Call a function on each item, as `map` and a sort key do."""
+    results: list[Many] = []
+
+    def turn(item: Value) -> None:
+        value = branches.each(function, lambda f: calls.call(frame, f, Call(call_site, (item,))))
+        results.append(many(value, source.over, source.query))
+
+    repeat(frame, source, site, turn)
+    return results[0]
+
+
+def apply_key(frame: Frame, value: Value, call: Call, site: Site) -> Many:
+    source = iterate(frame, value, site, call.node(0))
+    if (key := call.get(None, "key")) is not None:
+        apply(frame, key, source, site, call.site_of(None, "key"))
+    return source

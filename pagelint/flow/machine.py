@@ -1,0 +1,62 @@
+"""What one analysis of a project shares: the index, the libraries' handlers and the memos."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+from pagelint.flow import standard
+from pagelint.flow.library import AttributeHandler, FunctionHandler, Library, MethodHandler, Orm
+from pagelint.flow.syntax import Syntax
+from pagelint.project.index import Index
+from pagelint.project.schema import Schema
+
+if TYPE_CHECKING:
+    from pagelint.flow.summaries import Summary
+
+
+class Machine:
+    def __init__(
+        self,
+        index: Index,
+        orms: Sequence[Orm],
+        frameworks: Sequence[Library],
+        dialect: str,
+        detail: bool,
+    ) -> None:
+        self.index = index
+        self.dialect = dialect
+        # Whether to record every query in a loop, and not only the counts.
+        self.detail = detail
+        self.syntax = Syntax()
+        self.summaries: dict[Hashable, dict[int, tuple[Summary, int]]] = {}
+
+        imported = {package for module in index.modules() for package in module.packages}
+        every = [standard.LIBRARY, *(own for orm in orms for own in orm.libraries), *frameworks]
+        known = {package for orm in orms for package in orm.packages}
+        known |= {package for library in every for package in library.packages + library.watches}
+        self.packages = frozenset(imported & known)
+        self.orms = {orm.name: orm for orm in orms}
+        self.libraries = [
+            library
+            for library in every
+            if not library.packages or not self.packages.isdisjoint(library.packages)
+        ]
+
+        self.schema = Schema()
+        for orm in orms:
+            orm.declare(index, self.schema)
+        self.schema.finish()
+
+        self.functions: dict[str, list[FunctionHandler]] = defaultdict(list)
+        self.methods: dict[str, list[MethodHandler]] = defaultdict(list)
+        self.attributes: dict[str, list[AttributeHandler]] = defaultdict(list)
+        for library in self.libraries:
+            for name, function in library.functions:
+                self.functions[name].append(function)
+            for name, method in library.methods:
+                self.methods[name].append(method)
+            for name, attribute in library.attributes:
+                self.attributes[name].append(attribute)
+        self.symbolic = tuple(prefix for library in self.libraries for prefix in library.symbolic)

@@ -1,0 +1,251 @@
+"""Python's built-ins and standard library, as far as rows pass through them."""
+
+from __future__ import annotations
+
+from pagelint.flow import attributes, calls, containers, loops, numbers, rows, targets
+from pagelint.flow.branches import each
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call, Library
+from pagelint.flow.merging import join
+from pagelint.flow.query import ROW, STEP, Query
+from pagelint.flow.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    UNKNOWN,
+    Cell,
+    Const,
+    Instance,
+    Items,
+    Many,
+    Mapping,
+    Row,
+    Super,
+    Tally,
+    Term,
+    Value,
+    flagged,
+    flags_of,
+    items,
+    lookup,
+    many,
+    mapping,
+    string,
+    unknown,
+)
+from pagelint.project.symbols import External
+
+LIBRARY = Library(watches=("jinja2",))
+
+
+def _builtins(*names: str) -> list[str]:
+    return [f"builtins.{name}" for name in names]
+
+
+def _items(frame: Frame, call: Call, index: int = 0) -> Many:
+    return loops.iterate(frame, call.get(index) or Items(()), call.site, call.node(index))
+
+
+def _derived(source: Many, item: Value | None = None) -> Many:
+    return many(item or source.item, source.over, source.query)
+
+
+@LIBRARY.function("builtins.len")
+def _len(frame: Frame, call: Call) -> Value:
+    def measure(value: Value) -> Value:
+        if isinstance(value, Instance):
+            return calls.send(frame, value, Call(call.site, name="__len__"))
+        return rows.measure(frame, value, call.site, call.node(0))
+
+    return each(call.get(0) or UNKNOWN, measure)
+
+
+@LIBRARY.function(*_builtins("list", "tuple"), "collections.deque")
+def _list(frame: Frame, call: Call) -> Value:
+    first = call.get(0) or Items(())
+    return first if isinstance(first, Items) else _items(frame, call)
+
+
+@LIBRARY.function(
+    *_builtins("set", "frozenset", "reversed", "iter", "aiter"),
+    *("itertools.islice", "itertools.cycle", "tqdm.tqdm"),
+)
+def _same_items(frame: Frame, call: Call) -> Value:
+    return _derived(_items(frame, call)) if call.args else Items(())
+
+
+@LIBRARY.function("builtins.sorted")
+def _sorted(frame: Frame, call: Call) -> Value:
+    return _derived(loops.apply_key(frame, call.get(0) or UNKNOWN, call, call.site_of(0)))
+
+
+@LIBRARY.function("itertools.groupby")
+def _groupby(frame: Frame, call: Call) -> Value:
+    source = loops.apply_key(frame, call.get(0) or UNKNOWN, call, call.site_of(0))
+    return many(items((UNKNOWN, _derived(source))), "unknown")
+
+
+@LIBRARY.function("itertools.batched", "more_itertools.chunked")
+def _batched(frame: Frame, call: Call) -> Value:
+    return many(_derived(_items(frame, call)), "fixed")
+
+
+@LIBRARY.function("builtins.min", "builtins.max")
+def _extreme(frame: Frame, call: Call) -> Value:
+    if len(call.args) == 1:
+        return loops.apply_key(frame, call.args[0], call, call.site_of(0)).item
+    if call.name.endswith("min"):
+        return numbers.smallest(call.args)
+    figures = [value for value in call.args if isinstance(value, Term | Cell | Tally)]
+    return figures[0] if len(figures) == 1 else unknown(call.flags)  # as in `max(0, n - 1)`
+
+
+@LIBRARY.function(*_builtins("sum", "any", "all"))
+def _fold(frame: Frame, call: Call) -> Value:
+    _items(frame, call)
+    return UNKNOWN
+
+
+@LIBRARY.function("builtins.next", "builtins.anext")
+def _next(frame: Frame, call: Call) -> Value:
+    return flagged(_items(frame, call).item, ROW if frame.repetitions else 0)
+
+
+@LIBRARY.function("builtins.enumerate")
+def _enumerate(frame: Frame, call: Call) -> Value:
+    source = _items(frame, call)
+    return _derived(source, items((UNKNOWN, source.item)))
+
+
+@LIBRARY.function("builtins.zip", "itertools.zip_longest")
+def _zip(frame: Frame, call: Call) -> Value:
+    sources = [_items(frame, call, index) for index in range(len(call.args))]
+    if not sources:
+        return UNKNOWN
+    shortest = min(sources, key=lambda source: ("fixed", "rows", "unknown").index(source.over))
+    return _derived(shortest, items(source.item for source in sources))
+
+
+@LIBRARY.function("itertools.chain")
+def _chain(frame: Frame, call: Call) -> Value:
+    sources = [_items(frame, call, index) for index in range(len(call.args))]
+    return containers.extended(Items(()), sources)
+
+
+@LIBRARY.function("builtins.map", "builtins.filter")
+def _map(frame: Frame, call: Call) -> Value | None:
+    if len(call.args) != 2:
+        return None
+    source = _items(frame, call, 1)
+    mapped = loops.apply(frame, call.args[0], source, call.site_of(1), call.site_of(0))
+    return mapped if call.name.endswith("map") else _derived(source)
+
+
+@LIBRARY.function("builtins.range", "itertools.count")
+def _range(frame: Frame, call: Call) -> Value:
+    indexes = len(call.args) == 1 and isinstance(call.args[0], Tally)
+    return Many(unknown(STEP), "unknown" if indexes else "fixed")
+
+
+@LIBRARY.function(*_builtins("int", "abs", "float", "round", "str"), "copy.copy", "copy.deepcopy")
+def _same_value(frame: Frame, call: Call) -> Value:
+    first = call.get(0) or UNKNOWN
+    if call.name.startswith("copy") or isinstance(first, Cell | Tally):
+        return first
+    if isinstance(first, Const) and isinstance(first.value, int) and call.name.endswith("int"):
+        return first
+    return unknown(flags_of(first))
+
+
+@LIBRARY.function("typing.cast")
+def _cast(frame: Frame, call: Call) -> Value | None:
+    return call.get(1)
+
+
+@LIBRARY.function("builtins.bool")
+def _bool(frame: Frame, call: Call) -> Value:
+    return UNKNOWN
+
+
+@LIBRARY.function("builtins.dict", "collections.OrderedDict", "collections.defaultdict")
+def _dict(frame: Frame, call: Call) -> Value:
+    first = None if call.name.endswith("defaultdict") else call.get(0)
+    if first is None or isinstance(first, Mapping):
+        base = first or Mapping(rest=Many(UNKNOWN) if call.open else None)
+        return mapping(base.entries + call.keywords, base.rest)
+    source = _items(frame, call)
+    return mapping(call.keywords, _derived(source, containers.unpack(source.item, 2)[-1]))
+
+
+@LIBRARY.function("builtins.locals")
+def _locals(frame: Frame, call: Call) -> Value:
+    return mapping(frame.names.items())
+
+
+@LIBRARY.function("builtins.super")
+def _super(frame: Frame, call: Call) -> Value:
+    owner = frame.function and frame.function.owner
+    this = frame.names.get(frame.self_name)
+    return each(this, lambda one: Super(one, owner)) if owner and this else UNKNOWN
+
+
+@LIBRARY.function("builtins.type")
+def _type(frame: Frame, call: Call) -> Value | None:
+    return attributes.class_of(frame, call.args[0]) if len(call.args) == 1 else None
+
+
+@LIBRARY.function("builtins.isinstance")
+def _isinstance(frame: Frame, call: Call) -> Value:
+    wanted = call.get(1)
+    kinds = wanted.items if isinstance(wanted, Items) else (wanted,)
+    plain = all(isinstance(kind, External) and kind.dotted.startswith("builtins") for kind in kinds)
+    return FALSE if plain and isinstance(call.get(0), Query | Row) else UNKNOWN
+
+
+def _is_ready(frame: Frame, row: Row, name: str) -> bool | None:
+    """Whether a query or earlier code has put that attribute on the row."""
+    loaded = [*(a.name for a in row.annotations), *(load.attribute for load in row.eager)]
+    if name in loaded or lookup(row.attributes, name) is not None:
+        frame.hedged = True
+        return True
+    model = frame.schema[row.model]
+    if name in model.members or name in model.relations or model.find_field(name):
+        return None
+    if rows.is_opaque(row) or (row.eager and "prefetch" in name):
+        frame.hedged = True
+    return None
+
+
+@LIBRARY.function("builtins.hasattr")
+def _hasattr(frame: Frame, call: Call) -> Value:
+    owner, name = call.get(0), string(call.get(1))
+    return TRUE if isinstance(owner, Row) and name and _is_ready(frame, owner, name) else UNKNOWN
+
+
+@LIBRARY.function("builtins.getattr")
+def _getattr(frame: Frame, call: Call) -> Value:
+    owner, name, default = call.get(0), string(call.get(1)), call.get(2)
+    if owner is None or name is None:
+        return unknown(flags_of(owner))
+    if isinstance(owner, Row) and default is not None:
+        _is_ready(frame, owner, name)
+    if isinstance(owner, External) and string(default) and "settings" in owner.dotted:
+        setting = frame.index.setting(name)
+        chosen = setting and frame.index.constant(setting.scope, setting.value)
+        return Const(chosen) if isinstance(chosen, str) else default or UNKNOWN
+    found = attributes.read(frame, owner, name, call.site)
+    return found if default is None or default == NONE else join([found, default])
+
+
+@LIBRARY.function("builtins.setattr")
+def _setattr(frame: Frame, call: Call) -> Value:
+    if len(call.args) == 3 and (name := string(call.args[1])):
+        targets.set_attribute(frame, call.node(0), call.args[0], name, call.args[2])
+    return NONE
+
+
+@LIBRARY.function(
+    "asgiref.sync_to_async", "asgiref.async_to_sync", "channels.database_sync_to_async"
+)
+def _wrapped(frame: Frame, call: Call) -> Value | None:
+    return call.get(0)

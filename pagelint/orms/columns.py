@@ -1,0 +1,90 @@
+"""Filters and orders spelled with a model's attributes, by SQLAlchemy and Peewee."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pagelint.flow.query import Condition, Operand, Order
+from pagelint.flow.syntax import MIRRORED
+from pagelint.flow.values import FALSE, NONE, TRUE, Column, Items, Term, Value, operand, string
+from pagelint.project.schema import FOREIGN
+from pagelint.project.symbols import External, Site
+
+_OPERATORS = {"==": "=", ".is_": "=", ".in_": "in", ".is_not": "!=", ".isnot": "!="}
+_OPERATORS |= {op: op for op in ("!=", "<", "<=", ">", ">=")}
+_OPERATORS |= dict.fromkeys(
+    (".like", ".ilike", ".contains", ".icontains", ".startswith", ".endswith", ".match"), "like"
+)
+_WRAPPERS = ("col", "label", "alias")
+
+
+def short(term: Term) -> str:
+    return term.name.rpartition(".")[2]
+
+
+def as_column(value: Value | None) -> Column | None:
+    if isinstance(value, Term) and short(value) in _WRAPPERS and value.args:
+        return as_column(value.args[0])
+    if isinstance(value, External):
+        *_, owner, name = ("", *value.dotted.split("."))
+        return Column(FOREIGN + owner, name) if owner[:1].isupper() and name.islower() else None
+    return value if isinstance(value, Column) else None
+
+
+def name_of(key: str, value: Value | None) -> str:
+    """How a filter on the model `key` names the column or the row value; "" if it is neither."""
+    if isinstance(value, Term) and short(value).lower().rstrip("_") == "tuple":
+        return ",".join(name_of(key, part) for part in value.args)
+    column = as_column(value)
+    if column is None:
+        return ""
+    return column.name if column.model == key else f"{column.model}:{column.name}"
+
+
+def filters(key: str, value: Value, site: Site | None) -> tuple[Condition, ...]:
+    """The conditions in an expression, all of which must hold."""
+    if (name := name_of(key, value)) and "," not in name:
+        return (Condition("=", name, operand(TRUE, None), site=site),)
+    if not isinstance(value, Term) or not value.args:
+        return (Condition("other", operand=operand(value, site), site=site),)
+    kind = {"&": "and", "|": "or", "~": "not"}.get(value.name) or short(value).rstrip("_")
+    if kind not in ("and", "or", "not"):
+        return (_comparison(key, value),)
+    sides = [filters(key, part, value.site_of(n)) for n, part in enumerate(value.args)]
+    if kind == "and":
+        return tuple(condition for side in sides for condition in side)
+    parts = [s[0] if len(s) == 1 else Condition("and", parts=s, site=value.site) for s in sides]
+    if kind == "or":
+        parts = [p for part in parts for p in (part.parts if part.op == "or" else (part,))]
+    elif parts[0].op == "=" and parts[0].operand == operand(TRUE, None):
+        return (replace(parts[0], operand=operand(FALSE, None)),)
+    return (Condition(kind, parts=tuple(parts), site=value.site),)
+
+
+def _comparison(key: str, term: Term) -> Condition:
+    left, right, right_site = term.args[0], term.get(1) or NONE, term.site_of(1)
+    op = term.name
+    if op in MIRRORED and not name_of(key, left) and name_of(key, right):
+        left, right, right_site, op = right, left, term.site_of(0), MIRRORED[op]
+    if isinstance(left, Items) and left.items:
+        # Python compares bare tuples itself, so the database never sees a row value.
+        name = ",".join(name_of(key, item) for item in left.items)
+        return Condition("other", name, operand(right, right_site), site=term.site)
+    op = _OPERATORS.get(op, "other")
+    if right == NONE and op in ("=", "!="):
+        op, right = "null", TRUE if op == "=" else FALSE
+    other = name_of(key, right) if as_column(right) else ""
+    compared = Operand(site=right_site, column=other) if other else operand(right, right_site)
+    return Condition(op, name_of(key, left), compared, site=term.site)
+
+
+def order(key: str, value: Value) -> Order:
+    if isinstance(value, Term) and value.args and not as_column(value):
+        kind, inner = short(value).replace("_", ""), order(key, value.args[0])
+        if kind in ("desc", "asc", "-"):
+            return replace(inner, descending=kind != "asc")
+        if kind in ("nullsfirst", "nullslast"):
+            return replace(inner, nulls="first" if kind == "nullsfirst" else "last")
+        return Order("")
+    text = string(value) or ""
+    return Order(text if text.isidentifier() else name_of(key, value))

@@ -1,0 +1,92 @@
+"""What the adapters have in common."""
+
+from __future__ import annotations
+
+from pagelint.flow import rows
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call
+from pagelint.flow.query import ROW, Eager, Query, add_eager, eager_path
+from pagelint.flow.reads import Preload
+from pagelint.flow.values import Row, Unknown, Value, flags_of
+from pagelint.project.index import Index
+from pagelint.project.schema import FOREIGN, Kind, Relation
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Site, Variable
+from pagelint.source import facts
+
+# Their objects have a `count()` of their own.
+_LOOKALIKES = ("pandas", "polars", "playwright", "pyspark", "PyQt5", "PyQt6", "PySide2", "PySide6")
+_KINDS: tuple[tuple[Kind, tuple[str, ...]], ...] = (
+    ("boolean", ("bool",)),
+    ("time", ("date", "time", "interval")),
+    ("text", ("char", "text", "str", "slug", "email", "url", "unicode")),
+    ("other", ("point", "fingerprint")),
+    ("integer", ("int", "auto", "counter", "countfield")),
+    ("number", ("float", "decimal", "numeric", "double")),
+)
+
+
+def kind_of(type_name: str) -> Kind:
+    """The kind of a column, from the name of its type or field class."""
+    name = type_name.rpartition(".")[2].lower()
+    return next((kind for kind, words in _KINDS if any(word in name for word in words)), "other")
+
+
+def declarations(index: Index, cls: ClassInfo) -> dict[str, Variable]:
+    """The class's attributes, inherited ones too, in the order of their declaration."""
+    found: dict[str, Variable] = {}
+    for base in reversed(index.ancestors(cls)):
+        for name, member in base.names.items():
+            if isinstance(member, Variable) and (member.value or name not in found):
+                found[name] = member
+            elif not isinstance(member, Variable):
+                found.pop(name, None)
+    return found
+
+
+def method_names(index: Index, cls: ClassInfo) -> tuple[str, ...]:
+    names = {
+        name
+        for base in index.ancestors(cls)
+        for name, member in base.names.items()
+        if isinstance(member, FunctionInfo) and not name.startswith("__")
+    }
+    return tuple(sorted(names))
+
+
+def model_key(frame: Frame, value: Value | None) -> str | None:
+    """The model that a class stands for; one from outside the project gets a stand-in."""
+    if isinstance(value, ClassInfo):
+        model = frame.schema.of_class(value.key)
+        return model.key if model else None
+    if isinstance(value, External):
+        name = value.dotted.rpartition(".")[2]
+        return FOREIGN + name if name[:1].isupper() and not name.isupper() else None
+    return None
+
+
+def preload(
+    frame: Frame, loads: tuple[Eager, ...], path: list[str], last: Eager, site: Site
+) -> tuple[Eager, ...]:
+    """Add the eager load of `last`, which is reached through `path`."""
+    for name in (*path, last.relation):
+        frame.emit(Preload(name), site)
+    return add_eager(loads, eager_path(path, last))
+
+
+def unseen_relation(frame: Frame, orm: str, owner: Value, call: Call) -> Query | None:
+    """`row.name`, where no model is in sight, if it is the receiver of a query's method."""
+    receiver = call.receiver
+    if not isinstance(owner, Unknown) or not isinstance(receiver, facts.Attribute):
+        return None
+    base = frame.names.get(receiver.value.id) if isinstance(receiver.value, facts.Name) else None
+    if isinstance(base, Row) and base.model.startswith(FOREIGN) and base.orm == orm:
+        row = base
+    elif isinstance(base, Unknown) and not frame.schema.models and not frame.imports(*_LOOKALIKES):
+        row = Row(FOREIGN, orm, base.flags, opaque=True)
+    else:
+        return None
+    if not flags_of(row) & ROW:
+        return None
+    relation = Relation(receiver.name, FOREIGN, many=True)
+    eager = rows.eager_load(row, receiver.name)
+    return rows.related_query(frame, row, relation, eager, call.receiver_site).but(guessed=True)

@@ -1,0 +1,231 @@
+"""The ways in which code comes by a model, a queryset or a row."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pagelint.flow import calls, loops, targets
+from pagelint.flow.branches import each
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call, Library
+from pagelint.flow.query import PARAM, UNKNOWN_ORDER, Condition, Parent, Query
+from pagelint.flow.values import (
+    NONE,
+    UNKNOWN,
+    Instance,
+    Items,
+    Many,
+    Row,
+    Unknown,
+    Value,
+    string,
+)
+from pagelint.orms.common import model_key, unseen_relation
+from pagelint.orms.django import managers, models, queries
+from pagelint.project.schema import FOREIGN
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Site, last_name
+from pagelint.source import facts
+
+# A file that only says `Model.objects` need not import Django, so these always apply.
+ANYWHERE = Library(
+    watches=("mongoengine",), symbolic=("django.db.models", "django.contrib.postgres")
+)
+LIBRARY = Library(packages=("django", "rest_framework"))
+_QUERYSET_NAMES = ("queryset", "qs")
+
+
+def manager(frame: Frame, key: str, site: Site, name: str = "") -> Query:
+    """The model's manager of that name, or its default one."""
+    cls = frame.index.find_class(key)
+    declared = managers.of_model(frame.index, cls) if cls else {}
+    found = declared.get(name) or (next(iter(declared.values()), None) if not name else None)
+    query = Query("django", key, site, site, style="manager")
+    if found is not None:
+        query.manager = found.cls.key if found.cls else ""
+        query.custom = found.queryset.key if found.queryset else ""
+    return query
+
+
+def any_queryset(key: str, site: Site, flags: int, guessed: bool) -> Query:
+    """A queryset that code out of sight has made."""
+    return Query(
+        "django",
+        key,
+        site,
+        site,
+        flags,
+        order=UNKNOWN_ORDER,
+        style="queryset",
+        shared=True,
+        guessed=guessed,
+        opaque=True,
+        maybe_loaded=True,
+    )
+
+
+def queryset_of(frame: Frame, source: Value | None, site: Site) -> Value:
+    """The queryset of a model or manager, or the queryset itself."""
+
+    def one(value: Value) -> Value:
+        key = model_key(frame, value)
+        query = value if key is None else manager(frame, key, site)
+        if isinstance(query, Query) and query.style == "manager":
+            return calls.hook(frame, query, "all", site)
+        return query
+
+    return each(source or UNKNOWN, one)
+
+
+@ANYWHERE.attribute("objects", "_default_manager", "_base_manager")
+def _foreign_manager(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
+    packages = frame.machine.packages
+    if "mongoengine" in packages:
+        return None
+    if isinstance(owner, External) and (key := model_key(frame, owner)):
+        return manager(frame, key, site)
+    if isinstance(owner, Unknown) and "django" in packages:
+        return manager(frame, FOREIGN, site).but(flags=owner.flags, guessed=True)
+    return None
+
+
+def _class_of(frame: Frame, key: str) -> Value:
+    return frame.index.find_class(key) or External(f"unresolved.{key.removeprefix(FOREIGN)}")
+
+
+@LIBRARY.function("*.get_user_model")
+def _user_model(frame: Frame, call: Call) -> Value:
+    return _class_of(frame, models.user_model(frame.index, frame.schema))
+
+
+@LIBRARY.function("*.get_model", "*.load_model")
+def _get_model(frame: Frame, call: Call) -> Value | None:
+    names = [string(value) for value in (*call.args[:2], call.get(None, "model_name")) if value]
+    name = ".".join(filter(None, names))
+    if "." not in name or not all(names):
+        return None
+    model = frame.schema.named(name, frame.scope.path)
+    return _class_of(frame, model.key if model else name.rpartition(".")[2].title())
+
+
+@LIBRARY.method("get_model")
+def _registry_model(frame: Frame, owner: Value, call: Call) -> Value | None:
+    return _get_model(frame, call)
+
+
+@LIBRARY.attribute("user")
+def _request_user(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
+    text = frame.usage.nodes.get((site.start, site.end)) if site.path == frame.scope.path else None
+    if isinstance(text, facts.Attribute) and last_name(text.value) == "request":
+        key = models.user_model(frame.index, frame.schema)
+        return Row(key, "django")
+    return None
+
+
+@LIBRARY.function(
+    *("django.get_object_or_404", "django.aget_object_or_404", "rest_framework.get_object_or_404"),
+    *("django.get_list_or_404", "django.aget_list_or_404"),
+)
+def _get_or_404(frame: Frame, call: Call) -> Value:
+    query = queryset_of(frame, call.get(0, "klass"), call.site)
+    rest = replace(call, args=call.args[1:], nodes=call.nodes[1:], receiver=None)
+    if "list" not in call.name:
+        return calls.send(frame, query, replace(rest, name="get"))
+    found = calls.send(frame, query, replace(rest, name="filter"))
+    return loops.iterate(frame, found, call.site, None)
+
+
+@LIBRARY.function("django.prefetch_related_objects", "django.aprefetch_related_objects")
+def _prefetch_objects(frame: Frame, call: Call) -> Value:
+    def load(value: Value) -> Value:
+        if isinstance(value, Row | Query):
+            eager = queries.eager_loads(frame, value.eager, call.args[1:], call.site)
+            return replace(value, eager=eager)
+        if isinstance(value, Many):
+            return replace(value, item=each(value.item, load))
+        queries.eager_loads(frame, (), call.args[1:], call.site)
+        return UNKNOWN  # no longer a parameter as it came
+
+    first, node = call.get(0) or UNKNOWN, call.node(0)
+    if isinstance(first, Items) and isinstance(node, facts.Display):
+        for value, item in zip(first.items, node.items, strict=False):
+            targets.update(frame, item, each(value, load))
+    else:
+        targets.update(frame, node, each(first, load))
+    return NONE
+
+
+@LIBRARY.function("type:django.QuerySet", "type:django.Manager", "type:django._QuerySet")
+def _annotated(frame: Frame, call: Call) -> Value:
+    row = call.args[0]
+    return any_queryset(row.model if isinstance(row, Row) else FOREIGN, call.site, 0, False)
+
+
+@LIBRARY.parameters.append
+def _named_queryset(frame: Frame, info: FunctionInfo, parameter: facts.Parameter) -> Value | None:
+    if parameter.annotation is None and parameter.name.rpartition("_")[2] in _QUERYSET_NAMES:
+        return any_queryset(FOREIGN, info.scope.site(parameter), PARAM, True)
+    return None
+
+
+def models_using(frame: Frame, cls: ClassInfo) -> str:
+    """The one model that a query class serves."""
+    users = [
+        m for m in frame.schema.models.values() if cls.key in m.query_classes and not m.abstract
+    ]
+    keys = {model.key for model in users}
+    first = [model for model in users if keys.isdisjoint(model.bases)]
+    return first[0].key if len(first) == 1 else FOREIGN
+
+
+@LIBRARY.constructors.append
+def _own_queryset(frame: Frame, made: Value, call: Call) -> Value | None:
+    if not isinstance(made, Instance) or not managers.is_queryset_class(frame.index, made.cls):
+        return None
+    key = model_key(frame, call.get(0, "model")) or models_using(frame, made.cls)
+    return Query("django", key, call.site, call.site, custom=made.cls.key, style="queryset")
+
+
+@ANYWHERE.method("count", "acount", "all", "filter", "exclude", "exists")
+def _unseen_relation(frame: Frame, owner: Value, call: Call) -> Value | None:
+    query = (
+        None
+        if call.name.endswith("count") and call.args
+        else unseen_relation(frame, "django", owner, call)
+    )
+    if query is None or not (frame.imports("django", "rest_framework") or not query.opaque):
+        return None
+    return calls.send(frame, query.but(style="manager"), call)
+
+
+@LIBRARY.method(
+    "select_related", "prefetch_related", "values_list", "filter", "exclude", "annotate"
+)
+def _evident_queryset(frame: Frame, owner: Value, call: Call) -> Value | None:
+    """Some calls are only ever made on a queryset."""
+    lookup = any("__" in name for name, _ in call.keywords)
+    named = last_name(call.receiver).rpartition("_")[2] in _QUERYSET_NAMES
+    if isinstance(owner, Unknown) and (named or lookup or "_" in call.name):
+        query = any_queryset(FOREIGN, call.receiver_site, owner.flags, True)
+        return calls.send(frame, query, call)
+    return None
+
+
+@LIBRARY.method("get_children", "get_descendants", "get_ancestors", "get_siblings")
+def _tree(frame: Frame, owner: Value, call: Call) -> Value | None:
+    """django-mptt and django-treebeard."""
+    cls = frame.index.find_class(owner.model) if isinstance(owner, Row) else None
+    bases = frame.index.library_bases(cls) if cls else ()
+    if not isinstance(owner, Row) or not any(b.startswith(("mptt.", "treebeard.")) for b in bases):
+        return None
+    if call.name == "get_children" and any(base.startswith("mptt.") for base in bases):
+        return None  # served from memory once the tree is cached, which is hard to see
+    query = manager(frame, owner.model, call.site)
+    parent = Parent(owner.model, "", call.site, owner.flags)
+    return query.but(
+        style="queryset",
+        flags=owner.flags,
+        parent=parent,
+        filters=(Condition("other"),),
+        order=UNKNOWN_ORDER,
+        guessed=owner.guessed,
+    )

@@ -1,0 +1,273 @@
+"""Reads Django's model declarations."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pagelint.orms.common import declarations, kind_of, method_names
+from pagelint.orms.django import managers
+from pagelint.project.index import Index
+from pagelint.project.schema import FOREIGN, Field, Model, Relation, Schema, TableIndex
+from pagelint.project.symbols import ClassInfo, Scope, Variable, argument, keyword, last_name
+from pagelint.source import facts
+
+_ROOTS = {"django.Model", "django.AbstractUser", "django.AbstractBaseUser"}
+_USERS = {"django.AbstractUser", "django.AbstractBaseUser"}
+_HARMLESS = {"django.Model", "builtins.object", "typing.Generic", "abc.ABC"}
+_NOT_MODELS = ("django.", "rest_framework.", "builtins.", "typing.", "abc.", "enum.", "pydantic.")
+_TO_ONE = ("ForeignKey", "OneToOneField", "ParentalKey")
+_USER_NAMES = ("AUTH_USER_MODEL", "get_user_model")
+
+
+def declare(index: Index, schema: Schema) -> None:
+    classes = [
+        cls
+        for module in index.modules()
+        if "/migrations/" not in module.path
+        for cls in module.classes
+        if _is_model(index, cls)
+    ]
+    keys = {cls.key for cls in classes}
+    models = [_model(index, cls) for cls in classes]
+    schema.add(models)
+    for cls, model in zip(classes, models, strict=True):
+        for name, variable in declarations(index, cls).items():
+            if isinstance(variable.value, facts.Call) and variable.index is None:
+                _add_field(index, schema, model, name, variable, variable.value)
+        if not model.primary_key:
+            model.fields = {"id": Field("id", "id", "integer", True, True)} | model.fields
+        _read_meta(index, cls, model)
+    for model in models:
+        if not model.abstract:
+            _link(schema, model)
+    for model in models:
+        for parent in (schema[key] for key in model.bases if key in keys):
+            if not parent.abstract:
+                model.relations = parent.relations | model.relations
+                model.ordering = model.ordering or parent.ordering
+                model.indexes += [i for i in parent.indexes if i not in model.indexes]
+
+
+def _is_model(index: Index, cls: ClassInfo) -> bool:
+    bases = index.library_bases(cls)
+    if not _ROOTS.isdisjoint(bases):
+        return True
+    # It may get to be a model through a library's class: then its fields tell.
+    if all(base.startswith(_NOT_MODELS) for base in bases):
+        return False
+    return any(
+        isinstance(variable.value, facts.Call) and _is_model_field(index, variable, variable.value)
+        for base in index.ancestors(cls)
+        if "django" in base.module.packages
+        for variable in base.names.values()
+        if isinstance(variable, Variable)
+    )
+
+
+def _is_model_field(index: Index, variable: Variable, call: facts.Call) -> bool:
+    found = index.resolve(variable.scope.module, call.func)
+    dotted = getattr(found, "dotted", "")
+    return dotted.startswith("django.db.models") and dotted.endswith(("Field", "ForeignKey"))
+
+
+def _meta(index: Index, cls: ClassInfo, name: str) -> Variable | None:
+    meta = index.member(cls, "Meta")
+    found = index.member(meta, name) if isinstance(meta, ClassInfo) else None
+    return found if isinstance(found, Variable) else None
+
+
+def _option(index: Index, cls: ClassInfo, name: str) -> object:
+    variable = _meta(index, cls, name)
+    return variable and index.constant(variable.scope, variable.value)
+
+
+def _model(index: Index, cls: ClassInfo) -> Model:
+    folders = cls.path.split("/")[:-1]
+    if "models" in folders:
+        folders = folders[: len(folders) - 1 - folders[::-1].index("models")]
+    app = str(_option(index, cls, "app_label") or "".join(folders[-1:]))
+    abstract = _meta(index, cls, "abstract")
+    own = abstract is not None and abstract.scope is cls.names.get("Meta")
+    classes = managers.query_classes(index, cls)
+    return Model(
+        cls.key,
+        cls.name,
+        "django",
+        table=str(_option(index, cls, "db_table") or f"{app}_{cls.name.lower()}"),
+        app=app,
+        abstract=own and _option(index, cls, "abstract") is True,
+        complete=_HARMLESS.issuperset(index.library_bases(cls)),
+        bases=tuple(base.key for base in index.ancestors(cls)[1:]),
+        members=method_names(index, cls),
+        query_classes=tuple(own_class.key for own_class in classes),
+        query_methods=tuple(sorted({name for c in classes for name in method_names(index, c)})),
+        site=cls.site(cls.node),
+    )
+
+
+def user_model(index: Index, schema: Schema) -> str:
+    def search() -> str:
+        setting = index.setting("AUTH_USER_MODEL")
+        name = setting and index.constant(setting.scope, setting.value)
+        chosen = schema.named(name) if isinstance(name, str) else None
+        if chosen is not None:
+            return chosen.key
+        classes = [
+            index.find_class(model.key)
+            for model in schema.models.values()
+            if model.orm == "django" and not model.abstract and not model.complete
+        ]
+        users = [cls for cls in classes if cls and index.inherits(cls, _USERS)]
+        return users[0].key if len(users) == 1 else f"{FOREIGN}User"
+
+    return index.memo.get("user model", search, FOREIGN)
+
+
+def _target(
+    index: Index, schema: Schema, model: Model, scope: Scope, node: facts.Node | None
+) -> str:
+    for _ in range(4):  # through a few variables
+        if last_name(node) in _USER_NAMES:
+            return user_model(index, schema)
+        found = index.resolve(scope.module, node)
+        if isinstance(found, ClassInfo):
+            return found.key
+        if not isinstance(found, Variable):
+            break
+        scope, node = found.scope, found.value
+    name = node.value if isinstance(node, facts.Constant) else last_name(node)
+    if isinstance(node, facts.Call):  # get_model("app", "Model")
+        name = ".".join(str(index.constant(scope, part)) for part in node.args)
+    if name == "self":
+        return model.key
+    known = schema.named(str(name), model.key) if not isinstance(node, facts.Name) else None
+    return known.key if known else FOREIGN + str(name).rpartition(".")[2]
+
+
+def _add_field(
+    index: Index, schema: Schema, model: Model, name: str, variable: Variable, call: facts.Call
+) -> None:
+    scope, site = variable.scope, variable.site
+    declared_as = index.library_name(scope.module, call.func) or last_name(call.func)
+
+    def option(key: str) -> object:
+        return index.constant(scope, keyword(call, key))
+
+    def spelled(key: str) -> str | None:
+        text = option(key)
+        if not isinstance(text, str):
+            return None
+        return text.replace("%(class)s", model.name.lower()).replace("%(app_label)s", model.app)
+
+    many = declared_as.endswith(("ManyToManyField", "GenericRelation"))
+    target = None
+    if declared_as.endswith("GenericForeignKey"):
+        model.relations[name] = Relation(name, FOREIGN, many=False, generic=True, site=site)
+        return
+    if many or declared_as.endswith(_TO_ONE):
+        target = _target(index, schema, model, scope, argument(call, 0, "to"))
+        relation = Relation(name, target, many, None if many else name, site=site)
+        relation.generic = declared_as.endswith("GenericRelation")
+        if not relation.generic:
+            single = declared_as.endswith("OneToOneField")
+            back = spelled("related_name") or model.name.lower() + ("" if single else "_set")
+            relation.back = None if back.endswith("+") else back
+            # Until it is linked, this holds the name that filters use for the way back.
+            relation.query_name = (
+                spelled("related_query_name") or spelled("related_name") or model.name.lower()
+            )
+        if many and not relation.generic:
+            through = keyword(call, "through")
+            relation.through = _target(index, schema, model, scope, through) if through else ""
+        model.relations[name] = relation
+    if many or not (target or "Field" in declared_as):
+        return
+    primary = option("primary_key") is True
+    unique = primary or option("unique") is True or declared_as.endswith("OneToOneField")
+    indexed = option("db_index")
+    default = keyword(call, "default") or keyword(call, "db_default")
+    model.fields[name] = Field(
+        name,
+        spelled("db_column") or (f"{name}_id" if target else name),
+        "other" if target else kind_of(declared_as),
+        primary,
+        unique,
+        null=option("null") is True,
+        indexed=unique
+        or (indexed is True if indexed is not None else bool(target))
+        or declared_as.endswith("SlugField"),
+        default=index.constant(scope, default),
+        has_default=default is not None,
+        target=target,
+        on_delete=last_name(argument(call, 1, "on_delete")) if target else "",
+        declared_as=declared_as,
+        site=site,
+    )
+
+
+def _names(value: object) -> tuple[str, ...]:
+    values = value if isinstance(value, tuple) else (value,)
+    return tuple(item if isinstance(item, str) else "" for item in values)
+
+
+def _read_meta(index: Index, cls: ClassInfo, model: Model) -> None:
+    if (ordering := _meta(index, cls, "ordering")) is not None:
+        model.ordering = _names(index.constant(ordering.scope, ordering.value))
+    for key in ("unique_together", "index_together"):
+        groups, variable = _option(index, cls, key), _meta(index, cls, key)
+        if variable and isinstance(groups, tuple) and groups:
+            for group in groups if isinstance(groups[0], tuple) else (groups,):
+                unique = key.startswith("unique")
+                model.indexes.append(TableIndex(_names(group), unique, site=variable.site))
+    for key in ("indexes", "constraints"):
+        variable = _meta(index, cls, key)
+        listed = variable.value if variable else None
+        for call in listed.items if isinstance(listed, facts.Display) else ():
+            if variable and isinstance(call, facts.Call):
+                found = read_index(index, variable.scope, call)
+                model.indexes += [found] if found else []
+
+
+def read_index(index: Index, scope: Scope, call: facts.Call) -> TableIndex | None:
+    """An `Index(...)` or `UniqueConstraint(...)`."""
+    if not last_name(call).endswith(("Index", "UniqueConstraint")):
+        return None
+    fields = index.constant(scope, keyword(call, "fields"))
+    include = index.constant(scope, keyword(call, "include"))
+    return TableIndex(
+        _names(fields or tuple(index.constant(scope, part) for part in call.args)),
+        unique="Unique" in last_name(call),
+        include=_names(include) if include else (),
+        partial=keyword(call, "condition") is not None,
+        site=scope.site(call),
+    )
+
+
+def _link(schema: Schema, model: Model) -> None:
+    """Give the other side of each relation its way back."""
+    tables = [schema[key] for key in model.bases if key in schema.models]
+    inherited = {name for base in tables if not base.abstract for name in base.relations}
+    for name, relation in list(model.relations.items()):
+        if relation.remote or (name in inherited and relation.back):
+            if not relation.remote:
+                del model.relations[name]  # the parent table's own is used
+            continue
+        query_name, relation.query_name = relation.query_name, ""
+        if relation.back is None or relation.generic:
+            continue
+        if relation.target.startswith(FOREIGN) and relation.target not in schema.models:
+            key = relation.target
+            schema.add([Model(key, key.removeprefix(FOREIGN), "django", complete=False)])
+        single = relation.key is not None and model.fields[name].declared_as.endswith("OneField")
+        schema[relation.target].relations.setdefault(
+            relation.back,
+            replace(
+                relation,
+                name=relation.back,
+                target=model.key,
+                many=not single,
+                remote=True,
+                back=name,
+                query_name=query_name,
+            ),
+        )

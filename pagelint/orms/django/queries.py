@@ -1,0 +1,257 @@
+"""What each method of a queryset does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pagelint.flow import rows
+from pagelint.flow.branches import each
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call
+from pagelint.flow.query import UNKNOWN_ORDER, Condition, Eager, Order, Query
+from pagelint.flow.reads import Aggregate, Count
+from pagelint.flow.values import (
+    NONE,
+    TRUE,
+    UNKNOWN,
+    Const,
+    Tally,
+    Term,
+    Value,
+    flags_of,
+    many,
+    mapping,
+    options,
+    string,
+    unknown,
+)
+from pagelint.orms import lookups
+from pagelint.orms.common import preload
+from pagelint.project.symbols import Site
+
+Method = Callable[[Frame, Query, Call], Value]
+METHODS: dict[str, Method] = {}
+
+
+def method(*names: str) -> Callable[[Method], Method]:
+    def register(handler: Method) -> Method:
+        METHODS.update(dict.fromkeys(names, handler))
+        return handler
+
+    return register
+
+
+@method("all", "using", "db_manager", "only", "defer", "fetch_mode", "_clone")
+def _same(frame: Frame, query: Query, call: Call) -> Value:
+    return query.derive(call.site)
+
+
+@method("filter", "exclude")
+def _filter(frame: Frame, query: Query, call: Call) -> Value:
+    filters = lookups.call_filters(frame, query.model, call)
+    if call.name == "exclude" and filters:
+        filters = (lookups.negated(filters, call.site),)
+    return query.narrow(call.site, filters, call.flags)
+
+
+@method("none")
+def _none(frame: Frame, query: Query, call: Call) -> Value:
+    return query.derive(call.site, loaded=True, filters=(Condition("other"),))
+
+
+@method("extra")
+def _extra(frame: Frame, query: Query, call: Call) -> Value:
+    return query.obscure(call.site)
+
+
+@method("order_by")
+def _order_by(frame: Frame, query: Query, call: Call) -> Value:
+    def ordered(first: Value | None) -> Query:
+        values = call.args if first is None else (first, *call.args[1:])
+        keys = tuple(lookups.order(frame, query.model, value) for value in values)
+        order = (*keys, Order("")) if call.open else keys
+        return query.derive(call.site, order=order, order_site=call.site)
+
+    return each(call.args[0], ordered) if call.args else ordered(None)
+
+
+@method("reverse")
+def _reverse(frame: Frame, query: Query, call: Call) -> Value:
+    order = tuple(replace(key, descending=not key.descending) for key in order_of(frame, query))
+    return query.derive(call.site, order=order)
+
+
+def order_of(frame: Frame, query: Query) -> tuple[Order, ...]:
+    """The order in force. A grouped query ignores the model's."""
+    if query.order is not None:
+        return query.order
+    model = frame.schema[query.model]
+    if is_grouped(query):
+        return ()
+    if not model.ordering and not model.complete:
+        return UNKNOWN_ORDER
+    return tuple(lookups.order(frame, query.model, Const(key)) for key in model.ordering)
+
+
+def is_grouped(query: Query) -> bool:
+    return any(annotation.function for annotation in query.annotations)
+
+
+@method("distinct")
+def _distinct(frame: Frame, query: Query, call: Call) -> Value:
+    return query.derive(call.site, distinct="on" if call.args else "rows")
+
+
+@method("values", "values_list", "dates", "datetimes")
+def _values(frame: Frame, query: Query, call: Call) -> Value:
+    names = [string(value) or "" for value in call.args]
+    columns = tuple(n and lookups.column(frame, query.model, n.split("__")) for n in names)
+    shape = "column" if call.get(None, "flat") == TRUE else "columns"
+    if call.name.startswith("date"):
+        return query.derive(call.site, shape="column", distinct="rows", order=UNKNOWN_ORDER)
+    return query.derive(call.site, shape=shape, columns=columns, eager=())
+
+
+@method("annotate", "alias")
+def _annotate(frame: Frame, query: Query, call: Call) -> Value:
+    added = lookups.computed(call)
+    group = query.group
+    if query.shape != "rows" and not is_grouped(query) and any(a.function for a in added):
+        group = query.columns
+    annotated = query.derive(
+        call.site,
+        annotations=query.annotations + added,
+        group=group,
+        opaque=query.opaque or call.open,
+    )
+    if any(annotation.function for annotation in added):
+        frame.emit(Aggregate(annotated, added), call.site)
+    return annotated
+
+
+@method("select_related", "prefetch_related")
+def _eager(frame: Frame, query: Query, call: Call) -> Value:
+    if call.args == (NONE,):
+        model = frame.schema[query.model]
+        many_only = call.name == "select_related"
+        kept = [
+            e for e in query.eager if (r := model.relations.get(e.relation)) and r.many == many_only
+        ]
+        return query.derive(call.site, eager=tuple(kept))
+    loads = eager_loads(frame, query.eager, call.args, call.site)
+    if call.open or (call.name == "select_related" and not call.args):
+        loads = preload(frame, loads, [], Eager("*"), call.site)
+    return query.derive(call.site, eager=loads)
+
+
+def eager_loads(
+    frame: Frame, loads: tuple[Eager, ...], values: tuple[Value, ...], site: Site
+) -> tuple[Eager, ...]:
+    for value in (one for given in values for one in options(given)):
+        target, attribute, inner = value, "", None
+        if isinstance(value, Term) and value.name == "django.Prefetch":
+            target, inner = value.get(0, "lookup") or UNKNOWN, value.get(1, "queryset")
+            attribute = string(value.get(2, "to_attr") or Const("")) or ""
+        *path, name = (string(target) or "*").split("__")
+        last = Eager(name, attribute)
+        for given in () if inner in (None, NONE) else options(inner or UNKNOWN):
+            if isinstance(given, Query):
+                nested = (*given.eager, Eager("*")) if given.opaque else given.eager
+                filtered = bool(given.filters or given.optional or given.sliced)
+                last = Eager(name, attribute, nested, given.annotations, filtered)
+                break
+            last = Eager(name, attribute, (Eager("*"),), filtered=True)
+        loads = preload(frame, loads, _real_names(loads, path), last, site)
+    return loads
+
+
+def _real_names(loads: tuple[Eager, ...], path: list[str]) -> list[str]:
+    """A path may go through the `to_attr` of an earlier load."""
+    return [next((e.relation for e in loads if e.attribute == name), name) for name in path]
+
+
+@method("select_for_update")
+def _lock(frame: Frame, query: Query, call: Call) -> Value:
+    return query.derive(call.site, locked=True)
+
+
+@method("union", "intersection", "difference")
+def _combine(frame: Frame, query: Query, call: Call) -> Value:
+    flags = query.flags | call.flags
+    return query.derive(call.site, combined=True, order=(), limit=None, offset=None, flags=flags)
+
+
+@method("count", "acount")
+def _count(frame: Frame, query: Query, call: Call) -> Value:
+    if call.args:
+        return UNKNOWN
+    frame.emit(Count(query, _order_in_count(frame, query), call.receiver_site), call.site)
+    return Tally(query, flags=query.flags)
+
+
+def _order_in_count(frame: Frame, query: Query) -> str:
+    order = order_of(frame, query)
+    if not order or order == UNKNOWN_ORDER or query.loaded:
+        return ""
+    if not query.sliced and query.distinct != "on":
+        # Whether an order changes the groups differs between versions.
+        return "" if query.group else "dropped"
+    to_many = any(
+        relation.many for key in order for relation in frame.schema.follow(query.model, key.column)
+    )
+    partial = query.shape != "rows" and query.distinct == "rows"
+    return "needed" if query.sliced and (to_many or partial or query.group) else "sent"
+
+
+@method("aggregate", "aaggregate")
+def _aggregate(frame: Frame, query: Query, call: Call) -> Value:
+    added = lookups.computed(call)
+    query = query.derive(query.site)  # rows in memory do not serve it
+    frame.emit(Aggregate(query.but(annotations=added), added), call.site)
+    if any(annotation.function == "count" for annotation in added):
+        frame.emit(Count(query, mixed=True), call.site)
+    else:
+        rows.read(frame, query, "aggregate", call.site)
+    return mapping((a.name, Tally(query, a.function, query.flags)) for a in added)
+
+
+@method("exists", "aexists", "contains", "acontains")
+def _exists(frame: Frame, query: Query, call: Call) -> Value:
+    rows.read(frame, query, "exists", call.site)
+    return unknown(query.flags)
+
+
+@method("get", "aget")
+def get(frame: Frame, query: Query, call: Call) -> Value:
+    query = query.narrow(call.site, lookups.call_filters(frame, query.model, call), call.flags)
+    rows.read(frame, query, "get", call.site)
+    return rows.row_of(frame, query)
+
+
+@method("first", "last", "latest", "earliest", "afirst", "alast", "alatest", "aearliest")
+def _first(frame: Frame, query: Query, call: Call) -> Value:
+    # Rows in memory serve `first()` only if it need not sort them by key.
+    if not call.name.endswith("first") or not order_of(frame, query):
+        query = query.derive(call.site)
+    rows.read(frame, query.but(bare=False), "first", call.site)
+    return rows.row_of(frame, query)
+
+
+@method("iterator", "aiterator")
+def _iterator(frame: Frame, query: Query, call: Call) -> Value:
+    loaded = rows.load(frame, query.derive(call.site), call.site)
+    return many(loaded.item, "rows", loaded.query)
+
+
+@method("in_bulk", "ain_bulk")
+def _in_bulk(frame: Frame, query: Query, call: Call) -> Value:
+    loaded = rows.load(frame, query.narrow(call.site, (Condition("in"),), call.flags), call.site)
+    return mapping((), many(loaded.item, "rows", loaded.query))
+
+
+def combine(query: Query, op: str, other: Value, site: Site) -> Query:
+    flags = query.flags | flags_of(other)
+    if op == "&" and isinstance(other, Query):
+        return query.narrow(site, other.filters, flags)
+    return query.derive(site, filters=(Condition("other"),), optional=(), parent=None, flags=flags)

@@ -1,0 +1,77 @@
+"""SQLAlchemy, with Flask-SQLAlchemy and SQLModel."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pagelint.flow import paging, rows
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call, Orm
+from pagelint.flow.query import ROW, Eager, Order, Query
+from pagelint.flow.values import Column, Row, Value, many
+from pagelint.orms.sqlalchemy import entry, models, queries, running, writes
+from pagelint.project.index import Index
+from pagelint.project.schema import Model, Relation, Schema
+from pagelint.project.symbols import ClassInfo, Site
+from pagelint.source import facts
+
+_QUERY_CLASSES = {"sqlalchemy.Query", "flask_sqlalchemy.Query", "flask_sqlalchemy.BaseQuery"}
+
+
+class SQLAlchemy(Orm):
+    name = "sqlalchemy"
+    packages = models.PACKAGES
+    libraries = (entry.LIBRARY, running.LIBRARY, writes.LIBRARY)
+
+    def declare(self, index: Index, schema: Schema) -> None:
+        models.declare(index, schema)
+
+    def model_attribute(self, frame: Frame, model: Model, name: str, site: Site) -> Value | None:
+        if name in model.fields or name in model.relations:
+            return Column(model.key, name)
+        if name == "query":
+            return entry.start(model.key, site, "query").but(custom="".join(model.query_classes))
+        return None
+
+    def related(
+        self, frame: Frame, row: Row, relation: Relation, load: Eager | None, query: Query
+    ) -> Value:
+        query = query.but(order=(Order(""),) if relation.ordered else (), order_site=relation.site)
+        if relation.loading == "query":
+            return query.derive(query.site, style="query")
+        loaded = load is not None or relation.loading != "lazy" or row.new
+        rows.note_lazy_load(frame, row, relation, loaded, query.site)
+        # The list stays on the row, so only a loop's own row is known not to use it again.
+        alone = row.flags & ROW and frame.usage.only_measured(relation.name)
+        listed = rows.result(frame, query.but(loaded=loaded, style="collection"))
+        return replace(listed, shared=loaded or query.maybe_loaded or not alone)
+
+    def query_method(self, frame: Frame, query: Query, call: Call) -> Value | None:
+        if (handler := queries.METHODS.get(call.name)) is not None:
+            return handler(frame, query, call)
+        if call.name == "select" and query.parent is not None:  # a write-only relationship
+            return query.derive(call.site, style="select")
+        ran = running.query_method(frame, query, call) if query.style == "query" else None
+        return ran or writes.query_method(frame, query, call)
+
+    def query_attribute(self, frame: Frame, query: Query, name: str, site: Site) -> Value | None:
+        if name == "statement":
+            return query.derive(site, style="select")
+        return entry.column_of(query, name, site)
+
+    def own_query(self, frame: Frame, cls: ClassInfo) -> Query | None:
+        if not frame.index.inherits(cls, _QUERY_CLASSES):
+            return None
+        return entry.any_query(cls.site(cls.node), "query").but(custom=cls.key)
+
+    def can_load(self, query: Query) -> bool:
+        return query.style == "query"
+
+    def slice(
+        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Site
+    ) -> Value:
+        page = rows.load(frame, paging.slice_query(frame, query, node, lower, upper, site), site)
+        return many(page.item, "rows", page.query)
+
+
+ORM = SQLAlchemy()

@@ -1,0 +1,353 @@
+"""Reads SQLAlchemy's, Flask-SQLAlchemy's and SQLModel's declarations."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pagelint.flow.annotations import unquote
+from pagelint.orms.common import declarations, kind_of, method_names
+from pagelint.project.index import Index
+from pagelint.project.schema import (
+    FOREIGN,
+    Field,
+    Model,
+    Relation,
+    Schema,
+    TableIndex,
+    snake_case,
+)
+from pagelint.project.symbols import (
+    ClassInfo,
+    FunctionInfo,
+    Scope,
+    Variable,
+    argument,
+    keyword,
+    last_name,
+)
+from pagelint.source import facts
+from pagelint.source.walk import walk
+
+PACKAGES = ("sqlalchemy", "flask_sqlalchemy", "sqlmodel")
+_BASES = {"DeclarativeBase", "DeclarativeBaseNoMeta", "declarative_base", "Model", "SQLModel"}
+_COLUMNS = ("Column", "mapped_column")
+_RELATIONSHIPS = ("relationship", "Relationship", "dynamic_loader")
+_LOADING: dict[object, Literal["eager", "query", "never"]] = {
+    **dict.fromkeys(("joined", "selectin", "subquery", "immediate", False), "eager"),
+    **dict.fromkeys(("dynamic", "write_only"), "query"),
+    **dict.fromkeys(("raise", "raise_on_sql", "noload"), "never"),
+}
+_COLLECTIONS = {"list", "List", "set", "Set", "dict", "Dict", "Sequence"}
+_QUERIED = {"DynamicMapped": "dynamic", "WriteOnlyMapped": "write_only"}
+
+
+@dataclass(slots=True)
+class _Declared:
+    name: str
+    scope: Scope
+    node: facts.Node
+    call: facts.Call | None
+    annotation: facts.Node | None
+
+
+def declare(index: Index, schema: Schema) -> None:
+    modules = list(index.modules())
+    if all(module.packages.isdisjoint(PACKAGES) for module in modules):
+        return
+    classes = [cls for module in modules for cls in module.classes if _is_model(index, cls)]
+    found = [(_model(index, cls), cls, _attributes(index, cls)) for cls in classes]
+    tables = [
+        (
+            Model(f"{module.path}::{name}", name, "sqlalchemy", table, site=variable.site),
+            variable,
+            call,
+        )
+        for module in modules
+        if "migrations/" not in module.path
+        for name, variable in module.names.items()
+        if isinstance(variable, Variable) and isinstance(call := variable.value, facts.Call)
+        if last_name(call) == "Table" and call.args
+        if isinstance(table := index.constant(module, call.args[0]), str)
+    ]
+    schema.add([*(model for model, _, _ in found), *(model for model, _, _ in tables)])
+    for model, variable, call in tables:
+        _read_table_arguments(index, schema, model, variable.scope, call.args[1:])
+    for model, cls, attributes in found:
+        plain = index.inherits(cls, {"sqlmodel.SQLModel"})
+        for declared in attributes:
+            if _is_column(declared, plain):
+                model.fields[declared.name] = _field(index, schema, declared)
+        arguments = index.member(cls, "__table_args__")
+        if isinstance(arguments, Variable) and isinstance(arguments.value, facts.Display):
+            _read_table_arguments(index, schema, model, arguments.scope, arguments.value.items)
+    for model, _, attributes in found:
+        for declared in attributes:
+            if declared.call and last_name(declared.call) in _RELATIONSHIPS:
+                _add_relation(index, schema, model, declared, declared.call)
+
+
+def _is_model(index: Index, cls: ClassInfo) -> bool:
+    bases = [name.partition(".") for name in index.library_bases(cls)]
+    if any(package in PACKAGES and name in _BASES for package, _, name in bases):
+        if index.inherits(cls, {"sqlmodel.SQLModel"}):
+            return any(keyword(base.node, "table") for base in index.ancestors(cls))
+        return True
+    if all(package in ("builtins", "typing", "abc", "enum", "pydantic") for package, _, _ in bases):
+        return "__tablename__" in cls.names if cls.node.bases or cls.node.decorators else False
+    return index.member(cls, "__tablename__") is not None or (
+        any(name == "Model" and package == "unresolved" for package, _, name in bases)
+        and any(last_name(v.value) in _COLUMNS for v in declarations(index, cls).values())
+    )
+
+
+def _model(index: Index, cls: ClassInfo) -> Model:
+    named = index.member(cls, "__tablename__")
+    table = index.constant(named.scope, named.value) if isinstance(named, Variable) else None
+    plain = index.inherits(cls, {"sqlmodel.SQLModel"})
+    columns = plain or any(_is_column(declared, False) for declared in _attributes(index, cls))
+    query_class = index.member(cls, "query_class")
+    own = isinstance(query_class, Variable) and index.resolve(query_class.scope, query_class.value)
+    known = (*PACKAGES, "builtins", "typing", "flask_login")
+    return Model(
+        cls.key,
+        cls.name,
+        "sqlalchemy",
+        table if isinstance(table, str) else cls.name.lower() if plain else snake_case(cls.name),
+        abstract="__abstract__" in cls.names or not (columns or "__table__" in cls.names),
+        complete=all(name.partition(".")[0] in known for name in index.library_bases(cls))
+        and index.member(cls, "__table__") is None,
+        bases=tuple(base.key for base in index.ancestors(cls)[1:]),
+        members=method_names(index, cls),
+        query_classes=(own.key,) if isinstance(own, ClassInfo) else (),
+        site=cls.site(cls.node),
+    )
+
+
+def _attributes(index: Index, cls: ClassInfo) -> list[_Declared]:
+    found = []
+    for name, variable in declarations(index, cls).items():
+        call = variable.value if isinstance(variable.value, facts.Call) else None
+        if call and last_name(call) == "deferred" and call.args:
+            call = call.args[0] if isinstance(call.args[0], facts.Call) else None
+        found.append(_Declared(name, variable.scope, variable.node, call, variable.node.annotation))
+    for base in index.ancestors(cls):
+        for name, member in base.names.items():
+            if isinstance(member, FunctionInfo) and "declared_attr" in member.decorators:
+                last = member.node.body.get()[-1:]
+                made = last[0].value if last and isinstance(last[0], facts.Exit) else None
+                if isinstance(made, facts.Call) and index.member(cls, name) is member:
+                    found.append(_Declared(name, base, member.node, made, member.node.returns))
+    return [declared for declared in found if not declared.name.startswith("__")]
+
+
+def _is_column(declared: _Declared, plain: bool) -> bool:
+    made_by = last_name(declared.call)
+    if made_by in _COLUMNS:
+        return True
+    if plain:
+        annotated = declared.annotation and last_name(declared.annotation) != "ClassVar"
+        return bool(annotated) and made_by not in _RELATIONSHIPS
+    return declared.call is None and last_name(declared.annotation) == "Mapped"
+
+
+def _type_names(annotation: facts.Node | None) -> list[str]:
+    """The names in an annotation, outermost first; "None" stands for the constant."""
+    names = []
+    for node in walk([annotation] if annotation else []):
+        if isinstance(node, facts.Constant):
+            quoted = unquote(node)
+            names += _type_names(quoted) if quoted else []
+            names += ["None"] if node.value is None or "None" in str(node.value) else []
+        elif isinstance(node, facts.Name | facts.Attribute):
+            names.append(last_name(node))
+    return names
+
+
+def _field(index: Index, schema: Schema, declared: _Declared) -> Field:
+    scope, names = declared.scope, _type_names(declared.annotation)
+    calls = [declared.call] if declared.call else []
+    # `Mapped[intpk]` with `intpk = Annotated[int, mapped_column(...)]`, and SQLModel's `sa_column`.
+    for node in walk([declared.annotation] if declared.annotation else []):
+        alias = index.resolve(scope.module, node) if isinstance(node, facts.Name) else None
+        if isinstance(alias, Variable) and isinstance(alias.value, facts.Subscript):
+            names += _type_names(alias.value)
+            inside = walk([alias.value])
+            calls += [n for n in inside if isinstance(n, facts.Call) and last_name(n) in _COLUMNS]
+    calls += [c for call in calls if isinstance(c := keyword(call, "sa_column"), facts.Call)]
+    arguments = [part for call in calls for part in call.args]
+
+    def given(*keys: str) -> facts.Node | None:
+        return next((node for call in calls for key in keys if (node := keyword(call, key))), None)
+
+    def option(*keys: str) -> object:
+        return index.constant(scope, given(*keys))
+
+    foreign = next(
+        (n for n in arguments if isinstance(n, facts.Call) and last_name(n) == "ForeignKey"), None
+    )
+    reference = foreign.args[0] if foreign and foreign.args else given("foreign_key")
+    on_delete = (
+        index.constant(scope, keyword(foreign, "ondelete")) if foreign else option("ondelete")
+    )
+    column = next((n.value for n in arguments[:1] if isinstance(n, facts.Constant)), None)
+    kinds = [kind_of(name) for name in (*map(last_name, arguments), *names)]
+    primary, nullable = option("primary_key") is True, option("nullable")
+    optional = not names or "None" in names or "Optional" in names
+    default = given("default", "server_default", "insert_default", "default_factory")
+    if default is None and isinstance(declared.node, facts.Assign) and not declared.call:
+        default = declared.node.value
+    if isinstance(default, facts.Call) and last_name(default) == "text" and default.args:
+        default = default.args[0]
+    value = index.constant(scope, default)
+    return Field(
+        declared.name,
+        column if isinstance(column, str) else declared.name,
+        next((kind for kind in kinds if kind != "other"), "other"),
+        primary,
+        unique=option("unique") is True,
+        null=not primary and (nullable is True if nullable is not None else optional),
+        indexed=primary or True in (option("index"), option("unique")),
+        default=int(value) if isinstance(value, str) and value.isdecimal() else value,
+        has_default=default is not None,
+        target=_referenced(index, schema, scope, reference) if reference else None,
+        on_delete=str(on_delete or "").upper(),
+        declared_as="sqlalchemy.Column",
+        site=scope.site(declared.node),
+    )
+
+
+def _referenced(index: Index, schema: Schema, scope: Scope, node: facts.Node) -> str:
+    """The model whose column "table.id" or `Model.id` names."""
+    if isinstance(node, facts.Attribute):
+        found = index.resolve(scope.module, node.value)
+        if isinstance(found, ClassInfo):
+            return found.key
+    table = str(index.constant(scope, node) or "").rpartition(".")[0]
+    model = schema.by_table(table)
+    return model.key if model else FOREIGN + table
+
+
+def _read_table_arguments(
+    index: Index, schema: Schema, model: Model, scope: Scope, nodes: tuple[facts.Node, ...]
+) -> None:
+    def column(node: facts.Node) -> str:
+        if isinstance(node, facts.Call) and last_name(node) in ("desc", "asc"):
+            inner = node.args[0] if node.args else getattr(node.func, "value", node.func)
+            return ("-" if last_name(node) == "desc" else "") + column(inner)
+        name = node.value if isinstance(node, facts.Constant) else last_name(node)
+        field = None if isinstance(node, facts.Call) else model.find_field(str(name))
+        return field.name if field else ""
+
+    for call in nodes:
+        if not isinstance(call, facts.Call) or not call.args:
+            continue
+        kind, first = last_name(call), index.constant(scope, call.args[0])
+        if kind == "Column" and isinstance(first, str):
+            model.fields[first] = _field(index, schema, _Declared(first, scope, call, call, None))
+        elif kind == "PrimaryKeyConstraint":
+            for name in filter(None, map(column, call.args)):
+                model.fields[name.lstrip("-")].primary = True
+        elif kind == "ForeignKeyConstraint" and len(call.args) > 1:
+            local, remote = (getattr(part, "items", ()) for part in call.args[:2])
+            for name, reference in zip(map(column, local), remote, strict=False):
+                if name in model.fields:
+                    model.fields[name].target = _referenced(index, schema, scope, reference)
+        elif kind in ("Index", "UniqueConstraint"):
+            include = keyword(call, "postgresql_include")
+            model.indexes.append(
+                TableIndex(
+                    tuple(map(column, call.args[kind == "Index" :])),
+                    kind != "Index" or index.constant(scope, keyword(call, "unique")) is True,
+                    tuple(map(column, getattr(include, "items", ()))),
+                    any((k.name or "").endswith("_where") for k in call.keywords),
+                    scope.site(call),
+                )
+            )
+
+
+def _options(call: facts.Call) -> dict[str, facts.Node]:
+    found = {k.name: k.value for k in call.keywords if k.name}
+    extra = found.get("sa_relationship_kwargs")
+    if isinstance(extra, facts.Dictionary):
+        pairs = zip(extra.keys, extra.values, strict=True)
+        found |= {str(key.value): value for key, value in pairs if isinstance(key, facts.Constant)}
+    return found
+
+
+def _add_relation(
+    index: Index, schema: Schema, model: Model, declared: _Declared, call: facts.Call
+) -> None:
+    scope, options, names = declared.scope, _options(call), _type_names(declared.annotation)
+    named = argument(call, 0, "argument")
+    if isinstance(named, facts.Function):
+        named = getattr(named.body.get()[0], "value", None)
+    spelled = named.value if isinstance(named, facts.Constant) else last_name(named)
+    candidates = (
+        schema.named(n.rpartition(".")[2], model.key) for n in (str(spelled), *names[::-1]) if n
+    )
+    target = next(filter(None, candidates), None) or schema[FOREIGN + str(spelled)]
+    link = options.get("secondary") or options.get("link_model")
+    hinted = " ".join(
+        str(n.value) if isinstance(n, facts.Constant) else last_name(n)
+        for n in walk([options[k] for k in ("foreign_keys", "primaryjoin") if k in options], True)
+    )
+    theirs, ours = _keys_to(target, model, hinted), _keys_to(model, target, hinted)
+    uselist = index.constant(scope, options.get("uselist"))
+    listed = not _COLLECTIONS.isdisjoint(names) or not _QUERIED.keys().isdisjoint(names)
+    remote = not link and bool(theirs or not ours) and "remote_side" not in options
+    if theirs and ours and (names or target is not model):
+        remote = listed if names else "post_update" not in options and remote
+    many = bool(link) or (listed if names else remote)
+    lazy = index.constant(scope, options.get("lazy"))
+    lazy = next((_QUERIED[name] for name in names if name in _QUERIED), lazy)
+    keys = theirs if remote else ours
+    back = index.constant(scope, options.get("back_populates"))
+    relation = model.relations[declared.name] = Relation(
+        declared.name,
+        target.key,
+        many if uselist is None else uselist is True,
+        keys[0] if len(keys) == 1 and not link else None,
+        remote,
+        back if isinstance(back, str) else None,
+        through=_link_model(index, schema, scope, link) if link else None,
+        loading="query" if last_name(call) == "dynamic_loader" else _LOADING.get(lazy, "lazy"),
+        ordered="order_by" in options,
+        conditional="primaryjoin" in options,
+        site=scope.site(declared.node),
+    )
+    if (backref := options.get("backref")) is not None and not model.abstract:
+        _add_backref(index, scope, model, target, relation, backref)
+
+
+def _keys_to(holder: Model, target: Model, hinted: str) -> list[str]:
+    keys = [f.name for f in holder.fields.values() if f.target in (target.key, *target.bases)]
+    return [key for key in keys if key in hinted] if hinted and keys else keys
+
+
+def _link_model(index: Index, schema: Schema, scope: Scope, node: facts.Node) -> str:
+    name = index.constant(scope, node)
+    model = schema.by_table(name) if isinstance(name, str) else schema.named(last_name(node))
+    return model.key if model else ""
+
+
+def _add_backref(
+    index: Index, scope: Scope, model: Model, target: Model, relation: Relation, node: facts.Node
+) -> None:
+    options = _options(node) if isinstance(node, facts.Call) else {}
+    name = index.constant(
+        scope, argument(node, 0, "name") if isinstance(node, facts.Call) else node
+    )
+    if isinstance(name, str):
+        relation.back = name
+        single = index.constant(scope, options.get("uselist")) is False
+        target.relations[name] = replace(
+            relation,
+            name=name,
+            target=model.key,
+            many=not single and (relation.through is not None or not relation.remote),
+            remote=relation.through is None and not relation.remote,
+            back=relation.name,
+            loading=_LOADING.get(index.constant(scope, options.get("lazy")), "lazy"),
+            ordered="order_by" in options,
+        )

@@ -1,0 +1,284 @@
+"""What each method of a `select()` or `Query` does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pagelint.flow.branches import each
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call
+from pagelint.flow.merging import join
+from pagelint.flow.query import UNKNOWN_ORDER, Annotation, Condition, Eager, Order, Query
+from pagelint.flow.reads import Aggregate
+from pagelint.flow.values import (
+    NONE,
+    TRUE,
+    Choice,
+    Const,
+    Term,
+    Value,
+    flags_of,
+    operand,
+    options,
+    string,
+)
+from pagelint.orms import columns
+from pagelint.orms.columns import as_column, short
+from pagelint.orms.common import model_key, preload
+from pagelint.project.schema import FOREIGN
+from pagelint.project.symbols import Site
+
+Method = Callable[[Frame, Query, Call], Value]
+METHODS: dict[str, Method] = {}
+_AGGREGATES = ("count", "sum", "avg", "min", "max")
+_LOADERS = {"selectinload", "joinedload", "subqueryload", "immediateload", "contains_eager"}
+_LOADERS |= {"raiseload", "noload", "defaultload"}
+
+
+def method(*names: str) -> Callable[[Method], Method]:
+    def register(handler: Method) -> Method:
+        METHODS.update(dict.fromkeys(names, handler))
+        return handler
+
+    return register
+
+
+def entity(frame: Frame, value: Value | None) -> str | None:
+    """The model that a class, an alias of one or a `Table` stands for."""
+    if isinstance(value, Term) and short(value) == "aliased":
+        return entity(frame, value.get(0))
+    if isinstance(value, Term) and short(value) == "Table":
+        table = frame.schema.by_table(string(value.get(0)) or "")
+        return table.key if table else None
+    return model_key(frame, value)
+
+
+def _inside(value: Value) -> list[Value]:
+    """The value and all that its expression is made of."""
+    parts = value.args if isinstance(value, Term) else ()
+    return [value, *(inner for part in parts for inner in _inside(part))]
+
+
+def _aggregate(frame: Frame, value: Value) -> Annotation | None:
+    name, distinct, filtered = "", False, False
+    while isinstance(value, Term) and value.args and short(value) not in _AGGREGATES:
+        if short(value) not in ("label", "coalesce", "filter", "cast"):
+            return None
+        name = name or (short(value) == "label" and string(value.get(1))) or ""
+        filtered = filtered or short(value) == "filter"
+        value = value.args[0]
+    if not isinstance(value, Term) or short(value) not in _AGGREGATES:
+        return None
+    parts = _inside(value)
+    distinct = any(isinstance(part, Term) and short(part) == "distinct" for part in parts)
+    column = next(filter(None, map(as_column, parts)), None)
+    path = f"{column.model}:{column.name}" if column else ""
+    return Annotation(name, short(value), path, distinct, filtered, value.site)
+
+
+def select(frame: Frame, query: Query, values: tuple[Value, ...]) -> Query:
+    """The query with those things selected. One without a model yet gets it from them."""
+    found = [(value, _aggregate(frame, value)) for value in values]
+    parts = [part for value in values for part in _inside(value)]
+    keys = [entity(frame, part) or getattr(as_column(part), "model", None) for part in parts]
+    key = query.model if query.model != FOREIGN else next(filter(None, keys), FOREIGN)
+    plain = [entity(frame, v) or columns.name_of(key, v) for v, aggregate in found if not aggregate]
+    aggregates = tuple(aggregate for _, aggregate in found if aggregate)
+    query = query.but(model=key, columns=tuple(plain), annotations=aggregates)
+    if aggregates and not plain:
+        query.shape = "count" if any(a.function == "count" for a in aggregates) else "aggregate"
+    elif plain == [key] and not aggregates:
+        query.shape, query.columns = "rows", ()
+    else:
+        query.shape = "column" if len(values) == 1 else "columns"
+        query.columns = tuple(
+            "" if aggregate else entity(frame, v) or columns.name_of(key, v)
+            for v, aggregate in found
+        )
+    for part in parts:
+        if isinstance(part, Query) and part.style == "subquery" and key == FOREIGN:
+            return _from_subquery(query, part)
+    return query
+
+
+def _from_subquery(query: Query, inner: Query) -> Query:
+    return query.but(model=inner.model, inner=inner, flags=query.flags | inner.flags)
+
+
+@method("with_only_columns", "with_entities")
+def _reselect(frame: Frame, query: Query, call: Call) -> Value:
+    values = tuple(v for value in call.args for v in getattr(value, "items", (value,)))
+    return select(frame, query.derive(call.site), values)
+
+
+@method("add_columns", "add_entity", "add_column")
+def _add_columns(frame: Frame, query: Query, call: Call) -> Value:
+    added = tuple(filter(None, (_aggregate(frame, value) for value in call.args)))
+    before = query.columns or ((query.model,) if query.shape == "rows" else ("",))
+    names = tuple(entity(frame, value) or "" for value in call.args)
+    return query.derive(
+        call.site, shape="columns", columns=before + names, annotations=query.annotations + added
+    )
+
+
+@method("select_from")
+def _select_from(frame: Frame, query: Query, call: Call) -> Value:
+    def apply(source: Value) -> Value:
+        if isinstance(source, Query):
+            return _from_subquery(query.derive(call.site), source)
+        key = entity(frame, source)
+        if key is None:
+            return query.derive(call.site, opaque=True, flags=query.flags | flags_of(source))
+        return query.derive(call.site, model=key if query.shape != "rows" else query.model)
+
+    return each(call.get(0) or NONE, apply)
+
+
+@method("where", "filter", "having")
+def _where(frame: Frame, query: Query, call: Call) -> Value:
+    found = [
+        condition
+        for index, value in enumerate(call.args)
+        for condition in columns.filters(query.model, value, call.site_of(index))
+    ]
+    if call.open or call.name == "having":
+        found = [*(found if call.open else ()), Condition("other", site=call.site)]
+    key = query.model
+    if key == FOREIGN and query.inner is None:  # `select(func.count()).where(Post.topic_id == x)`
+        named = [as_column(part) for value in call.args for part in _inside(value)]
+        key = next((column.model for column in named if column), FOREIGN)
+        if key != FOREIGN:
+            return _where(frame, query.but(model=key), call)
+    return query.narrow(call.site, tuple(found), call.flags)
+
+
+@method("filter_by")
+def filter_by(frame: Frame, query: Query, call: Call) -> Query:
+    model, found = frame.schema[query.model], []
+    for name, value in call.keywords:
+        site, relation = call.site_of(None, name), model.relations.get(name)
+        column = relation.key if relation and relation.key and not relation.remote else name
+        if query.joins:  # it applies to what was joined last
+            column = f"{query.joins[-1]}:{name}"
+        op, value = ("null", TRUE) if value == NONE else ("=", value)
+        found.append(Condition(op, column, operand(value, site), site=site))
+    found += [Condition("other", site=call.site)] if call.open else []
+    return query.narrow(call.site, tuple(found), call.flags)
+
+
+@method("order_by")
+def _order_by(frame: Frame, query: Query, call: Call) -> Value:
+    def ordered(first: Value) -> Value:
+        if first in (NONE, Const(False)) and len(call.args) == 1:
+            return query.derive(call.site, order=(), order_site=None)
+        values = (first, *call.args[1:]) if call.args else ()
+        keys = [columns.order(query.model, value) for value in values]
+        keys += [Order("")] if call.open else []
+        before = (Order(""),) if query.order == UNKNOWN_ORDER else query.order or ()
+        return (
+            query.derive(call.site, order=(*before, *keys), order_site=call.site) if keys else query
+        )
+
+    first = call.get(0) or TRUE
+    return join(map(ordered, options(first))) if isinstance(first, Choice) else ordered(first)
+
+
+@method("limit", "offset", "fetch")
+def _bound(frame: Frame, query: Query, call: Call) -> Value:
+    def apply(value: Value) -> Value:
+        bound = None if value == NONE else operand(value, call.site_of(0))
+        return query.derive(call.site, **{"offset" if call.name == "offset" else "limit": bound})
+
+    value = call.get(0, call.name) or NONE
+    chosen = [one for one in options(value) if not isinstance(one, Const)]
+    return apply(join(chosen) if chosen else options(value)[-1])
+
+
+@method("slice")
+def _slice(frame: Frame, query: Query, call: Call) -> Value:
+    start, stop = (operand(call.get(n) or NONE, call.site_of(n)) for n in (0, 1))
+    return query.derive(call.site, offset=start, limit=stop)
+
+
+@method("join", "outerjoin", "join_from", "outerjoin_from")
+def _join(frame: Frame, query: Query, call: Call) -> Value:
+    target = call.get(1 if call.name.endswith("_from") else 0)
+    column = as_column(target)
+    relation = column and frame.schema[column.model].relations.get(column.name)
+    key = relation.target if relation else entity(frame, target) or FOREIGN
+    return query.derive(call.site, joins=(*query.joins, key), flags=query.flags | call.flags)
+
+
+@method("distinct")
+def _distinct(frame: Frame, query: Query, call: Call) -> Value:
+    return query.derive(call.site, distinct="on" if call.args else "rows")
+
+
+@method("group_by")
+def _group_by(frame: Frame, query: Query, call: Call) -> Value:
+    group = tuple(columns.name_of(query.model, value) for value in call.args)
+    grouped = query.derive(
+        call.site, group=() if call.args == (NONE,) else query.group + (group or ("",))
+    )
+    if grouped.group and query.annotations:
+        frame.emit(Aggregate(grouped, query.annotations), call.site)
+    return grouped
+
+
+@method("options")
+def _options(frame: Frame, query: Query, call: Call) -> Value:
+    loads = query.eager
+    for value in (one for given in call.args for one in options(given)):
+        loads = _load(frame, loads, value, [], call.site)[0]
+    if call.open:
+        loads = preload(frame, loads, [], Eager("*"), call.site)
+    return query.derive(call.site, eager=loads)
+
+
+def _load(
+    frame: Frame, loads: tuple[Eager, ...], option: Value, path: list[str], site: Site
+) -> tuple[tuple[Eager, ...], list[str]]:
+    """Add a chain of loader options; also gives the path at which it ends."""
+    if not isinstance(option, Term):
+        return preload(frame, loads, path, Eager("*"), site), path
+    arguments = option.args
+    if option.name.startswith("."):
+        (loads, path), arguments = _load(frame, loads, arguments[0], path, site), arguments[1:]
+    if short(option) == "options":
+        for inner in arguments:
+            loads = _load(frame, loads, inner, path, site)[0]
+    elif short(option) in _LOADERS and arguments:
+        target = next(filter(None, map(as_column, _inside(arguments[0]))), None)
+        name = target.name if target else string(arguments[0]) or "*"
+        return preload(frame, loads, path, Eager(name), site), [*path, name]
+    return loads, path
+
+
+@method("with_for_update")
+def _lock(frame: Frame, query: Query, call: Call) -> Value:
+    return query.derive(call.site, locked=True)
+
+
+@method("union", "union_all", "intersect", "except_", "except_all")
+def _combine(frame: Frame, query: Query, call: Call) -> Value:
+    return query.derive(call.site, combined=True, order=(), limit=None, offset=None)
+
+
+@method("subquery", "alias", "cte")
+def _subquery(frame: Frame, query: Query, call: Call) -> Value:
+    return query.but(style="subquery", site=call.receiver_site)
+
+
+@method("scalar_subquery", "as_scalar", "label", "exists")
+def _expression(frame: Frame, query: Query, call: Call) -> Value:
+    # What it counts is part of another statement, and costs no query of its own.
+    return Term(f"sqlalchemy.{call.name}", (), site=call.site, flags=query.flags)
+
+
+@method(
+    *("execution_options", "params", "correlate", "correlate_except", "populate_existing"),
+    *("yield_per", "autoflush", "enable_eagerloads", "with_session", "with_hint", "prefix_with"),
+    *("reset_joinpoint", "set_label_style", "with_labels", "suffix_with"),
+)
+def _same(frame: Frame, query: Query, call: Call) -> Value:
+    return query.derive(call.site)

@@ -1,0 +1,1 @@
+"""The index of a project: its imports, classes and schema."""

@@ -1,0 +1,94 @@
+"""Which file an import or a template name means."""
+
+from __future__ import annotations
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+_TEMPLATE_FOLDERS = ("templates", "jinja2")
+
+
+class Layout:
+    def __init__(self, paths: Sequence[str]) -> None:
+        self.python = [path for path in paths if path.endswith(".py")]
+        self._files = {path[:-3].removesuffix("/__init__"): path for path in self.python}
+        if "__init__" in self._files:
+            self._files[""] = self._files.pop("__init__")
+        self._folders = {folder for path in self.python for folder in _folders(path)}
+        self._packages = {posixpath.dirname(p) for p in self.python if p.endswith("__init__.py")}
+        self._top_packages: dict[str, list[str]] = defaultdict(list)
+        for folder in sorted(self._packages - {""}):
+            if self._is_import_root(posixpath.dirname(folder)):
+                self._top_packages[posixpath.basename(folder)].append(folder)
+        self._templates: dict[str, list[str]] = defaultdict(list)
+        for path in paths:
+            if not path.endswith(".py"):
+                self._templates[posixpath.basename(path)].append(path)
+
+    def _is_import_root(self, folder: str) -> bool:
+        return (
+            not folder
+            or folder not in self._packages
+            or posixpath.join(folder, "manage") in self._files
+        )
+
+    def file(self, stem: str) -> str | None:
+        return self._files.get(stem)
+
+    def exists(self, stem: str) -> bool:
+        return stem in self._files or stem in self._folders
+
+    def imported(self, importer: str, module: str, level: int) -> str | None:
+        """The stem of the project's module that `importer` means, if it is one of the project's."""
+        tail = module.replace(".", "/")
+        if level:
+            folder = importer
+            for _ in range(level):
+                folder = posixpath.dirname(folder)
+            stem = posixpath.join(folder, tail).rstrip("/")
+            return stem if self.exists(stem) else None
+        top = tail.partition("/")[0]
+        roots = [folder for folder in _folders(importer) if self._is_import_root(folder)]
+        roots += ["src", *map(posixpath.dirname, self._top_packages.get(top, ()))]
+        for root in roots:
+            stem = posixpath.join(root, tail)
+            # A file that imports its own name means the library it is named after.
+            if self.exists(stem) and self.file(stem) != importer:
+                return stem
+        # The root may itself be the package, whose name no path holds.
+        rest = tail.partition("/")[2]
+        if "" in self._packages and top not in _LIBRARIES and rest in self._files and rest:
+            return rest
+        return None
+
+    def ending_in(self, module: str) -> list[str]:
+        """The files whose dotted name ends so."""
+        tail = "/" + module.replace(".", "/")
+        return [path for stem, path in self._files.items() if f"/{stem}".endswith(tail)]
+
+    def template(self, name: str, user: str) -> str | None:
+        """The template of that name; of several, the one nearest to the file that asks."""
+        if name.startswith(("./", "../")):
+            name = posixpath.normpath(posixpath.join(posixpath.dirname(user), name))
+        name = "/" + name.lstrip("/")
+        found = [
+            path
+            for path in self._templates.get(posixpath.basename(name), ())
+            if f"/{path}".endswith(name) and path != user
+        ]
+
+        def rank(path: str) -> tuple[bool, int, int]:
+            rooted = f"/{path}".removesuffix(name).endswith(_TEMPLATE_FOLDERS)
+            return rooted, len(posixpath.commonpath([path, user])), -len(path)
+
+        return max(found, key=rank, default=None)
+
+
+_LIBRARIES = frozenset({"django", "flask", "rest_framework", "sqlalchemy", "tortoise", "fastapi"})
+
+
+def _folders(path: str) -> Iterator[str]:
+    while path:
+        path = posixpath.dirname(path)
+        yield path

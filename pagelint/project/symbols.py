@@ -1,0 +1,233 @@
+"""The things that a name can stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pagelint.source import facts
+from pagelint.source.codec import stored
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True, order=True)
+class Site:
+    """A range of characters in a file."""
+
+    path: str
+    start: int
+    end: int
+
+    def holds(self, other: Site) -> bool:
+        return self.path == other.path and self.start <= other.start and other.end <= self.end
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class External:
+    """Something outside the project, by its dotted name."""
+
+    dotted: str
+
+    @property
+    def name(self) -> str:
+        """Package and last name ("django.Count"), which is the same by any import path."""
+        return f"{self.dotted.partition('.')[0]}.{self.dotted.rpartition('.')[2]}"
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Package:
+    """A module or package of the project, by its path without ".py"."""
+
+    stem: str
+
+
+@dataclass(eq=False)
+class Scope:
+    """A body whose names can be looked up from outside."""
+
+    path: str
+    qualname: str
+
+    def statements(self) -> tuple[facts.Node, ...]:
+        raise NotImplementedError
+
+    def site(self, node: facts.Node) -> Site:
+        return Site(self.path, node.start, node.end)
+
+    def inner(self, name: str) -> str:
+        return f"{self.qualname}.{name}" if self.qualname else name
+
+    @cached_property
+    def names(self) -> dict[str, Binding]:
+        found: dict[str, Binding] = {}
+        for node in flatten(self.statements()):
+            if isinstance(node, facts.Import):
+                found[node.binds] = node
+            elif isinstance(node, facts.Class):
+                found[node.name] = ClassInfo(self.path, self.inner(node.name), self, node)
+            elif isinstance(node, facts.Function):
+                function = FunctionInfo(self, node, self.inner(node.name))
+                if not function.decorators & {"setter", "deleter", "expression", "comparator"}:
+                    found[node.name] = function
+            elif isinstance(node, facts.Assign):
+                for name, variable in self._variables(node):
+                    if variable.value or name not in found:
+                        found[name] = variable
+        return found
+
+    def _variables(self, node: facts.Assign) -> Iterator[tuple[str, Variable]]:
+        for target in node.targets:
+            if isinstance(target, facts.Name):
+                yield target.id, Variable(self, node, target.id)
+            elif isinstance(target, facts.Display):
+                for index, item in enumerate(target.items):
+                    if isinstance(item, facts.Name):
+                        yield item.id, Variable(self, node, item.id, index)
+
+    @property
+    def module(self) -> ModuleInfo:
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class ModuleInfo(Scope):
+    body: tuple[facts.Node, ...] = field(repr=False)
+
+    def statements(self) -> tuple[facts.Node, ...]:
+        return self.body
+
+    @property
+    def module(self) -> ModuleInfo:
+        return self
+
+    @cached_property
+    def imports(self) -> list[facts.Import]:
+        return [node for node in flatten(self.body) if isinstance(node, facts.Import)]
+
+    @cached_property
+    def packages(self) -> frozenset[str]:
+        """The top-level packages that the file imports."""
+        return frozenset(i.module.partition(".")[0] for i in self.imports if not i.level)
+
+    @cached_property
+    def classes(self) -> list[ClassInfo]:
+        return [symbol for symbol in self.names.values() if isinstance(symbol, ClassInfo)]
+
+
+@dataclass(eq=False)
+class TemplateInfo(ModuleInfo):
+    language: facts.Language
+
+
+@dataclass(eq=False)
+class ClassInfo(Scope):
+    outer: Scope = field(repr=False)
+    node: facts.Class = field(repr=False)
+
+    def statements(self) -> tuple[facts.Node, ...]:
+        return self.node.body.get()
+
+    @cached_property
+    def module(self) -> ModuleInfo:
+        return self.outer.module
+
+    @property
+    def name(self) -> str:
+        return self.node.name
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.path}::{self.qualname}"
+
+
+@dataclass(eq=False)
+class FunctionInfo:
+    # The class or module that holds it; for a nested function, the one that holds its parent.
+    scope: Scope = field(repr=False)
+    node: facts.Function = field(repr=False)
+    qualname: str
+    nested: bool = False
+
+    @property
+    def site(self) -> Site:
+        return self.scope.site(self.node)
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.scope.path}::{self.qualname}"
+
+    @cached_property
+    def owner(self) -> ClassInfo | None:
+        return self.scope if isinstance(self.scope, ClassInfo) else None
+
+    @cached_property
+    def decorators(self) -> frozenset[str]:
+        """The last name of each decorator: "get" for `@app.get("/")`."""
+        return frozenset(last_name(node) for node in self.node.decorators)
+
+    @cached_property
+    def is_property(self) -> bool:
+        return any(name.lower().endswith("property") or name == "reify" for name in self.decorators)
+
+    @cached_property
+    def is_cached(self) -> bool:
+        words = ("cache", "memo", "reify", "lazy")
+        return any(word in name for name in self.decorators for word in words)
+
+
+@dataclass(eq=False)
+class Variable:
+    """A name assigned at module or class level; `index` is its place in an unpacked tuple."""
+
+    scope: Scope = field(repr=False)
+    node: facts.Assign = field(repr=False)
+    name: str
+    index: int | None = None
+
+    @property
+    def value(self) -> facts.Node | None:
+        return self.node.value
+
+    @property
+    def site(self) -> Site:
+        return self.scope.site(self.node)
+
+
+Binding = ClassInfo | FunctionInfo | Variable | facts.Import
+Symbol = ClassInfo | FunctionInfo | Variable | Package | External
+
+
+def flatten(body: tuple[facts.Node, ...]) -> Iterator[facts.Node]:
+    """The statements of a body and of its `if`, `try` and `with`; the likelier side comes last."""
+    for node in body:
+        if isinstance(node, facts.If):
+            yield from flatten(node.otherwise)
+            for branch in reversed(node.branches):
+                yield from flatten(branch.body)
+        elif isinstance(node, facts.Try):
+            for part in (*node.handlers, node.body, node.otherwise, node.final):
+                yield from flatten(part)
+        elif isinstance(node, facts.With):
+            yield from flatten(node.body)
+        else:
+            yield node
+
+
+def last_name(node: facts.Node | None) -> str:
+    """The last name in `a.b.c`, `a.b.c(...)` or `a.b.c[...]`."""
+    if isinstance(node, facts.Call):
+        return last_name(node.func)
+    if isinstance(node, facts.Subscript):
+        return last_name(node.value)
+    if isinstance(node, facts.Attribute):
+        return node.name
+    return node.id if isinstance(node, facts.Name) else ""
+
+
+def keyword(call: facts.Call | facts.Class, name: str) -> facts.Node | None:
+    return next((k.value for k in call.keywords if k.name == name), None)
+
+
+def argument(call: facts.Call, index: int, name: str) -> facts.Node | None:
+    return call.args[index] if index < len(call.args) else keyword(call, name)

@@ -1,0 +1,177 @@
+"""What the rules are given: the events of the whole project, and the means to word a finding."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from pagelint.findings import Finding, Fix, Location, Related
+from pagelint.flow.events import A, Event, Root, Trace, Unit
+from pagelint.job import Knowledge
+from pagelint.project.symbols import Site
+
+if TYPE_CHECKING:
+    from pagelint.project.index import Index
+    from pagelint.project.schema import Schema
+
+T = TypeVar("T")
+_LONGEST_QUOTE = 60
+
+
+@dataclass(slots=True, eq=False)
+class Seen(Generic[A]):
+    """An event with the trace that it is part of."""
+
+    event: Event[A]
+    trace: Trace
+
+    @property
+    def action(self) -> A:
+        return self.event.action
+
+    @property
+    def root(self) -> Root:
+        return self.trace.root
+
+
+class Evidence:
+    def __init__(
+        self,
+        index: Index,
+        schema: Schema,
+        units: dict[str, Unit],
+        knowledge: Knowledge,
+        note: Callable[[str], None] | None,
+    ) -> None:
+        self.index = index
+        self.schema = schema
+        self.knowledge = knowledge
+        self.note = note
+        # The keys of the functions, serializers and templates that something is seen to use.
+        self.reached = {key for unit in units.values() for key in unit.reached}
+        self.traces = [
+            trace
+            for unit in units.values()
+            for trace in unit.traces
+            if trace.root.kind != "fallback" or trace.root.key not in self.reached
+        ]
+        self._derived: dict[Any, Any] = {}
+
+    @cached_property
+    def _by_type(self) -> dict[type, list[Seen[Any]]]:
+        found: dict[type, list[Seen[Any]]] = defaultdict(list)
+        for trace in self.traces:
+            for event in trace.events:
+                found[type(event.action)].append(Seen(event, trace))
+        return found
+
+    def derived(self, compute: Callable[[Evidence], T]) -> T:
+        """Something that several rules need, worked out once."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        result: T = self._derived[compute]
+        return result
+
+    def all(self, kind: type[A]) -> list[Seen[A]]:
+        """Each event of that kind, once for each root that it is reached from."""
+        return self._by_type.get(kind, [])
+
+    def in_context(self, kind: type[A]) -> list[Seen[A]]:
+        """The events as their outermost callers see them.
+
+        A function is also analysed by itself, with nothing known about its arguments. What that
+        gives is left out wherever a caller is in sight.
+        """
+        if kind not in self._derived:
+            self._derived[kind] = list(self._outermost(self.all(kind)))
+        result: list[Seen[A]] = self._derived[kind]
+        return result
+
+    def _outermost(self, found: list[Seen[A]]) -> Iterator[Seen[A]]:
+        deepest: dict[tuple[Site, ...], int] = {}
+        for seen in found:
+            chain, depth = seen.event.chain, seen.event.depth
+            for start in range(len(chain)):
+                deepest[chain[start:]] = max(depth, deepest.get(chain[start:], 0))
+        for seen in found:
+            root = seen.root
+            if root.kind == "function" and root.key in self.reached:
+                covered = deepest[seen.event.chain] > seen.event.depth and not root.roles
+                if covered or seen.action.is_assumed():
+                    continue
+            yield seen
+
+    def is_bounded(self, key: str) -> bool:
+        """Whether the settings declare that the model stays small."""
+        model = self.schema[key]
+        names = {model.name, f"{model.app}.{model.name}", model.table}
+        lower = {name.lower() for name in names}
+        return any(name.lower() in lower for name in self.knowledge.bounded)
+
+    # Wording
+
+    def text(self, site: Site) -> str:
+        return self.index.sources.text(site.path).text[site.start : site.end]
+
+    def quote(self, site: Site) -> str:
+        """The code in backticks, on one line, and cut short if it is long."""
+        text = " ".join(self.text(site).split()).replace(" .", ".").replace("( ", "(")
+        text = text.replace(", )", ")").replace(" )", ")")
+        return f"`{text}`" if len(text) <= _LONGEST_QUOTE else f"`{text[: _LONGEST_QUOTE - 3]}...`"
+
+    def rows_of(self, key: str) -> str:
+        """ "`Post` rows", or "rows" if the model has no name."""
+        name = self.schema[key].name
+        return f"`{name}` rows" if name else "rows"
+
+    def locate(self, site: Site) -> Location:
+        return self.index.sources.text(site.path).location(site.start, site.end)
+
+    def view(self, seen: Seen[Any], site: Site | None = None) -> Location:
+        """The last Python code on the way to a site in a template."""
+        chain = seen.event.chain
+        before = chain[: chain.index(site)] if site in chain else chain
+        python = [step for step in before if step.path.endswith(".py")]
+        return self.locate(python[-1] if python else seen.root.site)
+
+    def finding(
+        self,
+        code: str,
+        seen: Seen[Any] | None,
+        site: Site,
+        message: str,
+        help: str,
+        related: Iterable[tuple[Site | None, str]] = (),
+        fix: Fix | None = None,
+    ) -> Finding:
+        others = {place: text for place, text in related if place and not site.holds(place)}
+        in_template = seen is not None and not site.path.endswith(".py")
+        return Finding(
+            code,
+            message,
+            self.locate(site),
+            help,
+            tuple(Related(self.locate(place), text) for place, text in others.items()),
+            fix,
+            self.view(seen, site) if seen and in_template else None,
+        )
+
+
+def blame(
+    found: Iterable[Seen[A]], is_wrong: Callable[[Seen[A]], bool]
+) -> dict[Site, list[Seen[A]]]:
+    """Where each fault stands: in the helper if every caller is wrong, else at those that are."""
+    found = list(found)
+    wrong = [seen for seen in found if is_wrong(seen)]
+    # A call that is wrong on one branch is a wrong call.
+    right = {seen.event.chain for seen in found} - {seen.event.chain for seen in wrong}
+    cleared = {chain[start:] for chain in right for start in range(len(chain))}
+    blamed: dict[Site, list[Seen[A]]] = defaultdict(list)
+    for seen in wrong:
+        chain = seen.event.chain
+        start = next((n for n in reversed(range(len(chain))) if chain[n:] not in cleared), 0)
+        blamed[chain[start]].append(seen)
+    return blamed

@@ -1,0 +1,94 @@
+"""What the per-row rules share: whether an event really costs a query for each row."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from pagelint.flow.events import A
+from pagelint.flow.query import PARAM, ROW, Condition, Query
+from pagelint.flow.reads import Preload
+from pagelint.project.symbols import Site
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence, Seen
+
+
+def _preloaded(evidence: Evidence) -> set[str]:
+    return {seen.action.relation for seen in evidence.all(Preload)}
+
+
+def may_be_loaded(evidence: Evidence, seen: Seen[Any], relation: str, flags: int) -> bool:
+    """For rows that come from out of sight: whether an eager load may have served the relation.
+
+    A parameter with no known caller is taken as it stands. Otherwise one eager load of that
+    relation anywhere in the project is enough for doubt.
+    """
+    if flags & PARAM and seen.root.kind == "function":
+        return False
+    return relation in evidence.derived(_preloaded)
+
+
+def repeats(evidence: Evidence, seen: Seen[Any]) -> bool:
+    """Whether the event is in a loop that can grow long."""
+    loop = seen.event.loop
+    return loop is not None and not (loop.query and evidence.is_bounded(loop.query.model))
+
+
+def runs_per_row(evidence: Evidence, seen: Seen[Any], query: Query) -> bool:
+    loop = seen.event.loop
+    if loop is None or query.loaded or not repeats(evidence, seen):
+        return False
+    if query.maybe_loaded and (
+        query.parent is None or may_be_loaded(evidence, seen, query.parent.relation, query.flags)
+    ):
+        return False
+    return loop.rows or _is_keyed_by_item(evidence, query)
+
+
+def _is_keyed_by_item(evidence: Evidence, query: Query) -> bool:
+    """Whether the item of a loop over unknown things is used as a row, or as a row's key."""
+    if query.parent is not None and query.parent.flags & ROW:
+        return True
+    return any(_is_key(evidence, query, condition) for condition in query.filters)
+
+
+def _is_key(evidence: Evidence, query: Query, condition: Condition) -> bool:
+    if condition.op in ("or", "and"):
+        return any(_is_key(evidence, query, part) for part in condition.parts)
+    if condition.op != "=" or not condition.operand or not condition.operand.flags & ROW:
+        return False
+    key, _, path = condition.column.rpartition(":")
+    key = key or query.model
+    passed = evidence.schema.follow(key, path)
+    name = path.rpartition(".")[2]
+    if len(passed) == path.count(".") + 1:
+        return True
+    field = evidence.schema[passed[-1].target if passed else key].fields.get(name)
+    if field is None:
+        return name in ("id", "pk") or name.endswith("_id")
+    return field.target is not None or field.primary or name.endswith("_id")
+
+
+def by_loop_site(found: Iterable[Seen[A]]) -> dict[Site, list[Seen[A]]]:
+    """Grouped by the expression inside the loop; the best understood event comes first."""
+    groups: dict[Site, list[Seen[A]]] = defaultdict(list)
+    for seen in found:
+        groups[seen.event.loop_site].append(seen)
+    for group in groups.values():
+        group.sort(key=lambda s: (not (s.event.loop and s.event.loop.query), len(s.event.chain)))
+    return groups
+
+
+def story(seen: Seen[Any], what: str) -> list[tuple[Site | None, str]]:
+    """The related locations: the query itself, and what yields the rows."""
+    loop = seen.event.loop
+    source = None if loop is None else loop.query.origin if loop.query else loop.site
+    return [(seen.event.site, f"the {what} runs here"), (source, "the rows come from here")]
+
+
+def each_row(evidence: Evidence, seen: Seen[Any]) -> str:
+    loop = seen.event.loop
+    name = evidence.schema[loop.query.model].name if loop and loop.query else ""
+    return f"each `{name}`" if name else "each row"
