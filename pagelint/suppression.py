@@ -67,7 +67,8 @@ class Suppressions:
     def _read(self, path: str) -> list[Noqa]:
         if path in self._comments:
             return self._comments[path]
-        comments = self._comments[path] = noqa.find(self._text_of(path))
+        rows = {place.row for standing in self._standing[path].values() for place in standing}
+        comments = self._comments[path] = noqa.find(self._text_of(path), rows)
         for comment in comments:
             for code, standing in self._standing[path].items():
                 if not comment.names(code):

@@ -31,6 +31,8 @@ def message_with_help(finding: Finding) -> str:
 
 
 def width(text: str) -> int:
+    if text.isascii():
+        return len(text)
     return sum(
         0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
         for c in text
@@ -40,7 +42,7 @@ def width(text: str) -> int:
 def relative(path: Path, start: str | None = None) -> str:
     """From the working directory, or `start`, if it lies there; else absolute."""
     base = os.path.realpath(start) if start else os.getcwd()
-    return (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
+    return str(path).removeprefix(os.path.join(base, "")).replace(os.sep, "/")
 
 
 def shown_path(path: Path) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from pagelint.findings import Edit, Location
@@ -49,9 +49,10 @@ class Noqa:
         return place.row in self.statement and self.row in (self.statement[0], self.statement[-1])
 
 
-def find(text: Text) -> list[Noqa]:
-    """The comments that could hide one of our findings."""
-    if not any(map(_may_be_ours, _DIRECTIVE.finditer(text.text))):
+def find(text: Text, rows: Container[int]) -> list[Noqa]:
+    """The comments that name one of our codes, or could hide a finding on one of these rows."""
+    # Tokenizing is slow, and most comments are for other tools or on other lines.
+    if not any(_may_matter(match, text, rows) for match in _DIRECTIVE.finditer(text.text)):
         return []
     is_python = text.path.endswith(PYTHON_SUFFIXES)
     found = []
@@ -96,6 +97,15 @@ def removal(text: Text, noqa: Noqa, unused: list[Code]) -> Edit:
 
 def _may_be_ours(match: re.Match[str]) -> bool:
     return not match["codes"] or "PGL" in match["codes"].upper()
+
+
+def _may_matter(match: re.Match[str], text: Text, rows: Container[int]) -> bool:
+    if match["codes"] or match["file"]:
+        return _may_be_ours(match)
+    row, column = text.position(match.start())
+    # With the end of the line before, this shows whether the line continues an earlier one.
+    before = text.text[max(match.start() - column - 1, 0) : match.start()]
+    return row in rows or any(sign in before for sign in ("\\\n", '"""', "'''"))
 
 
 def _template(text: Text) -> Iterator[tuple[int, int, range, range]]:
