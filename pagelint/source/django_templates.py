@@ -64,10 +64,15 @@ def _tokens(text: str) -> Iterator[_Token]:
             yield _Token(start, at, name, Bit(content.rstrip(), close - len(content)))
 
 
+def _is_verbatim(token: _Token) -> bool:
+    # Django's lexer wants a space after the word, and no other blank.
+    return token.name is not None and token.content.text.partition(" ")[0] == "verbatim"
+
+
 def _live(tokens: Iterator[_Token]) -> Iterator[_Token]:
     """Leave out `comment` and `verbatim`, with all that is in them."""
     for token in tokens:
-        if token.name in ("comment", "verbatim"):
+        if token.name == "comment" or _is_verbatim(token):
             _skip(tokens, token)
         else:
             yield token
@@ -79,7 +84,7 @@ def _skip(tokens: Iterator[_Token], opening: _Token) -> None:
     for token in tokens:
         if token.name and token.content.text == closing:
             return
-        if is_comment and token.name == "verbatim":
+        if is_comment and _is_verbatim(token):
             _skip(tokens, token)
     raise syntax_error(f"'{opening.name}' is never closed", opening.start)
 

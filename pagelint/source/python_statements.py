@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from pagelint.source import facts as f
 from pagelint.source.codec import Lazy
 from pagelint.source.facts import Node
-from pagelint.source.python_expressions import OPERATORS, Cst, Expressions, kind, written
+from pagelint.source.python_cursor import Cst, kind, written
+from pagelint.source.python_expressions import OPERATORS, Expressions
 
 Facts = Sequence[Node]
 
