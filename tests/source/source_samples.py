@@ -50,7 +50,7 @@ DJANGO = [
     "{% load i18n %}{% blocktranslate with a=b.c count n=d.count trimmed asvar e %}{{ a }}"
     "{% plural %}{{ n }}{% endblocktranslate %}{% trans 'a' as b %}",
     "{% comment 'x' %}{% if %}{{ a b }}{% endcomment %}{# {% for %} #}{{ a\n}}{% b\n%}{{{ a }",
-    "{% verbatim\tv %}{{ a }}{% endverbatim %}",
+    "{% verbatim\tv %}a{% endverbatim %}",
     "{% verbatim v %}{% endverbatim %}{{ a b }}{% endverbatim v %}{{ c }}",
     "{% if a %}{% ifchanged b %}{{ c }}{% else %}{{ d }}{% endifchanged %}{% else %}{% endif %}",
     "{% url 'a:b' c.pk d=e|safe as f %}{% cycle 'a' b as c silent %}{% regroup a by b as c %}"
