@@ -6,8 +6,21 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from pagelint.flow.query import UNCAPPED
-from pagelint.flow.values import Const, Unknown, Value, flags_of, unknown
+from pagelint.flow.query import UNCAPPED, Operand
+from pagelint.flow.syntax import path_of, spell
+from pagelint.flow.values import (
+    UNKNOWN,
+    Choice,
+    Const,
+    Instance,
+    Unknown,
+    Value,
+    flags_of,
+    lookup,
+    operand,
+    unknown,
+    with_attribute,
+)
 from pagelint.source import facts
 
 if TYPE_CHECKING:
@@ -19,6 +32,10 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "*": operator.mul,
 }
 _LARGEST = 1 << 63
+_MAX_TERMS = 16
+_MAX_NESTING = 6
+# A sum of products: for the factors of each product, as they are spelled, its coefficient.
+Polynomial = dict[tuple[str, ...], int]
 
 
 def calculate(op: str, left: Value, right: Value) -> Value:
@@ -26,7 +43,7 @@ def calculate(op: str, left: Value, right: Value) -> Value:
         a, b = left.value, right.value
         if isinstance(a, int) and isinstance(b, int) and max(abs(a), abs(b)) < _LARGEST:
             return Const(_OPERATORS[op](a, b))
-    return unknown(flags_of(left, right))
+    return smallest((left, right)) if op == "%" else unknown(flags_of(left, right))
 
 
 def smallest(values: tuple[Value, ...]) -> Value:
@@ -41,8 +58,97 @@ def learn_caps(frame: Frame, test: facts.Compare, outcome: bool) -> None:
     for op, left, right in zip(test.ops, test.operands, test.operands[1:], strict=False):
         if op in ("<", "<=", "in", ">", ">=", "not in"):
             below = (op in ("<", "<=", "in")) == outcome
-            capped = left if below else right
-            if isinstance(capped, facts.Name):
-                value = frame.names.get(capped.id)
-                if isinstance(value, Unknown):
-                    frame.refine(capped.id, unknown(value.flags & ~UNCAPPED))
+            _cap(frame, left if below else right)
+
+
+def _cap(frame: Frame, node: facts.Node) -> None:
+    if isinstance(node, facts.Call) and path_of(node.func) == "int" and node.args:
+        node = node.args[0]
+    name, _, attribute = path_of(node).partition(".")
+    held = frame.names.get(name)
+    if isinstance(held, Instance) and attribute:
+        value = lookup(held.attributes, attribute)
+        if value is not None and flags_of(value) & UNCAPPED:
+            frame.change(name, with_attribute(held, attribute, _capped(value)))
+    elif held is not None and flags_of(held) & UNCAPPED:
+        # A change, since a function that only checks its argument caps it for the caller too.
+        frame.change(name, _capped(held))
+
+
+def _capped(value: Value) -> Value:
+    if isinstance(value, Choice):
+        return Choice(tuple((_capped(v), guards) for v, guards in value.options), value.weight)
+    return unknown(value.flags & ~UNCAPPED) if isinstance(value, Unknown) else value
+
+
+def distance(frame: Frame, lower: facts.Node, upper: facts.Node, end: Operand) -> Operand:
+    """`upper - lower`: the size of a slice, however its ends are spelled. `end` is `upper`."""
+    factors: dict[str, facts.Node] = {}
+    terms = _add(_expand(frame, upper, factors, 0), _expand(frame, lower, factors, 0), -1)
+    if not terms or any(n < 0 for product, n in terms.items() if product):
+        return Operand(flags=end.flags & ~UNCAPPED, site=end.site)
+    size: Value = Const(0)
+    for product, coefficient in terms.items():
+        value: Value = Const(coefficient)
+        for factor in product:
+            value = calculate("*", value, _peek(frame, factors[factor]))
+        size = calculate("+", size, value)
+    (product, coefficient), *others = terms.items()
+    alone = not others and coefficient == 1 and len(product) == 1
+    return operand(size, frame.site(factors[product[0]]) if alone else end.site)
+
+
+def _peek(frame: Frame, node: facts.Node) -> Value:
+    """The value of an expression that has been followed already."""
+    from pagelint.flow import expressions  # which imports this module
+
+    if isinstance(node, facts.Walrus):
+        return UNKNOWN
+    first = len(frame.events)
+    value = expressions.evaluate(frame, node)
+    del frame.events[first:]
+    return value
+
+
+def _expand(
+    frame: Frame, node: facts.Node, factors: dict[str, facts.Node], nesting: int
+) -> Polynomial:
+    if isinstance(node, facts.Constant) and isinstance(node.value, int):
+        return {(): node.value}
+    if nesting < _MAX_NESTING:
+        if isinstance(node, facts.Name) and (formula := _formula(frame, node.id)):
+            return _expand(frame, formula, factors, nesting + 1)
+        if isinstance(node, facts.Binary) and node.op in _OPERATORS:
+            first, *rest = [_expand(frame, p, factors, nesting + 1) for p in node.operands]
+            for part in rest:
+                sign = -1 if node.op == "-" else 1
+                first = _multiply(first, part) if node.op == "*" else _add(first, part, sign)
+                if len(first) > _MAX_TERMS:
+                    break
+            else:
+                return first
+    text = spell(node, [])
+    factors.setdefault(text, node)
+    return {(text,): 1}
+
+
+def _formula(frame: Frame, name: str) -> facts.Node | None:
+    """The arithmetic that a local name stands for, if it is assigned just once."""
+    if frame.versions.get(name) != 1:
+        return None
+    for node in frame.usage.nodes.values():
+        if isinstance(node, facts.Assign) and [*map(path_of, node.targets)] == [name]:
+            return node.value if isinstance(node.value, facts.Binary | facts.Name) else None
+    return None
+
+
+def _add(left: Polynomial, right: Polynomial, sign: int) -> Polynomial:
+    total = {key: left.get(key, 0) + sign * right.get(key, 0) for key in left | right}
+    return {key: n for key, n in total.items() if n}
+
+
+def _multiply(left: Polynomial, right: Polynomial) -> Polynomial:
+    total: Polynomial = {}
+    for a, m in left.items():
+        total = _add(total, {tuple(sorted(a + b)): m * n for b, n in right.items()}, 1)
+    return total

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pagelint.flow.query import Query
+from pagelint.flow import numbers
+from pagelint.flow.events import Action
+from pagelint.flow.query import Operand, Query
 from pagelint.flow.reads import QueryAction
 from pagelint.flow.values import NONE, Const, Many, Value, many, operand
 from pagelint.project.symbols import Site
@@ -18,32 +20,98 @@ if TYPE_CHECKING:
 
 @stored
 @dataclass(slots=True, unsafe_hash=True)
+class Pager:
+    """The paginator that takes a page."""
+
+    # The library whose words the advice is in, such as "drf", and the class's name.
+    family: str
+    name: str
+    # It runs an exact COUNT for every page.
+    counts: bool = False
+    # It seeks instead of skipping: on "all" sort keys, or on the "first" alone.
+    seeks: str = ""
+    # A setting chose it for every view; that setting ends the event's chain.
+    default: bool = False
+    # It is a class of the project's that slices for itself.
+    own: bool = False
+    # If it lets the client choose any size: where a maximum belongs, and how one is spelled.
+    uncapped: Site | None = None
+    maximum: str = ""
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
 class Page(QueryAction):
-    """A query gets a limit or an offset, or a new order while it has one."""
+    """A query gets a limit or an offset, or changes while it has one."""
+
+    pager: Pager | None = None
+    # This step is the one that sets the offset.
+    skips: bool = False
 
 
-def note_page(frame: Frame, before: Query, after: Query, site: Site) -> None:
-    """Called for every query that an adapter derives from another."""
-    changed = (before.limit, before.offset, before.order) != (
-        after.limit,
-        after.offset,
-        after.order,
-    )
-    if after.sliced and changed:
-        frame.emit(Page(after), site)
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class ListPage(QueryAction):
+    """All rows of `query` are in memory, and a part of them is taken."""
+
+    offset: Operand | None
+    limit: Operand | None
+    # The list is the query's own result; other code uses it too.
+    whole: bool
+    shared: bool
+    pager: Pager | None = None
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class OtherPage(Action):
+    """A paginator is given something that is not known to come from a table."""
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class SizeRead(Action):
+    """The code takes from the request a value whose name says that it is a number of rows."""
+
+    name: str
+    # It is a declared parameter or field, which can carry its own bound.
+    declared: bool = False
+
+
+def note_page(frame: Frame, before: Query | None, after: Query, site: Site) -> None:
+    """Called for every query that an adapter derives from another, or makes in one go."""
+    if after.sliced and (before is None or _paging(before) != _paging(after)):
+        skips = after.offset is not None and (before is None or before.offset != after.offset)
+        frame.emit(Page(after, skips=skips), site)
+
+
+def _paging(query: Query) -> tuple[object, ...]:
+    return query.limit, query.offset, query.order, query.filters
+
+
+def _bounds(
+    frame: Frame, node: facts.Slice, lower: Value, upper: Value
+) -> tuple[Operand | None, Operand | None]:
+    """A slice's offset and its size."""
+    offset = limit = None
+    from_start = lower == NONE or (lower == Const(0) and isinstance(node.lower, facts.Constant))
+    if node.lower is not None and not from_start:
+        offset = operand(lower, frame.site(node.lower))
+    if node.upper is not None and upper != NONE:
+        limit = operand(upper, frame.site(node.upper))
+        if node.lower is not None and offset is not None:
+            limit = numbers.distance(frame, node.lower, node.upper, limit)
+    return offset, limit
 
 
 def slice_query(
     frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Site
 ) -> Query:
-    """`query[lower:upper]` as a limit and an offset."""
-    limit, offset = query.limit, query.offset
-    if node.lower is not None and lower not in (NONE, Const(0)):
-        offset = operand(lower, frame.site(node.lower))
-    if node.upper is not None and upper != NONE:
-        limit = operand(upper, frame.site(node.upper))
-    sliced = query.derive(site, limit=limit, offset=offset)
-    note_page(frame, query, sliced, site)
+    """`query[lower:upper]` as an offset and a limit, which is the number of rows."""
+    offset, limit = _bounds(frame, node, lower, upper)
+    sliced = query.derive(site, limit=limit or query.limit, offset=offset or query.offset)
+    if query.limit is None:  # a part of a page is no new page
+        note_page(frame, query, sliced, site)
     return sliced
 
 
@@ -51,4 +119,20 @@ def slice_rows(
     frame: Frame, rows: Many, node: facts.Slice, lower: Value, upper: Value, site: Site
 ) -> Value:
     """`rows[lower:upper]`, for a list in memory."""
-    return many(rows.item, rows.over, rows.query)
+    if rows.query is None or node.step is not None:
+        return many(rows.item, rows.over, rows.query)
+    return take_rows(frame, rows, *_bounds(frame, node, lower, upper), site)
+
+
+def take_rows(
+    frame: Frame,
+    rows: Many,
+    offset: Operand | None,
+    limit: Operand | None,
+    site: Site,
+    pager: Pager | None = None,
+) -> Many:
+    query = rows.query
+    if query and rows.over == "rows" and limit and not query.limit and frame.language == "python":
+        frame.emit(ListPage(query, offset, limit, rows.whole, rows.shared, pager), site)
+    return many(rows.item, rows.over, query)
