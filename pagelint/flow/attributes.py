@@ -23,6 +23,7 @@ from pagelint.flow.values import (
     lookup,
     shared,
     unknown,
+    unseen,
     weigh,
 )
 from pagelint.project.index import Member
@@ -44,16 +45,17 @@ def read(
     found = own(frame, owner, name, site, node)
     if found is not None:
         return found
-    for handler in frame.machine.attributes.get(name, ()):
-        if (found := handler(frame, owner, name, site)) is not None:
-            return found
+    for key in (f"{hint}.{name}", name):
+        for handler in frame.machine.attributes.get(key, ()):
+            if (found := handler(frame, owner, name, site)) is not None:
+                return found
     if isinstance(owner, External):
         return External(f"{owner.dotted}.{name}")
     if isinstance(owner, Unknown) and (row := guesses.row_with(frame, owner, name, hint)):
         return read(frame, row, name, site)
     if isinstance(owner, Row) and frame.trying and rows.is_opaque(owner):
         frame.hedged = True
-    return unknown(flags_of(owner))
+    return unseen(owner.flags) if isinstance(owner, Instance) else unknown(flags_of(owner))
 
 
 def own(

@@ -36,7 +36,7 @@ from pagelint.flow.values import (
     flags_of,
     options,
     shared,
-    unknown,
+    unseen,
     weigh,
 )
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Site, last_name
@@ -188,7 +188,7 @@ def _unknown_result(frame: Frame, callee: Value, made: Call) -> Value:
         if len(queries) == 1 and not isinstance(callee, Query):
             return each(queries[0], lambda q: q.obscure(made.site) if isinstance(q, Query) else q)
     # Unknown code may well put a cap on what it is given.
-    return unknown(flags_of(callee) | (flags_of(*given) & ~UNCAPPED))
+    return unseen(flags_of(callee) | (flags_of(*given) & ~UNCAPPED))
 
 
 def hook(frame: Frame, owner: Value, name: str, site: Site, *args: Value, **named: Value) -> Value:

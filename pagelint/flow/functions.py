@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pagelint.flow import annotations as types
-from pagelint.flow import expressions, statements, targets
+from pagelint.flow import attributes, expressions, statements, targets
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.merging import join
@@ -54,7 +54,7 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
     # Going up to a parent class ends by itself, and views do a lot of it.
     upwards = isinstance(call.receiver, facts.Call) and path_of(call.receiver.func) == "super"
     key = info, function.closure, tuple(arguments.values())
-    summary = summarise(frame, key, run, 0 if upwards and _is_ancestor(frame, info) else 1)
+    summary = summarise(frame, key, run, 0 if upwards and _comes_later(frame, function) else 1)
     if summary is None:
         return None
     silent = call.by_framework or info.node.name == "<lambda>" or _is_hook(frame, info, call)
@@ -77,11 +77,12 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
     return summary
 
 
-def _is_ancestor(frame: Frame, info: FunctionInfo) -> bool:
+def _comes_later(frame: Frame, function: Function) -> bool:
+    """Whether the method's class follows the current one in its object's look-up order."""
     own = frame.function and frame.function.owner
-    if not own or not info.owner:
-        return False
-    return info.owner in frame.index.mro(own) and own not in frame.index.mro(info.owner)
+    cls = function.bound and attributes.class_of(frame, function.bound)
+    order = frame.index.mro(cls) if isinstance(cls, ClassInfo) else ()
+    return own in order and function.info.owner in order[order.index(own) + 1 :]
 
 
 def _is_hook(frame: Frame, info: FunctionInfo, call: Call) -> bool:

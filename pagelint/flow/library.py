@@ -82,6 +82,7 @@ FunctionHandler = Callable[["Frame", Call], Value | None]
 MethodHandler = Callable[["Frame", Value, Call], Value | None]
 AttributeHandler = Callable[["Frame", Value, str, Site], Value | None]
 ParameterHandler = Callable[["Frame", FunctionInfo, facts.Parameter], Value | None]
+ResultHandler = Callable[["Frame", FunctionInfo, Value], Value | None]
 EntryFinder = Callable[["Frame", ClassInfo | FunctionInfo], Iterable[Entry]]
 RoleFinder = Callable[["Frame", FunctionInfo], Iterable[str]]
 H = TypeVar("H", bound=Callable[..., Any])
@@ -100,11 +101,15 @@ class Library:
     # "template.filter" what a tag or filter does.
     functions: list[tuple[str, FunctionHandler]] = field(default_factory=list)
     methods: list[tuple[str, MethodHandler]] = field(default_factory=list)
+    # By name, or as "request.user" for a receiver that is called so.
     attributes: list[tuple[str, AttributeHandler]] = field(default_factory=list)
     # Calls of dotted names that start so are kept as terms.
     symbolic: tuple[str, ...] = ()
     # What a parameter holds when no caller is in sight.
     parameters: list[ParameterHandler] = field(default_factory=list)
+    # What more is known about `self` in a method, and what becomes of a function's result.
+    selves: list[ResultHandler] = field(default_factory=list)
+    results: list[ResultHandler] = field(default_factory=list)
     entries: list[EntryFinder] = field(default_factory=list)
     # What a function is to the framework; the role "handler" means that it answers requests.
     roles: list[RoleFinder] = field(default_factory=list)

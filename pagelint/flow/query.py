@@ -15,6 +15,7 @@ REQUEST = 2  # the client chooses it
 UNCAPPED = 4  # the client chooses it and nothing limits it
 ROW = 8  # the current item of a loop
 STEP = 16  # a number that grows as a loop goes on
+UNSEEN = 32  # with PARAM: code out of sight has had a hand in it since
 
 Scalar = str | int | float | bool | None
 

@@ -93,7 +93,10 @@ class _File:
     def _runner(self, function: Function, cls: ClassInfo | None) -> Callable[[Frame], None]:
         def run(frame: Frame) -> None:
             frame.names = dict(function.closure) | parameters(frame, function.info, cls)
-            functions.run_body(frame, function.info)
+            result = functions.run_body(frame, function.info)
+            for library in self.machine.libraries:
+                for handler in library.results:
+                    handler(frame, function.info, result)
 
         return run
 
@@ -134,10 +137,18 @@ def parameters(frame: Frame, info: FunctionInfo, cls: ClassInfo | None) -> dict[
     for index, parameter in enumerate(info.node.parameters):
         if cls and method and index == 0 and parameter.kind == "plain":
             on_class = "classmethod" in info.decorators or parameter.name == "cls"
-            values[parameter.name] = cls if on_class else any_instance(frame, cls, info)
+            values[parameter.name] = cls if on_class else _self(frame, cls, info)
         else:
             values[parameter.name] = shared(_parameter(frame, info, parameter))
     return values
+
+
+def _self(frame: Frame, cls: ClassInfo, info: FunctionInfo) -> Value:
+    value = any_instance(frame, cls, info)
+    for library in frame.machine.libraries:
+        for handler in library.selves:
+            value = handler(frame, info, value) or value
+    return value
 
 
 def _parameter(frame: Frame, info: FunctionInfo, parameter: facts.Parameter) -> Value:

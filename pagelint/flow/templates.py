@@ -220,23 +220,22 @@ def macro(frame: Frame, template: TemplateInfo, name: str) -> Value:
 
 
 def attribute(frame: Frame, owner: Value, node: facts.Attribute, hint: str) -> Value:
+    call = Call(frame.site(node), name=node.name, receiver=node.value)
+    return each(owner, lambda one: look_up(frame, one, call, hint, frame.language == "django"))
+
+
+def look_up(frame: Frame, owner: Value, call: Call, hint: str = "", calling: bool = True) -> Value:
     """A dotted look-up tries a key first, and Django calls whatever it finds."""
-    name, site, calling = node.name, frame.site(node), frame.language == "django"
-
-    def look_up(one: Value) -> Value:
-        call = Call(site, name=name, receiver=node.value)
-        if isinstance(one, Mapping):
-            found = one.get(name)
-            if found is None:
-                return calls.send(frame, one, call) if calling else UNKNOWN
-            found = shared(found)
-        else:
-            found = attributes.read(frame, one, name, site, hint, node.value)
-            if calling and isinstance(found, Unknown) and _may_lack_method(frame, one, name):
-                return calls.send(frame, one, call)
-        return calls.call(frame, found, call) if calling and isinstance(found, Function) else found
-
-    return each(owner, look_up)
+    if isinstance(owner, Mapping):
+        found = owner.get(call.name)
+        if found is None:
+            return calls.send(frame, owner, call) if calling else UNKNOWN
+        found = shared(found)
+    else:
+        found = attributes.read(frame, owner, call.name, call.site, hint, call.receiver)
+        if calling and isinstance(found, Unknown) and _may_lack_method(frame, owner, call.name):
+            return calls.send(frame, owner, call)
+    return calls.call(frame, found, call) if calling and isinstance(found, Function) else found
 
 
 def _may_lack_method(frame: Frame, owner: Value, name: str) -> bool:

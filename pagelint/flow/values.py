@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from pagelint.flow.query import Annotation, Eager, Operand, Query, Scalar
+from pagelint.flow.query import PARAM, UNSEEN, Annotation, Eager, Operand, Query, Scalar
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Package, Site
 
 # A value with more parts than this is forgotten, so that `x = [x, x]` can't grow without end.
@@ -213,6 +213,11 @@ FALSE = Const(False)
 
 def unknown(flags: int) -> Unknown:
     return _UNKNOWNS[flags]
+
+
+def unseen(flags: int) -> Unknown:
+    """What code out of sight makes of values with these flags."""
+    return _UNKNOWNS[flags | UNSEEN if flags & PARAM else flags]
 
 
 def flags_of(*values: Value | None) -> int:

@@ -135,7 +135,10 @@ class Evidence:
         chain = seen.event.chain
         before = chain[: chain.index(site)] if site in chain else chain
         python = [step for step in before if step.path.endswith(".py")]
-        return self.locate(python[-1] if python else seen.root.site)
+        # A project may render through a helper of its own; its caller names the template.
+        name = next((s.path.rpartition("/")[2] for s in chain if s not in python), "")
+        naming = [step for step in python if name in self.text(step)]
+        return self.locate((naming or python or [seen.root.site])[-1])
 
     def finding(
         self,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from pagelint.flow.events import A
-from pagelint.flow.query import PARAM, ROW, Condition, Query
+from pagelint.flow.query import PARAM, ROW, UNSEEN, Condition, Query
 from pagelint.flow.reads import Preload
 from pagelint.project.symbols import Site
 
@@ -15,8 +15,13 @@ if TYPE_CHECKING:
     from pagelint.rules.evidence import Evidence, Seen
 
 
-def _preloaded(evidence: Evidence) -> set[str]:
+def _preloads(evidence: Evidence) -> set[str]:
     return {seen.action.relation for seen in evidence.all(Preload)}
+
+
+def preloaded(evidence: Evidence) -> set[str]:
+    """The names of the relations that the project loads eagerly anywhere."""
+    return evidence.derived(_preloads)
 
 
 def may_be_loaded(evidence: Evidence, seen: Seen[Any], relation: str, flags: int) -> bool:
@@ -25,9 +30,9 @@ def may_be_loaded(evidence: Evidence, seen: Seen[Any], relation: str, flags: int
     A parameter with no known caller is taken as it stands. Otherwise one eager load of that
     relation anywhere in the project is enough for doubt.
     """
-    if flags & PARAM and seen.root.kind == "function":
+    if flags & (PARAM | UNSEEN) == PARAM and seen.root.kind == "function":
         return False
-    return relation in evidence.derived(_preloaded)
+    return relation in preloaded(evidence)
 
 
 def repeats(evidence: Evidence, seen: Seen[Any]) -> bool:

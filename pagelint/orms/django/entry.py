@@ -112,13 +112,9 @@ def _registry_model(frame: Frame, owner: Value, call: Call) -> Value | None:
     return _get_model(frame, call)
 
 
-@LIBRARY.attribute("user")
-def _request_user(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
-    text = frame.usage.nodes.get((site.start, site.end)) if site.path == frame.scope.path else None
-    if isinstance(text, facts.Attribute) and last_name(text.value) == "request":
-        key = models.user_model(frame.index, frame.schema)
-        return Row(key, "django")
-    return None
+@LIBRARY.attribute("request.user")
+def _request_user(frame: Frame, owner: Value, name: str, site: Site) -> Value:
+    return Row(models.user_model(frame.index, frame.schema), "django")
 
 
 @LIBRARY.function(

@@ -9,7 +9,7 @@ from pagelint.flow import rows
 from pagelint.flow.branches import each
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.query import UNKNOWN_ORDER, Condition, Eager, Order, Query
+from pagelint.flow.query import UNKNOWN_ORDER, Condition, Eager, Order, Query, add_eager
 from pagelint.flow.reads import Aggregate, Count
 from pagelint.flow.values import (
     NONE,
@@ -140,9 +140,21 @@ def _eager(frame: Frame, query: Query, call: Call) -> Value:
         ]
         return query.derive(call.site, eager=tuple(kept))
     loads = eager_loads(frame, query.eager, call.args, call.site)
-    if call.open or (call.name == "select_related" and not call.args):
+    if call.open:
         loads = preload(frame, loads, [], Eager("*"), call.site)
+    elif call.name == "select_related" and not call.args:
+        for load in required_relations(frame, query.model):
+            loads = add_eager(loads, load)
     return query.derive(call.site, eager=loads)
+
+
+def required_relations(frame: Frame, key: str, depth: int = 2) -> tuple[Eager, ...]:
+    """What `select_related()` loads when it is given no names."""
+    return tuple(
+        Eager(field.name, nested=required_relations(frame, field.target, depth - 1))
+        for field in frame.schema[key].fields.values()
+        if depth and field.target and not field.null
+    )
 
 
 def eager_loads(

@@ -1,0 +1,56 @@
+"""PGL105: rows loaded only for their number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Finding
+from pagelint.rules import counts
+from pagelint.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    for site, group in counts.loaded_for_their_number(evidence).items():
+        seen = group[0]
+        query = seen.action.query
+        yield evidence.finding(
+            RULE.code,
+            seen,
+            site,
+            f"All the {evidence.rows_of(query.model)} are loaded only to take their number",
+            f"Let the database count them, in place of {evidence.quote(site)}",
+            [(query.origin, "the rows come from here")],
+        )
+
+
+RULE = Rule(
+    code="PGL105",
+    name="count-by-loading",
+    summary="Rows are loaded only for their number.",
+    why="""\
+`len()` and the `length` filter fetch every row and build an object for it. A COUNT sends one
+number back.""",
+    silent="""\
+- Rows that are also used, or that other code can get at.
+- Prefetched relations, queries that have run already, and slices.""",
+    fix="",
+    bad="""\
+from forum.models import Topic
+
+
+def open_topics():
+    return len(Topic.objects.filter(closed=False))
+""",
+    good="""\
+from forum.models import Topic
+
+
+def open_topics():
+    return Topic.objects.filter(closed=False).count()
+""",
+    check=check,
+)

@@ -1,0 +1,55 @@
+"""PGL106: a count that is only tested against zero."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Finding
+from pagelint.rules import counts
+from pagelint.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    for site, group in counts.only_tested_against_zero(evidence).items():
+        seen = group[0]
+        yield evidence.finding(
+            RULE.code,
+            seen,
+            site,
+            f"All matching {evidence.rows_of(seen.action.query.model)} are counted only to learn "
+            "whether there is one",
+            f"Test for existence in place of {evidence.quote(site)}",
+            [(seen.event.site, "the COUNT runs here")],
+        )
+
+
+RULE = Rule(
+    code="PGL106",
+    name="count-as-exists",
+    summary="A count is only tested against zero.",
+    why="""\
+A count visits every matching row, while a test for existence stops at the first.""",
+    silent="""\
+- A number that is also used, or compared with anything but zero.
+- Rows that are in memory already.""",
+    fix="",
+    bad="""\
+from forum.models import Topic
+
+
+def has_open_topics():
+    return Topic.objects.filter(closed=False).count() > 0
+""",
+    good="""\
+from forum.models import Topic
+
+
+def has_open_topics():
+    return Topic.objects.filter(closed=False).exists()
+""",
+    check=check,
+)

@@ -1,0 +1,75 @@
+"""PGL109: any other read for each row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Finding
+from pagelint.rules import counts, per_row
+from pagelint.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    for site, group in counts.other_reads_per_row(evidence).items():
+        seen = group[0]
+        yield evidence.finding(
+            RULE.code,
+            seen,
+            site,
+            f"One query for {evidence.rows_of(seen.action.query.model)} is sent for "
+            f"{per_row.each_row(evidence, seen)}, so the number of queries grows with the list",
+            f"Fetch what {evidence.quote(site)} needs for all rows at once, before the loop",
+            per_row.story(seen, "query"),
+        )
+
+
+RULE = Rule(
+    code="PGL109",
+    name="per-row-query",
+    summary="A query other than a count is sent for each row of a list.",
+    why="""\
+A test for existence, an aggregate, a `get` or a filtered list for each row makes the number of
+queries grow with the list.""",
+    silent="""\
+- Writes, and loops over batches.
+- What PGL101 reports or exempts, and the plain use of a relation, which is PGL110.""",
+    fix="",
+    bad="""\
+from django.db import models
+
+
+class Forum(models.Model):
+    name = models.CharField(max_length=80)
+
+
+class Topic(models.Model):
+    forum = models.ForeignKey(Forum, models.CASCADE, related_name="topics")
+
+
+def used():
+    return [forum for forum in Forum.objects.all() if forum.topics.exists()]
+""",
+    good="""\
+from django.db import models
+
+
+class Forum(models.Model):
+    name = models.CharField(max_length=80)
+
+
+class Topic(models.Model):
+    forum = models.ForeignKey(Forum, models.CASCADE, related_name="topics")
+
+
+def used():
+    topics = Topic.objects.filter(forum=models.OuterRef("pk"))
+    return list(Forum.objects.filter(models.Exists(topics)))
+""",
+    opt_in=True,
+    every_query=True,
+    check=check,
+)

@@ -1,0 +1,1 @@
+"""Being here, this file puts the shared test helpers on the import path."""
