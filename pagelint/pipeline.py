@@ -28,13 +28,19 @@ from pagelint.source.sources import Sources
 _FILES_PER_PROCESS = 150
 
 
-def run(job: Job, sources: Sources, store: Store) -> list[Finding]:
+def gather(
+    job: Job, sources: Sources, store: Store, detail: bool = False
+) -> tuple[Evidence, dict[str, Unit]]:
+    """All that is known about the project, and each file's part in it."""
     sources.prepare(job.processes, job.progress)
-    rules = [rule for code, rule in all_rules().items() if code in job.codes]
-    detail = any(rule.every_query for rule in rules)
     machine = Machine(Index(sources), all_orms(), all_frameworks(), job.knowledge.dialect, detail)
     units = _units(job, machine, store)
-    evidence = Evidence(machine.index, machine.schema, units, job.knowledge, job.note)
+    return Evidence(machine.index, machine.schema, units, job.knowledge, job.note), units
+
+
+def run(job: Job, sources: Sources, store: Store) -> list[Finding]:
+    rules = [rule for code, rule in all_rules().items() if code in job.codes]
+    evidence, units = gather(job, sources, store, any(rule.every_query for rule in rules))
     findings = [*_not_analysed(evidence, units)]
     for rule in rules:
         findings += rule.check(evidence) if rule.check else ()

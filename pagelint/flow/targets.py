@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from pagelint.flow import containers, expressions, stores
+from pagelint.flow import calls, containers, expressions, stores
 from pagelint.flow.branches import each
 from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call
 from pagelint.flow.merging import unguarded
 from pagelint.flow.query import Query
 from pagelint.flow.syntax import path_of
@@ -44,6 +45,10 @@ def assign(frame: Frame, target: facts.Node, value: Value, statement: facts.Node
         owner = expressions.evaluate(frame, target.value)
         key = expressions.evaluate(frame, target.index)
         stores.note_store(frame, statement, target, owner, value)
+        if isinstance(statement, facts.Assign) and statement.value is not None:
+            nodes = target.index, statement.value
+            store = Call(frame.site(target), (key, value), (), nodes, "__setitem__", target.value)
+            calls.ask_libraries(frame, owner, store)
         updated = each(owner, lambda one: containers.with_key(frame, one, key, unguarded(value)))
         if updated is not owner:
             update(frame, target.value, updated)

@@ -11,6 +11,7 @@ from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import External, Site
 
 _OPERATORS = {"==": "=", ".is_": "=", ".in_": "in", ".is_not": "!=", ".isnot": "!="}
+_OPERATORS |= {"<<": "in", ">>": "=", "%": "like", "**": "like"}
 _OPERATORS |= {op: op for op in ("!=", "<", "<=", ">", ">=")}
 _OPERATORS |= dict.fromkeys(
     (".like", ".ilike", ".contains", ".icontains", ".startswith", ".endswith", ".match"), "like"
@@ -71,7 +72,9 @@ def _comparison(key: str, term: Term) -> Condition:
         name = ",".join(name_of(key, item) for item in left.items)
         return Condition("other", name, operand(right, right_site), site=term.site)
     op = _OPERATORS.get(op, "other")
-    if right == NONE and op in ("=", "!="):
+    if term.name == ".is_null":
+        op, right = "null", term.get(1, "is_null") or TRUE
+    elif right == NONE and op in ("=", "!="):
         op, right = "null", TRUE if op == "=" else FALSE
     other = name_of(key, right) if as_column(right) else ""
     compared = Operand(site=right_site, column=other) if other else operand(right, right_site)
@@ -80,9 +83,12 @@ def _comparison(key: str, term: Term) -> Condition:
 
 def order(key: str, value: Value) -> Order:
     if isinstance(value, Term) and value.args and not as_column(value):
-        kind, inner = short(value).replace("_", ""), order(key, value.args[0])
-        if kind in ("desc", "asc", "-"):
-            return replace(inner, descending=kind != "asc")
+        kind, inner = short(value).replace("_", "").lower(), order(key, value.args[0])
+        if kind in ("desc", "asc", "-", "+"):
+            inner = replace(inner, descending=kind in ("desc", "-"))
+            kind = "nulls" + (string(value.get(None, "nulls")) or "").lower()
+            if kind == "nulls":
+                return inner
         if kind in ("nullsfirst", "nullslast"):
             return replace(inner, nulls="first" if kind == "nullsfirst" else "last")
         return Order("")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from pagelint.flow import rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
@@ -23,6 +25,20 @@ _KINDS: tuple[tuple[Kind, tuple[str, ...]], ...] = (
     ("integer", ("int", "auto", "counter", "countfield")),
     ("number", ("float", "decimal", "numeric", "double")),
 )
+
+
+Method = Callable[[Frame, Query, Call], Value]
+
+
+class Methods(dict[str, Method]):
+    """What each method of a query does, by its name."""
+
+    def register(self, *names: str) -> Callable[[Method], Method]:
+        def add(handler: Method) -> Method:
+            self.update(dict.fromkeys(names, handler))
+            return handler
+
+        return add
 
 
 def kind_of(type_name: str) -> Kind:

@@ -26,9 +26,22 @@ _OPERATORS |= dict.fromkeys(
     "like",
 )
 _OPERATORS |= dict.fromkeys(
-    ["range", "year", "month", "day", "date", "hour", "week", "overlap", "has_key", "not_in"],
+    [
+        "range",
+        "year",
+        "month",
+        "day",
+        "date",
+        "hour",
+        "week",
+        "overlap",
+        "has_key",
+        "not_in",
+        "not_isnull",
+    ],
     "other",
 )
+_CONNECTORS = ("_connector", "join_type")
 AGGREGATES = {"Count": "count", "Sum": "sum", "Avg": "avg", "Min": "min", "Max": "max"}
 
 
@@ -81,7 +94,10 @@ def filters(frame: Frame, key: str, value: Value) -> tuple[Condition, ...]:
         return (Condition("other", operand=operand(value, value.site), site=value.site),)
     found = [condition for part in value.args for condition in filters(frame, key, part)]
     for index, (lookup, compared) in enumerate(value.keywords, len(value.args)):
-        found.append(condition(frame, key, lookup, compared, value.site_of(index)))
+        if lookup not in _CONNECTORS:
+            found.append(condition(frame, key, lookup, compared, value.site_of(index)))
+    if any(name in _CONNECTORS and how != Const("AND") for name, how in value.keywords):
+        return (Condition("or", parts=tuple(found), site=value.site),)
     return tuple(found)
 
 

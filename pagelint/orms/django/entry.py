@@ -20,8 +20,9 @@ from pagelint.flow.values import (
     Value,
     string,
 )
+from pagelint.orms import querysets
 from pagelint.orms.common import model_key, unseen_relation
-from pagelint.orms.django import managers, models, queries
+from pagelint.orms.django import managers, models
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Site, last_name
 from pagelint.source import facts
@@ -134,11 +135,11 @@ def _get_or_404(frame: Frame, call: Call) -> Value:
 def _prefetch_objects(frame: Frame, call: Call) -> Value:
     def load(value: Value) -> Value:
         if isinstance(value, Row | Query):
-            eager = queries.eager_loads(frame, value.eager, call.args[1:], call.site)
+            eager = querysets.eager_loads(frame, value.eager, call.args[1:], call.site)
             return replace(value, eager=eager)
         if isinstance(value, Many):
             return replace(value, item=each(value.item, load))
-        queries.eager_loads(frame, (), call.args[1:], call.site)
+        querysets.eager_loads(frame, (), call.args[1:], call.site)
         return UNKNOWN  # no longer a parameter as it came
 
     first, node = call.get(0) or UNKNOWN, call.node(0)

@@ -2,57 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from pagelint.flow import rows
-from pagelint.flow.branches import each
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.query import UNKNOWN_ORDER, Condition, Eager, Order, Query, add_eager
 from pagelint.flow.reads import Aggregate, Count
 from pagelint.flow.values import (
     NONE,
-    TRUE,
     UNKNOWN,
     Const,
     Tally,
-    Term,
     Value,
     flags_of,
     many,
     mapping,
-    options,
-    string,
     unknown,
 )
-from pagelint.orms import lookups
-from pagelint.orms.common import preload
+from pagelint.orms import lookups, querysets
+from pagelint.orms.common import Methods, preload
+from pagelint.orms.querysets import eager_loads, is_grouped
 from pagelint.project.symbols import Site
 
-Method = Callable[[Frame, Query, Call], Value]
-METHODS: dict[str, Method] = {}
-
-
-def method(*names: str) -> Callable[[Method], Method]:
-    def register(handler: Method) -> Method:
-        METHODS.update(dict.fromkeys(names, handler))
-        return handler
-
-    return register
+METHODS = Methods(querysets.METHODS)
+method = METHODS.register
 
 
 @method("all", "using", "db_manager", "only", "defer", "fetch_mode", "_clone")
 def _same(frame: Frame, query: Query, call: Call) -> Value:
     return query.derive(call.site)
-
-
-@method("filter", "exclude")
-def _filter(frame: Frame, query: Query, call: Call) -> Value:
-    filters = lookups.call_filters(frame, query.model, call)
-    if call.name == "exclude" and filters:
-        filters = (lookups.negated(filters, call.site),)
-    return query.narrow(call.site, filters, call.flags)
 
 
 @method("none")
@@ -63,17 +42,6 @@ def _none(frame: Frame, query: Query, call: Call) -> Value:
 @method("extra")
 def _extra(frame: Frame, query: Query, call: Call) -> Value:
     return query.obscure(call.site)
-
-
-@method("order_by")
-def _order_by(frame: Frame, query: Query, call: Call) -> Value:
-    def ordered(first: Value | None) -> Query:
-        values = call.args if first is None else (first, *call.args[1:])
-        keys = tuple(lookups.order(frame, query.model, value) for value in values)
-        order = (*keys, Order("")) if call.open else keys
-        return query.derive(call.site, order=order, order_site=call.site)
-
-    return each(call.args[0], ordered) if call.args else ordered(None)
 
 
 @method("reverse")
@@ -92,42 +60,6 @@ def order_of(frame: Frame, query: Query) -> tuple[Order, ...]:
     if not model.ordering and not model.complete:
         return UNKNOWN_ORDER
     return tuple(lookups.order(frame, query.model, Const(key)) for key in model.ordering)
-
-
-def is_grouped(query: Query) -> bool:
-    return any(annotation.function for annotation in query.annotations)
-
-
-@method("distinct")
-def _distinct(frame: Frame, query: Query, call: Call) -> Value:
-    return query.derive(call.site, distinct="on" if call.args else "rows")
-
-
-@method("values", "values_list", "dates", "datetimes")
-def _values(frame: Frame, query: Query, call: Call) -> Value:
-    names = [string(value) or "" for value in call.args]
-    columns = tuple(n and lookups.column(frame, query.model, n.split("__")) for n in names)
-    shape = "column" if call.get(None, "flat") == TRUE else "columns"
-    if call.name.startswith("date"):
-        return query.derive(call.site, shape="column", distinct="rows", order=UNKNOWN_ORDER)
-    return query.derive(call.site, shape=shape, columns=columns, eager=())
-
-
-@method("annotate", "alias")
-def _annotate(frame: Frame, query: Query, call: Call) -> Value:
-    added = lookups.computed(call)
-    group = query.group
-    if query.shape != "rows" and not is_grouped(query) and any(a.function for a in added):
-        group = query.columns
-    annotated = query.derive(
-        call.site,
-        annotations=query.annotations + added,
-        group=group,
-        opaque=query.opaque or call.open,
-    )
-    if any(annotation.function for annotation in added):
-        frame.emit(Aggregate(annotated, added), call.site)
-    return annotated
 
 
 @method("select_related", "prefetch_related")
@@ -155,43 +87,6 @@ def required_relations(frame: Frame, key: str, depth: int = 2) -> tuple[Eager, .
         for field in frame.schema[key].fields.values()
         if depth and field.target and not field.null
     )
-
-
-def eager_loads(
-    frame: Frame, loads: tuple[Eager, ...], values: tuple[Value, ...], site: Site
-) -> tuple[Eager, ...]:
-    for value in (one for given in values for one in options(given)):
-        target, attribute, inner = value, "", None
-        if isinstance(value, Term) and value.name == "django.Prefetch":
-            target, inner = value.get(0, "lookup") or UNKNOWN, value.get(1, "queryset")
-            attribute = string(value.get(2, "to_attr") or Const("")) or ""
-        *path, name = (string(target) or "*").split("__")
-        last = Eager(name, attribute)
-        for given in () if inner in (None, NONE) else options(inner or UNKNOWN):
-            if isinstance(given, Query):
-                nested = (*given.eager, Eager("*")) if given.opaque else given.eager
-                filtered = bool(given.filters or given.optional or given.sliced)
-                last = Eager(name, attribute, nested, given.annotations, filtered)
-                break
-            last = Eager(name, attribute, (Eager("*"),), filtered=True)
-        loads = preload(frame, loads, _real_names(loads, path), last, site)
-    return loads
-
-
-def _real_names(loads: tuple[Eager, ...], path: list[str]) -> list[str]:
-    """A path may go through the `to_attr` of an earlier load."""
-    return [next((e.relation for e in loads if e.attribute == name), name) for name in path]
-
-
-@method("select_for_update")
-def _lock(frame: Frame, query: Query, call: Call) -> Value:
-    return query.derive(call.site, locked=True)
-
-
-@method("union", "intersection", "difference")
-def _combine(frame: Frame, query: Query, call: Call) -> Value:
-    flags = query.flags | call.flags
-    return query.derive(call.site, combined=True, order=(), limit=None, offset=None, flags=flags)
 
 
 @method("count", "acount")
@@ -254,12 +149,6 @@ def _first(frame: Frame, query: Query, call: Call) -> Value:
 def _iterator(frame: Frame, query: Query, call: Call) -> Value:
     loaded = rows.load(frame, query.derive(call.site), call.site)
     return many(loaded.item, "rows", loaded.query)
-
-
-@method("in_bulk", "ain_bulk")
-def _in_bulk(frame: Frame, query: Query, call: Call) -> Value:
-    loaded = rows.load(frame, query.narrow(call.site, (Condition("in"),), call.flags), call.site)
-    return mapping((), many(loaded.item, "rows", loaded.query))
 
 
 def combine(query: Query, op: str, other: Value, site: Site) -> Query:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from pagelint.flow.branches import each
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.merging import join
-from pagelint.flow.query import UNKNOWN_ORDER, Annotation, Condition, Eager, Order, Query
-from pagelint.flow.reads import Aggregate
+from pagelint.flow.query import UNKNOWN_ORDER, Condition, Eager, Order, Query
 from pagelint.flow.values import (
     NONE,
     TRUE,
@@ -22,25 +19,17 @@ from pagelint.flow.values import (
     options,
     string,
 )
-from pagelint.orms import columns
+from pagelint.orms import columns, selects
 from pagelint.orms.columns import as_column, short
-from pagelint.orms.common import model_key, preload
+from pagelint.orms.common import Methods, model_key, preload
+from pagelint.orms.selects import aggregate_in, inside
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import Site
 
-Method = Callable[[Frame, Query, Call], Value]
-METHODS: dict[str, Method] = {}
-_AGGREGATES = ("count", "sum", "avg", "min", "max")
+METHODS = Methods(selects.METHODS)
+method = METHODS.register
 _LOADERS = {"selectinload", "joinedload", "subqueryload", "immediateload", "contains_eager"}
 _LOADERS |= {"raiseload", "noload", "defaultload"}
-
-
-def method(*names: str) -> Callable[[Method], Method]:
-    def register(handler: Method) -> Method:
-        METHODS.update(dict.fromkeys(names, handler))
-        return handler
-
-    return register
 
 
 def entity(frame: Frame, value: Value | None) -> str | None:
@@ -53,33 +42,10 @@ def entity(frame: Frame, value: Value | None) -> str | None:
     return model_key(frame, value)
 
 
-def _inside(value: Value) -> list[Value]:
-    """The value and all that its expression is made of."""
-    parts = value.args if isinstance(value, Term) else ()
-    return [value, *(inner for part in parts for inner in _inside(part))]
-
-
-def _aggregate(frame: Frame, value: Value) -> Annotation | None:
-    name, distinct, filtered = "", False, False
-    while isinstance(value, Term) and value.args and short(value) not in _AGGREGATES:
-        if short(value) not in ("label", "coalesce", "filter", "cast"):
-            return None
-        name = name or (short(value) == "label" and string(value.get(1))) or ""
-        filtered = filtered or short(value) == "filter"
-        value = value.args[0]
-    if not isinstance(value, Term) or short(value) not in _AGGREGATES:
-        return None
-    parts = _inside(value)
-    distinct = any(isinstance(part, Term) and short(part) == "distinct" for part in parts)
-    column = next(filter(None, map(as_column, parts)), None)
-    path = f"{column.model}:{column.name}" if column else ""
-    return Annotation(name, short(value), path, distinct, filtered, value.site)
-
-
 def select(frame: Frame, query: Query, values: tuple[Value, ...]) -> Query:
     """The query with those things selected. One without a model yet gets it from them."""
-    found = [(value, _aggregate(frame, value)) for value in values]
-    parts = [part for value in values for part in _inside(value)]
+    found = [(value, aggregate_in(value)) for value in values]
+    parts = [part for value in values for part in inside(value)]
     keys = [entity(frame, part) or getattr(as_column(part), "model", None) for part in parts]
     key = query.model if query.model != FOREIGN else next(filter(None, keys), FOREIGN)
     plain = [entity(frame, v) or columns.name_of(key, v) for v, aggregate in found if not aggregate]
@@ -113,7 +79,7 @@ def _reselect(frame: Frame, query: Query, call: Call) -> Value:
 
 @method("add_columns", "add_entity", "add_column")
 def _add_columns(frame: Frame, query: Query, call: Call) -> Value:
-    added = tuple(filter(None, (_aggregate(frame, value) for value in call.args)))
+    added = tuple(filter(None, (aggregate_in(value) for value in call.args)))
     before = query.columns or ((query.model,) if query.shape == "rows" else ("",))
     names = tuple(entity(frame, value) or "" for value in call.args)
     return query.derive(
@@ -132,24 +98,6 @@ def _select_from(frame: Frame, query: Query, call: Call) -> Value:
         return query.derive(call.site, model=key if query.shape != "rows" else query.model)
 
     return each(call.get(0) or NONE, apply)
-
-
-@method("where", "filter", "having")
-def _where(frame: Frame, query: Query, call: Call) -> Value:
-    found = [
-        condition
-        for index, value in enumerate(call.args)
-        for condition in columns.filters(query.model, value, call.site_of(index))
-    ]
-    if call.open or call.name == "having":
-        found = [*(found if call.open else ()), Condition("other", site=call.site)]
-    key = query.model
-    if key == FOREIGN and query.inner is None:  # `select(func.count()).where(Post.topic_id == x)`
-        named = [as_column(part) for value in call.args for part in _inside(value)]
-        key = next((column.model for column in named if column), FOREIGN)
-        if key != FOREIGN:
-            return _where(frame, query.but(model=key), call)
-    return query.narrow(call.site, tuple(found), call.flags)
 
 
 @method("filter_by")
@@ -209,22 +157,6 @@ def _join(frame: Frame, query: Query, call: Call) -> Value:
     return query.derive(call.site, joins=(*query.joins, key), flags=query.flags | call.flags)
 
 
-@method("distinct")
-def _distinct(frame: Frame, query: Query, call: Call) -> Value:
-    return query.derive(call.site, distinct="on" if call.args else "rows")
-
-
-@method("group_by")
-def _group_by(frame: Frame, query: Query, call: Call) -> Value:
-    group = tuple(columns.name_of(query.model, value) for value in call.args)
-    grouped = query.derive(
-        call.site, group=() if call.args == (NONE,) else query.group + (group or ("",))
-    )
-    if grouped.group and query.annotations:
-        frame.emit(Aggregate(grouped, query.annotations), call.site)
-    return grouped
-
-
 @method("options")
 def _options(frame: Frame, query: Query, call: Call) -> Value:
     loads = query.eager
@@ -248,20 +180,10 @@ def _load(
         for inner in arguments:
             loads = _load(frame, loads, inner, path, site)[0]
     elif short(option) in _LOADERS and arguments:
-        target = next(filter(None, map(as_column, _inside(arguments[0]))), None)
+        target = next(filter(None, map(as_column, inside(arguments[0]))), None)
         name = target.name if target else string(arguments[0]) or "*"
         return preload(frame, loads, path, Eager(name), site), [*path, name]
     return loads, path
-
-
-@method("with_for_update")
-def _lock(frame: Frame, query: Query, call: Call) -> Value:
-    return query.derive(call.site, locked=True)
-
-
-@method("union", "union_all", "intersect", "except_", "except_all")
-def _combine(frame: Frame, query: Query, call: Call) -> Value:
-    return query.derive(call.site, combined=True, order=(), limit=None, offset=None)
 
 
 @method("subquery", "alias", "cte")
