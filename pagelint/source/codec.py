@@ -43,8 +43,9 @@ def stored(cls: type[T]) -> type[T]:
     if cls.__name__ in _MAKERS:
         raise TypeError(f"two stored classes are named {cls.__name__}")
     _MAKERS[cls.__name__] = cls
-    read = attrgetter(*names)
-    _READERS[cls] = cls.__name__, read if len(names) > 1 else lambda value: (read(value),)
+    # `attrgetter` only gives a tuple for two names or more.
+    read = attrgetter(*names) if len(names) > 1 else lambda v: [getattr(v, n) for n in names]
+    _READERS[cls] = cls.__name__, read
     return cls
 
 
