@@ -39,6 +39,7 @@ from pagelint.flow.values import (
     unseen,
     weigh,
 )
+from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Site, last_name
 from pagelint.source import facts
 
@@ -178,6 +179,12 @@ def _unknown_method(frame: Frame, owner: Value, made: Call) -> Value:
         row = guesses.row_with(frame, owner, made.name, last_name(made.receiver))
         if row is not None:
             return send(frame, row, replace(made, receiver=None))
+    if isinstance(owner, Unknown) or (isinstance(owner, Query) and owner.model == FOREIGN):
+        query = guesses.query_with(frame, owner, made.name)
+        if query is not None:
+            parent = owner.parent if isinstance(owner, Query) else None
+            query = query.but(origin=made.receiver_site, site=made.receiver_site, parent=parent)
+            return send(frame, query, replace(made, receiver=None))
     return _unknown_result(frame, owner, made)
 
 

@@ -19,6 +19,8 @@ class Action:
     guarded: ClassVar[bool] = False
     # Its event says what becomes of its result.
     has_result: ClassVar[bool] = False
+    # It writes rows.
+    writes: ClassVar[bool] = False
     # Only of interest in a loop, and only to the rules that ask for every query.
     detail: ClassVar[bool] = False
 
@@ -70,6 +72,8 @@ class Event(Generic[A]):
     # The expression whose value is so used.
     use_site: Site | None = None
     guards: tuple[Guard, ...] = ()
+    # A read deep inside a call that writes: a loop repeats that call for the sake of the write.
+    incidental: bool = False
 
     @property
     def site(self) -> Site:

@@ -74,6 +74,7 @@ class Frame:
         # For handlers that must remember something from one call to the next.
         self.notes: dict[Hashable, Any] = {}
         self.trying = 0
+        self.wrote = False
         # The code has looked for a ready figure on a row, so a count is only its fallback.
         self.hedged = False
 
@@ -130,6 +131,7 @@ class Frame:
             return
         if self.hedged and isinstance(action, Count):
             return
+        self.wrote = self.wrote or action.writes
         event = Event(action, (site,))
         if action.has_result:
             event.use, event.use_site = self.use_of(site), site

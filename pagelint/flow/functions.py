@@ -68,7 +68,8 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
             for name, (_, node) in bound.items()
         }
 
-    inherit(frame, summary, None if silent else call.site, texts)
+    saving = isinstance(function.bound, Row) and info.node.name.endswith(("save", "delete"))
+    inherit(frame, summary, None if silent else call.site, texts, saving)
     for name, value in summary.changed.items():
         if (name in bound and targets.is_held(frame, node := bound[name][1])) or (
             name in bound and upwards and node is call.receiver

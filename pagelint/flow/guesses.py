@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pagelint.flow.frame import Frame
-from pagelint.flow.query import ROW
+from pagelint.flow.query import ROW, Query
 from pagelint.flow.values import Row, Unknown
 from pagelint.project.schema import Model
 
@@ -63,7 +63,7 @@ def row_with(frame: Frame, owner: Unknown, name: str, hint: str) -> Row | None:
     named = [m for m in schema.called(hint) if name in m.relations or name in m.members]
     if len(named) == 1:
         return _row(named[0], owner)
-    if name in _COMMON:
+    if name in _COMMON or name in schema.field_names:
         return None
     if related and not defining:
         relations = [model.relations[name] for model in related]
@@ -73,6 +73,21 @@ def row_with(frame: Frame, owner: Unknown, name: str, hint: str) -> Row | None:
         general = _most_general(defining)
         if all(model is general or general.key in model.bases for model in defining):
             return _row(general, owner)
+    return None
+
+
+def query_with(frame: Frame, owner: Unknown | Query, method: str) -> Query | None:
+    """The query that has this method, if just one of the project's query classes defines it."""
+    models = frame.schema.with_query_method(method)
+    telling = isinstance(owner, Query) or "_" in method.strip("_")
+    if not models or not telling or method.startswith(("get_", "bulk_", "create")):
+        return None
+    classes = filter(None, map(frame.index.find_class, _most_general(models).query_classes))
+    for cls in (cls for cls in classes if method in cls.names):
+        if all(cls.key in model.query_classes for model in models):
+            for orm in frame.machine.orms.values():
+                if (query := orm.own_query(frame, cls)) is not None and orm.can_load(query):
+                    return query.but(flags=owner.flags, guessed=True)
     return None
 
 

@@ -99,6 +99,7 @@ def _merge(a: Value, b: Value) -> Value | None:
             annotations=tuple(dict.fromkeys(a.annotations + b.annotations)),
             attributes=_merge_pairs(a.attributes, b.attributes, UNKNOWN),
             opaque=a.opaque or b.opaque,
+            via=a.via if a.via == b.via else "",
             guessed=a.guessed or b.guessed,
             locked=a.locked or b.locked,
             new=a.new and b.new,

@@ -100,6 +100,8 @@ class Parent:
     relation: str
     site: Site | None = None
     flags: int = 0
+    # The relation by which that row was reached in turn, if it is opaque.
+    via: str = ""
 
 
 @stored

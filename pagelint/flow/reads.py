@@ -68,6 +68,7 @@ class LazyLoad(Action):
     loaded: bool
     maybe_loaded: bool
     guessed: bool
+    via: str = ""
 
     def is_assumed(self) -> bool:
         return bool(self.row_flags & PARAM) and self.maybe_loaded
@@ -84,7 +85,7 @@ class Aggregate(QueryAction):
 @stored
 @dataclass(slots=True, unsafe_hash=True)
 class Preload(Action):
-    """A relation is named in an eager load."""
+    """A relation is named in an eager load; also as "a.b", where it is loaded for rows of "a"."""
 
     local: ClassVar[bool] = True
 

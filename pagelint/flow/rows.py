@@ -23,6 +23,7 @@ def row_of(frame: Frame, query: Query) -> Value:
         query.eager,
         query.annotations,
         opaque=query.opaque,
+        via=query.parent.relation if query.parent and query.bare and query.opaque else "",
         guessed=query.guessed,
         locked=query.locked,
     )
@@ -93,6 +94,7 @@ def follow(frame: Frame, row: Row, relation: Relation, site: Site) -> Value:
         eager.nested if eager else (),
         eager.annotations if eager else (),
         opaque=is_opaque(row),
+        via=relation.name if row.opaque else "",
         guessed=row.guessed,
     )
 
@@ -101,7 +103,14 @@ def note_lazy_load(frame: Frame, row: Row, relation: Relation, loaded: bool, sit
     if frame.machine.detail and not row.new:
         loaded = loaded or relation.loading in ("eager", "never")
         action = LazyLoad(
-            row.orm, row.model, relation.name, row.flags, loaded, is_opaque(row), row.guessed
+            row.orm,
+            row.model,
+            relation.name,
+            row.flags,
+            loaded,
+            is_opaque(row),
+            row.guessed,
+            row.via,
         )
         frame.emit(action, site)
 
@@ -123,7 +132,7 @@ def related_query(
         site,
         row.flags,
         filters,
-        parent=Parent(row.model, relation.name, site, row.flags),
+        parent=Parent(row.model, relation.name, site, row.flags, row.via),
         eager=loads,
         annotations=eager.annotations if eager else (),
         bare=True,

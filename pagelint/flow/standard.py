@@ -191,6 +191,9 @@ def _super(frame: Frame, call: Call) -> Value:
 
 @LIBRARY.function("builtins.type")
 def _type(frame: Frame, call: Call) -> Value | None:
+    bases = call.get(1)
+    if isinstance(bases, Items) and len(bases.items) == 1:  # a subclass that adds nothing in sight
+        return bases.items[0]
     return attributes.class_of(frame, call.args[0]) if len(call.args) == 1 else None
 
 

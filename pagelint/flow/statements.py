@@ -11,6 +11,7 @@ from pagelint.flow import branches, calls, expressions, loops, names, operators,
 from pagelint.flow.branches import Outcome, assume, attempt, rejoin
 from pagelint.flow.frame import Ending, Frame
 from pagelint.flow.merging import unguarded
+from pagelint.flow.syntax import path_of
 from pagelint.flow.values import NONE, UNKNOWN, Many, Unknown
 from pagelint.project.symbols import ClassInfo
 from pagelint.source import facts
@@ -68,7 +69,10 @@ def _if(frame: Frame, node: facts.If) -> Ending:
                 assume(frame, test, True)
             return execute(frame, body)
 
+        first = len(frame.events)
         outcome = attempt(frame, run)
+        if test is not None and _holds_on_one_turn(test):
+            frame.leaving.append((first, len(frame.events), "break"))
         outcome.changes = {name: frame.names[name] for name in frame.trail} | outcome.changes
         outcomes.append(outcome)
 
@@ -85,6 +89,12 @@ def _if(frame: Frame, node: facts.If) -> Ending:
 
     attempt(frame, chain)
     return rejoin(frame, outcomes)
+
+
+def _holds_on_one_turn(test: facts.Node) -> bool:
+    if isinstance(test, facts.Boolean):
+        return (any if test.op == "and" else all)(map(_holds_on_one_turn, test.operands))
+    return path_of(test) in ("forloop.first", "forloop.last", "loop.first", "loop.last")
 
 
 def _with(frame: Frame, node: facts.With) -> Ending:

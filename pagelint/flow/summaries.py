@@ -27,6 +27,7 @@ class Summary:
     reached: frozenset[str]
     height: int
     cut: bool
+    wrote: bool
 
 
 def summarise(
@@ -54,6 +55,7 @@ def summarise(
         memo.reads |= found[1]
     frame.height = max(frame.height, summary.height + cost)
     frame.cut = frame.cut or summary.cut
+    frame.wrote = frame.wrote or summary.wrote
     frame.reached |= summary.reached
     return summary
 
@@ -67,7 +69,13 @@ def _close(frame: Frame, result: Value) -> Summary:
         events = [events[n] for n in sorted(nearest[:_MAX_EVENTS])]
     changed = {name: unguarded(join(values)) for name, values in frame.changed.items() if values}
     return Summary(
-        result, tuple(events), changed, frozenset(frame.reached), frame.height, frame.cut
+        result,
+        tuple(events),
+        changed,
+        frozenset(frame.reached),
+        frame.height,
+        frame.cut,
+        frame.wrote,
     )
 
 
@@ -94,12 +102,17 @@ def inherit(
     summary: Summary,
     site: Site | None,
     arguments: Callable[[], dict[str, str]] = dict,
+    saving: bool = False,
 ) -> None:
-    """Make the callee's events the caller's. `site` is the call, if it belongs in their chain."""
+    """Make the callee's events the caller's. `site` is the call, if it belongs in their chain.
+
+    `saving` says that the callee is a row's own way of saving or deleting itself.
+    """
     if not summary.events:
         return
     step = () if site is None else (site,)
     texts = arguments()
+    writing = summary.wrote and site is not None
     for event in summary.events:
         action, use, use_site, guards = event.action, event.use, event.use_site, event.guards
         if use == "returned":
@@ -116,5 +129,7 @@ def inherit(
                 use,
                 use_site,
                 guards,
+                event.incidental
+                or (writing and event.loop is None and (saving or len(event.chain) > 1)),
             )
         )

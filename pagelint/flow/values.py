@@ -51,6 +51,8 @@ class Row:
     attributes: Pairs = ()
     # Code out of sight loaded it, perhaps with relations and annotations.
     opaque: bool = False
+    # For an opaque row: the relation that it was reached by, which any such load must name.
+    via: str = ""
     guessed: bool = False
     locked: bool = False
     # Made by calling the model, not read from the database.

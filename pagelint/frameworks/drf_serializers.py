@@ -28,8 +28,9 @@ from pagelint.frameworks.common import (
     listed,
     meta_option,
 )
-from pagelint.project.symbols import ClassInfo, Site, Variable, argument, keyword
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Site, Variable, argument, keyword
 from pagelint.source import facts
+from pagelint.source.walk import walk
 
 LIBRARY = Library(packages=("rest_framework",))
 # These take the key from the row itself, and never load the related row.
@@ -49,6 +50,8 @@ def serialize(frame: Frame, cls: ClassInfo, value: Value, is_list: bool, site: S
     def represent(row: Value) -> Value:
         if isinstance(row, Unknown) and model:
             row = any_row(frame, model, row.flags)
+        if _goes_over_fields_itself(frame, cls):
+            _to_representation(frame, Instance(cls), Call(site, (row,)))
         return calls.hook(frame, Instance(cls), "to_representation", site, row)
 
     if is_list:
@@ -56,6 +59,13 @@ def serialize(frame: Frame, cls: ClassInfo, value: Value, is_list: bool, site: S
         loops.repeat(frame, rows, site, lambda row: each(row, represent), "serializer")
     else:
         each(value, represent)
+
+
+def _goes_over_fields_itself(frame: Frame, cls: ClassInfo) -> bool:
+    """Whether its `to_representation` is a variation on the library's, rather than a wrapper."""
+    method = frame.index.member(cls, "to_representation")
+    body = method.node.body.get() if isinstance(method, FunctionInfo) else ()
+    return any(isinstance(n, facts.Attribute) and n.name == "get_attribute" for n in walk(body))
 
 
 @LIBRARY.constructors.append

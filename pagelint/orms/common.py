@@ -84,9 +84,16 @@ def preload(
     frame: Frame, loads: tuple[Eager, ...], path: list[str], last: Eager, site: Site
 ) -> tuple[Eager, ...]:
     """Add the eager load of `last`, which is reached through `path`."""
-    for name in (*path, last.relation):
-        frame.emit(Preload(name), site)
-    return add_eager(loads, eager_path(path, last))
+    added = eager_path(path, last)
+    pending = [added]
+    for load in pending:
+        pending += load.nested
+        for name in (
+            load.relation,
+            *(f"{load.relation}.{inner.relation}" for inner in load.nested),
+        ):
+            frame.emit(Preload(name), site)
+    return add_eager(loads, added)
 
 
 def unseen_relation(frame: Frame, orm: str, owner: Value, call: Call) -> Query | None:
@@ -95,7 +102,11 @@ def unseen_relation(frame: Frame, orm: str, owner: Value, call: Call) -> Query |
     if not isinstance(owner, Unknown) or not isinstance(receiver, facts.Attribute):
         return None
     base = frame.names.get(receiver.value.id) if isinstance(receiver.value, facts.Name) else None
+    if receiver.name.startswith("_"):
+        return None
     if isinstance(base, Row) and base.model.startswith(FOREIGN) and base.orm == orm:
+        if base.model == FOREIGN and frame.schema.models:
+            return None  # it may be any of the project's models, and none has such a relation
         row = base
     elif isinstance(base, Unknown) and not frame.schema.models and not frame.imports(*_LOOKALIKES):
         row = Row(FOREIGN, orm, base.flags, opaque=True)

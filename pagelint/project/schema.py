@@ -122,6 +122,7 @@ class Schema:
         self._tables: dict[str, Model] = {}
         self._heirs: dict[str, list[Model]] = defaultdict(list)
         self._relations: dict[str, list[Model]] = defaultdict(list)
+        self.field_names: set[str] = set()
         self._members: dict[str, list[Model]] = defaultdict(list)
         self._query_methods: dict[str, list[Model]] = defaultdict(list)
 
@@ -138,6 +139,7 @@ class Schema:
         """Called once every relation is in place."""
         for model in self.models.values():
             if not model.abstract:
+                self.field_names |= model.fields.keys() - model.relations.keys()
                 for name in model.relations:
                     self._relations[name].append(model)
                 for name in model.members:

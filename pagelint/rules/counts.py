@@ -22,7 +22,7 @@ def _in_memory(evidence: Evidence, seen: Seen[Any], query: Query) -> bool:
         return True
     if not query.maybe_loaded:
         return False
-    return query.parent is None or query.parent.relation in per_row.preloaded(evidence)
+    return query.parent is None or per_row.is_ever_preloaded(evidence, query.parent)
 
 
 def loaded_for_their_number(evidence: Evidence) -> dict[Site, list[Seen[Measure]]]:
@@ -139,7 +139,7 @@ def lazy_loads_per_row(evidence: Evidence) -> dict[Site, list[Seen[LazyLoad] | S
         if loop is None or load.loaded or not load.row_flags & ROW:
             continue
         if load.maybe_loaded and (
-            load.guessed or per_row.may_be_loaded(evidence, seen, load.relation, load.row_flags)
+            load.guessed or per_row.may_be_loaded(evidence, seen, load, load.row_flags)
         ):
             continue
         if per_row.repeats(evidence, seen):

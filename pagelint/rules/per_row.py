@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from pagelint.flow.events import A
-from pagelint.flow.query import PARAM, ROW, UNSEEN, Condition, Query
-from pagelint.flow.reads import Preload
+from pagelint.flow.query import PARAM, ROW, UNSEEN, Condition, Parent, Query
+from pagelint.flow.reads import LazyLoad, Preload
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
@@ -19,12 +19,17 @@ def _preloads(evidence: Evidence) -> set[str]:
     return {seen.action.relation for seen in evidence.all(Preload)}
 
 
-def preloaded(evidence: Evidence) -> set[str]:
-    """The names of the relations that the project loads eagerly anywhere."""
-    return evidence.derived(_preloads)
+def is_ever_preloaded(evidence: Evidence, relation: Parent | LazyLoad) -> bool:
+    """Whether the project loads that relation eagerly anywhere, for rows reached that way."""
+    names = evidence.derived(_preloads)
+    if not relation.via:
+        return relation.relation in names
+    return not names.isdisjoint((f"{relation.via}.{relation.relation}", f"{relation.via}.*"))
 
 
-def may_be_loaded(evidence: Evidence, seen: Seen[Any], relation: str, flags: int) -> bool:
+def may_be_loaded(
+    evidence: Evidence, seen: Seen[Any], relation: Parent | LazyLoad, flags: int
+) -> bool:
     """For rows that come from out of sight: whether an eager load may have served the relation.
 
     A parameter with no known caller is taken as it stands. Otherwise one eager load of that
@@ -32,13 +37,15 @@ def may_be_loaded(evidence: Evidence, seen: Seen[Any], relation: str, flags: int
     """
     if flags & (PARAM | UNSEEN) == PARAM and seen.root.kind == "function":
         return False
-    return relation in preloaded(evidence)
+    return is_ever_preloaded(evidence, relation)
 
 
 def repeats(evidence: Evidence, seen: Seen[Any]) -> bool:
     """Whether the event is in a loop that can grow long."""
     loop = seen.event.loop
-    return loop is not None and not (loop.query and evidence.is_bounded(loop.query.model))
+    if loop is None or seen.event.incidental:
+        return False
+    return not (loop.query and evidence.is_bounded(loop.query.model))
 
 
 def runs_per_row(evidence: Evidence, seen: Seen[Any], query: Query) -> bool:
@@ -46,7 +53,7 @@ def runs_per_row(evidence: Evidence, seen: Seen[Any], query: Query) -> bool:
     if loop is None or query.loaded or not repeats(evidence, seen):
         return False
     if query.maybe_loaded and (
-        query.parent is None or may_be_loaded(evidence, seen, query.parent.relation, query.flags)
+        query.parent is None or may_be_loaded(evidence, seen, query.parent, query.flags)
     ):
         return False
     return loop.rows or _is_keyed_by_item(evidence, query)

@@ -18,7 +18,7 @@ from pagelint.source import facts
 class Django(Orm):
     name = "django"
     packages = ("django",)
-    libraries = (entry.ANYWHERE, entry.LIBRARY, writes.LIBRARY)
+    libraries = (entry.ANYWHERE, entry.LIBRARY, entry.TREES, writes.LIBRARY)
 
     def declare(self, index: Index, schema: Schema) -> None:
         models.declare(index, schema)
@@ -55,7 +55,7 @@ class Django(Orm):
         if (handler := queries.METHODS.get(call.name)) is not None:
             return handler(frame, query, call)
         written = writes.query_method(frame, query, call)
-        if written is None and not query.guessed and not frame.schema[query.model].complete:
+        if written is None and query.model != FOREIGN and not frame.schema[query.model].complete:
             # A library's queryset class may have added it.
             known = call.name.removeprefix("a") in ("delete", "update") or "_" in call.name[:1]
             return None if known or frame.language != "python" else self._added(frame, query, call)

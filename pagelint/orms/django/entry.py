@@ -32,6 +32,7 @@ ANYWHERE = Library(
     watches=("mongoengine",), symbolic=("django.db.models", "django.contrib.postgres")
 )
 LIBRARY = Library(packages=("django", "rest_framework"))
+TREES = Library(packages=("mptt", "treebeard"))
 _QUERYSET_NAMES = ("queryset", "qs")
 
 
@@ -207,22 +208,28 @@ def _evident_queryset(frame: Frame, owner: Value, call: Call) -> Value | None:
     return None
 
 
-@LIBRARY.method("get_children", "get_descendants", "get_ancestors", "get_siblings")
+@LIBRARY.method("get_models")
+def _model_classes(frame: Frame, owner: Value, call: Call) -> Value:
+    return Many(UNKNOWN, "fixed")
+
+
+@TREES.method("get_children", "get_descendants", "get_ancestors", "get_siblings")
 def _tree(frame: Frame, owner: Value, call: Call) -> Value | None:
     """django-mptt and django-treebeard."""
-    cls = frame.index.find_class(owner.model) if isinstance(owner, Row) else None
-    bases = frame.index.library_bases(cls) if cls else ()
-    if not isinstance(owner, Row) or not any(b.startswith(("mptt.", "treebeard.")) for b in bases):
+    if not isinstance(owner, Row | Unknown):
         return None
-    if call.name == "get_children" and any(base.startswith("mptt.") for base in bases):
-        return None  # served from memory once the tree is cached, which is hard to see
-    query = manager(frame, owner.model, call.site)
-    parent = Parent(owner.model, "", call.site, owner.flags)
-    return query.but(
+    key = owner.model if isinstance(owner, Row) else FOREIGN
+    cls = frame.index.find_class(key)
+    bases = frame.index.library_bases(cls) if cls else frame.machine.packages
+    packages = {name.partition(".")[0] for name in bases}
+    # django-mptt serves children from memory once a tree is cached, which is hard to see.
+    if packages.isdisjoint(TREES.packages) or (call.name == "get_children" and "mptt" in packages):
+        return None
+    return manager(frame, key, call.site).but(
         style="queryset",
         flags=owner.flags,
-        parent=parent,
+        parent=Parent(key, "", call.site, owner.flags),
         filters=(Condition("other"),),
         order=UNKNOWN_ORDER,
-        guessed=owner.guessed,
+        guessed=cls is None or (isinstance(owner, Row) and owner.guessed),
     )

@@ -29,6 +29,7 @@ def declare(index: Index, schema: Schema) -> None:
     ]
     keys = {cls.key for cls in classes}
     models = [_model(index, cls) for cls in classes]
+    _name_factory_made(index, {model.key: model for model in models})
     schema.add(models)
     for cls, model in zip(classes, models, strict=True):
         for name, variable in declarations(index, cls).items():
@@ -46,6 +47,25 @@ def declare(index: Index, schema: Schema) -> None:
                 model.relations = parent.relations | model.relations
                 model.ordering = model.ordering or parent.ordering
                 model.indexes += [i for i in parent.indexes if i not in model.indexes]
+
+
+def _name_factory_made(index: Index, models: dict[str, Model]) -> None:
+    """After `Post = make_model(AbstractPost)` the abstract class stands for that model."""
+    extended = {key for model in models.values() for key in model.bases}
+    for module in (module for module in index.modules() if "models" in module.path):
+        for name, variable in module.names.items():
+            if isinstance(variable, Variable) and name[:1].isupper():
+                cls = _given_to_factory(index, module, variable.value)
+                model = models.get(cls.key) if cls and cls.key not in extended else None
+                if model is not None and model.abstract:
+                    model.table = model.table.replace(model.name.lower(), name.lower())
+                    model.abstract, model.name = False, name
+
+
+def _given_to_factory(index: Index, scope: Scope, node: facts.Node | None) -> ClassInfo | None:
+    single = isinstance(node, facts.Call) and len(node.args) == 1
+    found = index.resolve(scope, node.args[0]) if single and isinstance(node, facts.Call) else None
+    return found if isinstance(found, ClassInfo) else None
 
 
 def _is_model(index: Index, cls: ClassInfo) -> bool:
@@ -129,7 +149,7 @@ def _target(
     for _ in range(4):  # through a few variables
         if last_name(node) in _USER_NAMES:
             return user_model(index, schema)
-        found = index.resolve(scope.module, node)
+        found = index.resolve(scope.module, node) or _given_to_factory(index, scope.module, node)
         if isinstance(found, ClassInfo):
             return found.key
         if not isinstance(found, Variable):
