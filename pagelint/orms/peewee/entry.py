@@ -51,7 +51,7 @@ def model_method(frame: Frame, key: str, call: Call) -> Value | None:
         if first and name != "filter" and not isinstance(options(first)[0], Term | Column):
             found = query.narrow(call.site, (by_key(frame, key, call),), call.flags)
         else:
-            found = queries.narrow(frame, query, call)
+            found = queries.narrowed(frame, query, call)
         if name == "filter":
             return found
         return queries.one_row(frame, found, Call(call.site, name="get"))

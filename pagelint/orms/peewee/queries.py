@@ -41,7 +41,7 @@ def _same(frame: Frame, query: Query, call: Call) -> Value:
 
 
 @method("select", "columns", "select_extend")
-def select(frame: Frame, query: Query, call: Call) -> Query:
+def select(frame: Frame, query: Query, call: Call) -> Value:
     """Whichever columns are selected, a result is still a model instance."""
     if not call.args and not call.open:
         return query.derive(call.site)
@@ -84,8 +84,7 @@ def _flat_rows(frame: Frame, query: Query, call: Call) -> Value:
     return query.derive(call.site, eager=(Eager("*"),) if query.joins else query.eager)
 
 
-@method("filter")
-def narrow(frame: Frame, query: Query, call: Call) -> Query:
+def narrowed(frame: Frame, query: Query, call: Call) -> Query:
     found: list[Condition] = []
     for index, value in enumerate(call.args):
         found += columns.filters(query.model, value, call.site_of(index))
@@ -96,6 +95,9 @@ def narrow(frame: Frame, query: Query, call: Call) -> Query:
         found.append(lookups.condition(frame, query.model, lookup, value, site))
     found += [Condition("other", site=call.site)] if call.open else []
     return query.narrow(call.site, tuple(found), call.flags)
+
+
+method("filter")(narrowed)
 
 
 @method("orwhere")
