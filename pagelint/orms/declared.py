@@ -83,6 +83,11 @@ def meta(index: Index, cls: ClassInfo, name: str) -> Variable | None:
     return found if isinstance(found, Variable) else None
 
 
+def inherited(index: Index, cls: ClassInfo, name: str) -> Variable | None:
+    """An option that subclasses take over from their bases' `Meta`."""
+    return next(filter(None, (meta(index, base, name) for base in index.ancestors(cls))), None)
+
+
 def option(index: Index, cls: ClassInfo, name: str) -> object:
     variable = meta(index, cls, name)
     return variable and index.constant(variable.scope, variable.value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pagelint.flow.frame import Frame
 from pagelint.flow.query import Eager, Query
+from pagelint.flow.reads import Preload
 from pagelint.flow.values import Column, Items, Term, Value, options
 from pagelint.orms.columns import as_column
 from pagelint.orms.common import model_key, preload
@@ -52,8 +53,10 @@ def prefetch(frame: Frame, query: Query, given: tuple[Value, ...], site: Site) -
                 reached.append((found[0].target, [*path, found[0].name]))
                 break
         else:
-            for _, path in reached:
+            for source, path in reached:  # it may be for any of their relations
                 loads = preload(frame, loads, path, Eager("*"), site)
+                for name in frame.schema[source].relations:
+                    frame.emit(Preload(name), site)
     return loads
 
 

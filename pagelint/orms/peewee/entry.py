@@ -16,7 +16,7 @@ from pagelint.orms.peewee.models import PACKAGES
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import External, Site
 
-LIBRARY = Library(packages=PACKAGES, symbolic=("peewee.",))
+LIBRARY = Library(packages=PACKAGES, symbolic=("peewee.", "playhouse.pwasyncio."))
 
 
 def start(key: str, site: Site) -> Query:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pagelint.orms.common import method_names
-from pagelint.orms.declared import Declared, field_names, fields_of, link, meta, option
+from pagelint.orms.declared import Declared, field_names, fields_of, inherited, link, option
 from pagelint.project.index import Index
 from pagelint.project.schema import Field, Model, Relation, Schema, TableIndex, snake_case
 from pagelint.project.symbols import (
@@ -57,12 +57,8 @@ def _is_peewee_field(index: Index, declared: Declared) -> bool:
     return isinstance(found, External) and found.dotted.startswith("peewee.")
 
 
-def _inherited(index: Index, cls: ClassInfo, name: str) -> Variable | None:
-    return next(filter(None, (meta(index, base, name) for base in index.ancestors(cls))), None)
-
-
 def _model(index: Index, cls: ClassInfo, extended: bool) -> Model:
-    legacy = _inherited(index, cls, "legacy_table_names")
+    legacy = inherited(index, cls, "legacy_table_names")
     snake = legacy is not None and index.constant(legacy.scope, legacy.value) is False
     table = option(index, cls, "table_name") or option(index, cls, "db_table")
     # Peewee has no abstract models: a base is one whose table nobody creates.
@@ -115,14 +111,14 @@ def _add_field(schema: Schema, cls: ClassInfo, model: Model, declared: Declared)
 
 
 def _read_meta(index: Index, cls: ClassInfo, model: Model) -> None:
-    key = _inherited(index, cls, "primary_key")
+    key = inherited(index, cls, "primary_key")
     if key is not None and isinstance(key.value, facts.Call):
         for name in field_names(tuple(index.constant(key.scope, n) for n in key.value.args)):
             if name in model.fields:
                 model.fields[name].primary = True
     elif key is None and not model.primary_key:
         model.fields = {"id": Field("id", "id", "integer", True, True)} | model.fields
-    indexes = _inherited(index, cls, "indexes")
+    indexes = inherited(index, cls, "indexes")
     listed = indexes and index.constant(indexes.scope, indexes.value)
     for entry in listed if isinstance(listed, tuple) else ():
         if indexes and isinstance(entry, tuple) and len(entry) == 2:

@@ -143,8 +143,7 @@ def _from(frame: Frame, query: Query, call: Call) -> Value:
 @method("alias", "cte")
 def _expression(frame: Frame, query: Query, call: Call) -> Value:
     # What it counts is part of another statement, and costs no query of its own.
-    inner = Term("peewee.subquery", site=call.receiver_site, flags=query.flags)
-    return call.as_term(f".{call.name}", inner)
+    return call.as_term(f".{call.name}", query)
 
 
 @method("with_related")

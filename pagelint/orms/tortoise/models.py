@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pagelint.orms.common import method_names
-from pagelint.orms.declared import Declared, field_names, fields_of, link, meta, option
+from pagelint.orms.declared import Declared, field_names, fields_of, inherited, link, meta, option
 from pagelint.project.index import Index
 from pagelint.project.schema import Field, Model, Relation, Schema, TableIndex
 from pagelint.project.symbols import ClassInfo, Variable, argument, keyword, last_name
@@ -49,7 +49,7 @@ def manager_class(index: Index, variable: Variable | None) -> ClassInfo | None:
 
 
 def _model(index: Index, cls: ClassInfo) -> Model:
-    ordering = option(index, cls, "ordering")
+    ordering = inherited(index, cls, "ordering")
     manager = manager_class(index, meta(index, cls, "manager"))
     return Model(
         cls.key,
@@ -59,7 +59,7 @@ def _model(index: Index, cls: ClassInfo) -> Model:
         abstract=option(index, cls, "abstract") is True,
         complete=all(name.partition(".")[0] in _KNOWN for name in index.library_bases(cls)),
         bases=tuple(base.key for base in index.ancestors(cls)[1:]),
-        ordering=field_names(ordering) if meta(index, cls, "ordering") else (),
+        ordering=field_names(index.constant(ordering.scope, ordering.value)) if ordering else (),
         members=method_names(index, cls),
         query_classes=(manager.key,) if manager else (),
         site=cls.site(cls.node),
