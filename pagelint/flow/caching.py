@@ -1,0 +1,73 @@
+"""The actions that keep a figure outside the database, and serve it from there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pagelint.flow.events import Action, Event
+from pagelint.flow.query import Query
+from pagelint.project.symbols import Site
+from pagelint.source.codec import stored
+
+# "cache" is any object with `get` and `set` that is known by its name alone.
+Store = Literal["django", "flask", "redis", "cache", "dictionary"]
+# A key and its figure are put together within a few calls of the cache.
+_MAX_DEPTH = 3
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class Figure:
+    """An aggregate of a query's rows. The function is "" if it is not known."""
+
+    query: Query
+    function: str
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class CacheAction(Action):
+    store: Store
+    # The key with "{}" for each hole; "" if no part of it is known.
+    shape: str
+    # The expressions for the cache and for the parts of the key.
+    holder: Site
+    key: tuple[Site, ...]
+
+    def worth_keeping(self, event: Event[Any]) -> bool:
+        return event.depth <= _MAX_DEPTH
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class CacheRead(CacheAction):
+    pass
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class CacheWrite(CacheAction):
+    """Aggregates are stored."""
+
+    value: Site
+    figures: tuple[Figure, ...]
+    expires: bool
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class CacheDrop(CacheAction):
+    """An entry is deleted, adjusted or given an expiry. With no key, every entry is."""
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class Memoised(Action):
+    """A decorator caches the results of the function that is the trace's root."""
+
+    store: Store
+    # The expression for the cache, if it has one.
+    holder: Site | None
+    # The access paths that go into the key, such as "request.path".
+    key: tuple[str, ...]
+    expires: bool
