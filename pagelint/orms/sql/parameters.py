@@ -1,0 +1,107 @@
+"""Ties each placeholder to the Python value that is passed for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from pagelint.flow.merging import join
+from pagelint.flow.query import STEP, UNCAPPED, Operand
+from pagelint.flow.strings import Piece
+from pagelint.flow.values import (
+    Choice,
+    Items,
+    Many,
+    Mapping,
+    Value,
+    flags_of,
+    operand,
+    options,
+    unknown,
+)
+from pagelint.orms.sql.placeholders import Script, Slot
+from pagelint.project.symbols import Site
+from pagelint.source import facts
+
+# What a slot holds, and the same as an operand.
+Filling = tuple[Value, Operand]
+
+
+@dataclass(slots=True)
+class Parameters:
+    site: Site
+    ordered: list[Piece] = field(default_factory=list)
+    named: dict[str, Piece] = field(default_factory=dict)
+    # The flags of the values that can't be told apart.
+    flags: int = 0
+
+    def add(self, value: Value, node: facts.Node | None = None) -> None:
+        """Take in a sequence or a mapping of parameters."""
+        site = self._site(node)
+        if isinstance(value, Choice):
+            # A list that branches append to: the longest shows the most.
+            lists = [one for one in options(value) if isinstance(one, Items)]
+            longest = max(lists, key=lambda one: len(one.items), default=None)
+            for one in options(value):
+                if one is longest or not isinstance(one, Items):
+                    self.add(one, node)
+        elif isinstance(value, Items):
+            nodes = node.items if isinstance(node, facts.Display) else ()
+            sites = [*map(self._site, nodes)] if len(nodes) == len(value.items) else []
+            self.ordered += zip(value.items, sites or [site] * len(value.items), strict=True)
+        elif isinstance(value, Mapping):
+            written = _entries(node)
+            for name, entry in value.entries:
+                self.named[name] = entry, self._site(written.get(name, node))
+            self.flags |= flags_of(value.rest)
+        elif isinstance(value, Many) and isinstance(value.item, Mapping):
+            self.add(value.item, node)
+        else:
+            self.flags |= flags_of(value)
+
+    def _site(self, node: facts.Node | None) -> Site:
+        return self.site if node is None else Site(self.site.path, node.start, node.end)
+
+    def fill(self, script: Script, holes: list[Operand]) -> list[Filling]:
+        """What each of the script's slots holds."""
+        aligned = script.positions in (0, len(self.ordered))
+        return [
+            _from_holes([holes[n] for n in slot.holes])
+            if slot.parameter is None
+            else self._parameter(script, slot, aligned)
+            for slot in script.slots
+        ]
+
+    def _parameter(self, script: Script, slot: Slot, aligned: bool) -> Filling:
+        which = slot.parameter
+        found = self.named.get(which) if isinstance(which, str) else None
+        if isinstance(which, int):
+            # Where conditions come and go, only the page's values surely stay: at the end.
+            index = which if aligned else which - script.positions + len(self.ordered)
+            if (aligned or slot.pages) and 0 <= index < len(self.ordered):
+                found = self.ordered[index]
+        if found is None:
+            flags = self.flags | flags_of(*[value for value, _ in self.ordered])
+            # Any one of them may be this one, so nothing that accuses a value is passed on.
+            found = unknown(flags & ~UNCAPPED & ~(0 if slot.pages else STEP)), self.site
+        return found[0], operand(*found)
+
+
+def _from_holes(holes: list[Operand]) -> Filling:
+    flags = 0
+    for hole in holes:
+        flags |= hole.flags
+    return unknown(flags), replace(holes[0], flags=flags)
+
+
+def _entries(node: facts.Node | None) -> dict[object, facts.Node]:
+    if isinstance(node, facts.Dictionary):
+        pairs = zip(node.keys, node.values, strict=True)
+        return {key.value: value for key, value in pairs if isinstance(key, facts.Constant)}
+    return {k.name: k.value for k in node.keywords} if isinstance(node, facts.Call) else {}
+
+
+def one_of(rows: Value) -> Value:
+    """The parameters of one row, given those of all that `executemany` takes."""
+    if isinstance(rows, Items) and rows.items:
+        return join(rows.items)
+    return rows.item if isinstance(rows, Many) else unknown(flags_of(rows))

@@ -1,0 +1,85 @@
+"""The events and the result of a SELECT."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from pagelint.flow import paging, rows
+from pagelint.flow.frame import Frame
+from pagelint.flow.query import Query
+from pagelint.flow.reads import Aggregate, Count
+from pagelint.flow.values import Cell, Many, Tally, Value, items, many, unknown
+from pagelint.orms.sql import selects
+from pagelint.orms.sql.clauses import Context, bare
+from pagelint.project.symbols import Site
+
+_MAX_SUBQUERIES = 12
+
+
+def note_parts(frame: Frame, context: Context, tree: exp.Expr, site: Site) -> None:
+    """Pages and aggregates count wherever in a statement they stand."""
+    for node in list(tree.find_all(exp.Select, exp.SetOperation))[:_MAX_SUBQUERIES]:
+        if not any(node.args.get(clause) for clause in ("limit", "offset", "joins")):
+            continue
+        query = selects.read(context, node)
+        if query.annotations and query.joins:
+            frame.emit(Aggregate(query, query.annotations), site)
+        if query.shape not in ("count", "aggregate"):
+            paging.note_page(frame, None, query, site)
+
+
+def run(frame: Frame, context: Context, node: exp.Expr, how: str, site: Site) -> Many:
+    if isinstance(node, exp.Select) and selects.source_of(node) is None:
+        return _subqueries(frame, context, node, site)
+    query = selects.read(context, node)
+    if query.shape == "count":
+        return _count(frame, query, node, site)
+    rows.read(frame, query, "aggregate" if query.shape == "aggregate" else how, site)
+    if query.shape == "aggregate":
+        return Many(Tally(query, query.annotations[0].function, query.flags), "fixed", query)
+    result = rows.result(frame, query)
+    if query.shape == "column" and query.columns[0] in frame.schema[query.model].fields:
+        row = items([Cell(query.model, query.columns[0], query.flags)])
+        return Many(row, "rows", query, whole=True, weight=3)
+    return result
+
+
+def _subqueries(frame: Frame, context: Context, node: exp.Select, site: Site) -> Many:
+    """`SELECT (SELECT COUNT(*) ...), EXISTS (...)` is each of those, in one round trip."""
+    values: list[Value] = []
+    for column in map(bare, node.expressions[:_MAX_SUBQUERIES]):
+        value: Value = unknown(context.operand(column).flags)
+        if isinstance(column, exp.Exists):
+            rows.read(frame, selects.read(context, selects.unwrapped(column.this)), "exists", site)
+        elif isinstance(column, exp.Subquery):
+            item = run(frame, context, selects.unwrapped(column), "first", site).item
+            value = item if isinstance(item, Tally) else value
+        values.append(value)
+    return many(items(values), "fixed")
+
+
+def _count(frame: Frame, query: Query, node: exp.Expr, site: Site) -> Many:
+    first, inner = query.annotations[0], query.inner
+    # Only COUNT(*), or the count of a key, is the number of rows and nothing else.
+    plain = not (first.distinct or first.filtered) and _is_never_null(frame, query, first.path)
+    plain = plain and isinstance(bare(node.expressions[0]), exp.Count)
+    mixed = not plain or len(node.expressions) > 1
+    # A limit on the one row of a count limits nothing.
+    counted, order = query.but(limit=None), "invalid" if selects.sorts_by_column(node) else ""
+    if inner is not None and not query.joins:
+        # Under a limit the order picks the rows, which matters if more than their number does.
+        picks = inner.sliced or inner.distinct == "on"
+        needed = picks and (mixed or bool(query.filters))
+        order = order or ("sent" if inner.order_site and not needed else "")
+        counted = inner.but(filters=inner.filters + query.filters, flags=query.flags)
+    frame.emit(Count(counted, order, query.site, mixed), site)
+    tally = Tally(counted, flags=counted.flags)
+    if not mixed:
+        return Many(tally, "fixed", query)
+    row = [tally if plain else unknown(query.flags)]
+    return many(items(row + [unknown(query.flags)] * (len(node.expressions) - 1)), "fixed", query)
+
+
+def _is_never_null(frame: Frame, query: Query, path: str) -> bool:
+    column = frame.schema[query.model].fields.get(path)
+    return path in ("", "id") or (column is not None and not column.null)

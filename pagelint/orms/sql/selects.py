@@ -1,0 +1,173 @@
+"""Reads a SELECT into the same `Query` that an ORM's calls would build."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from pagelint.flow.query import UNKNOWN_ORDER, Annotation, Condition, Operand, Order, Query
+from pagelint.orms.sql.clauses import Context, Tables, bare
+from pagelint.project.schema import FOREIGN
+
+_FUNCTIONS: dict[type, str] = {exp.Count: "count", exp.Sum: "sum", exp.Avg: "avg"}
+_FUNCTIONS |= {exp.Min: "min", exp.Max: "max"}
+_MAX_DEPTH = 6
+
+
+def unwrapped(node: exp.Expr) -> exp.Expr:
+    """A query without the parentheses around it."""
+    while isinstance(node, exp.Subquery | exp.Paren) and not node.args.get("limit"):
+        node = node.this
+    return node
+
+
+def source_of(node: exp.Expr) -> exp.Expr | None:
+    clause = node.args.get("from_")
+    return clause.this if clause else None
+
+
+def tables_of(context: Context, sources: list[exp.Expr], main: str | None = None) -> Tables:
+    """`sources` are the tables and subqueries after FROM and JOIN."""
+    keys = [FOREIGN if _defined(source) else context.model(source) for source in sources]
+    if main is not None and keys:
+        keys[0] = main
+    aliases = {s.alias_or_name.lower(): key for s, key in zip(sources, keys, strict=True)}
+    return Tables(context, keys[0] if keys else FOREIGN, aliases)
+
+
+def _defined(source: exp.Expr | None) -> exp.Expr | None:
+    """The query behind a subquery, or behind a name that a WITH defines."""
+    if isinstance(source, exp.Subquery):
+        return unwrapped(source)
+    holder = source if isinstance(source, exp.Table) and not source.db else None
+    name, inside = holder.name.lower() if holder else "", []
+    node: exp.Expr | None = holder
+    while node is not None:
+        inside.append(node)
+        for named in getattr(node.args.get("with_"), "expressions", ()):
+            if named.alias.lower() == name and not any(named is outer for outer in inside):
+                return unwrapped(named.this)
+        node = node.parent
+    return None
+
+
+def read(context: Context, node: exp.Expr, depth: int = 0) -> Query:
+    site, flags = context.site, context.operand(node).flags
+    query = Query("sql", FOREIGN, site, site, flags, order=(), shape="columns", raw=True)
+    if depth > _MAX_DEPTH or not isinstance(node, exp.Select | exp.SetOperation):
+        return query.obscure(site)
+    if isinstance(node, exp.SetOperation):
+        first = read(context, unwrapped(node.this), depth + 1)
+        query = query.but(model=first.model, combined=True, opaque=True)
+        return _paged(query, Tables(context, query.model), node)
+    source, joins = source_of(node), node.args.get("joins") or []
+    defined = _defined(source)
+    inner = None if defined is None else read(context, defined, depth + 1)
+    sources = [] if source is None else [source, *(join.this for join in joins)]
+    tables = tables_of(context, sources, inner.model if inner else None)
+    query = query.but(
+        model=tables.main,
+        inner=inner,
+        filters=_filters(tables, node),
+        joins=tuple(tables.aliases[join.this.alias_or_name.lower()] for join in joins if sources),
+        locked=bool(node.args.get("locks")),
+        opaque=context.opaque,
+    )
+    if (distinct := node.args.get("distinct")) is not None:
+        query.distinct = "on" if distinct.args.get("on") else "rows"
+    if (group := node.args.get("group")) is not None:
+        query.group = tuple(tables.name(_selected(node, key)) for key in group.expressions) or ("",)
+    return _paged(_shaped(query, tables, node), tables, node)
+
+
+def _filters(tables: Tables, node: exp.Select) -> tuple[Condition, ...]:
+    found = tables.conditions(node.args.get("where"))
+    for join in node.args.get("joins") or ():
+        if not join.side:  # an outer join's conditions leave every row in
+            on = tables.conditions(join.args.get("on"))
+            found += tuple(c for c in on if not (c.operand and c.operand.column))
+    if node.args.get("having") or tables.context.opaque:
+        found += (Condition("other", site=tables.context.site),)
+    return found
+
+
+def _aggregates(node: exp.Expr) -> list[exp.Expr]:
+    """Those that sum up the statement's own rows: not a window's, nor a subquery's."""
+    stops = exp.Window | exp.Select | exp.AggFunc
+    return [n for n in node.dfs(lambda n: isinstance(n, stops)) if isinstance(n, exp.AggFunc)]
+
+
+def _annotation(tables: Tables, name: str, call: exp.Expr) -> Annotation:
+    argument = call.this if isinstance(call.this, exp.Expr) else call
+    column = next((c for c in argument.find_all(exp.Column) if tables.name(c)), None)
+    path = tables.name(column) if column else ""
+    filtered = isinstance(call.parent, exp.Filter) or argument.find(exp.Case) is not None
+    function = _FUNCTIONS.get(type(call), "other")
+    distinct = isinstance(argument, exp.Distinct)
+    return Annotation(name or function, function, path, distinct, filtered, tables.context.site)
+
+
+def _shaped(query: Query, tables: Tables, node: exp.Select) -> Query:
+    selected = node.expressions
+    annotations = tuple(
+        _annotation(tables, column.alias, call)
+        for column in selected
+        for call in _aggregates(column)
+    )
+    query = query.but(annotations=annotations)
+    if annotations and not query.group:
+        counts = any(annotation.function == "count" for annotation in annotations)
+        return query.but(shape="count" if counts else "aggregate")
+    if any(column.is_star for column in selected):
+        return query
+    names = tuple(tables.name(column) for column in selected)
+    return query.but(columns=names, shape="column" if len(names) == 1 else "columns")
+
+
+def _selected(node: exp.Expr, key: exp.Expr) -> exp.Expr:
+    """ORDER BY and GROUP BY may name a selected column by its place or its alias."""
+    selected: list[exp.Expr] = node.expressions if isinstance(node, exp.Select) else []
+    for place, column in enumerate(selected, 1):
+        by_place = isinstance(key, exp.Literal) and not key.is_string and key.name == str(place)
+        by_alias = isinstance(key, exp.Column) and not key.table and key.name == column.alias
+        if by_place or by_alias:
+            return column.unalias()
+    return key
+
+
+def _order(tables: Tables, node: exp.Expr, key: exp.Expr) -> Order:
+    column, descending = _selected(node, key.this or key), bool(key.args.get("desc"))
+    if tables.context.filling(column):
+        return Order("?", descending)
+    name = tables.name(column)
+    if name.lower() in ("rowid", "_rowid_"):
+        name = (tables.context.schema[tables.main].primary_key or ("id",))[0]
+    return Order(name, descending)
+
+
+def _paged(query: Query, tables: Tables, node: exp.Expr) -> Query:
+    context = tables.context
+    if (clause := node.args.get("order")) is not None:
+        order = tuple(_order(tables, node, key) for key in clause.expressions)
+        unseen = context.opaque or any(key.column == "?" for key in order)
+        query = query.but(order=UNKNOWN_ORDER if unseen else order, order_site=context.site)
+    elif context.opaque:
+        query = query.but(order=UNKNOWN_ORDER)
+    limit, offset = (_bound(context, node.args.get(name)) for name in ("limit", "offset"))
+    return query.but(limit=limit, offset=None if offset and offset.constant == 0 else offset)
+
+
+def _bound(context: Context, clause: exp.Expr | None) -> Operand | None:
+    if isinstance(clause, exp.Fetch) and not clause.args.get("count"):
+        return Operand(1, True, site=context.site)
+    value = clause and (clause.args.get("expression") or clause.args.get("count"))
+    if value is None or bare(value).name.upper() == "ALL":
+        return None
+    found = context.operand(value)
+    # LIMIT NULL, and SQLite's LIMIT -1, are no limit.
+    return None if found.is_constant and found.constant in (None, -1) else found
+
+
+def sorts_by_column(node: exp.Expr) -> bool:
+    """Whether it orders by anything but the aggregates that it selects."""
+    keys = getattr(node.args.get("order"), "expressions", ())
+    return any(not _aggregates(_selected(node, key.this or key)) for key in keys)
