@@ -8,7 +8,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Orm
 from pagelint.flow.query import Condition, Eager, Query
 from pagelint.flow.values import Column, Row, Value, flags_of
-from pagelint.orms.peewee import entry, models, queries, writes
+from pagelint.orms.peewee import entry, hooks, models, queries, writes
 from pagelint.project.index import Index
 from pagelint.project.schema import Model, Relation, Schema
 from pagelint.project.symbols import Site
@@ -18,7 +18,7 @@ from pagelint.source import facts
 class Peewee(Orm):
     name = "peewee"
     packages = models.PACKAGES
-    libraries = (entry.LIBRARY,)
+    libraries = (entry.LIBRARY, writes.LIBRARY, hooks.LIBRARY)
 
     def declare(self, index: Index, schema: Schema) -> None:
         models.declare(index, schema)

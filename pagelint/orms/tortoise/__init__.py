@@ -8,7 +8,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Orm
 from pagelint.flow.query import Eager, Query
 from pagelint.flow.values import Row, Value, many
-from pagelint.orms.tortoise import entry, models, queries, writes
+from pagelint.orms.tortoise import entry, hooks, models, queries, writes
 from pagelint.project.index import Index
 from pagelint.project.schema import FOREIGN, Model, Relation, Schema
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Site, Variable
@@ -18,7 +18,7 @@ from pagelint.source import facts
 class Tortoise(Orm):
     name = "tortoise"
     packages = ("tortoise",)
-    libraries = (entry.LIBRARY,)
+    libraries = (entry.LIBRARY, hooks.LIBRARY)
 
     def declare(self, index: Index, schema: Schema) -> None:
         models.declare(index, schema)
@@ -34,6 +34,8 @@ class Tortoise(Orm):
         return entry.start(model.key, site).but(style="manager", manager=own.key if own else "")
 
     def model_method(self, frame: Frame, model: Model, call: Call) -> Value | None:
+        if call.name == "register_listener":
+            return hooks.register_listener(frame, model, call)
         found = entry.model_method(frame, model.key, call)
         return found or writes.model_method(frame, model, call)
 
