@@ -130,6 +130,8 @@ def send(frame: Frame, owner: Value, made: Call) -> Value:
     """`owner.name(...)`."""
     if isinstance(owner, Choice):
         return each(owner, lambda one: send(frame, one, made))
+    if isinstance(owner, Mapping) and isinstance(macro := owner.get(made.name), Function):
+        return call(frame, macro, made) if frame.language == "jinja" else UNKNOWN
     if isinstance(owner, Items | Many | Mapping):
         return containers.method(frame, owner, made)
     if strings.is_text(owner):
