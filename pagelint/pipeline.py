@@ -10,6 +10,7 @@ from hashlib import sha256
 from pagelint.findings import Finding, Location
 from pagelint.flow.events import Unit
 from pagelint.flow.machine import Machine
+from pagelint.flow.notes import Skipped
 from pagelint.flow.reads import BadTemplate
 from pagelint.flow.roots import analyse_file
 from pagelint.frameworks import all_frameworks
@@ -42,6 +43,9 @@ def run(job: Job, sources: Sources, store: Store) -> list[Finding]:
     rules = [rule for code, rule in all_rules().items() if code in job.codes]
     evidence, units = gather(job, sources, store, any(rule.every_query for rule in rules))
     findings = [*_not_analysed(evidence, units)]
+    if job.note is not None:
+        for note in _passed_over(evidence):
+            job.note(note)
     for rule in rules:
         findings += rule.check(evidence) if rule.check else ()
     # One mistake is one finding, by however many ways the analysis came to it.
@@ -92,6 +96,11 @@ def _units(job: Job, machine: Machine, store: Store) -> dict[str, Unit]:
             job.progress("analysing", done, len(stale))
     store.prune(prefix, encoded)
     return {path: codec.loads(encoded[path]) for path in paths}
+
+
+def _passed_over(evidence: Evidence) -> list[str]:
+    found = {(seen.event.site, seen.action.reason) for seen in evidence.all(Skipped)}
+    return [f"{site.path}:{evidence.locate(site).row}: {why}" for site, why in sorted(found)]
 
 
 def _not_analysed(evidence: Evidence, units: dict[str, Unit]) -> Iterator[Finding]:

@@ -140,6 +140,8 @@ class Orm:
     name: str
     packages: tuple[str, ...]
     libraries: Sequence[Library] = ()
+    # It adds to the models of the other adapters.
+    declares_last = False
 
     def declare(self, index: Index, schema: Schema) -> None:
         """Add the project's models to the schema."""

@@ -45,7 +45,7 @@ class Machine:
         ]
 
         self.schema = Schema()
-        for orm in orms:
+        for orm in sorted(orms, key=lambda orm: orm.declares_last):
             orm.declare(index, self.schema)
         self.schema.finish()
 

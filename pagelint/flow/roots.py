@@ -26,6 +26,7 @@ from pagelint.flow.values import (
     shared,
     unknown,
 )
+from pagelint.flow.writes import worth_storing
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, Site, TemplateInfo, flatten
 from pagelint.source import facts
 from pagelint.source.walk import walk
@@ -116,7 +117,7 @@ class _File:
     ) -> None:
         frame = Frame(self.machine, scope, info, is_root=True)
         run(frame)
-        events = [e for e in distinct(frame.events) if e.action.worth_keeping(e)]
+        events = worth_storing([e for e in distinct(frame.events) if e.action.worth_keeping(e)])
         if events:
             self.traces.append(Trace(replace(root, roles=root.roles + self.roles), tuple(events)))
         # What is only reached from a guess is not known to be used.

@@ -194,7 +194,7 @@ def _subquery(frame: Frame, query: Query, call: Call) -> Value:
 @method("scalar_subquery", "as_scalar", "label", "exists")
 def _expression(frame: Frame, query: Query, call: Call) -> Value:
     # What it counts is part of another statement, and costs no query of its own.
-    return Term(f"sqlalchemy.{call.name}", (), site=call.site, flags=query.flags)
+    return Term(f"sqlalchemy.{call.name}", (), (("query", query),), call.site, flags=query.flags)
 
 
 @method(
