@@ -1,0 +1,117 @@
+"""How an ORM spells the fixes of the count rules.
+
+`orms/<orm>/counting.py` defines `COUNTING`, an instance of a subclass. Most need only give the
+spellings; one whose queries are not chains of methods overrides the rules' methods instead. A
+spelling that can't be given raises `Unfixable`.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pagelint import orms
+from pagelint.findings import Fix, Level
+from pagelint.fixes import measuring, ordering
+from pagelint.fixes.cases import Advice, Case
+from pagelint.fixes.draft import Draft
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.query import Annotation
+from pagelint.flow.reads import Aggregate, Count, Measure, Read
+from pagelint.project.schema import Relation
+
+
+class Counting:
+    # Spellings
+
+    # What clears a query's order, and the methods after which that is too late.
+    no_order = ".order_by()"
+    limiting: tuple[str, ...] = ("limit", "offset", "slice", "paginate", "fetch")
+    # Methods that are sure to give a query for the same kind of rows, and run nothing.
+    deriving: tuple[str, ...] = ()
+    # Methods that run a query, or pass its rows on: `all` in SQLAlchemy.
+    loading: tuple[str, ...] = ()
+    # The level of a count's rewrite as a test for existence, and that test's name in a help line.
+    exists_level: Level = "unsafe"
+    exists_name = "`.exists()`"
+
+    def count(self, draft: Draft, case: Case[Measure], rows: Spot) -> str:
+        """The number of `rows`, an expression given to `len`."""
+        return self.count_of(draft, case, measuring.query_under(self, case, rows))
+
+    def count_of(self, draft: Draft, case: Case[Measure], query: Spot) -> str:
+        """The number of a query's rows."""
+        return f"{draft.receiver(query)}.count()"
+
+    def any_rows(self, draft: Draft, case: Case[Measure], rows: Spot) -> str:
+        """Whether there are any such rows."""
+        return f"{draft.receiver(measuring.query_under(self, case, rows))}.exists()"
+
+    def exists(self, draft: Draft, case: Case[Count], count: Spot) -> str:
+        """What stands in for the call that counts, to give a boolean. An `await` stays."""
+        call = count.method_call
+        if call is None or call[1] != "count":
+            raise Unfixable
+        return count.text.rpartition("count")[0] + "exists()"
+
+    def exists_of(self, draft: Draft, case: Case[Count]) -> str:
+        """Shown code for that test, where the call can't be rewritten."""
+        return f"{draft.receiver(case.action.subject)}.exists()"
+
+    def eager_load(self, draft: Draft, query: Spot, model: str, path: list[Relation]) -> str:
+        """The ".method(...)" that makes a query of `model` load those relations, one by one."""
+        raise Unfixable
+
+    def counts_with_rows(self, case: Case[Count]) -> str:
+        """Shown code that gets every row's count at once; "" if there is none to show."""
+        return ""
+
+    def reads_with_rows(self, case: Case[Read]) -> str:
+        """Shown code that does the read for all rows at once."""
+        return ""
+
+    # The rules
+
+    def per_row_count(self, case: Case[Count]) -> Advice:
+        return Advice(
+            "Select the number with the rows, as a correlated subquery, and read that in place "
+            f"of {case.evidence.quote(case.site)}; {COUNTER_CACHE}",
+            shown("Select the count with the rows", self.counts_with_rows(case)),
+        )
+
+    def ordered_count(self, case: Case[Count]) -> Advice:
+        return ordering.clear(self, case)
+
+    def pointless_order(self, case: Case[Count]) -> Advice:
+        return ordering.drop(self, case)
+
+    def count_by_loading(self, case: Case[Measure]) -> Advice:
+        return measuring.count_instead(self, case)
+
+    def count_as_exists(self, case: Case[Count]) -> Advice:
+        return measuring.exists_instead(self, case)
+
+    def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
+        return Advice("Compute each aggregate in a subquery of its own", None)
+
+    def per_row_query(self, case: Case[Read]) -> Advice:
+        return Advice(
+            f"Fetch what {case.evidence.quote(case.site)} needs for all rows at once",
+            shown("Fetch it for all rows at once", self.reads_with_rows(case)),
+        )
+
+    def per_row_lazy_load(self, case: Case[Any], model: str, relation: str) -> Advice:
+        """The action is a `LazyLoad`, or the `Read` of a bare relation."""
+        return Advice(f"Load `{relation}` together with the rows", None)
+
+
+COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
+
+
+def shown(message: str, code: str) -> Fix | None:
+    return Fix("shown", message, code=code) if code else None
+
+
+def spelling(orm: str) -> Counting:
+    module = orms.part(orm, "counting")
+    found: Counting = module.COUNTING if module else Counting()
+    return found

@@ -1,0 +1,201 @@
+"""Collects the edits of one fix. Every method raises `Unfixable` rather than risk broken code."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Callable, Iterable
+from itertools import count
+from textwrap import indent
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Edit, Fix, Level
+from pagelint.fixes import precedence, spots
+from pagelint.fixes.imports import Imports
+from pagelint.fixes.spots import Spot, Unfixable, line_end, line_start
+from pagelint.project.symbols import Site
+from pagelint.source import facts
+from pagelint.source.walk import walk
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence
+
+Place = Site | Spot | None
+_NEXT_LINK = re.compile(r"[ \t]*\n([ \t]*)\.")
+
+
+class Draft:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self._edits: list[tuple[Site, str]] = []
+        self._imports = Imports(evidence)
+
+    def at(self, place: Place) -> Spot:
+        return place if isinstance(place, Spot) else spots.find(self.evidence.index, place)
+
+    @property
+    def is_in_migration(self) -> bool:
+        folders = {part for site, _ in self._edits for part in site.path.split("/")[:-1]}
+        return not folders.isdisjoint(("migrations", "alembic"))
+
+    def fix(self, level: Level, message: str) -> Fix:
+        require(self._edits and not self.is_in_migration)
+        edits = [*self._imports.edits(), *self._edits]
+        placed = (Edit(self.evidence.locate(site), text) for site, text in edits)
+        return Fix(level, message, tuple(dict.fromkeys(placed)))
+
+    def with_imports(self, code: str) -> str:
+        """Code to show, under the imports that its names need."""
+        return "\n\n".join(filter(None, ("\n".join(self._imports.lines()), code)))
+
+    def preview(self, site: Site) -> str:
+        """Code to show: an expression or statement with the edits that fall inside it."""
+        source = self.evidence.index.sources.text(site.path).text
+        pieces: list[str] = []
+        done = site.start
+        for place, text in sorted(self._edits, key=lambda edit: edit[0]):
+            if site.holds(place):
+                pieces += source[done : place.start], text
+                done = place.end
+        code = "".join([*pieces, source[done : site.end]])
+        code = code.replace("\n" + _indent_at(source, site.start), "\n")
+        if re.search(r"\n\s*\.", code) and precedence.is_bare(code):
+            code = "(\n    " + re.sub(r"\n\s*\.", "\n    .", code) + "\n)"
+        return self.with_imports(code)
+
+    # Edits
+
+    def edit(self, site: Site, text: str) -> None:
+        """Put any text in any range of any file, unless that would lose a comment."""
+        if self.evidence.text(site).count("#") > text.count("#"):
+            raise Unfixable
+        self._edits.append((site, text))
+
+    def replace(self, place: Place, code: str) -> None:
+        """Put an expression in another's place, in parentheses if it needs them there."""
+        spot = self.at(place)
+        _check_string(spot, spot.text, code)
+        self.edit(spot.site, precedence.fitted(code, precedence.needed(spot)))
+
+    def receiver(self, place: Place) -> str:
+        """An expression's text, such that ".name" can follow it."""
+        spot = self.at(place)
+        return spot.text if precedence.is_atom(spot.node) else f"({spot.text})"
+
+    def append(self, place: Place, trailer: str) -> None:
+        """Add ".method(...)" or "[...]" to an expression; a chain of lines gets one more line."""
+        spot = self.at(place)
+        site = spot.site
+        _check_string(spot, "", trailer)
+        precedence.level(f"_{trailer}")
+        if not precedence.is_atom(spot.node):
+            self.edit(Site(site.path, site.start, site.start), "(")
+            trailer = f"){trailer}"
+        elif trailer.startswith(".") and (margin := _chain_margin(spot)) is not None:
+            trailer = "\n" + indent(trailer, margin)
+        else:
+            trailer = trailer.replace("\n", "\n" + _indent_at(spot.source, site.end))
+        self.edit(Site(site.path, site.end, site.end), trailer)
+
+    def remove_call(self, place: Place) -> None:
+        """Take the last ".method(...)" off an expression."""
+        spot = self.at(place)
+        if (call := spot.method_call) is None:
+            raise Unfixable
+        start = call[0].node.end
+        closing = re.match(r"(\s*\))*", spot.source[start : spot.node.end])
+        self.edit(
+            Site(spot.site.path, start + (closing.end() if closing else 0), spot.node.end), ""
+        )
+
+    def insert_before(self, place: Place, lines: str) -> None:
+        """Add statements above the statement that holds the place."""
+        statement = self.at(place).statement
+        source, start = statement.source, spots.start_of(statement.node)
+        at = line_start(source, start)
+        if source[at:start].strip() not in ("", "@") or source[:at].endswith("\\\n"):
+            raise Unfixable
+        margin = _indent_at(source, start)
+        self.edit(Site(statement.site.path, at, at), indent(lines, margin) + "\n")
+
+    def insert_after(self, place: Place, lines: str) -> None:
+        """Add statements below the statement that holds the place."""
+        statement = self.at(place).statement
+        source, node = statement.source, statement.node
+        at = line_end(source, node.end)
+        alone = not source[line_start(source, node.start) : node.start].strip()
+        if spots.is_definition(node) or not alone or source[node.end : at].strip()[:1] not in "#":
+            raise Unfixable
+        self._edits.append(
+            (Site(statement.site.path, at, at), "\n" + indent(lines, statement.indent))
+        )
+
+    # Names
+
+    def fresh(self, place: Place, wanted: str, taken: Iterable[str] = ()) -> str:
+        """A variable's name that means nothing yet at the place."""
+        spot = self.at(place)
+        used = {*taken, *spot.module.names}
+        for function in spot.functions[-1:]:
+            nodes = list(walk([function], bodies=True))
+            used |= {getattr(node, "id", "") for node in nodes} | Imports.bound_by(nodes)
+        return unused(wanted, used.__contains__)
+
+    def library(self, place: Place, name: str, *modules: str) -> str:
+        """How to say a library's name at the place; imported from the first module if need be."""
+        return self._imports.library(self.at(place), name, modules)
+
+    def project(self, place: Place, key: str) -> str:
+        """How to say "path::Name", a top-level class or function, at the place; imports it."""
+        return self._imports.project(self.at(place), key)
+
+    def string(self, place: Place, value: str) -> str:
+        """A string literal, in the quotes that the file prefers."""
+        source = self.at(place).source
+        literal = repr(value)
+        prefers_single = source.count("'") > source.count('"') - 3 * source.count('"""')
+        return literal if prefers_single or '"' in literal else f'"{literal[1:-1]}"'
+
+
+def attempt(
+    evidence: Evidence, level: Level, message: str, build: Callable[[Draft], object]
+) -> Fix | None:
+    """The fix that `build` drafts, or None if it meets something unfixable."""
+    draft = Draft(evidence)
+    try:
+        build(draft)
+        return draft.fix(level, message)
+    except Unfixable:
+        return None
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise Unfixable
+
+
+def unused(wanted: str, is_taken: Callable[[str], bool]) -> str:
+    names = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
+    return next(name for name in names if not is_taken(name) and not keyword.iskeyword(name))
+
+
+def _indent_at(source: str, offset: int) -> str:
+    line = source[line_start(source, offset) : offset]
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _chain_margin(spot: Spot) -> str | None:
+    """The indent of a chain that has a method on each line, and so stands in brackets."""
+    if following := _NEXT_LINK.match(spot.source, spot.node.end):
+        return following[1]
+    call = spot.method_call
+    own = call and _NEXT_LINK.match(spot.source, call[0].node.end)
+    return own[1] if own else None
+
+
+def _check_string(spot: Spot, old: str, new: str) -> None:
+    """Before Python 3.12 an f-string can't hold its own quotes; and `{x=}` prints its code."""
+    for outer in spot.upwards():
+        if outer is not spot and isinstance(outer.node, facts.Interpolation):
+            added = any(new.count(mark) > old.count(mark) for mark in "\"'\n\\#")
+            require(not added and not re.search(r"[^=!<>]=\s*[}!:]", outer.text))

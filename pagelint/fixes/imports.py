@@ -1,0 +1,328 @@
+"""Says a name through a file's own imports, or adds an import in the file's style."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.fixes.spots import Spot, Unfixable, line_end, line_start, start_of
+from pagelint.project.symbols import External, ModuleInfo, Package, Site, last_name
+from pagelint.source import facts
+from pagelint.source.walk import walk
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence
+
+_LINE_LENGTH = 88
+
+
+class Imports:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.index = evidence.index
+        # The names wanted from each module, at the top of a file or before a function's statement.
+        self._wanted: dict[tuple[ModuleInfo, facts.Node | None, str], set[str]] = defaultdict(set)
+
+    @staticmethod
+    def bound_by(nodes: Iterable[facts.Node]) -> set[str]:
+        """The names that these nodes bind."""
+        names, targets = set(), []
+        for node in nodes:
+            if isinstance(node, facts.Import):
+                names.add(node.binds)
+            elif isinstance(node, facts.Parameter | facts.Function | facts.Class):
+                names.add(node.name)
+            else:
+                targets += [getattr(node, "target", None), *getattr(node, "targets", ())]
+        for target in targets:
+            if isinstance(target, facts.Name | facts.Display | facts.Starred):
+                names |= {node.id for node in walk([target]) if isinstance(node, facts.Name)}
+        return names
+
+    def library(self, spot: Spot, name: str, modules: tuple[str, ...]) -> str:
+        local = _local_names(spot)
+        for node in _visible(spot, local):
+            dotted = ".".join(filter(None, (node.module, node.member)))
+            found = self.index.imported(spot.module.path, node) if node.member == name else None
+            # Another module of the same package, or one of the project's, may pass the name on.
+            if isinstance(found, External) and found.name in _spellings(name, modules):
+                return node.binds
+            if not node.level and dotted in modules:
+                return f"{node.binds}.{name}"
+        if name in local or name in spot.module.names:
+            alias = f"{modules[0].partition('.')[0]}_{name}"
+            self._want(spot, modules[0], f"{name} as {alias}", alias in local, top=True)
+            return alias
+        self._want(spot, modules[0], name, False, top=True)
+        return name
+
+    def project(self, spot: Spot, key: str) -> str:
+        path, _, name = key.partition("::")
+        module, local = spot.module, _local_names(spot)
+        target = self.index.module(path).names.get(name) if path.endswith(".py") else None
+        if target is None or isinstance(target, facts.Import):
+            raise Unfixable
+        if path == module.path:
+            is_later = not spot.functions and target.node.start >= _top(spot).start
+            if name in local or is_later:
+                raise Unfixable
+            return name
+        for node in _visible(spot, local):
+            if node.member in (name, None) or node.member == _stem(path).rpartition("/")[2]:
+                found = self.index.imported(module.path, node)
+                if found is target:
+                    return node.binds
+                if isinstance(found, Package) and self.index.inside(found, name) is target:
+                    return f"{node.binds}.{name}"
+        source = self._known_module(module, name, target)
+        top = source is not None or self._can_load(module.path, path)
+        taken = name in local or (top and name in module.names)
+        if name in module.names and self.index.lookup(module, name) is target:
+            top, taken = False, name in local  # so far imported for the type checker alone
+        elif name in module.names:
+            taken = True
+        self._want(spot, source or self._module_name(module, path), name, taken, top)
+        return name
+
+    def _want(self, spot: Spot, source: str, name: str, taken: bool, top: bool) -> None:
+        before = None
+        if not top:
+            outermost = spot.functions[-1] if spot.functions else None
+            if outermost is None or outermost.name == "<lambda>":
+                raise Unfixable
+            before = outermost.body.get()[0]
+        if taken or (name.rpartition(" ")[2] in spot.module.names and top):
+            raise Unfixable
+        self._wanted[spot.module, before, source].add(name)
+
+    # Which module of the project, and whether it can be imported at the top
+
+    def _known_module(self, module: ModuleInfo, name: str, target: object) -> str | None:
+        """A module that the file imports from already, and that gives the name on purpose."""
+        for node in _header(module):
+            stem = self.index.layout.imported(module.path, node.module, node.level)
+            path = None if stem is None or node.member is None else self.index.layout.file(stem)
+            if path and (path == getattr(target, "path", None) or path.endswith("__init__.py")):
+                given = self.index.lookup(self.index.module(path), name) is target
+                # In a cycle, the name may not be there yet when this file is read.
+                if given and module.path not in _loaded(self.evidence, path, module.path):
+                    return _source(node)
+        return None
+
+    def _can_load(self, importer: str, path: str) -> bool:
+        """A file that loads no model yet may be read before models can be defined."""
+        if importer in _loaded(self.evidence, path, importer):
+            return False
+        homes = self.evidence.derived(_model_files)
+        loaded = _loaded(self.evidence, importer, importer)
+        return path not in homes or not homes.isdisjoint(loaded)
+
+    def _module_name(self, module: ModuleInfo, path: str) -> str:
+        layout, stem = self.index.layout, _stem(path)
+        parts = stem.split("/")
+        packages = (n for n in range(len(parts)) if layout.file("/".join(parts[: n + 1])))
+        first = next(packages, 0)
+        if first == len(parts) - 1:  # no __init__.py on the way
+            first = int(parts[0] == "src")
+        dotted = ".".join(parts[first:])
+        folder = posixpath.dirname(module.path)
+        relative = posixpath.relpath(stem, folder or ".").split("/")
+        ups = relative.count("..")
+        levels = [node.level for node in module.imports]
+        if max(levels, default=0) > ups or layout.file(""):
+            return "." * (ups + 1) + ".".join(part for part in relative[ups:] if part != ".")
+        if layout.imported(module.path, dotted, 0) != stem:
+            raise Unfixable
+        return dotted
+
+    # The edits
+
+    def lines(self) -> list[str]:
+        return sorted(
+            f"from {source} import {', '.join(sorted(names, key=_rank))}"
+            for (_, _, source), names in self._wanted.items()
+        )
+
+    def edits(self) -> Iterator[tuple[Site, str]]:
+        for (module, before, source), names in sorted(self._wanted.items(), key=lambda w: w[0][2]):
+            text, ordered = self.index.sources.text(module.path).text, sorted(names, key=_rank)
+            line = f"from {source} import {', '.join(ordered)}\n"
+            if before is not None:
+                at = line_start(text, start_of(before))
+                margin = text[at : start_of(before)].removesuffix("@")
+                if margin.strip():
+                    raise Unfixable
+                yield Site(module.path, at, at), f"{margin}{line}\n"
+            elif extended := _extended(module, text, source, ordered):
+                yield extended
+            else:
+                at, line = _new_line(module, text, source, line)
+                yield Site(module.path, at, at), line
+
+
+def _spellings(name: str, modules: tuple[str, ...]) -> set[str]:
+    return {f"{module.partition('.')[0]}.{name}" for module in modules}
+
+
+def _stem(path: str) -> str:
+    return path[:-3].removesuffix("/__init__")
+
+
+def _source(node: facts.Import) -> str:
+    return "." * node.level + node.module
+
+
+def _rank(name: str) -> tuple[bool, bool, str]:
+    """As isort has it: constants, classes, then the rest."""
+    return not (name.isupper() and len(name) > 1), not name[0].isupper(), name.lower()
+
+
+def _top(spot: Spot) -> facts.Node:
+    return list(spot.upwards())[-1].node
+
+
+def _local_names(spot: Spot) -> set[str]:
+    """The names that hide the module's at the spot."""
+    if spot.functions:
+        return Imports.bound_by(walk(spot.functions[-1:], bodies=True))
+    classes = [outer.node for outer in spot.upwards() if isinstance(outer.node, facts.Class)]
+    return Imports.bound_by(walk(node for cls in classes for node in cls.body.get()))
+
+
+def _visible(spot: Spot, local: set[str]) -> Iterator[facts.Import]:
+    """The imports that are sure to have run by the time the spot does."""
+    module, in_function = spot.module, bool(spot.functions)
+    for outer in spot.upwards():
+        if outer.parent is not None:
+            earlier = (node for node in outer.block or () if node.start < outer.node.start)
+            yield from (node for node in earlier if isinstance(node, facts.Import))
+    for node in module.body:
+        if isinstance(node, facts.Import) and node.binds not in local:
+            is_last = module.names[node.binds] is node
+            if is_last and (in_function or node.start < spot.node.start):
+                yield node
+
+
+def _header(module: ModuleInfo) -> list[facts.Import]:
+    """The imports at the top of the file, before anything is defined."""
+    found = []
+    for node in module.body:
+        if isinstance(node, facts.Import):
+            found.append(node)
+        elif found or isinstance(node, facts.Class | facts.Function):
+            break
+    return found
+
+
+def _extended(
+    module: ModuleInfo, text: str, source: str, names: list[str]
+) -> tuple[Site, str] | None:
+    """The file's own `from source import ...` with more names, if its layout is a usual one."""
+    same = [node for node in _header(module) if node.member and _source(node) == source]
+    if not same or same[0].member == "*" or len({node.start for node in same}) > 1:
+        return None
+    site = module.site(same[0])
+    old = text[site.start : site.end]
+    if "#" in text[site.start : line_end(text, site.end)] or "\\" in old:
+        return None
+    had = [n.binds if n.binds == n.member else f"{n.member} as {n.binds}" for n in same]
+    for name in names:
+        had.insert(
+            next((i for i, one in enumerate(had) if _rank(one) > _rank(name)), len(had)), name
+        )
+    new = f"from {source} import {', '.join(had)}"
+    if "\n" in old or len(new) > _LINE_LENGTH:
+        margin = re.search(r"\n([ \t]+)", old)
+        lines = _filled(had) if re.search(r",[ \t]*\w", old) and "\n" in old else had
+        listed = "".join(f"{margin[1] if margin else '    '}{line},\n" for line in lines)
+        new = f"from {source} import (\n{listed})"
+    return site, new
+
+
+def _filled(names: list[str]) -> list[str]:
+    lines = names[:1]
+    for name in names[1:]:
+        if len(f"{lines[-1]}, {name}") < 75:
+            lines[-1] += f", {name}"
+        else:
+            lines.append(name)
+    return lines
+
+
+def _new_line(module: ModuleInfo, text: str, source: str, line: str) -> tuple[int, str]:
+    """Where a new import goes: in order among its package's, else after the others."""
+    header = _header(module)
+    if not header:
+        at = line_start(text, start_of(module.body[0]))
+        while (above := text[line_start(text, at - 1) : at]).startswith("#") and at > len(above):
+            at -= len(above)  # a comment stays with what it is about
+        if '"""' in text[at : module.body[0].start] or re.match(r"#.*coding[:=]", text[at:]):
+            raise Unfixable
+        return at, f"{line}\n\n"
+    package = source.partition(".")[0]
+    kin = [node for node in header if _source(node).partition(".")[0] == package]
+    after = [node for node in kin if node.member is None or _source(node) <= source]
+    if kin and not after and not text[line_start(text, kin[0].start) : kin[0].start]:
+        return kin[0].start, line
+    libraries = [node for node in header if not node.level and node.module < source]
+    outside = [n for n in libraries if n.module.partition(".")[0] not in sys.stdlib_module_names]
+    last = (after or header)[-1] if after or not _is_library(source) else (outside or header)[-1]
+    at = line_end(text, last.end)
+    if text[last.end : at].strip()[:1] not in "#" or at == len(text):
+        raise Unfixable
+    return at + 1, line
+
+
+def _is_library(source: str) -> bool:
+    return source.partition(".")[0] in ("django", "sqlalchemy", "peewee", "tortoise")
+
+
+def _model_files(evidence: Evidence) -> set[str]:
+    return {key.partition("::")[0] for key in evidence.schema.models}
+
+
+def _graph(evidence: Evidence) -> dict[str, set[str]]:
+    return {}
+
+
+def _loaded(evidence: Evidence, start: str, running: str) -> set[str]:
+    """The project's files that importing `start` reads, from within the file `running`."""
+    graph, layout = evidence.derived(_graph), evidence.index.layout
+    # The packages around a running file have begun already, and are not read again.
+    begun = set(_packages(evidence, running)) - {start}
+    seen = {start, *(path for path in _packages(evidence, start) if path not in begun)}
+    pending = list(seen)
+    while pending:
+        path = pending.pop()
+        if path not in graph:
+            graph[path] = set()
+            for node in _run_on_import(evidence.index.module(path).body):
+                stem = layout.imported(path, node.module, node.level)
+                stems = () if stem is None else (stem, posixpath.join(stem, node.member or ""))
+                graph[path].update(filter(None, map(layout.file, stems)))
+        around = {p for file in graph[path] for p in _packages(evidence, file)} - begun
+        pending += (graph[path] | around) - seen
+        seen |= graph[path] | around
+    return seen
+
+
+def _packages(evidence: Evidence, path: str) -> Iterator[str]:
+    while path := posixpath.dirname(path):
+        if found := evidence.index.layout.file(path):
+            yield found
+
+
+def _run_on_import(body: Iterable[facts.Node]) -> Iterator[facts.Import]:
+    for node in body:
+        if isinstance(node, facts.Import):
+            yield node
+        elif isinstance(node, facts.If | facts.Try):
+            is_typing = isinstance(node, facts.If) and (
+                last_name(node.branches[0].test) == "TYPE_CHECKING"
+            )
+            inside = walk(node.otherwise if is_typing else [node])
+            yield from (one for one in inside if isinstance(one, facts.Import))

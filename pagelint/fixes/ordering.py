@@ -1,0 +1,253 @@
+"""Takes the order out of a count."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Fix, Level
+from pagelint.fixes import references, spots, variables
+from pagelint.fixes.cases import Advice, Case, is_untouchable
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.query import Query
+from pagelint.flow.reads import Count, Preload
+from pagelint.project.symbols import Site, last_name
+from pagelint.source import facts
+from pagelint.source.walk import walk
+
+if TYPE_CHECKING:
+    from pagelint.fixes.counting import Counting
+    from pagelint.rules.evidence import Evidence, Seen
+
+_SORT_CALLS = {"asc", "desc", "nulls_first", "nulls_last", "nullsfirst", "nullslast", "F", "text"}
+_SORT_CALLS |= {"Lower", "Upper", "lower", "upper", "random", "col"}
+_PLAIN_COUNT = {"select", "query", "select_from", "scalar", "count", "execute", "exec", "label"}
+
+
+def _by_site(evidence: Evidence) -> dict[Site, list[Seen[Count]]]:
+    found = defaultdict(list)
+    for seen in evidence.in_context(Count):
+        found[seen.action.subject or seen.event.site].append(seen)
+    return found
+
+
+def clear(spelling: Counting, case: Case[Count]) -> Advice:
+    evidence, subject = case.evidence, case.action.subject or case.event.site
+    message = "Clear the order for the count"
+    when = ", before the limit is applied" if case.query.sliced else ""
+    advice = f"Add `{spelling.no_order}` to {evidence.quote(subject)} for the count alone{when}"
+    if case.action.order == "needed":
+        advice += ", and check the result: this order changes the number"
+    everyone = evidence.derived(_by_site)[subject]
+    try:
+        place = _before_limit(spelling, spots.find(evidence.index, subject), everyone)
+        level = _level(case, place, everyone)
+        whole = case.event.site if case.event.site.holds(place.site) else place.statement.site
+        fix = case.draft(level, message, lambda draft: _clear_at(spelling, draft, place), whole)
+    except Unfixable:
+        fix = None
+    return Advice(advice, fix or Fix("shown", message, code=_sketch(spelling, case, subject)))
+
+
+def _sketch(spelling: Counting, case: Case[Count], subject: Site) -> str:
+    """The limit is set elsewhere, on a query that other code uses too."""
+    evidence, query = case.evidence, case.query
+    try:
+        limited = spots.find(evidence.index, query.site)
+        place = _before_limit(spelling, limited, case.group)
+        draft = Draft(evidence)
+        _clear_at(spelling, draft, place)
+        return f"# Count this, and keep the order for the rows:\n{draft.preview(limited.site)}"
+    except Unfixable:
+        note = "# Before any limit is applied:\n" if query.sliced else ""
+        return f"{note}{evidence.text(subject)}{spelling.no_order}"
+
+
+def _own_links(spot: Spot) -> Iterator[Spot]:
+    """The links of a chain, on through variables that serve nothing else."""
+    *links, first = spot.links()
+    yield from (*links, first)
+    if (value := variables.sole_value(first)) is not None:
+        yield from _own_links(value)
+
+
+def _before_limit(spelling: Counting, subject: Spot, everyone: list[Seen[Count]]) -> Spot:
+    """The last place in the count's own chain at which the query has no limit yet."""
+    place = subject
+    limits: list[Site] = []
+    for link in _own_links(subject):
+        call, node = link.method_call, link.node
+        if isinstance(node, facts.Subscript) and isinstance(node.index, facts.Slice):
+            place, limits = link.child(node.value), [*limits, link.site]
+        elif call and call[1] in spelling.limiting:
+            place, limits = call[0], [*limits, link.site]
+    for seen in everyone:
+        query = seen.action.query
+        # A select() takes its clauses in any order.
+        if query.style == "select" or _is_select(subject):
+            return subject
+        for bound in filter(None, (query.limit, query.offset)):
+            require(any(site.holds(bound.site or site) for site in limits))
+        # An order that is set after the limit would stay.
+        order = query.order_site
+        require(not (limits and order and subject.site.holds(order)) or place.site.holds(order))
+    return place
+
+
+def _is_select(subject: Spot) -> bool:
+    """Whether the chain begins as `select(...)`, in this very function."""
+    *_, first = links = list(subject.links())
+    if len(links) > 1 and isinstance(links[-2].node, facts.Call):
+        return last_name(first.node) == "select"
+    if not isinstance(first.node, facts.Name) or not first.functions:
+        return False
+    binders = variables.reaching(first, first.node.id)
+    values = [variables.assigned(b) for b in binders if isinstance(b.node, facts.Assign)]
+    earlier = [value for value in values if value.node.end <= first.node.start]
+    return bool(binders) and len(earlier) == len(binders) and all(map(_is_select, earlier))
+
+
+def _clear_at(spelling: Counting, draft: Draft, place: Spot) -> None:
+    call = place.method_call
+    if call and call[1] == "order_by" and _has_plain_arguments(place) and "#" not in place.text:
+        start = place.text.rindex("order_by", 0, _arguments_start(place)) + len("order_by")
+        site = Site(place.site.path, place.node.start + start, place.node.end)
+        draft.edit(site, spelling.no_order.removeprefix(".order_by"))
+    else:
+        draft.append(place, spelling.no_order)
+
+
+def _arguments_start(call: Spot) -> int:
+    assert isinstance(call.node, facts.Call)
+    return call.node.func.end - call.node.start
+
+
+def _has_plain_arguments(call: Spot) -> bool:
+    """Whether nothing is lost if they are no longer evaluated."""
+    assert isinstance(call.node, facts.Call)
+    return all(
+        last_name(node) in _SORT_CALLS if isinstance(node, facts.Call) else True
+        for node in walk(call.node.args)
+    ) and not any(isinstance(node, facts.Walrus | facts.Await) for node in walk(call.node.args))
+
+
+def _level(case: Case[Count], place: Spot, everyone: list[Seen[Count]]) -> Level:
+    evidence, queries = case.evidence, [seen.action.query for seen in everyone]
+    if any(map(is_untouchable, queries)) or any(s.action.order == "needed" for s in everyone):
+        return "shown"
+    picks = any(query.sliced or query.distinct == "on" for query in queries)
+    if not _serves_count_alone(case, picks) or (picks and any(s.action.mixed for s in everyone)):
+        return "shown"
+    if any(q.opaque or q.group or q.combined or q.distinct == "rows" for q in queries):
+        return "unsafe"
+    if any(query.sliced and not is_plain_order(evidence, query) for query in queries):
+        return "unsafe"
+    first = list(_own_links(place))[-1]
+    if any(len(seen.event.chain) > 1 for seen in everyone) and _may_be_passed_in(first):
+        name = first.functions[-1].name
+        return "safe" if references.are_all_callers_seen(evidence, name, everyone) else "unsafe"
+    return "safe"
+
+
+def _may_be_passed_in(first: Spot) -> bool:
+    if not isinstance(first.node, facts.Name) or not first.functions:
+        return False
+    is_session = first.parent is not None and last_name(first.parent.node) == "query"
+    binders = variables.mentions(first, first.node.id)[1]
+    return not is_session and any(isinstance(b.node, facts.Parameter) for b in binders)
+
+
+def _serves_count_alone(case: Case[Count], picks: bool) -> bool:
+    """A subquery may have other uses; if its order `picks` rows, a filter on it is one."""
+    subject = spots.find(case.evidence.index, case.action.subject)
+    wrapper = subject.parent.parent if subject.parent else None
+    call = wrapper and wrapper.method_call
+    if not wrapper or not call or call[1] not in ("subquery", "alias", "cte"):
+        return True
+    users = [wrapper]
+    holder = wrapper.statement.node
+    if isinstance(holder, facts.Assign) and holder.value is wrapper.node:
+        variables.assigned(wrapper.statement)
+        users = variables.mentions(wrapper, last_name(holder.targets[0]))[0]
+    for user in users:
+        outside = [
+            n for n in walk([user.statement.node]) if not user.site.holds(user.module.site(n))
+        ]
+        calls = [node for node in outside if isinstance(node, facts.Call)]
+        counts = [node for node in calls if last_name(node) == "count"]
+        is_plain = all(last_name(n) in _PLAIN_COUNT for n in calls) and not any(
+            isinstance(argument, facts.Attribute) for node in counts for argument in node.args
+        )
+        if not counts or (picks and not (is_plain and case.event.site.holds(user.site))):
+            return False
+    return True
+
+
+def is_plain_order(evidence: Evidence, query: Query) -> bool:
+    """Whether the order is known to join no rows in, as sorting by a to-many relation does."""
+    if query.orm not in ("django", "tortoise"):
+        return True
+    model = evidence.schema[query.model]
+    default = [name.lstrip("-").replace("__", ".") for name in model.ordering]
+    for column in default if query.order is None else [key.column for key in query.order]:
+        passed = evidence.schema.follow(query.model, column)
+        if not column or any(r.many for r in passed) or len(passed) < column.count("."):
+            return False
+        if query.opaque and column == "?":
+            return False
+    return True
+
+
+def order_in_own_expression(evidence: Evidence, seen: Seen[Count]) -> Spot | None:
+    """The `order_by(...)` of `....order_by(...)....count()`."""
+    try:
+        count = spots.find(evidence.index, seen.event.site)
+    except Unfixable:
+        return None
+    if last_name(count.node) not in ("count", "acount"):
+        return None
+    found = (link for link in count.links() if link.site == seen.action.query.order_site)
+    return next((link for link in found if link.method_call), None)
+
+
+def drop(spelling: Counting, case: Case[Count]) -> Advice:
+    order = order_in_own_expression(case.evidence, case.group[0])
+    assert order is not None and order.method_call and isinstance(order.node, facts.Call)
+    everyone = case.evidence.derived(_by_site)[case.action.subject or case.event.site]
+    queries = [seen.action.query for seen in everyone]
+    level: Level = "safe"
+    if not _has_plain_arguments(order) or any(
+        q.distinct or q.group or q.opaque or q.annotations or not is_plain_order(case.evidence, q)
+        for q in queries
+    ):
+        level = "unsafe"
+    if any(map(is_untouchable, queries)) or any(s.action.order != "dropped" for s in everyone):
+        level = "shown"
+    rest = Site(order.site.path, order.node.func.end - len(order.method_call[1]), order.node.end)
+
+    def build(draft: Draft) -> None:
+        if _may_be_in_memory(spelling, case, order):
+            draft.edit(rest, spelling.no_order.lstrip("."))
+        else:
+            draft.remove_call(order)
+
+    message = "Remove the order"
+    fix = case.draft(level, message, build, case.event.site)
+    plain = f"{order.method_call[0].text}{case.evidence.text(case.event.site)[len(order.text) :]}"
+    return Advice(f"Remove {case.evidence.quote(rest)}", fix or Fix("shown", message, code=plain))
+
+
+def _may_be_in_memory(spelling: Counting, case: Case[Count], order: Spot) -> bool:
+    """Whether, without this call, the count could be answered from rows loaded earlier."""
+    count, query = spots.find(case.evidence.index, case.event.site), case.query
+    others = [link.method_call for link in count.links() if link.site != order.site]
+    if any(call and call[1] in spelling.deriving and call[1] != "all" for call in others):
+        return False
+    if query.parent is not None:
+        preloaded = {seen.action.relation for seen in case.evidence.all(Preload)}
+        return query.maybe_loaded or query.parent.relation in preloaded
+    assert order.method_call
+    receiver = order.method_call[0]
+    return not receiver.site.holds(query.origin) and variables.sole_value(receiver) is None

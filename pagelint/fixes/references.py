@@ -1,0 +1,56 @@
+"""Finds every use of a name in the project, to learn whether the analysis has seen them all."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from pagelint.fixes import spots
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.project.symbols import Site
+from pagelint.source import facts
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence, Seen
+
+
+def occurrences(evidence: Evidence, word: str) -> Iterator[Site]:
+    """Each place where the text stands as a whole word, in Python files and templates."""
+    sources = evidence.index.sources
+    pattern = re.compile(rf"{re.escape(word)}(?!\w)")
+    for path in sources.paths:
+        text = sources.text(path).text
+        for match in pattern.finditer(text) if word in text else ():
+            if not re.match(r"\w", text[match.start() - 1 : match.start()]):
+                yield Site(path, *match.span())
+
+
+def uses(evidence: Evidence, name: str) -> Iterator[Spot]:
+    """The Python expressions and strings that say the name; not its definition or imports.
+
+    Raises `Unfixable` if it is imported under another name.
+    """
+    for site in occurrences(evidence, name):
+        try:
+            spot = spots.around(evidence.index, site)
+        except Unfixable:
+            continue
+        node = spot.node
+        if isinstance(node, facts.Import) and re.search(rf"\b{name}\s+as\b", spot.text):
+            raise Unfixable
+        if isinstance(node, facts.Name | facts.Attribute | facts.Constant):
+            yield spot
+
+
+def are_all_callers_seen(evidence: Evidence, function: str, group: Iterable[Seen[Any]]) -> bool:
+    """Whether each call of a function of that name is on the way to one of these events."""
+    steps = {site for seen in group for site in seen.event.chain}
+    try:
+        return all(
+            spot.parent is not None and spot.parent.site in steps
+            for spot in uses(evidence, function)
+            if not isinstance(spot.node, facts.Constant)
+        )
+    except Unfixable:
+        return False

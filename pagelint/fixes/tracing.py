@@ -1,0 +1,98 @@
+"""Proves from the code what an expression holds, where the analysis only knows what it may hold."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pagelint.fixes import spots, variables
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.query import Query
+from pagelint.project.symbols import ClassInfo, FunctionInfo, last_name
+from pagelint.source import facts
+
+if TYPE_CHECKING:
+    from pagelint.fixes.counting import Counting
+    from pagelint.rules.evidence import Evidence
+
+_DEEPEST = 8
+
+
+def is_builtin(spot: Spot, *names: str) -> bool:
+    """Whether it calls one of these built-in functions, with one argument."""
+    node = spot.node
+    if not isinstance(node, facts.Call) or not isinstance(node.func, facts.Name):
+        return False
+    is_plain = len(node.args) == 1 and not node.keywords
+    return is_plain and node.func.id in names and node.func.id not in spot.module.names
+
+
+def class_of(evidence: Evidence, spot: Spot) -> ClassInfo | None:
+    """The innermost class around the spot, unless a function defines it."""
+    classes = [outer.node.name for outer in spot.upwards() if isinstance(outer.node, facts.Class)]
+    key = f"{spot.module.path}::{'.'.join(reversed(classes))}"
+    return evidence.index.find_class(key) if classes else None
+
+
+def callee(evidence: Evidence, call: Spot, model: str) -> FunctionInfo | None:
+    """The project's function behind `f()`, `self.f()`, `super().f()` or a query's own method."""
+    index, node, method = evidence.index, call.node, call.method_call
+    assert isinstance(node, facts.Call)
+    found: object = index.resolve(call.module, node.func)
+    cls = class_of(evidence, call)
+    if method and cls and method[0].text in ("self", "cls"):
+        found = index.member(cls, method[1])
+    elif method and cls and last_name(method[0].node) == "super":
+        found = index.member(cls, method[1], after=cls)
+    elif method and not isinstance(found, FunctionInfo):
+        owners = filter(None, map(index.find_class, evidence.schema[model].query_classes))
+        found = next(filter(None, (owner.names.get(method[1]) for owner in owners)), None)
+    return found if isinstance(found, FunctionInfo) else None
+
+
+def returned(evidence: Evidence, function: FunctionInfo) -> list[Spot]:
+    """What a function returns."""
+    definition = spots.find(evidence.index, function.site)
+    found = []
+    for spot in variables.below(definition):
+        node = spot.node
+        if isinstance(node, facts.Yield):
+            raise Unfixable
+        is_return = isinstance(node, facts.Exit) and node.kind == "return"
+        if is_return and spot.functions[0] is function.node:
+            assert isinstance(node, facts.Exit)
+            if node.value is None:
+                raise Unfixable
+            found.append(spot.child(node.value))
+    if not found:
+        raise Unfixable
+    return found
+
+
+def is_query(
+    spelling: Counting, evidence: Evidence, spot: Spot, queries: list[Query], depth: int = 0
+) -> bool:
+    """Whether an expression is sure to be a query that has not run, and never a list."""
+    node, call = spot.node, spot.method_call
+
+    def all_are(values: list[Spot]) -> bool:
+        return bool(values) and all(
+            is_query(spelling, evidence, value, queries, depth + 1) for value in values
+        )
+
+    if depth > _DEEPEST:
+        return False
+    try:
+        if isinstance(node, facts.Conditional):
+            return all_are([spot.child(node.then), spot.child(node.otherwise)])
+        if isinstance(node, facts.Name):
+            return all_are([variables.assigned(b) for b in variables.reaching(spot, node.id)])
+        if call and call[1] in spelling.deriving and call[0].text not in ("self", "super()"):
+            return True
+        if isinstance(node, facts.Call):
+            if (function := callee(evidence, spot, queries[0].model)) is not None:
+                return not function.is_cached and all_are(returned(evidence, function))
+            if call and call[1] in (*spelling.deriving, "get_queryset"):
+                return True
+    except Unfixable:
+        return False
+    return any(query.origin == spot.site and query.style != "collection" for query in queries)

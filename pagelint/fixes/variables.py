@@ -1,0 +1,114 @@
+"""Where a function gives a variable its values, and where it reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.source import facts
+from pagelint.source.walk import children
+
+
+def below(spot: Spot) -> Iterator[Spot]:
+    """The spot and all inside it, nested functions too."""
+    pending = [spot]
+    while pending:
+        current = pending.pop()
+        yield current
+        pending += [current.child(node) for node in children(current.node, bodies=True)][::-1]
+
+
+def function_of(spot: Spot) -> Spot:
+    """The outermost function around the spot."""
+    outermost = spot.functions[-1:]
+    for outer in spot.upwards():
+        if outer.node in outermost:
+            return outer
+    raise Unfixable
+
+
+def binder(spot: Spot) -> Spot | None:
+    """For a name or parameter that is being bound: the statement or clause that binds it."""
+    if isinstance(spot.node, facts.Parameter | facts.Import):
+        return spot
+    while spot.parent and isinstance(spot.parent.node, facts.Display | facts.Starred):
+        spot = spot.parent
+    holder = spot.parent.node if spot.parent else None
+    targets = (getattr(holder, "target", None), *getattr(holder, "targets", ()))
+    return spot.parent if spot.node in targets else None
+
+
+def mentions(spot: Spot, name: str) -> tuple[list[Spot], list[Spot]]:
+    """The reads of a name in the function around the spot, and what binds it there."""
+    reads, binders = [], []
+    for inner in below(function_of(spot)):
+        node = inner.node
+        if type(node) is facts.Name and node.id == name:
+            bound = binder(inner)
+            binders += [bound] if bound else []
+            reads += [inner] if bound is None or isinstance(bound.node, facts.AugAssign) else []
+        elif isinstance(node, facts.Parameter | facts.Import):
+            binders += [inner] if name == getattr(node, "binds", getattr(node, "name", "")) else []
+    return reads, binders
+
+
+def assigned(bound: Spot) -> Spot:
+    """The value of `name = value`."""
+    node = bound.node
+    if not isinstance(node, facts.Assign) or node.value is None or len(node.targets) > 1:
+        raise Unfixable
+    if not isinstance(node.targets[0], facts.Name):
+        raise Unfixable
+    return bound.child(node.value)
+
+
+def sole_value(spot: Spot) -> Spot | None:
+    """The value of a local variable that is assigned once and read nowhere but here."""
+    if not isinstance(spot.node, facts.Name) or not spot.functions:
+        return None
+    reads, binders = mentions(spot, spot.node.id)
+    if len(reads) != 1 or len(binders) != 1 or mentions(spot, "locals")[0]:
+        return None
+    try:
+        return assigned(binders[0])
+    except Unfixable:
+        return None
+
+
+def reaching(spot: Spot, name: str) -> list[Spot]:
+    """What may have bound the name that is read at the spot."""
+    binders = mentions(spot, name)[1]
+    around = [outer.node for outer in spot.upwards()]
+    own = [bound for bound in binders if _is_loop_over(bound, around)]
+    if clauses := [bound for bound in own if isinstance(bound.node, facts.Clause)]:
+        return clauses[-1:]
+    sure = [*own, *(bound for bound in binders if _precedes(bound, spot))]
+    since = max((bound.node.start for bound in sure), default=0)
+    # A later binding comes round again in a loop that the sure one is outside of.
+    loops = (node for node in around if isinstance(node, facts.For | facts.While))
+    again = max((loop.end for loop in loops if loop.start > since), default=0)
+    is_closure = len(spot.functions) > 1
+    return [
+        bound
+        for bound in binders
+        if bound.node.start >= since
+        and not isinstance(bound.node, facts.Clause)
+        and (bound in own or bound.node.end <= max(spot.node.start, again) or is_closure)
+    ]
+
+
+def _is_loop_over(bound: Spot, around: list[facts.Node]) -> bool:
+    """Whether it is the target of a loop or comprehension that repeats the spot."""
+    node = bound.node
+    if not isinstance(node, facts.For | facts.Clause) or node.iterable in around:
+        return False
+    if isinstance(node, facts.For):
+        return any(statement in around for statement in node.body)
+    return bound.parent is not None and bound.parent.node in around
+
+
+def _precedes(bound: Spot, spot: Spot) -> bool:
+    """Whether it is an assignment that every way to the spot goes through."""
+    if not isinstance(bound.node, facts.Assign) or bound.node.end > spot.node.start:
+        return False
+    return any(bound.node in (outer.block or ()) for outer in spot.upwards())
