@@ -31,6 +31,8 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "-": operator.sub,
     "*": operator.mul,
 }
+# The flag of a number that the code keeps below a constant.
+CAPPED = 128
 _LARGEST = 1 << 63
 _MAX_TERMS = 16
 _MAX_NESTING = 6
@@ -43,14 +45,18 @@ def calculate(op: str, left: Value, right: Value) -> Value:
         a, b = left.value, right.value
         if isinstance(a, int) and isinstance(b, int) and max(abs(a), abs(b)) < _LARGEST:
             return Const(_OPERATORS[op](a, b))
-    return smallest((left, right)) if op == "%" else unknown(flags_of(left, right))
+    if op == "%":
+        return smallest((left, right))
+    free = any(flags_of(side) and not flags_of(side) & CAPPED for side in (left, right))
+    return unknown(flags_of(left, right) & ~(CAPPED if free else 0))
 
 
 def smallest(values: tuple[Value, ...]) -> Value:
     """`min(...)`: one value that the client does not choose caps the others."""
     flags = flags_of(*values)
     capped = any(not flags_of(value) & UNCAPPED for value in values)
-    return unknown(flags & ~UNCAPPED if capped else flags)
+    constant = CAPPED if flags and any(isinstance(value, Const) for value in values) else 0
+    return unknown(flags & ~UNCAPPED | constant if capped else flags)
 
 
 def learn_caps(frame: Frame, test: facts.Compare, outcome: bool) -> None:
@@ -58,10 +64,10 @@ def learn_caps(frame: Frame, test: facts.Compare, outcome: bool) -> None:
     for op, left, right in zip(test.ops, test.operands, test.operands[1:], strict=False):
         if op in ("<", "<=", "in", ">", ">=", "not in"):
             below = (op in ("<", "<=", "in")) == outcome
-            _cap(frame, left if below else right)
+            _cap(frame, *((left, right) if below else (right, left)))
 
 
-def _cap(frame: Frame, node: facts.Node) -> None:
+def _cap(frame: Frame, node: facts.Node, bound: facts.Node) -> None:
     if isinstance(node, facts.Call) and path_of(node.func) == "int" and node.args:
         node = node.args[0]
     name, _, attribute = path_of(node).partition(".")
@@ -69,16 +75,16 @@ def _cap(frame: Frame, node: facts.Node) -> None:
     if isinstance(held, Instance) and attribute:
         value = lookup(held.attributes, attribute)
         if value is not None and flags_of(value) & UNCAPPED:
-            frame.change(name, with_attribute(held, attribute, _capped(value)))
+            frame.change(name, with_attribute(held, attribute, _capped(value, _peek(frame, bound))))
     elif held is not None and flags_of(held) & UNCAPPED:
         # A change, since a function that only checks its argument caps it for the caller too.
-        frame.change(name, _capped(held))
+        frame.change(name, _capped(held, _peek(frame, bound)))
 
 
-def _capped(value: Value) -> Value:
+def _capped(value: Value, bound: Value) -> Value:
     if isinstance(value, Choice):
-        return Choice(tuple((_capped(v), guards) for v, guards in value.options), value.weight)
-    return unknown(value.flags & ~UNCAPPED) if isinstance(value, Unknown) else value
+        return Choice(tuple((_capped(v, bound), g) for v, g in value.options), value.weight)
+    return smallest((value, bound)) if isinstance(value, Unknown) else value
 
 
 def distance(frame: Frame, lower: facts.Node, upper: facts.Node, end: Operand) -> Operand:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from pagelint.flow import numbers
 from pagelint.flow.events import Action
@@ -47,6 +47,10 @@ class Page(QueryAction):
     pager: Pager | None = None
     # This step is the one that sets the offset.
     skips: bool = False
+    # The expression for the query so far: its `subject` if it had no limit or offset yet, else
+    # the step that this one comes `after`.
+    subject: Site | None = None
+    after: Site | None = None
 
 
 @stored
@@ -78,15 +82,34 @@ class SizeRead(Action):
     declared: bool = False
 
 
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class Creation(Action):
+    """Rows of a model are made: by a stock "admin", a "form", an "api", "code", or in "bulk"."""
+
+    local: ClassVar[bool] = True
+
+    model: str
+    how: str
+
+
 def note_page(frame: Frame, before: Query | None, after: Query, site: Site) -> None:
     """Called for every query that an adapter derives from another, or makes in one go."""
-    if after.sliced and (before is None or _paging(before) != _paging(after)):
-        skips = after.offset is not None and (before is None or before.offset != after.offset)
-        frame.emit(Page(after, skips=skips), site)
+    if not after.sliced or (before is not None and _paging(before) == _paging(after)):
+        return
+    page = Page(after, skips=after.offset != (before and before.offset))
+    if before is not None:
+        page.subject, page.after = (None, _step(before)) if before.sliced else (before.site, None)
+    frame.emit(page, site)
 
 
 def _paging(query: Query) -> tuple[object, ...]:
     return query.limit, query.offset, query.order, query.filters
+
+
+def _step(query: Query) -> Site:
+    """A place that tells a limited query from others of the same origin."""
+    return next((b.site for b in (query.offset, query.limit) if b and b.site), query.origin)
 
 
 def _bounds(

@@ -1,0 +1,238 @@
+"""The edits of the pagination rules. Where one can't be shown to be right, code is shown."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from pagelint.findings import Fix
+from pagelint.fixes import seeks
+from pagelint.fixes.draft import Draft, attempt, require
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.paging import ListPage, Page
+from pagelint.flow.query import Order, Query
+from pagelint.flow.reads import Count
+from pagelint.paging import orders, uses
+from pagelint.paging.seeks import Fault
+from pagelint.project.symbols import Site, last_name
+from pagelint.source import facts
+from pagelint.source.walk import walk
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence, Seen
+
+
+def _require_plain(query: Query) -> Any:
+    """The ORM's spellings, if the query may be edited."""
+    require(not (query.guessed or query.locked or query.raw or query.combined))
+    require(query.orm != "sql")
+    return seeks.spelling(query)
+
+
+def _add_items(draft: Draft, spot: Spot, last: facts.Node, items: list[str]) -> None:
+    """Add arguments to a call, or items to a list."""
+    following = spot.source[last.end : spot.node.end].strip()
+    require(following.count(")") <= 1)  # the last item is not in parentheses of its own
+    draft.edit(Site(spot.site.path, last.end, last.end), "".join(f", {item}" for item in items))
+
+
+# PGL203
+
+
+def tie_breaker(evidence: Evidence, group: list[Seen[Page]]) -> Fix:
+    schema = evidence.schema
+
+    def build(draft: Draft) -> None:
+        places = {seen.action.query.order_site or seen.action.subject: seen for seen in group}
+        for seen in places.values():
+            _break_ties(draft, seen.action)
+
+    query = group[0].action.query
+    order = orders.order_of(schema, query)
+    added = orders.made_unique(schema, query, order)
+    message = f"Sort by {orders.spelled(added)} too" if order else f"Sort by {orders.spelled(added)}"
+    code = seeks.spelling(query).ordering(schema[query.model].name, order + added)
+    return attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code)
+
+
+def _break_ties(draft: Draft, page: Page) -> None:
+    schema, query = draft.evidence.schema, page.query
+    spelled, order = _require_plain(query), orders.order_of(schema, query)
+    added = orders.made_unique(schema, query, order)
+    require(added and all(key.column in schema[query.model].fields for key in added))
+    # Another column would become part of what is grouped, or of what is distinct.
+    require(query.shape == "rows" or query.group or not query.distinct)
+
+    def keys(spot: Spot, wanted: tuple[Order, ...]) -> list[str]:
+        return [spelled.sort_key(draft, spot, query, key) for key in wanted]
+
+    if not query.order or query.order_site is None:
+        require(not query.order and all(key.column for key in order))
+        spot = draft.at(page.subject)
+        if isinstance(spot.node, facts.Assign) and spot.node.value:
+            require(last_name(spot.node.targets[0]) == "queryset")
+            spot = spot.child(spot.node.value)
+        require(isinstance(spot.node, facts.Call | facts.Attribute | facts.Name))
+        draft.append(spot, f".order_by({', '.join(keys(spot, order + added))})")
+        return
+    spot = draft.at(query.order_site)
+    if isinstance(spot.node, facts.Assign) and last_name(spot.node.targets[0]) == "ordering":
+        spot = spot.child(spot.node.value or spot.node)
+    node = spot.node
+    if isinstance(node, facts.Constant):
+        draft.edit(spot.site, f"({', '.join([spot.text, *keys(spot, added)])})")
+    elif isinstance(node, facts.Display) and node.items:
+        _add_items(draft, spot, node.items[-1], keys(spot, added))
+    else:
+        require(isinstance(node, facts.Call) and last_name(node) == "order_by" and node.args)
+        assert isinstance(node, facts.Call)
+        _add_items(draft, spot, node.args[-1], keys(spot, added))
+
+
+# PGL206
+
+
+def mended_seek(evidence: Evidence, query: Query, fault: Fault) -> Fix:
+    def build(draft: Draft) -> None:
+        spelled, spot = _require_plain(query), draft.at(fault.site)
+        if fault.kind == "tuples":
+            require(isinstance(spot.node, facts.Compare))
+            spelled.row_values(draft, spot)
+            return
+        require(fault.kind in ("scans", "loose"))
+        given = fault.leading.operand.site if fault.leading.operand else None
+        require(given is not None and fault.site.holds(given))
+        value = draft.at(given)
+        require(not any(isinstance(node, facts.Call | facts.Walrus) for node in walk([value.node])))
+        draft.replace(spot, f"{spelled.bound(value, fault.leading.op)} & ({spot.text})")
+
+    message = "Compare row values" if fault.kind == "tuples" else "Add a bound on the first column"
+    return attempt(evidence, "unsafe", message, build) or seeks.seek(evidence, query)
+
+
+# PGL107
+
+
+def sentinel(evidence: Evidence, seen: Seen[Any]) -> Fix:
+    query: Query = seen.action.query
+    site = query.limit.site if query.limit else None
+
+    def build(draft: Draft) -> None:
+        _require_plain(query)
+        # Where the rows are used too, one more of them would show.
+        require(isinstance(seen.action, Count) and query.offset is None and not query.shared)
+        limit = draft.at(site)
+        require(limit.parent and isinstance(limit.parent.node, facts.Slice | facts.Call))
+        require(limit.functions == draft.at(seen.event.site).functions)
+        target = getattr(limit.statement.node, "targets", (None,))[0]
+        if isinstance(target, facts.Name) and not limit.statement.site.holds(seen.event.site):
+            require(len(uses.reads_of(limit, target.id)) == 1)
+        simple = isinstance(limit.node, facts.Constant)
+        draft.replace(limit, f"{limit.text if simple else draft.receiver(limit)} + 1")
+
+    text = evidence.text(site) if site and query.offset is None else "size"
+    code = f"{text} + 1  # as the limit; use no more than {text} of the rows"
+    message = "Allow one row more"
+    return attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code)
+
+
+# PGL103
+
+
+def count_before_paging(evidence: Evidence, seen: Seen[Any], site: Site) -> Fix:
+    query: Query = seen.action.query
+
+    def build(draft: Draft) -> None:
+        spelled = _require_plain(query)
+        require(isinstance(seen.action, Count) and site == seen.event.site)
+        subject = draft.at(seen.action.subject)
+        require(subject.functions == draft.at(site).functions)
+        if hasattr(spelled, "unpaged"):
+            spelled.unpaged(draft, subject)
+        else:
+            _count_the_whole(draft, subject, seen)
+
+    message = "Count before paging"
+    code = seeks.spelling(query).whole_count(seeks.plan_for(evidence, query)[0])
+    return attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code)
+
+
+def _unpaged(spot: Spot) -> Spot:
+    """The expression without its slice, or its calls of `limit` and `offset`."""
+    if isinstance(spot.node, facts.Subscript) and isinstance(spot.node.index, facts.Slice):
+        return spot.child(spot.node.value)
+    call = spot.method_call
+    return _unpaged(call[0]) if call and call[1] in ("limit", "offset") else spot
+
+
+def _count_the_whole(draft: Draft, subject: Spot, seen: Seen[Count]) -> None:
+    """For ORMs whose limits can't be taken off: keep the query as it was before it got them."""
+    query = seen.action.query
+    first = next(
+        (
+            event.action
+            for event in seen.trace.events
+            if isinstance(event.action, Page) and event.action.query.origin == query.origin
+        ),
+        None,
+    )
+    require(first and not first.pager and first.query.filters == query.filters)
+    assert first is not None
+    whole = _unpaged(draft.at(first.query.site))
+    require(whole.functions == subject.functions and whole.node.start <= subject.node.start)
+    if subject.site.holds(whole.site):
+        require(_unpaged(subject).node is whole.node)
+        draft.replace(subject, whole.text)
+        return
+    around = [spot.node for spot in subject.upwards()]
+    # The statement that runs on every way to the count.
+    top = next(spot for spot in whole.upwards() if any(n in around for n in spot.block or ()))
+    if top.node is not whole.statement.node:
+        assigned = [n for n in walk([top.node]) if isinstance(n, facts.Assign)]
+        earlier = [n for n in assigned if n.end <= whole.node.start]
+        require(isinstance(whole.node, facts.Name))
+        require(all(last_name(t) != whole.text for node in earlier for t in node.targets))
+    name = draft.fresh(whole, "unpaged")
+    require("\n" not in whole.text)
+    draft.insert_before(top, f"{name} = {whole.text}")
+    if not isinstance(whole.node, facts.Name):
+        draft.replace(whole, name)
+    draft.replace(subject, name)
+
+
+# PGL204
+
+
+def slice_in_database(evidence: Evidence, seen: Seen[ListPage], site: Site) -> Fix:
+    page, query = seen.action, seen.action.query
+
+    def build(draft: Draft) -> None:
+        spelled, part = _require_plain(query), draft.at(site)
+        node = part.node
+        require(page.whole and site == seen.event.site and isinstance(node, facts.Subscript))
+        assert isinstance(node, facts.Subscript) and isinstance(node.index, facts.Slice)
+        ends = [part.text_of(end) if end else "" for end in (node.index.lower, node.index.upper)]
+        load = part.child(node.value)
+        name = load.text if isinstance(load.node, facts.Name) else None
+        if name is not None:
+            load = _only_assignment(draft, part, name)
+        source, paged = spelled.paged_load(load, name, *ends)
+        if name is not None and source is not load:
+            draft.replace(load, source.text)
+        draft.replace(part, paged)
+
+    message = "Let the database take the page"
+    code = seeks.spelling(query).page(seeks.plan_for(evidence, query)[0])
+    return attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code)
+
+
+def _only_assignment(draft: Draft, use: Spot, name: str) -> Spot:
+    """The value of a local name that is assigned once and used nowhere else."""
+    require(use.functions)
+    others = [node for node in uses.reads_of(use, name) if not use.site.holds(use.module.site(node))]
+    require(len(others) == 1 and others[0].start < use.node.start)
+    statement = draft.at(use.module.site(others[0])).statement
+    node = statement.node
+    if not isinstance(node, facts.Assign) or node.targets != (others[0],) or not node.value:
+        raise Unfixable
+    require(node.annotation is None and statement.block == use.statement.block)
+    return statement.child(node.value)

@@ -1,0 +1,1 @@
+"""What a request brings, and the paginators of the frameworks."""

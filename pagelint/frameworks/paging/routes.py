@@ -1,0 +1,202 @@
+"""Functions that answer requests, and what the framework passes them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pagelint.flow import annotations as types
+from pagelint.flow import calls, expressions
+from pagelint.flow.events import Event
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call, Library
+from pagelint.flow.numbers import CAPPED
+from pagelint.flow.paging import SizeRead
+from pagelint.flow.query import PARAM, REQUEST
+from pagelint.flow.values import (
+    UNKNOWN,
+    Function,
+    Instance,
+    Many,
+    Unknown,
+    Value,
+    flagged,
+    flags_of,
+    unknown,
+)
+from pagelint.frameworks.paging.common import CLIENT, with_attributes
+from pagelint.frameworks.paging.requests import note_size
+from pagelint.orms.common import declarations
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, Variable, argument, last_name
+from pagelint.source import facts
+from pagelint.source.walk import walk
+
+_TYPED = ("fastapi", "ninja", "ninja_extra", "litestar")
+_UNTYPED = ("flask", "quart", "sanic", "aiohttp", "starlette", "flask_restful", "flask_restx")
+LIBRARY = Library(packages=(*_TYPED, *_UNTYPED, "django", "rest_framework"))
+_VERBS = frozenset(("get", "post", "put", "patch", "delete"))
+_ROUTES = _VERBS | {"route", "api_route", "api_operation", "expose"}
+_VIEW_CLASSES = ("MethodView", "Resource", "HTTPEndpoint", "HTTPMethodView")
+_RESPONSES = ("render", "redirect", "render_to_response")
+_PLAIN = {"int", "str", "Optional", "Union", "Annotated", "conint", "PositiveInt", "NonNegativeInt"}
+_DEPENDENCY_DEPTH = 3
+
+
+def _is_route(info: FunctionInfo) -> bool:
+    for node in info.node.decorators:
+        if isinstance(node, facts.Call) and last_name(node) in _ROUTES:
+            path = argument(node, 0, "path")
+            text = path.value if isinstance(path, facts.Constant) else "/"
+            # Unlike `@mock.patch("a.b")`, a route names a path.
+            if isinstance(text, str) and (text.startswith("/") or "." not in text):
+                return True
+    return False
+
+
+def _is_function_view(frame: Frame, info: FunctionInfo) -> bool:
+    parameters = info.node.parameters
+    if (info.owner and not info.nested) or not parameters or parameters[0].name != "request":
+        return False
+    if "api_view" in info.decorators:
+        return True
+    returned = (
+        last_name(node.value)
+        for node in frame.machine.syntax.usage(info.node).nodes.values()
+        if isinstance(node, facts.Exit | facts.Assign) and isinstance(node.value, facts.Call)
+    )
+    return any(name in _RESPONSES or name.endswith("Response") for name in returned)
+
+
+def _is_view_method(frame: Frame, info: FunctionInfo) -> bool:
+    if info.owner is None or info.nested:
+        return False
+    if "action" in info.decorators and "rest_framework" in frame.machine.packages:
+        return any(p.name == "request" for p in info.node.parameters)
+    bases = frame.index.library_bases(info.owner) if info.node.name in _VERBS else ()
+    return any(base.endswith(_VIEW_CLASSES) for base in bases)
+
+
+def _is_handler(frame: Frame, info: FunctionInfo) -> bool:
+    def judge() -> bool:
+        return _is_route(info) or _is_function_view(frame, info) or _is_view_method(frame, info)
+
+    return frame.index.memo.get(("handler", info.node), judge, False)
+
+
+@LIBRARY.roles.append
+def _roles(frame: Frame, info: FunctionInfo) -> tuple[str, ...]:
+    return ("handler",) if _is_handler(frame, info) else ()
+
+
+@LIBRARY.parameters.append
+def _parameter(frame: Frame, info: FunctionInfo, parameter: facts.Parameter) -> Value | None:
+    if parameter.name == "request" or parameter.kind[0] == "*" or not _is_handler(frame, info):
+        return None
+    if _is_route(info) and not frame.machine.packages.isdisjoint(_TYPED):
+        value = _injected(frame, info.scope.module, parameter)
+        return flagged(value, PARAM) if isinstance(value, Unknown) else value
+    if parameter.annotation is None or last_name(parameter.annotation) in _PLAIN:
+        return unknown(PARAM | REQUEST)
+    return None
+
+
+def _declaration(
+    frame: Frame, scope: Scope, node: facts.Node | None, depth: int = 4
+) -> Iterator[tuple[Scope, facts.Node]]:
+    """The parts of an annotation or default, with aliases such as `Limit = Annotated[...]` opened."""
+    if isinstance(node, facts.Subscript | facts.Binary | facts.Display):
+        parts = (node.value, node.index) if isinstance(node, facts.Subscript) else ()
+        for part in parts or getattr(node, "operands", None) or getattr(node, "items", ()):
+            yield from _declaration(frame, scope, part, depth)
+    elif node is not None:
+        named = isinstance(node, facts.Name | facts.Attribute)
+        alias = frame.index.resolve(scope.module, node) if named else None
+        if isinstance(alias, Variable) and depth:
+            yield from _declaration(frame, alias.scope, alias.value, depth - 1)
+        else:
+            yield scope, node
+
+
+def _injected(frame: Frame, scope: Scope, parameter: facts.Parameter) -> Value:
+    """What FastAPI or ninja makes of a parameter's annotation and default."""
+    typed = list(_declaration(frame, scope, parameter.annotation))
+    parts = [*typed, *_declaration(frame, scope, parameter.default)]
+    resolved = (frame.index.resolve(where.module, node) for where, node in typed)
+    cls = next((found for found in resolved if isinstance(found, ClassInfo)), None)
+    declared = UNKNOWN
+    if parameter.annotation is not None:
+        declared = types.annotated(frame, scope, parameter.annotation, PARAM)
+    for where, node in parts:
+        if isinstance(node, facts.Call) and last_name(node) in ("Depends", "Security"):
+            made = _dependency(frame, where, node, cls)
+            return declared if isinstance(made, Unknown) and declared != UNKNOWN else made
+    if cls is not None:
+        return _filled(frame, declared) if isinstance(declared, Instance) else declared
+    names = {last_name(node) for _, node in typed if not isinstance(node, facts.Call)}
+    if not names <= _PLAIN | {""}:
+        return flagged(declared, REQUEST)
+    bounds = {k.name for _, node in parts for k in getattr(node, "keywords", ())}
+    markers = {last_name(node) for _, node in parts}
+    if not bounds.isdisjoint(("le", "lt")) or not markers.isdisjoint(("Le", "Lt", "Interval")):
+        return unknown(REQUEST | CAPPED)
+    if any(marker.endswith("Validator") for marker in markers):
+        return unknown(REQUEST)
+    note_size(frame, parameter.name, scope.site(parameter), declared=True)
+    return CLIENT
+
+
+def _filled(frame: Frame, model: Instance) -> Value:
+    """A Pydantic model or a dataclass whose fields come from the request."""
+    validated = {
+        getattr(node, "value", None)
+        for base in frame.index.ancestors(model.cls)
+        for member in base.names.values()
+        if isinstance(member, FunctionInfo) and any("validator" in d for d in member.decorators)
+        for node in walk([*member.node.decorators])
+        if isinstance(node, facts.Constant)
+    }
+    fields = {}
+    for name, variable in declarations(frame.index, model.cls).items():
+        node = variable.node
+        if node.annotation is not None and any(
+            last_name(part).lower().endswith("int")
+            for _, part in _declaration(frame, variable.scope, node.annotation)
+        ):
+            field = facts.Parameter(node.start, node.end, name, "plain", node.value, node.annotation)
+            checked = name in validated
+            fields[name] = unknown(REQUEST) if checked else _injected(frame, variable.scope, field)
+    return with_attributes(model, **fields)
+
+
+def _dependency(frame: Frame, scope: Scope, node: facts.Call, cls: ClassInfo | None) -> Value:
+    def solve() -> tuple[Value, tuple[Event[SizeRead], ...]]:
+        frame.index.memo.read(scope.path)
+        inner = Frame(frame.machine, scope.module, depth=_DEPENDENCY_DEPTH)
+        named = argument(node, 0, "dependency")
+        value = _provide(inner, cls if named is None else expressions.evaluate(inner, named), node)
+        return value, tuple(e for e in inner.events if isinstance(e.action, SizeRead))
+
+    value, reads = frame.index.memo.get(("dependency", node, cls), solve, (UNKNOWN, ()))
+    frame.events += reads
+    return value
+
+
+def _provide(frame: Frame, provider: Value | None, node: facts.Call) -> Value:
+    info = provider.info if isinstance(provider, Function) else None
+    if isinstance(provider, ClassInfo):
+        initialiser = frame.index.member(provider, "__init__")
+        if not isinstance(initialiser, FunctionInfo):
+            return _filled(frame, Instance(provider))
+        info = initialiser
+    if info is None or provider is None:
+        return UNKNOWN
+    bound = not isinstance(provider, Function) or provider.bound is not None
+    given = tuple(
+        (p.name, UNKNOWN if p.name == "request" else _injected(frame, info.scope.module, p))
+        for p in info.node.parameters[bound:]
+        if p.kind[0] != "*"
+    )
+    # Sessions and users are better known by their annotations.
+    if not any(flags_of(v) & REQUEST or isinstance(v, Instance) for _, v in given):
+        return UNKNOWN
+    made = calls.call(frame, provider, Call(frame.site(node), (), given, by_framework=True))
+    return made.item if isinstance(made, Many) and made.over == "fixed" else made

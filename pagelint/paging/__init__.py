@@ -1,0 +1,1 @@
+"""Judges pages: which sets grow, which orders are unique, and where a finding stands."""

@@ -1,0 +1,128 @@
+"""Which pages PGL201 to PGL205 report, and where."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from pagelint.flow.paging import ListPage, Page, SizeRead
+from pagelint.flow.query import UNCAPPED, Query
+from pagelint.paging import orders, pages, uses
+from pagelint.paging.growth import growth
+from pagelint.paging.pages import placed
+from pagelint.project.symbols import Site
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence, Seen
+
+Placed = dict[Site, list["Seen[Page]"]]
+
+
+def _grows(evidence: Evidence, query: Query) -> bool:
+    return growth(evidence, query) is not None
+
+
+def by_offset(evidence: Evidence) -> Placed:
+    def is_wrong(seen: Seen[Page]) -> bool:
+        return pages.is_numbered(evidence, seen) and _grows(evidence, seen.action.query)
+
+    def stands_alone(seen: Seen[Page]) -> bool:
+        pager = seen.action.pager
+        return pager is not None and (pager.default or pager.own)
+
+    found = pages.pages(evidence)
+    blamed = placed(evidence, (seen for seen in found if not stands_alone(seen)), is_wrong)
+    for seen in filter(is_wrong, filter(stands_alone, found)):
+        blamed[seen.event.site].append(seen)
+    return blamed
+
+
+def in_batches(evidence: Evidence) -> Placed:
+    def is_wrong(seen: Seen[Page]) -> bool:
+        query = seen.action.query
+        stepping = pages.is_stepping(query.offset) and _grows(evidence, query)
+        return stepping and not uses.is_in_short_loop(evidence, seen)
+
+    # The loop is at fault, and not a helper that takes whichever page it is asked for.
+    blamed: Placed = defaultdict(list)
+    for seen in filter(is_wrong, pages.pages(evidence)):
+        blamed[uses.step_in_loop(evidence, seen)].append(seen)
+    return blamed
+
+
+def _is_unstable(evidence: Evidence, seen: Seen[Page]) -> bool:
+    schema, query, pager = evidence.schema, seen.action.query, seen.action.pager
+    seeks = pager.seeks if pager else ""
+    if not (seeks or pages.is_numbered(evidence, seen)) or not _grows(evidence, query):
+        return False
+    order = orders.order_of(schema, query)
+    if seeks == "first":
+        field = schema[query.model].fields.get(order[0].column) if order else None
+        if field is None or not orders.has_ties(schema, query, order[:1]):
+            return False
+        if field.kind == "time" and "DateField" not in field.declared_as:
+            return False
+        # With a unique order it only fails where ties run to thousands.
+        return field.kind == "boolean" or bool(orders.has_ties(schema, query, order))
+    return bool(orders.has_ties(schema, query, order))
+
+
+def unstable(evidence: Evidence) -> Placed:
+    """Each order is a mistake of its own, so a helper that is given several is not the place."""
+    found = pages.pages(evidence)
+    by_order: dict[object, list[Seen[Page]]] = defaultdict(list)
+    for seen in found:
+        if _is_unstable(evidence, seen):
+            by_order[seen.action.query.model, seen.action.query.order_site].append(seen)
+    sharing: dict[Site, list[Seen[Page]]] = defaultdict(list)
+    for seen in found:
+        for site in seen.event.chain:
+            sharing[site].append(seen)
+    blamed: Placed = defaultdict(list)
+    for group in by_order.values():
+        near = {o for seen in group for site in seen.event.chain for o in sharing[site]}
+        for site, wrong in placed(evidence, [*group, *near - set(group)], group.__contains__).items():
+            for seen in wrong:
+                # A setting or a paginator class serves any order; the view's query is at fault.
+                pager = seen.action.pager
+                general = pager is not None and (pager.default or pager.own)
+                blamed[seen.event.chain[0] if general else site].append(seen)
+    return blamed
+
+
+def in_memory(evidence: Evidence) -> dict[Site, list[Seen[ListPage]]]:
+    def is_wrong(seen: Seen[ListPage]) -> bool:
+        page, query = seen.action, seen.action.query
+        preloaded = (query.loaded and query.parent) or (query.maybe_loaded and query.bare)
+        if preloaded or query.guessed or not _grows(evidence, query):
+            return False
+        if pages.is_chosen(evidence, page.offset, page.pager is not None):
+            return True
+        from_end = any(str(end.constant).startswith("-") for end in (page.offset, page.limit) if end)
+        stepping = pages.is_stepping(page.offset) or pages.is_stepping(page.limit)
+        return page.whole and not (page.shared or query.loaded or from_end or stepping)
+
+    return placed(evidence, pages.without_guesses(evidence.in_context(ListPage)), is_wrong)
+
+
+def uncapped(evidence: Evidence) -> dict[Site, tuple[Seen[Page], SizeRead | None]]:
+    """By where the cap belongs: at the paginator, or where the size is taken from the request."""
+
+    def is_wrong(seen: Seen[Page]) -> bool:
+        query = seen.action.query
+        free = query.limit is not None and query.limit.flags & UNCAPPED
+        return bool(free) and query.shape != "count" and _grows(evidence, query)
+
+    found: dict[Site, tuple[Seen[Page], SizeRead | None]] = {}
+    for site, group in placed(evidence, pages.pages(evidence), is_wrong).items():
+        for seen in group:
+            pager, place, read = seen.action.pager, site, None
+            if pager and pager.uncapped:
+                # A call that leaves out the maximum may be wrong for only some of its callers.
+                place = site if pager.family == "flask" else pager.uncapped
+            else:
+                reads = {e.site: e.action for e in seen.trace.events if type(e.action) is SizeRead}
+                if len(reads) == 1:
+                    place, read = reads.popitem()
+            found.setdefault(place, (seen, read))
+    return found

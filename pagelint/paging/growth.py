@@ -1,0 +1,112 @@
+"""Whether a set of rows grows, by the evidence in the project."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pagelint.flow.paging import Creation
+from pagelint.flow.query import Query
+from pagelint.paging import orders
+from pagelint.project.schema import FOREIGN, Model
+from pagelint.project.symbols import Site
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence
+
+_POSITIONS = {"position", "order", "ordering", "sort", "sortorder", "sortkey", "sortindex"}
+_POSITIONS |= {"displayorder", "orderindex", "menuorder", "sortposition"}
+# Words in a file's path: code for administrators, and code that fills a new database.
+_ADMIN = {"admin", "dashboard", "management", "manage", "control", "backoffice", "staff", "panel"}
+_SEEDING = {"migrations", "alembic", "fixtures", "populate", "seed", "seeds", "factories", "demo"}
+_SEEDING |= {"install", "setup", "bootstrap", "testutils", "testing", "fake", "faker"}
+# The frameworks' own tables that only administrators fill.
+_SMALL_ELSEWHERE = {FOREIGN + name for name in ("Group", "Permission", "ContentType", "Site")}
+
+
+@dataclass(frozen=True, slots=True)
+class Growth:
+    """Why a set is taken to grow, as a clause, and the code that shows it."""
+
+    reason: str
+    site: Site | None = None
+
+
+def growth(evidence: Evidence, query: Query) -> Growth | None:
+    """None if the set is bounded or likely small."""
+    if query.inner is not None and (query.inner.limit or not growth(evidence, query.inner)):
+        return None
+    model = evidence.schema[query.model]
+    held = set(orders.fixed(query.filters, ("=", "in")))
+    if evidence.is_bounded(model.key) or any(key <= held for key in orders.unique_keys(model)):
+        return None
+    if query.group and all(_has_few_values(model, name) for name in query.group):
+        return None
+    known = evidence.derived(_verdicts)
+    if model.key not in known:
+        known[model.key] = _of_table(evidence, model)
+    return known[model.key]
+
+
+def _has_few_values(model: Model, name: str) -> bool:
+    return name in model.fields and model.fields[name].kind == "boolean"
+
+
+def _verdicts(evidence: Evidence) -> dict[str, Growth | None]:
+    return {}
+
+
+def _creations(evidence: Evidence) -> dict[str, list[tuple[Site, str]]]:
+    found = defaultdict(list)
+    for seen in evidence.all(Creation):
+        site, model = seen.event.site, evidence.schema[seen.action.model]
+        if _SEEDING.isdisjoint(_words(site)):
+            for key in (model.key, *model.bases):
+                found[key].append((site, seen.action.how))
+    return {key: sorted(places) for key, places in found.items()}
+
+
+def _words(site: Site) -> set[str]:
+    return set(re.split(r"[/_.]", site.path.replace("management/commands", "commands")))
+
+
+def _of_table(evidence: Evidence, model: Model) -> Growth | None:
+    if model.key in _SMALL_ELSEWHERE or _has_position(model):
+        return None
+    made = evidence.derived(_creations).get(model.key, [])
+    public = [(site, how) for site, how in made if how != "admin" and not _by_staff(site, how)]
+    # Nearly every model is in the stock admin, but a form made for staff says who fills it;
+    # an API for the same rows then serves the same people.
+    if any(how == "form" and _by_staff(site, how) for site, how in made):
+        public = [(site, how) for site, how in public if how != "api"]
+    if public:
+        site, _ = min(public, key=lambda place: place[1] == "api")
+        return Growth("code outside the admin creates its rows", site)
+    if any(how in ("admin", "form") for _, how in made) and not model.name.endswith("User"):
+        return None
+    return Growth("nothing in sight bounds it")
+
+
+def _by_staff(site: Site, how: str) -> bool:
+    return how != "bulk" and not _ADMIN.isdisjoint(_words(site))
+
+
+def _has_position(model: Model) -> bool:
+    """People only sort by hand what is short."""
+    return any(
+        field.kind == "integer" and not field.target and name.replace("_", "") in _POSITIONS
+        for name, field in model.fields.items()
+    )
+
+
+def declaring(evidence: Evidence, query: Query, found: Growth) -> str:
+    """The sentence that says why the set is taken to grow, and how to say otherwise."""
+    name = evidence.schema[query.model].name
+    if not name:
+        return "If the set stays small, add its model to `bounded` in `[tool.pagelint]`"
+    return (
+        f"`{name}` is taken to grow because {found.reason}; "
+        f'if it stays small, add "{name}" to `bounded` in `[tool.pagelint]`'
+    )

@@ -1,0 +1,136 @@
+"""The pages that a project takes, each in its final state, and where a fault in one stands."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pagelint.flow.numbers import CAPPED
+from pagelint.flow.paging import OtherPage, Page
+from pagelint.flow.query import PARAM, REQUEST, STEP, UNCAPPED, Operand
+from pagelint.project.schema import FOREIGN
+from pagelint.project.symbols import Site
+from pagelint.rules.evidence import Seen
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence
+
+S = TypeVar("S", bound=Seen[Any])
+_PAGING_WORDS = re.compile(r"page|offset|skip|start|begin|bottom|first|from", re.I)
+
+
+def pages(evidence: Evidence) -> list[Seen[Page]]:
+    """One event for each page: the step that sets its offset, or else its limit."""
+    return evidence.derived(_pages)
+
+
+def _pages(evidence: Evidence) -> list[Seen[Page]]:
+    found: list[Seen[Page]] = []
+    # The steps of each query so far, by trace and origin.
+    steps: dict[tuple[int, Site], list[int]] = defaultdict(list)
+    superseded = set()
+    for seen in evidence.in_context(Page):
+        page, earlier = seen.action, steps[id(seen.trace), seen.action.query.origin]
+        if page.after is not None:
+            before = [n for n in earlier if _leads_to(found[n], seen)]
+            superseded.update(before)
+            if before:
+                seen = _continued(found[before[-1]], seen)
+        earlier.append(len(found))
+        found.append(seen)
+    found = [seen for index, seen in enumerate(found) if index not in superseded]
+    return without_guesses(found)
+
+
+def _leads_to(first: Seen[Page], second: Seen[Page]) -> bool:
+    before, after = first.action.query, second.action.query
+    places = [bound.site for bound in (before.offset, before.limit) if bound]
+    if second.action.after not in places or first.event.chain == second.event.chain:
+        return False
+    # Of the orders that branches have given it, each has steps of its own.
+    return before.order == after.order or before.order_site != after.order_site
+
+
+def _continued(first: Seen[Page], second: Seen[Page]) -> Seen[Page]:
+    skips = first.action.skips or second.action.skips
+    action = replace(second.action, subject=first.action.subject, skips=skips)
+    event = second.event if second.action.skips or not first.action.skips else first.event
+    return Seen(replace(event, action=action), second.trace)
+
+
+def without_guesses(found: list[S]) -> list[S]:
+    """Code that is seen with a known model is judged by that; a declaration needs one."""
+    known = {seen.event.site for seen in found if seen.action.query.model != FOREIGN}
+
+    def is_guess(seen: S) -> bool:
+        query, pager = seen.action.query, getattr(seen.action, "pager", None)
+        if query.model != FOREIGN:
+            return False
+        abstract = seen.root.kind == "framework" and not query.parent and not query.filters
+        return seen.event.site in known or bool(pager and (query.flags & PARAM or abstract))
+
+    return [seen for seen in found if not is_guess(seen)]
+
+
+def is_stepping(offset: Operand | None) -> bool:
+    return offset is not None and bool(offset.flags & STEP)
+
+
+def is_chosen(evidence: Evidence, offset: Operand | None, by_paginator: bool) -> bool:
+    """Whether a caller decides how many rows are skipped, with no constant to stop them."""
+    if offset is None or offset.is_constant or is_stepping(offset):
+        return False
+    if offset.flags & CAPPED and not offset.flags & UNCAPPED:
+        return False
+    if by_paginator or offset.flags & REQUEST:
+        return True
+    # What comes from a parameter or a form may as well be a number of rows to keep.
+    return offset.site is not None and bool(_PAGING_WORDS.search(evidence.text(offset.site)))
+
+
+def is_numbered(evidence: Evidence, seen: Seen[Page]) -> bool:
+    """Whether it is one of a series of pages that a caller picks from by position."""
+    query = seen.action.query
+    if query.shape in ("count", "aggregate") and not query.group:
+        return False
+    if not is_chosen(evidence, query.offset, seen.action.pager is not None):
+        return False
+    if query.limit is None:
+        return query.offset is not None and bool(query.offset.flags & REQUEST)
+    return query.limit.constant != 1
+
+
+def placed(
+    evidence: Evidence, found: Iterable[S], is_wrong: Callable[[S], bool]
+) -> dict[Site, list[S]]:
+    """Where each fault stands: in the helper if every caller is wrong, else at those that are.
+
+    A helper that is also given lists, first pages or small sets is not wrong for every caller.
+    """
+    wrong: list[S] = []
+    right = {seen.event.chain for seen in evidence.in_context(OtherPage)}
+    for seen in found:
+        if is_wrong(seen):
+            wrong.append(seen)
+        else:
+            right.add(seen.event.chain)
+    # A call that is wrong on one branch is a wrong call.
+    firsts = {seen.event.chain[0] for seen in wrong}
+    cleared = {(s.path, s.start) for chain in right if chain[0] not in firsts for s in chain}
+    blamed: dict[Site, list[S]] = defaultdict(list)
+    for seen in wrong:
+        chain = seen.event.chain
+        end = next((n for n, s in enumerate(chain) if (s.path, s.start) in cleared), len(chain))
+        blamed[chain[max(end - 1, 0)]].append(seen)
+    return blamed
+
+
+def story(seen: Seen[Any]) -> list[tuple[Site | None, str]]:
+    """The related places that every finding about a page has."""
+    pager = getattr(seen.action, "pager", None)
+    declared = pager is not None and not pager.own
+    step = "paging is set up here" if declared else "the page is taken here"
+    return [(seen.action.query.origin, "the rows come from here"), (seen.event.site, step)]

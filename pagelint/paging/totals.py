@@ -1,0 +1,111 @@
+"""Which counts are totals of a page's set, and which of those are wrong or dear."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from pagelint.flow.paging import Page
+from pagelint.flow.query import REQUEST, Query
+from pagelint.flow.reads import Count, Measure
+from pagelint.paging import pages, seeks, uses
+from pagelint.paging.growth import growth
+from pagelint.project.symbols import Site
+from pagelint.rules import per_row
+from pagelint.rules.evidence import blame
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence, Seen
+
+
+def numbers_of_rows(evidence: Evidence) -> list[Seen[Any]]:
+    """Counts, and lengths of lists of rows."""
+    counts = [seen for seen in evidence.in_context(Count) if not seen.action.mixed]
+    return [*counts, *evidence.in_context(Measure)]
+
+
+def after_paging(evidence: Evidence) -> dict[Site, list[Seen[Any]]]:
+    def is_wrong(seen: Seen[Any]) -> bool:
+        query: Query = seen.action.query
+        offset, limit = query.offset, query.limit
+        skips = offset is not None and not offset.is_constant and not pages.is_stepping(offset)
+        sized = offset is None and limit is not None and limit.flags & REQUEST
+        if not (skips or sized) or seen.event.use == "zero" or _has_true_total(seen):
+            return False
+        if limit is not None and uses.test_for_exceeding(evidence, seen, limit):
+            return False
+        # A page's length is often given as its "count"; a COUNT of it is meant as the total.
+        return uses.is_called_total(evidence, seen, skips and isinstance(seen.action, Count))
+
+    return blame(numbers_of_rows(evidence), is_wrong)
+
+
+def _has_true_total(seen: Seen[Any]) -> bool:
+    model = seen.action.query.model
+    return any(
+        isinstance(action := event.action, Count)
+        and action.query.model == model
+        and not action.query.sliced
+        for event in seen.trace.events
+    )
+
+
+def _by_trace(evidence: Evidence) -> dict[int, list[Seen[Page]]]:
+    found = defaultdict(list)
+    for seen in pages.pages(evidence):
+        found[id(seen.trace)].append(seen)
+    return found
+
+
+def _conditions(query: Query) -> set[tuple[str, str]]:
+    return {(condition.op, condition.column) for condition in query.filters}
+
+
+def page_beside(evidence: Evidence, seen: Seen[Any]) -> Seen[Page] | None:
+    """The page of the counted set that the same request takes."""
+    counted: Query = seen.action.query
+    for other in evidence.derived(_by_trace).get(id(seen.trace), ()):
+        query = other.action.query
+        if query.model != counted.model or query.shape == "count":
+            continue
+        if pages.is_numbered(evidence, other) or other.action.pager:
+            same = _conditions(counted) == _conditions(query)
+        else:
+            same = _conditions(counted) <= _conditions(query) and seeks.is_seeking(evidence, query)
+        if same:
+            return other
+    return None
+
+
+def unbounded(evidence: Evidence) -> dict[Site, list[Seen[Count]]]:
+    def is_wrong(seen: Seen[Count]) -> bool:
+        query, event = seen.action.query, seen.event
+        if query.sliced or query.loaded or seen.action.mixed or event.use == "zero":
+            return False
+        if per_row.runs_per_row(evidence, seen, query) or not growth(evidence, query):
+            return False
+        narrowed = query.filters or query.parent or query.opaque or query.joins or query.guessed
+        if narrowed and not page_beside(evidence, seen):
+            return False
+        return not uses.is_cached(evidence, seen)
+
+    answering = [seen for seen in evidence.in_context(Count) if seen.root.handler]
+    # A job that shares the helper has every right to the exact number.
+    others = [seen for seen in evidence.in_context(Count) if not seen.root.handler]
+    handled = {seen.event.chain[-1] for seen in answering}
+    sharing = [s for s in others if s.event.site in handled and s.root.key not in evidence.reached]
+    found = pages.without_guesses([*answering, *sharing])
+    return pages.placed(evidence, found, lambda seen: seen.root.handler and is_wrong(seen))
+
+
+def without_sentinel(evidence: Evidence) -> Iterator[tuple[Seen[Any], Site]]:
+    """Each limited count, with the test that asks whether it is above its limit."""
+    found = [seen for seen in numbers_of_rows(evidence) if seen.action.query.limit]
+    tests = [uses.test_for_exceeding(evidence, seen, seen.action.query.limit) for seen in found]
+    # Where one branch or caller sets no such limit, the test has its use.
+    limited = {id(seen) for seen, test in zip(found, tests, strict=True) if test}
+    useful = {s.event.use_site for s in numbers_of_rows(evidence) if id(s) not in limited}
+    for seen, test in zip(found, tests, strict=True):
+        if test and seen.event.use_site not in useful:
+            yield seen, test

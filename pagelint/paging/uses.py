@@ -1,0 +1,163 @@
+"""What the code around a count does with the number."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from pagelint.fixes import spots
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.query import Operand
+from pagelint.flow.syntax import MIRRORED, path_of
+from pagelint.project.symbols import Site, last_name
+from pagelint.source import facts
+from pagelint.source.walk import walk
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence, Seen
+
+_TOTAL = re.compile(r"total|pages$", re.I)
+_COUNT = re.compile(r"(\w+_)?count|Count$")
+_OF_THE_PAGE = re.compile(r"page_|on_page|shown|returned|current|batch|chunk|fetched|loaded", re.I)
+_LOOPS = (facts.For, facts.While, facts.Comprehension)
+_CACHING = re.compile(r"cache|memo", re.I)
+
+
+def spot_at(evidence: Evidence, site: Site | None) -> Spot | None:
+    try:
+        return spots.around(evidence.index, site)
+    except Unfixable:
+        return None
+
+
+def reads_of(spot: Spot, name: str) -> list[facts.Name]:
+    """Each mention of a local name in the spot's function, but for the spot's own target."""
+    body = spot.functions[0].body.get() if spot.functions else spot.module.body
+    own = getattr(spot.statement.node, "targets", ())
+    nodes = (node for node in walk(body, bodies=True) if isinstance(node, facts.Name))
+    return [node for node in nodes if node.id == name and node not in own]
+
+
+def _unwrapped(spot: Spot) -> Spot:
+    """The outermost expression that is still the same number."""
+    while (outer := spot.parent) is not None:
+        node = outer.node
+        if isinstance(node, facts.Attribute) and outer.parent and outer.parent.method_call:
+            outer = outer.parent  # `.scalar()`
+        elif not (
+            isinstance(node, facts.Await)
+            or (isinstance(node, facts.Boolean) and node.operands[0] is spot.node)
+            or (isinstance(node, facts.Call) and last_name(node) == "int")
+            or (isinstance(node, facts.Subscript) and node.value is spot.node)
+        ):
+            break
+        spot = outer
+    return spot
+
+
+def destinations(evidence: Evidence, seen: Seen[Any]) -> list[Spot]:
+    """The expressions that hold the number: the count itself, then each read of its variable."""
+    spot = spot_at(evidence, seen.event.use_site or seen.event.site)
+    if spot is None:
+        return []
+    spot = _unwrapped(spot)
+    holder = spot.parent.node if spot.parent else None
+    if not isinstance(holder, facts.Assign) or not isinstance(holder.targets[0], facts.Name):
+        return [spot]
+    later = [n for n in reads_of(spot, holder.targets[0].id) if n.start > holder.end]
+    return [spot, *filter(None, (spot_at(evidence, spot.module.site(node)) for node in later))]
+
+
+def _label(spot: Spot) -> str:
+    """The variable, keyword or key that the value is put under."""
+    holder = spot.parent.node if spot.parent else None
+    if isinstance(holder, facts.Assign):
+        target = holder.targets[0]
+        key = target.index if isinstance(target, facts.Subscript) else None
+        return str(key.value) if isinstance(key, facts.Constant) else last_name(target)
+    if isinstance(holder, facts.Dictionary) and spot.node in holder.values:
+        return str(getattr(holder.keys[holder.values.index(spot.node)], "value", ""))
+    return (holder.name or "") if isinstance(holder, facts.Keyword) else ""
+
+
+def is_called_total(evidence: Evidence, seen: Seen[Any], or_count: bool) -> bool:
+    """Whether the code names the number as that of all rows, not as that of the page's."""
+    labels = [_label(spot) for spot in destinations(evidence, seen)]
+    if any(_OF_THE_PAGE.search(label) for label in labels):
+        return False
+    return any(_TOTAL.search(label) or (or_count and _COUNT.fullmatch(label)) for label in labels)
+
+
+def _comparisons(evidence: Evidence, seen: Seen[Any]) -> Iterator[tuple[Spot, str, facts.Node]]:
+    """Each `number OP other`."""
+    for spot in destinations(evidence, seen):
+        test = spot.parent
+        if test and isinstance(test.node, facts.Compare) and len(test.node.ops) == 1:
+            (left, right), op = test.node.operands, test.node.ops[0]
+            yield (test, op, right) if left is spot.node else (test, MIRRORED.get(op, ""), left)
+
+
+def is_only_compared(evidence: Evidence, seen: Seen[Any]) -> bool:
+    found = destinations(evidence, seen)
+    return 0 < len(list(_comparisons(evidence, seen))) >= max(1, len(found) - 1)
+
+
+def test_for_exceeding(evidence: Evidence, seen: Seen[Any], limit: Operand) -> Site | None:
+    """A comparison that asks whether the number is above its own limit."""
+    written = evidence.text(limit.site) if limit.site else None
+    for test, op, other in _comparisons(evidence, seen):
+        value = evidence.index.constant(test.module, other)
+        if isinstance(value, int) and isinstance(limit.constant, int):
+            exceeds = value + (op in (">", "<=")) == limit.constant + 1
+        else:
+            nearby = limit.site is not None and _same_function(evidence, test, limit.site)
+            exceeds = nearby and op in (">", "<=") and test.text_of(other) == written
+        if exceeds and op in (">", ">=", "<", "<="):
+            return test.site
+    return None
+
+
+def _same_function(evidence: Evidence, spot: Spot, site: Site) -> bool:
+    other = spot_at(evidence, site)
+    return other is not None and other.functions[:1] == spot.functions[:1]
+
+
+def is_cached(evidence: Evidence, seen: Seen[Any]) -> bool:
+    """Whether code on the way to the count keeps its result between requests."""
+    for spot in filter(None, (spot_at(evidence, site) for site in seen.event.chain)):
+        for function in spot.functions:
+            decorators = [spot.text_of(getattr(d, "func", d)) for d in function.decorators]
+            lasting = [d for d in decorators if not re.search("property|never_|control", d)]
+            if any(map(_CACHING.search, lasting)) or any(
+                isinstance(node, facts.Call)
+                and last_name(node) in ("set", "aset", "add", "setex", "get_or_set", "aget_or_set")
+                and re.search("cache|redis", path_of(node.func), re.I)
+                for node in walk(function.body.get(), bodies=True)
+            ):
+                return True
+    return False
+
+
+def is_in_short_loop(evidence: Evidence, seen: Seen[Any]) -> bool:
+    """Whether the nearest loop is over a `range` of constants that gives a handful of turns."""
+    for spot in filter(None, (spot_at(evidence, site) for site in reversed(seen.event.chain))):
+        for outer in spot.upwards():
+            node = outer.node
+            loop = node.clauses[-1] if isinstance(node, facts.Comprehension) else node
+            if isinstance(loop, facts.For | facts.Clause | facts.While):
+                over = getattr(loop, "iterable", None)
+                if not isinstance(over, facts.Call) or last_name(over) != "range":
+                    return False
+                ends = [evidence.index.constant(spot.module, end) for end in over.args[:2]]
+                return all(isinstance(end, int) for end in ends)
+    return False
+
+
+def step_in_loop(evidence: Evidence, seen: Seen[Any]) -> Site:
+    """The last expression on the way to the event that stands in a loop."""
+    for site in reversed(seen.event.chain):
+        spot = spot_at(evidence, site)
+        if spot and any(isinstance(outer.node, _LOOPS) for outer in spot.upwards()):
+            return site
+    return seen.event.site

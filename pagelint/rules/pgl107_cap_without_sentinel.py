@@ -1,0 +1,63 @@
+"""PGL107: a capped count tested for exceeding its cap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Finding
+from pagelint.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    from pagelint.fixes import page_edits
+    from pagelint.paging import totals
+
+    for seen, test in totals.without_sentinel(evidence):
+        query, site = seen.action.query, seen.event.use_site or seen.event.site
+        yield evidence.finding(
+            RULE.code,
+            seen,
+            site,
+            f"No more {evidence.rows_of(query.model)} are counted than the limit allows, "
+            f"so {evidence.quote(test)} always comes out the same",
+            "Make the limit one more than the number that it is compared with",
+            [(query.limit.site, "the limit is set here"), (test, "the test is here")],
+            page_edits.sentinel(evidence, seen),
+        )
+
+
+RULE = Rule(
+    code="PGL107",
+    name="cap-without-sentinel",
+    summary="A count limited to a cap is tested for exceeding that cap.",
+    why="""\
+A count of at most 1,000 rows is never above 1,000, so "1,000+" never shows and "more" is always
+false. The limit needs one spare row, whose presence answers the question.""",
+    silent="""\
+- Limits with a spare row.
+- Tests for reaching the cap, with `>=` or `==`.""",
+    fix="""\
+Unsafe: 1 is added to the limit, so the count can be one higher. Where the limited rows are used
+too, it is shown.""",
+    bad="""\
+from shop.models import Order
+
+
+def badge():
+    total = Order.objects.order_by()[:1000].count()
+    return "1,000+" if total > 1000 else total
+""",
+    good="""\
+from shop.models import Order
+
+
+def badge():
+    total = Order.objects.order_by()[:1001].count()
+    return "1,000+" if total > 1000 else total
+""",
+    check=check,
+)

@@ -1,0 +1,96 @@
+"""PGL206: a seek that scans or is wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Finding
+from pagelint.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence
+
+
+_WORDING = {
+    "scans": (
+        "This seek is an OR with no bound on {first} alone, "
+        "so the database reads all earlier {rows}, as with OFFSET",
+        "Add the condition {first} {op}= the cursor's value beside the OR",
+    ),
+    "loose": (
+        "This seek's OR also lets in {rows} from before the cursor's {first}, so pages repeat rows",
+        "Add the condition {first} {op}= the cursor's value beside the OR",
+    ),
+    "tuples": (
+        "Python compares these tuples itself, so the database never gets the seek and {rows} are lost",
+        "Make the columns a row value, so that the database compares them",
+    ),
+    "conjunction": (
+        "This seek wants every sort column past the cursor, so it skips {rows} that belong on later pages",
+        "Compare the next column only among the rows that tie in {first}",
+    ),
+    "breaker": (
+        "This seek goes by {first} alone, so {rows} that tie with a page's last row are lost or repeated",
+        "Put the key in the order and in the cursor, and compare it among the rows that tie",
+    ),
+}
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    from pagelint.fixes import page_edits
+    from pagelint.paging import pages, seeks
+
+    for seen in pages.pages(evidence):
+        query = seen.action.query
+        for fault in seeks.faults(evidence, query):
+            words = {
+                "first": f"`{fault.leading.column}`",
+                "op": fault.leading.op,
+                "rows": evidence.rows_of(query.model),
+            }
+            message, help = (text.format(**words) for text in _WORDING[fault.kind])
+            related = [(query.order_site, "the order is set here"), *pages.story(seen)]
+            fix = page_edits.mended_seek(evidence, query, fault)
+            yield evidence.finding(RULE.code, seen, fault.site, message, help, related, fix)
+
+
+RULE = Rule(
+    code="PGL206",
+    name="broken-seek",
+    summary="A keyset seek scans the table or returns the wrong rows.",
+    why="""\
+`c > x OR (c = x AND id > y)` is right, but PostgreSQL can't start an index scan from it, so it is
+as slow as OFFSET; `c >= x` beside it mends that. `(Model.c, Model.id) > (x, y)` is compared by
+Python, which makes it `c > x` in SQLAlchemy and false in Peewee. A seek on a column with ties and
+no tie-breaker, or one that joins its comparisons with AND, loses rows between pages.""",
+    silent="""\
+- Row values (`tuple_`, `Tuple`), and an OR with a bound on its first column.
+- Seeks on a unique column.
+- Range filters whose value is not named as a cursor, such as `since` or `cutoff`.
+- An OR with further branches, such as one for NULLs.""",
+    fix="""\
+Unsafe: the bound is added, or the tuple becomes a row value. A tie-breaker needs another value in
+the cursor, so that seek is shown.""",
+    bad="""\
+from django.db.models import Q
+
+from shop.models import Order
+
+
+def after(placed, key):
+    later = Q(placed__gt=placed) | Q(placed=placed, id__gt=key)
+    return Order.objects.filter(later).order_by("placed", "id")[:50]
+""",
+    good="""\
+from django.db.models import Q
+
+from shop.models import Order
+
+
+def after(placed, key):
+    later = Q(placed__gte=placed) & (Q(placed__gt=placed) | Q(id__gt=key))
+    return Order.objects.filter(later).order_by("placed", "id")[:50]
+""",
+    check=check,
+)
