@@ -49,7 +49,9 @@ def tie_breaker(evidence: Evidence, group: list[Seen[Page]]) -> Fix:
     query = group[0].action.query
     order = orders.order_of(schema, query)
     added = orders.made_unique(schema, query, order)
-    message = f"Sort by {orders.spelled(added)} too" if order else f"Sort by {orders.spelled(added)}"
+    message = (
+        f"Sort by {orders.spelled(added)} too" if order else f"Sort by {orders.spelled(added)}"
+    )
     code = seeks.spelling(query).ordering(schema[query.model].name, order + added)
     return attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code)
 
@@ -228,7 +230,9 @@ def slice_in_database(evidence: Evidence, seen: Seen[ListPage], site: Site) -> F
 def _only_assignment(draft: Draft, use: Spot, name: str) -> Spot:
     """The value of a local name that is assigned once and used nowhere else."""
     require(use.functions)
-    others = [node for node in uses.reads_of(use, name) if not use.site.holds(use.module.site(node))]
+    others = [
+        node for node in uses.reads_of(use, name) if not use.site.holds(use.module.site(node))
+    ]
     require(len(others) == 1 and others[0].start < use.node.start)
     statement = draft.at(use.module.site(others[0])).statement
     node = statement.node

@@ -51,7 +51,9 @@ class Plan:
         return f"{self.table[:21]}_seek_idx"
 
 
-def nested(keys: tuple[Key, ...], compare: Callable[[Key, str], str], both: str, either: str) -> str:
+def nested(
+    keys: tuple[Key, ...], compare: Callable[[Key, str], str], both: str, either: str
+) -> str:
     """`a >= x and (a > x or ...)`: the bound on `a` alone is what lets an index serve it."""
     first, rest = keys[0], keys[1:]
     if not rest:

@@ -60,11 +60,15 @@ def plan_for(evidence: Evidence, query: Query, by_key: bool = False) -> tuple[Pl
             f"`{name}` can be NULL" if name in model.fields else "it is not on this table's columns"
         )
         remark = f"This seeks by key: no index serves a seek in the present order, as {remark}."
-        remark = "This seeks by key, as the present order is not in sight." if name == "?" else remark
+        remark = (
+            "This seeks by key, as the present order is not in sight." if name == "?" else remark
+        )
     if unfit or by_key:
         order = ()
     whole = query.but(group=(), distinct="")
-    ends = (n for n in range(1, len(order) + 1) if orders.has_ties(schema, whole, order[:n]) is False)
+    ends = (
+        n for n in range(1, len(order) + 1) if orders.has_ties(schema, whole, order[:n]) is False
+    )
     end = next(ends, None)
     order = order[:end] if end else order + orders.made_unique(schema, whole, order)
     name = re.sub(r"\W", "_", model.name) or "Row"
@@ -114,7 +118,7 @@ def seek(evidence: Evidence, query: Query, pager: Pager | None = None) -> Fix:
     model = evidence.schema[query.model]
     field = model.fields.get(plan.keys[0].name)
     if len(plan.keys) > 1 and not (field and field.kind == "time"):
-        remark = f"This pages by key: the cursor would skip through all that tie in `{plan.keys[0].name}`."
+        remark = f"This pages by key: the cursor can't cope with ties in `{plan.keys[0].name}`."
         plan = replace(plan, keys=plan_for(evidence, query, by_key=True)[0].keys)
     code = _with_notes(evidence, query, plan, remark, spelling(query).cursor(plan, pager.family))
     return Fix("shown", "Page with a cursor", code=code)

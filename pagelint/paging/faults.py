@@ -81,7 +81,9 @@ def unstable(evidence: Evidence) -> Placed:
     blamed: Placed = defaultdict(list)
     for group in by_order.values():
         near = {o for seen in group for site in seen.event.chain for o in sharing[site]}
-        for site, wrong in placed(evidence, [*group, *near - set(group)], group.__contains__).items():
+        for site, wrong in placed(
+            evidence, [*group, *near - set(group)], group.__contains__
+        ).items():
             for seen in wrong:
                 # A setting or a paginator class serves any order; the view's query is at fault.
                 pager = seen.action.pager
@@ -98,7 +100,9 @@ def in_memory(evidence: Evidence) -> dict[Site, list[Seen[ListPage]]]:
             return False
         if pages.is_chosen(evidence, page.offset, page.pager is not None):
             return True
-        from_end = any(str(end.constant).startswith("-") for end in (page.offset, page.limit) if end)
+        from_end = any(
+            str(end.constant).startswith("-") for end in (page.offset, page.limit) if end
+        )
         stepping = pages.is_stepping(page.offset) or pages.is_stepping(page.limit)
         return page.whole and not (page.shared or query.loaded or from_end or stepping)
 

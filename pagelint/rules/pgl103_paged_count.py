@@ -26,7 +26,10 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"The total of {evidence.rows_of(query.model)} is taken after the page's LIMIT "
             "and OFFSET, so it is never more than one page",
             "Count the query as it is before it is paged",
-            [(bound.site, "the page is taken here"), (seen.event.site, "the rows are counted here")],
+            [
+                (bound.site, "the page is taken here"),
+                (seen.event.site, "the rows are counted here"),
+            ],
             page_edits.count_before_paging(evidence, seen, site),
         )
 

@@ -23,7 +23,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         assert found is not None
         only_more = page is not None and uses.is_only_compared(evidence, seen)
         if only_more:
-            message = f"Every request counts all matching {rows} only to learn whether there are more"
+            message = (
+                f"Every request counts all matching {rows} only to learn whether there are more"
+            )
             action = "Fetch one row more than the page holds, and see whether it comes"
         elif page is not None:
             message = f"Every request counts all matching {rows}, so a page costs the whole set"
@@ -54,8 +56,9 @@ RULE = Rule(
     name="unbounded-count",
     summary="A request handler takes an exact total of a growing table, or of the set it pages.",
     why="""\
-An exact count reads every row that it counts, so the request gets slower as the table grows, however
-small its page. Few readers need more than "10,000+", and "is there a next page?" needs no count.""",
+An exact count reads every row that it counts, so the request gets slower as the table grows,
+however small its page. Few readers need more than "10,000+", and "is there a next page?" needs
+no count.""",
     silent="""\
 - A filtered count, such as one parent's, with no page of the same rows beside it.
 - Capped counts, cached ones, and counts per row (PGL101) or against zero (PGL106).

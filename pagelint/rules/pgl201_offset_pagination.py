@@ -16,7 +16,7 @@ _CURSORS = {
     "drf": "Use `CursorPagination`, which seeks past the last row",
     "ninja": "Use ninja's `CursorPagination`, which seeks past the last row",
     "fastapi": "Return a `CursorPage`, or seek past the last row yourself",
-    "graphene": "Its cursors are only offsets: resolve the connection with a seek past the last row",
+    "graphene": "Its cursors are only offsets: resolve it with a seek past the last row",
 }
 
 
@@ -35,7 +35,10 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             rows += f" and those of {others} other model{'s' * (others > 1)}"
         subject = f"The default `{pager.name}` pages" if pager and pager.default else "This pages"
         action = _CURSORS.get(pager.family if pager else "")
-        action = action or "Take the last row's sort values in place of a page number, and seek past them"
+        action = (
+            action
+            or "Take the last row's sort values in place of a page number, and seek past them"
+        )
         if pager and pager.counts:
             action += f"; that also spares the exact COUNT that `{pager.name}` runs for each page"
         yield evidence.finding(

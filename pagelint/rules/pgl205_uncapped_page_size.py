@@ -26,7 +26,11 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             name = f"`{read.name}`" if read else "the page size"
             subject = f"The client chooses {name} and nothing limits it"
             declared = read is not None and read.declared
-            help = "Declare a maximum with `le=`" if declared else "Cap it with `min()`, or reject more"
+            help = (
+                "Declare a maximum with `le=`"
+                if declared
+                else "Cap it with `min()`, or reject more"
+            )
             given = site if read else query.limit and query.limit.site
             text = evidence.text(given) if given and given != query.site else "size"
             fix = seeks.size_cap(text, read.name if read else "", declared)

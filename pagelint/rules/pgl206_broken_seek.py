@@ -23,15 +23,15 @@ _WORDING = {
         "Add the condition {first} {op}= the cursor's value beside the OR",
     ),
     "tuples": (
-        "Python compares these tuples itself, so the database never gets the seek and {rows} are lost",
+        "Python compares these tuples itself, so the seek is never sent and {rows} are lost",
         "Make the columns a row value, so that the database compares them",
     ),
     "conjunction": (
-        "This seek wants every sort column past the cursor, so it skips {rows} that belong on later pages",
+        "This seek wants every sort column past the cursor, so it skips {rows} of later pages",
         "Compare the next column only among the rows that tie in {first}",
     ),
     "breaker": (
-        "This seek goes by {first} alone, so {rows} that tie with a page's last row are lost or repeated",
+        "This seeks by {first} alone, so {rows} that tie with a page's last are lost or repeated",
         "Put the key in the order and in the cursor, and compare it among the rows that tie",
     ),
 }

@@ -144,6 +144,7 @@ def take(frame: Frame, rows: Value, request: Request) -> Value:
 
 def listed(frame: Frame, rows: Value, site: Site) -> Value:
     """A page's rows as a list. Any query is taken to be runnable: the paginator runs it."""
+
     def one(source: Value) -> Value:
         return shared(load(frame, source, site)) if isinstance(source, Query) else source
 

@@ -72,7 +72,9 @@ def _read(frame: Frame, owner: Value, call: Call) -> Value | None:
     note_size(frame, string(call.get(0, "key")) or "", call.site)
     default = call.get(1, "default") or NONE
     # A function of the project's that converts the value may cap it too.
-    value = CLIENT if isinstance(call.get(2, "type") or NONE, Const | External) else unknown(REQUEST)
+    value = (
+        CLIENT if isinstance(call.get(2, "type") or NONE, Const | External) else unknown(REQUEST)
+    )
     return value if isinstance(default, Const) else join([value, default])
 
 

@@ -102,7 +102,7 @@ def _parameter(frame: Frame, info: FunctionInfo, parameter: facts.Parameter) -> 
 def _declaration(
     frame: Frame, scope: Scope, node: facts.Node | None, depth: int = 4
 ) -> Iterator[tuple[Scope, facts.Node]]:
-    """The parts of an annotation or default, with aliases such as `Limit = Annotated[...]` opened."""
+    """The parts of an annotation or default, with aliases of `Annotated[...]` opened."""
     if isinstance(node, facts.Subscript | facts.Binary | facts.Display):
         parts = (node.value, node.index) if isinstance(node, facts.Subscript) else ()
         for part in parts or getattr(node, "operands", None) or getattr(node, "items", ()):
@@ -122,7 +122,7 @@ def _injected(frame: Frame, scope: Scope, parameter: facts.Parameter) -> Value:
     parts = [*typed, *_declaration(frame, scope, parameter.default)]
     resolved = (frame.index.resolve(where.module, node) for where, node in typed)
     cls = next((found for found in resolved if isinstance(found, ClassInfo)), None)
-    declared = UNKNOWN
+    declared: Value = UNKNOWN
     if parameter.annotation is not None:
         declared = types.annotated(frame, scope, parameter.annotation, PARAM)
     for where, node in parts:
@@ -161,7 +161,9 @@ def _filled(frame: Frame, model: Instance) -> Value:
             last_name(part).lower().endswith("int")
             for _, part in _declaration(frame, variable.scope, node.annotation)
         ):
-            field = facts.Parameter(node.start, node.end, name, "plain", node.value, node.annotation)
+            field = facts.Parameter(
+                node.start, node.end, name, "plain", node.value, node.annotation
+            )
             checked = name in validated
             fields[name] = unknown(REQUEST) if checked else _injected(frame, variable.scope, field)
     return with_attributes(model, **fields)
