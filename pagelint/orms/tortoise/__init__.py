@@ -83,6 +83,7 @@ class Tortoise(Orm):
                 parent=relation.parent,
                 flags=relation.flags | base.flags,
                 guessed=relation.guessed,
+                bare=True,
             )
 
         return each(entry.all_rows(frame, relation.model, relation.site), narrowed)

@@ -18,7 +18,12 @@ method("limit", "offset")(bounds.bound)
 SINGLE = ("get", "first")
 
 
-@method("all", "using_db", "only", "force_index", "use_index")
+@method("all")
+def _all(frame: Frame, query: Query, call: Call) -> Value:
+    return query.derive(call.site, bare=query.bare)
+
+
+@method("using_db", "only", "force_index", "use_index")
 def _same(frame: Frame, query: Query, call: Call) -> Value:
     return query.derive(call.site)
 
