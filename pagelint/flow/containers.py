@@ -136,6 +136,8 @@ def method(frame: Frame, owner: Items | Many | Mapping, call: Call) -> Value:
     if isinstance(owner, Mapping):
         return _mapping_method(frame, owner, call)
     first = call.get(0)
+    if isinstance(owner, Many) and owner.whole and call.name in ("append", "extend"):
+        calls.ask_libraries(frame, owner, call)  # a row's collection stores what it is given
     if call.name in ("append", "add", "insert", "appendleft") and call.args:
         new = call.args[-1]
         if isinstance(owner, Items) and not frame.repetitions and len(owner.items) < _MAX_ITEMS:

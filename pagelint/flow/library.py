@@ -12,7 +12,7 @@ from pagelint.flow.query import Eager, Query
 from pagelint.flow.values import Pairs, Row, Value, flags_of, lookup, term, unknown
 from pagelint.project.index import Index
 from pagelint.project.schema import Model, Relation, Schema
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Site
+from pagelint.project.symbols import ClassInfo, FunctionInfo, ModuleInfo, Site
 from pagelint.source import facts
 
 if TYPE_CHECKING:
@@ -111,6 +111,8 @@ class Library:
     selves: list[ResultHandler] = field(default_factory=list)
     results: list[ResultHandler] = field(default_factory=list)
     entries: list[EntryFinder] = field(default_factory=list)
+    # The same for a file as a whole.
+    files: list[Callable[[Frame, ModuleInfo], Iterable[Entry]]] = field(default_factory=list)
     # What a function is to the framework; the role "handler" means that it answers requests.
     roles: list[RoleFinder] = field(default_factory=list)
     # Called when the project makes an object of a class of its own that extends a library's.

@@ -49,6 +49,9 @@ class _File:
 
     def analyse(self) -> Unit:
         self._scope(self.module, Site(self.module.path, 0, 0))
+        for finder in (finder for library in self.machine.libraries for finder in library.files):
+            for entry in finder(self.scratch, self.module):
+                self._trace(entry.root, self.module, None, entry.run)
         for name, site in self.mentions.items():
             self._mentioned(name, site)
         return Unit(tuple(self.traces), tuple(sorted(self.reached)))

@@ -6,6 +6,7 @@ from pagelint.flow import targets
 from pagelint.flow.frame import Frame
 from pagelint.flow.query import Annotation, Condition, Eager, Operand, Parent, Query, add_eager
 from pagelint.flow.reads import LazyLoad, Measure, Read
+from pagelint.flow.searches import note_search
 from pagelint.flow.values import Many, Row, Tally, Value, items, unknown, weigh
 from pagelint.project.schema import Relation
 from pagelint.project.symbols import Site
@@ -41,6 +42,7 @@ def row_of(frame: Frame, query: Query) -> Value:
 
 
 def read(frame: Frame, query: Query, how: str, site: Site) -> None:
+    note_search(frame, query, how, site)
     if frame.machine.detail:
         frame.emit(Read(query, how), site)
 

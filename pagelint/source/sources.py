@@ -29,6 +29,9 @@ class Sources:
         self._encoded: dict[str, str] = {}
         self._modules: dict[tuple[str, Language], Module | Unreadable] = {}
 
+    def data(self, path: str) -> bytes:
+        return self._files[path]
+
     def digest(self, path: str) -> str:
         if path not in self._digests:
             self._digests[path] = sha256(self._files[path]).hexdigest()[:32]

@@ -8,7 +8,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Orm
 from pagelint.flow.query import Eager, Query
 from pagelint.flow.values import Row, Value, many
-from pagelint.orms.django import entry, managers, models, queries, writes
+from pagelint.orms.django import entry, indexes, managers, models, queries, writes
 from pagelint.project.index import Index
 from pagelint.project.schema import FOREIGN, Model, Relation, Schema
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Site
@@ -22,6 +22,7 @@ class Django(Orm):
 
     def declare(self, index: Index, schema: Schema) -> None:
         models.declare(index, schema)
+        indexes.add_covering(index, schema)
 
     def model_attribute(self, frame: Frame, model: Model, name: str, site: Site) -> Value | None:
         if name == "_default_manager":

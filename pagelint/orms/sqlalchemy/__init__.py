@@ -9,7 +9,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Orm
 from pagelint.flow.query import ROW, Eager, Order, Query
 from pagelint.flow.values import Column, Row, Value, many
-from pagelint.orms.sqlalchemy import entry, models, queries, running, writes
+from pagelint.orms.sqlalchemy import entry, indexes, models, queries, running, writes
 from pagelint.project.index import Index
 from pagelint.project.schema import Model, Relation, Schema
 from pagelint.project.symbols import ClassInfo, Site
@@ -25,6 +25,7 @@ class SQLAlchemy(Orm):
 
     def declare(self, index: Index, schema: Schema) -> None:
         models.declare(index, schema)
+        indexes.add_covering(index, schema)
 
     def model_attribute(self, frame: Frame, model: Model, name: str, site: Site) -> Value | None:
         if name in model.fields or name in model.relations:
