@@ -7,7 +7,7 @@ spelling that can't be given raises `Unfixable`.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pagelint import orms
 from pagelint.findings import Fix, Level
@@ -15,9 +15,14 @@ from pagelint.fixes import measuring, ordering
 from pagelint.fixes.cases import Advice, Case
 from pagelint.fixes.draft import Draft
 from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.events import A
 from pagelint.flow.query import Annotation
 from pagelint.flow.reads import Aggregate, Count, Measure, Read
 from pagelint.project.schema import Relation
+from pagelint.project.symbols import Site
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence, Seen
 
 
 class Counting:
@@ -111,7 +116,8 @@ def shown(message: str, code: str) -> Fix | None:
     return Fix("shown", message, code=code) if code else None
 
 
-def spelling(orm: str) -> Counting:
-    module = orms.part(orm, "counting")
-    found: Counting = module.COUNTING if module else Counting()
-    return found
+def case_for(evidence: Evidence, site: Site, group: list[Seen[A]]) -> tuple[Counting, Case[A]]:
+    """A finding as a case, with the spelling of its ORM."""
+    action: Any = group[0].action
+    module = orms.part(getattr(action, "query", action).orm, "counting")
+    return module.COUNTING if module else Counting(), Case(evidence, site, group)

@@ -15,20 +15,24 @@ if TYPE_CHECKING:
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
+    from pagelint.fixes.counting import case_for
+
     counts = evidence.in_context(Count)
     wrong = [seen for seen in counts if per_row.runs_per_row(evidence, seen, seen.action.query)]
     for site, group in per_row.by_loop_site(wrong).items():
         seen = group[0]
         counted = evidence.rows_of(seen.action.query.model)
+        spelling, case = case_for(evidence, site, group)
+        advice = spelling.per_row_count(case)
         yield evidence.finding(
             RULE.code,
             seen,
             site,
             f"One COUNT of {counted} is sent for {per_row.each_row(evidence, seen)}, "
             "so the number of queries grows with the list",
-            f"Select the number with the rows, as a correlated subquery, and read that in place "
-            f"of {evidence.quote(site)}; if reads far outnumber writes, keep a counter cache",
+            advice.help,
             per_row.story(seen, "COUNT"),
+            advice.fix,
         )
 
 
@@ -47,7 +51,19 @@ It may be several properties and helpers away.""",
 - `list.count` and `str.count`, and any receiver that is not known to be a query.
 - Loops over constants, model classes, chunks of ids or a `bounded` model.
 - A count in the loop's iterable, in a subquery, or just before the loop is left.""",
-    fix="",
+    fix="""\
+Unsafe. If a stored counter holds this very number, and this is not its recount, the fix reads the
+counter. Otherwise it puts a correlated count on the query that yields the rows, with the count's
+own filters and the default manager, and reads that at the site: in the loop, or in the serializer,
+admin column or template that the view feeds. SQLAlchemy gets one more column where the loop alone
+uses the rows, and else a deferred `column_property` that the query undefers.
+
+The fix is only shown if a query that reaches the site can't be changed, the code writes the
+counted rows, the foreign key has no index, or the rows' query is distinct.
+
+It is never `annotate(Count(...))`: that joins, so it multiplies with other joins, ignores default
+managers, drops `Meta.ordering`, and counts for every row of the table before a page is cut.
+Where reads far outnumber writes, a counter cache is cheaper still.""",
     bad="""\
 from django.db import models
 

@@ -19,6 +19,8 @@ def _sorts(seen: Seen[Count]) -> bool:
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
+    from pagelint.fixes.counting import case_for
+
     for site, group in blame(evidence.in_context(Count), _sorts).items():
         seen = group[0]
         count, query = seen.action, seen.action.query
@@ -29,18 +31,19 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             message = (
                 f"The count keeps its ORDER BY, so the database sorts {rows} only to count them"
             )
-        subject = evidence.quote(count.subject or site)
+        spelling, case = case_for(evidence, site, group)
+        advice = spelling.ordered_count(case)
         yield evidence.finding(
             RULE.code,
             seen,
             site,
             message,
-            f"Clear the order of {subject} for the count alone"
-            + (", before the limit is applied" if query.sliced else ""),
+            advice.help,
             [
                 (query.order_site or evidence.schema[query.model].site, "the order is set here"),
                 (seen.event.site, "the COUNT runs here"),
             ],
+            advice.fix,
         )
 
 
@@ -56,7 +59,11 @@ Where the order stands beside the aggregate itself, PostgreSQL rejects the state
     silent="""\
 - Counts from which the ORM drops the order, such as a plain Django count.
 - Queries whose order is not in sight.""",
-    fix="",
+    fix="""\
+Safe: the order is cleared for the count alone, before any limit. The fix is unsafe if the query is
+distinct, grouped or partly built out of sight, or if a helper that counts may have callers that
+pagelint could not follow. It is only shown where the order changes the number, and where the limit
+is set on a query that other code uses too.""",
     bad="""\
 from sqlalchemy import func, select
 

@@ -14,16 +14,21 @@ if TYPE_CHECKING:
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
+    from pagelint.fixes.counting import case_for
+
     for seen, annotation, other in counts.multiplied(evidence):
         site = annotation.site if annotation in seen.action.added else None
+        spelling, case = case_for(evidence, seen.event.site, [seen])
+        advice = spelling.multiplied_count(case, annotation)
         yield evidence.finding(
             RULE.code,
             seen,
             site if site and seen.event.site.holds(site) else seen.event.site,
             f"{evidence.quote(annotation.site or seen.event.site)} is multiplied by the join to "
             f"`{other}`, so the figure is too high",
-            "Compute each aggregate in a subquery of its own",
+            advice.help,
             [(annotation.site, "the aggregate is added here")],
+            advice.fix,
         )
 
 
@@ -37,7 +42,10 @@ then counts 500 of each, and the database builds all 500 rows to do so.""",
     silent="""\
 - Counts with `distinct`, subqueries, minimums and maximums.
 - Several aggregates over the same relation.""",
-    fix="",
+    fix="""\
+Unsafe, as the figure changes to the right one. In Django the aggregate moves to a subquery of its
+own, so the pairings are never built. Where that is not possible, and in SQLAlchemy, a count of
+rows is made distinct. For other aggregates the subquery is shown.""",
     bad="""\
 from django.db import models
 

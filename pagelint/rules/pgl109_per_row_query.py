@@ -14,16 +14,21 @@ if TYPE_CHECKING:
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
+    from pagelint.fixes.counting import case_for
+
     for site, group in counts.other_reads_per_row(evidence).items():
         seen = group[0]
+        spelling, case = case_for(evidence, site, group)
+        advice = spelling.per_row_query(case)
         yield evidence.finding(
             RULE.code,
             seen,
             site,
             f"One query for {evidence.rows_of(seen.action.query.model)} is sent for "
             f"{per_row.each_row(evidence, seen)}, so the number of queries grows with the list",
-            f"Fetch what {evidence.quote(site)} needs for all rows at once, before the loop",
+            advice.help,
             per_row.story(seen, "query"),
+            advice.fix,
         )
 
 
@@ -37,7 +42,8 @@ queries grow with the list.""",
     silent="""\
 - Writes, and loops over batches.
 - What PGL101 reports or exempts, and the plain use of a relation, which is PGL110.""",
-    fix="",
+    fix="""\
+Shown: a subquery on the rows' own query, a filtered prefetch, or one query for all the rows.""",
     bad="""\
 from django.db import models
 

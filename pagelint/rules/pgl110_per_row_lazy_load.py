@@ -14,18 +14,23 @@ if TYPE_CHECKING:
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
+    from pagelint.fixes.counting import case_for
+
     for site, group in counts.lazy_loads_per_row(evidence).items():
         seen = group[0]
         model, relation = counts.lazy_relation(seen)
         name = ".".join(filter(None, (evidence.schema[model].name, relation)))
+        spelling, case = case_for(evidence, site, group)
+        advice = spelling.per_row_lazy_load(case, model, relation)
         yield evidence.finding(
             RULE.code,
             seen,
             site,
             f"`{name}` is loaded by a query of its own for {per_row.each_row(evidence, seen)}, "
             "so the number of queries grows with the list",
-            f"Load `{relation}` together with the rows",
+            advice.help,
             per_row.story(seen, "query"),
+            advice.fix,
         )
 
 
@@ -38,7 +43,10 @@ The first use of a relation on a row sends a query, unless the row's own query l
     silent="""\
 - Relations that are loaded eagerly, and the way back to the row that a list was reached from.
 - Plain columns, and foreign key columns such as `forum_id`.""",
-    fix="",
+    fix="""\
+Unsafe: the eager load is added to the query that yields the rows, once its path is found in the
+models. It is only shown if that query is out of sight, leaves columns out or is streamed, or if
+the code writes the related rows.""",
     bad="""\
 from django.db import models
 

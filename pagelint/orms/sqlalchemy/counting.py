@@ -1,0 +1,160 @@
+"""How SQLAlchemy spells the fixes of the count rules."""
+
+from __future__ import annotations
+
+from pagelint.fixes import measuring, tracing
+from pagelint.fixes.cases import Case
+from pagelint.fixes.counting import Counting
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.query import Query
+from pagelint.flow.reads import Count, Measure
+from pagelint.orms.sqlalchemy.words import RUNNING, session_of, word
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+
+
+class SQLAlchemyCounting(Counting):
+    no_order = ".order_by(None)"
+    limiting = ("limit", "offset", "slice", "fetch")
+    deriving = (
+        *("filter", "filter_by", "where", "order_by", "options", "join", "outerjoin", "distinct"),
+        *("limit", "offset", "execution_options", "select_from", "group_by", "having"),
+    )
+    loading = ("all", "fetchall", "scalars", "unique")
+    exists_name = "`exists()`"
+
+    def count(self, draft: Draft, case: Case[Measure], rows: Spot) -> str:
+        if case.query.style == "query":
+            return super().count(draft, case, rows)
+        session, statement, waits = self._run_by(case, rows)
+        counting = self._counting(draft, case.query, statement)
+        return f"{'await ' * waits}{session}.scalar({counting})"
+
+    def count_of(self, draft: Draft, case: Case[Measure], query: Spot) -> str:
+        if case.query.style == "collection":
+            return f"session.scalar({self._counting_related(draft, case.query, query)})"
+        if case.query.style != "query":
+            return f"session.scalar({self._counting(draft, case.query, query)})"
+        return f"{self._unordered(draft, case.query, query)}.count()"
+
+    def any_rows(self, draft: Draft, case: Case[Measure], rows: Spot) -> str:
+        if case.query.style == "query":
+            return _query_exists(draft, measuring.query_under(self, case, rows))
+        session, statement, waits = self._run_by(case, rows)
+        test = f"{word(draft, rows, 'select')}({draft.receiver(statement)}.exists())"
+        return f"{'await ' * waits}{session}.scalar({test})"
+
+    def _run_by(self, case: Case[Measure], rows: Spot) -> tuple[str, Spot, bool]:
+        """For `session.scalars(statement).all()`: both of them, and whether it is awaited."""
+        waits = False
+        while True:
+            node, call = rows.node, rows.method_call
+            if isinstance(node, facts.Await):
+                rows, waits = rows.child(node.value), True
+            elif not isinstance(node, facts.Call) or node.keywords:
+                raise Unfixable
+            elif tracing.is_builtin(rows, "list", "tuple"):
+                rows = rows.child(node.args[0])
+            elif call and call[1] in self.loading and not node.args:
+                require(call[1] != "unique" or not case.query.joins)
+                rows = call[0]
+            else:
+                require(call and call[1] in RUNNING and len(node.args) == 1)
+                assert call is not None
+                return call[0].text, rows.child(node.args[0]), waits
+
+    def _unordered(self, draft: Draft, query: Query, spot: Spot) -> str:
+        """An order would stay in the count."""
+        call, text = spot.method_call, draft.receiver(spot)
+        if not query.order or query.opaque:
+            return text
+        own = getattr(spot.node, "args", ())
+        if call and call[1] == "order_by" and len(own) == len(query.order):
+            return draft.receiver(call[0])
+        return text + self.no_order
+
+    def _counting(self, draft: Draft, query: Query, spot: Spot) -> str:
+        select, func = word(draft, spot, "select"), word(draft, spot, "func")
+        rows = self._unordered(draft, query, spot)
+        return f"{select}({func}.count()).select_from({rows}.subquery())"
+
+    def _counting_related(self, draft: Draft, query: Query, spot: Spot) -> str:
+        if query.parent is None or not isinstance(spot.node, facts.Attribute):
+            raise Unfixable
+        schema = draft.evidence.schema
+        relation = f"{schema[query.parent.model].name}.{query.parent.relation}"
+        with_parent = draft.library(spot, "with_parent", "sqlalchemy.orm")
+        return (
+            f"\n    {word(draft, spot, 'select')}({word(draft, spot, 'func')}.count())"
+            f"\n    .select_from({schema[query.model].name})"
+            f"\n    .where({with_parent}({spot.text_of(spot.node.value)}, {relation}))\n"
+        )
+
+    def exists(self, draft: Draft, case: Case[Count], count: Spot) -> str:
+        call, subject = count.method_call, draft.at(case.action.subject)
+        if call and call[1] == "count":
+            return _query_exists(draft, call[0])
+        require(call and isinstance(count.node, facts.Call))
+        assert call is not None and isinstance(count.node, facts.Call)
+        # The statement that counts is run as it was, but selects whether it has rows.
+        statement = count.child(count.node.args[0]) if count.node.args else call[0]
+        rows = _uncounted(case, statement) if case.query.shape == "count" else None
+        if rows is None:
+            require(statement.site.holds(subject.site) and len(list(statement.links())) == 4)
+            require(last_name(statement.node) == "select_from" and ".count()" in statement.text)
+            rows = draft.receiver(subject)
+        selecting = word(draft, count, "select") if count.node.args else _query_maker(statement)
+        before = count.source[count.node.start : statement.node.start]
+        after = count.source[statement.node.end : count.node.end]
+        return f"{before}{selecting}({rows}.exists()){after}"
+
+    def exists_of(self, draft: Draft, case: Case[Count]) -> str:
+        subject = draft.at(case.action.subject)
+        if case.query.shape == "count":
+            one = f"{word(draft, subject, 'literal')}(1)"
+            columns = f"with_only_columns({one}, maintain_column_froms=True)"
+            rows = f"{draft.receiver(subject)}.{columns}"
+        else:
+            rows = draft.receiver(subject)
+        return f"session.scalar({word(draft, subject, 'select')}({rows}.exists()))"
+
+
+def _query_exists(draft: Draft, query: Spot) -> str:
+    session = session_of(query)
+    if session is None:
+        return f"{draft.receiver(query)}.first() is not None"
+    return f"{session}.query({draft.receiver(query)}.exists()).scalar()"
+
+
+def _query_maker(statement: Spot) -> str:
+    session = session_of(statement)
+    require(session)
+    return f"{session}.query"
+
+
+def _uncounted(case: Case[Count], statement: Spot) -> str:
+    """`select(func.count(...))...` as a statement for the rows that it counts."""
+    calls = [link for link in statement.links() if isinstance(link.node, facts.Call)]
+    first = calls[-1].node if calls else None
+    if not isinstance(first, facts.Call) or last_name(first) not in ("select", "query"):
+        raise Unfixable
+    counted = first.args[0] if len(first.args) == 1 else None
+    if not isinstance(counted, facts.Call) or last_name(counted) != "count":
+        raise Unfixable
+    require(not any(last_name(call.node) in ("having", "limit", "offset") for call in calls))
+    column = counted.args[0] if counted.args else None
+    selected = "1"
+    if isinstance(column, facts.Attribute):
+        # A count of a column passes over nulls, which an outer join gives even for a key.
+        field = case.evidence.schema[case.query.model].fields.get(column.name)
+        is_own = last_name(column.value) == case.evidence.schema[case.query.model].name
+        require(field and field.primary and is_own and "outer" not in statement.text)
+        selected = statement.text_of(column)
+    else:
+        require(column is None or isinstance(column, facts.Constant))
+    source, node = statement.source, statement.node
+    return source[node.start : counted.start] + selected + source[counted.end : node.end]
+
+
+COUNTING = SQLAlchemyCounting()

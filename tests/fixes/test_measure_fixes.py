@@ -1,0 +1,140 @@
+"""PGL105 and PGL106: the same answer, for less."""
+
+import pytest
+from count_projects import execute, project, same, shown
+from live import fix
+
+RENDER = """
+from django.template.loader import render_to_string
+return [render_to_string("page.html", {"forum": Forum.objects.get(name=n)}) for n in "ab"]
+"""
+OPEN = "select(Topic).where(Topic.views > 0)"
+
+
+@pytest.mark.parametrize(
+    ("orm", "code", "level"),
+    [
+        ("django", "return len(Topic.objects.filter(closed=False)) * 2", "safe"),
+        ("django", "return len(list(Member.visible.values_list('id')))", "safe"),
+        ("django", "return f'{len(Topic.objects.open())}'", "safe"),
+        (
+            "django",
+            "rows = Topic.objects.all()\nif request:\n    rows = rows.filter(views=1)\nreturn len(rows)",
+            "safe",
+        ),
+        ("django", "rows = list(Topic.objects.all())\nreturn len(rows)", "unsafe"),
+        ("django", "return len(Forum.objects.filter(topics__views=0).distinct())", "unsafe"),
+        ("sqlalchemy", "return len(session.query(Topic).filter_by(closed=True).all())", "safe"),
+        ("sqlalchemy", "return len(session.query(Topic).order_by(Topic.id).all())", "safe"),
+        ("sqlalchemy", f"return len(session.scalars({OPEN}.order_by(Topic.id)).all())", "safe"),
+        ("sqlalchemy", f"return -len((await session.execute({OPEN})).scalars().all())", "safe"),
+        ("sqlalchemy", "rows = session.query(Topic).all()\nreturn len(rows)", "unsafe"),
+    ],
+)
+def test_the_database_counts(orm, code, level):
+    proof = same(orm, code, "PGL102,PGL105,PGL106", level)
+    assert all("count(" in sql.lower() for sql in proof.after.sql)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "return len(Forum.objects.order_by('topics__views'))",
+        "return len(Topic.objects.values('closed').distinct())",
+    ],
+)
+def test_a_number_that_can_differ_is_not_safe(code):
+    files = project("django", code)
+    assert fix(files, "PGL105", unsafe=False).files == files
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "rows = Topic.objects.all() if request else []\nreturn len(rows) + 1",
+        "return [len(forum.topics.all()) for forum in Forum.objects.all()]",
+        "rows = Topic.objects.all()\nreturn len(rows) if rows else None",
+    ],
+)
+def test_a_count_that_would_fail_or_cost_more_is_not_applied(code):
+    files = project("django", code)
+    assert fix(files, "PGL105").files == files
+
+
+def test_a_collection_gets_shown_code():
+    code = shown("sqlalchemy", "return [len(f.members) for f in session.query(Forum)]", "PGL105")
+    assert execute("sqlalchemy", code, "f = session.get(Forum, 1)").result == 3
+
+
+@pytest.mark.parametrize("views", [0, 9])
+@pytest.mark.parametrize(
+    "test", ["{} > 0", "0 == {}", "not {} < 1", "({} <= 0) + 1", "bool({})", "1 if {} else 2"]
+)
+def test_each_test_against_zero_in_django(test, views):
+    count = f"Topic.objects.filter(views={views}).count()"
+    proof = same("django", f"return {test.format(count)}", "PGL106", "safe")
+    assert "COUNT" not in proof.after.sql[0]
+
+
+@pytest.mark.parametrize("views", [0, 9])
+@pytest.mark.parametrize(
+    ("orm", "code"),
+    [
+        ("django", "return await Topic.objects.filter(views={}).acount() == 0"),
+        ("django", "return len(Topic.objects.filter(views={})) > 0"),
+        ("sqlalchemy", "return session.query(Topic).filter_by(views={}).count() > 0"),
+        ("sqlalchemy", "rows = session.query(Topic).filter_by(views={})\nreturn not rows.count()"),
+        ("sqlalchemy", "return session.get(Forum, 1).topics.filter_by(views={}).count() == 0"),
+        ("sqlalchemy", "forum = session.get(Forum, {} // 9 + 1)\nreturn forum.topics.count() > 0"),
+        (
+            "sqlalchemy",
+            "return session.query(func.count(Topic.id)).filter_by(views={}).scalar() > 0",
+        ),
+        (
+            "sqlalchemy",
+            "return (await session.execute(\n"
+            "    select(func.count()).select_from(Topic).where(Topic.views == {})\n"
+            ")).scalar_one() == 0",
+        ),
+        (
+            "sqlalchemy",
+            "rows = select(Topic).where(Topic.views == {})\n"
+            "return session.scalar(select(func.count()).select_from(rows.subquery())) >= 1",
+        ),
+        ("sqlalchemy", "return len(session.scalars(select(Topic).filter_by(views={})).all()) > 0"),
+    ],
+)
+def test_existence_is_asked_instead(orm, code, views):
+    level = "safe" if orm == "django" else "unsafe"
+    proof = same(orm, code.format(views), "PGL105,PGL106", level)
+    assert type(proof.after.result) is bool
+    assert "count(" not in proof.after.sql[-1].lower()
+
+
+@pytest.mark.parametrize(
+    ("orm", "rows"), [("django", "Topic.objects.all()"), ("sqlalchemy", "session.query(Topic)")]
+)
+def test_a_number_in_a_variable_gets_shown_code(orm, rows):
+    code = shown(orm, f"total = {rows}.count()\nreturn total > 0", "PGL106")
+    assert execute(orm, code).result is True
+
+
+@pytest.mark.parametrize(
+    ("template", "becomes"),
+    [
+        ("{{ forum.topics.all|length }}", "{{ forum.topics.count }}"),
+        ("{% if forum.topics.count %}y{% endif %}", "{% if forum.topics.exists %}y{% endif %}"),
+        (
+            "{% if forum.topics.count == 0 and forum %}y{% endif %}",
+            "{% if not forum.topics.exists and forum %}y{% endif %}",
+        ),
+        (
+            "{% if forum.topics.all|length > 0 %}y{% endif %}",
+            "{% if forum.topics.exists %}y{% endif %}",
+        ),
+    ],
+)
+def test_templates(template, becomes):
+    path = "app/templates/page.html"
+    proof = same("django", RENDER, "PGL105,PGL106", "safe", {path: template})
+    assert proof.files[path] == becomes

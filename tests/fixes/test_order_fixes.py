@@ -1,0 +1,152 @@
+"""PGL102 and PGL111: the same number, with no ORDER BY."""
+
+import pytest
+from count_projects import execute, project, same, shown
+from live import ON_POSTGRES, fix, run_once
+from marks import assert_marks
+
+COUNTED = "session.scalar(select(func.count()).select_from({}))"
+HELPER = """
+def total(query):
+    return query.count()
+
+def run(session):
+    return total(session.query(Topic).order_by(Topic.views)), total(session.query(Forum)){}
+"""
+
+
+@pytest.mark.parametrize(
+    ("orm", "code", "level"),
+    [
+        ("django", "return Topic.objects.all()[:3].count()", "safe"),
+        ("django", "return Topic.objects.order_by('-views')[2:30].count()", "safe"),
+        ("django", "some = Topic.objects.order_by('forum__name')[:3]\nreturn some.count()", "safe"),
+        ("django", "return await Topic.objects.filter(closed=True)[:30].acount()", "safe"),
+        (
+            "django",
+            "rows = Topic.objects.order_by('-id')\nreturn rows[:3].count(), [t.id for t in rows]",
+            "safe",
+        ),
+        ("django", "return Topic.objects.distinct()[:30].count()", "unsafe"),
+        ("sqlalchemy", "return session.query(Topic).order_by(Topic.views.desc()).count()", "safe"),
+        ("sqlalchemy", "return session.query(Topic).order_by(Topic.id).limit(3).count()", "safe"),
+        (
+            "sqlalchemy",
+            """
+            rows = session.query(Topic).order_by(Topic.id.desc())
+            return (
+                rows.filter(Topic.views > 0)  # seen
+                .offset(1)
+                .count()
+            ), [topic.id for topic in rows]
+            """,
+            "safe",
+        ),
+        (
+            "sqlalchemy",
+            "rows = select(Topic).order_by(Topic.views).limit(3)\n"
+            f"return await {COUNTED.format('rows.subquery()')}",
+            "safe",
+        ),
+        (
+            "sqlalchemy",
+            f"inner = select(Topic).order_by(Topic.id).subquery()\nreturn {COUNTED.format('inner')}",
+            "safe",
+        ),
+        ("sqlalchemy", HELPER.format(""), "safe"),
+        ("sqlalchemy", HELPER.format("\n\ndef other(made):\n    return total(made.it)"), "unsafe"),
+        (
+            "sqlalchemy",
+            "return session.query(Topic.views).group_by(Topic.views).order_by(Topic.views).count()",
+            "unsafe",
+        ),
+    ],
+)
+def test_the_count_no_longer_sorts(orm, code, level):
+    proof = same(orm, code, "PGL102", level)
+    assert any("ORDER BY" in sql for sql in proof.before.sql if "count(" in sql.lower())
+    assert not any("ORDER BY" in sql for sql in proof.after.sql if "count(" in sql.lower())
+
+
+def test_an_order_beside_the_aggregate_is_cleared():
+    code = "return session.query(func.count(Topic.id)).order_by(Topic.views).scalar()"
+    files = project("sqlalchemy", code)
+    if ON_POSTGRES:
+        with pytest.raises(Exception, match="GROUP BY"):
+            run_once("sqlalchemy", files, "app.code.run")
+    fixed = fix(files, "PGL102", unsafe=False)
+    assert not fixed.remaining
+    assert run_once("sqlalchemy", fixed.files, "app.code.run").result == 8
+
+
+@pytest.mark.parametrize(
+    ("orm", "code"),
+    [
+        ("django", "return Forum.objects.order_by('topics__views')[:50].count()"),
+        ("django", "return Topic.objects.select_for_update().order_by('id')[:5].count()"),
+        ("sqlalchemy", HELPER.format(", total(session.query(Forum).limit(2))")),
+        (
+            "sqlalchemy",
+            "top = select(Topic).order_by(Topic.views).limit(3).subquery()\n"
+            f"return {COUNTED.format('top')}, session.scalars(select(top.c.id)).all()",
+        ),
+        (
+            "sqlalchemy",
+            "top = select(Topic).order_by(Topic.views).limit(3).subquery()\n"
+            "return session.scalar(select(func.count()).select_from(top).where(top.c.closed))",
+        ),
+    ],
+)
+def test_an_order_that_something_needs_stays(orm, code):
+    assert "order_by(" in shown(orm, code, "PGL102")
+
+
+def test_a_page_that_is_also_listed_gets_shown_code():
+    code = "page = Topic.objects.order_by('-id')[:3]\nreturn page.count(), list(page)"
+    run = execute("django", shown("django", code, "PGL102") + ".count()")
+    assert run.result == 3
+    assert "ORDER BY" not in run.sql[0]
+
+
+@pytest.mark.parametrize(
+    ("code", "becomes"),
+    [
+        ("return Topic.objects.order_by('views').count()", "Topic.objects.count()"),
+        (
+            "return (\n    Topic.objects\n    .order_by('views')\n    .filter(closed=True).count()\n)",
+            "Topic.objects\n        .filter(closed=True).count()",
+        ),
+        ("return Forum.objects.first().topics.order_by('-id').count()", ".topics.count()"),
+        (
+            """
+            from django.db.models import Prefetch
+            some = Prefetch("topics", Topic.objects.filter(closed=True))
+            forum = Forum.objects.prefetch_related(some).get(name="a")
+            return forum.topics.order_by("id").count()
+            """,
+            "forum.topics.order_by().count()",
+        ),
+    ],
+)
+def test_a_dead_order_is_removed(code, becomes):
+    proof = same("django", code, "PGL111", "safe")
+    assert becomes in proof.files["app/code.py"]
+    assert proof.after.sql == proof.before.sql
+
+
+def test_arguments_that_run_code_make_it_unsafe():
+    same("django", "return Topic.objects.order_by(str('id')).count()", "PGL111", "unsafe")
+
+
+def test_only_an_order_in_the_counts_own_expression_is_dead():
+    code = """
+    rows = Topic.objects.order_by("id")
+    rows.count()
+    Topic.objects.count()
+    Topic.objects.order_by().count()
+    Topic.objects.order_by("id")[:5].count()
+    Topic.objects.filter(forum__in=Forum.objects.order_by("id")[:2]).count()
+    rows.order_by("views").count()  # expect: PGL111
+    """
+    assert_marks(project("django", code), "PGL111")
+    assert_marks(project("sqlalchemy", "session.query(Topic).order_by(Topic.id).count()"), "PGL111")
