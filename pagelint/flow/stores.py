@@ -37,7 +37,8 @@ def note_store(
     if field is None and target.name in model.relations:
         field = model.fields.get(model.relations[target.name].key or "")
     if field is not None and not row.new and not field.primary:
-        frame.emit(Edited(row.model, field.name, path_of(target.value)), site)
+        fetched = not row.opaque and not row.guessed
+        frame.emit(Edited(row.model, field.name, path_of(target.value), fetched), site)
     if figures.is_figure(field) if field else row.model.startswith(FOREIGN):
         change = _change(frame, statement, target, row, value)
         if field is not None or change.how != "set":

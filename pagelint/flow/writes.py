@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from pagelint.flow.events import Action, Event
 from pagelint.flow.query import Condition, Query
+from pagelint.project.schema import FOREIGN, Relation, Schema
 from pagelint.project.symbols import Site
 from pagelint.source.codec import stored
 
@@ -32,6 +33,15 @@ def moved(path: str, arguments: dict[str, str]) -> str:
     head, dot, rest = path.partition(".")
     given = arguments.get(head)
     return f"{given}{dot}{rest}" if given else f"~{path}"
+
+
+def link_model(schema: Schema, owner: str, relation: Relation) -> str:
+    """The model of a many-to-many relation's links; a stand-in if the ORM keeps them itself."""
+    if relation.through:
+        return relation.through
+    ends = sorted([(owner, relation.name), (relation.target, relation.back or "")])
+    key, name = next(end for end in ends if end[1])
+    return f"{FOREIGN}{schema[key].name}_{name}"
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -66,6 +76,8 @@ class Write(Writing):
     skips: bool = False
     # The hooks that run for the rows to which a deletion cascades; None if that is not known.
     cascade: tuple[HookKind, ...] | None = None
+    # It cascades along every key that can't be null, whatever the key declares.
+    recursive: bool = False
     # The expression for the objects that it is given.
     objects: Site | None = None
     guessed: bool = False
@@ -123,6 +135,8 @@ class Edited(Writing):
     model: str
     field: str
     row: str
+    # The row is seen to come from the database; any other may be about to be inserted.
+    fetched: bool
 
 
 @stored

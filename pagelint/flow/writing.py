@@ -76,7 +76,7 @@ def update(
 
 def changes(frame: Frame, query: Query, values: Pairs, site: Site, new: bool = False) -> None:
     """The query's rows get these values; they are being inserted if `new`."""
-    row = _picked_row(frame, query)
+    row = picked_row(frame, query)
     for name, value in values:
         model = frame.schema[query.model]
         if query.model == FOREIGN:
@@ -97,7 +97,7 @@ def _is_locked(frame: Frame, path: str) -> bool:
     return any(isinstance(one, Row) and one.locked for one in options(held))
 
 
-def _picked_row(frame: Frame, query: Query) -> str:
+def picked_row(frame: Frame, query: Query) -> str:
     """ "post" for a filter of the key by `post.pk`, and "post.topic" for one by `post.topic_id`."""
     keys = frame.schema[query.model].primary_key or ("id",)
     for condition in query.filters:
@@ -191,13 +191,13 @@ def hook(
     function: Value,
     site: Site,
     parameter: int | str,
-    signal: Site | None = None,
 ) -> None:
     """Declare a hook. `parameter` is the position or the keyword by which it gets the row."""
     if not frame.is_root or not isinstance(function, Function):
         return
     known = frame.schema.models.get(model)
-    row: Value = Row(model, known.orm, PARAM, opaque=True) if known else UNKNOWN
+    # A many-to-many signal is given one of the two ends, not the link.
+    row = Row(model, known.orm, PARAM, opaque=True) if known and kind != "link" else UNKNOWN
     name, blank = facts.Name(site.start, site.end, HOOK_ROW), facts.Other(site.start, site.end, ())
     call = Call(site, open=True, by_framework=True)
     if isinstance(parameter, str):
@@ -205,7 +205,7 @@ def hook(
     else:
         call.args = (*[UNKNOWN] * parameter, row)
         call.nodes = (*[blank] * parameter, name)
-    declared = Hook(model, kind, on, function.info.key, signal=signal)
+    declared = Hook(model, kind, on, function.info.key)
     recorded(frame, declared, site, lambda inner: calls.call(inner, function, call))
 
 

@@ -1,0 +1,103 @@
+"""The project's writes in the order of the code, with each hook as a story of its own."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from pagelint.flow.events import A, Event, Root, Trace, Unit
+from pagelint.flow.writes import Hook, Sent, Writing
+from pagelint.project.schema import Schema
+from pagelint.project.symbols import Site
+from pagelint.rules.evidence import Evidence, Seen
+
+# How many signals deep a receiver's writes are taken for the sender's.
+_MAX_RELAYS = 2
+
+
+class Ledger:
+    def __init__(self, evidence: Evidence) -> None:
+        self.schema = evidence.schema
+        declared = {(seen.event.site, seen.action): seen for seen in evidence.all(Hook)}
+        self.hooks = [seen for seen in declared.values() if seen.action.kind != "custom"]
+        # By the key of a receiver of the project's own signals: the signals.
+        self.receivers: dict[str, list[Site | None]] = defaultdict(list)
+        for seen in declared.values():
+            if seen.action.kind == "custom":
+                self.receivers[seen.action.key].append(seen.action.signal)
+
+        # A hook knows its row, so its story replaces that of the bare function.
+        hooked = {seen.action.key for seen in self.hooks}
+        traces = [
+            Trace(trace.root, events)
+            for trace in evidence.traces
+            if trace.root.key not in hooked and "migration" not in trace.root.roles
+            if (events := tuple(e for e in trace.events if isinstance(e.action, Writing)))
+        ]
+        self._heard: dict[Site | None, list[Trace]] = defaultdict(list)
+        for trace in traces:
+            for signal in self.receivers.get(trace.root.key, ()):
+                self._heard[signal].append(trace)
+
+        self._hook_of: dict[Root, Seen[Hook]] = {}
+        for number, seen in enumerate(self.hooks):
+            root = Root("framework", f"{seen.action.key}#{number}", seen.event.site)
+            self._hook_of[root] = seen
+            traces.append(Trace(root, seen.action.events))
+        stories = tuple(Trace(t.root, tuple(self._relay(t.events, _MAX_RELAYS))) for t in traces)
+        unit = Unit(stories, tuple(evidence.reached | self.receivers.keys()))
+        self._evidence = Evidence(evidence.index, self.schema, {"": unit}, evidence.knowledge, None)
+
+    def _relay(self, events: tuple[Event[Any], ...], left: int) -> Iterator[Event[Any]]:
+        for event in events:
+            yield event
+            if left and isinstance(event.action, Sent):
+                for trace in self._heard.get(event.action.signal, ()):
+                    for inner in self._relay(trace.events, left - 1):
+                        yield replace(
+                            inner,
+                            action=inner.action.seen_from({}),
+                            chain=event.chain + inner.chain,
+                            depth=event.depth + inner.depth + 1,
+                        )
+
+    def all(self, kind: type[A]) -> list[Seen[A]]:
+        return self._evidence.all(kind)
+
+    def in_context(self, kind: type[A]) -> list[Seen[A]]:
+        return self._evidence.in_context(kind)
+
+    def hook_of(self, seen: Seen[Any]) -> Seen[Hook] | None:
+        """The hook whose story the event is part of."""
+        return self._hook_of.get(seen.root)
+
+    def hooks_of(self, model: str) -> list[Seen[Hook]]:
+        return [seen for seen in self.hooks if same_table(self.schema, seen.action.model, model)]
+
+
+def same_table(schema: Schema, one: str, other: str) -> bool:
+    """Whether rows of one model are rows of the other, or the other way round."""
+    if one == other or not one or not other:
+        return bool(one and other)
+    return one in schema[other].bases or other in schema[one].bases
+
+
+def around(seen: Seen[Any]) -> tuple[list[Event[Any]], list[Event[Any]]]:
+    """The events before and after this one that can happen in the same run."""
+    events, own = seen.trace.events, seen.event
+    place = next(index for index, event in enumerate(events) if event is own)
+    denied = {(text, not outcome) for text, outcome in own.guards}
+
+    def possible(part: tuple[Event[Any], ...]) -> list[Event[Any]]:
+        return [event for event in part if denied.isdisjoint(event.guards)]
+
+    return possible(events[:place]), possible(events[place + 1 :])
+
+
+def parting(one: Event[Any], other: Event[Any]) -> int:
+    """The place in both chains of the innermost function that leads to both events."""
+    pairs = zip(one.chain, other.chain, strict=False)
+    last = min(len(one.chain), len(other.chain)) - 1
+    return next((index for index, (a, b) in enumerate(pairs) if a != b), last)

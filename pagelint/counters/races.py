@@ -1,0 +1,185 @@
+"""Finds the changes of a figure that a concurrent one can undo."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from pagelint.counters import words
+from pagelint.counters.inference import find, is_denied
+from pagelint.counters.ledger import Ledger, around, parting, same_table
+from pagelint.flow.events import Event
+from pagelint.flow.writes import Change, Flush, Reload, Write
+from pagelint.project.bodies import body_at
+from pagelint.project.symbols import Site
+from pagelint.rules.evidence import Evidence, Seen, blame
+
+_ROW_LOCKS = frozenset(("select_for_update", "with_for_update", "for_update"))
+_BALANCES = frozenset(("balance", "credit", "stock", "point", "karma", "score"))
+# Their sessions store every object that has changed, whether or not the code names it again.
+_UNIT_OF_WORK = ("sqlalchemy",)
+
+
+@dataclass(slots=True)
+class Race:
+    seen: Seen[Change]
+    # What writes the stale value, if the code says.
+    save: Event[Any] | None
+
+
+def lost_updates(evidence: Evidence) -> dict[Site, list[Race]]:
+    """Sums done in Python on a row that others can change meanwhile."""
+    bumps = [
+        seen
+        for seen in evidence.derived(Ledger).in_context(Change)
+        if seen.action.how == "add" and not seen.action.atomic and _matters(evidence, seen.action)
+    ]
+    exposed = {seen: _is_exposed(evidence, seen) for seen in bumps}
+    races = {seen: _race(evidence, seen) if exposed[seen] else None for seen in bumps}
+    # A caller that never stores the row says nothing for or against the helper.
+    telling = [seen for seen in bumps if races[seen] or not exposed[seen]]
+    blamed = blame(telling, lambda seen: races[seen] is not None)
+    return {site: list(filter(None, map(races.get, group))) for site, group in blamed.items()}
+
+
+def _matters(evidence: Evidence, change: Change) -> bool:
+    field = evidence.schema[change.model].fields.get(change.field)
+    if is_denied(evidence, change.model, change.field) or words.is_ordinal(change.field):
+        return False
+    if field is None:
+        return change.step == "one" or "count" in change.field
+    return (
+        field.kind == "integer"
+        or not _BALANCES.isdisjoint(words.words(change.field))
+        or find(evidence, change.model, change.field) is not None
+    )
+
+
+def _is_exposed(evidence: Evidence, seen: Seen[Change]) -> bool:
+    change = seen.action
+    if change.locked or change.new or not change.row or _is_versioned(evidence, change.model):
+        return False
+    for event in reversed(around(seen)[0]):
+        if isinstance(event.action, Reload) and event.action.row == change.row:
+            break
+        # It goes on from a value that this code has put there, not from the stored one.
+        if _replaces(event, seen):
+            return False
+    return not any(_takes_lock(evidence, site, change) for site in seen.event.chain)
+
+
+def _is_versioned(evidence: Evidence, model: str) -> bool:
+    """Whether the ORM rejects a save over somebody else's."""
+    cls = evidence.index.find_class(model)
+    options = cls and evidence.index.member(cls, "__mapper_args__")
+    fields = evidence.schema[model].fields.values()
+    return any("VersionField" in field.declared_as for field in fields) or bool(
+        options and "version_id_col" in evidence.text(options.scope.site(options.node))  # type: ignore[union-attr]
+    )
+
+
+def _takes_lock(evidence: Evidence, site: Site, change: Change) -> bool:
+    """A lock that does not come with the row: a mutex, or a query run only to take it."""
+    if not site.path.endswith(".py"):
+        return False
+    body = body_at(evidence.index, site)
+    if any({"lock", "locked", "mutex"} & set(words.words(n)) for n in body.managers(site)):
+        return True
+    names = body.names(0, site.start)
+    if any("advisory" in name for name in names):
+        return True
+    locks = _ROW_LOCKS & names or any("FOR UPDATE" in name.upper() for name in names)
+    own = evidence.schema[change.model].name
+    return bool(locks) and (change.guessed or _locks_table(evidence, site, own))
+
+
+def _locks_table(evidence: Evidence, site: Site, model: str) -> bool:
+    body = body_at(evidence.index, site)
+    for node in body.nodes:
+        if getattr(node, "name", "") in _ROW_LOCKS and node.end <= site.start:
+            query = evidence.text(Site(site.path, node.start, node.end))
+            if any(word in query for word in (model, "__class__", "type(", "select_related")):
+                return True
+    return False
+
+
+def _same_cell(action: object, change: Change) -> bool:
+    return isinstance(action, Change) and (action.row, action.field) == (change.row, change.field)
+
+
+def _replaces(event: Event[Any], seen: Seen[Change]) -> bool:
+    """Whether the event surely gives the attribute a value that does not rest on its old one."""
+    action = event.action
+    return (
+        _same_cell(action, seen.action)
+        and action.pending
+        and (action.how != "add" or action.atomic)
+        and set(event.guards) <= set(seen.event.guards)
+    )
+
+
+def _race(evidence: Evidence, seen: Seen[Change]) -> Race | None:
+    change = seen.action
+    if not change.pending:
+        return Race(seen, None)
+    later = around(seen)[1]
+    for event in later:
+        action = event.action
+        if isinstance(action, Reload) and action.row == change.row:
+            return None
+        if _replaces(event, seen):
+            return None
+        if stores(evidence, event, seen):
+            return Race(seen, event)
+    return Race(seen, None) if change.orm in _UNIT_OF_WORK and not change.guessed else None
+
+
+def stores(evidence: Evidence, event: Event[Any], seen: Seen[Change]) -> bool:
+    """Whether the event writes the attribute that was changed."""
+    action, change = event.action, seen.action
+    if isinstance(action, Flush):
+        return action.orm == change.orm
+    if not isinstance(action, Write) or not action.sets(change.field):
+        return False
+    if action.bulk:
+        listed = action.op == "update" and change.field in (action.columns or ())
+        return (
+            listed
+            and "bulk" in action.api
+            and same_table(evidence.schema, action.model, change.model)
+        )
+    return (
+        action.op == "save" and action.row == change.row and not _is_rebound(evidence, seen, event)
+    )
+
+
+def _is_rebound(evidence: Evidence, seen: Seen[Change], later: Event[Any]) -> bool:
+    place = parting(seen.event, later)
+    first, second = seen.event.chain[place], later.chain[place]
+    name = seen.action.row.lstrip("~").partition(".")[0]
+    return body_at(evidence.index, first).assigns(name, first.end, second.start)
+
+
+def erased_bumps(evidence: Evidence) -> dict[Site, Race]:
+    """Saves of a whole object that put back the figure from before a bump in the database."""
+    found: dict[Site, Race] = {}
+    for seen in evidence.derived(Ledger).all(Change):
+        change = seen.action
+        if change.how != "add" or change.pending or not change.atomic or change.row[:1] in "~":
+            continue
+        before, after = around(seen)
+        if is_denied(evidence, change.model, change.field) or any(
+            _same_cell(event.action, change) and event.action.pending for event in before
+        ):
+            continue
+        for event in after:
+            action = event.action
+            if isinstance(action, Reload) and f"{change.row}.".startswith(f"{action.row}."):
+                break
+            if _same_cell(action, change) and action.pending:
+                break
+            whole = isinstance(action, Write) and action.columns is None
+            if whole and stores(evidence, event, seen):
+                found.setdefault(event.chain[parting(seen.event, event)], Race(seen, event))
+                break
+    return found

@@ -1,0 +1,56 @@
+"""What names suggest, where the writes alone leave two readings."""
+
+from __future__ import annotations
+
+import re
+
+from pagelint.project.schema import snake_case
+
+# Things that happen and are never taken back.
+_EVENTS = frozenset(
+    ("view", "hit", "click", "download", "visit", "impression", "attempt", "retry", "login", "play")
+) | {"pageview", "try", "failure", "error", "lifetime", "ever", "alltime", "sent", "redirect"}
+# Numbers that are raised, yet count nothing.
+_ORDINALS = frozenset(
+    ("position", "pos", "positionid", "order", "ordering", "sort", "index", "idx", "rank", "level")
+) | {"depth", "priority", "year", "month", "day", "lft", "rght", "weight", "offset", "id"}
+_SERIALS = frozenset(("version", "revision", "rev", "sequence", "seq", "serial", "next", "last"))
+_COUNTING = frozenset(("count", "num", "number", "total", "n", "nb", "cnt", "of", "counter"))
+_REMOVED = re.compile(r"(is_|date_)?(soft_)?(deleted|removed|trashed|discarded)(_at|_on|_date)?")
+_RECOUNTING = re.compile(
+    r"recount|recalc|recompute|reconcil|resync|synchroni[sz]e|update_dependent|denormali[sz]e"
+    r"|^reinit_|^(refresh|update|rebuild|reset|sync|fix)_\w*(count|total|stat|tracker)"
+)
+
+
+def words(name: str) -> list[str]:
+    """The words of a name, in the singular."""
+    parts = [part for part in re.split(r"[\W_]+", snake_case(name)) if part]
+    return [
+        re.sub(r"(?<=ss)es$|(?<=x)es$|(?<=[cs]h)es$|(?<!s)s$", "", re.sub("ies$", "y", part))
+        for part in parts
+    ]
+
+
+def is_named_after(field: str, *names: str) -> bool:
+    """Whether "unread_notifications" is named after, say, "Notification"."""
+    own = set(words(field)) - _COUNTING
+    return any(words(name.removesuffix("_set"))[-1:] == [word] for name in names for word in own)
+
+
+def is_tally(field: str) -> bool:
+    return not (_EVENTS | _SERIALS).isdisjoint(words(field))
+
+
+def is_ordinal(field: str) -> bool:
+    parts = words(field)
+    plural = field.endswith("s") and parts[-1:] == ["order"]
+    return not plural and _COUNTING.isdisjoint(parts) and not _ORDINALS.isdisjoint(parts[-1:])
+
+
+def marks_removal(field: str) -> bool:
+    return _REMOVED.fullmatch(field) is not None
+
+
+def recounts(function: str) -> bool:
+    return _RECOUNTING.search(function) is not None

@@ -1,0 +1,25 @@
+"""The tables and numeric columns that Django's migrations add."""
+
+from __future__ import annotations
+
+from pagelint.flow import figures
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call, Library
+from pagelint.flow.values import string
+from pagelint.flow.writes import Migrated
+
+
+def register(library: Library) -> None:
+    library.function("django.AddField", "django.CreateModel")(_operation)
+
+
+def _operation(frame: Frame, call: Call) -> None:
+    adds = call.name.endswith("AddField")
+    name = string(call.get(0, "model_name" if adds else "name")) or ""
+    app = "".join(frame.scope.path.split("/")[-3:-2])
+    model = frame.schema.named(f"{app}.{name}", frame.scope.path)
+    if model is None:
+        return
+    field = model.fields.get(string(call.get(1, "name")) or "") if adds else None
+    if not adds or (field and (field.target or figures.is_figure(field))):
+        frame.emit(Migrated(model.key, field.name if field else ""), call.site)
