@@ -20,6 +20,7 @@ from pagelint.flow.values import (
     Const,
     Instance,
     Many,
+    Term,
     Value,
     flags_of,
     lookup,
@@ -92,7 +93,8 @@ def _rows_of_page(frame: Frame, owner: Value, call: Call) -> Value | None:
     if name is None or not isinstance(owner, Instance):
         return None
     rows = loops.iterate(frame, lookup(owner.attributes, name) or UNKNOWN, call.site, None)
-    return many(rows.item, rows.over, rows.query) if call.name == "__iter__" else rows.item
+    single = call.name == "__getitem__" and not isinstance(call.get(0), Term)
+    return rows.item if single else many(rows.item, rows.over, rows.query)
 
 
 @dataclass(slots=True)
