@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pagelint.flow import numbers
 from pagelint.flow.events import Action
-from pagelint.flow.query import Operand, Query
+from pagelint.flow.query import Condition, Operand, Query
 from pagelint.flow.reads import QueryAction
 from pagelint.flow.values import NONE, Const, Many, Value, many, operand
 from pagelint.project.symbols import Site
@@ -32,6 +32,8 @@ class Pager:
     seeks: str = ""
     # A setting chose it for every view; that setting ends the event's chain.
     default: bool = False
+    # For a view that only declares its paginator: the step of the chain that is the view's.
+    view: Site | None = None
     # It is a class of the project's that slices for itself.
     own: bool = False
     # If it lets the client choose any size: where a maximum belongs, and how one is spelled.
@@ -85,12 +87,16 @@ class SizeRead(Action):
 @stored
 @dataclass(slots=True, unsafe_hash=True)
 class Creation(Action):
-    """Rows of a model are made: by a stock "admin", a "form", an "api", "code", or in "bulk"."""
+    """Rows of a model are made: by a stock "admin", a "form", an "api", "code", or in "bulk".
+
+    It is not `certain` if the code may as well mean a namesake.
+    """
 
     local: ClassVar[bool] = True
 
     model: str
     how: str
+    certain: bool = True
 
 
 def note_page(frame: Frame, before: Query | None, after: Query, site: Site) -> None:
@@ -112,7 +118,7 @@ def _step(query: Query) -> Site:
     return next((b.site for b in (query.offset, query.limit) if b and b.site), query.origin)
 
 
-def _bounds(
+def bounds(
     frame: Frame, node: facts.Slice, lower: Value, upper: Value
 ) -> tuple[Operand | None, Operand | None]:
     """A slice's offset and its size."""
@@ -131,7 +137,7 @@ def slice_query(
     frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Site
 ) -> Query:
     """`query[lower:upper]` as an offset and a limit, which is the number of rows."""
-    offset, limit = _bounds(frame, node, lower, upper)
+    offset, limit = bounds(frame, node, lower, upper)
     sliced = query.derive(site, limit=limit or query.limit, offset=offset or query.offset)
     if query.limit is None:  # a part of a page is no new page
         note_page(frame, query, sliced, site)
@@ -144,7 +150,12 @@ def slice_rows(
     """`rows[lower:upper]`, for a list in memory."""
     if rows.query is None or node.step is not None:
         return many(rows.item, rows.over, rows.query)
-    return take_rows(frame, rows, *_bounds(frame, node, lower, upper), site)
+    return take_rows(frame, rows, *bounds(frame, node, lower, upper), site)
+
+
+def is_empty(query: Query) -> bool:
+    """Whether it is a stand-in without rows, such as `none()` gives."""
+    return query.loaded and query.filters == (Condition("other"),)
 
 
 def take_rows(
@@ -156,6 +167,7 @@ def take_rows(
     pager: Pager | None = None,
 ) -> Many:
     query = rows.query
-    if query and rows.over == "rows" and limit and not query.limit and frame.language == "python":
+    whole_set = query and rows.over == "rows" and not query.limit and not is_empty(query)
+    if query and whole_set and limit and frame.language == "python":
         frame.emit(ListPage(query, offset, limit, rows.whole, rows.shared, pager), site)
     return many(rows.item, rows.over, query)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from pagelint.flow.paging import ListPage, Page, SizeRead
 from pagelint.flow.query import UNCAPPED, Query
 from pagelint.paging import orders, pages, uses
-from pagelint.paging.growth import growth
+from pagelint.paging.growth import growth, is_made_in_bulk
 from pagelint.paging.pages import placed
+from pagelint.project.schema import Field
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
     from pagelint.rules.evidence import Evidence, Seen
 
+_PYTHON_CLOCK = re.compile(r"auto_now\w*=True|\bdefault(_factory)?=(?![\w.]*func\.)[^,]*now\b")
 Placed = dict[Site, list["Seen[Page]"]]
 
 
@@ -31,10 +34,20 @@ def by_offset(evidence: Evidence) -> Placed:
         return pager is not None and (pager.default or pager.own)
 
     found = pages.pages(evidence)
-    blamed = placed(evidence, (seen for seen in found if not stands_alone(seen)), is_wrong)
+    others = [seen for seen in found if not stands_alone(seen)]
+    blamed = placed(evidence, others, is_wrong, _aliases(evidence, others))
     for seen in filter(is_wrong, filter(stands_alone, found)):
         blamed[seen.event.site].append(seen)
     return blamed
+
+
+def _aliases(evidence: Evidence, found: list[Seen[Page]]) -> list[Site]:
+    """The paginators that a function only passes its arguments on to, whatever the model."""
+    models: dict[Site, set[str]] = defaultdict(set)
+    for seen in found:
+        if seen.action.pager and not seen.action.pager.view:
+            models[seen.event.site].add(seen.action.query.model)
+    return [s for s, keys in models.items() if len(keys) > 1 and uses.only_forwards(evidence, s)]
 
 
 def in_batches(evidence: Evidence) -> Placed:
@@ -60,19 +73,43 @@ def _is_unstable(evidence: Evidence, seen: Seen[Page]) -> bool:
         field = schema[query.model].fields.get(order[0].column) if order else None
         if field is None or not orders.has_ties(schema, query, order[:1]):
             return False
-        if field.kind == "time" and "DateField" not in field.declared_as:
+        if _has_time_of_day(evidence, field):
             return False
         # With a unique order it only fails where ties run to thousands.
         return field.kind == "boolean" or bool(orders.has_ties(schema, query, order))
-    return bool(orders.has_ties(schema, query, order))
+    stamped = any(_is_stamped(evidence, query.model, key.column) for key in order)
+    return not stamped and bool(orders.has_ties(schema, query, order))
+
+
+def _is_stamped(evidence: Evidence, key: str, column: str) -> bool:
+    """Whether each row gets its own reading of Python's clock there, to the microsecond."""
+    field = evidence.schema[key].fields.get(column)
+    if field is None or field.site is None or not _has_time_of_day(evidence, field):
+        return False
+    # MySQL drops the fraction unless it is told not to.
+    exact = evidence.knowledge.dialect != "mysql" and not is_made_in_bulk(evidence, key)
+    return exact and bool(_PYTHON_CLOCK.search(evidence.text(field.site)))
+
+
+def _has_time_of_day(evidence: Evidence, field: Field) -> bool:
+    declared = evidence.text(field.site) if field.site else field.declared_as
+    return field.kind == "time" and "time" in declared.replace(field.name, "", 1).lower()
 
 
 def unstable(evidence: Evidence) -> Placed:
     """Each order is a mistake of its own, so a helper that is given several is not the place."""
     found = pages.pages(evidence)
     by_order: dict[object, list[Seen[Page]]] = defaultdict(list)
+    # Code that picks among orders, some out of sight, is not known to ever pick none.
+    picking = {
+        (seen.event.chain, seen.action.query.origin)
+        for seen in found
+        if any(key.column in ("", "?") for key in seen.action.query.order or ())
+    }
     for seen in found:
-        if _is_unstable(evidence, seen):
+        query = seen.action.query
+        doubtful = not query.order and (seen.event.chain, query.origin) in picking
+        if not doubtful and _is_unstable(evidence, seen):
             by_order[seen.action.query.model, seen.action.query.order_site].append(seen)
     sharing: dict[Site, list[Seen[Page]]] = defaultdict(list)
     for seen in found:
@@ -125,8 +162,15 @@ def uncapped(evidence: Evidence) -> dict[Site, tuple[Seen[Page], SizeRead | None
                 # A call that leaves out the maximum may be wrong for only some of its callers.
                 place = site if pager.family == "flask" else pager.uncapped
             else:
-                reads = {e.site: e.action for e in seen.trace.events if type(e.action) is SizeRead}
-                if len(reads) == 1:
-                    place, read = reads.popitem()
+                place, read = _source_of_size(evidence, seen) or (site, None)
             found.setdefault(place, (seen, read))
     return found
+
+
+def _source_of_size(evidence: Evidence, seen: Seen[Page]) -> tuple[Site, SizeRead] | None:
+    reads = {e.site: e.action for e in seen.trace.events if isinstance(e.action, SizeRead)}
+    limit = seen.action.query.limit
+    if len(reads) > 1 and limit and limit.site:
+        words = re.findall(r"\w+", evidence.text(limit.site))
+        reads = {site: read for site, read in reads.items() if read.name in words}
+    return reads.popitem() if len(reads) == 1 else None

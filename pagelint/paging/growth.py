@@ -14,7 +14,7 @@ from pagelint.project.schema import FOREIGN, Model
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.rules.evidence import Evidence, Seen
 
 _POSITIONS = {"position", "order", "ordering", "sort", "sortorder", "sortkey", "sortindex"}
 _POSITIONS |= {"displayorder", "orderindex", "menuorder", "sortposition"}
@@ -23,7 +23,9 @@ _ADMIN = {"admin", "dashboard", "management", "manage", "control", "backoffice",
 _SEEDING = {"migrations", "alembic", "fixtures", "populate", "seed", "seeds", "factories", "demo"}
 _SEEDING |= {"install", "setup", "bootstrap", "testutils", "testing", "fake", "faker"}
 # The frameworks' own tables that only administrators fill.
-_SMALL_ELSEWHERE = {FOREIGN + name for name in ("Group", "Permission", "ContentType", "Site")}
+_SMALL_ELSEWHERE = {
+    FOREIGN + name for name in ("group", "permission", "contenttype", "site", "flatpage")
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,39 +60,48 @@ def _verdicts(evidence: Evidence) -> dict[str, Growth | None]:
     return {}
 
 
-def _creations(evidence: Evidence) -> dict[str, list[tuple[Site, str]]]:
+def _creations(evidence: Evidence) -> dict[str, list[Seen[Creation]]]:
     found = defaultdict(list)
-    for seen in evidence.all(Creation):
-        site, model = seen.event.site, evidence.schema[seen.action.model]
-        if _SEEDING.isdisjoint(_words(site)):
+    for seen in sorted(evidence.all(Creation), key=lambda seen: seen.event.site):
+        model = evidence.schema[seen.action.model]
+        if _SEEDING.isdisjoint(_words(seen)):
             for key in (model.key, *model.bases):
-                found[key].append((site, seen.action.how))
-    return {key: sorted(places) for key, places in found.items()}
+                found[key].append(seen)
+    return found
 
 
-def _words(site: Site) -> set[str]:
-    return set(re.split(r"[/_.]", site.path.replace("management/commands", "commands")))
+def _words(seen: Seen[Creation]) -> set[str]:
+    return set(re.split(r"[/_.]", seen.event.site.path.replace("management/commands", "commands")))
 
 
 def _of_table(evidence: Evidence, model: Model) -> Growth | None:
-    if model.key in _SMALL_ELSEWHERE or _has_position(model):
+    if model.key.lower() in _SMALL_ELSEWHERE or _has_position(model):
         return None
     made = evidence.derived(_creations).get(model.key, [])
-    public = [(site, how) for site, how in made if how != "admin" and not _by_staff(site, how)]
+    public = [seen for seen in made if seen.action.how != "admin" and not _by_staff(seen)]
     # Nearly every model is in the stock admin, but a form made for staff says who fills it;
     # an API for the same rows then serves the same people.
-    if any(how == "form" and _by_staff(site, how) for site, how in made):
-        public = [(site, how) for site, how in public if how != "api"]
-    if public:
-        site, _ = min(public, key=lambda place: place[1] == "api")
-        return Growth("code outside the admin creates its rows", site)
-    if any(how in ("admin", "form") for _, how in made) and not model.name.endswith("User"):
+    if any(seen.action.how == "form" and _by_staff(seen) for seen in made):
+        public = [seen for seen in public if seen.action.how != "api"]
+    if shown := [seen for seen in public if seen.action.certain]:
+        best = min(shown, key=lambda seen: ("commands" in _words(seen), seen.action.how == "api"))
+        in_bulk = best.action.how == "bulk"
+        reason = (
+            "its rows are created in bulk" if in_bulk else "code outside the admin creates rows"
+        )
+        return Growth(reason, best.event.site)
+    by_hand = any(seen.action.how in ("admin", "form") for seen in made)
+    if by_hand and not public and not model.name.endswith("User"):
         return None
     return Growth("nothing in sight bounds it")
 
 
-def _by_staff(site: Site, how: str) -> bool:
-    return how != "bulk" and not _ADMIN.isdisjoint(_words(site))
+def _by_staff(seen: Seen[Creation]) -> bool:
+    return seen.action.how != "bulk" and not _ADMIN.isdisjoint(_words(seen))
+
+
+def is_made_in_bulk(evidence: Evidence, key: str) -> bool:
+    return any(seen.action.how == "bulk" for seen in evidence.derived(_creations).get(key, ()))
 
 
 def _has_position(model: Model) -> bool:

@@ -52,9 +52,11 @@ def has_ties(schema: Schema, query: Query, order: tuple[Order, ...]) -> bool | N
         return False
     if query.distinct == "on" or query.inner or any("" in key for key in keys):
         return None
-    # Filters that are out of sight may hold the rest of a key.
+    # The rest of a key may be held by filters out of sight, or by other columns that decide it.
     unseen = query.opaque or any(c.op == "other" or "." in c.column for c in query.filters)
-    if unseen and any(key & columns for key in keys):
+    if any(
+        key & columns and (unseen or len(known - key - columns) >= len(key - known)) for key in keys
+    ):
         return None
     aggregates = {annotation.name for annotation in query.annotations if annotation.function}
     repeats = [name in aggregates or _repeats(schema, model, name) for name in columns - {""}]

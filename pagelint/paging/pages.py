@@ -41,8 +41,15 @@ def _pages(evidence: Evidence) -> list[Seen[Page]]:
                 seen = _continued(found[before[-1]], seen)
         earlier.append(len(found))
         found.append(seen)
-    found = [seen for index, seen in enumerate(found) if index not in superseded]
-    return without_guesses(found)
+    return without_guesses([_of_view(s) for n, s in enumerate(found) if n not in superseded])
+
+
+def _of_view(seen: Seen[Page]) -> Seen[Page]:
+    """The calls of `super()` that lead to a view's paginator are no part of the story."""
+    pager, chain = seen.action.pager, seen.event.chain
+    if pager is None or pager.view not in chain[1:]:
+        return seen
+    return Seen(replace(seen.event, chain=chain[chain.index(pager.view) :]), seen.trace)
 
 
 def _leads_to(first: Seen[Page], second: Seen[Page]) -> bool:
@@ -62,15 +69,16 @@ def _continued(first: Seen[Page], second: Seen[Page]) -> Seen[Page]:
 
 
 def without_guesses(found: list[S]) -> list[S]:
-    """Code that is seen with a known model is judged by that; a declaration needs one."""
+    """Code that is seen with a known model is judged by that; generic code needs one."""
     known = {seen.event.site for seen in found if seen.action.query.model != FOREIGN}
 
     def is_guess(seen: S) -> bool:
         query, pager = seen.action.query, getattr(seen.action, "pager", None)
         if query.model != FOREIGN:
             return False
-        abstract = seen.root.kind == "framework" and not query.parent and not query.filters
-        return seen.event.site in known or bool(pager and (query.flags & PARAM or abstract))
+        inherited = pager and pager.view and len(seen.event.chain) > 1
+        generic = seen.root.key.endswith("__getitem__") or (pager and query.flags & PARAM)
+        return seen.event.site in known or bool(inherited or generic)
 
     return [seen for seen in found if not is_guess(seen)]
 
@@ -98,13 +106,14 @@ def is_numbered(evidence: Evidence, seen: Seen[Page]) -> bool:
         return False
     if not is_chosen(evidence, query.offset, seen.action.pager is not None):
         return False
-    if query.limit is None:
-        return query.offset is not None and bool(query.offset.flags & REQUEST)
-    return query.limit.constant != 1
+    return query.limit is not None and query.limit.constant != 1
 
 
 def placed(
-    evidence: Evidence, found: Iterable[S], is_wrong: Callable[[S], bool]
+    evidence: Evidence,
+    found: Iterable[S],
+    is_wrong: Callable[[S], bool],
+    avoided: Iterable[Site] = (),
 ) -> dict[Site, list[S]]:
     """Where each fault stands: in the helper if every caller is wrong, else at those that are.
 
@@ -120,12 +129,17 @@ def placed(
     # A call that is wrong on one branch is a wrong call.
     firsts = {seen.event.chain[0] for seen in wrong}
     cleared = {(s.path, s.start) for chain in right if chain[0] not in firsts for s in chain}
+    cleared |= {(site.path, site.start) for site in avoided}
     blamed: dict[Site, list[S]] = defaultdict(list)
     for seen in wrong:
         chain = seen.event.chain
         end = next((n for n, s in enumerate(chain) if (s.path, s.start) in cleared), len(chain))
         blamed[chain[max(end - 1, 0)]].append(seen)
-    return blamed
+    # One query that branches page in several ways is one mistake.
+    first: dict[object, Site] = {}
+    for site in sorted(blamed):
+        first.setdefault(frozenset((s.root.key, s.action.query.origin) for s in blamed[site]), site)
+    return defaultdict(list, {site: blamed[site] for site in first.values()})
 
 
 def story(seen: Seen[Any]) -> list[tuple[Site | None, str]]:

@@ -85,18 +85,22 @@ def unbounded(evidence: Evidence) -> dict[Site, list[Seen[Count]]]:
             return False
         if per_row.runs_per_row(evidence, seen, query) or not growth(evidence, query):
             return False
-        narrowed = query.filters or query.parent or query.opaque or query.joins or query.guessed
-        if narrowed and not page_beside(evidence, seen):
+        narrowed = query.filters or query.optional or query.parent or query.joins
+        if (narrowed or query.opaque or query.guessed) and not page_beside(evidence, seen):
             return False
         return not uses.is_cached(evidence, seen)
 
-    answering = [seen for seen in evidence.in_context(Count) if seen.root.handler]
+    def answers(seen: Seen[Count]) -> bool:
+        taken = evidence.derived(_by_trace).get(id(seen.trace), ())
+        return seen.root.handler or any(s.action.pager and s.action.pager.view for s in taken)
+
+    answering = [seen for seen in evidence.in_context(Count) if answers(seen)]
     # A job that shares the helper has every right to the exact number.
-    others = [seen for seen in evidence.in_context(Count) if not seen.root.handler]
+    others = [seen for seen in evidence.in_context(Count) if not answers(seen)]
     handled = {seen.event.chain[-1] for seen in answering}
     sharing = [s for s in others if s.event.site in handled and s.root.key not in evidence.reached]
     found = pages.without_guesses([*answering, *sharing])
-    return pages.placed(evidence, found, lambda seen: seen.root.handler and is_wrong(seen))
+    return pages.placed(evidence, found, lambda seen: answers(seen) and is_wrong(seen))
 
 
 def without_sentinel(evidence: Evidence) -> Iterator[tuple[Seen[Any], Site]]:

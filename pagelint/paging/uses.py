@@ -161,3 +161,11 @@ def step_in_loop(evidence: Evidence, seen: Seen[Any]) -> Site:
         if spot and any(isinstance(outer.node, _LOOPS) for outer in spot.upwards()):
             return site
     return seen.event.site
+
+
+def only_forwards(evidence: Evidence, site: Site) -> bool:
+    """Whether the call is all that its function does, and fixes none of its own arguments."""
+    spot = spot_at(evidence, site)
+    if spot is None or not spot.functions or len(spot.functions[0].body.get()) > 1:
+        return False
+    return not any(isinstance(node, facts.Constant) for node in walk([spot.statement.node]))

@@ -123,6 +123,8 @@ def take(frame: Frame, rows: Value, request: Request) -> Value:
     limit = operand(request.size, request.size_site)
 
     def one(source: Value) -> Value:
+        if isinstance(source, Query) and paging.is_empty(source):
+            return source
         if isinstance(source, Query) and source.loaded:
             source = loops.iterate(frame, source, site, None)
         if isinstance(source, Query):
@@ -156,11 +158,11 @@ def listed(frame: Frame, rows: Value, site: Site) -> Value:
 @contextmanager
 def own_paginator(frame: Frame, pager: Pager, places: tuple[Site, ...]) -> Iterator[None]:
     """Pages that the project's paginator takes meanwhile are those of the view at `places`."""
-    first = len(frame.events)
+    first, own = len(frame.events), replace(pager, own=True, view=places[0])
     yield
     for index, event in enumerate(frame.events[first:], first):
         if isinstance(event.action, Page) and event.action.pager is None:
-            action = replace(event.action, pager=replace(pager, own=True, counts=False))
+            action = replace(event.action, pager=own)
             frame.events[index] = replace(event, action=action, chain=places + event.chain)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from pagelint.flow.events import Root
@@ -13,8 +14,13 @@ from pagelint.project.symbols import ClassInfo, FunctionInfo, Site, Variable, la
 from pagelint.source import facts
 
 LIBRARY = Library()
-_ADMIN_CLASSES = ("Admin", "Inline", "ModelView", "SnippetViewSet")
-_Found = Iterator[tuple[Model, str, Site]]
+_CLASSES = {
+    "form": ("Form", "CreateView"),
+    "api": ("Serializer", "Schema", "Mutation"),
+    "admin": ("Admin", "Inline", "ModelView", "SnippetViewSet"),
+}
+_CREATING = re.compile(r"(?:Create|Add|New)(\w+?)(?:View|Form)?|(\w+?)(?:Create|Add)(?:View|Form)?")
+_Found = Iterator[tuple[list[Model], str, Site]]
 
 
 @LIBRARY.entries.append
@@ -25,8 +31,9 @@ def _entries(frame: Frame, subject: ClassInfo | FunctionInfo) -> Iterator[Entry]
         found, site = [] if subject.nested else list(_called(frame, subject)), subject.site
 
     def run(frame: Frame) -> None:
-        for model, how, place in found:
-            frame.emit(Creation(model.key, how), place)
+        for models, how, place in found:
+            for model in models:
+                frame.emit(Creation(model.key, how, len(models) == 1), place)
 
     if found:
         yield Entry(Root("framework", f"{subject.key}.<creates>", site), run)
@@ -54,41 +61,50 @@ def _declared(frame: Frame, cls: ClassInfo) -> _Found:
         if isinstance(node, facts.Call) and last_name(node) == "register":
             nodes += node.args
     models = [model for node in nodes for model in _named(frame, node)]
-    if not models:
-        return
+    if not models and (named := _CREATING.fullmatch(cls.name)):
+        models = frame.schema.called(named[1] or named[2])
+    if models and (how := _kind_of_class(frame, cls)):
+        yield models, how, cls.site(cls.node)
+
+
+def _kind_of_class(frame: Frame, cls: ClassInfo) -> str:
     names = [*(base.name for base in frame.index.ancestors(cls)), *frame.index.library_bases(cls)]
-    if any(name.endswith(("Form", "CreateView")) for name in names):
-        how = "form"
-    elif any(name.endswith(("Serializer", "Schema", "Mutation")) for name in names):
-        how = "api"
-    elif any(name.endswith(_ADMIN_CLASSES) for name in names):
-        how = "admin"
-    else:
-        return
-    yield from ((model, how, cls.site(cls.node)) for model in models)
+    kinds = (how for how, endings in _CLASSES.items() if any(n.endswith(endings) for n in names))
+    return next(kinds, "")
 
 
 def _called(frame: Frame, info: FunctionInfo) -> _Found:
     for node in frame.machine.syntax.usage(info.node).nodes.values():
         if not isinstance(node, facts.Call):
             continue
-        name, site = last_name(node.func), info.scope.site(node)
-        how = "bulk" if "bulk" in name or "insert" in name else "code"
-        models = _named(frame, node.func)
+        name, models = last_name(node.func), _named(frame, node.func)
         if name == "insert" and node.args:
             models = _named(frame, node.args[0])
         if not models and "create" in name and isinstance(node.func, facts.Attribute):
             models = _receiver(frame, info, node.func.value)
-        elif name == "cls" and info.owner and (own := frame.schema.of_class(info.owner.key)):
-            models = [own]
-        yield from ((model, how, site) for model in models)
+        elif name == "cls":
+            models = _own(frame, info)
+        if not models:
+            continue
+        how = "bulk" if "bulk" in name or "insert" in name else "code"
+        if how == "code" and info.owner:
+            kind = _kind_of_class(frame, info.owner)
+            how = kind if kind in ("form", "api") else how
+        yield models, how, info.scope.site(node)
+
+
+def _own(frame: Frame, info: FunctionInfo) -> list[Model]:
+    model = info.owner and frame.schema.of_class(info.owner.key)
+    return [model] if model else []
 
 
 def _receiver(frame: Frame, info: FunctionInfo, node: facts.Node) -> list[Model]:
     """The models that `Model`, `Model.objects` or `row.relation` may stand for."""
     if not isinstance(node, facts.Attribute):
         return _named(frame, node)
-    targets = {m.relations[node.name].target for m in frame.schema.with_relation(node.name)}
-    if last_name(node.value) == "cls" and info.owner:
-        targets = {own.key for own in [frame.schema.of_class(info.owner.key)] if own}
-    return _named(frame, node.value) or [frame.schema[key] for key in sorted(targets)]
+    holder, related = last_name(node.value), frame.schema.with_relation(node.name)
+    if holder == "cls" or holder[:1].isupper():
+        return _named(frame, node.value) or _own(frame, info)
+    likely = _own(frame, info) if holder == "self" else frame.schema.called(holder)
+    owners = [model for model in likely if node.name in model.relations] or related
+    return [frame.schema[key] for key in sorted({m.relations[node.name].target for m in owners})]

@@ -10,13 +10,26 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.paging import Pager
 from pagelint.flow.query import STEP
-from pagelint.flow.values import NONE, UNKNOWN, Instance, Many, Value, items, many, shared, unknown
+from pagelint.flow.values import (
+    NONE,
+    TRUE,
+    UNKNOWN,
+    Instance,
+    Many,
+    Value,
+    items,
+    lookup,
+    many,
+    shared,
+    unknown,
+)
 from pagelint.frameworks.paging import common
 from pagelint.frameworks.paging.common import CLIENT, Request, kind_of, option
 from pagelint.project.symbols import ClassInfo, External, Site
 
 LIBRARY = Library(packages=("django",))
 _PAGINATORS = ("django.Paginator", "django.AsyncPaginator")
+_OF_VIEW = "<of view>"
 _LIST_VIEWS = ("ListView", "MultipleObject", "FilterView", "SingleTableView", "Archive")
 
 
@@ -63,8 +76,9 @@ def _page(frame: Frame, owner: Value, call: Call) -> Value | None:
     if call.name == "get_page" and frame.index.member(owner.cls, "page"):
         return calls.send(frame, owner, replace(call, name="page"))
     counts = frame.index.member(owner.cls, "count") is None
-    pager = Pager("django", common.class_name(owner), counts)
     places = common.places_of(owner) or (call.site,)
+    view = places[0] if lookup(owner.attributes, _OF_VIEW) else None
+    pager = Pager("django", common.class_name(owner), counts, view=view)
     request = Request(pager, places, number, option(frame, owner, "per_page", UNKNOWN))
     rows = common.take(frame, option(frame, owner, "object_list", UNKNOWN), request)
     return common.page_object(frame, "object_list", rows, paginator=owner)
@@ -116,7 +130,13 @@ def _get_paginator(frame: Frame, view: Value, call: Call) -> Value | None:
     given = call.get(0, "queryset") or UNKNOWN, call.get(1, "per_page") or UNKNOWN
     made = calls.call(frame, cls, Call(call.site, given, by_framework=True))
     places = _places(frame, view)
-    return each(made, lambda one: common.placed(one, places) if isinstance(one, Instance) else one)
+
+    def equip(one: Value) -> Value:
+        if not isinstance(one, Instance):
+            return one
+        return common.with_attributes(common.placed(one, places), **{_OF_VIEW: TRUE})
+
+    return each(made, equip)
 
 
 @LIBRARY.method("paginate_queryset")

@@ -114,7 +114,8 @@ def _paginate_in_view(frame: Frame, view: Value, call: Call) -> Value | None:
 
 def _pager(paginator: Instance) -> Pager:
     default = lookup(paginator.attributes, _BY_DEFAULT) is not None
-    return Pager("drf", common.class_name(paginator), default=default)
+    view = next(iter(common.places_of(paginator)), None)
+    return Pager("drf", common.class_name(paginator), default=default, view=view)
 
 
 def _backends(frame: Frame, view: Instance) -> tuple[Value, ...]:
