@@ -72,7 +72,9 @@ def fetch_related(frame: Frame, row: Row, call: Call) -> Value:
         name = (string(value) or "").partition("__")[0]
         if (relation := frame.schema[row.model].relations.get(name)) is not None:
             query = rows.related_query(frame, row, relation, None, call.site)
-            rows.read(frame, query.derive(call.site, style="queryset", bare=True), "load", call.site)
+            rows.read(
+                frame, query.derive(call.site, style="queryset", bare=True), "load", call.site
+            )
     _fetch(frame, row, call.receiver, call.args, call)
     return NONE
 

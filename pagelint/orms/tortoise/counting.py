@@ -1,0 +1,144 @@
+"""How Tortoise spells the fixes of the count rules."""
+
+from __future__ import annotations
+
+import re
+
+from pagelint.findings import Level
+from pagelint.fixes import measuring, ordering
+from pagelint.fixes.cases import Advice, Case, is_untouchable
+from pagelint.fixes.counting import COUNTER_CACHE, Counting, shown
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.spots import Spot
+from pagelint.flow.query import Annotation
+from pagelint.flow.reads import Aggregate, Count, Measure, Read
+from pagelint.orms import batching
+from pagelint.orms.batching import Batch
+from pagelint.project.symbols import Site
+from pagelint.source import facts
+
+_CONDITIONS = dict.fromkeys(("filter", "get", "get_or_none", "exists"), "filter")
+_CONDITIONS |= {"exclude": "exclude"} | dict.fromkeys(("all", "count", "order_by"), "")
+_ROWS = _CONDITIONS | {name: name for name in ("order_by", "select_related", "prefetch_related")}
+_ROWS |= {"first": ""}
+
+
+def _listed(rows: Spot) -> str:
+    *_, before = rows.source[: rows.node.start].rpartition("async ")
+    streamed = re.fullmatch(r"for\s+\w+\s+in\s+", before) is not None
+    return f"await {rows.text}" if streamed else f"list({rows.text})"
+
+
+def _for_all(draft: Draft, batch: Batch) -> str:
+    model = draft.project(batch.spot, batch.model.key)
+    return f"await {model}.filter({batch.attribute}__in={batch.keys}){batch.rest}"
+
+
+def _counts(draft: Draft, batch: Batch) -> str:
+    count = draft.library(batch.spot, "Count", "tortoise.functions")
+    key, number, counted = (
+        draft.string(batch.spot, name)
+        for name in (batch.attribute, "n", (batch.model.primary_key or ("id",))[0])
+    )
+    lines = (
+        _for_all(draft, batch),
+        f".annotate(n={count}({counted}))",
+        f".group_by({key})",
+        f".values_list({key}, {number})",
+    )
+    return batching.counted(draft, batch, "\n    ".join(lines))
+
+
+def _present(draft: Draft, batch: Batch) -> str:
+    key = draft.string(batch.spot, batch.attribute)
+    return batching.present(draft, batch, f"{_for_all(draft, batch)}.values_list({key}, flat=True)")
+
+
+class TortoiseCounting(Counting):
+    deriving = (
+        *("all", "filter", "exclude", "order_by", "distinct", "annotate", "only", "using_db"),
+        *("select_related", "prefetch_related", "values", "values_list"),
+    )
+
+    def _queryset(self, draft: Draft, case: Case[Measure], query: Spot) -> str:
+        """Neither a relation nor a query for values can be counted as it is."""
+        call, parent = query.method_call, case.query.parent
+        if call and call[1] in ("values", "values_list"):
+            require(not case.query.distinct and not case.query.group)
+            query = call[0]
+        else:
+            require(case.query.shape == "rows")
+        is_relation = parent is not None and query.method_call is None
+        return draft.receiver(query) + (".all()" if is_relation else "")
+
+    def count_of(self, draft: Draft, case: Case[Measure], query: Spot) -> str:
+        return f"await {self._queryset(draft, case, query)}.count()"
+
+    def any_rows(self, draft: Draft, case: Case[Measure], rows: Spot) -> str:
+        query = measuring.query_under(self, case, rows)
+        return f"await {self._queryset(draft, case, query)}.exists()"
+
+    def exists_of(self, draft: Draft, case: Case[Count]) -> str:
+        return f"await {super().exists_of(draft, case)}"
+
+    def pointless_order(self, case: Case[Count]) -> Advice:
+        advice = super().pointless_order(case)
+        order = ordering.order_in_own_expression(case.evidence, case.group[0])
+        call = order and order.method_call
+        if not (advice.fix and order and call) or not case.query.parent or call[0].method_call:
+            return advice
+        # A relation has no `count` of its own.
+        start = order.node.start + order.text.index("order_by", len(call[0].text))
+        site = Site(order.site.path, start, order.node.end)
+        level, message = advice.fix.level, advice.fix.message
+        fix = case.draft(level, message, lambda draft: draft.edit(site, "all()"), case.event.site)
+        return Advice(f"Write `all()` in place of {case.evidence.quote(site)}", fix)
+
+    def per_row_count(self, case: Case[Count]) -> Advice:
+        return Advice(
+            "Count for all rows in one grouped query, and look the number up in place of "
+            f"{case.evidence.quote(case.site)}; {COUNTER_CACHE}",
+            shown(
+                "Count for all rows at once", batching.showing(case, _CONDITIONS, _listed, _counts)
+            ),
+        )
+
+    def reads_with_rows(self, case: Case[Read]) -> str:
+        how = case.action.how
+        if how == "exists":
+            return batching.showing(case, _CONDITIONS, _listed, _present)
+
+        def spell(draft: Draft, batch: Batch) -> str:
+            require(case.query.shape == "rows")
+            return batching.grouped(draft, batch, _for_all(draft, batch), how)
+
+        return batching.showing(case, _ROWS, _listed, spell)
+
+    def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
+        schema, own = case.evidence.schema, case.evidence.schema[case.query.model]
+        passed, path = schema.follow(own.key, annotation.path), annotation.path.split(".")
+        is_key = len(path) == len(passed) or schema[passed[-1].target].primary_key == (path[-1],)
+        if annotation.function == "count" and is_key and annotation.site:
+
+            def distinct(draft: Draft) -> None:
+                count = draft.at(annotation.site)
+                require(isinstance(count.node, facts.Call) and len(count.node.args) == 1)
+                assert isinstance(count.node, facts.Call)
+                require("distinct" not in [keyword.name for keyword in count.node.keywords])
+                end = count.node.args[0].end
+                draft.edit(Site(count.site.path, end, end), ", distinct=True")
+
+            level: Level = "shown" if is_untouchable(case.query) else "unsafe"
+            fix = case.draft(level, "Count distinct rows", distinct, annotation.site)
+            return Advice("Add `distinct=True`, or count in a query of its own", fix)
+        code = (
+            f"# `ids` lists the keys of the `{own.name}` rows.\n"
+            f"dict(\n    await {own.name}.filter(pk__in=ids)\n"
+            f"    .annotate(n={case.evidence.text(annotation.site or case.site)})\n"
+            f'    .values_list("{(own.primary_key or ("id",))[0]}", "n")\n)'
+        )
+        message = "Compute each aggregate in a query of its own"
+        return Advice(message, shown(message, code))
+
+
+COUNTING = TortoiseCounting()
