@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from pagelint import __version__
-from pagelint.cli import check, rule
+from pagelint.cli import check, counters, rule
 from pagelint.report.terminal import printable, tell
 from pagelint.settings import UsageError
 
-_SUBCOMMANDS = (check, rule)
+_SUBCOMMANDS = (check, counters, rule)
 
 
 class _Parser(argparse.ArgumentParser):

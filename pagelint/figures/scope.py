@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from pagelint.figures.served import Served
 from pagelint.flow.bodies import Test
@@ -138,11 +139,16 @@ def _told_apart(served: Served, needs: list[Need]) -> tuple[list[Input], list[In
         tested = inputs([(context, test)])
         # That a filter's value is present says nothing about which it is.
         if not (_only_present(test, outcome) and all(one in values for one in tested)):
-            tested = _closure(tested, lambda one: one not in key)
+            tested = _closure(tested, partial(_is_new, known=key))
             key += tested
             leaves += [one for one in tested if one.free]
     leaves += [owner for owner in owners if owner.path != ("self",)]
     return key + owners, [leaf for leaf in leaves if not _AMBIENT.fullmatch(leaf.path[-1])]
+
+
+def _is_new(one: Input, known: list[Input]) -> bool:
+    """A test of what was read leads back to the key, and no further."""
+    return one not in known
 
 
 def _holder(served: Served) -> list[Input]:

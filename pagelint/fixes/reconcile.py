@@ -1,0 +1,193 @@
+"""Writes the program that recounts a counter."""
+
+from __future__ import annotations
+
+import keyword
+from collections.abc import Iterator
+from textwrap import indent
+from typing import TYPE_CHECKING
+
+from pagelint import orms
+from pagelint.counters.model import Counter, Definition
+from pagelint.fixes.recount import Recount, RefusedError, Spelling, constant
+from pagelint.flow.query import Condition
+from pagelint.project.layout import Layout
+from pagelint.project.schema import Model
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence
+
+_OPERATORS = ("=", "!=", "<", "<=", ">", ">=", "null")
+# What the program imports for itself, which no model may hide.
+_TAKEN = ("Count", "Sum", "Q", "QuerySet", "COUNTER", "select", "update", "func", "fn", "rows")
+_PROGRAM = '''\
+"""Recounts a stored counter. It also serves as the counter's backfill.
+
+    {usage}
+"""
+
+{imports}
+
+COUNTER = {name!r}
+
+
+{helpers}{define} _batch({context}last, size):
+{batch}
+
+
+{define} _locked({context}ids):
+{locked}
+
+
+{define} _actual({context}ids):
+{actual}
+
+
+{define} _drifted({context}stored):
+    actual = {wait}_actual({context}list(stored)) if stored else {{}}
+    figures = [(key, old, actual.get(key) or 0) for key, old in stored.items()]
+    return [(key, old, new) for key, old, new in figures if old != new]
+
+
+{define} _mend({context}ids):
+    # Counted again with the parents locked, so that no bump made meanwhile is lost.
+{mend}
+    return drifted
+
+
+{define} reconcile({context}batch_size=500, pause=0.1, sample=1.0, dry_run=False):
+    """Check the parents in batches, `pause` seconds apart, and store the true figures.
+
+    `sample` is the share of the parents to check. A `dry_run` only reports.
+    """
+    report = dict(checked=0, wrong=0, negative=0, null=0, too_high=0, too_low=0, examples=[])
+    last = None
+    while stored := {wait}_batch({context}last, batch_size):
+        last = list(stored)[-1]
+        stored = {{key: old for key, old in stored.items() if random.random() < sample}}
+        drifted = {wait}_drifted({context}stored)
+        if drifted and not dry_run:
+            drifted = {wait}_mend({context}[key for key, _, _ in drifted])
+{commit}        report["checked"] += len(stored)
+        for key, old, new in drifted:
+            report["wrong"] += 1
+            report["null"] += old is None
+            report["negative"] += old is not None and old < 0
+            report["too_high"] += max((old or 0) - new, 0)
+            report["too_low"] += max(new - (old or 0), 0)
+            if len(report["examples"]) < 10:
+                report["examples"].append({{"key": key, "stored": old, "actual": new}})
+        {sleep}(pause)
+    print(COUNTER, "(dry run)" if dry_run else "(mended)", report)
+    return report
+'''
+
+
+def reconciliation(evidence: Evidence, counter: Counter, root_name: str) -> str:
+    """Raises `RefusedError` unless the counter's definition is certain."""
+    definition = _certain(evidence, counter)
+    parent, child = evidence.schema[counter.model], evidence.schema[definition.child]
+    names: dict[str, str] = {}
+    imports: list[str] = []
+
+    def name(model: Model) -> str:
+        if model.key not in names:
+            path, _, qualname = model.key.partition("::")
+            if model.abstract or not qualname.isidentifier():
+                raise RefusedError(f"no concrete class for `{model.name}` is in sight")
+            alias = qualname
+            while alias in (*names.values(), *_TAKEN):
+                alias += "_"
+            module = _module(evidence.index.layout, path, root_name)
+            imports.append(f"from {module} import {qualname}{f' as {alias}' * (alias != qualname)}")
+            names[model.key] = alias
+        return names[model.key]
+
+    part = orms.part(parent.orm if child.orm in (parent.orm, "") else "sql", "reconcile")
+    assert part is not None
+    recount = Recount(parent, counter.field, child, definition, evidence.knowledge.dialect, name)
+    return _program(part.spell(recount), counter.name, imports)
+
+
+def _certain(evidence: Evidence, counter: Counter) -> Definition:
+    definition, parent = counter.definition, evidence.schema[counter.model]
+    if definition is None:
+        raise RefusedError("it tallies events, which leave no rows to count")
+    if definition.doubt:
+        raise RefusedError(definition.doubt)
+    if counter.field not in parent.fields:
+        raise RefusedError("its column is not in sight")
+    if len(parent.primary_key) != 1:
+        raise RefusedError(f"`{parent.name}` has no one-column primary key to walk in batches")
+    for condition, negated in _comparisons(definition.conditions, False):
+        *path, last = condition.column.split(".")
+        passed = evidence.schema.follow(definition.child, ".".join(path)) if path else []
+        field = evidence.schema[passed[-1].target if passed else definition.child].fields.get(last)
+        if field is None or len(passed) < len(path) or any(step.many for step in passed):
+            raise RefusedError(f"its condition on `{condition.column}` is not on a plain column")
+        if condition.op not in _OPERATORS:
+            raise RefusedError(f"its condition on `{condition.column}` is not a plain comparison")
+        # Python, and Django's `exclude`, take NULL for "not that"; SQL takes it for neither.
+        denies = negated or condition.op == "!=" or constant(condition) is False
+        as_in_sql = counter.recounts and (
+            parent.orm != "django" or constant(condition) is not False
+        )
+        if field.null and condition.op != "null" and denies and not as_in_sql:
+            raise RefusedError(f"the code does not show whether a NULL `{last}` is counted")
+    return definition
+
+
+def _comparisons(
+    conditions: tuple[Condition, ...], negated: bool
+) -> Iterator[tuple[Condition, bool]]:
+    for condition in conditions:
+        if condition.parts:
+            yield from _comparisons(condition.parts, negated != (condition.op == "not"))
+        else:
+            yield condition, negated
+
+
+def _module(layout: Layout, path: str, root_name: str) -> str:
+    parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+    folders = ["/".join(parts[: end + 1]) for end in range(len(parts) - 1)]
+    # Imports begin below manage.py, or else at the outermost package.
+    starts = [n + 1 for n, folder in enumerate(folders) if layout.file(f"{folder}/manage")]
+    starts += [n for n, folder in enumerate(folders) if layout.file(folder)]
+    if layout.file("") and not layout.file("manage"):
+        parts = [root_name, *parts]
+    else:
+        parts = parts[starts[0] if starts else int(parts[0] == "src") :]
+    if not all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
+        raise RefusedError(f"{path} can't be imported by a dotted name")
+    return ".".join(parts)
+
+
+def _program(spelling: Spelling, name: str, models: list[str]) -> str:
+    def body(text: str, levels: int = 1) -> str:
+        return indent(text, "    " * levels)
+
+    context = f"{spelling.context}, " if spelling.context else ""
+    wait = "await " * spelling.is_async
+    mend = (
+        f"drifted = {wait}_drifted({context}{wait}_locked({context}ids))\n"
+        f"for key, _, new in drifted:\n    {spelling.store}"
+    )
+    if spelling.transaction:
+        mend = f"{spelling.transaction}\n{body(mend)}"
+    standard = ["import asyncio", "import random"] if wait else ["import random", "import time"]
+    groups = (standard, spelling.imports, sorted(models))
+    return _PROGRAM.format(
+        usage=spelling.usage,
+        imports="\n\n".join("\n".join(group) for group in groups if group),
+        name=name,
+        helpers=f"{spelling.helpers}\n\n" if spelling.helpers else "",
+        define="async def" if wait else "def",
+        wait=wait,
+        context=context,
+        batch=body(spelling.batch),
+        locked=body(spelling.locked),
+        actual=body(spelling.actual),
+        mend=body(mend),
+        commit=body(f"{spelling.commit}\n", 2) if spelling.commit else "",
+        sleep="await asyncio.sleep" if wait else "time.sleep",
+    )

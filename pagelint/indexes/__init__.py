@@ -1,0 +1,1 @@
+"""Which indexes a table has, and which searches and sorts they serve."""

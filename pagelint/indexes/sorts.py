@@ -1,0 +1,76 @@
+"""The sorts that end in a limit, which an index could cut short."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Fix
+from pagelint.fixes.indexes import index_for
+from pagelint.flow.paging import Page
+from pagelint.flow.query import Order
+from pagelint.indexes.declared import indexes_of
+from pagelint.indexes.serving import equal_columns, gives_order, sort_keys
+from pagelint.paging.growth import growth
+from pagelint.paging.orders import order_of
+from pagelint.paging.pages import pages
+from pagelint.paging.seeks import is_seeking
+from pagelint.project.schema import Model
+from pagelint.project.symbols import Site
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence, Seen
+
+
+@dataclass
+class Sort:
+    seen: Seen[Page]
+    model: Model
+    keys: list[Order]
+    # It is one of a series of pages, not just the first few rows.
+    paged: bool
+
+    @property
+    def site(self) -> Site:
+        """The call that sets the order; for the model's own order, the page."""
+        return self.seen.action.query.order_site or self.seen.event.chain[0]
+
+    @property
+    def equal(self) -> list[str]:
+        """The columns to put before the sort keys. A flag would make the index less useful."""
+        columns = equal_columns(self.model, self.seen.action.query.filters)
+        return [name for name in columns if self.model.fields[name].kind != "boolean"]
+
+    @property
+    def spelled(self) -> str:
+        return f"`{', '.join(map(_spell, self.keys))}`"
+
+    @property
+    def columns(self) -> str:
+        return f"`({', '.join([*self.equal, *map(_spell, self.keys)])})`"
+
+    def is_costly(self, evidence: Evidence) -> bool:
+        """Whether the set grows and no index gives its order."""
+        query = self.seen.action.query
+        if query.guessed or "migration" in self.seen.root.roles or not growth(evidence, query):
+            return False
+        indexes = indexes_of(evidence, self.model)
+        return not any(gives_order(self.model, query, index, self.keys) for index in indexes)
+
+    def fix(self, evidence: Evidence) -> Fix:
+        return index_for(evidence, self.model, self.equal, self.keys)
+
+
+def _spell(key: Order) -> str:
+    return f"{'-' * key.descending}{key.column}{f' nulls {key.nulls}' if key.nulls else ''}"
+
+
+def sorts(evidence: Evidence) -> list[Sort]:
+    found = []
+    for seen in pages(evidence):
+        query = seen.action.query
+        model = evidence.schema[query.model]
+        if keys := sort_keys(model, query, order_of(evidence.schema, query)):
+            paged = bool(seen.action.pager or query.offset) or is_seeking(evidence, query)
+            found.append(Sort(seen, model, keys, paged))
+    return found

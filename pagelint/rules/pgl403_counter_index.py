@@ -1,0 +1,97 @@
+"""PGL403: a counter whose index and use do not match."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Finding
+from pagelint.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    from pagelint.counters.inference import counters
+    from pagelint.fixes.indexes import without_key
+    from pagelint.indexes.counters import use_of
+
+    for counter in counters(evidence):
+        model = evidence.schema[counter.model]
+        if counter.site is None or counter.field not in model.fields:
+            continue
+        use = use_of(evidence, model, counter.field)
+        if use.unserved:
+            sort = use.unserved[0]
+            yield evidence.finding(
+                RULE.code,
+                None,
+                counter.site,
+                f"{evidence.rows_of(model.key)} are ranked by `{counter.name}`, which no index "
+                "serves, so all are sorted to show the first few",
+                f"Add an index on {sort.columns}; each bump then has to update it",
+                [(one.site, "sorted on here") for one in use.unserved],
+                sort.fix(evidence),
+            )
+        elif use.is_wasted:
+            index = next(index for index in use.indexes if not index.unique)
+            yield evidence.finding(
+                RULE.code,
+                None,
+                index.site or counter.site,
+                f"`{counter.name}` is indexed but never searched or sorted on, so each bump "
+                "updates the table's indexes for nothing",
+                f"Take `{counter.field}` out of the index",
+                [(seen.event.site, "the counter changes here") for seen in counter.changes[:1]],
+                without_key(evidence, model, index, counter.field),
+            )
+
+
+RULE = Rule(
+    code="PGL403",
+    name="counter-index",
+    summary="A counter is sorted on but unindexed, or indexed and never searched.",
+    why="""\
+"Most commented" needs an index on the counter, or the database sorts the table for the top ten.
+But that index has a price. PostgreSQL can update a row without touching any index only while no
+indexed column changes, so with one on the counter every bump writes to all of them. Have the
+index exactly when something searches or sorts by it.""",
+    silent="""\
+- Sorts of bounded and likely small sets, and sorts with no limit, which an index hardly helps.
+- Indexed counters whose name stands in any filter, order or list of sort options.
+- Unique indexes.""",
+    fix="Shown: the index, or the declaration without it.",
+    bad="""\
+from django.db import models
+
+
+class Post(models.Model):
+    views = models.IntegerField(default=0)
+
+
+def viewed(pk):
+    Post.objects.filter(pk=pk).update(views=models.F("views") + 1)
+
+
+def popular():
+    return list(Post.objects.order_by("-views")[:10])
+""",
+    good="""\
+from django.db import models
+
+
+class Post(models.Model):
+    views = models.IntegerField(default=0, db_index=True)
+
+
+def viewed(pk):
+    Post.objects.filter(pk=pk).update(views=models.F("views") + 1)
+
+
+def popular():
+    return list(Post.objects.order_by("-views")[:10])
+""",
+    opt_in=True,
+    check=check,
+)

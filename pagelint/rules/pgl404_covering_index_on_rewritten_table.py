@@ -1,0 +1,101 @@
+"""PGL404: a covering index whose table is rewritten whole."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Finding
+from pagelint.flow.writes import Write
+from pagelint.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from pagelint.rules.evidence import Evidence, Seen
+
+
+def _rewrites_all(seen: Seen[Write]) -> bool:
+    write, loop = seen.action, seen.event.loop
+    if write.guessed or seen.root.handler or "migration" in seen.root.roles:
+        return False
+    if write.op == "delete":  # emptied, and filled anew
+        actions = (event.action for event in seen.trace.events)
+        refilled = any(
+            isinstance(a, Write) and a.model == write.model and a.op != "delete" for a in actions
+        )
+        return write.bulk and not write.filters and refilled
+    if write.bulk:
+        return write.op == "update" and not write.filters and "bulk" not in write.api
+    rows = loop.query if loop else None
+    if rows is None or rows.model != write.model or write.op == "insert" or seen.event.guards:
+        return False
+    return not (rows.filters or rows.optional or rows.sliced or rows.opaque or rows.parent)
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    from pagelint.fixes.indexes import rollup_for
+    from pagelint.indexes.declared import spelled
+
+    for seen in evidence.in_context(Write):
+        model = evidence.schema[seen.action.model]
+        covering = [index for index in model.indexes if index.include]
+        if not covering or evidence.is_bounded(model.key) or not _rewrites_all(seen):
+            continue
+        for index in covering:
+            yield evidence.finding(
+                RULE.code,
+                seen,
+                index.site or seen.event.site,
+                f"A job rewrites all {evidence.rows_of(model.key)}, so until the next VACUUM the "
+                f"covering index on {spelled(index)} has to visit the table for every row",
+                f"Have the job store the figures that are read from `{model.name}` in a rollup "
+                "table, or run VACUUM at its end",
+                [(seen.event.site, "every row is rewritten here")],
+                rollup_for(evidence, model, index),
+            )
+
+
+RULE = Rule(
+    code="PGL404",
+    name="covering-index-on-rewritten-table",
+    summary="A covering index is on a table that a job rewrites whole.",
+    why="""\
+PostgreSQL can answer from a covering index alone only for pages that VACUUM has marked as visible
+to all. Rewriting every row clears every mark. Until the next VACUUM the index saves nothing, and
+the job has paid to maintain it. The job knows the figures already: it can store them.""",
+    silent="""\
+- Updates and deletions with a filter, or under a test inside the loop.
+- Migrations, which run once, and request handlers.""",
+    fix="Shown: the SQL for a rollup over the index's keys.",
+    bad="""\
+from django.db import models
+
+
+class Score(models.Model):
+    league = models.IntegerField()
+    points = models.IntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["league"], include=["points"], name="score_league")]
+
+
+def decay():
+    Score.objects.update(points=models.F("points") / 2)
+""",
+    good="""\
+from django.db import models
+
+
+class Score(models.Model):
+    league = models.IntegerField()
+    points = models.IntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["league"], include=["points"], name="score_league")]
+
+
+def decay(league):
+    Score.objects.filter(league=league).update(points=models.F("points") / 2)
+""",
+    opt_in=True,
+    check=check,
+)
