@@ -9,6 +9,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.query import Condition, Query
 from pagelint.flow.values import (
+    FALSE,
     NONE,
     UNKNOWN,
     Mapping,
@@ -164,7 +165,8 @@ def row_method(frame: Frame, row: Row, call: Call) -> Value | None:
             only = (SOME,)
         writing.one_row(frame, row, "save", call, _HOOKS, columns=only)
     elif name == "delete_instance":
-        writing.one_row(frame, row, "delete", call, _HOOKS, cascade=())
+        recursive = call.get(0, "recursive") not in (None, FALSE)
+        writing.one_row(frame, row, "delete", call, _HOOKS, cascade=(), recursive=recursive)
     else:
         return None
     return UNKNOWN
