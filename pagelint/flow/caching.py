@@ -34,8 +34,8 @@ class CacheAction(Action):
     holder: Site
     key: tuple[Site, ...]
 
-    def worth_keeping(self, event: Event[Any]) -> bool:
-        return event.depth <= _MAX_DEPTH
+    def reach(self) -> int:
+        return _MAX_DEPTH
 
 
 @stored

@@ -28,6 +28,10 @@ class Action:
         """Whether it rests on a guess about a parameter, which any known caller overrules."""
         return False
 
+    def reach(self) -> int:
+        """How many calls away it is still of use to any rule."""
+        return 100
+
     def worth_keeping(self, event: Event[Any]) -> bool:
         """Whether any rule can use the event, now that it has reached its root."""
         return event.loop is not None or not self.detail

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pagelint.flow import annotations as types
-from pagelint.flow import attributes, expressions, statements, targets
+from pagelint.flow import attributes, expressions, general, statements, targets
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.merging import join
+from pagelint.flow.query import GENERAL, Query
 from pagelint.flow.summaries import Summary, inherit, summarise
 from pagelint.flow.syntax import path_of
 from pagelint.flow.values import (
@@ -46,15 +47,19 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
     bound = _bind(frame, function, call)
     arguments = {name: value for name, (value, _) in bound.items()}
 
-    def run(depth: int) -> tuple[Frame, Value]:
-        callee = Frame(frame.machine, info.scope, info, depth)
-        callee.names = dict(function.closure) | arguments
-        return callee, run_body(callee, info)
-
     # Going up to a parent class ends by itself, and views do a lot of it.
     upwards = isinstance(call.receiver, facts.Call) and path_of(call.receiver.func) == "super"
-    key = info, function.closure, tuple(arguments.values())
-    summary = summarise(frame, key, run, 0 if upwards and _comes_later(frame, function) else 1)
+    cost = 0 if upwards and _comes_later(frame, function) else 1
+    summary = None
+    if general.is_long(info.node) and not _is_particular(frame, function, call, upwards):
+        widened = {
+            p.name: general.generalise(arguments[p.name], keep_shape=p.kind in ("*", "**"))
+            for p in info.node.parameters
+        }
+        summary = _summary(frame, function, widened, cost)
+        if summary is not None and widened != arguments:
+            summary = general.specialise(summary, widened, arguments)
+    summary = summary or _summary(frame, function, arguments, cost)
     if summary is None:
         return None
     silent = call.by_framework or info.node.name == "<lambda>" or _is_hook(frame, info, call)
@@ -76,6 +81,28 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
         ):
             targets.update(frame, node, value)
     return summary
+
+
+def _summary(
+    frame: Frame, function: Function, arguments: dict[str, Value], cost: int
+) -> Summary | None:
+    info = function.info
+
+    def run(depth: int) -> tuple[Frame, Value]:
+        callee = Frame(frame.machine, info.scope, info, depth)
+        callee.names = dict(function.closure) | arguments
+        return callee, run_body(callee, info)
+
+    return summarise(frame, (info, function.closure, tuple(arguments.values())), run, cost)
+
+
+def _is_particular(frame: Frame, function: Function, call: Call, upwards: bool) -> bool:
+    """Whether few other calls can be like it, so that following it in general would be wasted."""
+    this = function.bound
+    if function.closure or any(isinstance(value, Query) for value in (this, *call.args)):
+        return True
+    within = call.by_framework or upwards or path_of(call.receiver) == frame.self_name
+    return within and isinstance(this, Instance) and not this.flags & GENERAL
 
 
 def _comes_later(frame: Frame, function: Function) -> bool:

@@ -16,6 +16,7 @@ UNCAPPED = 4  # the client chooses it and nothing limits it
 ROW = 8  # the current item of a loop
 STEP = 16  # a number that grows as a loop goes on
 UNSEEN = 32  # with PARAM: code out of sight has had a hand in it since
+GENERAL = 64  # it stands for what any caller may pass; see `general`
 
 Scalar = str | int | float | bool | None
 

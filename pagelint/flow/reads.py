@@ -81,6 +81,9 @@ class Aggregate(QueryAction):
 
     added: tuple[Annotation, ...]
 
+    def reach(self) -> int:
+        return 2
+
 
 @stored
 @dataclass(slots=True, unsafe_hash=True)

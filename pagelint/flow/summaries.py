@@ -61,7 +61,7 @@ def summarise(
 
 
 def _close(frame: Frame, result: Value) -> Summary:
-    events = distinct(frame.events)
+    events = distinct([event for event in frame.events if event.depth < event.action.reach()])
     if len(events) > _MAX_EVENTS:
         nearest = sorted(
             range(len(events)), key=lambda n: (events[n].action.detail, events[n].depth)
