@@ -30,6 +30,7 @@ from pagelint.flow.values import (
     options,
     shared,
     string,
+    term,
     unknown,
 )
 from pagelint.project.symbols import Site
@@ -69,6 +70,9 @@ def extended(base: Value, more: list[Many]) -> Value:
 def item(frame: Frame, owner: Value, key: Value, node: facts.Subscript) -> Value:
     site = frame.site(node)
     walking = ROW if flags_of(key) & (STEP | ROW) else 0
+    if isinstance(key, Term) and key.name == "builtins.slice" and isinstance(owner, Query | Many):
+        bounds = facts.Slice(node.index.start, node.index.end, node.index, node.index, None)
+        return part(frame, owner, bounds, key.args[0], key.args[1], site)
     if isinstance(owner, Mapping):
         return _entry(owner, key, None)
     if isinstance(owner, Items):
@@ -87,7 +91,7 @@ def item(frame: Frame, owner: Value, key: Value, node: facts.Subscript) -> Value
         return attributes.read(frame, owner, name, site)
     if isinstance(owner, Instance | Term) or "__getitem__" in frame.machine.methods:
         call = Call(site, (key,), nodes=(node.index,), name="__getitem__", receiver=node.value)
-        return calls.send(frame, owner, call)
+        return flagged(calls.send(frame, owner, call), walking)
     return unknown(flags_of(owner) | walking)
 
 
@@ -111,6 +115,9 @@ def part(
         return paging.slice_rows(frame, owner, node, lower, upper, site)
     if isinstance(owner, Items):
         return many(join(owner.items), "fixed")
+    if isinstance(owner, Instance):
+        bounds = term("builtins.slice", (lower, upper), site)
+        return calls.send(frame, owner, Call(site, (bounds,), name="__getitem__"))
     return unknown(flags_of(owner))
 
 

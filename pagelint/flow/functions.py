@@ -7,7 +7,7 @@ from pagelint.flow import attributes, expressions, general, statements, targets
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.merging import join
-from pagelint.flow.query import GENERAL, Query
+from pagelint.flow.query import GENERAL, UNCAPPED, Query
 from pagelint.flow.summaries import Summary, inherit, summarise
 from pagelint.flow.syntax import path_of
 from pagelint.flow.values import (
@@ -184,7 +184,7 @@ def construct(frame: Frame, cls: ClassInfo, call: Call) -> Value:
         for name, value in call.keywords:
             row = with_attribute(row, name, value)
         return row
-    instance: Value = Instance(cls, flags=call.flags)
+    instance: Value = Instance(cls, flags=call.flags & ~UNCAPPED)
     initialiser = frame.index.member(cls, "__init__")
     if isinstance(initialiser, FunctionInfo) and initialiser.node.parameters:
         bare = Call(call.site, call.args, call.keywords, call.nodes, "__init__", None, call.open)

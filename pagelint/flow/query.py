@@ -155,6 +155,8 @@ class Query:
     opaque: bool = False
     # It is the relation of a row that code out of sight may have loaded it for.
     maybe_loaded: bool = False
+    # The statement, where the project writes the SQL itself.
+    text: str = ""
 
     def but(self, **changes: Any) -> Query:
         copy = Query(*_values(self))

@@ -34,6 +34,8 @@ class Count(QueryAction):
     subject: Site | None = None
     # The same statement computes more than the count.
     mixed: bool = False
+    # The database counts every row; the query's limit is only applied to the number.
+    clamped: bool = False
 
 
 @stored

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from pagelint.flow import targets
 from pagelint.flow.frame import Frame
-from pagelint.flow.query import Annotation, Condition, Eager, Operand, Parent, Query, add_eager
+from pagelint.flow.query import (
+    UNCAPPED,
+    Annotation,
+    Condition,
+    Eager,
+    Operand,
+    Parent,
+    Query,
+    add_eager,
+)
 from pagelint.flow.reads import LazyLoad, Measure, Read
 from pagelint.flow.searches import note_search
 from pagelint.flow.values import Many, Row, Tally, Value, items, unknown, weigh
@@ -15,6 +24,8 @@ from pagelint.source import facts
 
 def row_of(frame: Frame, query: Query) -> Value:
     """One result of the query."""
+    if query.flags & UNCAPPED:  # the client may pick the row, but not the numbers in it
+        query = query.but(flags=query.flags & ~UNCAPPED)
     if query.shape in ("count", "aggregate"):
         return Tally(query, "count" if query.shape == "count" else "", query.flags)
     row = Row(

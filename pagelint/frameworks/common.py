@@ -15,6 +15,7 @@ from pagelint.project.symbols import ClassInfo, Site, Variable
 from pagelint.source import facts
 
 _SELF = "<self>"
+_GIVEN_URL_PARTS = ("setup", "dispatch", "get", "list", "retrieve")
 
 
 class Driven:
@@ -33,6 +34,7 @@ class Driven:
         held = facts.Name(self.site.start, self.site.end, _SELF)
         self.frame.bind(_SELF, self.instance)
         made = Call(self.site, args, tuple(named.items()), (), name, held, by_framework=True)
+        made.open = name in _GIVEN_URL_PARTS
         result = calls.send(self.frame, self.instance, made)
         self._become(self.frame.names[_SELF])
         return result

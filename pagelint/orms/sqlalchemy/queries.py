@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from pagelint.flow import paging
 from pagelint.flow.branches import each
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
@@ -19,12 +22,13 @@ from pagelint.flow.values import (
     options,
     string,
 )
-from pagelint.orms import columns, selects
+from pagelint.orms import bounds, columns, selects
 from pagelint.orms.columns import as_column, short
 from pagelint.orms.common import Methods, model_key, preload
 from pagelint.orms.selects import aggregate_in, inside
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import Site
+from pagelint.source import facts
 
 METHODS = Methods(selects.METHODS)
 method = METHODS.register
@@ -114,6 +118,13 @@ def filter_by(frame: Frame, query: Query, call: Call) -> Query:
     return query.narrow(call.site, tuple(found), call.flags)
 
 
+def _by_column(key: Value) -> Value:
+    """`desc(column)` for each column that it may be."""
+    if isinstance(key, Term) and len(key.args) == 1 and isinstance(key.args[0], Choice):
+        return each(key.args[0], lambda column: replace(key, args=(column,)))
+    return key
+
+
 @method("order_by")
 def _order_by(frame: Frame, query: Query, call: Call) -> Value:
     def ordered(first: Value) -> Value:
@@ -127,25 +138,18 @@ def _order_by(frame: Frame, query: Query, call: Call) -> Value:
             query.derive(call.site, order=(*before, *keys), order_site=call.site) if keys else query
         )
 
-    first = call.get(0) or TRUE
+    first = each(call.get(0) or TRUE, _by_column) if call.get(0) != NONE else NONE
     return join(map(ordered, options(first))) if isinstance(first, Choice) else ordered(first)
 
 
-@method("limit", "offset", "fetch")
-def _bound(frame: Frame, query: Query, call: Call) -> Value:
-    def apply(value: Value) -> Value:
-        bound = None if value == NONE else operand(value, call.site_of(0))
-        return query.derive(call.site, **{"offset" if call.name == "offset" else "limit": bound})
-
-    value = call.get(0, call.name) or NONE
-    chosen = [one for one in options(value) if not isinstance(one, Const)]
-    return apply(join(chosen) if chosen else options(value)[-1])
+method("limit", "offset", "fetch")(bounds.bound)
 
 
 @method("slice")
 def _slice(frame: Frame, query: Query, call: Call) -> Value:
-    start, stop = (operand(call.get(n) or NONE, call.site_of(n)) for n in (0, 1))
-    return query.derive(call.site, offset=start, limit=stop)
+    ends = facts.Slice(call.site.start, call.site.end, call.node(0), call.node(1), None)
+    start, size = paging.bounds(frame, ends, call.get(0) or NONE, call.get(1) or NONE)
+    return query.derive(call.site, offset=start, limit=size)
 
 
 @method("join", "outerjoin", "join_from", "outerjoin_from")
