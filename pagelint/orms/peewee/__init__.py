@@ -54,6 +54,8 @@ class Peewee(Orm):
             return query.but(
                 filters=query.filters + base.filters,
                 optional=base.optional,
+                eager=query.eager + base.eager,
+                joins=base.joins,
                 order=base.order,
                 order_site=base.order_site,
                 opaque=query.opaque or base.opaque,

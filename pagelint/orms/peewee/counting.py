@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pagelint.findings import Level
 from pagelint.fixes.cases import Advice, Case, is_untouchable
-from pagelint.fixes.counting import COUNTER_CACHE, Counting, shown
+from pagelint.fixes.counting import Counting, shown
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.spots import Spot
 from pagelint.flow.query import Annotation
@@ -46,6 +46,7 @@ def _present(draft: Draft, batch: Batch) -> str:
 
 
 class PeeweeCounting(Counting):
+    subquery_name = "one grouped query"
     deriving = (
         *("select", "where", "filter", "order_by", "order_by_extend", "distinct", "group_by"),
         *("join", "join_from", "switch", "having", "dicts", "tuples", "namedtuples"),
@@ -69,14 +70,8 @@ class PeeweeCounting(Counting):
         # Peewee 3 would sort the rows first.
         return f"{rows}{self.no_order if query.order and not query.opaque else ''}.exists()"
 
-    def per_row_count(self, case: Case[Count]) -> Advice:
-        return Advice(
-            "Count for all rows in one grouped query, and look the number up in place of "
-            f"{case.evidence.quote(case.site)}; {COUNTER_CACHE}",
-            shown(
-                "Count for all rows at once", batching.showing(case, _CONDITIONS, _listed, _counts)
-            ),
-        )
+    def counts_with_rows(self, case: Case[Count]) -> str:
+        return batching.showing(case, _CONDITIONS, _listed, _counts)
 
     def reads_with_rows(self, case: Case[Read]) -> str:
         how = case.action.how

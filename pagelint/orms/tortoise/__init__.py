@@ -49,9 +49,13 @@ class Tortoise(Orm):
         self, frame: Frame, row: Row, relation: Relation, load: Eager | None, query: Query
     ) -> Value:
         # Only `async for` fetches the rows; `len`, `list` and a plain `for` raise without them.
-        looped = isinstance(entry.node_after(frame, query.site), facts.For | facts.Clause)
-        fetches = looped and frame.function is not None and frame.function.node.is_async
+        loop = entry.node_after(frame, query.site)
+        source = frame.index.sources.text(frame.scope.path).text
+        fetches = loop is not None and entry.is_async_for(source, loop)
         return query.but(style="relation", loaded=query.loaded or not fetches)
+
+    def loads_lazily(self, frame: Frame, site: Site) -> bool:
+        return isinstance(entry.node_after(frame, site), facts.Await)
 
     def query_member(self, frame: Frame, query: Query, name: str) -> FunctionInfo | None:
         if query.style != "manager":

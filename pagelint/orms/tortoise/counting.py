@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
-
 from pagelint.findings import Level
 from pagelint.fixes import measuring, ordering
 from pagelint.fixes.cases import Advice, Case, is_untouchable
-from pagelint.fixes.counting import COUNTER_CACHE, Counting, shown
+from pagelint.fixes.counting import Counting, shown
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.spots import Spot
 from pagelint.flow.query import Annotation
 from pagelint.flow.reads import Aggregate, Count, Measure, Read
 from pagelint.orms import batching
 from pagelint.orms.batching import Batch
+from pagelint.orms.tortoise import entry
 from pagelint.project.symbols import Site
 from pagelint.source import facts
 
@@ -24,8 +23,7 @@ _ROWS |= {"first": ""}
 
 
 def _listed(rows: Spot) -> str:
-    *_, before = rows.source[: rows.node.start].rpartition("async ")
-    streamed = re.fullmatch(r"for\s+\w+\s+in\s+", before) is not None
+    streamed = rows.parent is not None and entry.is_async_for(rows.source, rows.parent.node)
     return f"await {rows.text}" if streamed else f"list({rows.text})"
 
 
@@ -55,6 +53,7 @@ def _present(draft: Draft, batch: Batch) -> str:
 
 
 class TortoiseCounting(Counting):
+    subquery_name = "one grouped query"
     deriving = (
         *("all", "filter", "exclude", "order_by", "distinct", "annotate", "only", "using_db"),
         *("select_related", "prefetch_related", "values", "values_list"),
@@ -94,14 +93,8 @@ class TortoiseCounting(Counting):
         fix = case.draft(level, message, lambda draft: draft.edit(site, "all()"), case.event.site)
         return Advice(f"Write `all()` in place of {case.evidence.quote(site)}", fix)
 
-    def per_row_count(self, case: Case[Count]) -> Advice:
-        return Advice(
-            "Count for all rows in one grouped query, and look the number up in place of "
-            f"{case.evidence.quote(case.site)}; {COUNTER_CACHE}",
-            shown(
-                "Count for all rows at once", batching.showing(case, _CONDITIONS, _listed, _counts)
-            ),
-        )
+    def counts_with_rows(self, case: Case[Count]) -> str:
+        return batching.showing(case, _CONDITIONS, _listed, _counts)
 
     def reads_with_rows(self, case: Case[Read]) -> str:
         how = case.action.how

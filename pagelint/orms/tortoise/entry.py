@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from pagelint.flow import calls, rows, targets
@@ -13,10 +14,11 @@ from pagelint.flow.values import NONE, UNKNOWN, Instance, Many, Row, Value, stri
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.tortoise import queries
 from pagelint.project.schema import FOREIGN
-from pagelint.project.symbols import External, Site
+from pagelint.project.symbols import External, Site, last_name
 from pagelint.source import facts
 
 LIBRARY = Library(packages=("tortoise",), symbolic=("tortoise.",))
+_ASYNC_FOR = re.compile(r"\basync\s+for[\s(]*$")
 # The methods of a queryset that a model has too.
 _AWAITED = ("get", "get_or_none", "first", "last", "latest", "earliest", "exists", "in_bulk")
 _ON_MODELS = ("all", "filter", "exclude", "annotate", "select_for_update", *_AWAITED)
@@ -99,6 +101,13 @@ def node_after(frame: Frame, site: Site) -> facts.Node | None:
     return frame.usage.parents.get(node) if node else None
 
 
+def is_async_for(source: str, node: facts.Node) -> bool:
+    if not isinstance(node, facts.For | facts.Clause):
+        return False
+    start = node.target.start
+    return bool(_ASYNC_FOR.search(source[max(start - 40, 0) : start]))
+
+
 @LIBRARY.method(*_ON_MODELS)
 def _foreign_model(frame: Frame, owner: Value, call: Call) -> Value | None:
     """`Post.filter(...)`, where no model is in sight."""
@@ -115,7 +124,11 @@ def _foreign_model(frame: Frame, owner: Value, call: Call) -> Value | None:
 @LIBRARY.method("all", "filter")
 def _unseen_relation(frame: Frame, owner: Value, call: Call) -> Value | None:
     query = unseen_relation(frame, "tortoise", owner, call)
-    if query is None or not (frame.imports("tortoise") or not query.opaque):
+    if query is None or last_name(call.receiver).endswith("model"):
+        return None
+    # A model class has `all()` too, so an unknown object's attribute needs more to go by.
+    counted = last_name(node_after(frame, call.site)) == "count"
+    if query.opaque and not (counted and frame.imports("tortoise")):
         return None
     return calls.send(frame, query.but(style="relation"), call)
 
