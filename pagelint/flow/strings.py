@@ -106,7 +106,8 @@ def concatenate(pieces: Iterable[Piece]) -> Value:
 
 
 def _worth_choosing(value: Choice, variants: int) -> bool:
-    return variants * len(value.options) <= MAX_OPTIONS and any(map(is_text, options(value)))
+    fits = variants == 1 or variants * len(value.options) <= MAX_OPTIONS
+    return fits and any(map(is_text, options(value)))
 
 
 def _literal_pieces(flat: str, holes: Iterator[Operand]) -> list[Piece]:

@@ -36,6 +36,11 @@ class Context:
     site: Site
     fillings: list[Filling]
     opaque: bool = False
+    # The model's key for each alias of an enclosing statement, and for a trigger's NEW and OLD.
+    outer: dict[str, str] = field(default_factory=dict)
+    trigger_model: str = ""
+    # The statement as it is shown to the user.
+    text: str = ""
 
     def filling(self, node: exp.Expr) -> Filling | None:
         node = bare(node)
@@ -91,7 +96,9 @@ class Tables:
         """The model that has the column, and the name of its field."""
         schema, name = self.context.schema, column.name
         if column.table:
-            key = self.aliases.get(column.table.lower()) or FOREIGN + column.table.lower()
+            alias = column.table.lower()
+            row = self.context.trigger_model if alias in ("new", "old") else ""
+            key = self.aliases.get(alias) or self.context.outer.get(alias) or row or FOREIGN + alias
         else:
             having = (k for k in (self.main, *self.aliases.values()) if field_of(schema[k], name))
             key = next(having, self.main)
@@ -158,15 +165,14 @@ class Tables:
             left, right, op = right, left, MIRRORED.get(op, op) if op[0] in "<>" else op
         name, other = self.name(left), self.name(right)
         operand = Operand(site=site, column=other) if other else self.context.operand(right)
-        return Condition(op, name, self._typed(left, operand), site=site)
+        return Condition(op, name, self.typed(name, operand), site=site)
 
-    def _typed(self, column: exp.Expr, operand: Operand) -> Operand:
+    def typed(self, name: str, operand: Operand) -> Operand:
         """SQLite and MySQL write a boolean as 0 or 1."""
-        if isinstance(column, exp.Column) and type(operand.constant) is int:
-            key, name = self.locate(column)
-            found = self.context.schema[key].fields.get(name)
-            if found and found.kind == "boolean":
-                return replace(operand, constant=bool(operand.constant))
+        key, _, name = name.rpartition(":")
+        found = self.context.schema[key or self.main].fields.get(name)
+        if found and found.kind == "boolean" and type(operand.constant) is int:
+            return replace(operand, constant=bool(operand.constant))
         return operand
 
 

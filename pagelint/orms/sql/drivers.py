@@ -13,6 +13,7 @@ from pagelint.flow.query import ROW
 from pagelint.flow.reads import Count
 from pagelint.flow.values import (
     UNKNOWN,
+    Const,
     Instance,
     Items,
     Many,
@@ -31,12 +32,13 @@ from pagelint.flow.values import (
     weigh,
 )
 from pagelint.orms.common import model_key
-from pagelint.orms.sql import running
+from pagelint.orms.sql import running, triggers
 from pagelint.orms.sql.parameters import Parameters, one_of
 from pagelint.project.symbols import External, Site, last_name
 from pagelint.source import facts
 
 LIBRARY = Library()
+LIBRARY.files.append(lambda frame, module: triggers.entries(frame, module, running.in_trigger))
 _CURSOR = "sql.cursor"
 _CURSOR_NAME = re.compile(r"_*(c|cr|cu|crs|crsr|csr|(\w+_)?(cur|curs|curr)\d?|\w*cursor\w*)")
 _SQL_KEYWORDS = ("sql", "query", "statement", "operation", "sqltext", "raw_query", "command")
@@ -54,9 +56,9 @@ class _Way:
 
 
 _CURSORS = """execute executescript exec exec_driver_sql execute_sql execute_script execute_insert
-    scalars stream stream_scalars cursor"""
+    scalars stream stream_scalars cursor copy copy_expert"""
 _WAYS = dict.fromkeys(_CURSORS.split(), _Way("cursor"))
-_WAYS |= dict.fromkeys(("executemany", "execute_many"), _Way("cursor", "many"))
+_WAYS |= dict.fromkeys(("executemany", "execute_many"), _Way("cursor"))
 _WAYS |= dict.fromkeys(
     ("fetch", "fetch_all", "iterate", "execute_fetchall", "execute_query_dict"), _Way("rows")
 )
@@ -154,7 +156,7 @@ def _execute(frame: Frame, owner: Value, call: Call) -> Value | None:
     sql, node = _first(call, _SQL_KEYWORDS, 0)
     result = None
     if sql != Items(()):
-        parameters = _passed(call, way.how == "many")
+        parameters = _passed(call, call.name.endswith("many"))
         result = _send(frame, sql, parameters, way.how, call, _site(call, node))
     if call.name.startswith("execute") and way.gives == "cursor":
         _remember(frame, owner, call, result)
@@ -226,8 +228,8 @@ def _raw(frame: Frame, owner: Value, call: Call) -> Value | None:
     def as_rows(one: Value) -> Value:
         if not isinstance(one, Many) or one.query is None or one.over != "rows" or not model.orm:
             return one
-        query = one.query.but(orm=model.orm, model=model.key, shape="rows")
-        row = rows.row_of(frame, query)
+        query = one.query.but(model=model.key, shape="rows")
+        row = rows.row_of(frame, query.but(orm=model.orm))
         return replace(one, item=row, query=query, weight=weigh([row]))
 
     return result and each(result, as_rows)
@@ -258,7 +260,16 @@ def _data_frame(frame: Frame, call: Call) -> None:
     _send(frame, sql, parameters, "load", call, _site(call, node))
 
 
+@LIBRARY.method("copy_from", "copy_to_table", "copy_records_to_table")
+def _copy(frame: Frame, owner: Value, call: Call) -> None:
+    table = string(call.get(1, "table") if call.name == "copy_from" else call.get(0, "table_name"))
+    if frame.schema.by_table(table or "") is not None:
+        _send(
+            frame, Const(f"COPY {table} FROM STDIN"), Parameters(call.site), "load", call, call.site
+        )
+
+
 @LIBRARY.function("psycopg2.execute_values", "psycopg2.execute_batch")
 def _batch(frame: Frame, call: Call) -> None:
     parameters = Parameters(call.site, flags=flags_of(one_of(call.get(2, "argslist") or UNKNOWN)))
-    _send(frame, call.get(1, "sql") or UNKNOWN, parameters, "many", call, call.site_of(1, "sql"))
+    _send(frame, call.get(1, "sql") or UNKNOWN, parameters, "load", call, call.site_of(1, "sql"))

@@ -18,7 +18,7 @@ _WORDS = (
     r"(?:table|index|trigger|function)\b",
     r"alter\s+table\b",
 )
-_IN_LOWER = [re.compile(words) for words in _WORDS]
+_IN_BYTES = [re.compile(words.encode()) for words in _WORDS]
 _IN_TEXT = re.compile("|".join(_WORDS), re.IGNORECASE)
 # What undoes a migration does not describe the database.
 _BACKWARDS = re.compile(r"downgrade|reverse|backward|rollback", re.IGNORECASE)
@@ -27,13 +27,14 @@ _BACKWARDS = re.compile(r"downgrade|reverse|backward|rollback", re.IGNORECASE)
 def definitions(index: Index) -> Iterator[tuple[str, Site]]:
     """Each string with DDL in it, with `HOLE` for what is not literal."""
     for path in index.layout.python:
-        text = index.sources.text(path).text.lower()
-        if any(pattern.search(text) for pattern in _IN_LOWER):
-            yield from in_module(index, index.module(path))
+        yield from in_file(index, path)
 
 
-def in_module(index: Index, module: ModuleInfo) -> Iterator[tuple[str, Site]]:
-    text = index.sources.text(module.path).text
+def in_file(index: Index, path: str) -> Iterator[tuple[str, Site]]:
+    data = index.sources.data(path).lower()
+    if not any(pattern.search(data) for pattern in _IN_BYTES):
+        return
+    module, text = index.module(path), index.sources.text(path).text
     places = [match.start() for match in _IN_TEXT.finditer(text)]
     pending = _holding(module.body, len(text), places)
     while pending:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from pagelint.flow.strings import HOLE
-from pagelint.orms.sql.tokens import Token, statements
+from pagelint.orms.sql.tokens import Token, Words, spell, statements
 
 MARKER = re.compile(r"_pgl(\d{1,9})_")
 # The first words of the statements that read or write rows.
@@ -19,6 +19,7 @@ _OPENERS = frozenset(
     LIMIT OFFSET NEXT FIRST IN IS LIKE ILIKE MATCH GLOB REGEXP BETWEEN CASE WHEN THEN ELSE AS
     VALUES RETURNING INTERVAL ESCAPE ZONE TRUNCATE""".split()  # noqa: SIM905
 )
+_STRICT = frozenset(["IMMEDIATE", "EXCLUSIVE", "SERIALIZABLE", "REPEATABLE"])
 _CLAUSES = re.compile(r"(?<=\0)(?=(?:ORDER|GROUP|LIMIT|OFFSET|WHERE|AND|OR)$)", re.IGNORECASE)
 
 
@@ -39,6 +40,9 @@ class Statement:
     opaque: bool = False
     # It is a REPLACE, written here as an INSERT.
     replaces: bool = False
+    # As it is written, on one line; and the number of the first hole in it.
+    text: str = ""
+    first_hole: int = 0
 
 
 @dataclass(slots=True)
@@ -47,6 +51,8 @@ class Script:
     slots: list[Slot] = field(default_factory=list)
     # How many of the parameters are taken in their order.
     positions: int = 0
+    # It keeps other writers out until the transaction ends.
+    locks: bool = False
 
 
 @lru_cache(maxsize=512)
@@ -55,8 +61,13 @@ def prepare(sql: str, dialect: str) -> Script:
     script = Script()
     holes = [match.start() for match in re.finditer(HOLE, sql)]
     for tokens in statements(sql, dialect):
-        if tokens[0].key in _VERBS and len(tokens) > 1:
+        keys = [token.key for token in tokens]
+        if keys[0] in _VERBS and len(keys) > 1:
             script.statements.append(_Writer(script, holes, dialect).write(tokens))
+        elif keys[0] == "COPY" and "STDIN" in keys and (table := Words.of(tokens).name(1)[0]):
+            script.statements.append(Statement(f'INSERT INTO "{table}" DEFAULT VALUES'))
+        locking = keys[0] in ("BEGIN", "SET") and not _STRICT.isdisjoint(keys)
+        script.locks |= locking or keys[0] == "LOCK" or any("ADVISORY" in key for key in keys)
     return script
 
 
@@ -78,9 +89,9 @@ class _Writer:
             end = token.end
         replaces = tokens[0].key == "REPLACE"
         sql = "".join(self.words).strip()
-        return Statement(
-            f"INSERT{sql[len('REPLACE') :]}" if replaces else sql, self.opaque, replaces
-        )
+        sql = "INSERT" + sql[len("REPLACE") :] if replaces else sql
+        first_hole = bisect_left(self.holes, tokens[0].start)
+        return Statement(sql, self.opaque, replaces, spell(tokens), first_hole)
 
     def _rewritten(self, token: Token) -> str:
         if HOLE in token.text:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from pagelint.flow import paging, rows
+from pagelint.flow import figures, paging, rows
 from pagelint.flow.frame import Frame
-from pagelint.flow.query import Query
+from pagelint.flow.query import Condition, Operand, Query
 from pagelint.flow.reads import Aggregate, Count
+from pagelint.flow.syntax import path_of
 from pagelint.flow.values import Cell, Many, Tally, Value, items, many, unknown
 from pagelint.orms.sql import selects
 from pagelint.orms.sql.clauses import Context, bare
@@ -38,10 +39,25 @@ def run(frame: Frame, context: Context, node: exp.Expr, how: str, site: Site) ->
     if query.shape == "aggregate":
         return Many(Tally(query, query.annotations[0].function, query.flags), "fixed", query)
     result = rows.result(frame, query)
-    if query.shape == "column" and query.columns[0] in frame.schema[query.model].fields:
+    if query.shape == "column" and query.columns[0] and ":" not in query.columns[0]:
+        frame.notes["sql.read", _row_name(frame, query.model, query.filters)] = query.locked
         row = items([Cell(query.model, query.columns[0], query.flags)])
         return Many(row, "rows", query, whole=True, weight=3)
     return result
+
+
+def _row_name(frame: Frame, model: str, filters: tuple[Condition, ...]) -> tuple[object, ...]:
+    """What tells, within a function, that two statements pick the same row."""
+    operands = [(c.op, c.column, c.operand or Operand()) for c in filters]
+    return model, *[
+        (op, column, operand.constant, path_of(figures.node_at(frame, operand.site)))
+        for op, column, operand in operands
+    ]
+
+
+def was_read_unlocked(frame: Frame, model: str, filters: tuple[Condition, ...]) -> bool:
+    locked = frame.notes.get(("sql.read", _row_name(frame, model, filters)), True)
+    return not locked and "sql.locked" not in frame.notes
 
 
 def _subqueries(frame: Frame, context: Context, node: exp.Select, site: Site) -> Many:
@@ -71,7 +87,9 @@ def _count(frame: Frame, query: Query, node: exp.Expr, site: Site) -> Many:
         picks = inner.sliced or inner.distinct == "on"
         needed = picks and (mixed or bool(query.filters))
         order = order or ("sent" if inner.order_site and not needed else "")
-        counted = inner.but(filters=inner.filters + query.filters, flags=query.flags)
+        counted = inner.but(
+            filters=inner.filters + query.filters, flags=query.flags, text=query.text
+        )
     frame.emit(Count(counted, order, query.site, mixed), site)
     tally = Tally(counted, flags=counted.flags)
     if not mixed:

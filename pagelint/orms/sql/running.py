@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from pagelint.flow import strings
+import re
+
+from pagelint.flow import figures, strings
 from pagelint.flow.frame import Frame
-from pagelint.flow.notes import Skipped
-from pagelint.flow.values import UNKNOWN, Many, Value
+from pagelint.flow.query import Operand
+from pagelint.flow.syntax import path_of
+from pagelint.flow.values import Many, Value
+from pagelint.orms.sql import triggers
 from pagelint.orms.sql.parameters import Parameters
-from pagelint.orms.sql.placeholders import prepare
+from pagelint.orms.sql.placeholders import Statement, prepare
 from pagelint.project.symbols import Site
+
+_LONGEST_SHOWN = 2_000
 
 
 def run(
@@ -16,30 +22,45 @@ def run(
 ) -> Many | None:
     """The rows of the last statement, or None if the string has no statement that is read.
 
-    `how` is "load" or "first", as for a `Read`; "many" if it runs once for each of many sets of
-    parameters; or "part" if it only goes into another query. `written` is its expression.
+    `how` is "load" or "first", as for a `Read`, or "part" if it only goes into another query.
+    `written` is the expression that holds it.
     """
     flat, holes = strings.flatten(sql)
+    triggers.declare_sent(frame, flat, written, in_trigger)
     script = prepare(flat, frame.machine.dialect)
+    if script.locks:
+        frame.notes["sql.locked"] = True
     if not script.statements:
         return None
 
-    from sqlglot import exp
-
-    from pagelint.orms.sql import parsing, reading, selects
+    from pagelint.orms.sql import statements
     from pagelint.orms.sql.clauses import Context
 
-    fillings = parameters.fill(script, holes)
-    result = Many(UNKNOWN)
+    context = Context(frame.schema, written, parameters.fill(script, holes))
+    result = None
     for statement in script.statements:
-        tree, result = parsing.parse(statement.sql, frame.machine.dialect), Many(UNKNOWN)
-        if isinstance(tree, str):
-            if how != "part":
-                frame.emit(Skipped(f"SQL passed over: {tree}"), site)
-            continue
-        context = Context(frame.schema, written, fillings, statement.opaque)
-        reading.note_parts(frame, context, tree, site)
-        tree = selects.unwrapped(tree)
-        if how != "part" and isinstance(tree, exp.Select | exp.SetOperation):
-            result = reading.run(frame, context, tree, "first" if how == "first" else "load", site)
+        context.text = _shown(frame, statement, holes)
+        result = statements.run(frame, context, statement, how, site)
     return result
+
+
+def _shown(frame: Frame, statement: Statement, holes: list[Operand]) -> str:
+    """With each hole as in an f-string. It is stored with the events, so it must be short."""
+    if len(statement.text) > _LONGEST_SHOWN:
+        return ""
+    nodes = (figures.node_at(frame, hole.site) for hole in holes[statement.first_hole :])
+    return re.sub(strings.HOLE, lambda _: f"{{{path_of(next(nodes)) or '...'}}}", statement.text)
+
+
+def in_trigger(frame: Frame, sql: str, model: str, site: Site) -> bool:
+    """Run a statement of a trigger on `model`, and say whether it could be read."""
+    from pagelint.orms.sql import parsing, statements
+    from pagelint.orms.sql.clauses import Context
+
+    script = prepare(sql, frame.machine.dialect)
+    context = Context(frame.schema, site, [], trigger_model=model)
+    for statement in script.statements:
+        if isinstance(parsing.parse(statement.sql, frame.machine.dialect), str):
+            return False
+        statements.run(frame, context, statement, "load", site)
+    return strings.HOLE not in sql

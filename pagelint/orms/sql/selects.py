@@ -27,14 +27,14 @@ def source_of(node: exp.Expr) -> exp.Expr | None:
 
 def tables_of(context: Context, sources: list[exp.Expr], main: str | None = None) -> Tables:
     """`sources` are the tables and subqueries after FROM and JOIN."""
-    keys = [FOREIGN if _defined(source) else context.model(source) for source in sources]
+    keys = [FOREIGN if defined(source) else context.model(source) for source in sources]
     if main is not None and keys:
         keys[0] = main
     aliases = {s.alias_or_name.lower(): key for s, key in zip(sources, keys, strict=True)}
     return Tables(context, keys[0] if keys else FOREIGN, aliases)
 
 
-def _defined(source: exp.Expr | None) -> exp.Expr | None:
+def defined(source: exp.Expr | None) -> exp.Expr | None:
     """The query behind a subquery, or behind a name that a WITH defines."""
     if isinstance(source, exp.Subquery):
         return unwrapped(source)
@@ -53,6 +53,7 @@ def _defined(source: exp.Expr | None) -> exp.Expr | None:
 def read(context: Context, node: exp.Expr, depth: int = 0) -> Query:
     site, flags = context.site, context.operand(node).flags
     query = Query("sql", FOREIGN, site, site, flags, order=(), shape="columns", raw=True)
+    query.text = context.text if node.parent is None else ""
     if depth > _MAX_DEPTH or not isinstance(node, exp.Select | exp.SetOperation):
         return query.obscure(site)
     if isinstance(node, exp.SetOperation):
@@ -60,8 +61,8 @@ def read(context: Context, node: exp.Expr, depth: int = 0) -> Query:
         query = query.but(model=first.model, combined=True, opaque=True)
         return _paged(query, Tables(context, query.model), node)
     source, joins = source_of(node), node.args.get("joins") or []
-    defined = _defined(source)
-    inner = None if defined is None else read(context, defined, depth + 1)
+    subquery = defined(source)
+    inner = None if subquery is None else read(context, subquery, depth + 1)
     sources = [] if source is None else [source, *(join.this for join in joins)]
     tables = tables_of(context, sources, inner.model if inner else None)
     query = query.but(

@@ -7,11 +7,10 @@ these statements, of which only names and a few keywords matter, are read from t
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
 from pagelint.orms.common import kind_of
 from pagelint.orms.sql import literals
-from pagelint.orms.sql.tokens import Token, statements
+from pagelint.orms.sql.tokens import Words, statements
 from pagelint.project.index import Index
 from pagelint.project.schema import FOREIGN, Field, Model, Schema, TableIndex
 from pagelint.project.symbols import Site
@@ -25,65 +24,6 @@ def field_of(model: Model, column: str) -> Field | None:
     """The field for a column, whose name SQL may spell in any case."""
     column = column.lower()
     return next((f for f in model.fields.values() if f.column.lower() == column), None)
-
-
-@dataclass(slots=True)
-class Words:
-    """A run of tokens, in which each pair of parentheses is one "(" with what it holds."""
-
-    tokens: list[Token]
-    keys: list[str]
-    groups: dict[int, list[Token]]
-
-    @classmethod
-    def of(cls, tokens: list[Token]) -> Words:
-        found, depth = cls([], [], {}), 0
-        for token in tokens:
-            depth -= token.key == ")" and depth > 0
-            if depth:
-                found.groups[len(found.keys) - 1].append(token)
-            elif token.key not in (")", "[", "]"):
-                found.groups[len(found.keys)] = []
-                found.tokens.append(token)
-                found.keys.append(token.key)
-            depth += token.key == "("
-        return found
-
-    def after(self, *keys: str) -> int:
-        """The place after the first run of these keywords; 0 if there is none."""
-        places = range(len(keys), len(self.keys) + 1)
-        return next((n for n in places if tuple(self.keys[n - len(keys) : n]) == keys), 0)
-
-    def key(self, place: int) -> str:
-        return self.keys[place] if place < len(self.keys) else ""
-
-    def skip(self, place: int, *keys: str) -> int:
-        while self.key(place) in keys:
-            place += 1
-        return place
-
-    def name(self, place: int) -> tuple[str, int]:
-        """The last part of the dotted name there, and the place after it."""
-        place = self.skip(place, "IF", "NOT", "EXISTS", "ONLY")
-        while self.key(place + 1) == ".":
-            place += 2
-        return self.tokens[place].name if place < len(self.keys) else "", place + 1
-
-    def listed(self, place: int) -> list[Words]:
-        """The items in the first parentheses from there on."""
-        first = next((n for n in range(place, len(self.keys)) if self.keys[n] == "("), None)
-        return [] if first is None else Words.of(self.groups[first]).split()
-
-    def split(self, start: int = 0) -> list[Words]:
-        parts = [Words([], [], {})]
-        for place in range(start, len(self.keys)):
-            if self.keys[place] == ",":
-                parts.append(Words([], [], {}))
-            else:
-                parts[-1].groups[len(parts[-1].keys)] = self.groups[place]
-                parts[-1].tokens.append(self.tokens[place])
-                parts[-1].keys.append(self.keys[place])
-        return [part for part in parts if part.keys]
 
 
 def declare(index: Index, schema: Schema) -> None:

@@ -1,0 +1,195 @@
+"""Reads CREATE TRIGGER, and the function behind it, into a hook for each kind of write."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pagelint.flow import writing
+from pagelint.flow.events import Root
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Entry
+from pagelint.flow.strings import HOLE
+from pagelint.flow.values import Guard
+from pagelint.flow.writes import ALWAYS, Hook, Occasion
+from pagelint.orms.sql import literals
+from pagelint.orms.sql.tokens import Token, Words, spell, statements, tokenize
+from pagelint.project.schema import FOREIGN
+from pagelint.project.symbols import ModuleInfo, Site
+
+# Runs one statement of a body, given the key of the trigger's model; false if it can't be read.
+Runner = Callable[[Frame, str, str, Site], bool]
+_WRITES = ("INSERT", "UPDATE", "DELETE", "REPLACE", "WITH")
+_OUT_OF_SIGHT = ("PERFORM", "EXECUTE", "CALL", "MERGE")
+_OPERATION = re.compile(r"[( ]*TG_OP ?(=|IN|<>|!=)[( ]*((?:'\w+',? ?)+)[) ]*", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """A statement of a body, with the kinds of write and the other tests under which it runs."""
+
+    tokens: list[Token]
+    on: frozenset[Occasion]
+    guards: tuple[Guard, ...]
+
+
+def entries(frame: Frame, module: ModuleInfo, run: Runner) -> Iterator[Entry]:
+    """The triggers in a file's strings, whether or not they are seen to be sent."""
+    for sql, site in _strings(frame, module):
+        if re.search(r"\btrigger\b", sql, re.IGNORECASE):
+            root = Root("framework", f"{site.path}::trigger@{site.start}", site)
+            yield Entry(root, partial(declare, sql=sql, site=site, run=run))
+
+
+def _strings(frame: Frame, module: ModuleInfo) -> list[tuple[str, Site]]:
+    def find() -> list[tuple[str, Site]]:
+        frame.index.memo.read(module.path)
+        return list(literals.in_file(frame.index, module.path))
+
+    return frame.index.memo.get(("ddl", module), find, [])
+
+
+def declare_sent(frame: Frame, sql: str, site: Site, run: Runner) -> None:
+    """For a string that is sent: the triggers that no literal shows, as it was put together."""
+    if re.search(r"\btrigger\b", sql, re.IGNORECASE) and not any(
+        sql.strip() == known.strip() for known, _ in _strings(frame, frame.scope.module)
+    ):
+        declare(frame, sql, site, run)
+
+
+def declare(frame: Frame, sql: str, site: Site, run: Runner) -> None:
+    for tokens in statements(sql, frame.machine.dialect):
+        words = Words.of(tokens)
+        start, on = words.after("TRIGGER"), words.after("ON")
+        if words.keys[:1] != ["CREATE"] or not 0 < start < on or start > 8:
+            continue
+        table = words.name(on)[0]
+        if not re.fullmatch(r"[^{%]+", table):
+            continue
+        model = frame.schema.by_table(table)
+        hook = Hook(model.key if model else FOREIGN + table.lower(), "trigger", (), "")
+        hook.key = words.name(start)[0]
+        steps = _body(frame, sql, words, tokens, on)
+        for occasion in ALWAYS:
+            if occasion.upper() in words.keys[start:on]:
+                mine = steps and [step for step in steps if occasion in step.on]
+                _emit(frame, replace(hook, on=(occasion,)), mine, site, run)
+
+
+def _emit(frame: Frame, hook: Hook, steps: list[_Step] | None, site: Site, run: Runner) -> None:
+    """A hook with no events stands for one whose work is out of sight."""
+
+    def follow(inner: Frame) -> None:
+        for step in steps or ():
+            inner.guards = step.guards
+            is_write = step.tokens[0].key in _WRITES
+            if not is_write or not run(inner, spell(step.tokens), hook.model, site):
+                inner.events.clear()
+                return
+
+    if steps != []:
+        writing.recorded(frame, hook, site, follow)
+
+
+def _body(frame: Frame, sql: str, words: Words, tokens: list[Token], on: int) -> list[_Step] | None:
+    starts = ("BEGIN", "EXECUTE", *_WRITES)
+    place = next((n for n in range(on, len(words.keys)) if words.keys[n] in starts), None)
+    if place is None:
+        return None
+    begin, when = words.tokens[place].start, words.after("WHEN")
+    guards: tuple[Guard, ...] = ()
+    if 0 < when < place:
+        guards = _guard([t for t in tokens if words.tokens[when].start <= t.start < begin])
+    body: list[Token] | None = [token for token in tokens if token.start >= begin]
+    if words.keys[place] == "EXECUTE":
+        body = _function(frame, sql, words.name(place + 2)[0].lower())
+    return None if body is None else list(_steps(body, guards))
+
+
+def _function(frame: Frame, sql: str, name: str) -> list[Token] | None:
+    """The body of the function: in this string, this file, or else anywhere in the project."""
+
+    def places() -> Iterator[str]:
+        yield sql
+        yield from (text for text, _ in _strings(frame, frame.scope.module))
+        for path in reversed(frame.index.layout.python):  # the latest migration first
+            yield from (text for text, _ in _strings(frame, frame.index.module(path)))
+
+    for text in places():
+        for tokens in statements(text, "postgres"):
+            words = Words.of(tokens)
+            start, body = words.after("FUNCTION"), words.after("AS")
+            if (
+                0 < start <= 4
+                and words.keys[0] == "CREATE"
+                and words.name(start)[0].lower() == name
+            ):
+                quoted = words.key(body)
+                if quoted.startswith("'"):
+                    inside = quoted[1:-1].replace("''", "'")
+                else:
+                    inside = re.sub(r"\A\$\w*\$|\$\w*\$\Z", "", quoted)
+                found = [t for t in tokenize(inside, "postgres") if t.kind != "comment"]
+                return found if any(token.key == "BEGIN" for token in found) else None
+    return None
+
+
+def _guard(test: list[Token], outcome: bool = True) -> tuple[Guard, ...]:
+    return ((spell(test), outcome),)
+
+
+def _operations(test: list[Token]) -> frozenset[Occasion] | None:
+    """The kinds of write for which a test of `TG_OP` holds; None for any other test."""
+    found: set[Occasion] = set()
+    for side in re.split(r" OR ", spell(test), flags=re.IGNORECASE):
+        if (match := _OPERATION.fullmatch(side)) is None:
+            return None
+        wanted = match[1] not in ("<>", "!=")
+        found |= {one for one in ALWAYS if (one in match[2].lower()) == wanted}
+    return frozenset(found)
+
+
+def _steps(tokens: list[Token], guards: tuple[Guard, ...]) -> Iterator[_Step]:
+    """The statements that may write. IF is followed; CASE and loops only say "perhaps"."""
+    now = _Step([], frozenset(ALWAYS), guards)
+    # For each open IF: the state before it, and the one in which none of its tests has held.
+    blocks: list[tuple[_Step, _Step]] = []
+    place = 0
+    while place < len(tokens):
+        key = tokens[place].key
+        closer = "THEN" if key in ("IF", "ELSIF", "ELSEIF", "CASE", "WHEN") else ";"
+        if key in ("BEGIN", "ELSE", "LOOP", ";"):
+            end = place
+        else:
+            ends = (n for n in range(place, len(tokens)) if tokens[n].key in (closer, "LOOP"))
+            end = next(ends, len(tokens))
+        part, place = tokens[place:end], end + 1
+        if key in ("IF", "CASE"):
+            blocks.append((now, now))
+        if closer == "THEN" and blocks:
+            before, rest = blocks[-1]
+            now, rest = _branch(rest, part[1:])
+            blocks[-1] = before, rest
+        elif key == "ELSE" and blocks:
+            now = blocks[-1][1]
+        elif key == "END" and blocks and part[-1].key in ("IF", "CASE"):
+            now = blocks.pop()[0]
+        elif key in _WRITES or key in _OUT_OF_SIGHT or HOLE in key:
+            yield replace(now, tokens=part)
+
+
+def _branch(state: _Step, test: list[Token]) -> tuple[_Step, _Step]:
+    """The states in which a test holds and in which it fails."""
+    if len(test) == 1 or (test[1:2] and test[1].key == "WHEN"):  # `CASE TG_OP WHEN 'INSERT'`
+        named = frozenset(one for one in ALWAYS if test[-1].text.lower() == f"'{one}'")
+        on = named or None
+    else:
+        on = _operations(test)
+    if on is not None:
+        return replace(state, on=state.on & on), replace(state, on=state.on - on)
+    keys = [token.key for token in test]
+    first = _operations(test[: keys.index("AND")]) if "AND" in keys and "OR" not in keys else None
+    holds = replace(state, on=state.on & (first or state.on), guards=state.guards + _guard(test))
+    return holds, state if first else replace(state, guards=state.guards + _guard(test, False))
