@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from pagelint.flow.query import Condition, Operand, Scalar
+from pagelint.flow.query import UNCAPPED, Condition, Operand, Scalar
 from pagelint.flow.syntax import MIRRORED
 from pagelint.orms.sql.parameters import Filling
 from pagelint.orms.sql.placeholders import MARKER
@@ -16,6 +16,7 @@ from pagelint.project.symbols import Site
 
 _COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "!=", exp.NullSafeEQ: "="}
 _COMPARISONS |= {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_NAMES = (exp.Column, exp.Identifier, exp.Var)
 _MAX_CONDITIONS = 40
 _MAX_DEPTH = 8
 
@@ -44,13 +45,13 @@ class Context:
 
     def filling(self, node: exp.Expr) -> Filling | None:
         node = bare(node)
-        match = MARKER.fullmatch(node.name) if isinstance(node, exp.Column | exp.Var) else None
+        match = MARKER.fullmatch(node.name) if isinstance(node, _NAMES) else None
         return (
             self.fillings[int(match[1])] if match and int(match[1]) < len(self.fillings) else None
         )
 
     def slots(self, node: exp.Expr) -> list[Operand]:
-        found = [self.filling(part) for part in node.find_all(exp.Column, exp.Var)]
+        found = [self.filling(part) for part in node.find_all(exp.Identifier, exp.Var)]
         return [filling[1] for filling in found if filling]
 
     def operand(self, node: exp.Expr) -> Operand:
@@ -63,6 +64,8 @@ class Context:
         slots, flags = self.slots(node), 0
         for slot in slots:
             flags |= slot.flags
+        if isinstance(node, exp.Least | exp.Min | exp.Case):
+            flags &= ~UNCAPPED
         return Operand(flags=flags, site=next((s.site for s in slots if s.flags), self.site))
 
     def model(self, table: exp.Expr | None) -> str:

@@ -87,6 +87,7 @@ def _passed(call: Call, several: bool = False, first: int = 1) -> Parameters:
         found.add(value, node)
     if not several and (len(call.args) > first + 1 or not _is_collection(value)):
         found.ordered = [(call.args[n], call.site_of(n)) for n in range(first, len(call.args))]
+        found.spread = True
     for name, keyword in call.keywords:
         found.named.setdefault(name, (keyword, call.site_of(None, name)))
     return found

@@ -33,6 +33,8 @@ class Parameters:
     named: dict[str, Piece] = field(default_factory=dict)
     # The flags of the values that can't be told apart.
     flags: int = 0
+    # Each argument of the call is taken for one parameter, though it may hold them all.
+    spread: bool = False
 
     def add(self, value: Value, node: facts.Node | None = None) -> None:
         """Take in a sequence or a mapping of parameters."""
@@ -77,7 +79,7 @@ class Parameters:
         if isinstance(which, int):
             # Where conditions come and go, only the page's values surely stay: at the end.
             index = which if aligned else which - script.positions + len(self.ordered)
-            if (aligned or slot.pages) and 0 <= index < len(self.ordered):
+            if (aligned or (slot.pages and not self.spread)) and 0 <= index < len(self.ordered):
                 found = self.ordered[index]
         if found is None:
             flags = self.flags | flags_of(*[value for value, _ in self.ordered])

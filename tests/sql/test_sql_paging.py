@@ -1,0 +1,111 @@
+"""The pagination rules on raw SQL."""
+
+from marks import assert_marks
+
+HEAD = """
+from flask import Flask, request
+
+app = Flask(__name__)
+SCHEMA = '''
+CREATE TABLE post (id INTEGER PRIMARY KEY, slug TEXT NOT NULL UNIQUE, made INTEGER NOT NULL)
+'''
+"""
+
+
+def test_offsets():
+    code = """
+@app.get("/a")
+def chosen():
+    start = int(request.args["start"])
+    return db.execute("SELECT * FROM post ORDER BY id LIMIT 20 OFFSET ?", [start])  # expect: PGL201
+
+@app.get("/b")
+def constant():
+    slug = request.args["slug"]
+    return db.execute("SELECT * FROM post WHERE slug > ? ORDER BY id LIMIT ?, ?", [slug, 3, 9])
+
+@app.get("/c")
+def deferred_join():
+    start = int(request.args["start"])
+    inner = f"SELECT id FROM post ORDER BY id LIMIT 20 OFFSET {start}"
+    return db.execute(f"SELECT * FROM post WHERE id IN ({inner})")  # expect: PGL201
+
+def walk(conn):
+    start = 0
+    while conn.execute("SELECT * FROM post ORDER BY id LIMIT 9 OFFSET %d" % start):  # expect: PGL202
+        start += 9
+
+def seek(conn):
+    last = 0
+    while rows := conn.execute("SELECT id FROM post WHERE id > ? ORDER BY id LIMIT 9", [last]):
+        last = rows.fetchall()[-1][0]
+"""
+    assert_marks(HEAD + code, "PGL201,PGL202")
+
+
+def test_orders_and_sizes():
+    code = """
+def tied(conn, start):
+    return conn.execute("SELECT * FROM post ORDER BY made LIMIT 9 OFFSET ?", [start])  # expect: PGL203
+
+def unordered(conn, start):
+    return conn.execute("SELECT * FROM post LIMIT 9 OFFSET ?", [start])  # expect: PGL203
+
+def unique(conn, start):
+    return conn.execute("SELECT * FROM post p ORDER BY made, p.slug LIMIT 9 OFFSET ?", [start])
+
+def out_of_sight(conn, key, start):
+    return conn.execute(f"SELECT * FROM post ORDER BY {key} LIMIT 9 OFFSET ?", [start])
+
+def unknown_table(conn, start):
+    return conn.execute("SELECT * FROM other ORDER BY code LIMIT 9 OFFSET ?", [start])
+
+def in_python(conn, start):
+    return conn.execute("SELECT * FROM post ORDER BY id").fetchall()[start : start + 9]  # expect: PGL204
+
+@app.get("/a")
+def uncapped():
+    size = int(request.args["limit"])  # may: PGL205
+    return db.execute("SELECT * FROM post ORDER BY id LIMIT ?", [size])  # may: PGL205
+
+@app.get("/b")
+def capped():
+    size = int(request.args["limit"])
+    db.execute("SELECT * FROM post ORDER BY id LIMIT LEAST(?, 100)", [size])
+    return db.execute("SELECT * FROM post ORDER BY id LIMIT ?", [min(size, 100)])
+"""
+    findings = assert_marks(HEAD + code, "PGL203,PGL204,PGL205")
+    assert [finding.code for finding in findings].count("PGL205") == 1
+
+
+def test_seeks():
+    code = """
+PAGE = "SELECT * FROM post WHERE {} ORDER BY made, id LIMIT 9"
+
+def scans(conn, at):
+    return conn.execute(PAGE.format("made > :m OR (made = :m AND id > :i)"), at)  # expect: PGL206
+
+def row_value(conn, at):
+    return conn.execute(PAGE.format("(made, id) > (:m, :i)"), at)
+
+def leading_bound(conn, at):
+    return conn.execute(PAGE.format("made >= :m AND (made > :m OR id > :i)"), at)
+"""
+    assert_marks(HEAD + code, "PGL206")
+
+
+def test_totals():
+    code = """
+@app.get("/a")
+def total():
+    return db.execute("SELECT COUNT(*) FROM post").fetchone()[0]  # expect: PGL104
+
+@app.get("/b")
+def capped():
+    return db.execute("SELECT COUNT(*) FROM (SELECT 1 FROM post LIMIT 1001) s").fetchone()[0]
+
+def page_total(conn, start):
+    page = "SELECT * FROM post LIMIT 20 OFFSET ?"
+    return conn.execute(f"SELECT COUNT(*) FROM ({page}) s", [start]).fetchone()[0]  # expect: PGL103
+"""
+    assert_marks(HEAD + code, "PGL103,PGL104")
