@@ -151,7 +151,7 @@ def _picked_row(frame: Frame, query: Query, tables: Tables) -> str:
         key, _, name = (condition.operand.column if condition.operand else "").rpartition(":")
         if condition.op == "=" and name and (key or query.model) == tables.context.trigger_model:
             return f"{HOOK_ROW}.{name}"
-    return writing._picked_row(frame, query)
+    return writing.picked_row(frame, query)
 
 
 def _figure(node: exp.Expr) -> exp.Expr:
