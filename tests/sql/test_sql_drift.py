@@ -60,7 +60,13 @@ def test_drift(write, recounts, triggers):
     code = f"SCHEMA = {schema!r}\n{'' if triggers else BY_HAND}\ndef write(conn):\n    {write}\n"
     code += f"    conn.execute({RECOUNT!r})\n" * recounts
     row = code.split("\n").index(f"    {write}") + 1
-    assert [f.location.row for f in lint(code, "PGL301")] == [row] * drifts(code)
+    findings, wrong = lint(code, "PGL301,PGL304"), drifts(code)
+    # Where triggers keep the number, the fault is the missing trigger and not the write.
+    assert [f.location.row for f in findings if f.code == "PGL301"] == [row] * (
+        wrong and not triggers
+    )
+    if triggers and (wrong or "delete" in triggers):
+        assert any(f.code == "PGL304" for f in findings) == wrong
 
 
 def test_raw_writes_go_around_an_orms_hooks():

@@ -106,6 +106,12 @@ def capped():
 
 def page_total(conn, start):
     page = "SELECT * FROM post LIMIT 20 OFFSET ?"
-    return conn.execute(f"SELECT COUNT(*) FROM ({page}) s", [start]).fetchone()[0]  # expect: PGL103
+    total = conn.execute(f"SELECT COUNT(*) FROM ({page}) s", [start]).fetchone()[0]  # expect: PGL103
+    return total
+
+def in_two_steps(cur, start):
+    cur.execute("SELECT COUNT(*) FROM post LIMIT 20 OFFSET ?", [start])  # expect: PGL103
+    total = cur.fetchone()[0]
+    return total
 """
     assert_marks(HEAD + code, "PGL103,PGL104")

@@ -228,5 +228,6 @@ def _from_python(frame: Frame, change: Change, value: Value) -> Change:
         old = value.args[0]
         is_own = isinstance(old, Cell) and (old.model, old.field) == (change.model, change.field)
         if is_own and reading.was_read_unlocked(frame, change.model, change.filters):
+            change = replace(change, row=change.row or "~row")  # no object stands for it
             return figures.bump(frame, change, value.name, value.args[1], value.site_of(1))
     return figures.classify(frame, change, value)
