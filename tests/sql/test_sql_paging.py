@@ -1,5 +1,6 @@
 """The pagination rules on raw SQL."""
 
+import pytest
 from marks import assert_marks
 
 HEAD = """
@@ -115,3 +116,44 @@ def in_two_steps(cur, start):
     return total
 """
     assert_marks(HEAD + code, "PGL103,PGL104")
+
+
+@pytest.mark.parametrize(
+    ("steps", "values"),
+    [
+        ("values = (size, offset)", "values"),
+        ("values = [*more, size, offset]", "tuple(values)"),
+        ("pass", "more + [size, offset]"),
+        ("values = [x for x in more]; values.extend([size, offset])", "values"),
+        ("values = list(more); values.append(size); values.append(offset)", "values"),
+        ("more += [size, offset]", "more"),
+    ],
+)
+def test_an_offset_is_found_among_the_parameters(steps, values):
+    code = f"""
+SQL = "SELECT * FROM post WHERE made IN (?, ?) ORDER BY id LIMIT ? OFFSET ?"
+def page(conn, more, size, offset):
+    {steps}
+    return conn.execute(SQL, {values})  # expect: PGL201
+"""
+    assert_marks(HEAD + code, "PGL201")
+    constant = code.replace("size, offset):", "size):\n    offset = 5").replace("expect", "")
+    assert_marks(HEAD + constant, "PGL201")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "values = {**more, 'n': offset}",
+        "values = more; values['n'] = offset",
+        "values = dict(n=offset)",
+    ],
+)
+def test_an_offset_is_found_among_named_parameters(steps):
+    code = f"""
+SQL = "SELECT * FROM post ORDER BY id LIMIT 9 OFFSET :n"
+def page(conn, more, offset):
+    {steps}
+    return conn.execute(SQL, values)  # expect: PGL201
+"""
+    assert_marks(HEAD + code, "PGL201")

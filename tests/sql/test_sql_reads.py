@@ -54,7 +54,7 @@ def test_the_loops_item_is_seen_in_every_placeholder(call):
 def test_cursors_give_the_rows_of_their_last_statement():
     assert_marks(
         """
-        import sqlite3
+        import contextlib, sqlite3
 
         shared = sqlite3.connect("db").cursor()
         TOTAL = "SELECT COUNT(*) FROM topic WHERE title = ?"
@@ -73,6 +73,15 @@ def test_cursors_give_the_rows_of_their_last_statement():
             async with db.execute("SELECT name FROM forum") as found:
                 async for row in found:
                     await db.execute(TOTAL, row)  # expect: PGL101
+
+        def closed_after(conn):
+            with contextlib.closing(conn.cursor()) as handle:
+                handle.execute("SELECT name FROM forum")
+                return [conn.execute(TOTAL, row) for row in handle]  # expect: PGL101
+
+        def of_tables(conn):
+            for (name,) in conn.execute("SELECT name FROM sqlite_master"):
+                conn.execute(f"SELECT COUNT(*) FROM {name}")
 
         def forgotten(cur, other):
             cur.execute("SELECT name FROM forum")
@@ -99,6 +108,10 @@ def test_what_becomes_of_the_result():
         def any_topic(cur):
             cur.execute("SELECT COUNT(*) FROM topic")
             return cur.fetchone()[0] > 0  # expect: PGL106
+
+        def by_name(cur):
+            cur.execute("SELECT COUNT(*) AS n FROM topic")
+            return cur.fetchone()["n"] == 0  # expect: PGL106
 
         def number(cur):
             cur.execute("SELECT COUNT(*) FROM topic")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from pagelint.flow import rows, strings, targets
+from pagelint.flow import figures, rows, strings, targets
 from pagelint.flow.branches import each
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
@@ -77,17 +77,17 @@ def _site(call: Call, node: facts.Node | None) -> Site:
     return call.site if node is None else Site(call.site.path, node.start, node.end)
 
 
-def _passed(call: Call, several: bool = False, first: int = 1) -> Parameters:
+def _passed(frame: Frame, call: Call, several: bool = False) -> Parameters:
     """The parameters: one sequence or mapping, or one argument each as asyncpg takes them."""
-    found = Parameters(call.site)
-    value, node = _first(call, _PARAMETER_KEYWORDS, first)
+    found = Parameters(frame, call.site)
+    value, node = _first(call, _PARAMETER_KEYWORDS, 1)
     if several:
         found.add(one_of(value))
-    elif len(call.args) <= first + 1:
+    elif len(call.args) <= 2:
         found.add(value, node)
-    if not several and (len(call.args) > first + 1 or not _is_collection(value)):
-        found.ordered = [(call.args[n], call.site_of(n)) for n in range(first, len(call.args))]
-        found.spread = True
+    if not several and (len(call.args) > 2 or not (_is_collection(value) or found.ordered)):
+        found.ordered = [(call.args[n], call.site_of(n)) for n in range(1, len(call.args))]
+        found.spread = len(call.args) == 2
     for name, keyword in call.keywords:
         found.named.setdefault(name, (keyword, call.site_of(None, name)))
     return found
@@ -157,7 +157,7 @@ def _execute(frame: Frame, owner: Value, call: Call) -> Value | None:
     sql, node = _first(call, _SQL_KEYWORDS, 0)
     result = None
     if sql != Items(()):
-        parameters = _passed(call, call.name.endswith("many"))
+        parameters = _passed(frame, call, call.name.endswith("many"))
         result = _send(frame, sql, parameters, way.how, call, _site(call, node))
     if call.name.startswith("execute") and way.gives == "cursor":
         _remember(frame, owner, call, result)
@@ -214,9 +214,18 @@ def _some(result: Value) -> Value:
 
 def _note_use(frame: Frame, sent: Site | None, fetched: Site) -> None:
     """What becomes of a count shows where it is fetched, which may be a statement later."""
+    node = figures.node_at(frame, fetched)
+    outer = frame.usage.parents.get(node) if node else None
+    if isinstance(outer, facts.Subscript) and outer.value is node:  # a column, by place or name
+        fetched = frame.site(outer)
     for index, event in enumerate(frame.events):
         if event.chain == (sent,) and isinstance(event.action, Count):
             frame.events[index] = replace(event, use=frame.use_of(fetched), use_site=fetched)
+
+
+@LIBRARY.function("contextlib.closing", "contextlib.aclosing")
+def _closing(frame: Frame, call: Call) -> Value | None:
+    return call.args[0] if call.args and _is_cursor(call.args[0]) else None
 
 
 @LIBRARY.method("raw")
@@ -224,7 +233,7 @@ def _raw(frame: Frame, owner: Value, call: Call) -> Value | None:
     """Django's, Peewee's and Tortoise's `raw`, whose rows are the model's."""
     model = frame.schema[getattr(owner, "model", None) or model_key(frame, owner) or ""]
     sql, node = _first(call, _SQL_KEYWORDS, 0)
-    result = _send(frame, sql, _passed(call), "load", call, _site(call, node))
+    result = _send(frame, sql, _passed(frame, call), "load", call, _site(call, node))
 
     def as_rows(one: Value) -> Value:
         if not isinstance(one, Many) or one.query is None or one.over != "rows" or not model.orm:
@@ -239,14 +248,14 @@ def _raw(frame: Frame, owner: Value, call: Call) -> Value | None:
 @LIBRARY.function("django.RawSQL")
 def _subquery(frame: Frame, call: Call) -> None:
     sql, node = _first(call, _SQL_KEYWORDS, 0)
-    _send(frame, sql, _passed(call), "part", call, _site(call, node))
+    _send(frame, sql, _passed(frame, call), "part", call, _site(call, node))
 
 
 @LIBRARY.function("django.RunSQL")
 def _migration(frame: Frame, call: Call) -> None:
     sql, node = _first(call, _SQL_KEYWORDS, 0)
     for step in sql.items if isinstance(sql, Items) else (sql,):
-        parameters = Parameters(call.site)
+        parameters = Parameters(frame, call.site)
         if isinstance(step, Items) and len(step.items) == 2:
             parameters.add(step.items[1])
             step = step.items[0]
@@ -256,7 +265,7 @@ def _migration(frame: Frame, call: Call) -> None:
 @LIBRARY.function("pandas.read_sql", "pandas.read_sql_query")
 def _data_frame(frame: Frame, call: Call) -> None:
     sql, node = _first(call, _SQL_KEYWORDS, 0)
-    parameters = Parameters(call.site)
+    parameters = Parameters(frame, call.site)
     parameters.add(call.get(None, "params") or Items(()), call.node(None, "params"))
     _send(frame, sql, parameters, "load", call, _site(call, node))
 
@@ -266,11 +275,18 @@ def _copy(frame: Frame, owner: Value, call: Call) -> None:
     table = string(call.get(1, "table") if call.name == "copy_from" else call.get(0, "table_name"))
     if frame.schema.by_table(table or "") is not None:
         _send(
-            frame, Const(f"COPY {table} FROM STDIN"), Parameters(call.site), "load", call, call.site
+            frame,
+            Const(f"COPY {table} FROM STDIN"),
+            Parameters(frame, call.site),
+            "load",
+            call,
+            call.site,
         )
 
 
 @LIBRARY.function("psycopg2.execute_values", "psycopg2.execute_batch")
 def _batch(frame: Frame, call: Call) -> None:
-    parameters = Parameters(call.site, flags=flags_of(one_of(call.get(2, "argslist") or UNKNOWN)))
+    parameters = Parameters(
+        frame, call.site, flags=flags_of(one_of(call.get(2, "argslist") or UNKNOWN))
+    )
     _send(frame, call.get(1, "sql") or UNKNOWN, parameters, "load", call, call.site_of(1, "sql"))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from pagelint.flow import expressions
+from pagelint.flow.frame import Frame
 from pagelint.flow.merging import join
 from pagelint.flow.query import STEP, UNCAPPED, Operand
 from pagelint.flow.strings import Piece
@@ -19,6 +21,7 @@ from pagelint.flow.values import (
     unknown,
 )
 from pagelint.orms.sql.placeholders import Script, Slot
+from pagelint.orms.sql.written import entries, last_items
 from pagelint.project.symbols import Site
 from pagelint.source import facts
 
@@ -28,12 +31,13 @@ Filling = tuple[Value, Operand]
 
 @dataclass(slots=True)
 class Parameters:
+    frame: Frame
     site: Site
     ordered: list[Piece] = field(default_factory=list)
     named: dict[str, Piece] = field(default_factory=dict)
     # The flags of the values that can't be told apart.
     flags: int = 0
-    # Each argument of the call is taken for one parameter, though it may hold them all.
+    # The call's one argument is taken for one parameter, though it may hold them all.
     spread: bool = False
 
     def add(self, value: Value, node: facts.Node | None = None) -> None:
@@ -47,11 +51,10 @@ class Parameters:
                 if one is longest or not isinstance(one, Items):
                     self.add(one, node)
         elif isinstance(value, Items):
-            nodes = node.items if isinstance(node, facts.Display) else ()
-            sites = [*map(self._site, nodes)] if len(nodes) == len(value.items) else []
-            self.ordered += zip(value.items, sites or [site] * len(value.items), strict=True)
+            sites = [site] * len(value.items) + [*map(self._site, last_items(self.frame, node))]
+            self.ordered += zip(value.items, sites[len(sites) - len(value.items) :], strict=True)
         elif isinstance(value, Mapping):
-            written = _entries(node)
+            written = entries(self.frame, node)
             for name, entry in value.entries:
                 self.named[name] = entry, self._site(written.get(name, node))
             self.flags |= flags_of(value.rest)
@@ -59,6 +62,15 @@ class Parameters:
             self.add(value.item, node)
         else:
             self.flags |= flags_of(value)
+            self.ordered = self.ordered or [*map(self._read, last_items(self.frame, node))]
+            for key, entry_node in entries(self.frame, node).items():
+                self.named.setdefault(str(key), self._read(entry_node))
+
+    def _read(self, node: facts.Node) -> Piece:
+        """The value of an expression that has been evaluated before, if that has no effects."""
+        if isinstance(node, facts.Name | facts.Constant):
+            return expressions.evaluate(self.frame, node), self._site(node)
+        return unknown(self.flags & ~UNCAPPED), self._site(node)
 
     def _site(self, node: facts.Node | None) -> Site:
         return self.site if node is None else Site(self.site.path, node.start, node.end)
@@ -93,13 +105,6 @@ def _from_holes(holes: list[Operand]) -> Filling:
     for hole in holes:
         flags |= hole.flags
     return unknown(flags), replace(holes[0], flags=flags)
-
-
-def _entries(node: facts.Node | None) -> dict[object, facts.Node]:
-    if isinstance(node, facts.Dictionary):
-        pairs = zip(node.keys, node.values, strict=True)
-        return {key.value: value for key, value in pairs if isinstance(key, facts.Constant)}
-    return {k.name: k.value for k in node.keywords} if isinstance(node, facts.Call) else {}
 
 
 def one_of(rows: Value) -> Value:

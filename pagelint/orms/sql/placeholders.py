@@ -94,6 +94,8 @@ class _Writer:
         return Statement(sql, self.opaque, replaces, spell(tokens), first_hole)
 
     def _rewritten(self, token: Token) -> str:
+        if token.text == f"${HOLE}":  # numbered by the code, as it adds each parameter
+            return self._marker(parameter=self._parameter("%s"))
         if HOLE in token.text:
             if token.kind == "word" and not self.wants_value:
                 self.opaque = True

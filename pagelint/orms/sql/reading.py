@@ -38,12 +38,23 @@ def run(frame: Frame, context: Context, node: exp.Expr, how: str, site: Site) ->
     rows.read(frame, query, "aggregate" if query.shape == "aggregate" else how, site)
     if query.shape == "aggregate":
         return Many(Tally(query, query.annotations[0].function, query.flags), "fixed", query)
+    if _is_catalogue(node):
+        return many(unknown(query.flags), "fixed")
     result = rows.result(frame, query)
     if query.shape == "column" and query.columns[0] and ":" not in query.columns[0]:
         frame.notes["sql.read", _row_name(frame, query.model, query.filters)] = query.locked
         row = items([Cell(query.model, query.columns[0], query.flags)])
         return Many(row, "rows", query, whole=True, weight=3)
     return result
+
+
+def _is_catalogue(node: exp.Expr) -> bool:
+    """Whether it lists the database's own tables or columns, which don't grow with the data."""
+    table = selects.source_of(node)
+    return isinstance(table, exp.Table) and any(
+        name.lower().startswith(("sqlite_", "pg_", "information_schema"))
+        for name in (table.db, table.name)
+    )
 
 
 def _row_name(frame: Frame, model: str, filters: tuple[Condition, ...]) -> tuple[object, ...]:

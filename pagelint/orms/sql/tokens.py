@@ -16,7 +16,7 @@ _SHAPE = r"""
   | (?P<quoted> "(?:[^"]|"")*+"? | `[^`]*+`? )
   | (?P<body> \$(?P<tag>[A-Za-z_]*)\$ .*? (?:\$(?P=tag)\$|\Z) )
   | (?P<symbol> :: | %% | := )
-  | (?P<placeholder> %(?:\(\w+\))?[sbt]\b | \?\d* | [:$@]\w+ )
+  | (?P<placeholder> %(?:\(\w+\))?[sbt]\b | \?\d* | [:$@]\w+ | \$\0 )
   | (?P<word> [\w\0][\w\0$]* )
   | (?P<other> \S )
 """
