@@ -127,7 +127,8 @@ def expression(random, depth=3):
             f"{a}.format({b})",
             f"{a}.join([{b}, 'z', {a}])",
             f"{a}.{random.choice(['strip', 'lstrip', 'upper', 'lower'])}()",
-            f"{a}.{random.choice(['rstrip', 'removeprefix'])}({b})",
+            f"({a} + ';').rstrip(';')",
+            f"('-' + {a}).removeprefix('-')",
             f"{a}.replace('a', {b})",
             f"{a}.partition('-')[0]",
             f"textwrap.dedent({a})",
@@ -140,12 +141,13 @@ def string_fault(code):
     """What Python makes must fit one of the texts that flow makes."""
     head = "import textwrap\ndef f(x, flag):\n    "
     texts = sent_texts(f"{head}probe('[' + ({code}) + ']')")
-    patterns = [".*".join(map(re.escape, text.split(HOLE))) for text in texts]
+    # `strip` and `dedent` can't know how much of the white space beside a hole they would take.
+    patterns = [".*".join(map(re.escape, "".join(text.split()).split(HOLE))) for text in texts]
     for flag in (True, False):
         names = {}
         exec(f"{head}return '[' + ({code}) + ']'", names)
         try:
-            real = names["f"]("X", flag)
+            real = "".join(names["f"]("X", flag).split())
         except (TypeError, ValueError, IndexError, KeyError):
             continue
         if not any(re.fullmatch(one, real, re.DOTALL) for one in patterns):

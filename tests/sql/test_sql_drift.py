@@ -8,7 +8,7 @@ from marks import assert_marks, lint
 
 TABLES = """
 CREATE TABLE game (id INTEGER PRIMARY KEY, move_count INTEGER NOT NULL DEFAULT 0);
-CREATE TABLE move (id INTEGER PRIMARY KEY, game_id INTEGER NOT NULL REFERENCES game (id), note TEXT);
+CREATE TABLE move (id INTEGER PRIMARY KEY, game_id INT NOT NULL REFERENCES game (id), note TEXT);
 """
 UP = "UPDATE game SET move_count = move_count + 1 WHERE id = NEW.game_id;"
 DOWN = "UPDATE game SET move_count = move_count - 1 WHERE id = OLD.game_id;"

@@ -33,7 +33,7 @@ def deferred_join():
 
 def walk(conn):
     start = 0
-    while conn.execute("SELECT * FROM post ORDER BY id LIMIT 9 OFFSET %d" % start):  # expect: PGL202
+    while conn.execute("SELECT * FROM post LIMIT 9 OFFSET %d" % start):  # expect: PGL202
         start += 9
 
 def seek(conn):
@@ -47,7 +47,7 @@ def seek(conn):
 def test_orders_and_sizes():
     code = """
 def tied(conn, start):
-    return conn.execute("SELECT * FROM post ORDER BY made LIMIT 9 OFFSET ?", [start])  # expect: PGL203
+    conn.execute("SELECT * FROM post ORDER BY made LIMIT 9 OFFSET ?", [start])  # expect: PGL203
 
 def unordered(conn, start):
     return conn.execute("SELECT * FROM post LIMIT 9 OFFSET ?", [start])  # expect: PGL203
@@ -62,7 +62,7 @@ def unknown_table(conn, start):
     return conn.execute("SELECT * FROM other ORDER BY code LIMIT 9 OFFSET ?", [start])
 
 def in_python(conn, start):
-    return conn.execute("SELECT * FROM post ORDER BY id").fetchall()[start : start + 9]  # expect: PGL204
+    return conn.execute("SELECT * FROM post").fetchall()[start : start + 9]  # expect: PGL204
 
 @app.get("/a")
 def uncapped():
@@ -107,7 +107,7 @@ def capped():
 
 def page_total(conn, start):
     page = "SELECT * FROM post LIMIT 20 OFFSET ?"
-    total = conn.execute(f"SELECT COUNT(*) FROM ({page}) s", [start]).fetchone()[0]  # expect: PGL103
+    total = conn.execute(f"SELECT COUNT(*) FROM ({page}) s", [start]).scalar()  # expect: PGL103
     return total
 
 def in_two_steps(cur, start):
@@ -155,5 +155,19 @@ SQL = "SELECT * FROM post ORDER BY id LIMIT 9 OFFSET :n"
 def page(conn, more, offset):
     {steps}
     return conn.execute(SQL, values)  # expect: PGL201
+"""
+    assert_marks(HEAD + code, "PGL201")
+
+
+def test_placeholders_that_the_code_numbers():
+    code = """
+async def page(conn, made, size, offset):
+    sql, args = "SELECT * FROM post", []
+    if made:
+        args.append(made)
+        sql += f" WHERE made = ${len(args)}"
+    args += [size, offset]
+    sql += f" ORDER BY id LIMIT ${len(args) - 1} OFFSET ${len(args)}"
+    return await conn.fetch(sql, *args)  # expect: PGL201
 """
     assert_marks(HEAD + code, "PGL201")

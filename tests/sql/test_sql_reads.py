@@ -225,7 +225,8 @@ def by_table(ids):
         )
 
 def raw_rows():
-    return [f.topics.count() for f in Forum.objects.raw("SELECT * FROM app_forum")]  # expect: PGL101
+    forums = Forum.objects.raw("SELECT * FROM app_forum")
+    return [forum.topics.count() for forum in forums]  # expect: PGL101
 
 def subquery(forums):
     for forum in Forum.objects.all():

@@ -81,13 +81,17 @@ def _passed(frame: Frame, call: Call, several: bool = False) -> Parameters:
     """The parameters: one sequence or mapping, or one argument each as asyncpg takes them."""
     found = Parameters(frame, call.site)
     value, node = _first(call, _PARAMETER_KEYWORDS, 1)
+    last = getattr(figures.node_at(frame, call.site), "args", ())[1:][-1:]
     if several:
         found.add(one_of(value))
-    elif len(call.args) <= 2:
-        found.add(value, node)
-    if not several and (len(call.args) > 2 or not (_is_collection(value) or found.ordered)):
+    elif last and isinstance(last[0], facts.Starred):
+        found.add(UNKNOWN if call.open else items(call.args[1:]), last[0].value)
+    elif len(call.args) > 2:
         found.ordered = [(call.args[n], call.site_of(n)) for n in range(1, len(call.args))]
-        found.spread = len(call.args) == 2
+    else:
+        found.add(value, node)
+        if not found.ordered and not _is_collection(value):
+            found.ordered, found.spread = [(value, _site(call, node))], True
     for name, keyword in call.keywords:
         found.named.setdefault(name, (keyword, call.site_of(None, name)))
     return found
