@@ -161,7 +161,7 @@ def count_before_paging(evidence: Evidence, seen: Seen[Any], site: Site) -> Fix:
 def _unpaged(spot: Spot) -> Spot:
     """The expression without its slice, or its calls of `limit` and `offset`."""
     if isinstance(spot.node, facts.Subscript) and isinstance(spot.node.index, facts.Slice):
-        return spot.child(spot.node.value)
+        return _unpaged(spot.child(spot.node.value))
     call = spot.method_call
     return _unpaged(call[0]) if call and call[1] in ("limit", "offset") else spot
 

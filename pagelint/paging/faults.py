@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pagelint.flow.paging import ListPage, Page, SizeRead
 from pagelint.flow.query import UNCAPPED, Query
 from pagelint.paging import orders, pages, uses
-from pagelint.paging.growth import growth, is_made_in_bulk
+from pagelint.paging.growth import growth
 from pagelint.paging.pages import placed
 from pagelint.project.schema import Field
 from pagelint.project.symbols import Site
@@ -87,7 +87,7 @@ def _is_stamped(evidence: Evidence, key: str, column: str) -> bool:
     if field is None or field.site is None or not _has_time_of_day(evidence, field):
         return False
     # MySQL drops the fraction unless it is told not to.
-    exact = evidence.knowledge.dialect != "mysql" and not is_made_in_bulk(evidence, key)
+    exact = evidence.knowledge.dialect != "mysql"
     return exact and bool(_PYTHON_CLOCK.search(evidence.text(field.site)))
 
 

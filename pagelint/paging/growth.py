@@ -64,27 +64,30 @@ def _creations(evidence: Evidence) -> dict[str, list[Seen[Creation]]]:
     found = defaultdict(list)
     for seen in sorted(evidence.all(Creation), key=lambda seen: seen.event.site):
         model = evidence.schema[seen.action.model]
-        if _SEEDING.isdisjoint(_words(seen)):
+        if _SEEDING.isdisjoint(_words(seen.event.site.path)):
             for key in (model.key, *model.bases):
                 found[key].append(seen)
     return found
 
 
-def _words(seen: Seen[Creation]) -> set[str]:
-    return set(re.split(r"[/_.]", seen.event.site.path.replace("management/commands", "commands")))
+def _words(path: str) -> set[str]:
+    return set(re.split(r"[/_.]", path.replace("management/commands", "commands")))
 
 
 def _of_table(evidence: Evidence, model: Model) -> Growth | None:
     if model.key.lower() in _SMALL_ELSEWHERE or _has_position(model):
         return None
     made = evidence.derived(_creations).get(model.key, [])
-    public = [seen for seen in made if seen.action.how != "admin" and not _by_staff(seen)]
+    public = [seen for seen in made if seen.action.how != "admin" and not _by_staff(evidence, seen)]
     # Nearly every model is in the stock admin, but a form made for staff says who fills it;
     # an API for the same rows then serves the same people.
-    if any(seen.action.how == "form" and _by_staff(seen) for seen in made):
+    if any(seen.action.how == "form" and _by_staff(evidence, seen) for seen in made):
         public = [seen for seen in public if seen.action.how != "api"]
     if shown := [seen for seen in public if seen.action.certain]:
-        best = min(shown, key=lambda seen: ("commands" in _words(seen), seen.action.how == "api"))
+        best = min(
+            shown,
+            key=lambda seen: ("commands" in _words(seen.event.site.path), seen.action.how == "api"),
+        )
         in_bulk = best.action.how == "bulk"
         reason = (
             "its rows are created in bulk" if in_bulk else "code outside the admin creates rows"
@@ -96,12 +99,14 @@ def _of_table(evidence: Evidence, model: Model) -> Growth | None:
     return Growth("nothing in sight bounds it")
 
 
-def _by_staff(seen: Seen[Creation]) -> bool:
-    return seen.action.how != "bulk" and not _ADMIN.isdisjoint(_words(seen))
-
-
-def is_made_in_bulk(evidence: Evidence, key: str) -> bool:
-    return any(seen.action.how == "bulk" for seen in evidence.derived(_creations).get(key, ()))
+def _by_staff(evidence: Evidence, seen: Seen[Creation]) -> bool:
+    """Whether the code is in the project's admin area, or builds on it as a plug-in does."""
+    if seen.action.how == "bulk":
+        return False
+    path, layout = seen.event.site.path, evidence.index.layout
+    imports = evidence.index.module(path).imports
+    stems = filter(None, (layout.imported(path, node.module, node.level) for node in imports))
+    return any(not _ADMIN.isdisjoint(_words(place)) for place in (path, *stems))
 
 
 def _has_position(model: Model) -> bool:

@@ -58,7 +58,7 @@ def has_ties(schema: Schema, query: Query, order: tuple[Order, ...]) -> bool | N
         key & columns and (unseen or len(known - key - columns) >= len(key - known)) for key in keys
     ):
         return None
-    aggregates = {annotation.name for annotation in query.annotations if annotation.function}
+    aggregates = {a.name for a in query.annotations if a.function in ("count", "sum", "avg")}
     repeats = [name in aggregates or _repeats(schema, model, name) for name in columns - {""}]
     return None if "" in columns or not all(repeats) else True
 

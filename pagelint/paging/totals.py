@@ -47,6 +47,7 @@ def _has_true_total(seen: Seen[Any]) -> bool:
         isinstance(action := event.action, Count)
         and action.query.model == model
         and not action.query.sliced
+        and event.chain != seen.event.chain
         for event in seen.trace.events
     )
 

@@ -20,6 +20,7 @@ _CLASSES = {
     "admin": ("Admin", "Inline", "ModelView", "SnippetViewSet"),
 }
 _CREATING = re.compile(r"(?:Create|Add|New)(\w+?)(?:View|Form)?|(\w+?)(?:Create|Add)(?:View|Form)?")
+_COPYING = re.compile("copy|clone|duplicate")
 _Found = Iterator[tuple[list[Model], str, Site]]
 
 
@@ -74,6 +75,8 @@ def _kind_of_class(frame: Frame, cls: ClassInfo) -> str:
 
 
 def _called(frame: Frame, info: FunctionInfo) -> _Found:
+    if _COPYING.search(info.node.name):  # a copy is no larger than what it is made from
+        return
     for node in frame.machine.syntax.usage(info.node).nodes.values():
         if not isinstance(node, facts.Call):
             continue

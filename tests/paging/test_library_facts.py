@@ -1,0 +1,121 @@
+"""What the analysis believes of each paginator, held against the library itself."""
+
+import pytest
+from live import running
+from marks import lint
+from paging_projects import ROWS, project
+
+DRF = """
+    from django.test import RequestFactory
+    from rest_framework import generics, pagination, serializers
+
+    class Pages(pagination.{}):
+        {}
+
+    class Posts(generics.ListAPIView):
+        queryset = Post.objects.order_by("id")
+        serializer_class = serializers.Serializer
+        pagination_class = Pages
+
+    def main(asked):
+        return len(Posts.as_view()(RequestFactory().get("/", asked)).data["results"])
+"""
+NINJA = """
+    from ninja import Router
+    from ninja.pagination import *
+    from ninja.testing import TestClient
+
+    router = Router()
+
+    @router.get("/", response=list[int])
+    @paginate({})
+    def posts(request):
+        return Post.objects.order_by("id").values_list("id", flat=True)
+
+    def main(asked):
+        return len(TestClient(router).get("/", query_params=asked).json()["items"])
+"""
+GRAPHENE = """
+    import graphene
+    from graphene_django import DjangoConnectionField, DjangoObjectType
+
+    class PostNode(DjangoObjectType):
+        class Meta:
+            model = Post
+            fields = ["id"]
+            interfaces = [graphene.relay.Node]
+
+    class Query(graphene.ObjectType):
+        posts = DjangoConnectionField(PostNode, max_limit={})
+
+    def main(asked):
+        text = "{{ posts(first: %(limit)d, offset: %(offset)d) {{ edges {{ cursor }} }} }}" % asked
+        posts = graphene.Schema(Query).execute(text).data["posts"]
+        return len(posts["edges"]) if posts else 0
+"""
+FLASK = """
+    from flask import current_app
+
+    def main(asked):
+        with current_app.test_request_context(query_string=asked):
+            return len(db.paginate(db.select(Post).order_by(Post.id), {}).items)
+"""
+FASTAPI = """
+    from fastapi_pagination import Params
+    from fastapi_pagination.ext.sqlalchemy import paginate
+
+    def main(session, asked):
+        try:
+            return len(paginate(session, select(Post).order_by(Post.id), Params(**asked)).items)
+        except ValueError:
+            return 0
+"""
+PEEWEE = """
+    from flask import Flask
+    from playhouse.flask_utils import PaginatedQuery
+
+    def main(asked):
+        with Flask(__name__).test_request_context(query_string=asked):
+            return len(PaginatedQuery(Post, 5, check_bounds={}).get_object_list())
+"""
+SIZED = "page_size = 5; page_size_query_param = 'size'"
+PAGINATORS = [
+    ("django", DRF.format("PageNumberPagination", "page_size = 5")),
+    ("django", DRF.format("PageNumberPagination", SIZED)),
+    ("django", DRF.format("PageNumberPagination", f"{SIZED}; max_page_size = 9")),
+    ("django", DRF.format("LimitOffsetPagination", "default_limit = 5")),
+    ("django", DRF.format("LimitOffsetPagination", "default_limit = 5; max_limit = 9")),
+    ("django", DRF.format("CursorPagination", "page_size = 5; ordering = 'id'")),
+    ("django", DRF.format("CursorPagination", f"{SIZED}; ordering = 'id'")),
+    ("django", NINJA.format("LimitOffsetPagination")),
+    ("django", NINJA.format("LimitOffsetPagination, max_limit=9")),
+    ("django", NINJA.format("PageNumberPagination, page_size=5, max_page_size=9")),
+    ("django", GRAPHENE.format(9)),
+    ("django", GRAPHENE.format(None)),
+    ("flask", FLASK.format("")),
+    ("flask", FLASK.format("max_per_page=9")),
+    ("flask", FLASK.format("per_page=5, count=False")),
+    ("sqlalchemy", FASTAPI),
+    ("peewee", PEEWEE.format(True)),
+    ("peewee", PEEWEE.format(False)),
+]
+
+
+def asking(page, size):
+    sizes = dict.fromkeys(("size", "limit", "per_page", "page_size"), size)
+    return {"page": page, "offset": (page - 1) * size, **sizes}
+
+
+@pytest.mark.parametrize(("orm", "code"), PAGINATORS, ids=range(len(PAGINATORS)))
+def test_findings_match_what_the_paginator_sends(orm, code):
+    files = project(orm, code)
+    with running("sqlalchemy" if orm == "flask" else orm, files) as live:
+        live.run("app.seed.seed")
+        second = live.run("app.code.main", asking(2, 5))
+        greedy = live.run("app.code.main", asking(1, 5000))
+    found = {finding.code: finding for finding in lint(files, "PGL201,PGL205")}
+    assert second.result == 5
+    assert ("PGL201" in found) == any("OFFSET" in sql for sql in second.sql)
+    counts = "PGL201" in found and "exact COUNT" in found["PGL201"].help
+    assert counts == any("COUNT(" in sql.upper() for sql in second.sql)
+    assert ("PGL205" in found) == (greedy.result == ROWS)

@@ -1,0 +1,183 @@
+"""Each edit of the pagination rules, run before and after."""
+
+import pytest
+from live import fix, prove
+from paging_projects import ROWS, ids, project
+
+
+def proven(orm, code, select, *args):
+    harness = "sqlalchemy" if orm == "flask" else orm
+    proof = prove(harness, project(orm, code), "app.code.main", *args, select=select)
+    assert proof.remaining == []
+    assert len(proof.after.sql) <= len(proof.before.sql)
+    return proof
+
+
+def main(orm, parameters, body):
+    session = "session, " * (orm == "sqlalchemy")
+    lines = "".join(f"    {line}\n" for line in body.split("\n"))
+    return f"{'async ' * (orm == 'tortoise')}def main({session}{parameters}):\n{lines}"
+
+
+@pytest.mark.parametrize(
+    ("orm", "body"),
+    [
+        ("django", "page = Post.objects.all()[start : start + 7]\ntotal = page.count()"),
+        ("django", "posts = Post.objects.all()\ntotal = posts[start : start + 7].count()"),
+        ("django", "qs = Post.objects.all()\nqs = qs[start : start + 7]\ntotal = qs.count()"),
+        (
+            "django",
+            "qs = Post.objects.all()\nif start:\n    qs = qs[start:][:7]\ntotal = qs.count()",
+        ),
+        ("sqlalchemy", "q = session.query(Post).offset(start).limit(7)\ntotal = q.count()"),
+        (
+            "sqlalchemy",
+            "q = select(Post).limit(7).offset(start)\n"
+            "total = session.scalar(select(func.count()).select_from(q.subquery()))",
+        ),
+        ("peewee", "page = Post.select().paginate(start, 7)\ntotal = page.count()"),
+        ("tortoise", "page = Post.all().offset(start).limit(7)\ntotal = await page.count()"),
+    ],
+)
+def test_the_total_is_taken_before_paging(orm, body):
+    proof = proven(orm, main(orm, "start", f"{body}\nreturn total"), "PGL103", 2)
+    assert (proof.before.result, proof.after.result) == (7, ROWS)
+
+
+@pytest.mark.parametrize(("cap", "more"), [(ROWS - 1, True), (ROWS, False)])
+@pytest.mark.parametrize(
+    ("orm", "count"),
+    [
+        ("django", "Post.objects.all()[:cap].count()"),
+        ("sqlalchemy", "session.query(Post).limit(cap).count()"),
+        (
+            "sqlalchemy",
+            "session.scalar(select(func.count()).select_from(select(Post).limit(cap).subquery()))",
+        ),
+        ("peewee", "Post.select().limit(cap).count()"),
+        ("tortoise", "await Post.all().limit(cap).count()"),
+    ],
+)
+def test_a_cap_gets_its_spare_row(orm, count, cap, more):
+    proof = proven(orm, main(orm, "cap", f"found = {count}\nreturn found > cap"), "PGL107", cap)
+    assert (proof.before.result, proof.after.result) == (False, more)
+
+
+@pytest.mark.parametrize(
+    ("orm", "page", "order"),
+    [
+        ("django", "Post.objects.order_by('-score')[start : start + 7]", ["-score", "-id"]),
+        ("django", "Post.objects.all()[start : start + 7]", ["id"]),
+        ("sqlalchemy", "session.query(Post).offset(start).limit(7)", ["id"]),
+        (
+            "sqlalchemy",
+            "session.scalars(select(Post).limit(7).offset(start).order_by(Post.score.desc()))",
+            ["-score", "-id"],
+        ),
+        ("flask", "Post.query.order_by(Post.score).paginate(page=start - 5, per_page=7)", None),
+        ("peewee", "Post.select().order_by(Post.score).offset(start).limit(7)", ["score", "id"]),
+        ("peewee", "Post.select().paginate(start - 5, 7)", ["id"]),
+        (
+            "tortoise",
+            "await Post.all().order_by('-score').offset(start).limit(7)",
+            ["-score", "-id"],
+        ),
+        ("tortoise", "await Post.all().offset(start).limit(7)", ["id"]),
+    ],
+)
+def test_an_order_gets_its_tie_breaker(orm, page, order):
+    code = main(orm, "start", f"page = {page}\nreturn [post.id for post in page]")
+    proof = proven(orm, code, "PGL203", 7)
+    assert proof.after.result == ids(*order or ["score", "id"])[7:14]
+    assert "id" in proof.after.sql[0].partition("ORDER BY")[2]
+
+
+@pytest.mark.parametrize(
+    ("declared", "order"),
+    [
+        ("model = Post\n    ordering = '-score'", ["-score", "-id"]),
+        ("model = Post\n    ordering = ['pinned', 'score']", ["pinned", "score", "id"]),
+        ("model = Post\n    ordering = ('score',)", ["score", "id"]),
+        ("queryset = Post.objects.filter(score__gte=0)", ["id"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Pagination may yield")
+def test_a_view_gets_its_tie_breaker(declared, order):
+    code = (
+        "from django.views.generic import ListView\n\n"
+        f"class Posts(ListView):\n    {declared}\n    paginate_by = 7\n\n"
+        "def main(request):\n"
+        "    return [p.id for p in Posts.as_view()(request, page=2).context_data['page_obj']]\n"
+    )
+    assert proven("django", code, "PGL203").after.result == ids(*order)[7:14]
+
+
+@pytest.mark.parametrize(
+    ("orm", "body"),
+    [
+        ("django", "page = list(Post.objects.order_by('id'))[start : start + 7]"),
+        ("django", "rows = list(Post.objects.order_by('id'))\npage = rows[start : start + 7]"),
+        ("sqlalchemy", "page = session.query(Post).order_by(Post.id).all()[start : start + 7]"),
+        (
+            "sqlalchemy",
+            "rows = session.execute(select(Post).order_by(Post.id)).scalars().all()\n"
+            "page = rows[start : start + 7]",
+        ),
+        ("flask", "rows = Post.query.order_by(Post.id).all()\npage = rows[start : start + 7]"),
+        ("peewee", "page = Post.select().order_by(Post.id)[start : start + 7]"),
+        ("peewee", "rows = Post.select().order_by(Post.id)\npage = rows[start : 7 + start]"),
+        ("peewee", "rows = list(Post.select().order_by(Post.id))\npage = rows[start : start + 7]"),
+        ("tortoise", "rows = await Post.all().order_by('id')\npage = rows[start : start + 7]"),
+        ("tortoise", "page = (await Post.all().order_by('id'))[start : start + 7]"),
+    ],
+)
+def test_the_database_takes_the_page(orm, body):
+    code = main(orm, "start", f"{body}\nreturn type(page), [post.id for post in page]")
+    proof = proven(orm, code, "PGL204", 35)
+    assert proof.before.result == proof.after.result == (list, [36, 37, 38, 39, 40])
+    assert "LIMIT" not in proof.before.sql[0] and "LIMIT" in proof.after.sql[0]
+
+
+LOOKUPS = "Q(score__lt=score) | Q(score=score, id__lt=key)"
+COLUMNS = "(Post.score < score) | ((Post.score == score) & (Post.id < key))"
+SEEKS = {
+    "django": "Post.objects.filter({}).order_by('-score', '-id')[:30]",
+    "tortoise": "await Post.filter({}).order_by('-score', '-id').limit(30)",
+    "sqlalchemy": "session.query(Post).where({}).order_by(Post.score.desc(), Post.id.desc())[:30]",
+    "peewee": "Post.select().where({}).order_by(Post.score.desc(), Post.id.desc()).limit(30)",
+}
+
+
+@pytest.mark.parametrize(
+    ("orm", "test", "was_right"),
+    [
+        ("django", LOOKUPS, True),
+        ("django", "Q(score__lt=score) | Q(id__lt=key)", False),
+        ("tortoise", LOOKUPS, True),
+        ("sqlalchemy", COLUMNS, True),
+        ("sqlalchemy", "or_(Post.score < score, and_(Post.score == score, Post.id < key))", True),
+        ("sqlalchemy", "(Post.score, Post.id) < (score, key)", False),
+        ("peewee", COLUMNS, True),
+        ("peewee", "(Post.score, Post.id) < (score, key)", False),
+    ],
+)
+def test_a_seek_is_mended(orm, test, was_right):
+    body = f"page = {SEEKS[orm].format(test)}\nreturn [post.id for post in page]"
+    proof = proven(orm, main(orm, "score, key", body), "PGL206", 1, 20)
+    order = ids("-score", "-id")
+    assert proof.after.result == order[order.index(20) + 1 :]
+    assert (proof.before.result == proof.after.result) == was_right
+
+
+@pytest.mark.parametrize(
+    ("select", "body"),
+    [
+        ("PGL204", "rows = list(Post.objects.all())\nreturn rows[start : start + 7], len(rows)"),
+        ("PGL107", "rows = Post.objects.all()[:start]\nreturn list(rows), rows.count() > start"),
+        ("PGL203", "return Post.objects.select_for_update().order_by('score')[start : start + 7]"),
+        ("PGL206", "return Post.objects.filter(score__gt=after).order_by('score')[:7]"),
+    ],
+)
+def test_a_doubtful_edit_is_only_shown(select, body):
+    fixed = fix(project("django", main("django", "start, after", body)), select)
+    assert [finding.fix.level for finding in fixed.remaining] == ["shown"]
