@@ -8,6 +8,7 @@ from typing import Literal
 
 from pagelint.counters.backfills import backfills
 from pagelint.counters.bypasses import bypasses
+from pagelint.counters.certainty import doubt
 from pagelint.counters.model import Counter, Definition, Transition, Upkeep
 from pagelint.counters.saves import cascades, save_hooks
 from pagelint.counters.transitions import gaps, reconciliations
@@ -63,14 +64,16 @@ def meaning(evidence: Evidence, counter: Counter) -> str:
         text += f" {'through' if definition.link == 'path' else 'by'} `{definition.key}`"
     if definition.conditions:
         text += f" where {' and '.join(map(spelled, definition.conditions))}"
-    return f"{text} (not certain: {definition.doubt})" if definition.doubt else text
+    why = doubt(evidence.schema, counter, definition)
+    return f"{text} (not certain: {why})" if why else text
 
 
 def spelled(condition: Condition) -> str:
     if condition.parts:
         joined = (" or " if condition.op == "or" else " and ").join(map(spelled, condition.parts))
         return f"{'not ' * (condition.op == 'not')}({joined})"
-    operand, column = condition.operand, condition.column.rpartition(":")[2]
+    # A joined table's column is "path::Model:name".
+    operand, column = condition.operand, condition.column.rpartition("::")[2].replace(":", ".")
     if operand is None or not operand.is_constant or condition.op == "other":
         return f"{column} ...".lstrip()
     if condition.op == "null":

@@ -10,7 +10,7 @@ from pagelint.flow.query import Condition
 def difference(stored: Figure, live: Figure) -> str:
     """How the two differ for certain, in words; "" if they may be the same."""
     a, b = stored.query, live.query
-    if a.model != b.model or any(q.opaque or q.raw or q.combined or q.guessed for q in (a, b)):
+    if a.model != b.model or any(q.opaque or q.combined or q.guessed for q in (a, b)):
         return ""
     if stored.function and live.function and stored.function != live.function:
         return f"the writer takes a {stored.function} and the fallback a {live.function}"

@@ -8,6 +8,7 @@ from textwrap import indent
 from typing import TYPE_CHECKING
 
 from pagelint import orms
+from pagelint.counters.certainty import doubt
 from pagelint.counters.model import Counter, Definition
 from pagelint.fixes.recount import Recount, RefusedError, Spelling, constant
 from pagelint.flow.query import Condition
@@ -29,7 +30,7 @@ _PROGRAM = '''\
 {imports}
 
 COUNTER = {name!r}
-
+{loaded}
 
 {helpers}{define} _batch({context}last, size):
 {batch}
@@ -88,33 +89,43 @@ def reconciliation(evidence: Evidence, counter: Counter, root_name: str) -> str:
     definition = _certain(evidence, counter)
     parent, child = evidence.schema[counter.model], evidence.schema[definition.child]
     names: dict[str, str] = {}
-    imports: list[str] = []
+    imports: set[str] = set()
+    loaded: list[str] = []
+    part = orms.part(parent.orm if child.orm in (parent.orm, "") else "sql", "reconcile")
+    assert part is not None
+    registry = getattr(part, "REGISTRY", None)
 
     def name(model: Model) -> str:
         if model.key not in names:
             path, _, qualname = model.key.partition("::")
-            if model.abstract or not qualname.isidentifier():
-                raise RefusedError(f"no concrete class for `{model.name}` is in sight")
-            alias = qualname
+            alias = model.name
             while alias in (*names.values(), *_TAKEN):
                 alias += "_"
-            module = _module(evidence.index.layout, path, root_name)
-            imports.append(f"from {module} import {qualname}{f' as {alias}' * (alias != qualname)}")
             names[model.key] = alias
+            if qualname == model.name and not model.abstract:
+                module = _module(evidence.index.layout, path, root_name)
+                renamed = f" as {alias}" * (alias != qualname)
+                imports.add(f"from {module} import {qualname}{renamed}")
+            elif registry and not model.abstract and model.app:
+                # A factory makes it from an abstract class, so only the ORM's registry has it.
+                source, call = registry
+                imports.add(source)
+                loaded.append(f"{alias} = {call}({model.app!r}, {model.name!r})\n")
+            else:
+                raise RefusedError(f"no class for `{model.name}` is in sight")
         return names[model.key]
 
-    part = orms.part(parent.orm if child.orm in (parent.orm, "") else "sql", "reconcile")
-    assert part is not None
     recount = Recount(parent, counter.field, child, definition, evidence.knowledge.dialect, name)
-    return _program(part.spell(recount), counter.name, imports)
+    spelling = part.spell(recount)
+    return _program(spelling, counter.name, sorted(imports), "".join(loaded))
 
 
 def _certain(evidence: Evidence, counter: Counter) -> Definition:
     definition, parent = counter.definition, evidence.schema[counter.model]
     if definition is None:
-        raise RefusedError("it tallies events, which leave no rows to count")
-    if definition.doubt:
-        raise RefusedError(definition.doubt)
+        raise RefusedError("it is a tally: no rows are seen to stand behind it")
+    if why := doubt(evidence.schema, counter, definition):
+        raise RefusedError(why)
     if counter.field not in parent.fields:
         raise RefusedError("its column is not in sight")
     if len(parent.primary_key) != 1:
@@ -162,7 +173,7 @@ def _module(layout: Layout, path: str, root_name: str) -> str:
     return ".".join(parts)
 
 
-def _program(spelling: Spelling, name: str, models: list[str]) -> str:
+def _program(spelling: Spelling, name: str, models: list[str], loaded: str) -> str:
     def body(text: str, levels: int = 1) -> str:
         return indent(text, "    " * levels)
 
@@ -175,11 +186,12 @@ def _program(spelling: Spelling, name: str, models: list[str]) -> str:
     if spelling.transaction:
         mend = f"{spelling.transaction}\n{body(mend)}"
     standard = ["import asyncio", "import random"] if wait else ["import random", "import time"]
-    groups = (standard, spelling.imports, sorted(models))
+    groups = (standard, spelling.imports, models)
     return _PROGRAM.format(
         usage=spelling.usage,
         imports="\n\n".join("\n".join(group) for group in groups if group),
         name=name,
+        loaded=loaded,
         helpers=f"{spelling.helpers}\n\n" if spelling.helpers else "",
         define="async def" if wait else "def",
         wait=wait,

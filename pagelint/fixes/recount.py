@@ -31,12 +31,17 @@ class Recount:
     @property
     def by_key(self) -> bool:
         """Whether the counted rows are of a table in sight, with a foreign key to the parent."""
-        return self.definition.link != "generic" and self.definition.key in self.child.fields
+        key = self.child.fields.get(self.definition.key)
+        if key is None or self.definition.link == "generic":
+            return False
+        # Of a link table between rows of one model, either key may be the one that is meant.
+        alike = [field for field in self.child.fields.values() if field.target == key.target]
+        return self.definition.link != "many" or len(alike) == 1
 
     @property
     def link(self) -> str:
         if not self.by_key:
-            raise RefusedError("the table that links its rows to their parent is not in sight")
+            raise RefusedError("the code does not show which key links its rows to their parent")
         return self.definition.key
 
     @property

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pagelint.counters.certainty import doubt
 from pagelint.counters.checklist import checklist, meaning, spelled
 from pagelint.counters.model import Counter
 from pagelint.project.symbols import Site
@@ -33,7 +34,7 @@ def describe(evidence: Evidence, counter: Counter, root: Path) -> dict[str, Any]
             "key": definition.key or None,
             "summed": definition.summed or None,
             "conditions": [spelled(condition) for condition in definition.conditions],
-            "doubt": definition.doubt or None,
+            "doubt": doubt(evidence.schema, counter, definition) or None,
         },
         "checks": [
             {

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from pagelint.fixes.recount import Recount, Spelling, by_lookup
 
+# The import and the function that give a model by its app and name.
+REGISTRY = "from django.apps import apps", "apps.get_model"
+
 
 def _actual(recount: Recount) -> str:
     """The base managers hide no rows. What a default manager hides is among the conditions."""

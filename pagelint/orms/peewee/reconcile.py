@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pagelint.fixes.recount import Recount, Spelling, by_operator
+from pagelint.fixes.recount import Recount, RefusedError, Spelling, by_operator
 from pagelint.flow.query import Condition
 
 
@@ -12,6 +12,8 @@ def _actual(recount: Recount) -> str:
         link = f"{child}.{recount.link}"
     else:
         child, link, parent = "links", "link", recount.name(recount.parent)
+        if recount.relation.target == recount.parent.key:
+            raise RefusedError("the code does not show which end of its links is meant")
         start = (
             f"links = {parent}.{recount.relation.name}.through_model\n"
             f"link = links._meta.model_refs[{parent}][0]\n"
