@@ -129,6 +129,15 @@ def test_a_trigger_that_is_put_together():
     assert signs(code) == {("insert",): [1]}
 
 
+def test_a_trigger_is_declared_once_however_it_is_sent():
+    files = {
+        "app/code.py": "from app.ddl import SQL\ndef install(conn): conn.executescript(SQL + ';')",
+        "app/ddl.py": f"SQL = 'CREATE TRIGGER t AFTER INSERT ON topic BEGIN {UP} END'",
+    }
+    assert signs(files) == {}
+    assert signs(files["app/ddl.py"]) == {("insert",): [1]}
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_seeded_fuzzing(seed):
     assert [(text[:200], fault) for text, fault in faults(Random(seed), 15) if fault] == []

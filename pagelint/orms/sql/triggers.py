@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 from pagelint.flow import writing
 from pagelint.flow.events import Root
@@ -21,6 +22,7 @@ from pagelint.project.symbols import ModuleInfo, Site
 
 # Runs one statement of a body, given the key of the trigger's model; false if it can't be read.
 Runner = Callable[[Frame, str, str, Site], bool]
+_TRIGGER = re.compile(r"\btrigger\b", re.IGNORECASE)
 _WRITES = ("INSERT", "UPDATE", "DELETE", "REPLACE", "WITH")
 _OUT_OF_SIGHT = ("PERFORM", "EXECUTE", "CALL", "MERGE")
 _OPERATION = re.compile(r"[( ]*TG_OP ?(=|IN|<>|!=)[( ]*((?:'\w+',? ?)+)[) ]*", re.IGNORECASE)
@@ -38,7 +40,7 @@ class _Step:
 def entries(frame: Frame, module: ModuleInfo, run: Runner) -> Iterator[Entry]:
     """The triggers in a file's strings, whether or not they are seen to be sent."""
     for sql, site in _strings(frame, module):
-        if re.search(r"\btrigger\b", sql, re.IGNORECASE):
+        if _TRIGGER.search(sql):
             root = Root("framework", f"{site.path}::trigger@{site.start}", site)
             yield Entry(root, partial(declare, sql=sql, site=site, run=run))
 
@@ -51,22 +53,34 @@ def _strings(frame: Frame, module: ModuleInfo) -> list[tuple[str, Site]]:
     return frame.index.memo.get(("ddl", module), find, [])
 
 
+def _all_strings(frame: Frame) -> Iterator[str]:
+    """This file's come first, since looking further makes the result depend on every file."""
+    yield from (text for text, _ in _strings(frame, frame.scope.module))
+    for path in reversed(frame.index.layout.python):
+        yield from (text for text, _ in _strings(frame, frame.index.module(path)))
+
+
 def declare_sent(frame: Frame, sql: str, site: Site, run: Runner) -> None:
     """For a string that is sent: the triggers that no literal shows, as it was put together."""
-    if re.search(r"\btrigger\b", sql, re.IGNORECASE) and not any(
-        sql.strip() == known.strip() for known, _ in _strings(frame, frame.scope.module)
-    ):
-        declare(frame, sql, site, run)
+
+    def is_new(tokens: list[Token]) -> bool:
+        written = sql[tokens[0].start : tokens[-1].end]
+        return not any(written in known for known in _all_strings(frame))
+
+    if _TRIGGER.search(sql):
+        declare(frame, sql, site, run, is_new)
 
 
-def declare(frame: Frame, sql: str, site: Site, run: Runner) -> None:
+def declare(
+    frame: Frame, sql: str, site: Site, run: Runner, wanted: Callable[[list[Token]], bool] = bool
+) -> None:
     for tokens in statements(sql, frame.machine.dialect):
         words = Words.of(tokens)
         start, on = words.after("TRIGGER"), words.after("ON")
         if words.keys[:1] != ["CREATE"] or not 0 < start < on or start > 8:
             continue
         table = words.name(on)[0]
-        if not re.fullmatch(r"[^{%]+", table):
+        if not re.fullmatch(r"[^{%]+", table) or not wanted(tokens):
             continue
         model = frame.schema.by_table(table)
         hook = Hook(model.key if model else FOREIGN + table.lower(), "trigger", (), "")
@@ -110,14 +124,7 @@ def _body(frame: Frame, sql: str, words: Words, tokens: list[Token], on: int) ->
 
 def _function(frame: Frame, sql: str, name: str) -> list[Token] | None:
     """The body of the function: in this string, this file, or else anywhere in the project."""
-
-    def places() -> Iterator[str]:
-        yield sql
-        yield from (text for text, _ in _strings(frame, frame.scope.module))
-        for path in reversed(frame.index.layout.python):  # the latest migration first
-            yield from (text for text, _ in _strings(frame, frame.index.module(path)))
-
-    for text in places():
+    for text in chain([sql], _all_strings(frame)):
         for tokens in statements(text, "postgres"):
             words = Words.of(tokens)
             start, body = words.after("FUNCTION"), words.after("AS")
