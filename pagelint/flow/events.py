@@ -78,6 +78,8 @@ class Event(Generic[A]):
     guards: tuple[Guard, ...] = ()
     # A read deep inside a call that writes: a loop repeats that call for the sake of the write.
     incidental: bool = False
+    # The parameter that holds the whole statement. The action's place is then the caller's call.
+    supplier: str = ""
 
     @property
     def site(self) -> Site:

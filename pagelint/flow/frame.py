@@ -119,6 +119,11 @@ class Frame:
                 self.changed.setdefault(name, [])
             self.refine(name, value)
 
+    def as_passed(self, name: str) -> str:
+        """The name, if it is a parameter that still holds what the caller gave; else ""."""
+        parameters = self.function.node.parameters if self.function else ()
+        return name if name not in self.versions and any(p.name == name for p in parameters) else ""
+
     def use_of(self, site: Site | None) -> Use:
         if site is None or site.path != self.scope.path:
             return "value"

@@ -166,6 +166,10 @@ class Orm:
         """A to-many relation of a row. `query` selects its rows; `load` says they came with it."""
         return query
 
+    def loads_lazily(self, frame: Frame, site: Site) -> bool:
+        """Whether this use of a to-one relation fetches its row, if that is not loaded yet."""
+        return True
+
     def query_method(self, frame: Frame, query: Query, call: Call) -> Value | None:
         """`query.name(...)`, where the project defines no such method."""
         return None

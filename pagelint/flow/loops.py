@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from pagelint.flow import branches, calls, expressions, rows, statements, targets
+from pagelint.flow import branches, calls, expressions, rows, statements, strings, targets
 from pagelint.flow.branches import assume, attempt, rejoin, skipped
 from pagelint.flow.events import Loop
 from pagelint.flow.frame import Ending, Frame, Repetition
@@ -152,7 +152,9 @@ def _forget_carried(frame: Frame, node: facts.For | facts.While, flags: int) -> 
     for name in sorted(assigned.names & frame.names.keys()):
         value = frame.names[name]
         growing = STEP if name in assigned.growing else 0
-        if all(isinstance(one, Const | Unknown) for one in options(value)):
+        if growing and any(map(strings.is_text, options(value))):  # its start stays
+            frame.bind(name, strings.concatenate([(value, None), (unknown(flags), None)]))
+        elif all(isinstance(one, Const | Unknown) for one in options(value)):
             frame.bind(name, unknown(flags_of(value) | flags | growing))
         elif isinstance(value, Row | Choice):
             frame.bind(name, flagged(value, flags))

@@ -99,7 +99,8 @@ def follow(frame: Frame, row: Row, relation: Relation, site: Site) -> Value:
     if relation.many:
         query = related_query(frame, row, relation, eager, site)
         return frame.machine.orms[row.orm].related(frame, row, relation, eager, query)
-    note_lazy_load(frame, row, relation, eager is not None, site)
+    if frame.machine.detail and frame.machine.orms[row.orm].loads_lazily(frame, site):
+        note_lazy_load(frame, row, relation, eager is not None, site)
     return Row(
         relation.target,
         row.orm,

@@ -119,10 +119,11 @@ def inherit(
             use, use_site = frame.use_of(site), site
         if action.guarded:
             guards = (frame.guards + guards)[-MAX_GUARDS:]
+        supplied = event.supplier and step and event.loop is None
         frame.events.append(
             Event(
                 action.seen_from(texts),
-                step + event.chain,
+                step if supplied else step + event.chain,
                 event.depth + 1,
                 event.loop,
                 event.in_loop,
@@ -131,5 +132,6 @@ def inherit(
                 guards,
                 event.incidental
                 or (writing and event.loop is None and (saving or len(event.chain) > 1)),
+                frame.as_passed(texts.get(event.supplier, "")) if supplied else "",
             )
         )

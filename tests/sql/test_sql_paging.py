@@ -171,3 +171,35 @@ async def page(conn, made, size, offset):
     return await conn.fetch(sql, *args)  # expect: PGL201
 """
     assert_marks(HEAD + code, "PGL201")
+
+
+def test_a_finding_stands_where_the_statement_is_written():
+    code = """
+def send(sql, values):
+    return db.execute(sql, values).fetchall()
+
+def rows(sql, *values):
+    return send(sql, values)
+
+@app.get("/")
+def page():
+    offset = int(request.args["offset"])
+    return rows("SELECT * FROM post ORDER BY id LIMIT 9 OFFSET ?", offset)  # expect: PGL201
+
+def total():
+    return rows("SELECT COUNT(*) FROM post ORDER BY id")  # expect: PGL102
+"""
+    assert_marks(HEAD + code, "PGL102,PGL201")
+
+
+def test_conditions_that_a_loop_adds():
+    code = """
+def page(conn, wanted, offset):
+    sql, values = "SELECT * FROM post WHERE 1=1", []
+    for made in wanted:
+        sql += " AND made != ?"
+        values.append(made)
+    values.append(offset)
+    return conn.execute(sql + " ORDER BY id LIMIT 9 OFFSET ?", values)  # expect: PGL201
+"""
+    assert_marks(HEAD + code, "PGL201")

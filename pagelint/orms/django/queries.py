@@ -120,7 +120,8 @@ def _aggregate(frame: Frame, query: Query, call: Call) -> Value:
         frame.emit(Count(query, mixed=True), call.site)
     else:
         rows.read(frame, query, "aggregate", call.site)
-    return mapping((a.name, Tally(query, a.function, query.flags)) for a in added)
+    figures = ((a, query.but(annotations=(a,))) for a in added)
+    return mapping((a.name, Tally(own, a.function, query.flags)) for a, own in figures)
 
 
 @method("exists", "aexists", "contains", "acontains")

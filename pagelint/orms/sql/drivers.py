@@ -130,8 +130,19 @@ def _send(
         result = running.run(frame, value, own, how, call.site, written) if is_text else None
         return result or UNKNOWN
 
+    first = len(frame.events)
     found = each(sql, send)
+    if supplier := _supplier(frame, written):
+        frame.events[first:] = [replace(e, supplier=supplier) for e in frame.events[first:]]
     return found if any(isinstance(one, Many) for one in options(found)) else None
+
+
+def _supplier(frame: Frame, written: Site) -> str:
+    """A helper that only sends what it is given has no part in a statement's faults."""
+    node = figures.node_at(frame, written)
+    if isinstance(node, facts.Call) and last_name(node) == "text" and node.args:
+        node = node.args[0]
+    return frame.as_passed(node.id) if isinstance(node, facts.Name) else ""
 
 
 def _cursor(result: Value, site: Site) -> Value:
