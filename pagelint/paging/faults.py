@@ -11,8 +11,10 @@ from pagelint.flow.query import UNCAPPED, Query
 from pagelint.paging import orders, pages, uses
 from pagelint.paging.growth import growth
 from pagelint.paging.pages import placed
+from pagelint.paging.seeks import is_cursor
 from pagelint.project.schema import Field
 from pagelint.project.symbols import Site
+from pagelint.rules.evidence import blame
 
 if TYPE_CHECKING:
     from pagelint.rules.evidence import Evidence, Seen
@@ -66,7 +68,8 @@ def in_batches(evidence: Evidence) -> Placed:
 def _is_unstable(evidence: Evidence, seen: Seen[Page]) -> bool:
     schema, query, pager = evidence.schema, seen.action.query, seen.action.pager
     seeks = pager.seeks if pager else ""
-    if not (seeks or pages.is_numbered(evidence, seen)) or not _grows(evidence, query):
+    series = seeks or pages.is_numbered(evidence, seen) or is_cursor(evidence, query)
+    if not series or not _grows(evidence, query):
         return False
     order = orders.order_of(schema, query)
     if seeks == "first":
@@ -96,20 +99,26 @@ def _has_time_of_day(evidence: Evidence, field: Field) -> bool:
     return field.kind == "time" and "time" in declared.replace(field.name, "", 1).lower()
 
 
+def _may_not_happen(evidence: Evidence, query: Query, branches: list[Query]) -> bool:
+    """Code that picks among orders is not known to ever pick none."""
+    keys = [key.column for other in branches for key in other.order or ()]
+    if query.order or not keys:
+        return False
+    return not orders.order_of(evidence.schema, query) or "" in keys or "?" in keys
+
+
 def unstable(evidence: Evidence) -> Placed:
     """Each order is a mistake of its own, so a helper that is given several is not the place."""
     found = pages.pages(evidence)
     by_order: dict[object, list[Seen[Page]]] = defaultdict(list)
-    # Code that picks among orders, some out of sight, is not known to ever pick none.
-    picking = {
-        (seen.event.chain, seen.action.query.origin)
-        for seen in found
-        if any(key.column in ("", "?") for key in seen.action.query.order or ())
-    }
+    branches: dict[object, list[Query]] = defaultdict(list)
     for seen in found:
-        query = seen.action.query
-        doubtful = not query.order and (seen.event.chain, query.origin) in picking
-        if not doubtful and _is_unstable(evidence, seen):
+        branches[seen.event.chain, seen.action.query.origin].append(seen.action.query)
+    for seen in found:
+        others = branches[seen.event.chain, seen.action.query.origin]
+        if _is_unstable(evidence, seen) and not _may_not_happen(
+            evidence, seen.action.query, others
+        ):
             by_order[seen.action.query.model, seen.action.query.order_site].append(seen)
     sharing: dict[Site, list[Seen[Page]]] = defaultdict(list)
     for seen in found:
@@ -143,7 +152,9 @@ def in_memory(evidence: Evidence) -> dict[Site, list[Seen[ListPage]]]:
         stepping = pages.is_stepping(page.offset) or pages.is_stepping(page.limit)
         return page.whole and not (page.shared or query.loaded or from_end or stepping)
 
-    return placed(evidence, pages.without_guesses(evidence.in_context(ListPage)), is_wrong)
+    found = pages.without_guesses(evidence.in_context(ListPage))
+    sliced = blame((seen for seen in found if seen.action.pager is None), is_wrong)
+    return sliced | placed(evidence, (seen for seen in found if seen.action.pager), is_wrong)
 
 
 def uncapped(evidence: Evidence) -> dict[Site, tuple[Seen[Page], SizeRead | None]]:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pagelint.flow.numbers import CAPPED
 from pagelint.flow.paging import OtherPage, Page
-from pagelint.flow.query import PARAM, REQUEST, STEP, UNCAPPED, Operand
+from pagelint.flow.query import PARAM, REQUEST, STEP, UNCAPPED, Operand, Query
+from pagelint.paging import uses
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import Site
 from pagelint.rules.evidence import Seen
@@ -36,12 +37,33 @@ def _pages(evidence: Evidence) -> list[Seen[Page]]:
         page, earlier = seen.action, steps[id(seen.trace), seen.action.query.origin]
         if page.after is not None:
             before = [n for n in earlier if _leads_to(found[n], seen)]
+            if any(_undoes(found[n].action.query, page.query) for n in before):
+                continue
             superseded.update(before)
             if before:
                 seen = _continued(found[before[-1]], seen)
         earlier.append(len(found))
         found.append(seen)
-    return without_guesses([_of_view(s) for n, s in enumerate(found) if n not in superseded])
+    final = [seen for index, seen in enumerate(found) if index not in superseded]
+    return without_guesses([_with_step(evidence, _of_view(seen)) for seen in final])
+
+
+def _undoes(before: Query, after: Query) -> bool:
+    """Whether a step strips a page of its parts, as is done to count its set."""
+    parts = zip(
+        *((query.limit, query.offset, query.order) for query in (before, after)), strict=True
+    )
+    return any(old and not new for old, new in parts)
+
+
+def _with_step(evidence: Evidence, seen: Seen[Page]) -> Seen[Page]:
+    """Flow only sees a plain variable grow; an attribute or a copy of one may grow too."""
+    query = seen.action.query
+    offset = query.offset
+    if seen.event.loop is None or offset is None or not uses.grows_in_loop(evidence, offset.site):
+        return seen
+    stepping = query.but(offset=Operand(flags=offset.flags | STEP, site=offset.site))
+    return Seen(replace(seen.event, action=replace(seen.action, query=stepping)), seen.trace)
 
 
 def _of_view(seen: Seen[Page]) -> Seen[Page]:

@@ -60,7 +60,7 @@ def _of_alternatives(
 ) -> Fault | None:
     first, rest = order[0].column, [key.column for key in order[1:]]
     leading = next((part for part in either.parts if _is_range(part, first, _STRICT)), None)
-    if leading is None or not rest:
+    if leading is None:
         return None
     ties = loose = False
     for part in either.parts:
@@ -94,7 +94,7 @@ def _of_range(
         return None  # the rows already seen are left out by their keys
     given = condition.operand.site if condition.operand else None
     text = evidence.text(given) if given else ""
-    named = re.fullmatch(rf"(last|prev)_{re.escape(first.column)}|(last|prev)_(ts|value)", text)
+    named = re.fullmatch(rf"(last|prev)_{re.escape(first.column)}|(last|prev)(_ts|_value)?", text)
     return Fault("breaker", site, condition, condition) if named or _CURSOR.search(text) else None
 
 
@@ -111,3 +111,24 @@ def is_seeking(evidence: Evidence, query: Query) -> bool:
         for condition in query.filters + query.optional
         for part in (condition, *condition.parts)
     )
+
+
+def is_cursor(evidence: Evidence, query: Query) -> bool:
+    """Whether the filters are a whole seek, which only a unique order can serve."""
+    if query.limit is None or query.offset is not None:
+        return False
+    order = orders.order_of(evidence.schema, query)
+    key = orders.key_of(evidence.schema[query.model])[0]
+    for condition in query.filters + query.optional:
+        if not order:
+            given = condition.operand.site if condition.operand else None
+            text = evidence.text(given) if given and _is_range(condition, key, _STRICT) else ""
+            if _CURSOR.search(text) or text.startswith("last"):
+                return True
+        elif condition.op == "or":
+            first = any(_is_range(part, order[0].column, _STRICT) for part in condition.parts)
+            if first and _mentions(condition, key):
+                return True
+        elif condition.op in _RANGES and condition.column.startswith(f"{order[0].column},"):
+            return True
+    return False

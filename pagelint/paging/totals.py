@@ -79,10 +79,16 @@ def page_beside(evidence: Evidence, seen: Seen[Any]) -> Seen[Page] | None:
     return None
 
 
+def _is_requested(page: Page) -> bool:
+    offset = page.query.offset
+    return bool((page.pager and page.pager.view) or (offset and offset.flags & REQUEST))
+
+
 def unbounded(evidence: Evidence) -> dict[Site, list[Seen[Count]]]:
     def is_wrong(seen: Seen[Count]) -> bool:
         query, event = seen.action.query, seen.event
-        if query.sliced or query.loaded or seen.action.mixed or event.use == "zero":
+        capped = query.offset or (query.limit and not seen.action.clamped)
+        if capped or query.loaded or seen.action.mixed or event.use == "zero":
             return False
         if per_row.runs_per_row(evidence, seen, query) or not growth(evidence, query):
             return False
@@ -93,7 +99,7 @@ def unbounded(evidence: Evidence) -> dict[Site, list[Seen[Count]]]:
 
     def answers(seen: Seen[Count]) -> bool:
         taken = evidence.derived(_by_trace).get(id(seen.trace), ())
-        return seen.root.handler or any(s.action.pager and s.action.pager.view for s in taken)
+        return seen.root.handler or any(_is_requested(other.action) for other in taken)
 
     answering = [seen for seen in evidence.in_context(Count) if answers(seen)]
     # A job that shares the helper has every right to the exact number.

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _TOTAL = re.compile(r"total|pages$", re.I)
 _COUNT = re.compile(r"(\w+_)?count|Count$")
 _OF_THE_PAGE = re.compile(r"page_|on_page|shown|returned|current|batch|chunk|fetched|loaded", re.I)
+_HANDFUL = 10
 _LOOPS = (facts.For, facts.While, facts.Comprehension)
 _CACHING = re.compile(r"cache|memo", re.I)
 
@@ -149,8 +150,10 @@ def is_in_short_loop(evidence: Evidence, seen: Seen[Any]) -> bool:
                 over = getattr(loop, "iterable", None)
                 if not isinstance(over, facts.Call) or last_name(over) != "range":
                     return False
-                ends = [evidence.index.constant(spot.module, end) for end in over.args[:2]]
-                return all(isinstance(end, int) for end in ends)
+                given = [evidence.index.constant(spot.module, part) for part in over.args]
+                ends = [part for part in given if isinstance(part, int)]
+                known = len(ends) == len(given) and 0 < len(ends) <= 3 and ends[2:] != [0]
+                return known and not range(*ends)[_HANDFUL:]
     return False
 
 
@@ -169,3 +172,18 @@ def only_forwards(evidence: Evidence, site: Site) -> bool:
     if spot is None or not spot.functions or len(spot.functions[0].body.get()) > 1:
         return False
     return not any(isinstance(node, facts.Constant) for node in walk([spot.statement.node]))
+
+
+def grows_in_loop(evidence: Evidence, site: Site | None) -> bool:
+    """Whether the nearest loop adds to something that the expression is made of."""
+    spot = spot_at(evidence, site)
+    loops = (s.node for s in spot.upwards() if isinstance(s.node, _LOOPS)) if spot else ()
+    nodes = list(walk(list(loops)[:1]))
+    grown = {path_of(n.target) for n in nodes if isinstance(n, facts.AugAssign) and n.op == "+"}
+    for node in nodes:
+        if isinstance(node, facts.Assign) and node.value:
+            made_of = {path_of(part) for part in getattr(node.value, "operands", [node.value])}
+            target = path_of(node.targets[0])
+            added_to = target in made_of and getattr(node.value, "op", "") == "+"
+            grown |= {target} if added_to or (made_of & grown) - {""} else set()
+    return spot is not None and any(path_of(part) in grown - {""} for part in walk([spot.node]))

@@ -72,7 +72,8 @@ MODELS = {
     """,
     "sql": '''
         SCHEMA = """CREATE TABLE post (id integer PRIMARY KEY, slug text UNIQUE NOT NULL,
-            topic integer NOT NULL, score integer NOT NULL, pinned boolean NOT NULL, rank integer)"""
+            topic integer NOT NULL, score integer NOT NULL, pinned boolean NOT NULL,
+            rank integer)"""
     ''',
 }
 SEEDS = {

@@ -206,6 +206,59 @@ def test_seeks():
     assert_marks(project("django", code), "PGL206")
 
 
+def test_a_seek_needs_its_order():
+    code = """
+        def seeks(score, key, last_id):
+            later = Q(score__gt=score) | Q(id__gt=key)
+            Post.objects.filter(later, score__gte=score).order_by("score")[:9]  # expect: PGL203
+            Post.objects.filter(id__gt=last_id)[:9]  # expect: PGL203
+            Post.objects.filter(id__gt=last_id).order_by("id")[:9]
+    """
+    assert_marks(project("django", code), "PGL203")
+
+
+def test_counting_a_page_s_set_leaves_the_page_as_it_is():
+    code = """
+        def posts(session, start):
+            page = select(Post).order_by(Post.id).offset(start).limit(20)  # expect: PGL201
+            whole = page.order_by(None).limit(None).offset(None)
+            return session.scalars(page), session.scalar(whole.with_only_columns(func.count()))
+    """
+    assert_marks(project("sqlalchemy", code), "PGL103,PGL2")
+
+
+def test_offsets_that_grow_by_way_of_other_names():
+    code = """
+        class Export:
+            offset = 0
+
+            def run(self):
+                posts = Post.objects.order_by("id")
+                while list(posts[self.offset : self.offset + 100]):  # expect: PGL202
+                    self.offset += 100
+
+        def export():
+            start, end = 0, 100
+            while Post.objects.order_by("id")[start:end]:  # expect: PGL202
+                start = end
+                end += 100
+    """
+    assert_marks(project("django", code), "PGL2")
+
+
+def test_tortoise_counts_past_its_limit():
+    code = """
+        from fastapi import FastAPI
+
+        app = FastAPI()
+
+        @app.get("/")
+        async def home():
+            return await Post.all().limit(1001).count()  # expect: PGL104
+    """
+    assert_marks(project("tortoise", code), "PGL104")
+
+
 def test_lists_in_memory():
     code = """
         def lists(start, size):

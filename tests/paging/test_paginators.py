@@ -174,6 +174,13 @@ def test_drf_classes():
             ordering = ["-score", "id"]
             pagination_class = Capped  # expect: PGL201
 
+        class Both(views.APIView, pagination.LimitOffsetPagination):
+            max_limit = 100
+
+            def get(self, request):
+                posts = Post.objects.order_by("id")
+                return self.paginate_queryset(posts, request)  # expect: PGL201
+
         class ByHand(views.APIView):
             def get(self, request):
                 paginator = pagination.PageNumberPagination()

@@ -78,6 +78,10 @@ def test_an_offset_below_a_constant_is_bounded(step, reported):
     assert bool(lint(files, "PGL201")) == reported
 
 
+def test_a_size_in_a_json_body():
+    assert lint(view(f'import json\nsize = json.loads(request.body)["limit"]{PAGE}'), "PGL205")
+
+
 def test_fastapi_parameters_and_dependencies():
     code = """
         from typing import Annotated
@@ -174,7 +178,11 @@ def test_offsets_that_are_not_pages():
             start = random.randrange(100)
             return Post.objects.all()[start : start + 1]
 
+        def walk():
+            for start in range(0, 1_000_000, 500):
+                print(Post.objects.order_by("id")[start : start + 500])  # expect: PGL202
+
         def columns():
             return [Post.objects.order_by("id")[n * 5 : n * 5 + 5] for n in range(3)]
     """
-    assert lint(project("django", code), "PGL2") == []
+    assert_marks(project("django", code), "PGL2")

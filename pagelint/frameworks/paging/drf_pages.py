@@ -98,6 +98,8 @@ def _paginator_of(frame: Frame, view: Value, name: str, site: Site) -> Value | N
 def _paginate_in_view(frame: Frame, view: Value, call: Call) -> Value | None:
     if not isinstance(view, Instance) or not _is_view(frame, view.cls):
         return None
+    if kind_of(frame, view, _CLASSES):  # a view may be its own paginator
+        return None
     paginator = option(frame, view, "paginator", UNKNOWN)
     if paginator == UNKNOWN:
         paginator = _paginator_of(frame, view, "paginator", call.site) or UNKNOWN

@@ -9,6 +9,7 @@ from pagelint.flow.library import Call, Library
 from pagelint.flow.merging import join
 from pagelint.flow.paging import SizeRead
 from pagelint.flow.query import REQUEST
+from pagelint.flow.syntax import path_of
 from pagelint.flow.values import (
     NONE,
     Const,
@@ -56,6 +57,12 @@ def _sent(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
 @LIBRARY.method("get_json", "json", "form")
 def _body(frame: Frame, owner: Value, call: Call) -> Value | None:
     return SENT if _is_request(owner, call.receiver) else None
+
+
+@LIBRARY.function("json.loads")
+def _parsed(frame: Frame, call: Call) -> Value | None:
+    source = path_of(call.node(0))
+    return SENT if source.endswith(("request.body", "request.data")) else None
 
 
 @LIBRARY.method("copy", "dict", "to_dict")
