@@ -7,13 +7,16 @@ spelling that can't be given raises `Unfixable`.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pagelint import orms
 from pagelint.findings import Fix, Level
-from pagelint.fixes import measuring, ordering
+from pagelint.fixes import listing, measuring, ordering
 from pagelint.fixes.cases import Advice, Case
-from pagelint.fixes.draft import Draft
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.feeds import Feeds
+from pagelint.fixes.readers import Reader
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.events import A
 from pagelint.flow.query import Annotation
@@ -38,6 +41,7 @@ class Counting:
     # The level of a count's rewrite as a test for existence, and that test's name in a help line.
     exists_level: Level = "unsafe"
     exists_name = "`.exists()`"
+    subquery_name = "a correlated subquery"
 
     def count(self, draft: Draft, case: Case[Measure], rows: Spot) -> str:
         """The number of `rows`, an expression given to `len`."""
@@ -62,9 +66,30 @@ class Counting:
         """Shown code for that test, where the call can't be rewritten."""
         return f"{draft.receiver(case.action.subject)}.exists()"
 
+    def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
+        """Put the count on the queries that yield the rows, and make the reader take it."""
+        raise Unfixable
+
     def eager_load(self, draft: Draft, query: Spot, model: str, path: list[Relation]) -> str:
         """The ".method(...)" that makes a query of `model` load those relations, one by one."""
         raise Unfixable
+
+    def load_eagerly(
+        self, draft: Draft, case: Case[Any], feeds: Feeds, path: list[Relation]
+    ) -> None:
+        require(not feeds.views)
+        for anchor in feeds.anchors:
+            draft.append(anchor, self.eager_load(draft, anchor, feeds.model, path))
+
+    def eager_code(self, case: Case[Any], model: str, path: list[Relation]) -> tuple[str, str]:
+        """That eager load as a call for the help line, and as shown code."""
+        try:
+            draft, loop = Draft(case.evidence), case.event.loop
+            rows = draft.at((loop.query or loop).site if loop else None)
+            trailer = self.eager_load(draft, rows, model, path)
+        except Unfixable:
+            return "", ""
+        return trailer.lstrip("."), draft.with_imports(draft.receiver(rows) + trailer)
 
     def counts_with_rows(self, case: Case[Count]) -> str:
         """Shown code that gets every row's count at once; "" if there is none to show."""
@@ -77,11 +102,7 @@ class Counting:
     # The rules
 
     def per_row_count(self, case: Case[Count]) -> Advice:
-        return Advice(
-            "Select the number with the rows, as a correlated subquery, and read that in place "
-            f"of {case.evidence.quote(case.site)}; {COUNTER_CACHE}",
-            shown("Select the count with the rows", self.counts_with_rows(case)),
-        )
+        return listing.count_with_rows(self, case)
 
     def ordered_count(self, case: Case[Count]) -> Advice:
         return ordering.clear(self, case)
@@ -106,18 +127,15 @@ class Counting:
 
     def per_row_lazy_load(self, case: Case[Any], model: str, relation: str) -> Advice:
         """The action is a `LazyLoad`, or the `Read` of a bare relation."""
-        return Advice(f"Load `{relation}` together with the rows", None)
-
-
-COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
+        return listing.load_with_rows(self, case, model, relation)
 
 
 def shown(message: str, code: str) -> Fix | None:
     return Fix("shown", message, code=code) if code else None
 
 
-def case_for(evidence: Evidence, site: Site, group: list[Seen[A]]) -> tuple[Counting, Case[A]]:
+def case_for(evidence: Evidence, site: Site, group: Sequence[Seen[A]]) -> tuple[Counting, Case[A]]:
     """A finding as a case, with the spelling of its ORM."""
     action: Any = group[0].action
     module = orms.part(getattr(action, "query", action).orm, "counting")
-    return module.COUNTING if module else Counting(), Case(evidence, site, group)
+    return module.COUNTING if module else Counting(), Case(evidence, site, list(group))

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from pagelint.fixes.counting import Counting
     from pagelint.rules.evidence import Evidence
 
+_UNWRAPPING = ("scalar", "scalar_one", "scalar_one_or_none", "scalars", "one", "first")
+
 
 def count_instead(spelling: Counting, case: Case[Measure]) -> Advice:
     evidence, site = case.evidence, case.event.site
@@ -181,7 +183,7 @@ def exists_instead(spelling: Counting, case: Case[Count]) -> Advice:
         count = spots.find(evidence.index, site)
     except Unfixable:
         return Advice(advice, None)
-    number = _unwrapped(count)
+    number = unwrapped(count)
     test = _test_around(number) if case.site == site else None
 
     def build(draft: Draft) -> None:
@@ -210,13 +212,15 @@ def _overrides(evidence: Evidence, query: Query) -> bool:
     return "exists" in evidence.schema[query.model].query_methods
 
 
-def _unwrapped(count: Spot) -> Spot:
+def unwrapped(count: Spot) -> Spot:
     """The expression that gives the number, which may be `(await count).scalar()`."""
     while count.parent is not None:
         outer = count.parent.parent
         if isinstance(count.parent.node, facts.Await):
             count = count.parent
         elif outer and (call := outer.method_call) and call[0].node is count.node:
+            if call[1] not in _UNWRAPPING:
+                break
             count = outer
         else:
             break

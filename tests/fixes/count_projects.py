@@ -62,10 +62,11 @@ from app.models import Forum, Member, Tag, Topic
 
 def seed():
     tags = [Tag.objects.create(name=name) for name in "xyz"]
-    for rank, (name, topics, members) in enumerate([("a", 5, 3), ("b", 0, 2), ("c", 2, 0), ("d", 1, 1)]):
+    for rank, (name, topics, members) in enumerate(zip("abcd", (5, 0, 2, 1), (3, 2, 0, 1))):
         forum = Forum.objects.create(name=name, rank=rank % 2)
         forum.tags.set(tags[:members])
-        Topic.objects.bulk_create(Topic(forum=forum, closed=n % 2, views=n // 2) for n in range(topics))
+        for n in range(topics):
+            forum.topics.create(closed=n % 2, views=n // 2)
         Member.objects.bulk_create(Member(forum=forum, hidden=n == 1) for n in range(members))
 """
 SQLALCHEMY_MODELS = """\
@@ -109,7 +110,7 @@ from app.models import Forum, Member, Topic
 
 
 def seed(session):
-    for rank, (name, topics, members) in enumerate([("a", 5, 3), ("b", 0, 2), ("c", 2, 0), ("d", 1, 1)]):
+    for rank, (name, topics, members) in enumerate(zip("abcd", (5, 0, 2, 1), (3, 2, 0, 1))):
         forum = Forum(name=name, rank=rank % 2, members=[Member() for _ in range(members)])
         session.add(forum)
         session.add_all(Topic(forum=forum, closed=n % 2 == 1, views=n // 2) for n in range(topics))
@@ -157,17 +158,18 @@ def shown(orm, code, select, more=None):
     return finding.fix.code
 
 
-def execute(orm, code, before="", after="", more=None):
-    """Run shown code between other statements. Its last line, or `after`, gives the result."""
+def execute(orm, code, before="", after="", listed=None):
+    """Run shown code between other statements. The last gives the result, which may be `listed`."""
     *statements, last = f"{dedent(before)}\n{code}\n{after}".strip().split("\n")
     while last.startswith((" ", ")")):
         last = f"{statements.pop()}\n{last}"
-    with running(orm, project(orm, "pass", more)) as live:
+    with running(orm, project(orm, "pass")) as live:
         live.run("app.seed.seed")
 
         def run(session=None):
             names = {**vars(live.module("app.code")), "session": session}
             exec("\n".join(statements), names)
-            return eval(last, names)
+            result = eval(last, names)
+            return [row if listed is True else listed(row) for row in result] if listed else result
 
         return live.run(run)

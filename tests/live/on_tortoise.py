@@ -4,6 +4,7 @@ import asyncio
 import logging
 
 from tortoise import Model, Tortoise
+from tortoise.backends.base.executor import EXECUTOR_CACHE
 
 from live import database
 
@@ -31,6 +32,7 @@ def start(live, cleanup):
     runner = cleanup.enter_context(asyncio.Runner())
     models = [v for v in live.load() if isinstance(v, type(Model)) and live.owns(v)]
     cleanup.callback(_forget_listeners, models)
+    cleanup.callback(EXECUTOR_CACHE.clear)
     modules = sorted({model.__module__ for model in models})
     url = database.url("asyncpg")
     if not database.ON_POSTGRES:

@@ -2,11 +2,29 @@
 
 from __future__ import annotations
 
-from pagelint.fixes.cases import Case
+import re
+from collections.abc import Callable
+from typing import Any
+
+from pagelint.findings import Fix
+from pagelint.fixes import listing, spots, tracing
+from pagelint.fixes.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counting import Counting
-from pagelint.fixes.draft import Draft
-from pagelint.fixes.spots import Spot
-from pagelint.flow.reads import Count
+from pagelint.fixes.draft import Draft, attempt, require
+from pagelint.fixes.feeds import Feeds, place_of
+from pagelint.fixes.moving import Move, Sketch, conditions_in
+from pagelint.fixes.readers import Reader
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.query import Annotation
+from pagelint.flow.reads import Aggregate, Count, Read
+from pagelint.orms.django import sketches, subqueries
+from pagelint.orms.django.subqueries import MODELS, call, chain
+from pagelint.project.schema import Relation
+from pagelint.project.symbols import ClassInfo, Site, Variable
+from pagelint.source import facts
+
+# Gives the ".method(...)" for a place, and is told whether that runs on import.
+Trailer = Callable[[Spot, bool], str]
 
 
 class DjangoCounting(Counting):
@@ -17,12 +35,157 @@ class DjangoCounting(Counting):
         *("values", "values_list"),
     )
     exists_level = "safe"
+    subquery_name = "a `Subquery` annotation"
 
     def exists(self, draft: Draft, case: Case[Count], count: Spot) -> str:
-        call = count.method_call
-        if call and call[1] == "acount":
+        method = count.method_call
+        if method and method[1] == "acount":
             return count.text.rpartition("acount")[0] + "aexists()"
         return super().exists(draft, case, count)
+
+    def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
+        require(all(query.shape == "rows" for query in feeds.queries))
+        name = listing.attribute_name(case, reader, feeds)
+
+        def annotation(place: Spot, is_early: bool) -> str:
+            require(not is_early or subqueries.has_plain_managers(case, case.query.model))
+            words = Move(case, draft, reader, place)
+            words.is_early = is_early
+            rows = subqueries.moved(words, feeds.model)
+            value = subqueries.counted(words, rows, case.query.distinct == "rows")
+            return call(".annotate", f"{name}={value}")
+
+        reader.read(draft, name, or_count=listing.check_reach(reader, feeds))
+        _extend(draft, feeds, annotation)
+
+    def counts_with_rows(self, case: Case[Count]) -> str:
+        return sketches.counts(case)
+
+    def reads_with_rows(self, case: Case[Read]) -> str:
+        return sketches.reads(case)
+
+    def load_eagerly(
+        self, draft: Draft, case: Case[Any], feeds: Feeds, path: list[Relation]
+    ) -> None:
+        # A join needs its key among the columns, and a prefetch needs all the rows.
+        clash = r"\.a?iterator\(" if path[-1].many else r"\.(only|defer)\("
+        sites = [site for query in feeds.queries for site in (query.origin, query.site)]
+        for site in (*sites, *(loop.site for loop in feeds.loops)):
+            if site.path.endswith(".py"):
+                require(not re.search(clash, _scope_text(draft, site)))
+        _extend(draft, feeds, lambda place, _: _eager(path, lambda s: draft.string(place, s)))
+
+    def eager_code(self, case: Case[Any], model: str, path: list[Relation]) -> tuple[str, str]:
+        trailer = _eager(path, '"{}"'.format)
+        loop = case.event.loop
+        if loop and loop.query and loop.query.model != model:
+            return trailer[1:], f"{case.evidence.schema[model].name or 'Model'}.objects{trailer}"
+        return trailer[1:], listing.rows_text(case, "{}.objects") + trailer
+
+    def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
+        evidence, site = case.evidence, annotation.site or case.site
+        message = "Keep the aggregate apart from the other joins"
+        fix = None
+        if not is_untouchable(case.query):
+            fix = attempt(evidence, "unsafe", message, lambda d: _isolate(d, case, annotation))
+            fix = fix or attempt(
+                evidence, "unsafe", message, lambda d: _distinct(d, case, annotation)
+            )
+        if fix is None:
+            words = Sketch(case)
+            fix = Fix("shown", message, code=words.code(_alone(words, evidence.text(site))))
+        return Advice(f"Compute {evidence.quote(site)} in a `Subquery` of its own", fix)
+
+
+def _eager(path: list[Relation], string: Callable[[str], str]) -> str:
+    if any(step.many or step.generic for step in path):
+        return f".prefetch_related({string('__'.join(step.name for step in path))})"
+    return f".select_related({string('__'.join(step.query_name or step.name for step in path))})"
+
+
+def _scope_text(draft: Draft, site: Site) -> str:
+    spot = spots.around(draft.evidence.index, site)
+    if not spot.functions:
+        return spot.statement.text
+    body = spot.functions[-1].body.get()
+    return spot.source[body[0].start : body[-1].end]
+
+
+def _extend(draft: Draft, feeds: Feeds, trailer: Trailer) -> None:
+    for anchor in feeds.anchors:
+        draft.append(anchor, trailer(anchor, not anchor.functions))
+    for view in feeds.views:
+        _extend_view(draft, feeds, view, trailer)
+
+
+def _extend_view(draft: Draft, feeds: Feeds, view: ClassInfo, trailer: Trailer) -> None:
+    evidence, declared = draft.evidence, view.names.get("queryset")
+    cls = place_of(evidence, view)
+    is_inherited = evidence.index.member(view, "get_queryset") is not None
+    if isinstance(declared, Variable) and declared.value and not is_inherited:
+        value = cls.child(declared.node).child(declared.value)
+        if tracing.is_query(COUNTING, evidence, value, feeds.queries):
+            try:
+                draft.append(value, trailer(value, True))
+                return
+            except Unfixable:
+                pass  # what can't run on import goes in a method
+    body = view.node.body.get()
+    require(body)
+    is_admin = any(name.endswith("Admin") for name in evidence.index.library_bases(view))
+    given = "request" if is_admin else ""
+    added = trailer(cls.child(body[0]), False).replace("\n", "\n    ")
+    method = f"def get_queryset(self{', ' * is_admin}{given}):\n"
+    method += f"    return super().get_queryset({given}){added}"
+    first = next((n for n, node in enumerate(body) if spots.is_definition(node)), len(body))
+    if first:
+        draft.insert_after(cls.child(body[first - 1]), f"\n{method}")
+    else:
+        draft.insert_before(cls.child(body[0]), f"{method}\n")
+
+
+def _alone(words: Sketch, aggregate: str) -> str:
+    """The aggregate over the outer row's own relations, as it would be were it the only one."""
+    model = words.case.query.model
+    manager = "objects" if subqueries.has_plain_managers(words.case, model) else "_base_manager"
+    own = f".filter(pk={words.library('OuterRef', MODELS)}({words.string('pk')}))"
+    lines = [f"{words.model(model)}.{manager}", own, f".annotate(n={aggregate})"]
+    return call(words.library("Subquery", MODELS), chain([*lines, f".values({words.string('n')})"]))
+
+
+def _isolate(draft: Draft, case: Case[Aggregate], annotation: Annotation) -> None:
+    query, spot = case.query, draft.at(annotation.site)
+    holder = next((one for one in spot.upwards() if isinstance(one.node, facts.Keyword)), None)
+    method = holder.parent.method_call if holder and holder.parent else None
+    require(method and method[1] == "annotate" and not query.group and not query.opaque)
+    # A filter on the relation narrows what is aggregated.
+    first = annotation.path.partition(".")[0]
+    conditions = conditions_in((*query.filters, *query.optional))
+    require(
+        not any(
+            c.column.partition(".")[0] == first or (not c.column and not c.parts) for c in conditions
+        )
+    )
+    require(not any(other.name in spot.text for other in query.annotations if other != annotation))
+    require("\n" not in spot.text)
+    cls = case.evidence.index.find_class(query.model)
+    require(cls and subqueries.default_manager(Sketch(case), query.model).endswith(".objects"))
+    code = _alone(Move(case, draft, Reader(spot), spot), spot.text)
+    draft.replace(spot, code.replace("\n", f"\n{spot.indent}"))
+
+
+def _distinct(draft: Draft, case: Case[Aggregate], annotation: Annotation) -> None:
+    spot = draft.at(annotation.site)
+    passed = case.evidence.schema.follow(case.query.model, annotation.path)
+    rest = annotation.path.split(".")[len(passed) :]
+    # Only rows are sure to differ from each other, and only if no other list leads to them twice.
+    require(annotation.function == "count" and rest in ([], ["pk"], ["id"]))
+    require(all(step.key and step.remote for step in passed) or len(passed) == 1)
+    require(isinstance(spot.node, facts.Call) and "distinct" not in spot.text)
+    assert isinstance(spot.node, facts.Call)
+    end = max(node.end for node in (*spot.node.args, *spot.node.keywords))
+    require(re.fullmatch(r",?\s*\)", spot.source[end : spot.node.end]))
+    draft.edit(Site(spot.site.path, end, end), ", distinct=True")
 
 
 COUNTING = DjangoCounting()

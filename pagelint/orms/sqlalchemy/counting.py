@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
+from pagelint.findings import Fix
 from pagelint.fixes import measuring, tracing
-from pagelint.fixes.cases import Case
+from pagelint.fixes.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counting import Counting
-from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.draft import Draft, attempt, require
+from pagelint.fixes.feeds import Feeds
+from pagelint.fixes.moving import Sketch
+from pagelint.fixes.readers import Reader
 from pagelint.fixes.spots import Spot, Unfixable
-from pagelint.flow.query import Query
-from pagelint.flow.reads import Count, Measure
+from pagelint.flow.query import Annotation, Query
+from pagelint.flow.reads import Aggregate, Count, Measure, Read
+from pagelint.orms.sqlalchemy import row_counts, subqueries
 from pagelint.orms.sqlalchemy.words import RUNNING, session_of, word
+from pagelint.project.schema import Relation
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 
@@ -20,9 +29,11 @@ class SQLAlchemyCounting(Counting):
     deriving = (
         *("filter", "filter_by", "where", "order_by", "options", "join", "outerjoin", "distinct"),
         *("limit", "offset", "execution_options", "select_from", "group_by", "having"),
+        "add_columns",
     )
     loading = ("all", "fetchall", "scalars", "unique")
     exists_name = "`exists()`"
+    subquery_name = "a correlated `scalar_subquery()`"
 
     def count(self, draft: Draft, case: Case[Measure], rows: Spot) -> str:
         if case.query.style == "query":
@@ -118,6 +129,70 @@ class SQLAlchemyCounting(Counting):
         else:
             rows = draft.receiver(subject)
         return f"session.scalar({word(draft, subject, 'select')}({rows}.exists()))"
+
+    def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
+        row_counts.select_count(draft, case, reader, feeds)
+
+    def counts_with_rows(self, case: Case[Count]) -> str:
+        return subqueries.sketch_counts(case)
+
+    def reads_with_rows(self, case: Case[Read]) -> str:
+        return subqueries.sketch_reads(case)
+
+    def eager_load(self, draft: Draft, query: Spot, model: str, path: list[Relation]) -> str:
+        require("aliased(" not in query.source and query.functions)
+        first = draft.library(query, _loader(path), "sqlalchemy.orm")
+        return _options(first, model, path, lambda key: draft.project(query, key))
+
+    def eager_code(self, case: Case[Any], model: str, path: list[Relation]) -> tuple[str, str]:
+        words = Sketch(case)
+        trailer = _options(words.library(_loader(path), "sqlalchemy.orm"), model, path, words.model)
+        rows = f"{words.library('select', 'sqlalchemy')}({words.model(model)})"
+        return trailer[1:], words.code(rows + trailer)
+
+    def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
+        evidence, site = case.evidence, annotation.site or case.site
+        key, _, name = annotation.path.rpartition(":")
+        child, parent = evidence.schema[key], evidence.schema[case.query.model]
+        message = "Keep the aggregate apart from the other joins"
+
+        def build(draft: Draft) -> None:
+            spot = draft.at(site)
+            require(not is_untouchable(case.query) and annotation.function == "count")
+            require(child.primary_key == (name,) and isinstance(spot.node, facts.Call))
+            assert isinstance(spot.node, facts.Call)
+            require(isinstance(spot.node.args[0], facts.Attribute))
+            draft.append(spot.child(spot.node.args[0]), ".distinct()")
+
+        words = Sketch(case)
+        link = next((f.name for f in child.fields.values() if f.target == parent.key), "")
+        lines = [
+            f"{words.library('select', 'sqlalchemy')}({evidence.text(site)})",
+            f".where({child.name}.{link} == {parent.name}.{(parent.primary_key or ('id',))[0]})",
+            f".correlate({parent.name})",
+            ".scalar_subquery()",
+        ]
+        code = words.code(
+            f"# Select this, and drop the join to {child.name}.", subqueries.call("", lines)
+        )
+        return Advice(
+            f"Compute {evidence.quote(site)} in a correlated subquery of its own",
+            attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code),
+        )
+
+
+def _loader(path: list[Relation]) -> str:
+    return "defaultload" if path[1:] else "selectinload"
+
+
+def _options(first: str, model: str, path: list[Relation], say: Callable[[str], str]) -> str:
+    """A second query can't change the first one's rows, as a join could."""
+    owners = [model, *(step.target for step in path)]
+    steps = [f"({say(key)}.{step.name})" for key, step in zip(owners, path, strict=False)]
+    # Naming another loader for a relation that has one already is an error.
+    loaders = ["defaultload"] * (len(path) - 1) + ["selectinload"]
+    rest = "".join(f".{loader}{step}" for loader, step in zip(loaders[1:], steps[1:], strict=True))
+    return f".options({first}{steps[0]}{rest})"
 
 
 def _query_exists(draft: Draft, query: Spot) -> str:

@@ -1,0 +1,157 @@
+"""Follows rows back to the expressions at which their query can still be added to."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from pagelint.fixes import spots, tracing, variables
+from pagelint.fixes.draft import require
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.query import Query
+from pagelint.project.symbols import argument, last_name
+from pagelint.source import facts
+
+if TYPE_CHECKING:
+    from pagelint.fixes.counting import Counting
+    from pagelint.rules.evidence import Evidence, Seen
+
+_MOST_STEPS = 60
+# Functions whose first argument gives the rows, and methods and attributes whose owner does.
+_OF_ARGUMENT = {"list", "tuple", "sorted", "reversed", "iter", "enumerate", "paginate"}
+_OF_ARGUMENT |= {"paginate_queryset", "filter_queryset", "execute", "scalars", "exec"}
+_OF_OWNER = {"page", "get_page", "object_list", "items", "paginate", "iterator", "aiterator"}
+# After these, one more column changes the result or is refused.
+RESHAPING = {"values", "values_list", "union", "intersection", "difference", "distinct"}
+RESHAPING |= {"update", "delete", "subquery", "with_entities", "with_only_columns", "raw"}
+
+
+class Tracer:
+    def __init__(
+        self, spelling: Counting, evidence: Evidence, group: list[Seen[Any]], queries: list[Query]
+    ) -> None:
+        self.spelling = spelling
+        self.evidence = evidence
+        self.group = group
+        self.queries = queries
+        # What the rows pass through on their way, such as `list(...)` and paginators.
+        self.passed: list[Spot] = []
+        # The functions whose parameters bring the rows.
+        self.entered: set[str] = set()
+        # Whether the rows, and their query, serve nothing but the place where the search began.
+        self.is_private = True
+        self._steps = 0
+
+    def anchors(self, spot: Spot) -> list[Spot]:
+        """Raises `Unfixable` unless the rows always come from one of them."""
+        self._steps += 1
+        require(self._steps < _MOST_STEPS)
+        node = spot.node
+        if isinstance(node, facts.Conditional):
+            return self.all([spot.child(node.then), spot.child(node.otherwise)])
+        if isinstance(node, facts.Display) and not node.items:
+            return []
+        if isinstance(node, facts.Name):
+            return self.all(self._values(spot, node.id))
+        if (inner := self._under(spot)) is not None:
+            self.passed.append(spot)
+            return self.anchors(inner)
+        if tracing.is_query(self.spelling, self.evidence, spot, self.queries):
+            return [spot]
+        require(isinstance(node, facts.Call))
+        function = tracing.callee(self.evidence, spot, self.queries[0].model)
+        if function is None or function.is_cached:
+            raise Unfixable
+        self.is_private = False
+        return self.all(tracing.returned(self.evidence, function))
+
+    def all(self, starts: list[Spot]) -> list[Spot]:
+        found = (anchor for start in starts for anchor in self.anchors(start))
+        return list({anchor.site: anchor for anchor in found}.values())
+
+    def _under(self, spot: Spot) -> Spot | None:
+        """What gives the rows that this expression only passes on."""
+        node, call, name = spot.node, spot.method_call, last_name(spot.node)
+        if isinstance(node, facts.Await) or (
+            isinstance(node, facts.Subscript) and isinstance(node.index, facts.Slice)
+        ):
+            return spot.child(node.value)
+        if isinstance(node, facts.Attribute):
+            return spot.child(node.value) if name in _OF_OWNER else None
+        if not isinstance(node, facts.Call):
+            return None
+        if tracing.callee(self.evidence, spot, self.queries[0].model) is not None:
+            return None
+        is_query_method = name == "paginate" and call is not None and call[0].text != "db"
+        takes_rows = name in _OF_ARGUMENT or name.endswith("Paginator")
+        if takes_rows and node.args and not is_query_method:
+            return spot.child(node.args[0])
+        return call[0] if call and (name in _OF_OWNER or name in self.spelling.loading) else None
+
+    def _values(self, spot: Spot, name: str) -> list[Spot]:
+        reads = variables.mentions(spot, name)[0]
+        for read in reads:
+            require(not is_reshaped(read))
+        values: list[Spot] = []
+        for number, bound in enumerate(variables.reaching(spot, name)):
+            if isinstance(bound.node, facts.Parameter):
+                values += self._arguments(bound)
+            elif not (number and self._is_made_from(variables.assigned(bound), name)):
+                values.append(variables.assigned(bound))
+        require(values)
+        for read in reads:
+            statement = read.statement.node
+            again = isinstance(statement, facts.Assign) and last_name(statement.targets[0]) == name
+            self.is_private &= read.node is spot.node or again
+        return values
+
+    def _is_made_from(self, value: Spot, name: str) -> bool:
+        """Whether it is `name.filter(...)` or the like, which keeps what `name` was given."""
+        while not isinstance(value.node, facts.Name):
+            call, inner = value.method_call, self._under(value)
+            if inner is not None:
+                self.passed.append(value)
+            elif call and call[1] in self.spelling.deriving:
+                inner = call[0]
+            else:
+                return False
+            value = inner
+        return value.node.id == name
+
+    def _arguments(self, parameter: Spot) -> list[Spot]:
+        """What the calls on the way to the events pass for a parameter."""
+        function = parameter.parent.node if parameter.parent else None
+        if not isinstance(function, facts.Function) or not isinstance(
+            parameter.node, facts.Parameter
+        ):
+            raise Unfixable
+        self.entered.add(function.name)
+        self.is_private = False
+        named = [one for one in function.parameters if one.name not in ("self", "cls")]
+        require(parameter.node in named)
+        found = []
+        for site in sorted({site for seen in self.group for site in seen.event.chain}):
+            if function.name in self.evidence.text(site) and site.path.endswith(".py"):
+                call = spots.around(self.evidence.index, site)
+                if isinstance(call.node, facts.Call) and last_name(call.node) == function.name:
+                    given = argument(call.node, named.index(parameter.node), parameter.node.name)
+                    if given is None:
+                        raise Unfixable
+                    found.append(call.child(given))
+        require(found)
+        return found
+
+
+def is_reshaped(spot: Spot) -> bool:
+    """Whether the chain that starts here goes on to something that one more column would upset."""
+    while spot.parent is not None:
+        outer = spot.parent.node
+        if isinstance(outer, facts.Binary):
+            return True
+        inner = outer.func if isinstance(outer, facts.Call) else getattr(outer, "value", None)
+        is_link = isinstance(outer, facts.Attribute | facts.Call | facts.Subscript)
+        if not is_link or inner is not spot.node:
+            return False
+        if isinstance(outer, facts.Attribute) and outer.name in RESHAPING:
+            return True
+        spot = spot.parent
+    return False

@@ -1,0 +1,257 @@
+"""Finds what feeds a loop its rows, and whether anything else can reach the code in it."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from pagelint.fixes import references, spots, tracing, variables
+from pagelint.fixes.anchors import RESHAPING, Tracer
+from pagelint.fixes.cases import Case, is_untouchable
+from pagelint.fixes.draft import require
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.events import Loop
+from pagelint.flow.reads import Preload
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable, keyword, last_name
+from pagelint.source import facts
+from pagelint.source.walk import walk
+
+if TYPE_CHECKING:
+    from pagelint.fixes.counting import Counting
+    from pagelint.rules.evidence import Evidence, Seen
+
+_LIST_NAMES = ("object_list", "page_obj")
+_WRITING_VIEWS = ("Create", "Update", ".ModelViewSet")
+
+
+class Feeds:
+    """The queries behind a finding's loops. Raises `Unfixable` if one can't be added to."""
+
+    def __init__(self, spelling: Counting, case: Case[Any]) -> None:
+        self.case = case
+        self.evidence = evidence = case.evidence
+        self.loops = [seen.event.loop for seen in case.group if seen.event.loop]
+        self.queries = [loop.query for loop in self.loops if loop.query]
+        require(len(self.queries) == len(case.group))
+        self.model = self.queries[0].model
+        preloaded = {seen.action.relation for seen in evidence.all(Preload)}
+        for query in self.queries:
+            require(query.model == self.model and self.model in evidence.schema.models)
+            require(not (is_untouchable(query) or query.combined or query.inner))
+            # Adding to a relation's query would pass by its prefetched rows.
+            require(not (query.bare and query.parent and query.parent.relation in preloaded))
+        self.tracer = Tracer(spelling, evidence, case.group, self.queries)
+        # The views whose `get_queryset` is the library's own.
+        self.views: list[ClassInfo] = []
+        self._started: list[Spot] = []
+        self._traced: list[ClassInfo] = []
+        for seen, loop in zip(case.group, self.loops, strict=True):
+            self._add(seen, loop)
+        self.anchors = self.tracer.all(self._started)
+        require(self.anchors or self.views)
+
+    def _add(self, seen: Seen[Any], loop: Loop) -> None:
+        if not loop.site.path.endswith(".py"):
+            self._add_template(seen, loop)
+            return
+        require(loop.kind in ("loop", "serializer", "admin", "table"))
+        spot = spots.find(self.evidence.index, loop.site)
+        if spot.functions or loop.kind == "loop":
+            self._started.append(spot)
+        else:
+            cls = _root_class(self.evidence, seen)
+            # Any other declaration is that of a nested serializer.
+            owner = tracing.class_of(self.evidence, spot)
+            require(owner in self.evidence.index.mro(cls) and not cls.names.get("table_data"))
+            self._add_view(cls)
+
+    def _add_view(self, cls: ClassInfo) -> None:
+        if cls in self._traced:
+            return
+        self._traced.append(cls)
+        index = self.evidence.index
+        for node in walk([base.node for base in index.ancestors(cls)], bodies=True):
+            if isinstance(node, facts.Attribute) and node.name in RESHAPING:
+                require("queryset" not in {_word(inner) for inner in walk([node.value])})
+        require(not any(index.member(cls, name) for name in ("get_changelist", "get_table_data")))
+        own = cls.names.get("get_queryset")
+        if isinstance(own, FunctionInfo):
+            self._started += tracing.returned(self.evidence, own)
+        else:
+            self.views.append(cls)
+
+    def _add_template(self, seen: Seen[Any], loop: Loop) -> None:
+        index = self.evidence.index
+        *links, first = spots.find_in_template(index, loop.site).links()
+        require(all(last_name(link.node) in ("object_list", "items", "all") for link in links))
+        require(isinstance(first.node, facts.Name) and not is_bound(first))
+        name, before = last_name(first.node), seen.event.chain[: -seen.event.in_loop]
+        require(all(site.path.endswith(".py") for site in before))
+        place = spots.around(index, before[-1] if before else seen.root.site)
+        if place.functions:
+            values = list(_given(variables.function_of(place), name))
+            require(values)
+        else:
+            cls = _root_class(self.evidence, seen)
+            classes = [place_of(self.evidence, base) for base in index.ancestors(cls)]
+            values = [value for spot in classes for value in _given(spot, name)]
+            if not values:
+                require(name in _list_names(self.evidence, cls, self.model))
+                self._add_view(cls)
+        self._started += values
+
+    # Whether these are all
+
+    def check_callers(self) -> None:
+        for name in sorted(self.tracer.entered):
+            require(references.are_all_callers_seen(self.evidence, name, self.case.group))
+
+    def check_template(self) -> None:
+        """Each place that names the template must be one that was followed."""
+        evidence, path = self.evidence, self.case.site.path
+        require(all(loop.site.path == path for loop in self.loops))
+        steps = {site for seen in self.case.group for site in seen.event.chain}
+        for site in references.occurrences(evidence, posixpath.basename(path)):
+            text = evidence.index.sources.text(site.path).text
+            start = max(text.rfind(quote, 0, site.start) for quote in "\"'") + 1
+            if evidence.index.layout.template(text[start : site.end], site.path) == path:
+                spot = spots.around(evidence.index, site)
+                if not any(step.holds(site) for step in steps):
+                    require(tracing.class_of(evidence, spot) in self._roots())
+        self._check_heirs(self._roots())
+
+    def has_single_rows(self, cls: ClassInfo) -> bool:
+        """Whether a serializer, table or admin is also given rows that these queries don't yield.
+
+        Raises `Unfixable` if it may be given a list of such rows.
+        """
+        evidence, roots, found = self.evidence, self._roots(), False
+        self._check_heirs([cls, *roots])
+        if all(loop.kind == "admin" for loop in self.loops):
+            require(roots == [cls])
+            return False
+        for use in references.uses(evidence, cls.name):
+            if not _means(evidence, use, cls):
+                continue
+            call, owner = use.parent.node if use.parent else None, tracing.class_of(evidence, use)
+            is_called = isinstance(call, facts.Call) and call.func is use.node
+            if use.parent and is_called and use.functions:
+                assert isinstance(call, facts.Call)
+                if not any(use.parent.site.holds(loop.site) for loop in self.loops):
+                    require(keyword(call, "many") is None and self.loops[0].kind == "serializer")
+                    found = True
+            elif owner is not None and not is_called and _names_serializer(use):
+                lists = any("List" in name for name in evidence.index.library_bases(owner))
+                require(owner in roots or not (lists or _is_viewset(evidence, owner)))
+                found |= owner not in self._traced or _may_write(evidence, owner)
+            else:
+                require(isinstance(call, facts.Call) and keyword(call, "many") is None)
+                found = True
+        return found
+
+    def _roots(self) -> list[ClassInfo]:
+        keys = dict.fromkeys(_class_key(seen) for seen in self.case.group)
+        return [cls for key in keys if (cls := self.evidence.index.find_class(key))]
+
+    def _check_heirs(self, classes: list[ClassInfo]) -> None:
+        """A subclass may have a query of its own."""
+        for cls in classes:
+            for use in references.uses(self.evidence, cls.name):
+                heir = use.parent.node if use.parent else None
+                if isinstance(heir, facts.Class) and _means(self.evidence, use, cls):
+                    require(tracing.class_of(self.evidence, use) in self._traced)
+
+
+def is_bound(name: Spot) -> bool:
+    """Whether a template gives the name a value of its own, anywhere."""
+    word = last_name(name.node)
+    for node in walk(name.module.body, bodies=True):
+        targets = [getattr(node, "target", None), *getattr(node, "targets", ())]
+        bound = [
+            last_name(inner) for t in targets if isinstance(t, facts.Node) for inner in walk([t])
+        ]
+        bound += [keyword.name for keyword in getattr(node, "bindings", ())]
+        if word in (*bound, *targets) or (isinstance(node, facts.Parameter) and node.name == word):
+            return True
+    return False
+
+
+def _word(node: facts.Node) -> str:
+    return last_name(node).removeprefix("get_").removeprefix("filter_")
+
+
+def _class_key(seen: Seen[Any]) -> str:
+    """That of the class whose code the root is."""
+    path, _, name = seen.root.key.partition("::")
+    return f"{path}::{name.partition('.')[0]}"
+
+
+def _root_class(evidence: Evidence, seen: Seen[Any]) -> ClassInfo:
+    cls = evidence.index.find_class(_class_key(seen))
+    if cls is None or seen.root.kind == "fallback":
+        raise Unfixable
+    return cls
+
+
+def _given(scope: Spot, name: str) -> Iterator[Spot]:
+    """The values that code puts in a template's context under the name."""
+    for spot in variables.below(scope):
+        node = spot.node
+        if isinstance(node, facts.Dictionary):
+            pairs = zip(node.keys, node.values, strict=True)
+            yield from (spot.child(value) for key, value in pairs if _is_text(key, name))
+        elif isinstance(node, facts.Keyword) and node.name == name and spot.parent:
+            called = last_name(spot.parent.node).lower()
+            if any(word in called for word in ("render", "template", "dict", "update", "context")):
+                yield spot.child(node.value)
+        elif isinstance(node, facts.Assign) and node.value:
+            target = node.targets[0]
+            if isinstance(target, facts.Subscript) and _is_text(target.index, name):
+                yield spot.child(node.value)
+
+
+def _is_text(node: facts.Node | None, text: str) -> bool:
+    return isinstance(node, facts.Constant) and node.value == text
+
+
+def _list_names(evidence: Evidence, view: ClassInfo, model: str) -> tuple[object, ...]:
+    named = evidence.index.member(view, "context_object_name")
+    own = evidence.index.constant(named.scope, named.value) if isinstance(named, Variable) else None
+    return *_LIST_NAMES, own or f"{evidence.schema[model].name.lower()}_list"
+
+
+def _means(evidence: Evidence, use: Spot, cls: ClassInfo) -> bool:
+    """False only if the use is known to be of something else."""
+    if isinstance(use.node, facts.Constant):
+        return str(use.node.value).endswith(f".{cls.name}")
+    found = evidence.index.resolve(use.module, use.node)
+    is_super = use.parent is not None and last_name(use.parent.node) == "super"
+    return not is_super and (found is cls or not isinstance(found, ClassInfo))
+
+
+def _names_serializer(use: Spot) -> bool:
+    statement = use.statement.node
+    if isinstance(statement, facts.Assign):
+        return last_name(statement.targets[0]) in ("serializer_class", "table_class")
+    return [function.name for function in use.functions] == ["get_serializer_class"]
+
+
+def _is_viewset(evidence: Evidence, view: ClassInfo) -> bool:
+    return any(name.endswith("ModelViewSet") for name in evidence.index.library_bases(view))
+
+
+def _may_write(evidence: Evidence, view: ClassInfo) -> bool:
+    """Whether the view may serialize an object that its `get_queryset` did not yield."""
+    index = evidence.index
+    bases = index.library_bases(view)
+    if any(word in name for name in bases for word in _WRITING_VIEWS):
+        return True
+    nodes = walk([base.node for base in index.ancestors(view)], bodies=True)
+    said = {last_name(node) for node in nodes if isinstance(node, facts.Attribute)}
+    own = said & {"get_serializer", "get_serializer_class", "serializer_class"}
+    return bool(own or index.member(view, "get_object"))
+
+
+def place_of(evidence: Evidence, view: ClassInfo) -> Spot:
+    return spots.find(evidence.index, view.site(view.node))

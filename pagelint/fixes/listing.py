@@ -1,0 +1,290 @@
+"""Gets with the rows what was fetched for each of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from pagelint.counters.live import counter_for
+from pagelint.findings import Fix
+from pagelint.fixes import readers, spots, variables
+from pagelint.fixes.cases import Advice, Case, is_untouchable
+from pagelint.fixes.draft import Draft, attempt, require, unused
+from pagelint.fixes.feeds import Feeds
+from pagelint.fixes.moving import conditions_in
+from pagelint.fixes.readers import Reader
+from pagelint.fixes.spots import Unfixable
+from pagelint.flow.query import ROW, Eager
+from pagelint.flow.reads import Count
+from pagelint.flow.syntax import path_of
+from pagelint.flow.writes import Write
+from pagelint.project.schema import Relation, snake_case
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+
+if TYPE_CHECKING:
+    from pagelint.fixes.counting import Counting
+
+_WRITING = re.compile(
+    r"a?(save|create|delete|update|add|remove|clear|set|bulk|move|merge|commit|get_or_create)(_|$)"
+)
+
+
+def count_with_rows(spelling: Counting, case: Case[Count]) -> Advice:
+    quoted, message = case.evidence.quote(case.site), "Select the count with the rows"
+
+    def build(draft: Draft) -> None:
+        reader, feeds = readers.reader_of(case), Feeds(spelling, case)
+        _check_countable(case, feeds)
+        check_unwritten(case, case.query.model)
+        spelling.select_count(draft, case, reader, feeds)
+
+    if (stored := _read_counter(case)) is not None:
+        return stored
+    fix = attempt(case.evidence, "unsafe", message, build)
+    if fix is None and (code := spelling.counts_with_rows(case)):
+        fix = Fix("shown", message, code=code)
+    return Advice(
+        f"Select the number with the rows, as {spelling.subquery_name}, and read that in place of "
+        f"{quoted}; if reads far outnumber writes, keep a counter cache",
+        fix,
+    )
+
+
+def _read_counter(case: Case[Count]) -> Advice | None:
+    evidence = case.evidence
+    found = {counter_for(evidence, seen, seen.action.query) for seen in case.group}
+    counter = found.pop()
+    if counter is None or found:
+        return None
+    message = f"Read the stored counter `{counter.name}`"
+
+    def build(draft: Draft) -> None:
+        require(not any(is_untouchable(seen.action.query) for seen in case.group))
+        check_unwritten(case, case.query.model)
+        reader = readers.reader_of(case)
+        reader.read(draft, ".".join([*_way_to_parent(case, reader, counter.model), counter.field]))
+
+    row = snake_case(evidence.schema[counter.model].name)
+    fix = attempt(evidence, "unsafe", message, build)
+    return Advice(
+        f"{message} in place of {evidence.quote(case.site)}",
+        fix or Fix("shown", message, code=f"{row}.{counter.field}"),
+    )
+
+
+def _way_to_parent(case: Case[Count], reader: Reader, model: str) -> tuple[str, ...]:
+    """The attributes that lead from the loop's row to the one whose related rows are counted."""
+    query, loop = case.query, case.event.loop
+    inside = variables.below(reader.count) if reader.count else ()
+    paths = [readers.row_path(spot.node, reader.bound) or () for spot in inside] or [reader.path]
+    if query.parent is not None:
+        relation = query.parent.relation
+        ways = [path[: path.index(relation)] for path in paths if relation in path]
+        require(ways and query.parent.model == model)
+        return ways[0]
+    keys = {(), ("pk",), case.evidence.schema[model].primary_key}
+    require(loop and loop.query and loop.query.model == model and loop.query.shape == "rows")
+    keyed = [c.operand.site for c in query.filters if c.operand and c.operand.flags & ROW]
+    require(len(keyed) == 1)
+    require(readers.row_path(spots.find(case.evidence.index, keyed[0]).node, reader.bound) in keys)
+    return ()
+
+
+def _check_countable(case: Case[Count], feeds: Feeds) -> None:
+    first = case.query
+    for seen in case.group:
+        query = seen.action.query
+        require(not (is_untouchable(query) or seen.action.mixed or query.optional))
+        require(not (query.sliced or query.group or query.combined or query.joins))
+        require(query.model == first.model and query.model in case.evidence.schema.models)
+    for query in feeds.queries:
+        # A distinct query would run the subquery for every row of the table.
+        require(not query.distinct and not query.opaque)
+
+
+def check_unwritten(case: Case[Any], model: str) -> None:
+    """What is fetched ahead would miss the rows that the code writes meanwhile."""
+    schema = case.evidence.schema
+    links = {relation.through for relation in schema[model].relations.values()}
+    for seen in case.group:
+        for event in seen.trace.events:
+            if isinstance(event.action, Write):
+                written = schema[event.action.model]
+                is_other = written.key in schema.models and written.key not in (model, *links)
+                require(is_other and model not in written.bases and event.action.op != "delete")
+    # The analysis does not keep every write, so the loop's own words are read too.
+    with suppress(Unfixable):
+        site = spots.find(case.evidence.index, case.site)
+        loop = site.statement
+        with suppress(Unfixable):
+            loop = readers.loop_around(case, site).statement
+        if not any(_may_write(spot, model, case) for spot in variables.below(loop)):
+            return
+    require(not case.site.path.endswith(".py"))
+
+
+def _may_write(spot: spots.Spot, model: str, case: Case[Any]) -> bool:
+    if not isinstance(spot.node, facts.Call) or not _WRITING.match(last_name(spot.node)):
+        return False
+    call = spot.method_call
+    if call is None or not isinstance(call[0].node, facts.Name) or not spot.functions:
+        return last_name(spot.node) != "set" or call is not None
+    binders = [bound.node for bound in variables.reaching(spot, call[0].node.id)]
+    loop = case.event.loop
+    if call[1] == "save" and loop and loop.query and loop.query.model != model:
+        iterables = [getattr(node, "iterable", None) for node in binders]
+        return not all(node and spot.module.site(node) == loop.site for node in iterables)
+    return not binders or not all(_is_container(getattr(node, "value", None)) for node in binders)
+
+
+def _is_container(node: facts.Node | None) -> bool:
+    literal = isinstance(node, facts.Display | facts.Dictionary | facts.Comprehension)
+    return literal or (isinstance(node, facts.Call) and last_name(node) in ("set", "dict", "list"))
+
+
+def count_name(case: Case[Any]) -> str:
+    """A name for the number, such as "closed_topic_count"."""
+    query = case.query
+    rows = snake_case(case.evidence.schema[query.model].name) or "row"
+    if query.parent is not None:
+        rows = re.sub(r"_set$|(?<!s)s$", "", re.sub(r"ies$", "y", query.parent.relation))
+    for condition in conditions_in(query.filters):
+        place, operand = condition.site, condition.operand
+        is_own = place and place.path == case.event.site.path and case.event.site.holds(place)
+        if is_own and condition in query.filters and condition.op == "=" and operand:
+            word = operand.constant if isinstance(operand.constant, str) else ""
+            if isinstance(operand.constant, bool):
+                word = ("" if operand.constant else "not_") + condition.column.removeprefix("is_")
+            if re.fullmatch(r"[a-z][a-z_]{2,20}", word):
+                return f"{word}_{rows}_count"
+    return f"{rows}_count"
+
+
+def attribute_name(case: Case[Any], reader: Reader, feeds: Feeds) -> str:
+    """A name for the number that no row of these queries has yet."""
+    evidence = case.evidence
+    cls, model = evidence.index.find_class(feeds.model), evidence.schema[feeds.model]
+    taken = {annotation.name for query in feeds.queries for annotation in query.annotations}
+    places = [reader.spot, *feeds.anchors]
+
+    def is_taken(name: str) -> bool:
+        if name in taken or model.find_field(name) or model.find_relation(name):
+            return True
+        if cls and evidence.index.member(cls, name):
+            return True
+        used = re.compile(rf"\.{name}\b|[(,]\s*{name}=")
+        return any(f".{name}" in p.source or f"{name}=" in p.source for p in places) and any(
+            used.search(place.source) for place in places
+        )
+
+    wanted = count_name(case)
+    return wanted if not is_taken(wanted) else unused(f"num_{_plural(wanted)}", is_taken)
+
+
+def _plural(name: str) -> str:
+    rows = name.removesuffix("_count")
+    return re.sub(r"(?<![aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", rows)) + "s"
+
+
+def check_reach(reader: Reader, feeds: Feeds) -> bool:
+    """Whether single rows from elsewhere reach the site. Raises `Unfixable` if lists may."""
+    feeds.check_callers()
+    if not reader.spot.site.path.endswith(".py"):
+        feeds.check_template()
+    return reader.owner is not None and feeds.has_single_rows(reader.owner)
+
+
+def load_with_rows(spelling: Counting, case: Case[Any], model: str, relation: str) -> Advice:
+    evidence, message = case.evidence, f"Load `{relation}` with the rows"
+    loop, known = case.event.loop, evidence.schema[model].relations.get(relation)
+    path = _path_to(case, model, relation)
+
+    def build(draft: Draft) -> None:
+        feeds = Feeds(spelling, case)
+        require(path and all(query.shape == "rows" for query in feeds.queries))
+        require(not getattr(case.action, "query", case.action).guessed)
+        require(not any(step.generic or step.loading != "lazy" for step in path[-1:]))
+        require(not any(_has(query.eager, path) for query in feeds.queries))
+        check_unwritten(case, path[-1].target)
+        spelling.load_eagerly(draft, case, feeds, path)
+
+    start = loop.query.model if path and loop and loop.query else model
+    shown = path or [known or Relation(relation, "?", many=True)]
+    call, code = spelling.eager_code(case, start, shown)
+    fix = attempt(evidence, "unsafe", message, build)
+    advice = f"Add `{call}` to the query that yields the rows" if call else message
+    return Advice(advice, fix or (Fix("shown", message, code=code) if code else None))
+
+
+def _path_to(case: Case[Any], model: str, relation: str) -> list[Relation]:
+    """The relations that lead from the loop's row to this one; none if that is not clear."""
+    loop, schema = case.event.loop, case.evidence.schema
+    if loop is None or loop.query is None:
+        return []
+
+    def ways(key: str, loads: tuple[Eager, ...], path: list[Relation]) -> Iterator[list[Relation]]:
+        relations = schema[key].relations
+        if key == model and relation in relations and relation not in [e.relation for e in loads]:
+            yield [*path, relations[relation]]
+        for load in loads:
+            if (step := relations.get(load.relation)) and not step.many and not load.attribute:
+                yield from ways(step.target, load.nested, [*path, step])
+
+    found = list(ways(loop.query.model, loop.query.eager, []))
+    said = re.findall(r"\w+", case.evidence.text(case.site))
+    if len(found) > 1:
+        found = [way for way in found if all(step.name in said for step in way)]
+        found = sorted(found, key=len)[-1:]
+    with suppress(Unfixable):
+        # In the loop's own code, the row may as well have been fetched there.
+        spot = spots.find(case.evidence.index, case.site)
+        if loop.kind == "loop" and case.event.in_loop == 1 and found:
+            target = getattr(readers.loop_around(case, spot).node, "target", spot.node)
+            first = list(spot.links())[-1]
+            if isinstance(target, facts.Name) and path_of(first.node) != target.id:
+                return found[0] if len(found[0]) > 1 else []
+    return found[0] if found else []
+
+
+def _has(loads: tuple[Eager, ...], path: list[Relation]) -> bool:
+    inner = [load for load in loads if load.relation == path[0].name]
+    return any(len(path) == 1 or _has(load.nested, path[1:]) for load in inner)
+
+
+def rows_text(case: Case[Any], whole: str) -> str:
+    """For shown code: the query that the loop goes over. `whole` is all of a model's rows."""
+    loop = case.event.loop
+    if loop is None or loop.query is None or not case.evidence.schema[loop.query.model].name:
+        text = case.evidence.text(loop.site) if loop and loop.kind == "loop" else ""
+        return text if re.fullmatch(r"[\w.]+", text) else "rows"
+    query = loop.query
+    text = case.evidence.text(query.site)
+    is_chain = query.site.holds(query.origin) and re.fullmatch(r"[^\n]{1,60}\)", text)
+    if (
+        is_chain
+        and not query.sliced
+        and query.shape == "rows"
+        and "=" not in text.partition("(")[0]
+    ):
+        return text
+    return whole.format(case.evidence.schema[query.model].name)
+
+
+def is_over_rows(case: Case[Any]) -> bool:
+    """Whether the loop's items are a model's rows, to which a query could add."""
+    loop = case.event.loop
+    if loop is None or loop.query is None:
+        return case.query.parent is not None
+    return loop.query.shape == "rows" and not loop.query.distinct
+
+
+def hoisted(case: Case[Any]) -> str:
+    """Shown code for a query that does not depend on the row."""
+    return f"# It is the same for every row: once, before the loop.\nfound = {_one_line(case)}"
+
+
+def _one_line(case: Case[Any]) -> str:
+    return re.sub(r"\s*\n\s*", " ", case.evidence.text(case.event.site)).replace(" .", ".")

@@ -1,0 +1,214 @@
+"""Writes a per-row query as a subquery that is correlated with the rows."""
+
+from __future__ import annotations
+
+import re
+from textwrap import indent
+from typing import Any
+
+from pagelint.fixes import listing, variables
+from pagelint.fixes.cases import Case
+from pagelint.fixes.draft import require
+from pagelint.fixes.moving import Move, Sketch, arguments_of
+from pagelint.fixes.readers import Path, row_path
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.query import ROW
+from pagelint.flow.reads import Count, Read
+from pagelint.orms.sqlalchemy.words import word
+from pagelint.project.schema import Model, Relation
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+
+_NARROWING = ("filter", "where", "filter_by")
+_IDLE = ("order_by", "options", "select", "query", "select_from", "with_entities")
+
+
+def _word(words: Sketch, name: str) -> str:
+    if isinstance(words, Move):
+        return word(words.draft, words.place, name)
+    return words.library(name, "sqlalchemy")
+
+
+def call(function: str, lines: list[str]) -> str:
+    return "{}(\n{}\n)".format(function, indent("\n".join(lines), "    "))
+
+
+def counted(words: Sketch, outer: str, criteria: list[str], what: str = "") -> list[str]:
+    what = what or f"{_word(words, 'func')}.count()"
+    return [
+        f"{_word(words, 'select')}({what})",
+        f".select_from({words.model(words.case.query.model)})",
+        *(f".where({criterion})" for criterion in criteria),
+        f".correlate({words.model(outer)})",
+        ".scalar_subquery()",
+    ]
+
+
+def _key(model: Model) -> str:
+    return (model.primary_key or ("id",))[0]
+
+
+def _relation(case: Case[Any]) -> Relation | None:
+    parent = case.query.parent
+    return case.evidence.schema[parent.model].relations.get(parent.relation) if parent else None
+
+
+def _criteria(words: Sketch, outer: str, calls: list[Spot]) -> list[str]:
+    schema = words.evidence.schema
+    child, parent = schema[words.case.query.model], schema[outer]
+
+    def column(path: Path) -> str:
+        if isinstance(words, Move):
+            field = parent.fields.get(path[0]) if len(path) == 1 else None
+            require(field and not field.null)
+        return f"{words.model(outer)}.{path[-1] if path else _key(parent)}"
+
+    found = []
+    for given in (one for spot in calls for one in arguments_of(spot)):
+        node = given.node
+        if not isinstance(node, facts.Keyword) or node.name is None:
+            require(not isinstance(node, facts.Keyword) or not isinstance(words, Move))
+            found.append(words.say(given, column))
+            continue
+        relation, value = child.relations.get(node.name), given.child(node.value)
+        if (
+            relation
+            and relation.key
+            and relation.target == outer
+            and type(value.node) is facts.Name
+        ):
+            require(not isinstance(words, Move) or words.reader.bound.get(value.text) == ())
+            found.append(f"{words.model(child.key)}.{relation.key} == {column((_key(parent),))}")
+            continue
+        text = words.say(value, column)
+        is_simple = re.fullmatch(r"[\w.]+|'[^']*'|\"[^\"]*\"", text)
+        test = f" == {text}" if is_simple else f" == ({text})"
+        test = f".is_({text})" if text in ("None", "True", "False") else test
+        found.append(f"{words.model(child.key)}.{node.name}{test}")
+    return found
+
+
+def moved(words: Move, outer: str) -> list[str]:
+    """From the count's own words. Raises `Unfixable` if any is in doubt."""
+    case, reader, schema = words.case, words.reader, words.evidence.schema
+    query, relation, child = case.query, _relation(case), schema[case.query.model]
+    require(reader.count and not query.distinct and not query.custom and child.key != outer)
+    assert reader.count is not None
+    require(not any("aliased(" in spot.source for spot in (reader.count, words.place)))
+    for aggregate in query.annotations:
+        require(aggregate.path in ("", f"{child.key}:{_key(child)}") and not aggregate.filtered)
+        require(aggregate.path or re.search(r"count\((\W{3})?\)", reader.count.text))
+    start = next((s for s in variables.below(reader.count) if s.site == case.action.subject), None)
+    calls: list[Spot] = []
+    while start and (method := start.method_call) and method[1] != "query":
+        require(method[1] in (*_NARROWING, *_IDLE))
+        calls[:0] = [start] if method[1] in _NARROWING else []
+        if method[1] == "select":
+            break
+        start = method[0]
+    if start is None:
+        raise Unfixable
+    sites = [condition.site for condition in query.filters if condition.site]
+    require(all(any(spot.site.holds(site) for spot in calls) for site in sites))
+    criteria = _criteria(words, outer, calls)
+    if relation is not None:
+        require(row_path(start.node, reader.bound) == (relation.name,))
+        require(query.parent and query.parent.model == outer and not relation.conditional)
+        keys = [relation.key]
+        criteria.insert(0, _belongs(words, outer, relation))
+    else:
+        require(start.site == query.origin and last_name(start.node) in ("select", "query"))
+        keys = [
+            c.column for c in query.filters if c.op == "=" and c.operand and c.operand.flags & ROW
+        ]
+    require(not any(":" in condition.column for condition in query.filters))
+    require(any(key and is_indexed(child, key) for key in keys))
+    return counted(words, outer, criteria)
+
+
+def _belongs(words: Sketch, outer: str, relation: Relation) -> str:
+    schema = words.evidence.schema
+    key, field = _key(schema[outer]), schema[relation.target].fields.get(relation.key or "")
+    if isinstance(words, Move):
+        # A foreign key may point at another column than the primary key.
+        said = words.evidence.text(field.site) if field and field.site else ""
+        require(len(schema[outer].primary_key) == 1 and re.search(rf"\.{key}\b", said))
+    if field is None:
+        return f"{words.model(outer)}.{relation.name}.expression"
+    return f"{words.model(relation.target)}.{field.name} == {words.model(outer)}.{key}"
+
+
+def is_indexed(model: Model, name: str) -> bool:
+    field = model.fields.get(name)
+    leads = any(index.fields[:1] == (name,) and not index.partial for index in model.indexes)
+    is_later_key = field is not None and field.primary and model.primary_key[0] != name
+    return leads or (field is not None and field.indexed and not is_later_key)
+
+
+def _sketched(words: Sketch) -> tuple[str, list[str], str]:
+    """The outer model, the criteria, and the column that names the outer row."""
+    case = words.case
+    query, loop, relation = case.query, case.event.loop, _relation(case)
+    keyed = (c for c in query.filters if c.op == "=" and c.operand and c.operand.flags & ROW)
+    key = next((condition.column.rpartition(":")[2] for condition in keyed), "")
+    field = case.evidence.schema[query.model].fields.get(key)
+    outer = loop.query.model if loop and loop.query else (field and field.target) or "?"
+    outer = query.parent.model if query.parent else outer
+    criteria = _criteria(words, outer, words.narrowing())
+    if query.parent is not None:
+        unknown = Relation(query.parent.relation, query.model, True)
+        criteria.insert(0, _belongs(words, outer, relation or unknown))
+    return outer, criteria, key
+
+
+def _for_all(words: Sketch, outer: str, criteria: list[str], key: str) -> list[str]:
+    column = f"{words.model(words.case.query.model)}.{key}"
+    others = [one for one in criteria if f"{words.model(outer)}." not in one]
+    return [f".where({criterion})" for criterion in (f"{column}.in_(keys)", *others)]
+
+
+def _index_note(words: Sketch, key: str) -> list[str]:
+    model = words.evidence.schema[words.case.query.model]
+    is_missing = key in model.fields and not is_indexed(model, key)
+    return [f"# First give {model.name}.{key} an index (index=True)."] * is_missing
+
+
+def sketch_counts(case: Case[Count]) -> str:
+    if not case.query.flags & ROW:
+        return listing.hoisted(case)
+    words, name = Sketch(case), listing.count_name(case)
+    outer, criteria, key = _sketched(words)
+    if key and not listing.is_over_rows(case):
+        column = f"{words.model(case.query.model)}.{key}"
+        lines = [f"{_word(words, 'select')}({column}, {_word(words, 'func')}.count())"]
+        lines += [*_for_all(words, outer, criteria, key), f".group_by({column})"]
+        note = f"# Once, for the keys of all rows; then read {name}s.get(key, 0)."
+        return words.code(note, call(f"{name}s = dict(session.execute", lines) + ".all())")
+    subquery = call(f"{name} = ", counted(words, outer, criteria))
+    rows = f"session.execute({_word(words, 'select')}({words.model(outer)}, {name}))"
+    return words.code(*_index_note(words, key), subquery, f"# Each row with its number:\n{rows}")
+
+
+def sketch_reads(case: Case[Read]) -> str:
+    if not case.query.flags & ROW:
+        return listing.hoisted(case)
+    words, name = Sketch(case), listing.count_name(case).removesuffix("_count")
+    outer, criteria, key = _sketched(words)
+    select, model = _word(words, "select"), words.model(case.query.model)
+    aggregate = next((one.site for one in case.query.annotations if one.function), None)
+    if listing.is_over_rows(case) and aggregate and case.action.how == "aggregate":
+        lines = counted(words, outer, criteria, case.evidence.text(aggregate))
+        rows = f"session.execute({select}({words.model(outer)}, figure))"
+        return words.code(call("figure = ", lines), f"# Each row with its figure:\n{rows}")
+    key = key or _key(case.evidence.schema[case.query.model])
+    found = f"{name}s_by_{key}"
+    lines = [f"{select}({model})", *_for_all(words, outer, criteria, key)]
+    if keys := [one for one in case.query.order or () if one.column.isidentifier()]:
+        order = (f"{model}.{one.column}{'.desc()' * one.descending}" for one in keys)
+        lines.append(f".order_by({', '.join(order)})")
+    return words.code(
+        "# Once, for the keys of all rows.",
+        f"{found} = {words.library('defaultdict', 'collections')}(list)",
+        call(f"for {name} in session.scalars", lines) + ":",
+        f"    {found}[{name}.{key}].append({name})",
+    )

@@ -1,0 +1,356 @@
+"""PGL101: the same numbers from a fixed number of queries."""
+
+import pytest
+from count_projects import DJANGO_MODELS, SQLALCHEMY_MODELS, execute, project, same, shown
+from live import fix, run_once
+
+FORUMS = "Forum.objects.all()"
+SA_FORUMS = "session.query(Forum).order_by(Forum.id)"
+SA_SELECT = "select(Forum).order_by(Forum.id)"
+SA_COUNT = "select(func.count()).select_from(Topic).where(Topic.forum_id == f.id)"
+TOPICS = {"a": 5, "b": 0, "c": 2, "d": 1}
+
+
+def applied(orm, code, more=None, queries=1):
+    proof = same(orm, code, "PGL101,PGL102,PGL108", "unsafe", more)
+    assert len(proof.after.sql) == queries < len(proof.before.sql)
+    return proof
+
+
+@pytest.mark.parametrize(
+    "count",
+    [
+        "f.topics.count()",
+        "f.topics.all().count() + f.topics.count()",
+        "f.member_set.count()",
+        "f.tags.count()",
+        "f.size",
+        "f.topics.open().count()",
+        "f.topics.filter(closed=True).exclude(views=0).count()",
+        "f.topics.filter(views__gte=f.rank).count()",
+        "(f.topics.count(), f.member_set.count(), f.topics.filter(views=1).count())",
+        "Member.objects.filter(forum=f).count()",
+        "Member.visible.filter(forum_id=f.pk).count()",
+        "Tag.objects.filter(forums__rank=f.rank).distinct().count()",
+        "f'{f.name}: {f.topics.count()}'",
+    ],
+)
+def test_django_counts(count):
+    applied("django", f"return [{count} for f in {FORUMS}]")
+
+
+@pytest.mark.parametrize(
+    ("code", "queries"),
+    [
+        ("return [t.forum.member_set.count() for t in Topic.objects.all()]", 1),
+        ("return [t.forums.count() for t in Tag.objects.order_by('id')]", 1),
+        ("return [f.topics.count() for f in Forum.objects.filter(topics__closed=False)]", 1),
+        ("return [await f.topics.acount() async for f in Forum.objects.all()]", 1),
+        ("return [f.name for f in sorted(Forum.objects.all(), key=lambda f: f.topics.count())]", 1),
+        (
+            """
+            from django.db.models import Count
+            rows = Forum.objects.annotate(n=Count("member")).order_by("id")
+            return [(f.n, f.topics.count()) for f in rows]
+            """,
+            1,
+        ),
+        (
+            """
+            least, found = 1, {}
+            forums = (
+                Forum.objects
+                .order_by("rank", "id")  # ties
+            )
+            if request:
+                forums = forums.exclude(name="d")
+            for number, forum in enumerate(forums[:3]):
+                forum.topic_count = forum.topics.filter(views__gte=least).count()
+                found.update({number: forum.topic_count})
+            return found
+            """,
+            1,
+        ),
+        (
+            """
+            from django.core.paginator import Paginator
+            page = Paginator(Forum.objects.all(), 3).get_page(1)
+            return [forum.topics.count() for forum in page.object_list]
+            """,
+            2,
+        ),
+        (
+            """
+            def sizes(forums):
+                return [forum.topics.count() for forum in forums]
+
+            def ranked():
+                return list(Forum.objects.filter(rank=1))
+
+            def run():
+                return sizes(Forum.objects.all()), sizes(ranked())
+            """,
+            2,
+        ),
+    ],
+)
+def test_django_loops(code, queries):
+    applied("django", code, queries=queries)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "return [f.describe() for f in Forum.objects.all()]",
+        "return [f.topics.count() for f in Forum.objects.distinct()]",
+        "return [f.topics.count() for f in Forum.objects.select_for_update()]",
+        "return [f.topics.count() for f in (Forum.objects.all() if request else request.rows)]",
+        "rows = Forum.objects.all()\nreturn [f.topics.count() for f in rows], list(rows.values())",
+        "for f in Forum.objects.all():\n    f.topics.create()\n    print(f.topics.count())",
+        "for f in Forum.objects.all():\n    n = f.rank + 1\n    print(f.topics.filter(views=n).count())",
+        "for f in Forum.objects.all():\n    f = Forum.objects.get(pk=f.pk)\n    print(f.topics.count())",
+        "return [Topic.objects.filter(views=f.rank).count() for f in Forum.objects.all()]",
+        """
+        def sizes(forums):
+            return [forum.topics.count() for forum in forums]
+
+        def run(request):
+            return sizes(Forum.objects.all())
+
+        HANDLERS = [sizes]
+        """,
+    ],
+)
+def test_django_doubts_are_only_shown(code):
+    assert "Count(" in shown("django", code, "PGL101")
+
+
+def test_django_shown_code_runs():
+    code = shown("django", f"return [f.describe() for f in {FORUMS}]", "PGL101")
+    assert {f.name: f.topic_count for f in execute("django", code, listed=True).result} == TOPICS
+    loop = "return [Topic.objects.filter(forum_id=k, closed=False).count() for k in request.keys]"
+    code = shown("django", loop, "PGL101")
+    run = execute("django", code, "keys = [1, 2, 3]", "not_closed_topic_counts")
+    assert (run.result, len(run.sql)) == ({1: 3, 3: 1}, 1)
+
+
+def test_shown_code_with_no_model_in_sight_runs():
+    code = "import django\ndef sizes(forums):\n    return [f.topics.count() for f in forums]\n"
+    (finding,) = fix({"app/code.py": code}, "PGL101").findings
+    run = execute("django", finding.fix.code, "forums = Forum.objects.all()", listed=True)
+    assert {forum.name: forum.topic_count for forum in run.result} == TOPICS
+
+
+SERIALIZER = """
+from rest_framework import serializers
+
+from app.models import Forum
+
+
+class ForumSerializer(serializers.ModelSerializer):
+    {field}
+
+    class Meta:
+        model = Forum
+        fields = ["name", "{name}"]
+
+    def get_total(self, forum):
+        return forum.topics.filter(closed=False).count()
+"""
+METHOD = {"field": "total = serializers.SerializerMethodField()", "name": "total"}
+SOURCE = 'serializers.IntegerField(source="{}.count", read_only=True)'
+API = """
+from rest_framework import generics, viewsets
+from rest_framework.test import APIRequestFactory
+from app.serializers import ForumSerializer
+
+class Forums({base}):
+    serializer_class = ForumSerializer
+    {query}
+
+def run(request):
+    return Forums.as_view({actions})(request).data
+
+def create():
+    request = APIRequestFactory().post("/", {{"name": "e"}})
+    return Forums.as_view({{"post": "create"}})(request).data
+"""
+LISTED = {"base": "generics.ListAPIView", "actions": "", "query": f"queryset = {FORUMS}"}
+VIEWSET = LISTED | {"base": "viewsets.ModelViewSet", "actions": "{'get': 'list'}"}
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        METHOD,
+        {"field": "total = " + SOURCE.format("member_set"), "name": "total"},
+        {"field": "topic_count = " + SOURCE.format("topics"), "name": "topic_count"},
+        {"field": "pass", "name": "size"},
+    ],
+)
+@pytest.mark.parametrize(
+    "query", [LISTED["query"], "def get_queryset(self):\n        return Forum.objects.all()[:3]"]
+)
+def test_from_view_to_serializer(field, query):
+    more = {"app/serializers.py": SERIALIZER.format(**field)}
+    applied("django", API.format(**LISTED | {"query": query}), more)
+
+
+def test_a_serializer_that_also_writes_keeps_its_count_for_new_rows():
+    more = {"app/serializers.py": SERIALIZER.format(**METHOD)}
+    proof = applied("django", API.format(**VIEWSET), more)
+    assert run_once("django", proof.files, "app.code.create").result == {"name": "e", "total": 0}
+
+
+def test_a_declared_source_is_left_if_a_row_may_lack_the_number():
+    field = {"field": "total = " + SOURCE.format("topics"), "name": "total"}
+    more = {"app/serializers.py": SERIALIZER.format(**field)}
+    assert "Subquery" in shown("django", API.format(**VIEWSET), "PGL101", more)
+
+
+def test_a_serializer_in_a_function():
+    code = """
+    from app.serializers import ForumSerializer
+
+    def run():
+        one = ForumSerializer(Forum.objects.get(name="a")).data
+        return one, ForumSerializer(Forum.objects.all(), many=True).data
+    """
+    more = {"app/serializers.py": SERIALIZER.format(**METHOD)}
+    applied("django", code, more, queries=3)
+    other = code + "\n    def other(it):\n        return ForumSerializer(it.rows, many=True).data"
+    assert "Subquery" in shown("django", other, "PGL101", more)
+
+
+def test_an_admin_column():
+    code = """
+    from django.contrib import admin
+    from django.contrib.admin.utils import lookup_field
+
+    @admin.register(Forum)
+    class ForumAdmin(admin.ModelAdmin):
+        list_display = ["name", "members", "topics_in"]
+
+        # Hidden ones aside.
+        @admin.display(description="Members")
+        def members(self, obj):
+            return obj.member_set.count()
+
+        def topics_in(self, obj):
+            return obj.topics.count()
+
+    def run(request):
+        page = admin.site.get_model_admin(Forum)
+        rows = page.get_queryset(request)
+        return [[lookup_field(name, row, page)[2] for name in page.list_display] for row in rows]
+    """
+    applied("django", code)
+
+
+PAGE = (
+    "{% for f in forums %}{{ f.topics.count }}/{{ f.size }}/{{ f.member_set.count }} {% endfor %}"
+)
+RENDER = """
+from django.shortcuts import render
+
+def run(request):
+    context = {"forums": Forum.objects.all()}
+    return render(request, "page.html", context).content
+"""
+LIST_VIEW = """
+from django.views.generic import ListView
+
+class Forums(ListView):
+    model = Forum
+    context_object_name = "forums"
+    template_name = "page.html"
+    paginate_by = 3
+
+def run(request):
+    return Forums.as_view()(request).render().content
+"""
+
+
+@pytest.mark.parametrize(("view", "queries"), [(RENDER, 1), (LIST_VIEW, 2)])
+def test_from_view_to_template(view, queries):
+    applied("django", view, {"app/templates/page.html": PAGE}, queries)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"app/templates/other.html": '{% include "page.html" with forums=mine %}'},
+        {"app/mail.py": "def send(mailer, rows):\n    mailer.send('page.html', forums=rows)\n"},
+    ],
+)
+def test_a_template_with_another_user_is_left(more):
+    page = {"app/templates/page.html": "{% for f in forums %}{{ f.topics.count }}{% endfor %}"}
+    assert "Subquery" in shown("django", RENDER, "PGL101", page | more)
+
+
+def test_a_model_is_imported_without_a_cycle():
+    forum, rest = DJANGO_MODELS.split("class Topic(models.Model):")
+    forum += f"def sizes():\n    return [f.topics.count() for f in {FORUMS}]\n"
+    children = (
+        "from django.db import models\nfrom app.forums import Forum, TopicQuerySet, Visible, Tag\n"
+    )
+    more = {"app/forums.py": forum, "app/models.py": f"{children}class Topic(models.Model):{rest}"}
+    proof = applied("django", "from app.forums import sizes\nreturn sizes()", more)
+    assert "def sizes():\n    from app.models import Topic\n" in proof.files["app/forums.py"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"return [f.topics.count() for f in {SA_FORUMS}]",
+        f"return [f.size for f in {SA_FORUMS}.limit(3).all()]",
+        f"return [(f.topics.count(), f.topics.filter_by(closed=False).count()) for f in {SA_FORUMS}]",
+        f"return [session.query(Topic).filter_by(forum=f).count() for f in {SA_FORUMS}]",
+        f"return [session.scalar({SA_COUNT}) for f in session.scalars({SA_SELECT})]",
+        f"""
+        found, least = [], 1
+        rows = (await session.execute({SA_SELECT})).scalars().all()
+        for f in rows:
+            result = (await session.execute({SA_COUNT}.where(Topic.views >= least))).scalar_one()
+            found.append((f.name, result))
+        return found
+        """,
+        f"""
+        forums = {SA_FORUMS}.all()
+        return [f.topics.filter(Topic.views > 0).count() for f in forums], len(forums)
+        """,
+        f"return [f.topics.count() for f in {SA_FORUMS}.join(Topic).filter(Topic.views < 2)]",
+    ],
+)
+def test_sqlalchemy(code):
+    applied("sqlalchemy", code)
+
+
+def test_flask_view_to_template():
+    models = SQLALCHEMY_MODELS.replace(
+        "class Base(DeclarativeBase):\n    pass", "db = SQLAlchemy()"
+    )
+    models = "from flask_sqlalchemy import SQLAlchemy\n" + models.replace("(Base)", "(db.Model)")
+    page = "{% for f in page.items %}{{ f.topics.filter_by(closed=true).count() }} {% endfor %}"
+    code = """
+    from flask import render_template
+
+    def run():
+        page = Forum.query.order_by(Forum.id).paginate(page=1, per_page=3)
+        return render_template("page.html", page=page)
+    """
+    applied("sqlalchemy", code, {"app/models.py": models, "app/templates/page.html": page}, 2)
+
+
+def test_a_key_without_an_index_gets_shown_code_that_runs():
+    count = "session.query(Member).filter(Member.forum_id == f.id).count()"
+    code = shown("sqlalchemy", f"return [{count} for f in {SA_FORUMS}]", "PGL101")
+    assert "index=True" in code
+    run = execute("sqlalchemy", code, listed=lambda row: (row[0].name, row[1]))
+    assert dict(run.result) == {"a": 3, "b": 2, "c": 0, "d": 1}
+
+
+def test_nothing_is_applied_in_a_migration():
+    body = f"from app.models import Forum\ndef up():\n    return [f.size for f in {FORUMS}]\n"
+    files = project("django", "pass", {"app/migrations/0002_sizes.py": body})
+    assert fix(files, "PGL101").files == files
