@@ -16,6 +16,7 @@ from pagelint.fixes import listing, measuring, ordering
 from pagelint.fixes.cases import Advice, Case
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.feeds import Feeds
+from pagelint.fixes.listing import COUNTER_CACHE as COUNTER_CACHE
 from pagelint.fixes.readers import Reader
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.events import A

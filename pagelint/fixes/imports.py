@@ -15,6 +15,7 @@ from pagelint.source import facts
 from pagelint.source.walk import walk
 
 if TYPE_CHECKING:
+    from pagelint.project.layout import Layout
     from pagelint.rules.evidence import Evidence
 
 _LINE_LENGTH = 88
@@ -160,7 +161,7 @@ class Imports:
             elif extended := _extended(module, text, source, ordered):
                 yield extended
             else:
-                at, line = _new_line(module, text, source, line)
+                at, line = _new_line(self.index.layout, module, text, source, line)
                 yield Site(module.path, at, at), line
 
 
@@ -253,8 +254,14 @@ def _filled(names: list[str]) -> list[str]:
     return lines
 
 
-def _new_line(module: ModuleInfo, text: str, source: str, line: str) -> tuple[int, str]:
+def _new_line(
+    layout: Layout, module: ModuleInfo, text: str, source: str, line: str
+) -> tuple[int, str]:
     """Where a new import goes: in order among its package's, else after the others."""
+
+    def is_own(name: str) -> bool:
+        return name.startswith(".") or layout.imported(module.path, name, 0) is not None
+
     header = _header(module)
     if not header:
         at = line_start(text, start_of(module.body[0]))
@@ -268,17 +275,20 @@ def _new_line(module: ModuleInfo, text: str, source: str, line: str) -> tuple[in
     after = [node for node in kin if node.member is None or _source(node) <= source]
     if kin and not after and not text[line_start(text, kin[0].start) : kin[0].start]:
         return kin[0].start, line
-    libraries = [node for node in header if not node.level and node.module < source]
-    outside = [n for n in libraries if n.module.partition(".")[0] not in sys.stdlib_module_names]
-    last = (after or header)[-1] if after or not _is_library(source) else (outside or header)[-1]
+    if not kin and not is_own(source):
+        # A library's import goes in order among the other libraries', above the project's own.
+        names = sys.stdlib_module_names
+        outside = [n for n in header if n.module.partition(".")[0] not in names]
+        libraries = [node for node in outside if not is_own(_source(node))]
+        after = [node for node in libraries if node.member is None or node.module < source]
+        first = (libraries or outside or header)[0]
+        if outside and not after and first.start == line_start(text, first.start):
+            return first.start, line if libraries else f"{line}\n"
+    last = (after or header)[-1]
     at = line_end(text, last.end)
     if text[last.end : at].strip()[:1] not in "#" or at == len(text):
         raise Unfixable
     return at + 1, line
-
-
-def _is_library(source: str) -> bool:
-    return source.partition(".")[0] in ("django", "sqlalchemy", "peewee", "tortoise")
 
 
 def _model_files(evidence: Evidence) -> set[str]:

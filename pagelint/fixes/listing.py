@@ -27,8 +27,10 @@ from pagelint.source import facts
 if TYPE_CHECKING:
     from pagelint.fixes.counting import Counting
 
+COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
 _WRITING = re.compile(
-    r"a?(save|create|delete|update|add|remove|clear|set|bulk|move|merge|commit|get_or_create)(_|$)"
+    r"a?(save|create|delete|update|add|remove|clear|set|bulk|move|merge|commit|get_or_create)"
+    r"(_(?!columns)|$)"
 )
 
 
@@ -48,7 +50,7 @@ def count_with_rows(spelling: Counting, case: Case[Count]) -> Advice:
         fix = Fix("shown", message, code=code)
     return Advice(
         f"Select the number with the rows, as {spelling.subquery_name}, and read that in place of "
-        f"{quoted}; if reads far outnumber writes, keep a counter cache",
+        f"{quoted}; {COUNTER_CACHE}",
         fix,
     )
 
@@ -229,12 +231,14 @@ def _path_to(case: Case[Any], model: str, relation: str) -> list[Relation]:
         relations = schema[key].relations
         if key == model and relation in relations and relation not in [e.relation for e in loads]:
             yield [*path, relations[relation]]
-        for load in loads:
-            if (step := relations.get(load.relation)) and not step.many and not load.attribute:
-                yield from ways(step.target, load.nested, [*path, step])
+        loaded = {load.relation: load.nested for load in loads if not load.attribute}
+        for name, step in relations.items():
+            is_said = said.count(name) > [*(one.name for one in path), relation].count(name)
+            if not step.many and (name in loaded or is_said):
+                yield from ways(step.target, loaded.get(name, ()), [*path, step])
 
-    found = list(ways(loop.query.model, loop.query.eager, []))
     said = re.findall(r"\w+", case.evidence.text(case.site))
+    found = list(ways(loop.query.model, loop.query.eager, []))
     if len(found) > 1:
         found = [way for way in found if all(step.name in said for step in way)]
         found = sorted(found, key=len)[-1:]

@@ -17,7 +17,7 @@ from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Site, Va
 from pagelint.source import facts
 from pagelint.source.walk import children
 
-_NARROWING = ("filter", "exclude", "where", "filter_by")
+_NARROWING = ("filter", "exclude", "where", "filter_by", "get", "aget")
 _CONDITIONAL = (facts.If, facts.Conditional, facts.Boolean, facts.Try)
 _UNMOVABLE = (facts.Comprehension, facts.Function, facts.Walrus, facts.Await, facts.Interpolation)
 # Their calls only build SQL, so it does not matter when they run.
@@ -57,7 +57,8 @@ class Sketch:
             except Unfixable:
                 continue
             calls = (one for one in spot.upwards() if isinstance(one.node, facts.Call))
-            if call := next((one for one in calls if last_name(one.node) in _NARROWING), None):
+            call = next((one for one in calls if last_name(one.node) in _NARROWING), None)
+            if call and call.method_call:
                 found[call.site] = call
         return list(found.values())
 

@@ -42,9 +42,9 @@ A count visits every matching row, while a test for existence stops at the first
 - A number that is also used, or compared with anything but zero.
 - Rows that are in memory already.""",
     fix="""\
-Safe in Django and unsafe elsewhere, where the count is tested in the expression that takes it. It is
-only shown if the number passes through a variable or a helper. In SQLAlchemy, `query.exists()` is
-an SQL expression, which the fix runs as `session.query(query.exists()).scalar()`.""",
+Safe in Django and unsafe elsewhere, where the count is tested in the expression that takes it. It
+is only shown if the number passes through a variable or a helper. In SQLAlchemy, `query.exists()`
+is an SQL expression, which the fix runs as `session.query(query.exists()).scalar()`.""",
     bad="""\
 from forum.models import Topic
 

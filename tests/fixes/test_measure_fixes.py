@@ -19,7 +19,8 @@ OPEN = "select(Topic).where(Topic.views > 0)"
         ("django", "return f'{len(Topic.objects.open())}'", "safe"),
         (
             "django",
-            "rows = Topic.objects.all()\nif request:\n    rows = rows.filter(views=1)\nreturn len(rows)",
+            "rows = Topic.objects.all()\n"
+            "if request:\n    rows = rows.filter(views=1)\nreturn len(rows)",
             "safe",
         ),
         ("django", "rows = list(Topic.objects.all())\nreturn len(rows)", "unsafe"),

@@ -50,7 +50,7 @@ def run(session):
         ),
         (
             "sqlalchemy",
-            f"inner = select(Topic).order_by(Topic.id).subquery()\nreturn {COUNTED.format('inner')}",
+            f"sub = select(Topic).order_by(Topic.id).subquery()\nreturn {COUNTED.format('sub')}",
             "safe",
         ),
         ("sqlalchemy", HELPER.format(""), "safe"),
@@ -113,7 +113,7 @@ def test_a_page_that_is_also_listed_gets_shown_code():
     [
         ("return Topic.objects.order_by('views').count()", "Topic.objects.count()"),
         (
-            "return (\n    Topic.objects\n    .order_by('views')\n    .filter(closed=True).count()\n)",
+            "return (\n    Topic.objects\n    .order_by('id')\n    .filter(closed=True).count()\n)",
             "Topic.objects\n        .filter(closed=True).count()",
         ),
         ("return Forum.objects.first().topics.order_by('-id').count()", ".topics.count()"),

@@ -107,8 +107,8 @@ def test_django_loops(code, queries):
         "return [f.topics.count() for f in (Forum.objects.all() if request else request.rows)]",
         "rows = Forum.objects.all()\nreturn [f.topics.count() for f in rows], list(rows.values())",
         "for f in Forum.objects.all():\n    f.topics.create()\n    print(f.topics.count())",
-        "for f in Forum.objects.all():\n    n = f.rank + 1\n    print(f.topics.filter(views=n).count())",
-        "for f in Forum.objects.all():\n    f = Forum.objects.get(pk=f.pk)\n    print(f.topics.count())",
+        "for f in Forum.objects.all():\n    n = f.rank + 1\n    f.topics.filter(id=n).count()",
+        "for f in Forum.objects.all():\n    f = Forum.objects.get(pk=f.pk)\n    f.topics.count()",
         "return [Topic.objects.filter(views=f.rank).count() for f in Forum.objects.all()]",
         """
         def sizes(forums):
@@ -304,7 +304,7 @@ def test_a_model_is_imported_without_a_cycle():
     [
         f"return [f.topics.count() for f in {SA_FORUMS}]",
         f"return [f.size for f in {SA_FORUMS}.limit(3).all()]",
-        f"return [(f.topics.count(), f.topics.filter_by(closed=False).count()) for f in {SA_FORUMS}]",
+        f"return [(f.topics.count(), f.topics.filter_by(views=0).count()) for f in {SA_FORUMS}]",
         f"return [session.query(Topic).filter_by(forum=f).count() for f in {SA_FORUMS}]",
         f"return [session.scalar({SA_COUNT}) for f in session.scalars({SA_SELECT})]",
         f"""
@@ -354,3 +354,56 @@ def test_nothing_is_applied_in_a_migration():
     body = f"from app.models import Forum\ndef up():\n    return [f.size for f in {FORUMS}]\n"
     files = project("django", "pass", {"app/migrations/0002_sizes.py": body})
     assert fix(files, "PGL101").files == files
+
+
+COUNTED = """
+from django.db import models
+from django.db.models import F
+from django.db.models.signals import post_delete, post_save
+from django.dispatch import receiver
+
+
+class Post(models.Model):
+    board = models.ForeignKey("Board", models.CASCADE, related_name="posts")
+
+
+class Board(models.Model):
+    post_total = models.IntegerField(default=0)
+
+
+@receiver(post_save, sender=Post)
+def added(instance, created, **rest):
+    if created:
+        Board.objects.filter(pk=instance.board_id).update(post_total=F("post_total") + 1)
+
+
+@receiver(post_delete, sender=Post)
+def removed(instance, **rest):
+    Board.objects.filter(pk=instance.board_id).update(post_total=F("post_total") - 1)
+"""
+BOARDS = {
+    "board/models.py": COUNTED,
+    "app/seed.py": """
+        from board.models import Board
+
+        def seed():
+            for posts in (2, 0, 3):
+                board = Board.objects.create()
+                [board.posts.create() for _ in range(posts)]
+    """,
+}
+OVER_BOARDS = (
+    "from board.models import Board, Post\nreturn [{} for b in Board.objects.order_by('id')]"
+)
+
+
+@pytest.mark.parametrize("count", ["b.posts.count()", "Post.objects.filter(board=b).count()"])
+def test_a_stored_counter_is_read(count):
+    proof = applied("django", OVER_BOARDS.format(count), BOARDS)
+    assert proof.after.result == [2, 0, 3]
+    assert "COUNT" not in proof.after.sql[0]
+
+
+def test_a_check_of_the_counter_still_counts():
+    proof = applied("django", OVER_BOARDS.format("b.posts.count() - b.post_total"), BOARDS)
+    assert "COUNT" in proof.after.sql[0]

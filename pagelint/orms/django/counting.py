@@ -161,11 +161,7 @@ def _isolate(draft: Draft, case: Case[Aggregate], annotation: Annotation) -> Non
     # A filter on the relation narrows what is aggregated.
     first = annotation.path.partition(".")[0]
     conditions = conditions_in((*query.filters, *query.optional))
-    require(
-        not any(
-            c.column.partition(".")[0] == first or (not c.column and not c.parts) for c in conditions
-        )
-    )
+    require({c.column.partition(".")[0] for c in conditions if not c.parts}.isdisjoint((first, "")))
     require(not any(other.name in spot.text for other in query.annotations if other != annotation))
     require("\n" not in spot.text)
     cls = case.evidence.index.find_class(query.model)

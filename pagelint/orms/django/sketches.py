@@ -27,7 +27,12 @@ def counts(case: Case[Count]) -> str:
         return _annotated(words, name, _through_parent(words))
     if rows.key and not listing.is_over_rows(case):
         count, key = words.library("Count", MODELS), words.string(rows.key)
-        lines = [*_for_all(rows), ".order_by()", f".values_list({key})", f'.annotate(n={count}("*"))']
+        lines = [
+            *_for_all(rows),
+            ".order_by()",
+            f".values_list({key})",
+            f'.annotate(n={count}("*"))',
+        ]
         note = f"# Once, for the keys of all rows; then read {name}s.get(key, 0)."
         return _code(words, note, call(f"{name}s = dict", chain(lines)))
     return _annotated(words, name, subqueries.counted(words, rows, case.query.distinct == "rows"))

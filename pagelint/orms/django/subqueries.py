@@ -109,7 +109,8 @@ def sketched(words: Sketch) -> Rows:
         key = condition.column.replace(".", "__")
     for spot in words.narrowing():
         given = [words.say(one, lambda path: _outer(words, path)) for one in arguments_of(spot)]
-        lines.append(f".{last_name(spot.node)}({', '.join(given)})")
+        name = "exclude" if last_name(spot.node) == "exclude" else "filter"
+        lines.append(f".{name}({', '.join(given)})")
     return Rows(lines, key)
 
 

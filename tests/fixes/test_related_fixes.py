@@ -1,0 +1,129 @@
+"""PGL108 gives the right figures; PGL109's shown code and PGL110's fix need fewer queries."""
+
+import pytest
+from count_projects import execute, project, same, shown
+from live import prove
+
+AGGREGATES = """
+from django.db.models import Count, Q, Sum
+rows = Forum.objects.annotate({}).order_by("name")
+return [list(row.values())[3:] for row in rows.values()]
+"""
+JOINED = """
+rows = select({}, func.count(Member.id)).select_from(Forum).outerjoin(Topic).outerjoin(Member)
+return [list(row) for row in session.execute(rows.group_by(Forum.id).order_by(Forum.id))]
+"""
+SIZES = [[5, 3], [0, 2], [2, 0], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("orm", "code", "right"),
+    [
+        ("django", AGGREGATES.format('a=Count("topics"), b=Count("member")'), SIZES),
+        ("django", AGGREGATES.format('Count("topics"), Count("member")'), SIZES),
+        (
+            "django",
+            AGGREGATES.format('a=Sum("topics__views"), b=Count("tags")'),
+            [[4, 3], [None, 2], [0, 0], [0, 1]],
+        ),
+        (
+            "django",
+            AGGREGATES.format('a=Count("topics", filter=Q(topics__closed=True)), b=Count("tags")'),
+            [[2, 3], [0, 2], [1, 0], [0, 1]],
+        ),
+        (
+            "django",
+            "from django.db.models import Count\n"
+            'return Forum.objects.aggregate(a=Count("topics"), b=Count("member"))',
+            {"a": 8, "b": 6},
+        ),
+        ("sqlalchemy", JOINED.format("func.count(Topic.id)"), SIZES),
+    ],
+)
+def test_multiplied_figures_become_right(orm, code, right):
+    proof = prove(orm, project(orm, code), "app.code.run", select="PGL108")
+    assert proof.before.result != right
+    assert (proof.after.result, len(proof.after.sql)) == (right, 1)
+    assert not proof.remaining
+
+
+def test_a_multiplied_sum_in_sqlalchemy_is_shown():
+    code = JOINED.format("func.sum(Topic.views)").replace("Member.id", "Member.id.distinct()")
+    subquery = shown("sqlalchemy", code, "PGL108").replace("\n(\n", "\nviews = (\n")
+    rows = "session.execute(select(Forum.name, views))"
+    run = execute("sqlalchemy", subquery, after=rows, listed=tuple)
+    assert dict(run.result) == {"a": 4, "b": None, "c": 0, "d": 0}
+
+
+@pytest.mark.parametrize(
+    ("read", "take", "right"),
+    [
+        ("f.topics.filter(views=2).exists()", lambda f: f.has_topic, [False, False, False, True]),
+        ("f.topics.aggregate(top=Max('views'))", lambda f: f.topic_figure, [0, 0, None, 2]),
+        (
+            "f.topics.filter(views=0).order_by('-id').first()",
+            lambda f: [topic.id for topic in f.topic_list],
+            [[8], [7, 6], [], [2, 1]],
+        ),
+    ],
+)
+def test_shown_django_reads(read, take, right):
+    imports = "from django.db.models import Max"
+    code = shown("django", f"{imports}\nreturn [{read} for f in Forum.objects.all()]", "PGL109")
+    run = execute("django", code, imports, listed=take)
+    assert run.result == right
+    assert len(run.sql) <= 2
+
+
+@pytest.mark.parametrize(
+    ("orm", "read", "found"),
+    [
+        (
+            "django",
+            "[Forum.objects.get(pk=t.forum_id) for t in Topic.objects.all()]",
+            "forums_by_id",
+        ),
+        (
+            "sqlalchemy",
+            "[session.query(Topic).filter_by(forum_id=f.id, views=0).first() "
+            "for f in session.query(Forum)]",
+            "topics_by_forum_id",
+        ),
+    ],
+)
+def test_shown_reads_for_all_keys(orm, read, found):
+    code = shown(orm, f"return {read}", "PGL109")
+    run = execute(orm, code, "keys = [1, 3]", f"sorted({found})")
+    assert (run.result, len(run.sql)) == ([1, 3], 1)
+
+
+@pytest.mark.parametrize(
+    ("orm", "code", "queries"),
+    [
+        ("django", "[t.forum.name for t in Topic.objects.all()]", 1),
+        ("django", "[[t.id for t in f.topics.all()] for f in Forum.objects.all()[:3]]", 2),
+        ("django", "[sorted(g.id for g in t.forum.tags.all()) for t in Topic.objects.all()]", 2),
+        ("sqlalchemy", "[t.forum.name for t in session.query(Topic).order_by(Topic.id)]", 2),
+        ("sqlalchemy", "[{m.id for m in f.members} for f in session.scalars(select(Forum))]", 2),
+        (
+            "sqlalchemy",
+            "[{m.id for m in t.forum.members} for t in session.query(Topic).order_by(Topic.id)]",
+            3,
+        ),
+    ],
+)
+def test_a_relation_is_loaded_with_the_rows(orm, code, queries):
+    proof = same(orm, f"return {code}", "PGL110", "unsafe")
+    assert len(proof.after.sql) == queries < len(proof.before.sql)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "return [t.forum.name for t in Topic.objects.only('views')]",
+        "return [list(f.topics.all()) for f in Forum.objects.iterator()]",
+        "for f in Forum.objects.all():\n    f.topics.create()\n    print(list(f.topics.all()))",
+    ],
+)
+def test_an_eager_load_that_would_fail_or_go_stale_is_shown(code):
+    assert "_related(" in shown("django", code, "PGL110")
