@@ -149,6 +149,8 @@ def class_maximum(pager: Pager) -> Fix:
     code = f"{pager.maximum} = 100"
     if pager.family in ("flask", "graphene"):
         code = f"{pager.name}(..., {pager.maximum}=100)"
-    elif pager.family == "drf" and pager.name.startswith("LimitOffset"):
+    elif pager.family == "ninja":
+        code = f"@paginate({pager.name}, {pager.maximum}=100)"
+    elif pager.family == "drf" and pager.name == "LimitOffsetPagination":
         code = f"class Capped{pager.name}({pager.name}):\n    {code}"
     return Fix("shown", "Set a maximum", code=code)

@@ -109,13 +109,13 @@ def is_stepping(offset: Operand | None) -> bool:
     return offset is not None and bool(offset.flags & STEP)
 
 
-def is_chosen(evidence: Evidence, offset: Operand | None, by_paginator: bool) -> bool:
+def is_chosen(evidence: Evidence, offset: Operand | None, surely_a_page: bool) -> bool:
     """Whether a caller decides how many rows are skipped, with no constant to stop them."""
     if offset is None or offset.is_constant or is_stepping(offset):
         return False
     if offset.flags & CAPPED and not offset.flags & UNCAPPED:
         return False
-    if by_paginator or offset.flags & REQUEST:
+    if surely_a_page or offset.flags & REQUEST:
         return True
     # What comes from a parameter or a form may as well be a number of rows to keep.
     return offset.site is not None and bool(_PAGING_WORDS.search(evidence.text(offset.site)))
@@ -126,7 +126,7 @@ def is_numbered(evidence: Evidence, seen: Seen[Page]) -> bool:
     query = seen.action.query
     if query.shape in ("count", "aggregate") and not query.group:
         return False
-    if not is_chosen(evidence, query.offset, seen.action.pager is not None):
+    if not is_chosen(evidence, query.offset, seen.action.pager is not None or query.raw):
         return False
     return query.limit is not None and query.limit.constant != 1
 

@@ -119,3 +119,101 @@ def test_findings_match_what_the_paginator_sends(orm, code):
     counts = "PGL201" in found and "exact COUNT" in found["PGL201"].help
     assert counts == any("COUNT(" in sql.upper() for sql in second.sql)
     assert ("PGL205" in found) == (greedy.result == ROWS)
+
+
+def shown(files, select):
+    (finding,) = lint(files, select)
+    return finding.fix.code.replace("100", "9")  # the table is small
+
+
+def greedy(orm, code):
+    with running("sqlalchemy" if orm == "flask" else orm, project(orm, code)) as live:
+        live.run("app.seed.seed")
+        return live.run("app.code.main", asking(1, 10)).result
+
+
+@pytest.mark.parametrize(
+    ("orm", "code", "old", "new"),
+    [
+        ("django", DRF.format("PageNumberPagination", f"{SIZED}; HERE"), "HERE", "{}"),
+        ("django", DRF.format("LimitOffsetPagination", "HERE"), "HERE", "{}"),
+        ("django", NINJA.format("LimitOffsetPagination"), "@paginate(LimitOffsetPagination)", "{}"),
+        ("flask", FLASK.format("HERE"), "HERE", "**dict{}"),
+    ],
+)
+def test_the_shown_maximum_holds(orm, code, old, new):
+    before = code.replace("HERE", "pass" if orm == "django" else "")
+    maximum = shown(project(orm, before), "PGL205").replace("paginate(..., ", "(")
+    after = code.replace(old, new.format(maximum))
+    assert (greedy(orm, before), greedy(orm, after)) == (10, 9)
+    assert lint(project(orm, after), "PGL205") == []
+
+
+ROUTE = """
+    import asyncio
+    from typing import Annotated
+    from fastapi import FastAPI
+    from pydantic import Field
+
+    app = FastAPI()
+
+    @app.get("/")
+    def posts(limit: int = 5):
+        return str(select(Post).limit(limit))
+
+    def main(asked):
+        sent, query = [], f"limit={asked['limit']}".encode()
+
+        async def send(message):
+            sent.append(message)
+
+        scope = {"type": "http", "method": "GET", "path": "/", "query_string": query, "headers": []}
+        asyncio.run(app(scope, None, send))
+        return sent[0]["status"]
+"""
+VIEW = """
+    from django.test import RequestFactory
+
+    def posts(request):
+        size = request.GET["limit"]
+        return Post.objects.order_by("id")[: int(size)]
+
+    def main(asked):
+        return len(posts(RequestFactory().get("/", asked)))
+"""
+
+
+@pytest.mark.parametrize(
+    ("orm", "code", "old", "results"),
+    [
+        ("sqlalchemy", ROUTE, "limit: int = 5", (200, 422)),
+        ("django", VIEW, 'request.GET["limit"]', (10, 9)),
+    ],
+)
+def test_the_shown_cap_holds(orm, code, old, results):
+    after = code.replace(old, shown(project(orm, code), "PGL205"))
+    assert (greedy(orm, code), greedy(orm, after)) == results
+    assert lint(project(orm, after), "PGL205") == []
+
+
+def test_ninjas_shown_cursor_gives_every_row_once():
+    numbered = NINJA.format("PageNumberPagination")
+    decorator = shown(project("django", numbered), "PGL201").split("\n")[2]
+    code = numbered.replace("@paginate(PageNumberPagination)", decorator)
+    code = code.replace('.values_list("id", flat=True)', "").replace("list[int]", "list[Out]")
+    code = f"    from ninja import Schema\n\n    class Out(Schema):\n        id: int\n{code}"
+
+    def walk(router):
+        from ninja.testing import TestClient
+
+        client, found, url = TestClient(router), [], "?page_size=7"
+        while url:
+            data = client.get("/?" + url.partition("?")[2]).json()
+            found, url = found + [row["id"] for row in data["results"]], data["next"]
+        return found
+
+    with running("django", project("django", code)) as live:
+        live.run("app.seed.seed")
+        done = live.run(walk, live.module("app.code").router)
+    assert done.result == list(range(1, ROWS + 1))
+    assert not any("OFFSET" in sql or "COUNT" in sql for sql in done.sql)

@@ -123,7 +123,7 @@ def _ninja(info: FunctionInfo, decorator: facts.Node, frame: Frame) -> None:
     elif kind.endswith("LimitOffsetPagination"):
         limited = "max_limit" in named or frame.index.setting("NINJA_PAGINATION_MAX_LIMIT")
         if not limited and not own_input:
-            request.size, pager.uncapped, pager.maximum = CLIENT, site, "NINJA_PAGINATION_MAX_LIMIT"
+            request.size, pager.uncapped, pager.maximum = CLIENT, site, "max_limit"
     elif "PageNumberPagination" not in kind:
         return
     common.take(frame, rows, request)
