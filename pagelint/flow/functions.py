@@ -52,11 +52,8 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
     cost = 0 if upwards and _comes_later(frame, function) else 1
     summary = None
     if general.is_long(info.node) and not _is_particular(frame, function, call, upwards):
-        widened = {
-            p.name: general.generalise(arguments[p.name], keep_shape=p.kind in ("*", "**"))
-            for p in info.node.parameters
-        }
-        summary = _summary(frame, function, widened, cost)
+        widened = general.arguments(frame, function, arguments)
+        summary = _summary(frame, function, widened, cost, stepped=cost > 0)
         if summary is not None and widened != arguments:
             summary = general.specialise(summary, widened, arguments)
     summary = summary or _summary(frame, function, arguments, cost)
@@ -84,7 +81,7 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
 
 
 def _summary(
-    frame: Frame, function: Function, arguments: dict[str, Value], cost: int
+    frame: Frame, function: Function, arguments: dict[str, Value], cost: int, stepped: bool = False
 ) -> Summary | None:
     info = function.info
 
@@ -93,7 +90,7 @@ def _summary(
         callee.names = dict(function.closure) | arguments
         return callee, run_body(callee, info)
 
-    return summarise(frame, (info, function.closure, tuple(arguments.values())), run, cost)
+    return summarise(frame, (info, function.closure, tuple(arguments.values())), run, cost, stepped)
 
 
 def _is_particular(frame: Frame, function: Function, call: Call, upwards: bool) -> bool:

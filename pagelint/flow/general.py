@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pagelint.flow.events import Event
+from pagelint.flow.frame import Frame
 from pagelint.flow.merging import join
 from pagelint.flow.query import GENERAL, PARAM, ROW, STEP, UNCAPPED, UNSEEN, Query
 from pagelint.flow.reads import Count, LazyLoad, Measure, QueryAction, Read
@@ -19,11 +20,11 @@ from pagelint.flow.values import (
     Cell,
     Choice,
     Const,
+    Function,
     Instance,
     Items,
     Many,
     Mapping,
-    Pairs,
     Row,
     Term,
     Text,
@@ -59,6 +60,26 @@ def is_long(function: facts.Function) -> bool:
     return bool(body) and body[-1].end - body[0].start > _LONG
 
 
+def arguments(frame: Frame, function: Function, given: dict[str, Value]) -> dict[str, Value]:
+    general = {}
+    # Far from where the analysis began, and in no loop, little is lost by going by names.
+    by_name = not frame.is_root and not flags_of(*given.values()) & ROW
+    for index, parameter in enumerate(function.info.node.parameters):
+        value = generalise(given[parameter.name], keep_shape=parameter.kind[0] == "*")
+        if by_name and (index or function.bound is None) and parameter.kind[0] != "*":
+            value = _going_by_name(frame, parameter.name, value)
+        general[parameter.name] = value
+    return general
+
+
+def _going_by_name(frame: Frame, name: str, value: Value) -> Value:
+    if isinstance(value, Const | Items | Instance) or not _is_data(value, rows_too=True):
+        return value
+    rows = [one for one in options(value) if isinstance(one, Row)]
+    named = [row for row in rows if any(m.key == row.model for m in frame.schema.called(name))]
+    return named[0] if named else _ANY
+
+
 def generalise(value: Value, keep_shape: bool = False) -> Value:
     if isinstance(value, Unknown | Cell):
         return _ANY
@@ -68,7 +89,19 @@ def generalise(value: Value, keep_shape: bool = False) -> Value:
         return value if named or isinstance(held, bool) or not _is_data(value) else _ANY
     if isinstance(value, Row):
         kept = tuple([pair for pair in value.attributes if _holds_query(pair[1])])
-        return Row(value.model, value.orm, _MARK, (), (), kept, False, "", value.guessed, value.locked, value.new)
+        return Row(
+            value.model,
+            value.orm,
+            _MARK,
+            (),
+            (),
+            kept,
+            False,
+            "",
+            value.guessed,
+            value.locked,
+            value.new,
+        )
     if isinstance(value, Instance):
         kept = tuple([(k, _ANY if _is_data(v) else generalise(v)) for k, v in value.attributes])
         return Instance(value.cls, kept, _MARK)
@@ -97,10 +130,12 @@ def _parts(value: Value) -> tuple[Value, ...]:
     return value.items if isinstance(value, Items) else ()
 
 
-def _is_data(value: Value) -> bool:
+def _is_data(value: Value, rows_too: bool = False) -> bool:
     """Whether nothing in it can lead to a query."""
     if isinstance(value, Unknown | Cell):
         return True
+    if isinstance(value, Row | Instance):
+        return rows_too and not _holds_query(value)
     if isinstance(value, External):
         return value.dotted.rpartition(".")[2].isupper()  # a setting or a constant
     if isinstance(value, Const | Text):
@@ -110,7 +145,9 @@ def _is_data(value: Value) -> bool:
         return value.name in "+-*/"
     if isinstance(value, Many) and value.whole:
         return False
-    return isinstance(value, Choice | Mapping | Many | Items) and all(map(_is_data, _parts(value)))
+    return isinstance(value, Choice | Mapping | Many | Items) and all(
+        _is_data(part, rows_too) for part in _parts(value)
+    )
 
 
 def _is_names(value: Items) -> bool:
@@ -152,7 +189,9 @@ def specialise(
         }
     except _TurnsOnArgumentsError:
         return None
-    return Summary(result, events, changed, summary.reached, summary.height, summary.cut, summary.wrote)
+    return Summary(
+        result, events, changed, summary.reached, summary.height, summary.cut, summary.wrote
+    )
 
 
 def _may_be_number(value: Value) -> bool:
@@ -207,7 +246,9 @@ class _Real:
                 raise _TurnsOnArgumentsError
             known = getattr(general, "attributes", ())
             for name, value in after.attributes:
-                if lookup(known, name) != value and (isinstance(before, Instance) or not before.new):
+                if lookup(known, name) != value and (
+                    isinstance(before, Instance) or not before.new
+                ):
                     before = with_attribute(before, name, self.value(value))
             return before
         return before if _is_data(after) and not _is_data(before) else self.value(after)
@@ -243,4 +284,6 @@ class _Real:
 
     def _many(self, value: Many) -> Many:
         query = value.query and self._query(value.query)
-        return Many(self.value(value.item), value.over, query, value.whole, value.shared, value.weight)
+        return Many(
+            self.value(value.item), value.over, query, value.whole, value.shared, value.weight
+        )

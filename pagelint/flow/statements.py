@@ -18,6 +18,8 @@ from pagelint.source import facts
 
 
 def execute(frame: Frame, body: tuple[facts.Node, ...]) -> Ending:
+    if frame.language != "python":
+        body = frame.machine.syntax.worth_following(body, frame.names)
     for node in body:
         handler = _HANDLERS.get(type(node))
         if handler is None:

@@ -16,6 +16,7 @@ from pagelint.project.symbols import Site
 # The most events that a caller inherits from one call; the nearest are kept.
 _MAX_EVENTS = 200
 _COMPLETE = -1
+_STEPS = (0, 2, 5)
 
 
 @dataclass(slots=True)
@@ -31,17 +32,24 @@ class Summary:
 
 
 def summarise(
-    frame: Frame, key: Hashable, run: Callable[[int], tuple[Frame, Value]], cost: int = 1
+    frame: Frame,
+    key: Hashable,
+    run: Callable[[int], tuple[Frame, Value]],
+    cost: int = 1,
+    stepped: bool = False,
 ) -> Summary | None:
     """`run` follows the callee, given the depth left. None if there is no depth left.
 
     A summary depends on nothing but its key and that depth, so the order in which files are
-    analysed can't change it.
+    analysed can't change it. If `stepped`, the depth is rounded down to one of a few, so that
+    more callers share the summary.
     """
     depth, memo = frame.depth - cost, frame.index.memo
     if depth < 0:
         frame.cut = True
         return None
+    if stepped:
+        depth = max(step for step in _STEPS if step <= depth)
     known = frame.machine.summaries.setdefault(key, {})
     found = known.get(_COMPLETE)
     if found is None or found[0].height > depth:
@@ -53,7 +61,8 @@ def summarise(
     else:
         summary = found[0]
         memo.reads |= found[1]
-    frame.height = max(frame.height, summary.height + cost)
+    height = min(step for step in _STEPS if step >= summary.height) if stepped else summary.height
+    frame.height = max(frame.height, height + cost)
     frame.cut = frame.cut or summary.cut
     frame.wrote = frame.wrote or summary.wrote
     frame.reached |= summary.reached

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,8 @@ from pagelint.source.walk import children, walk
 ZERO_TESTS = {(">", 0): True, (">=", 1): True, ("!=", 0): True}
 ZERO_TESTS |= {("==", 0): False, ("<", 1): False, ("<=", 0): False}
 MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
+_PRINTING_TAGS = ("load", "url", "static", "trans", "translate", "csrf_token", "now", "compress")
+_NOT_ONLY_PRINTING = (facts.For, facts.Block, facts.Include, facts.Call, facts.Assign, facts.Scope)
 
 
 @dataclass(slots=True)
@@ -30,6 +33,7 @@ class Syntax:
         self._usages: dict[object, Usage] = {}
         self._assigned: dict[Node, Assigned] = {}
         self._tests: dict[Node, tuple[str, tuple[str, ...]]] = {}
+        self._prints: dict[Node, frozenset[str] | None] = {}
         self._read: dict[Node, frozenset[str]] = {}
 
     def usage(self, holder: facts.Function | Scope) -> Usage:
@@ -59,6 +63,27 @@ class Syntax:
             names: list[str] = []
             self._tests[node] = spell(node, names), tuple(names)
         return self._tests[node]
+
+    def worth_following(self, body: tuple[Node, ...], names: Collection[str]) -> tuple[Node, ...]:
+        """Without the statements of a template that only print what nothing is known about."""
+        return tuple(
+            [n for n in body if (read := self._printed(n)) is None or not read.isdisjoint(names)]
+        )
+
+    def _printed(self, node: Node) -> frozenset[str] | None:
+        """The names in a statement; None if it may matter whatever they are."""
+        if node not in self._prints:
+            inner = [self._printed(child) for child in children(node)]
+            if isinstance(node, facts.Tag):
+                plain = node.target is None and node.name in _PRINTING_TAGS
+            elif isinstance(node, facts.Attribute | facts.Filter):
+                plain = "count" not in node.name and "length" not in node.name
+            else:
+                plain = not isinstance(node, _NOT_ONLY_PRINTING)
+            own = {node.id} if isinstance(node, facts.Name) else set()
+            read = frozenset(own.union(*filter(None, inner)))
+            self._prints[node] = read if plain and None not in inner else None
+        return self._prints[node]
 
     def names_read(self, function: facts.Function) -> frozenset[str]:
         if function not in self._read:
