@@ -82,18 +82,26 @@ def conditions(query: Query) -> Iterator[Condition]:
         yield from conditions(query.inner)
 
 
+def _site(condition: Condition) -> Site | None:
+    return (condition.operand.site if condition.operand else None) or condition.site
+
+
 def _needs(served: Served) -> Iterator[Need]:
-    query, reached = served.figure.query, reach([served.live])
-    parent = query.parent
+    query, parent = served.figure.query, served.figure.query.parent
+    filtered = [one.site for one in query.annotations if one.filtered and one.site]
+    sites = (parent.site if parent else None, *map(_site, conditions(query)), *filtered)
+    wanted = {site for site in sites if site}
+    reached = reach([served.live], wanted) if wanted else {}
     if parent and parent.site and parent.site in reached:
         context, node = reached[parent.site]
         if isinstance(node, facts.Attribute):
             own = (c for c in query.filters if c.operand and not c.operand.site and not c.site)
             link = next(own, None)
             yield from (Need(one, parent.site, link) for one in inputs([(context, node.value)]))
+    for aggregate in filtered:  # as in `Count("id", filter=...)`
+        yield from (Need(one, aggregate) for one in inputs(filter(None, [reached.get(aggregate)])))
     for condition in conditions(query):
-        operand = condition.operand
-        site = (operand and operand.site) or condition.site
+        operand, site = condition.operand, _site(condition)
         if site is None or site not in reached:
             continue
         context, node = reached[site]

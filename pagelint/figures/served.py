@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pagelint.rules.evidence import Evidence
 
 # A fallback is within a few calls of the function that serves the figure.
-_MAX_CHAIN = 4
+_MAX_CHAIN = 3
 
 
 @dataclass
@@ -65,7 +65,7 @@ def _root(evidence: Evidence, site: Site) -> Context | None:
 def _live(trace: Trace) -> Iterator[tuple[Event[Any], Figure]]:
     for event in trace.events:
         action = event.action
-        if len(event.chain) > _MAX_CHAIN:
+        if len(event.chain) > _MAX_CHAIN or event.use == "zero":
             continue
         if type(action) is Count and not action.mixed:
             yield event, Figure(action.query, "count")
@@ -96,33 +96,48 @@ def _same_entry(evidence: Evidence, read: Event[CacheRead], write: Event[CacheWr
 def _from_caches(evidence: Evidence, trace: Trace) -> Iterator[Served]:
     writes = [event for event in trace.events if type(event.action) is CacheWrite]
     live = list(_live(trace))
-    for read in (e for e in trace.events if type(e.action) is CacheRead and (writes or live)):
+    for read in (event for event in trace.events if type(event.action) is CacheRead):
         own = [write for write in writes if _same_entry(evidence, read, write)]
-        root = _root(evidence, read.chain[0])
-        steps = root and root.along(read.chain)
-        if not root or not steps:
-            continue
-        key = _key(steps, read.action)
-        write = max(own, key=lambda one: _shared(one.chain, read.chain), default=None)
-        if write is None:
+        if own:
+            write = max(own, key=lambda one: _shared(one.chain, read.chain))
+            yield from _with_write(evidence, trace, read, write)
+        else:
             for event, figure in live:
-                at = _shared(event.chain, read.chain)
-                context, node = steps[at]
-                other = context.body.node(event.chain[at])
-                if other and context.body.destinations(node) & context.body.destinations(other):
-                    context.anchor = other
-                    yield Served(
-                        trace, root, read.chain, read.action, figure, (context, other), steps, key
-                    )
-        elif (written := root.along(write.chain)) is not None:
-            context = written[-1][0]
-            key += _key(written, write.action)
-            if value := context.body.node(write.action.value):
-                for figure in write.action.figures:
-                    place = context, value
-                    yield Served(
-                        trace, root, read.chain, read.action, figure, place, steps, key, write
-                    )
+                # What lies within one call is for the callee's own trace to show.
+                if not _shared(event.chain, read.chain) and event.chain[0] != read.chain[0]:
+                    yield from _with_fallback(evidence, trace, read, event, figure)
+
+
+def _with_write(
+    evidence: Evidence, trace: Trace, read: Event[CacheRead], write: Event[CacheWrite]
+) -> Iterator[Served]:
+    root = _root(evidence, read.chain[0])
+    steps, written = (root and root.along(event.chain) for event in (read, write))
+    if root and steps and written and (value := written[-1][0].body.node(write.action.value)):
+        key, live = _key(steps, read.action) + _key(written, write.action), (written[-1][0], value)
+        for figure in write.action.figures:
+            yield Served(trace, root, read.chain, read.action, figure, live, steps, key, write)
+
+
+def _with_fallback(
+    evidence: Evidence, trace: Trace, read: Event[CacheRead], live: Event[Any], figure: Figure
+) -> Iterator[Served]:
+    """The entry and the live figure are alternatives if both end up in the same place."""
+    root = _root(evidence, read.chain[0])
+    if root is None:
+        return
+    body = root.body
+    first, other = body.node(read.chain[0]), body.node(live.chain[0])
+    if not first or not other or not body.destinations(first) & body.destinations(other):
+        return
+    steps, counted = root.along(read.chain), root.along(live.chain)
+    if steps and counted and _handed_up(steps) and _handed_up(counted):
+        key = _key(steps, read.action)
+        yield Served(trace, root, read.chain, read.action, figure, (root, other), steps, key)
+
+
+def _handed_up(steps: list[Place]) -> bool:
+    return all(context.body.is_returned(node) for context, node in steps[1:])
 
 
 def _from_decorator(evidence: Evidence, trace: Trace, memo: Event[Memoised]) -> Iterator[Served]:
@@ -131,7 +146,7 @@ def _from_decorator(evidence: Evidence, trace: Trace, memo: Event[Memoised]) -> 
         if root is None or root.body.info.key != trace.root.key:
             continue
         for result in root.body.returns():
-            if event.chain[0] in reach([(root, result)]):
+            if event.chain[0] in reach([(root, result)], event.chain[:1]):
                 yield Served(trace, root, memo.chain, memo.action, figure, (root, result))
                 break
 
@@ -140,14 +155,19 @@ def _from_tables(
     evidence: Evidence, trace: Trace, columns: dict[str, list[Rollup]]
 ) -> Iterator[Served]:
     for event, figure in _live(trace):
+        if figure.query.model not in columns:
+            continue
         text = evidence.index.sources.text(event.chain[0].path).text
-        named = [one for one in columns.get(figure.query.model, ()) if one.field in text]
+        named = [one for one in columns[figure.query.model] if one.field in text]
         root = _root(evidence, event.chain[0]) if named else None
         live = root and root.body.node(event.chain[0])
         if not root or not live:
             continue
-        body, root.anchor = root.body, live
+        body = root.body
         ends = body.destinations(live)
+        counted = root.along(event.chain) if ends else None
+        if not counted or not _handed_up(counted):
+            continue
         for rollup in named:
             for node, picker in reads_in(body, rollup.field):
                 if ends & body.destinations(node) and rollup.is_read_by(root, picker):

@@ -47,7 +47,7 @@ def gate(evidence: Evidence, served: Served) -> Fix | None:
         "if isinstance(stored, (list, tuple)) and stored[0] == sql:\n"
         "    return stored[1]\n"
     )
-    computed = "await compute()" if waits and (live is None or live[2]) else "compute()"
+    computed = f"{'await ' * waits}compute()"
     if store.save:
         body += f"figure = {computed}\n{store.save}\nreturn figure\n"
     else:
@@ -57,8 +57,13 @@ def gate(evidence: Evidence, served: Served) -> Fix | None:
         code = f"{imports}\n\n\n{code}"
     entry = _entry(evidence, served)
     if live and entry:
-        arguments = "".join(f"    {part},\n" for part in (*entry, live[0], f"lambda: {live[1]}"))
-        code += f"\n\nfigure = {'await ' * waits}gated(\n{arguments})\n"
+        query, figure = (f"({text})" if "\n" in text else text for text in live)
+        arguments = "".join(f"    {part},\n" for part in (*entry, query, "compute"))
+        code += (
+            f"\n\n# In {served.root.body.info.node.name}():\n"
+            f"{'async ' * waits}def compute():\n    return {figure}\n\n\n"
+            f"figure = {'await ' * waits}gated(\n{arguments})\n"
+        )
     if isinstance(source, Rollup):
         name = evidence.schema[source.model].name
         note = f"# Add a text column `{name}.source_sql`; the writer sets it to its query's `sql`."
@@ -105,18 +110,25 @@ def _entry(evidence: Evidence, served: Served) -> list[str]:
     return [evidence.text(source.holder), f"({key})" if bare and key[0] != "(" else key]
 
 
-def _live(evidence: Evidence, served: Served) -> tuple[str, str, bool] | None:
-    """The query and the call that aggregates it, as written, and whether that is awaited."""
+def _live(evidence: Evidence, served: Served) -> tuple[str, str] | None:
+    """The query and the expression for its figure, as the outermost function writes them."""
     body, reached = served.root.body, reach([served.live])
     for event in served.trace.events:
         node = body.node(event.site) if event.site in reached else None
         if not isinstance(node, facts.Call) or not isinstance(event.action, Count | Aggregate):
             continue
+        query = event.action.query
         subject: Site | None = getattr(event.action, "subject", None)
-        if subject is None and isinstance(node.func, facts.Attribute):
+        if query.group:
+            subject = event.site
+        elif subject is None and isinstance(node.func, facts.Attribute):
             subject = body.site(node.func.value)
-        if subject is None or not event.site.holds(subject) or event.action.query.bare:
+        # A relation's manager has no SQL, and a bare statement leaves its result in a cursor.
+        if not subject or not event.site.holds(subject) or query.bare or body.is_statement(node):
             continue
-        awaited = isinstance(body.parents.get(node), facts.Await)
-        return evidence.text(subject), evidence.text(event.site), awaited
+        text = evidence.text(subject)
+        if query.raw:
+            given = (*node.args, *(keyword.value for keyword in node.keywords))
+            text = f"[{', '.join(evidence.text(body.site(part)) for part in given)}]"
+        return text, evidence.text(body.site(body.unwrapped(node)))
     return None

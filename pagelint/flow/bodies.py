@@ -14,9 +14,9 @@ from pagelint.source.facts import Node
 from pagelint.source.walk import children, walk
 
 Test = tuple[Node, bool]
-_CHANGERS = ("append", "extend", "insert", "add", "update", "setdefault")
+_CHANGERS = ("append", "extend", "insert", "add", "update", "setdefault", "execute")
 _CONVERTERS = ("int", "float", "Decimal", "round", "loads", "dict", "list", "cast")
-_UNWRAPPERS = ("decode", "get", "scalar", "scalar_one", "first", "afirst", "one")
+_UNWRAPPERS = ("decode", "get", "scalar", "scalar_one", "first", "afirst", "one", "fetchone")
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,16 @@ class Body:
         around = self.enclosing(self.parents.get(node))
         return next((n for n in around if isinstance(n, facts.Function)), None)
 
+    @cached_property
+    def _returns(self) -> dict[Node | None, list[Node]]:
+        found: dict[Node | None, list[Node]] = {}
+        for node in walk(self.statements, bodies=True):
+            if isinstance(node, facts.Exit) and node.kind == "return" and node.value:
+                found.setdefault(self.function_of(node), []).append(node.value)
+        return found
+
     def returns(self, function: Node | None = None) -> list[Node]:
-        return [
-            node.value
-            for node in (*self.statements, *self.parents)
-            if isinstance(node, facts.Exit) and node.kind == "return" and node.value
-            if self.function_of(node) is function
-        ]
+        return self._returns.get(function, [])
 
     # Names
 
@@ -145,9 +148,9 @@ class Body:
 
     # Results
 
-    def destinations(self, node: Node, seen: frozenset[str] = frozenset()) -> set[str]:
+    def destinations(self, node: Node, seen: set[str] | None = None) -> set[str]:
         """Where a value ends up unchanged: under which names, and whether it is returned."""
-        parent = self.parents.get(node)
+        parent, seen = self.parents.get(node), set() if seen is None else seen
         if isinstance(parent, facts.Exit):
             function = self.function_of(parent)
             return {f"return {function and function.start}"} if parent.kind == "return" else set()
@@ -162,15 +165,35 @@ class Body:
         outer = self._unwrapped(node, parent)
         return set() if outer is None else self.destinations(outer, seen)
 
-    def _named(self, target: Node, statement: Node, seen: frozenset[str]) -> set[str]:
+    def unwrapped(self, node: Node) -> Node:
+        """The whole expression that takes a figure out of a call's result."""
+        parent = self.parents.get(node)
+        outer = self._unwrapped(node, parent)
+        chooses = isinstance(parent, facts.Conditional) or (
+            isinstance(parent, facts.Boolean) and parent.operands[0] is not node
+        )
+        return node if outer is None or chooses else self.unwrapped(outer)
+
+    def is_statement(self, node: Node) -> bool:
+        parent = self.parents.get(node)
+        if isinstance(parent, facts.Await):
+            return self.is_statement(parent)
+        blocks = facts.Branch | facts.If | facts.With | facts.Try | facts.For | facts.Function
+        return parent is None or (isinstance(parent, blocks) and not self.test_with(node))
+
+    def is_returned(self, node: Node) -> bool:
+        return any(end.startswith("return ") for end in self.destinations(node))
+
+    def _named(self, target: Node, statement: Node, seen: set[str]) -> set[str]:
         if isinstance(target, facts.Subscript) and isinstance(target.index, facts.Constant):
             return {f"{path_of(target.value)}[{target.index.value}]"}
         name = path_of(target)
         found = {name} - {""}
-        if name not in seen and len(seen) < 4:
+        if name not in seen:
+            seen.add(name)
             for load in self.usage.loads.get(name, ()):
                 if load.start >= statement.end:
-                    found |= self.destinations(load, seen | {name})
+                    found |= self.destinations(load, seen)
         return found
 
     def _unwrapped(self, node: Node, parent: Node | None) -> Node | None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from pagelint.flow.events import Action, Event
+from pagelint.flow.events import Action
 from pagelint.flow.query import Query
 from pagelint.project.symbols import Site
 from pagelint.source.codec import stored
@@ -13,7 +13,7 @@ from pagelint.source.codec import stored
 # "cache" is any object with `get` and `set` that is known by its name alone.
 Store = Literal["django", "flask", "redis", "cache", "dictionary"]
 # A key and its figure are put together within a few calls of the cache.
-_MAX_DEPTH = 3
+_MAX_DEPTH = 2
 
 
 @stored
@@ -35,7 +35,7 @@ class CacheAction(Action):
     key: tuple[Site, ...]
 
     def reach(self) -> int:
-        return _MAX_DEPTH
+        return 1 if self.store == "dictionary" else _MAX_DEPTH
 
 
 @stored
@@ -58,6 +58,9 @@ class CacheWrite(CacheAction):
 @dataclass(slots=True, unsafe_hash=True)
 class CacheDrop(CacheAction):
     """An entry is deleted, adjusted or given an expiry. With no key, every entry is."""
+
+    def reach(self) -> int:
+        return 1
 
 
 @stored

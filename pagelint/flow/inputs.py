@@ -6,7 +6,8 @@ takes the access paths themselves, which are worked out here for the few places 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from pagelint.flow.bodies import Bodies, Body
@@ -22,8 +23,8 @@ _PER_REQUEST = {
     f"{package}.{name}" for package in ("flask", "quart") for name in ("request", "g", "session")
 } | {"flask_login.current_user", "flask_security.current_user"}
 _GETTERS = ("get", "getlist", "pop")
-_MAX_DEPTH = 6
-_MAX_NODES = 20_000
+_MAX_DEPTH = 5
+_MAX_NODES = 2_000
 
 Place = tuple["Context", Node]
 
@@ -172,12 +173,12 @@ def inputs(places: Iterable[Place]) -> list[Input]:
     """The inputs that the expressions name. Local names are not traced any further."""
     found: list[Input] = []
     pending, seen = list(places)[::-1], set[Place]()
-    while pending and len(seen) < _MAX_NODES:
+    while pending:
         context, node = place = pending.pop()
         if place in seen:
             continue
         seen.add(place)
-        if (inner := context.callee(node)) is not None:
+        if len(seen) < _MAX_NODES and (inner := context.callee(node)) is not None:
             pending += [(inner, result) for result in inner.results()]
         elif access := _access(node):
             name, path, text = access
@@ -190,12 +191,15 @@ def inputs(places: Iterable[Place]) -> list[Input]:
     return found
 
 
-def reach(places: Iterable[Place]) -> dict[Site, Place]:
-    """Every expression that has a part in the values of these, by its place."""
+def reach(places: Iterable[Place], wanted: Collection[Site] = ()) -> dict[Site, Place]:
+    """The expressions that have a part in the values of these, by their places, nearest first.
+
+    The search ends once it has all that are `wanted`.
+    """
     found: dict[Site, Place] = {}
-    pending, seen = list(places), set[Place]()
-    while pending and len(seen) < _MAX_NODES:
-        context, node = place = pending.pop()
+    pending, seen = deque(places), set[Place]()
+    while pending and len(seen) < _MAX_NODES and not (wanted and all(s in found for s in wanted)):
+        context, node = place = pending.popleft()
         if place in seen:
             continue
         seen.add(place)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from pagelint.flow import calls
+from pagelint.flow.bodies import Body
 from pagelint.flow.caching import CacheDrop, CacheRead, CacheWrite, Figure, Memoised, Store
 from pagelint.flow.events import Root
 from pagelint.flow.frame import Frame
@@ -138,8 +139,20 @@ def _stored(frame: Frame, value: Value | None, node: facts.Node | None) -> tuple
 
 @LIBRARY.method("get", "aget", "hget")
 def _get(frame: Frame, owner: Value, call: Call) -> None:
-    if (call.args or call.keywords) and (store := _store(frame, owner, call.receiver)):
+    store = _store(frame, owner, call.receiver) if call.args or call.keywords else None
+    # Callers only have a say in an entry that is handed to them.
+    if store and (frame.is_root or _is_returned(frame, call.site)):
         frame.emit(CacheRead(*_entry(call, store)), call.site)
+
+
+def _is_returned(frame: Frame, site: Site) -> bool:
+    def search() -> bool:
+        frame.index.memo.read(site.path)
+        body = Body(frame.function) if frame.function else None
+        node = body.node(site) if body else None
+        return bool(body and node and body.is_returned(node))
+
+    return frame.index.memo.get(("returned", site), search, False)
 
 
 @LIBRARY.method("set", "aset", "add", "aadd", "setex", "psetex", "setnx", "hset")

@@ -39,8 +39,8 @@ def _finding(evidence: Evidence, served: Served, verdict: Verdict) -> Finding:
     from pagelint.fixes.gate import gate
 
     names = " and ".join(f"`{name}`" for name in list(verdict.missing)[:3])
-    figure = f"{served.figure.function or 'aggregate'} of"
-    figure += f" {evidence.rows_of(served.figure.query.model)}"
+    noun = served.figure.function if served.figure.function in ("count", "sum") else "figure"
+    figure = f"{noun} of {evidence.rows_of(served.figure.query.model)}"
     source = served.source
     related = [(site, f"the figure depends on `{name}`") for name, site in verdict.missing.items()]
     if isinstance(source, Rollup):
