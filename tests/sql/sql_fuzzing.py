@@ -1,8 +1,10 @@
 """Seeded inputs for string assembly and SQL reading, each with a way to tell a wrong result."""
 
+import glob
 import re
 import sqlite3
 from contextlib import closing, redirect_stderr
+from fnmatch import fnmatchcase
 from io import StringIO
 
 from marks import lint
@@ -142,7 +144,7 @@ def string_fault(code):
     head = "import textwrap\ndef f(x, flag):\n    "
     texts = sent_texts(f"{head}probe('[' + ({code}) + ']')")
     # `strip` and `dedent` can't know how much of the white space beside a hole they would take.
-    patterns = [".*".join(map(re.escape, "".join(text.split()).split(HOLE))) for text in texts]
+    patterns = ["*".join(map(glob.escape, "".join(text.split()).split(HOLE))) for text in texts]
     for flag in (True, False):
         names = {}
         exec(f"{head}return '[' + ({code}) + ']'", names)
@@ -150,7 +152,7 @@ def string_fault(code):
             real = "".join(names["f"]("X", flag).split())
         except (TypeError, ValueError, IndexError, KeyError):
             continue
-        if not any(re.fullmatch(one, real, re.DOTALL) for one in patterns):
+        if not any(fnmatchcase(real, one) for one in patterns):
             return f"{real!r} is none of {texts}"
     return ""
 

@@ -121,6 +121,11 @@ def test_a_trigger_out_of_sight_has_no_events():
     assert found == {("insert",): [], ("update",): [], ("delete",): []}
 
 
+def test_a_body_past_the_limit_is_out_of_sight():
+    sql = FUNCTION.format("IF a THEN " * 2000 + UP) + f"{TRIGGER} EXECUTE FUNCTION keep()"
+    assert signs(f"SQL = {sql!r}") == {("insert",): [], ("update",): [], ("delete",): []}
+
+
 def test_a_trigger_that_is_put_together():
     code = f"""
     def install(conn):

@@ -9,11 +9,11 @@ from itertools import accumulate
 from sqlglot import Dialect, TokenType, exp
 from sqlglot.errors import ParseError
 
+from pagelint.orms.sql.tokens import MAX_TOKENS
 from pagelint.source.limits import room_to_recurse
 
 MAX_LENGTH = 50_000
 MAX_NESTING = 30
-MAX_TOKENS = 4_000
 _DIALECTS = ("postgres", "sqlite", "mysql")
 # The parser goes back and tries again, on some input exponentially often.
 _NODES_PER_TOKEN = 20

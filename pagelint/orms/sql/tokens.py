@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from pagelint.flow.strings import HOLE
 
+# In a statement, or in the body of a trigger.
+MAX_TOKENS = 4_000
 _SHAPE = r"""
     (?P<comment> --[^\n]* | /\*.*?(?:\*/|\Z) {comment} )
   | (?P<string> [eE]'(?:[^'\\]|\\.|'')*+'? | {string} )

@@ -16,7 +16,7 @@ from pagelint.flow.strings import HOLE
 from pagelint.flow.values import Guard
 from pagelint.flow.writes import ALWAYS, Hook, Occasion
 from pagelint.orms.sql import literals
-from pagelint.orms.sql.tokens import Token, Words, spell, statements, tokenize
+from pagelint.orms.sql.tokens import MAX_TOKENS, Token, Words, spell, statements, tokenize
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import ModuleInfo, Site
 
@@ -119,7 +119,7 @@ def _body(frame: Frame, sql: str, words: Words, tokens: list[Token], on: int) ->
     body: list[Token] | None = [token for token in tokens if token.start >= begin]
     if words.keys[place] == "EXECUTE":
         body = _function(frame, sql, words.name(place + 2)[0].lower())
-    return None if body is None else list(_steps(body, guards))
+    return None if body is None or len(body) > MAX_TOKENS else list(_steps(body, guards))
 
 
 def _function(frame: Frame, sql: str, name: str) -> list[Token] | None:
