@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
@@ -44,7 +45,7 @@ def tie_breaker(evidence: Evidence, group: list[Seen[Page]]) -> Fix:
     def build(draft: Draft) -> None:
         places = {seen.action.query.order_site or seen.action.subject: seen for seen in group}
         for seen in places.values():
-            _break_ties(draft, seen.action)
+            _break_ties(draft, seen.action, seen.event.site)
 
     query = group[0].action.query
     order = orders.order_of(schema, query)
@@ -56,7 +57,7 @@ def tie_breaker(evidence: Evidence, group: list[Seen[Page]]) -> Fix:
     return attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code)
 
 
-def _break_ties(draft: Draft, page: Page) -> None:
+def _break_ties(draft: Draft, page: Page, site: Site) -> None:
     schema, query = draft.evidence.schema, page.query
     spelled, order = _require_plain(query), orders.order_of(schema, query)
     added = orders.made_unique(schema, query, order)
@@ -74,6 +75,11 @@ def _break_ties(draft: Draft, page: Page) -> None:
             require(last_name(spot.node.targets[0]) == "queryset")
             spot = spot.child(spot.node.value)
         require(isinstance(spot.node, facts.Call | facts.Attribute | facts.Name))
+        require(_is_own(draft, spot, query))
+        if getattr(spelled, "ADDS_TO_ORDER", False):  # a later order would come second
+            require(spot.functions == draft.at(site).functions and spot.functions)
+            body = walk(spot.functions[0].body.get())
+            require(all(last_name(node) != "order_by" for node in body))
         draft.append(spot, f".order_by({', '.join(keys(spot, order + added))})")
         return
     spot = draft.at(query.order_site)
@@ -87,7 +93,23 @@ def _break_ties(draft: Draft, page: Page) -> None:
     else:
         require(isinstance(node, facts.Call) and last_name(node) == "order_by" and node.args)
         assert isinstance(node, facts.Call)
+        written_out = all(isinstance(key, facts.Constant) for key in node.args)
+        require(written_out or _is_own(draft, spot, query) or _names_model(draft, spot.site, query))
         _add_items(draft, spot, node.args[-1], keys(spot, added))
+
+
+def _names_model(draft: Draft, site: Site, query: Query) -> bool:
+    name = draft.evidence.schema[query.model].name
+    return name in re.findall(r"\w+", draft.evidence.text(site))
+
+
+def _is_own(draft: Draft, spot: Spot, query: Query) -> bool:
+    """Whether only this query comes by the spot, and not those of other callers or subclasses."""
+    origin = uses.spot_at(draft.evidence, query.origin)
+    if origin is None or (origin.module, origin.functions) != (spot.module, spot.functions):
+        return False
+    own = query.parent is not None or origin.text.startswith("cls.")
+    return own or _names_model(draft, query.origin, query)
 
 
 # PGL206

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from textwrap import indent
 
 CAP = 10_000
+# What a line of 88 characters leaves for the query's name and its filter.
+_ROOM = 77
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +69,9 @@ def seek_function(plan: Plan, order: str, narrowing: str, page: str) -> str:
     """The Python function around an ORM's three steps, each given as what follows the query."""
     rows, lasts = plan.rows, ", ".join(key.last for key in plan.keys)
     names = ", ".join(key.attribute for key in plan.keys)
+    if len(rows) * 2 + len(narrowing) > _ROOM:
+        method, _, test = narrowing[:-1].partition("(")
+        narrowing = f"{method}(\n        {test}\n    )"
     body = (
         f'"""`after` is None, or the ({names}) of the last row of the page before."""\n'
         f"{rows} = {rows}{order}\n"

@@ -91,7 +91,8 @@ def _is_stamped(evidence: Evidence, key: str, column: str) -> bool:
         return False
     # MySQL drops the fraction unless it is told not to.
     exact = evidence.knowledge.dialect != "mysql"
-    return exact and bool(_PYTHON_CLOCK.search(evidence.text(field.site)))
+    declared = _PYTHON_CLOCK.search(evidence.text(field.site))
+    return exact and bool(declared or (not field.null and uses.stamps(evidence, key, column)))
 
 
 def _has_time_of_day(evidence: Evidence, field: Field) -> bool:
@@ -142,7 +143,9 @@ def in_memory(evidence: Evidence) -> dict[Site, list[Seen[ListPage]]]:
     def is_wrong(seen: Seen[ListPage]) -> bool:
         page, query = seen.action, seen.action.query
         preloaded = (query.loaded and query.parent) or (query.maybe_loaded and query.bare)
-        if preloaded or query.guessed or not _grows(evidence, query):
+        # Code far away may have run it on another branch only.
+        doubtful = query.loaded and not page.whole and query.origin.path != seen.event.site.path
+        if preloaded or doubtful or query.guessed or not _grows(evidence, query):
             return False
         if pages.is_chosen(evidence, page.offset, page.pager is not None):
             return True

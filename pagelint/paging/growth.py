@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 _POSITIONS = {"position", "order", "ordering", "sort", "sortorder", "sortkey", "sortindex"}
 _POSITIONS |= {"displayorder", "orderindex", "menuorder", "sortposition"}
+# What one owner sets up a few of.
+_SETTINGS = re.compile(
+    "(Address|Token|Key|Settings?|Preference|Role|Rule|Layout|Template|Web[hH]ook|Credential)$"
+)
 # Words in a file's path: code for administrators, and code that fills a new database.
 _ADMIN = {"admin", "dashboard", "management", "manage", "control", "backoffice", "staff", "panel"}
 _SEEDING = {"migrations", "alembic", "fixtures", "populate", "seed", "seeds", "factories", "demo"}
@@ -44,12 +48,23 @@ def growth(evidence: Evidence, query: Query) -> Growth | None:
     held = set(orders.fixed(query.filters, ("=", "in")))
     if evidence.is_bounded(model.key) or any(key <= held for key in orders.unique_keys(model)):
         return None
+    if _is_one_owners_settings(model, query):
+        return None
     if query.group and all(_has_few_values(model, name) for name in query.group):
         return None
     known = evidence.derived(_verdicts)
     if model.key not in known:
         known[model.key] = _of_table(evidence, model)
     return known[model.key]
+
+
+def _is_one_owners_settings(model: Model, query: Query) -> bool:
+    """Whether it is one parent's addresses, tokens or the like, or its entries by `key`."""
+    held = set(orders.fixed(query.filters)) & model.fields.keys()
+    if any("key" in key and key & held for key in orders.unique_keys(model)):
+        return True
+    owned = query.parent is not None or any(model.fields[name].target for name in held)
+    return owned and bool(_SETTINGS.search(model.name))
 
 
 def _has_few_values(model: Model, name: str) -> bool:

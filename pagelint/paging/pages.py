@@ -151,6 +151,7 @@ def placed(
     # A call that is wrong on one branch is a wrong call.
     firsts = {seen.event.chain[0] for seen in wrong}
     cleared = {(s.path, s.start) for chain in right if chain[0] not in firsts for s in chain}
+    cleared -= {(site.path, site.start) for site in firsts}  # it is reported in any case
     cleared |= {(site.path, site.start) for site in avoided}
     blamed: dict[Site, list[S]] = defaultdict(list)
     for seen in wrong:
@@ -169,4 +170,8 @@ def story(seen: Seen[Any]) -> list[tuple[Site | None, str]]:
     pager = getattr(seen.action, "pager", None)
     declared = pager is not None and not pager.own
     step = "paging is set up here" if declared else "the page is taken here"
-    return [(seen.action.query.origin, "the rows come from here"), (seen.event.site, step)]
+    return [
+        (pager and pager.view, "this view is paged"),
+        (seen.action.query.origin, "the rows come from here"),
+        (seen.event.site, step),
+    ]

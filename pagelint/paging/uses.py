@@ -1,4 +1,4 @@
-"""What the code around a count does with the number."""
+"""What the code around a count or a page shows, and flow does not record."""
 
 from __future__ import annotations
 
@@ -187,3 +187,17 @@ def grows_in_loop(evidence: Evidence, site: Site | None) -> bool:
             added_to = target in made_of and getattr(node.value, "op", "") == "+"
             grown |= {target} if added_to or (made_of & grown) - {""} else set()
     return spot is not None and any(path_of(part) in grown - {""} for part in walk([spot.node]))
+
+
+def stamps(evidence: Evidence, key: str, column: str) -> bool:
+    """Whether a method of the model sets the column to `now()`."""
+    cls = evidence.index.find_class(key)
+    bases = evidence.index.ancestors(cls) if cls else ()
+    return any(
+        isinstance(node, facts.Assign)
+        and path_of(node.targets[0]) == f"self.{column}"
+        and isinstance(node.value, facts.Call)
+        and last_name(node.value).endswith("now")
+        and "func" not in path_of(node.value.func)
+        for node in walk([base.node for base in bases], bodies=True)
+    )

@@ -55,6 +55,32 @@ def test_who_creates_the_rows_decides_whether_they_grow(files, reason):
     assert all(f"because {reason};" in text and 'add "Tag" to `bounded`' in text for text in helps)
 
 
+def test_one_owner_s_settings_are_few():
+    models = """
+        from django.db import models
+
+        class Address(models.Model):
+            owner = models.ForeignKey("auth.User", models.CASCADE)
+
+        class Entry(models.Model):
+            owner = models.ForeignKey("auth.User", models.CASCADE)
+            key = models.CharField(max_length=20)
+
+            class Meta:
+                unique_together = [("owner", "key")]
+    """
+    code = """
+        from app.models import Address, Entry
+
+        def pages(owner, start):
+            Address.objects.filter(owner=owner)[start : start + 9]
+            Address.objects.all()[start : start + 9]  # expect: PGL201
+            Entry.objects.filter(owner=owner)[start : start + 9]
+            Entry.objects.all()[start : start + 9]  # expect: PGL201
+    """
+    assert_marks({"app/models.py": models, "app/code.py": code}, "PGL201")
+
+
 def test_a_declared_model_is_bounded():
     assert lint(tags(), "PGL2", bounded=("Tag",)) == []
 
@@ -72,6 +98,7 @@ def test_a_declared_model_is_bounded():
         ("at = models.DateTimeField(db_default=Now())", '"at"', True),
         ("at = models.DateTimeField(auto_now_add=True)", '"at"', False),
         ("at = models.DateTimeField(default=timezone.now)", '"-at"', False),
+        ("at = models.DateTimeField()\n        def save(self): self.at = now()", '"at"', False),
         ("up = models.ForeignKey('self', models.CASCADE)", '"up__name"', True),
         ("up = models.OneToOneField('self', models.CASCADE)", '"up"', False),
     ],

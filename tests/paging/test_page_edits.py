@@ -181,3 +181,42 @@ def test_a_seek_is_mended(orm, test, was_right):
 def test_a_doubtful_edit_is_only_shown(select, body):
     fixed = fix(project("django", main("django", "start, after", body)), select)
     assert [finding.fix.level for finding in fixed.remaining] == ["shown"]
+
+
+@pytest.mark.parametrize(
+    ("orm", "code"),
+    [
+        (
+            "django",
+            """
+            def visible(rows):
+                return rows.filter(pinned=True)
+
+            def main(start):
+                return visible(Post.objects.all())[start : start + 7]
+            """,
+        ),
+        (
+            "sqlalchemy",
+            """
+            def by(rows, column):
+                return rows.order_by(column)
+
+            def main(start):
+                return by(select(Post), Post.score).offset(start).limit(7)
+            """,
+        ),
+        (
+            "sqlalchemy",
+            """
+            def main(start):
+                posts = select(Post)
+                return posts.offset(start).limit(7), posts.order_by(Post.score).limit(1)
+            """,
+        ),
+    ],
+)
+def test_no_order_is_put_where_other_queries_would_get_it(orm, code):
+    assert [finding.fix.level for finding in fix(project(orm, code), "PGL203").findings] == [
+        "shown"
+    ]

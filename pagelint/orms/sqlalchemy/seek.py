@@ -12,6 +12,8 @@ from pagelint.project.symbols import last_name
 from pagelint.source import facts
 
 __all__ = ["bound", "ordering", "sort_key"]
+# `order_by` adds to the order, where other ORMs replace it.
+ADDS_TO_ORDER = True
 _RUNNERS = ("scalars", "execute", "exec")
 
 
