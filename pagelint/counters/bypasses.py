@@ -201,12 +201,15 @@ def _owns(schema: Schema, counter: Counter, seen: Seen[Any], deleted: str) -> bo
     """Whether the rows that it writes may be just those of a parent that is being deleted."""
     if same_table(schema, deleted, counter.child) or not goes_with(schema, counter, deleted):
         return False
+    return not same_table(schema, deleted, counter.model) or _is_of_one_parent(counter, seen)
+
+
+def _is_of_one_parent(counter: Counter, seen: Seen[Any]) -> bool:
+    """Whether the rows may be picked by their parent; not if they are plainly picked otherwise."""
     key = counter.definition.key if counter.definition else ""
-    keys = set(definitions.keys_to(schema, counter.child, deleted)) - {key}
     filters = getattr(seen.action, "filters", ())
-    return not same_table(schema, deleted, counter.model) or keys.isdisjoint(
-        definitions.columns_of(filters)
-    )
+    columns = [one.column.partition(".")[0] for one in filters if not one.parts]
+    return not key or not filters or key in columns or "" in columns
 
 
 def _mends_by_hook(evidence: Evidence, counter: Counter, event: Event[Any]) -> bool:
@@ -227,7 +230,7 @@ def _mends_by_hook(evidence: Evidence, counter: Counter, event: Event[Any]) -> b
 def _is_parents_doing(evidence: Evidence, counter: Counter, seen: Seen[Any]) -> bool:
     """Whether a parent asks for it by a signal, from a method whose callers are out of sight."""
     signals = [event for event in seen.trace.events if isinstance(event.action, Sent)]
-    return any(
+    return _is_of_one_parent(counter, seen) and any(
         event.chain == seen.event.chain[: len(event.chain)]
         and same_table(evidence.schema, event.action.sender, counter.model)
         and counter.recounts

@@ -102,7 +102,7 @@ def _is_tally(schema: Schema, counter: Counter) -> bool:
     field = schema[counter.model].fields.get(counter.field)
     return (
         (field is None or field.kind == "integer")
-        and not words.is_ordinal(counter.field)
+        and not (words.is_ordinal(counter.field) or words.is_amount(counter.field))
         and any(s.action.how == "add" and s.action.sign >= 0 for s in counter.changes)
     )
 
@@ -149,7 +149,8 @@ def _definition(evidence: Evidence, counter: Counter) -> Definition | None:
     recounted = list(_recounted(evidence, counter))
     if recounted:
         best = min(recounted, key=lambda one: (bool(one.doubt), -len(one.conditions)))
-        if any(replace(one, relation=best.relation) != best for one in recounted):
+        unread = len(recounted) < sum(not seen.action.new for seen in counter.recounts)
+        if unread or any(replace(one, relation=best.relation) != best for one in recounted):
             best.doubt = best.doubt or "its recounts do not agree"
         return best
     return _hooked(evidence, counter) or _paired(evidence, counter)

@@ -11,7 +11,7 @@ from pagelint.counters.ledger import Ledger, around, parting, same_table
 from pagelint.flow.events import Event
 from pagelint.flow.writes import Change, Flush, Reload, Write
 from pagelint.project.bodies import body_at
-from pagelint.project.symbols import Site
+from pagelint.project.symbols import Site, Variable
 from pagelint.rules.evidence import Evidence, Seen, blame
 
 _ROW_LOCKS = frozenset(("select_for_update", "with_for_update", "for_update"))
@@ -34,10 +34,10 @@ def lost_updates(evidence: Evidence) -> dict[Site, list[Race]]:
         for seen in evidence.derived(Ledger).in_context(Change)
         if seen.action.how == "add" and not seen.action.atomic and _matters(evidence, seen.action)
     ]
-    exposed = {seen: _is_exposed(evidence, seen) for seen in bumps}
-    races = {seen: _race(evidence, seen) if exposed[seen] else None for seen in bumps}
-    # A caller that never stores the row says nothing for or against the helper.
-    telling = [seen for seen in bumps if races[seen] or not exposed[seen]]
+    locked = {seen: _is_locked(evidence, seen) for seen in bumps}
+    races = {s: _race(evidence, s) if not locked[s] and _is_stale(s) else None for s in bumps}
+    # Only a caller's lock speaks for the helper; one with a new row or no save says nothing.
+    telling = [seen for seen in bumps if races[seen] or locked[seen]]
     blamed = blame(telling, lambda seen: races[seen] is not None)
     return {site: list(filter(None, map(races.get, group))) for site, group in blamed.items()}
 
@@ -55,17 +55,24 @@ def _matters(evidence: Evidence, change: Change) -> bool:
     )
 
 
-def _is_exposed(evidence: Evidence, seen: Seen[Change]) -> bool:
+def _is_stale(seen: Seen[Change]) -> bool:
+    """Whether the sum starts from what the database held a while ago."""
     change = seen.action
-    if change.locked or change.new or not change.row or _is_versioned(evidence, change.model):
-        return False
     for event in reversed(around(seen)[0]):
         if isinstance(event.action, Reload) and event.action.row == change.row:
-            break
-        # It goes on from a value that this code has put there, not from the stored one.
+            return True
         if _replaces(event, seen):
             return False
-    return not any(_takes_lock(evidence, site, change) for site in seen.event.chain)
+    return bool(change.row) and not change.new
+
+
+def _is_locked(evidence: Evidence, seen: Seen[Change]) -> bool:
+    change, chain = seen.action, seen.event.chain
+    return (
+        change.locked
+        or _is_versioned(evidence, change.model)
+        or any(_takes_lock(evidence, site, change, site == chain[-1]) for site in chain)
+    )
 
 
 def _is_versioned(evidence: Evidence, model: str) -> bool:
@@ -73,12 +80,11 @@ def _is_versioned(evidence: Evidence, model: str) -> bool:
     cls = evidence.index.find_class(model)
     options = cls and evidence.index.member(cls, "__mapper_args__")
     fields = evidence.schema[model].fields.values()
-    return any("VersionField" in field.declared_as for field in fields) or bool(
-        options and "version_id_col" in evidence.text(options.scope.site(options.node))  # type: ignore[union-attr]
-    )
+    text = evidence.text(options.site) if isinstance(options, Variable) else ""
+    return "version_id_col" in text or any("VersionField" in f.declared_as for f in fields)
 
 
-def _takes_lock(evidence: Evidence, site: Site, change: Change) -> bool:
+def _takes_lock(evidence: Evidence, site: Site, change: Change, own: bool) -> bool:
     """A lock that does not come with the row: a mutex, or a query run only to take it."""
     if not site.path.endswith(".py"):
         return False
@@ -89,8 +95,8 @@ def _takes_lock(evidence: Evidence, site: Site, change: Change) -> bool:
     if any("advisory" in name for name in names):
         return True
     locks = _ROW_LOCKS & names or any("FOR UPDATE" in name.upper() for name in names)
-    own = evidence.schema[change.model].name
-    return bool(locks) and (change.guessed or _locks_table(evidence, site, own))
+    model = evidence.schema[change.model].name
+    return bool(locks) and ((own and change.guessed) or _locks_table(evidence, site, model))
 
 
 def _locks_table(evidence: Evidence, site: Site, model: str) -> bool:

@@ -11,7 +11,7 @@ from pagelint.counters.model import Counter, Upkeep
 from pagelint.counters.races import stores
 from pagelint.flow.writes import HOOK_ROW, SOME, Change, Hook, Write
 from pagelint.project.bodies import body_at
-from pagelint.project.symbols import Site
+from pagelint.project.symbols import FunctionInfo, Site
 from pagelint.rules.evidence import Evidence, Seen
 
 
@@ -45,25 +45,43 @@ def cascades(evidence: Evidence, counter: Counter) -> Iterator[Cascade]:
         whole = write.columns is None or (write.columns == (SOME,) and "override" in write.fires)
         fired = [hook for hook in hooks if hook.action.kind in write.fires]
         site = save.chain[parting(seen.event, save)]
-        if (
-            whole
-            and fired
-            and not _saves_more(evidence, seen, site)
-            and not any(
-                counter.field in body_at(evidence.index, hook.event.site).names() for hook in fired
-            )
-        ):
+        needed = hooks_read(evidence, counter.model, counter.field, fired)
+        if whole and fired and not needed and not _saves_more(evidence, seen, site):
             yield Cascade(seen, site, fired)
 
 
+def hooks_read(
+    evidence: Evidence, model: str, field: str, hooks: list[Seen[Hook]], strict: bool = False
+) -> bool:
+    """Whether the hooks name the field, or the model's methods that they use do.
+
+    If `strict`, a hook that passes the whole row to a call is taken to read it too.
+    """
+    cls, pending = evidence.index.find_class(model), [hook.event.site for hook in hooks]
+    for site in pending:
+        body = body_at(evidence.index, site)
+        names = body.names()
+        if field in names or (strict and body.hands_on("self", "instance", "target")):
+            return True
+        for base in evidence.index.ancestors(cls) if cls else ():
+            members = [base.names.get(name) for name in sorted(names)]
+            pending += [
+                m.site for m in members if isinstance(m, FunctionInfo) and m.site not in pending
+            ]
+    return False
+
+
 def _saves_more(evidence: Evidence, seen: Seen[Change], save: Site) -> bool:
-    """Whether the function also assigns the row's other fields."""
+    """Whether the function needs the save for more than counters."""
     bumped = {
         event.action.field
         for event in seen.trace.events
         if isinstance(event.action, Change) and event.action.how != "set"
     }
-    assigned = body_at(evidence.index, save).attributes_set(save.start)
+    body = body_at(evidence.index, save)
+    if body.calls(evidence.schema[seen.action.model].name):
+        return True  # the row may be new
+    assigned = body.attributes_set(save.start)
     own = evidence.text(seen.event.site).partition(f".{seen.action.field}")[0]
     return any(owner == own.rpartition(".")[2] and name not in bumped for owner, name in assigned)
 

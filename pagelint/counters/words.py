@@ -14,6 +14,7 @@ _EVENTS = frozenset(
 _ORDINALS = frozenset(
     ("position", "pos", "positionid", "order", "ordering", "sort", "index", "idx", "rank", "level")
 ) | {"depth", "priority", "year", "month", "day", "lft", "rght", "weight", "offset", "id"}
+_AMOUNTS = frozenset(("quantity", "qty", "amount", "price", "balance", "cent", "size"))
 _SERIALS = frozenset(("version", "revision", "rev", "sequence", "seq", "serial", "next", "last"))
 _COUNTING = frozenset(("count", "num", "number", "total", "n", "nb", "cnt", "of", "counter"))
 _REMOVED = re.compile(r"(is_|date_)?(soft_)?(deleted|removed|trashed|discarded)(_at|_on|_date)?")
@@ -34,7 +35,9 @@ def words(name: str) -> list[str]:
 
 def is_named_after(field: str, *names: str) -> bool:
     """Whether "unread_notifications" is named after, say, "Notification"."""
-    own = set(words(field)) - _COUNTING
+    parts = [word for word in words(field) if word not in _COUNTING]
+    # The last word is the thing counted, unless another is in the plural.
+    own = {*parts[-1:], *(word for word in parts if word not in field.lower().split("_"))}
     return any(words(name.removesuffix("_set"))[-1:] == [word] for name in names for word in own)
 
 
@@ -46,6 +49,10 @@ def is_ordinal(field: str) -> bool:
     parts = words(field)
     plural = field.endswith("s") and parts[-1:] == ["order"]
     return not plural and _COUNTING.isdisjoint(parts) and not _ORDINALS.isdisjoint(parts[-1:])
+
+
+def is_amount(field: str) -> bool:
+    return not _AMOUNTS.isdisjoint(words(field)) and "count" not in words(field)
 
 
 def marks_removal(field: str) -> bool:

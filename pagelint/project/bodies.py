@@ -50,6 +50,15 @@ class Body:
             if isinstance(target, facts.Attribute) and target.end <= end
         ]
 
+    def calls(self, name: str) -> bool:
+        return any(isinstance(n, facts.Call) and last_name(n.func) == name for n in self.nodes)
+
+    def hands_on(self, *names: str) -> bool:
+        """Whether a call other than `super(...)` is given one of the names."""
+        calls = [n for n in self.nodes if isinstance(n, facts.Call) and last_name(n) != "super"]
+        given = [part for c in calls for part in (*c.args, *(k.value for k in c.keywords))]
+        return any(isinstance(part, facts.Name) and part.id in names for part in given)
+
     def managers(self, site: Site) -> list[str]:
         """The last name of each context manager whose `with` holds the place."""
         return [

@@ -25,6 +25,7 @@ _RESULTS = {"insert": "too low", "delete": "too high"}
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     from pagelint.counters.bypasses import bypasses
+    from pagelint.fixes.recounts import after_write
 
     for site, group in bypasses(evidence).items():
         first = group[0]
@@ -51,6 +52,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 (skipped.site, "it is kept here"),
                 (own.event.site if own else None, "the project recounts it here"),
             ],
+            after_write(evidence, site, group),
         )
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     from pagelint.counters.races import erased_bumps, lost_updates
+    from pagelint.fixes.bumps import atomic, spared
 
     def name(model: str, field: str) -> str:
         return "`" + f"{evidence.schema[model].name}.{field}".lstrip(".") + "`"
@@ -32,6 +33,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 (seen.event.site, "the sum is done here"),
                 (save.site if save else None, "it is stored here"),
             ],
+            atomic(evidence, site, group),
         )
     for site, race in erased_bumps(evidence).items():
         counter = name(race.seen.action.model, race.seen.action.field)
@@ -43,6 +45,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             "made in the database",
             f"Read {counter} anew before the save, or save only the fields that changed",
             [(race.seen.event.site, "the database changes it here")],
+            spared(evidence, site, race),
         )
 
 
@@ -60,9 +63,9 @@ of its own: a full `save()` of an object loaded before the sum writes the old nu
 - Values that are never saved, or that were just recounted.
 - Objects that are no models, and columns that hold a position or a price.""",
     fix="""\
-Unsafe: the database does the sum, or the counter is read anew before the save that would erase
-it. The fix is only shown if later code could meet the expression in place of the number, or save
-it twice.""",
+Unsafe: the database does the sum, or the save that would erase it leaves the column as it is. The
+fix is only shown if a caller, a hook or later code could meet the expression in place of the
+number, or save it twice.""",
     bad="""\
 from django.db import models
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     from pagelint.counters.inference import counters
+    from pagelint.fixes.upkeep import zeroed
 
     for counter in counters(evidence):
         field = evidence.schema[counter.model].fields.get(counter.field)
@@ -34,6 +35,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"Make `{counter.field}` non-null with a default of 0"
             + (", after setting its NULLs to 0" if field.null else ""),
             [(rises[0].event.site, "it is raised here")],
+            zeroed(evidence, counter, field.site, field.null),
         )
 
 

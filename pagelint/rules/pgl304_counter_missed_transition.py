@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 def check(evidence: Evidence) -> Iterator[Finding]:
     from pagelint.counters.inference import counters
     from pagelint.counters.transitions import gaps
+    from pagelint.fixes.recounts import shown
 
-    for counter in counters(evidence):
+    # Of a count and a sum that share their code, the finding names the count.
+    for counter in sorted(counters(evidence), key=lambda one: not one.counts_rows):
         found = gaps(evidence, counter)
         if not found:
             continue
@@ -36,6 +38,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 (counter.site, "the counter"),
                 *((gap.site, f"here {text}") for gap, text in zip(found, missed, strict=True)),
             ],
+            shown(evidence, rise.site, counter),
         )
 
 

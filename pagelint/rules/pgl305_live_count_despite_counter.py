@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 def check(evidence: Evidence) -> Iterator[Finding]:
     from pagelint.counters.inference import counters
     from pagelint.counters.live import counter_for
+    from pagelint.fixes.bumps import stored_read
     from pagelint.flow.reads import Count
     from pagelint.rules.evidence import blame
 
@@ -37,6 +38,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"though `{counter.name}` stores that number",
             f"Read `{counter.field}` instead",
             [(seen.event.site, "the COUNT runs here"), (counter.site, "the counter")],
+            stored_read(evidence, site, seen, counter),
         )
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 def check(evidence: Evidence) -> Iterator[Finding]:
     from pagelint.counters.backfills import backfills
     from pagelint.counters.inference import counters
+    from pagelint.fixes.upkeep import backfill
 
     for counter in counters(evidence):
         for found in backfills(evidence, counter):
@@ -28,6 +29,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                     f"Recount `{counter.field}` for all {evidence.rows_of(counter.model)} in a "
                     "data migration after this one",
                     [(counter.site, "the counter")],
+                    backfill(evidence, counter, found.site, found.child),
                 )
 
 

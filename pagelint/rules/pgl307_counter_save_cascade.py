@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 def check(evidence: Evidence) -> Iterator[Finding]:
     from pagelint.counters.inference import counters
     from pagelint.counters.saves import cascades
+    from pagelint.fixes.upkeep import alone
 
-    for counter in counters(evidence):
+    # Of a count and a sum that share their code, the finding names the count.
+    for counter in sorted(counters(evidence), key=lambda one: not one.counts_rows):
         for found in cascades(evidence, counter):
             yield evidence.finding(
                 RULE.code,
@@ -29,6 +31,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                     (found.seen.event.site, "the counter changes here"),
                     *((hook.event.site, "this runs each time") for hook in found.hooks),
                 ],
+                alone(evidence, counter, found),
             )
 
 

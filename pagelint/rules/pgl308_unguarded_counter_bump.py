@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 def check(evidence: Evidence) -> Iterator[Finding]:
     from pagelint.counters.inference import counters
     from pagelint.counters.saves import on_every_save, overcounts
+    from pagelint.fixes.recounts import shown
+    from pagelint.fixes.upkeep import only_new
 
     for counter in counters(evidence):
         child = evidence.schema[counter.child].name
@@ -26,6 +28,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 f"`{counter.name}` rises on every save of a `{child}`, so edits count it again",
                 f"Raise `{counter.field}` only when the `{child}` is new",
                 [(counter.site, "the counter")],
+                only_new(evidence, counter, upkeep),
             )
         for seen, write, api in overcounts(evidence, counter):
             yield evidence.finding(
@@ -36,6 +39,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 "so it drifts",
                 f"Recount `{counter.field}`, or change it by the number of rows really written",
                 [(write, "rows may be skipped here"), (counter.site, "the counter")],
+                shown(evidence, seen.event.site, counter),
             )
 
 
