@@ -46,7 +46,7 @@ def bypasses(evidence: Evidence) -> dict[Site, list[Bypass]]:
 def _bypasses(evidence: Evidence) -> dict[Site, list[Bypass]]:
     kept = [counter for counter in counters(evidence) if counter.upkeep]
     writes = evidence.derived(Ledger).in_context(Write) if kept else []
-    writes = [seen for seen in writes if seen.action.bulk or seen.action.op == "delete"]
+    writes = [seen for seen in writes if seen.action.op != "save" and seen.action.api != "send"]
     found = {seen: _judge(evidence, kept, seen) for seen in writes}
     blamed = blame(writes, lambda seen: bool(found[seen]))
     return {site: [b for seen in group for b in found[seen]] for site, group in blamed.items()}
@@ -65,7 +65,9 @@ def _judge(evidence: Evidence, kept: list[Counter], seen: Seen[Write]) -> list[B
 
 def _bypass(evidence: Evidence, counter: Counter, seen: Seen[Write]) -> Bypass | None:
     schema, write = evidence.schema, seen.action
-    direct = write.bulk and same_table(schema, write.model, counter.child)
+    # Even one link that is written as a row sends no many-to-many signal.
+    around_links = {upkeep.kind for upkeep in counter.upkeep if upkeep.hook} == {"link"}
+    direct = (write.bulk or around_links) and same_table(schema, write.model, counter.child)
     fires = write.fires if direct else _cascade(schema, counter, write)
     transition = _transition(counter, write) if direct else "delete"
     if fires is None or transition is None:

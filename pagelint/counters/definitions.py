@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pagelint.counters.ledger import same_table
 from pagelint.counters.model import Definition
-from pagelint.flow.query import Condition, Operand, Query
+from pagelint.flow.query import Annotation, Condition, Operand, Query
 from pagelint.flow.writes import HOOK_ROW, link_model
 from pagelint.project.schema import FOREIGN, Schema
 
@@ -44,9 +44,19 @@ def of_query(schema: Schema, parent: str, query: Query, function: str) -> Defini
         found.doubt = found.doubt or _UNREAD
     elif query.joins or query.distinct or query.sliced or query.inner or query.combined:
         found.doubt = found.doubt or "it is counted over a join, a subquery or distinct values"
+    elif any(_is_partial(schema, query, one) for one in query.annotations if one.function):
+        found.doubt = found.doubt or "its aggregate takes only some of the rows"
     elif function == "sum" and found.summed not in schema[found.child].fields:
         found.doubt = found.doubt or "it sums an expression"
     return found
+
+
+def _is_partial(schema: Schema, query: Query, aggregate: Annotation) -> bool:
+    """As with `filter=`, `distinct` or the count of a column that may be NULL."""
+    column = schema[query.model].find_field(aggregate.path.rpartition(":")[2])
+    every = aggregate.path in ("", "*", "pk") or (column is not None and not column.null)
+    every = every or (column is not None and column.primary)
+    return aggregate.filtered or aggregate.distinct or (aggregate.function == "count" and not every)
 
 
 def _link(

@@ -96,7 +96,12 @@ def on_every_save(evidence: Evidence, counter: Counter) -> Iterator[Upkeep]:
         hook = seen and ledger.hook_of(seen)
         if not seen or not hook or not upkeep.hook or hook.action.kind == "trigger":
             continue
-        if seen.action.how != "add" or seen.action.sign <= 0 or "update" not in hook.action.on:
+        # One function may listen for inserts and for updates.
+        updates = any(
+            other.action.key == hook.action.key and "update" in other.action.on
+            for other in ledger.hooks_of(counter.child)
+        )
+        if seen.action.how != "add" or seen.action.sign <= 0 or not updates:
             continue
         tested, complete = guards.conditions(seen.event, child)
         if hook.action.model and complete and guards.is_new(seen.event) is None:

@@ -12,6 +12,7 @@ from pagelint.counters.ledger import Ledger, around, same_table
 from pagelint.counters.model import Counter, Transition
 from pagelint.flow.writes import Change, Edited, Flush, Occasion, Write
 from pagelint.project.bodies import body_at
+from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import Site
 from pagelint.rules.evidence import Evidence, Seen
 
@@ -47,8 +48,8 @@ def gaps(evidence: Evidence, counter: Counter) -> list[Gap]:
     if not counter.kept_on("insert") or words.is_tally(counter.field):
         return []
     found = [*_deletions(evidence, counter)][:1]
-    edits = {gap.transition: gap for gap in reversed([*_edits(evidence, counter)])}
-    found += edits.values()
+    edits = [*_edits(evidence, counter), *_statements(evidence, counter)]
+    found += {gap.transition: gap for gap in reversed(edits)}.values()
     return [] if found and reconciliations(evidence, counter) else found
 
 
@@ -59,6 +60,8 @@ def _may_see_to(evidence: Evidence, counter: Counter, occasion: Occasion) -> boo
         name == counter.field or words.recounts(name)
         for seen in evidence.derived(Ledger).hooks
         if occasion in seen.action.on and seen.event.site not in known
+        if not any(getattr(e.action, "field", "") == counter.field for e in seen.action.events)
+        or any(getattr(e.action, "model", "") == FOREIGN for e in seen.action.events)
         if not seen.action.model or same_table(evidence.schema, seen.action.model, counter.child)
         for name in body_at(evidence.index, seen.event.site).names()
     )
@@ -87,10 +90,9 @@ def _deletions(evidence: Evidence, counter: Counter) -> Iterator[Gap]:
 
 def _edits(evidence: Evidence, counter: Counter) -> Iterator[Gap]:
     assert counter.definition is not None
-    ledger = evidence.derived(Ledger)
-    for seen in ledger.all(Edited):
+    for seen in evidence.all(Edited):
         edit, site = seen.action, seen.event.site
-        if edit.field not in counter.watched or seen.event.depth:
+        if edit.field not in counter.watched or "migration" in seen.root.roles:
             continue
         if not same_table(evidence.schema, edit.model, counter.child):
             continue
@@ -102,6 +104,25 @@ def _edits(evidence: Evidence, counter: Counter) -> Iterator[Gap]:
             or _is_followed(evidence, counter, seen, transition)
         ):
             yield Gap(transition, edit.field, site)
+
+
+def _statements(evidence: Evidence, counter: Counter) -> Iterator[Gap]:
+    """Bulk updates that the counter's kind of hook would see, had it one for updates."""
+    assert counter.definition is not None
+    kinds = {upkeep.kind for upkeep in counter.upkeep}
+    for seen in evidence.derived(Ledger).in_context(Write):
+        write = seen.action
+        if not write.bulk or write.op != "update" or kinds.isdisjoint((*write.fires, "trigger")):
+            continue
+        own = same_table(evidence.schema, write.model, counter.child)
+        for name in sorted(counter.watched.intersection(write.columns or ())) if own else ():
+            transition: Transition = "move" if name == counter.definition.key else "condition"
+            kept = any(upkeep.hook for upkeep in counter.kept_on(transition))
+            if not kept and not (
+                _may_see_to(evidence, counter, "update")
+                or is_mended(evidence, counter, seen, transition)
+            ):
+                yield Gap(transition, name, seen.event.site)
 
 
 def _is_stored_edit(evidence: Evidence, seen: Seen[Edited], transition: Transition) -> bool:

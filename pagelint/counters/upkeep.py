@@ -94,10 +94,23 @@ def _in_hook(hook: Hook, seen: Seen[Change]) -> frozenset[Transition]:
         on.add("delete")
     # Only a rise means that nothing is taken from the count.
     if "update" in hook.on and not new and sign <= 0:
-        on |= {"condition", "move"} if sign or change.how == "add" else {"condition"}
-        if not change.row.startswith(HOOK_ROW) or change.row.count(".") > 1:
-            on.add("move")  # it is not simply the present parent
+        on.add("condition")
+        if change.how == "add" or _reaches_old_parent(seen):
+            on.add("move")
     return frozenset(on)
+
+
+def _reaches_old_parent(seen: Seen[Change]) -> bool:
+    """Whether a hook recounts more than the row's present parent."""
+    own = seen.action
+    places = {
+        event.chain[0]
+        for event in seen.trace.events
+        if isinstance(event.action, Change)
+        and (event.action.model, event.action.field) == (own.model, own.field)
+    }
+    several = not own.row and not any(condition.op == "=" for condition in own.filters)
+    return len(places) > 1 or several or seen.event.loop is not None
 
 
 def _beside(schema: Schema, counter: Counter, seen: Seen[Change]) -> Iterator[Transition]:

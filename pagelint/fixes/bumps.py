@@ -44,9 +44,10 @@ def _sum(spot: Spot, change: Change, draft: Draft) -> tuple[Spot, str]:
         require(whole is node.value and len(node.targets) == 1 and len(whole.operands) == 2)
         target, op = node.targets[0], whole.op
         require(spot.text_of(target) in map(spot.text_of, whole.operands))
-    return spot.child(
-        target
-    ), f" {op} {draft.receiver(amount) if _is_compound(amount) else amount.text}"
+    text = draft.receiver(amount) if _is_compound(amount) else amount.text
+    if op == "-" and not isinstance(amount.node, facts.Constant):
+        op = getattr(spelling(change.orm), "MINUS", "- ")
+    return spot.child(target), f" {op}{text}" if len(op) > 1 else f" {op} {text}"
 
 
 def _is_compound(spot: Spot) -> bool:
@@ -110,7 +111,11 @@ def _check_unseen(draft: Draft, start: Spot, target: Spot, race: Race) -> None:
     # The save may follow an `if` around the bump, but must not hang on a test of its own.
     require(any(saving.statement.node in (outer.block or ()) for outer in start.upwards()))
     loops = [s.node for s in start.upwards() if isinstance(s.node, facts.For | facts.While)]
-    require(all(loop.end >= saving.node.end for loop in loops))
+    # In a loop, each turn must have its own row and its own save.
+    bound = [binder.node.start for binder in variables.mentions(start, row)[1]]
+    require(
+        all(loop.end >= saving.node.end and loop.start <= min(bound, default=0) for loop in loops)
+    )
     for spot in body:
         node = spot.node
         if isinstance(node, facts.Attribute) and node.name == change.field:

@@ -37,8 +37,6 @@ WRITES = [
     "conn.execute('UPDATE move SET game_id = ? WHERE game_id = ?', [2, 1])",
     "conn.execute('UPDATE move SET note = ?', ['good'])",
 ]
-# PGL304 does not see a row moved by a statement where no trigger on UPDATE exists.
-KNOWN_GAP = ("insert delete", WRITES[6])
 
 
 def drifts(code):
@@ -67,7 +65,7 @@ def test_drift(write, recounts, triggers):
     assert [f.location.row for f in findings if f.code == "PGL301"] == [row] * (
         wrong and not triggers
     )
-    if triggers and (wrong or "delete" in triggers) and (triggers, write) != KNOWN_GAP:
+    if triggers and (wrong or "delete" in triggers):
         assert any(f.code == "PGL304" for f in findings) == wrong
 
 

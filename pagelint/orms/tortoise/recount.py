@@ -12,6 +12,8 @@ from pagelint.orms import recounts
 _EXPRESSIONS = "tortoise.expressions"
 # Keywords that make a field non-null and zero at first.
 ZERO = ("default=0",)
+# `save()` writes a number into the statement, where minus a negative one would start a comment.
+MINUS = "+ -"
 NEW_ROW = {"signal": "created", "override": "is_new"}
 IS_NEW = "not self._saved_in_db"
 

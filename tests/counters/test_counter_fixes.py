@@ -1,0 +1,474 @@
+"""The fixes of the counter rules, applied or shown, run on each ORM."""
+
+import re
+from textwrap import dedent, indent
+
+import pytest
+from live import fix, prove, running
+from marks import lint
+
+MODELS = {
+    "django": """
+        from django.db import models
+        from django.db.models import F
+        from django.db.models.signals import post_delete, post_save
+        from django.dispatch import receiver
+
+        class Topic(models.Model):
+            title = models.TextField(default="")
+            post_count = models.IntegerField(default=0)
+            views = models.IntegerField(default=0)
+
+        class Post(models.Model):
+            topic = models.ForeignKey(Topic, models.CASCADE, related_name="posts")
+            approved = models.BooleanField(default=True)
+
+        @receiver([post_save, post_delete], sender=Post)
+        def changed(instance, **kwargs):
+            number = Post.objects.filter(topic=instance.topic_id, approved=True).count()
+            Topic.objects.filter(pk=instance.topic_id).update(post_count=number)
+
+        def seed():
+            for number in (3, 2, 0):
+                topic = Topic.objects.create()
+                for index in range(number):
+                    Post.objects.create(topic=topic, approved=index > 0)
+
+        def figures():
+            topics = Topic.objects.order_by("pk")
+            return [(t.post_count, sum(p.approved for p in t.posts.all()), t.views) for t in topics]
+
+        def rival():
+            Topic.objects.update(views=F("views") + 10)
+    """,
+    "sqlalchemy": """
+        from sqlalchemy import ForeignKey, delete, event, func, insert, select, update
+        from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+        class Base(DeclarativeBase):
+            pass
+
+        class Topic(Base):
+            __tablename__ = "topic"
+            id: Mapped[int] = mapped_column(primary_key=True)
+            post_count: Mapped[int] = mapped_column(default=0)
+            views: Mapped[int] = mapped_column(default=0)
+            posts = relationship("Post", lazy="dynamic")
+
+        class Post(Base):
+            __tablename__ = "post"
+            id: Mapped[int] = mapped_column(primary_key=True)
+            topic_id: Mapped[int] = mapped_column(ForeignKey("topic.id"))
+            approved: Mapped[bool] = mapped_column(default=True)
+
+        @event.listens_for(Post, "after_insert")
+        @event.listens_for(Post, "after_update")
+        @event.listens_for(Post, "after_delete")
+        def changed(mapper, connection, post):
+            rows = select(func.count()).where(Post.topic_id == post.topic_id, Post.approved)
+            number = connection.scalar(rows)
+            connection.execute(
+                update(Topic).where(Topic.id == post.topic_id).values(post_count=number)
+            )
+
+        def seed(session):
+            for number in (3, 2, 0):
+                session.add(Topic(posts=[Post(approved=index > 0) for index in range(number)]))
+                session.flush()
+
+        def figures(session):
+            topics = session.query(Topic).order_by(Topic.id)
+            return [(t.post_count, sum(p.approved for p in t.posts), t.views) for t in topics]
+
+        def rival(session):
+            session.connection().execute(update(Topic).values(views=Topic.views + 10))
+    """,
+    "peewee": """
+        from peewee import BooleanField, ForeignKeyField, IntegerField, Model
+
+        class Topic(Model):
+            post_count = IntegerField(default=0)
+            views = IntegerField(default=0)
+
+        class Post(Model):
+            topic = ForeignKeyField(Topic, backref="posts")
+            approved = BooleanField(default=True)
+
+            def save(self, *args, **kwargs):
+                super().save(*args, **kwargs)
+                self.recount()
+
+            def delete_instance(self, *args, **kwargs):
+                super().delete_instance(*args, **kwargs)
+                self.recount()
+
+            def recount(self):
+                rows = Post.select().where(Post.topic == self.topic_id, Post.approved == True)
+                Topic.update(post_count=rows.count()).where(Topic.id == self.topic_id).execute()
+
+        def seed():
+            for number in (3, 2, 0):
+                topic = Topic.create()
+                for index in range(number):
+                    Post.create(topic=topic, approved=index > 0)
+
+        def figures():
+            topics = Topic.select().order_by(Topic.id)
+            return [(t.post_count, sum(p.approved for p in t.posts), t.views) for t in topics]
+
+        def rival():
+            Topic.update(views=Topic.views + 10).execute()
+    """,
+    "tortoise": """
+        from tortoise import Model, fields
+        from tortoise.expressions import F
+        from tortoise.signals import post_delete, post_save
+
+        class Topic(Model):
+            post_count = fields.IntField(default=0)
+            views = fields.IntField(default=0)
+
+        class Post(Model):
+            topic = fields.ForeignKeyField("models.Topic", related_name="posts")
+            approved = fields.BooleanField(default=True)
+
+        @post_save(Post)
+        @post_delete(Post)
+        async def changed(sender, post, *rest):
+            number = await Post.filter(topic_id=post.topic_id, approved=True).count()
+            await Topic.filter(pk=post.topic_id).update(post_count=number)
+
+        async def seed():
+            for number in (3, 2, 0):
+                topic = await Topic.create()
+                for index in range(number):
+                    await Post.create(topic=topic, approved=index > 0)
+
+        async def figures():
+            topics = await Topic.all().order_by("id").prefetch_related("posts")
+            return [(t.post_count, sum(p.approved for p in t.posts), t.views) for t in topics]
+
+        async def rival():
+            await Topic.all().update(views=F("views") + 10)
+    """,
+}
+SEED = "app.models.seed"
+FETCH = {
+    "django": "topic = Topic.objects.get(pk=1)",
+    "sqlalchemy": "topic = session.get(Topic, 1)",
+    "peewee": "topic = Topic.get_by_id(1)",
+    "tortoise": "topic = await Topic.get(pk=1)",
+}
+SAVE = {"sqlalchemy": "session.commit()", "tortoise": "await topic.save()"}
+RIVAL = {"sqlalchemy": "models.rival(session)", "tortoise": "await models.rival()"}
+
+
+def project(orm, *lines, models=None):
+    """A project whose `act` has `topic` and `topic_id` for the first topic, then runs the lines."""
+    head = "async def" if "await " in "".join([*lines, FETCH[orm]]) else "def"
+    body = indent("\n".join(["topic_id = 1", FETCH[orm], *lines]), "    ")
+    if head == "async def" and orm != "tortoise":
+        body = body.replace("Topic.objects.get", "await Topic.objects.aget")
+        body = body.replace("session.get", "await session.get")
+    imports = "from app import models\nfrom app.models import Post, Topic\n"
+    if orm == "sqlalchemy":
+        imports = "from sqlalchemy import delete, func, insert, select\n\n" + imports
+    code = f"{imports}\n\n{head} act({'session' * (orm == 'sqlalchemy')}):\n{body}\n"
+    return {"app/models.py": models or dedent(MODELS[orm]), "app/code.py": code}
+
+
+def figures_after(orm, files):
+    with running(orm, files) as live:
+        live.run(SEED)
+        live.run("app.code.act")
+        return live.run("app.models.figures").result
+
+
+def is_right(figures):
+    return all(stored == real for stored, real, _ in figures)
+
+
+@pytest.mark.parametrize(
+    ("orm", "write"),
+    [
+        ("django", "Post.objects.bulk_create([Post(topic=topic) for _ in range(2)])"),
+        ("django", "await Post.objects.abulk_create([Post(topic_id=topic_id, approved=True)])"),
+        (
+            "django",
+            "new = [Post(topic_id=n) for n in (1, 3)]\nmade = Post.objects.bulk_create(new)",
+        ),
+        ("django", "new = []\nnew.append(Post(topic=topic))\nPost.objects.bulk_create(new)"),
+        ("django", "topic.posts.update(approved=False)"),
+        ("django", "Post.objects.filter(topic_id=topic_id).update(approved=True)"),
+        ("sqlalchemy", "session.execute(insert(Post), [{'topic_id': topic.id}])"),
+        ("sqlalchemy", "await session.execute(insert(Post), [{'topic_id': topic_id}])"),
+        (
+            "sqlalchemy",
+            "new = [{'topic_id': n} for n in (1, 3)]\nsession.execute(insert(Post), new)",
+        ),
+        ("sqlalchemy", "session.bulk_save_objects([Post(topic_id=topic_id)])"),
+        ("sqlalchemy", "session.execute(delete(Post).where(Post.topic_id == topic_id))"),
+        ("sqlalchemy", "session.query(Post).filter_by(topic_id=topic.id).delete()"),
+        ("peewee", "Post.bulk_create([Post(topic=topic)])"),
+        ("peewee", "new = [Post(topic=n) for n in (1, 3)]\nPost.bulk_create(new)"),
+        ("peewee", "Post.delete().where(Post.topic == topic).execute()"),
+        ("tortoise", "await Post.bulk_create([Post(topic=topic)])"),
+        ("tortoise", "new = [Post(topic_id=n) for n in (1, 3)]\nawait Post.bulk_create(new)"),
+        ("tortoise", "await Post.filter(topic_id=topic_id).delete()"),
+    ],
+)
+def test_a_recount_is_added_after_a_bulk_write(orm, write):
+    files = project(orm, write)
+    fixed = fix(files, "PGL301")
+    assert [finding.fix.level for finding in fixed.findings] == ["unsafe"]
+    assert not fixed.remaining
+    before, after = figures_after(orm, files), figures_after(orm, fixed.files)
+    assert not is_right(before)
+    assert is_right(after)
+    assert [real for _, real, _ in before] == [real for _, real, _ in after]
+
+
+def with_shown(orm, lines, code):
+    imports, _, statement = code.rpartition("\n\n")
+    files = project(orm, *lines, statement)
+    return files | {"app/code.py": f"{imports}\n{files['app/code.py']}"}
+
+
+@pytest.mark.parametrize(
+    ("orm", "write"),
+    [
+        ("django", "Post.objects.update(topic_id=3)"),
+        ("django", "Post.objects.bulk_create(Post(topic_id=n) for n in (1, 3))"),
+        ("django", "new = iter([Post(topic=topic)])\nPost.objects.bulk_create(new)"),
+        ("django", "Post.objects.filter(topic=topic).update(topic_id=2, approved=True)"),
+        ("sqlalchemy", "session.query(Post).delete()"),
+        ("peewee", "Post.update(topic=3).execute()"),
+        ("tortoise", "await Post.all().update(approved=False)"),
+    ],
+)
+def test_a_recount_is_shown_where_the_parents_are_not_at_hand(orm, write):
+    (finding,) = lint(project(orm, write), "PGL301")
+    assert finding.fix.level == "shown"
+    assert not is_right(figures_after(orm, project(orm, write)))
+    mended = with_shown(orm, [write, "topic_ids = [1, 2, 3]"], finding.fix.code)
+    assert is_right(figures_after(orm, mended))
+    assert not lint(mended, "PGL301")
+
+
+def test_the_recount_shown_for_raw_sql_runs():
+    code = """
+        def play(conn, game_id):
+            conn.execute("INSERT INTO move (id, game_id, mark) VALUES (9, ?, 'it''s')", (game_id,))
+            conn.execute(
+                "UPDATE game SET moves = (SELECT COUNT(*) FROM move "
+                "WHERE game_id = game.id AND mark = 'it''s') WHERE id = ?", (game_id,))
+
+        def wipe(conn, game_ids):
+            conn.execute("DELETE FROM move WHERE id > ?", (0,))
+    """
+    schema = (
+        "CREATE TABLE game (id integer PRIMARY KEY, moves integer NOT NULL DEFAULT 0);"
+        "CREATE TABLE move (id integer PRIMARY KEY, game_id integer REFERENCES game (id), mark text);"
+    )
+    files = {"app/code.py": f"SCHEMA = {schema!r}\n{dedent(code)}", "schema.sql": schema}
+    (finding,) = lint({"app/code.py": files["app/code.py"]}, "PGL301")
+    files["app/code.py"] = files["app/code.py"].rstrip() + "\n" + indent(finding.fix.code, "    ")
+    with running("sql", files) as live:
+        live.run(lambda conn: conn.execute("INSERT INTO game VALUES (1, 0)"))
+        stored = []
+        for function, argument in (("play", 1), ("wipe", [1])):
+            live.run(f"app.code.{function}", argument)
+            stored += live.run(
+                lambda conn: conn.execute("SELECT moves FROM game").fetchone()
+            ).result
+    assert stored == [1, 0]
+
+
+def racing(orm, bump):
+    """Another writer adds 10 between the read and the save."""
+    rival, save = RIVAL.get(orm, "models.rival()"), SAVE.get(orm, "topic.save()")
+    return project(orm, rival, bump, save)
+
+
+@pytest.mark.parametrize("orm", MODELS)
+@pytest.mark.parametrize(
+    ("bump", "step"),
+    [
+        ("topic.views += 1", 1),
+        ("topic.views = topic.views - topic_id", -1),
+        ("topic.views -= topic_id - 3", 2),
+        ("if topic_id:\n    topic.views = 1 + topic.views", 1),
+    ],
+)
+def test_the_database_does_the_sum(orm, bump, step):
+    files = racing(orm, bump)
+    proof = prove(orm, files, "app.code.act", select="PGL302", seed=SEED)
+    assert not proof.remaining
+    assert len(proof.after.sql) <= len(proof.before.sql)
+    assert figures_after(orm, files)[0][2] == step
+    assert figures_after(orm, proof.files)[0][2] == 10 + step
+
+
+def test_a_sum_in_an_update_statement_moves_to_the_database():
+    lines = "models.rival()", "Topic.objects.filter(pk=topic.pk).update(views=topic.views + 1)"
+    files = project("django", *lines)
+    assert figures_after("django", files)[0][2] == 1
+    assert figures_after("django", fix(files, "PGL302").files)[0][2] == 11
+
+
+@pytest.mark.parametrize(
+    ("orm", "lines"),
+    [
+        ("django", ["topic.views += 1", "topic.save()", "return topic.views"]),
+        ("django", ["topic.views += 1", "topic.save()", "return topic"]),
+        ("django", ["topic.views += 1", "topic.save()", "topic.save()"]),
+        ("django", ["topic.views += 1", "print(topic)", "topic.save()"]),
+        ("django", ["if topic.views > 0:", "    topic.views -= 1", "    topic.save()"]),
+        ("django", ["topic.views = max(0, topic.views - 1)", "topic.save()"]),
+        ("django", ["for _ in range(2):", "    topic.views += 1", "    topic.save()"]),
+        ("sqlalchemy", ["topic.views += 1", "topic.views += 1", "session.commit()"]),
+        ("sqlalchemy", ["for _ in range(2):", "    topic.views += 1", "session.commit()"]),
+        ("sqlalchemy", ["topic.views += 1", "print(topic)", "session.commit()"]),
+        ("sqlalchemy", ["topic.views += 1", "await session.commit()", "return topic.views"]),
+        ("peewee", ["topic.views += 1", "topic.save()", "return topic.views"]),
+    ],
+)
+def test_the_sum_is_only_shown_where_code_could_meet_the_expression(orm, lines):
+    findings = lint(project(orm, *lines), "PGL302")
+    assert {finding.fix.level for finding in findings} == {"shown"}
+
+
+@pytest.mark.parametrize("orm", MODELS)
+def test_the_shown_sum_runs_and_leaves_a_number_on_the_row(orm):
+    (finding,) = lint(
+        project(orm, "topic.views += 1", "str(topic)", SAVE.get(orm, "topic.save()")), "PGL302"
+    )
+    rival = RIVAL.get(orm, "models.rival()")
+    files = with_shown(orm, [rival], finding.fix.code + "assert isinstance(topic.views, int)")
+    assert figures_after(orm, files)[0][2] == 11
+
+
+@pytest.mark.parametrize(
+    ("orm", "bump"),
+    [
+        ("django", "Topic.objects.filter(pk=topic.pk).update(views=models.F('views') + 1)"),
+        ("peewee", "Topic.update(views=Topic.views + 1).where(Topic.id == topic.id).execute()"),
+        ("tortoise", "await Topic.filter(pk=topic.pk).update(views=models.F('views') + 1)"),
+    ],
+)
+def test_a_save_no_longer_erases_a_bump(orm, bump):
+    save = SAVE.get(orm, "topic.save()")
+    files = project(orm, bump, save)
+    fixed = fix(files, "PGL302")
+    assert not fixed.remaining
+    assert [figures_after(orm, one)[0][2] for one in (files, fixed.files)] == [0, 1]
+    (finding,) = lint(project(orm, bump, save, "return topic"), "PGL302")
+    assert figures_after(orm, with_shown(orm, [bump], finding.fix.code))[0][2] == 1
+
+
+@pytest.mark.parametrize(
+    ("orm", "count"),
+    [
+        ("django", "topic.posts.filter(approved=True).count()"),
+        ("django", "await topic.posts.filter(approved=True).acount()"),
+        ("django", "Post.objects.filter(approved=True, topic=topic).count()"),
+        ("sqlalchemy", "topic.posts.filter_by(approved=True).count()"),
+        (
+            "sqlalchemy",
+            "session.execute(select(func.count(Post.id))"
+            ".where(Post.topic_id == topic.id, Post.approved.is_(True))).scalar_one()",
+        ),
+        ("peewee", "topic.posts.where(Post.approved == True).count()"),
+        ("tortoise", "await topic.posts.filter(approved=True).count()"),
+    ],
+)
+def test_the_stored_counter_is_read(orm, count):
+    proof = prove(
+        orm, project(orm, f"return 1 + {count}"), "app.code.act", select="PGL305", seed=SEED
+    )
+    assert proof.after.result == proof.before.result == 3
+    assert len(proof.after.sql) == len(proof.before.sql) - 1
+
+
+@pytest.mark.parametrize("orm", MODELS)
+def test_the_declaration_shown_starts_a_counter_at_zero(orm):
+    nullable = {"sqlalchemy": "views: Mapped[int | None] = mapped_column()"}.get(orm)
+    line = re.search(r"views[ :].*", MODELS[orm])[0]
+    nullable = nullable or line.replace("default=0", "null=True")
+    files = project(
+        orm, RIVAL.get(orm, "models.rival()"), models=dedent(MODELS[orm]).replace(line, nullable)
+    )
+    assert figures_after(orm, files)[0][2] is None
+    (finding,) = lint(files, "PGL303")
+    first, declaration = finding.fix.code.strip().split("\n")
+    files["app/models.py"] = files["app/models.py"].replace(nullable, declaration)
+    assert figures_after(orm, files)[0][2] == 10
+    assert not lint(files, "PGL303")
+    assert re.fullmatch(r"# First: UPDATE \w*topic SET views = 0 WHERE views IS NULL", first)
+
+
+@pytest.mark.parametrize(
+    ("orm", "migration"),
+    [
+        (
+            "django",
+            "from django.db import migrations, models\n"
+            "operations = [migrations.AddField('topic', 'post_count', models.IntegerField())]",
+        ),
+        (
+            "sqlalchemy",
+            "import sqlalchemy as sa\nfrom alembic import op\n"
+            "def upgrade():\n    op.add_column('topic', sa.Column('post_count', sa.Integer))",
+        ),
+    ],
+)
+def test_the_backfill_shown_fills_the_counter(orm, migration):
+    (finding,) = lint(project(orm) | {"app/migrations/0002_count.py": migration}, "PGL306")
+    if orm == "django":
+        lines = [
+            "from django.db import connection, migrations",
+            "Topic.objects.update(post_count=0)",
+            f"connection.cursor().execute({finding.fix.code.strip()}.sql)",
+        ]
+    else:
+        lines = [
+            "import types, sqlalchemy",
+            "op = types.SimpleNamespace(execute=lambda sql: session.execute(sqlalchemy.text(sql)))",
+            "session.query(Topic).update({'post_count': 0})",
+            finding.fix.code,
+        ]
+    assert [stored for stored, _, _ in figures_after(orm, project(orm, *lines))] == [2, 1, 0]
+
+
+def test_the_update_shown_for_a_full_save_runs_no_hook():
+    models = dedent(MODELS["django"]) + dedent("""
+        SAVED = []
+
+        @receiver(post_save, sender=Topic)
+        def reindex(instance, **kwargs):
+            SAVED.append(instance.pk)
+    """)
+    lines = "topic.views = models.F('views') + 2", "topic.save()"
+    (finding,) = lint(project("django", *lines, models=models), "PGL307")
+    files = with_shown(
+        "django", ["models.SAVED.clear()"], finding.fix.code + "assert not models.SAVED"
+    )
+    assert figures_after("django", files | {"app/models.py": models})[0][2] == 2
+
+
+def test_the_guard_shown_counts_a_row_once():
+    bump = 'Topic.objects.filter(pk=instance.topic_id).update(post_count=F("post_count") + 1)'
+    start = dedent(MODELS["django"]).partition("@receiver")[0]
+    models = f"{start}@receiver(post_save, sender=Post)\ndef added(instance, created, **kwargs):\n"
+    (finding,) = lint({"app/models.py": f"{models}    {bump}\n"}, "PGL308")
+
+    def count(app):
+        post = app.Post.objects.create(topic=app.Topic.objects.create())
+        post.save()
+        return app.Topic.objects.get().post_count
+
+    counts = []
+    for body in (bump, finding.fix.code):
+        with running("django", {"app/models.py": models + indent(body, "    ")}) as live:
+            counts.append(count(live.module("app.models")))
+    assert counts == [2, 1]
