@@ -59,6 +59,26 @@ def test_peewee_joins_multiply():
     )
 
 
+def test_a_peewee_join_starts_where_the_last_one_ended():
+    check(
+        "peewee",
+        """
+        def onwards():
+            for topic in Topic.select(Topic, Forum, Owner).join(Forum).join(Owner):
+                print(topic.forum.owner.name)
+                print(topic.author.name)  # expect: PGL110
+
+        def switched():
+            for topic in Topic.select(Topic, Forum, Owner).join(Forum).switch(Topic).join(Owner):
+                print(topic.forum.owner.name)  # expect: PGL110
+                print(topic.author.name)
+
+        def through_an_unselected_model():
+            return [t.forum.owner.name for t in Topic.select(Topic, Owner).join(Forum).join(Owner)]
+        """,
+    )
+
+
 def test_peewee_class_methods_properties_and_many_to_many():
     assert_marks(
         """
@@ -150,6 +170,75 @@ def test_tortoise_counts_by_loading_as_exists_and_multiplied():
     )
 
 
+def test_tortoise_only_fetches_what_is_awaited():
+    check(
+        "tortoise",
+        """
+        async def show(topics: list[Topic], forums: list[Forum]):
+            for topic in topics:
+                print(topic.forum.name)
+                print(await topic.author)  # expect: PGL110
+            for forum in forums:
+                print([topic.title for topic in forum.topics], len(forum.topics))
+                print([notice async for notice in forum.notices])  # expect: PGL110
+        """,
+    )
+
+
+def test_raw_sql_goes_through_either_orms_connection():
+    check(
+        "peewee",
+        """
+        from app.models import db
+
+        def overview():
+            for forum in Forum.select():
+                sql = "SELECT count(*) FROM topic WHERE forum_id = ?"
+                print(db.execute_sql(sql, [forum.id]).fetchone())  # expect: PGL101
+        """,
+    )
+    check(
+        "tortoise",
+        """
+        from tortoise import connections
+
+        async def overview():
+            db, sql = connections.get("default"), "SELECT count(*) FROM topic WHERE forum_id = $1"
+            for forum in await Forum.all():
+                print(await db.execute_query(sql, [forum.id]))  # expect: PGL101
+        """,
+    )
+
+
+def test_peewee_backrefs_go_through_an_overridden_select():
+    assert_marks(
+        """
+        from peewee import *
+
+        class Author(Model):
+            name = CharField()
+
+        class Shelf(Model):
+            name = CharField()
+
+        class Book(Model):
+            shelf = ForeignKeyField(Shelf, backref="books")
+            author = ForeignKeyField(Author)
+
+            @classmethod
+            def select(cls, *fields):
+                return super().select(Book, Author).join(Author)
+
+        def authors(shelf_id):
+            return [book.author.name for book in Shelf.get_by_id(shelf_id).books]
+
+        def shelves():
+            return [book.shelf.name for book in Book.filter(id__gt=1)]  # expect: PGL110
+        """,
+        COUNTS,
+    )
+
+
 def test_tortoise_managers_and_querysets():
     assert_marks(
         """
@@ -213,6 +302,12 @@ def test_a_lone_file_is_read_as_the_orm_that_it_imports():
             for forum in await Forum.filter(Q(open=True)):
                 print(await forum.topics.all().count())  # expect: PGL101
                 print(Settings.get(forum.name))
+
+        async def choices(forums, fields):
+            for forum in forums:
+                print(await forum.topics.all().count())  # expect: PGL101
+            for field in fields:
+                print(await field.target.all(), await field.related_model.all().count())
         """,
         COUNTS,
     )

@@ -56,8 +56,7 @@ SEED = """
 """
 IMPORTS = """
     import asyncio
-    from tortoise.expressions import Q
-    from tortoise.functions import Count, Sum
+    from tortoise.expressions import F, Q
     from tortoise.query_utils import Prefetch
     from app.models import Item, Note, Owner, Shop
 """
@@ -65,7 +64,7 @@ CHAINS = [
     "Shop.all()LOAD",
     "Shop.named()LOAD.order_by('-name')",
     "Shop.filter(Q(id__gt=0) | Q(name='')).distinct()LOAD",
-    "Shop.annotate(total=Sum('items__price'))LOAD",
+    "Shop.annotate(twice=F('id') * 2)LOAD",
     "Shop.all().order_by('id')LOAD[:50]",
 ]
 LOADS = [

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from pagelint.findings import Level
 from pagelint.fixes.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counting import Counting, shown
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.feeds import Feeds
+from pagelint.fixes.moving import conditions_in
+from pagelint.fixes.readers import Reader
 from pagelint.fixes.spots import Spot
 from pagelint.flow.query import Annotation
 from pagelint.flow.reads import Aggregate, Count, Read
 from pagelint.orms import batching
 from pagelint.orms.batching import Batch
+from pagelint.orms.peewee import subqueries
+from pagelint.project.schema import Relation
 from pagelint.source import facts
 
 _CONDITIONS = {name: name for name in ("where", "filter", "join", "join_from", "switch")}
@@ -46,10 +53,11 @@ def _present(draft: Draft, batch: Batch) -> str:
 
 
 class PeeweeCounting(Counting):
-    subquery_name = "one grouped query"
+    subquery_name = "a correlated subquery or one grouped query"
     deriving = (
         *("select", "where", "filter", "order_by", "order_by_extend", "distinct", "group_by"),
         *("join", "join_from", "switch", "having", "dicts", "tuples", "namedtuples"),
+        *("select_extend", "limit", "offset", "paginate"),
     )
     loading = ("execute",)
 
@@ -69,6 +77,34 @@ class PeeweeCounting(Counting):
             )
         # Peewee 3 would sort the rows first.
         return f"{rows}{self.no_order if query.order and not query.opaque else ''}.exists()"
+
+    def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
+        subqueries.select_count(draft, case, reader, feeds)
+
+    def eager_load(self, draft: Draft, query: Spot, model: str, path: list[Relation]) -> str:
+        require(all(step.target in draft.evidence.schema.models for step in path))
+        require(all(step.through is None for step in path))
+        own, *names = (draft.project(query, key) for key in (model, *(s.target for s in path)))
+        if len(path) > 1 or path[0].many or path[0].target == model:
+            return f".prefetch({', '.join(names)})"
+        outer = f"{draft.library(query, 'JOIN', 'peewee')}.LEFT_OUTER"
+        join = f".join_from({own}, {names[0]}, {outer}, on={own}.{path[0].name})"
+        return f".select_extend({names[0]}){join}.switch({own})"
+
+    def load_eagerly(
+        self, draft: Draft, case: Case[Any], feeds: Feeds, path: list[Relation]
+    ) -> None:
+        # A prefetch runs the query at once, and turns backrefs into lists: that is only shown.
+        require(len(path) == 1 and not path[0].many and path[0].target != feeds.model)
+        for query in feeds.queries:
+            require(path[0].target not in query.joins and not query.opaque)
+            require(all(name in case.evidence.schema.models for name in query.columns))
+            require(not (query.group or query.distinct))
+            # A keyword filter through a relation joins it too.
+            require(
+                not any("." in one.column for one in conditions_in(query.filters + query.optional))
+            )
+        super().load_eagerly(draft, case, feeds, path)
 
     def counts_with_rows(self, case: Case[Count]) -> str:
         return batching.showing(case, _CONDITIONS, _listed, _counts)

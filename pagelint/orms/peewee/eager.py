@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from pagelint.flow.frame import Frame
 from pagelint.flow.query import Eager, Query
 from pagelint.flow.reads import Preload
@@ -13,8 +15,6 @@ from pagelint.project.schema import Relation
 from pagelint.project.symbols import Site
 
 Loads = tuple[Eager, ...]
-# The models that a query has reached so far, each with the relations that lead to it.
-Reached = list[tuple[str, list[str]]]
 
 
 def _loaded(relation: str, query: Value | None) -> Eager:
@@ -33,7 +33,8 @@ def _leading_to(frame: Frame, source: str, target: str | None) -> list[Relation]
 def prefetch(frame: Frame, query: Query, given: tuple[Value, ...], site: Site) -> Loads:
     """Each subquery hangs on the latest one before it that has a foreign key to or from it."""
     loads = query.eager
-    reached: Reached = [(query.model, [])]
+    # The models so far, each with the relations that lead to it.
+    reached: list[tuple[str, list[str]]] = [(query.model, [])]
     for value in (one for subquery in given for one in options(subquery)):
         wanted = None
         if isinstance(value, Items) and len(value.items) == 2:
@@ -77,24 +78,35 @@ def with_related(
     return preload(frame, loads, path, last, site), [*path, last.relation]
 
 
-def joined(frame: Frame, query: Query, key: str, on: Value | None, site: Site) -> Loads:
+def is_selected(key: str, columns: Iterable[str]) -> bool:
+    return any(key in (column, column.rpartition(":")[0]) for column in columns)
+
+
+def joined(
+    frame: Frame, query: Query, source: str, key: str, on: Value | None, site: Site
+) -> Loads:
     """A join fills the foreign key's attribute if columns of the joined model are selected."""
-    if not any(key in (column, column.rpartition(":")[0]) for column in query.columns):
+    if not is_selected(key, query.columns):
         return query.eager
     named = {part.name for part in inside(on) if isinstance(part, Column)} if on else set()
-    for source, path in reversed(_reached(frame, query)):
-        found = [relation for relation in _leading_to(frame, source, key) if not relation.many]
-        found = [relation for relation in found if relation.name in named] or found
-        if found:
-            return preload(frame, query.eager, path, Eager(found[0].name), site)
-    return query.eager
+    found = [relation for relation in _leading_to(frame, source, key) if not relation.many]
+    found = [relation for relation in found if relation.name in named] or found
+    if not found:
+        return query.eager
+    return preload(frame, query.eager, _path(frame, query, source), Eager(found[0].name), site)
 
 
-def _reached(frame: Frame, query: Query) -> Reached:
-    reached: Reached = [(query.model, [])]
-    for key in query.joins:
-        for source, path in reversed(reached):
-            if forward := [r for r in _leading_to(frame, source, key) if not r.many]:
-                reached.append((key, [*path, forward[0].name]))
-                break
-    return reached
+def _path(frame: Frame, query: Query, key: str) -> list[str]:
+    """The foreign keys that lead to a joined model; those that are filled come first."""
+    reached: list[tuple[str, list[str], Loads]] = [(query.model, [], query.eager)]
+    for source, path, loads in reached:
+        if source == key:
+            return path
+        filled = {load.relation: load.nested for load in loads}
+        relations = frame.schema[source].relations.values()
+        for relation in sorted(relations, key=lambda one: one.name not in filled):
+            is_new = all(relation.target != other for other, _, _ in reached)
+            if is_new and not relation.many and relation.target in query.joins:
+                nested = filled.get(relation.name, ())
+                reached.append((relation.target, [*path, relation.name], nested))
+    return ["*"]

@@ -35,7 +35,7 @@ _LOOKUPS = {"eq": "exact", "is": "exact", "ne": "not", "is_not": "not"}
 _LOOKUPS |= {"like": "contains", "ilike": "icontains", "regexp": "regex"}
 
 
-@method("clone", "switch", "bind", "with_cte", "window", "lateral", "models")
+@method("clone", "bind", "with_cte", "window", "lateral", "models")
 def _same(frame: Frame, query: Query, call: Call) -> Value:
     return query.derive(call.site)
 
@@ -58,7 +58,8 @@ def select(frame: Frame, query: Query, call: Call) -> Value:
             added.append(Annotation(name, site=value.site))
     selected = query.derive(call.site, columns=tuple(names), annotations=tuple(added))
     selected.flags |= call.flags
-    if call.open or (query.joins and names != [query.model]):
+    new = names[len(query.columns) if call.name == "select_extend" else 0 :]
+    if call.open or any(eager.is_selected(key, new) for key in query.joins):
         selected.eager = preload(frame, query.eager, [], Eager("*"), call.site)
     if not names and not call.open:
         counts = any(annotation.function == "count" for annotation in added)
@@ -124,9 +125,16 @@ def _order_by(frame: Frame, query: Query, call: Call) -> Value:
 def _join(frame: Frame, query: Query, call: Call) -> Value:
     first = 1 if call.name in ("join_from", "ensure_join") else 0
     key = model_key(frame, call.get(first, "dest")) or FOREIGN
-    loads = eager.joined(frame, query, key, call.get(first + 2, "on"), call.site)
+    source = (model_key(frame, call.get(0, "src")) if first else query.manager) or query.model
+    loads = eager.joined(frame, query, source, key, call.get(first + 2, "on"), call.site)
     flags = query.flags | call.flags
-    return query.derive(call.site, joins=(*query.joins, key), eager=loads, flags=flags)
+    return query.derive(call.site, joins=(*query.joins, key), eager=loads, flags=flags, manager=key)
+
+
+@method("switch")
+def _switch(frame: Frame, query: Query, call: Call) -> Value:
+    """Peewee has no managers, so `manager` holds the model that the next join starts from."""
+    return query.derive(call.site, manager=model_key(frame, call.get(0, "ctx")) or "")
 
 
 @method("distinct")

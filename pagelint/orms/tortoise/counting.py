@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from pagelint.findings import Level
-from pagelint.fixes import measuring, ordering
+from pagelint.fixes import listing, measuring, ordering
 from pagelint.fixes.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counting import Counting, shown
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.feeds import Feeds
 from pagelint.fixes.spots import Spot
 from pagelint.flow.query import Annotation
-from pagelint.flow.reads import Aggregate, Count, Measure, Read
+from pagelint.flow.reads import Aggregate, Count, LazyLoad, Measure, Read
 from pagelint.orms import batching
 from pagelint.orms.batching import Batch
 from pagelint.orms.tortoise import entry
+from pagelint.project.schema import Relation
 from pagelint.project.symbols import Site
 from pagelint.source import facts
 
@@ -52,11 +56,20 @@ def _present(draft: Draft, batch: Batch) -> str:
     return batching.present(draft, batch, f"{_for_all(draft, batch)}.values_list({key}, flat=True)")
 
 
+def _read_fetched(draft: Draft, case: Case[Read]) -> None:
+    """`await row.items.all()` becomes `list(row.items)`."""
+    listing.check_unwritten(case, case.query.model)
+    use, parent = draft.at(case.event.site), case.query.parent
+    relation = draft.at(parent.site if parent else None)
+    require(use.site.holds(relation.site) and isinstance(relation.node, facts.Attribute))
+    draft.replace(use, f"list({relation.text})")
+
+
 class TortoiseCounting(Counting):
     subquery_name = "one grouped query"
     deriving = (
         *("all", "filter", "exclude", "order_by", "distinct", "annotate", "only", "using_db"),
-        *("select_related", "prefetch_related", "values", "values_list"),
+        *("select_related", "prefetch_related", "values", "values_list", "limit", "offset"),
     )
 
     def _queryset(self, draft: Draft, case: Case[Measure], query: Spot) -> str:
@@ -92,6 +105,48 @@ class TortoiseCounting(Counting):
         level, message = advice.fix.level, advice.fix.message
         fix = case.draft(level, message, lambda draft: draft.edit(site, "all()"), case.event.site)
         return Advice(f"Write `all()` in place of {case.evidence.quote(site)}", fix)
+
+    def eager_load(self, draft: Draft, query: Spot, model: str, path: list[Relation]) -> str:
+        name = "prefetch_related" if any(step.many for step in path) else "select_related"
+        return f".{name}({draft.string(query, '__'.join(step.name for step in path))})"
+
+    def load_eagerly(
+        self, draft: Draft, case: Case[Any], feeds: Feeds, path: list[Relation]
+    ) -> None:
+        schema, last = case.evidence.schema, path[-1]
+        use, target = draft.at(case.event.site), schema[last.target]
+        # An eager load goes past the related model's manager.
+        require(not target.query_classes and target.complete)
+        require(not any(query.annotations or query.opaque for query in feeds.queries))
+        if not last.many:
+            # A row that is not there loads as None, which can't be awaited.
+            holder = schema[case.action.model if isinstance(case.action, LazyLoad) else ""]
+            require(last.name in holder.fields and not holder.fields[last.name].null)
+        else:
+            # A second `prefetch_related` would undo the first.
+            require(not any(query.eager for query in feeds.queries))
+            if isinstance(use.node, facts.Await):
+                # Rows from other callers would not have it fetched.
+                require(case.event.in_loop == 1 and case.site == use.site)
+                _read_fetched(draft, case)
+            else:
+                require(use.method_call is None)
+        super().load_eagerly(draft, case, feeds, path)
+
+    def per_row_lazy_load(self, case: Case[Any], model: str, relation: str) -> Advice:
+        advice = super().per_row_lazy_load(case, model, relation)
+        asked = case.evidence.text(case.event.site)
+        if isinstance(case.action, LazyLoad) or not asked.startswith("await"):
+            return advice
+        loop = case.event.loop
+        if not (loop and loop.query and relation in [load.relation for load in loop.query.eager]):
+            return Advice(f"{advice.help}, and read `{relation}` without `await`", advice.fix)
+        message = f"Read the fetched `{relation}`; to await it is to ask the database again"
+        is_own = loop.query.model == model and case.event.in_loop == 1 and len(case.group) == 1
+        is_whole = not any(load.filtered or load.attribute for load in loop.query.eager)
+        level: Level = "unsafe" if is_own and is_whole else "shown"
+        fix = case.draft(level, message, lambda draft: _read_fetched(draft, case), case.event.site)
+        return Advice(message, fix)
 
     def counts_with_rows(self, case: Case[Count]) -> str:
         return batching.showing(case, _CONDITIONS, _listed, _counts)

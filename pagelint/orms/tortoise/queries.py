@@ -54,7 +54,7 @@ def _count(frame: Frame, query: Query, call: Call) -> Value:
     query = query.derive(query.site)  # rows in memory never serve it
     ordered = frame.schema[query.model].ordering if query.order is None else query.order
     order = "dropped" if ordered and ordered != UNKNOWN_ORDER else ""
-    frame.emit(Count(query, order, call.receiver_site), call.site)
+    frame.emit(Count(query, order, call.receiver_site, clamped=query.sliced), call.site)
     return Tally(query, flags=query.flags)
 
 

@@ -1,0 +1,80 @@
+"""Puts a correlated count on the query that yields the rows."""
+
+from __future__ import annotations
+
+import re
+
+from pagelint.fixes import listing
+from pagelint.fixes.cases import Case
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.feeds import Feeds
+from pagelint.fixes.moving import Move, arguments_of
+from pagelint.fixes.readers import Path, Reader, row_path
+from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.flow.reads import Count
+from pagelint.project.schema import Field
+
+
+def select_count(draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
+    child = case.query.model
+    # Without an alias, the subquery could not tell its own table from the outer one.
+    require(reader.row and child != feeds.model and not case.query.distinct)
+    for query in feeds.queries:
+        require(query.shape == "rows" and not query.group and child not in query.joins)
+    cls = case.evidence.index.find_class(child)
+    require(cls and case.evidence.index.member(cls, "select") is None)
+    name = listing.attribute_name(case, reader, feeds)
+    for anchor in feeds.anchors:
+        words = Move(case, draft, reader, anchor)
+        fn, sql = words.library("fn", "peewee"), words.library("SQL", "peewee")
+        lines = (
+            f"{words.model(child)}.select({fn}.COUNT({sql}({words.string('*')})))",
+            f".where({', '.join(_conditions(words, reader, feeds.model))})",
+            f".alias({words.string(name)})",
+        )
+        draft.append(anchor, ".select_extend(\n    " + "\n    ".join(lines) + "\n)")
+    reader.read(draft, name, listing.check_reach(reader, feeds))
+
+
+def _conditions(words: Move, reader: Reader, parent: str) -> list[str]:
+    """Those of `rows.where(...).count()`, where `rows` is a backref or `Model.select()`."""
+    query, schema = words.case.query, words.evidence.schema
+    model = schema[parent]
+
+    def outer(path: Path) -> str:
+        field = model.find_field(path[0] if path else model.primary_key[0])
+        if field is None or len(path) > 1:
+            raise Unfixable
+        return f"{words.model(parent)}.{field.name}"
+
+    keys = [schema[query.model].find_field(one.column) for one in query.filters if one.op == "="]
+    keys = [key for key in keys if key and key.target]
+    require(len(model.primary_key) == 1 and any(key and key.indexed for key in keys))
+    require(all(key and _points_at_key(words.case, key) for key in keys))
+    spot = _receiver(reader.count, "count")
+    found: list[str] = []
+    while (call := spot.method_call) and call[1] == "where":
+        found[:0] = [words.say(given, outer) for given in arguments_of(spot)]
+        spot = call[0]
+    if query.parent is None:
+        require(spot.site == query.origin)
+        _receiver(spot, "select")
+        return found
+    require(query.parent.model == parent)
+    require(row_path(spot.node, reader.bound) == (query.parent.relation,))
+    key = model.relations[query.parent.relation].key
+    require(key)
+    return [f"{words.model(query.model)}.{key} == {outer(())}", *found]
+
+
+def _receiver(spot: Spot | None, method: str) -> Spot:
+    call = spot.method_call if spot else None
+    if spot is None or call is None or call[1] != method or arguments_of(spot):
+        raise Unfixable
+    return call[0]
+
+
+def _points_at_key(case: Case[Count], field: Field) -> bool:
+    """Whether a foreign key refers to the primary key, as it does unless it names a field."""
+    said = case.evidence.text(field.site) if field.site else "field="
+    return "field=" not in said and not re.search(r"\(\s*[\w.\"']+\s*,\s*[\w.\"']+\s*[,)]", said)
