@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint docs clean
 
 # pagelint exits with 1 when it has findings, which is what the demo is for.
 demo: .venv-demo/installed
@@ -14,6 +14,9 @@ lint: .venv/installed
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy --strict
+
+docs: .venv-demo/installed
+	.venv-demo/bin/python docs/generate.py
 
 clean:
 	rm -rf .venv .venv-demo .mypy_cache .pytest_cache .ruff_cache build dist

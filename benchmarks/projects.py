@@ -1,0 +1,39 @@
+"""The pinned real projects that the benchmarks read. None is ever installed or run."""
+
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+CORPUS = Path(__file__).resolve().parent / "corpus"
+# Outside the checkout, whose .gitignore and settings must not apply to them.
+DOWNLOADS = Path.home() / ".cache" / "pagelint-benchmarks"
+SOURCES = (".py", ".html", ".jinja", ".jinja2", ".j2", ".txt", ".sql")
+
+
+def pins():
+    """{name: "name==version"}"""
+    return {pin.partition("==")[0]: pin for pin in (CORPUS / "projects.txt").read_text().split()}
+
+
+def download(project):
+    """The folder with a wheel's sources, given its pin or its name in the corpus."""
+    pin = pins().get(project, project)
+    if "==" not in pin:
+        sys.exit(f"`{project}` is neither NAME==VERSION nor one of {', '.join(pins())}")
+    folder = DOWNLOADS / pin.replace("==", "-")
+    # Written last: it makes the folder a project's root, and says that it is whole.
+    marker = folder / "pyproject.toml"
+    if marker.exists():
+        return folder
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [sys.executable, "-m", "pip", "download", "-qq", "--no-deps", "--dest", scratch]
+        # Fetching a source distribution would run its build code.
+        command += ["--only-binary=:all:", "--python-version=3.12", "--ignore-requires-python"]
+        if subprocess.run([*command, pin], check=False).returncode:
+            sys.exit(f"pip could not download a wheel of {pin}")
+        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
+            wheel.extractall(folder, [name for name in wheel.namelist() if name.endswith(SOURCES)])
+    marker.touch()
+    return folder
