@@ -79,6 +79,31 @@ def test_multiplied_counts_come_right(orm):
     assert proof.after.result == [(2, 2), (2, 2), (4, 4), (4, 4)]
 
 
+EACH_FORUM = "for row in Forum.select().order_by(Forum.id)"
+EACH_TOPIC = "for row in Topic.select().where(Topic.score > 0).order_by(Topic.id).limit(5)"
+AWAITED = "for row in await Forum.all().order_by('id')"
+ONE_QUERY_FOR_ALL = [
+    ("peewee", "PGL101", f"[row.topics.count() {EACH_FORUM}]", 1),
+    ("peewee", "PGL101", f"[row.topics.where(Topic.score > 0).count() {EACH_FORUM}]", 1),
+    ("peewee", "PGL101", f"[Topic.select().where(Topic.forum == row).count() {EACH_FORUM}]", 1),
+    ("peewee", "PGL101", f"[(row.topics.count(), row.notice_set.count()) {EACH_FORUM}]", 1),
+    ("peewee", "PGL101", f"[row.topics.count() {EACH_FORUM}.join(Owner).paginate(2, 4)]", 1),
+    ("peewee", "PGL110", f"[row.forum.name {EACH_TOPIC}]", 1),
+    ("peewee", "PGL110", f"[(row.forum.name, row.author.name, row.id) {EACH_TOPIC}]", 1),
+    ("tortoise", "PGL110", f"[(await row.owner).name {AWAITED}]", 1),
+    ("tortoise", "PGL110", f"[[t.title async for t in row.topics] {AWAITED}]", 2),
+    ("tortoise", "PGL110", f"[len(await row.topics) {AWAITED}.prefetch_related('topics')]", 2),
+]
+
+
+@pytest.mark.parametrize(("orm", "code", "rows", "queries"), ONE_QUERY_FOR_ALL)
+def test_the_rows_query_brings_what_each_row_asked_for(orm, code, rows, queries):
+    proof = prove(orm, function(orm, f"return {rows}"), "app.code.run", select=code)
+    assert proof.after.result == proof.before.result
+    assert len(proof.after.sql) == queries < len(proof.before.sql)
+    assert not proof.remaining
+
+
 def execute(live, code, names):
     """Run shown code among the project's names; gives the value of its last expression."""
     *statements, last = ast.parse(code).body
@@ -149,7 +174,8 @@ PER_ROW = [
 
 @pytest.mark.parametrize(("orm", "code", "use"), PER_ROW)
 def test_shown_code_gives_each_rows_value_in_two_queries(orm, code, use):
-    files = function(orm, f"return [{use} for row in {FORUMS[orm]}]")
+    # No fix is applied to a distinct query.
+    files = function(orm, f"return [{use} for row in {FORUMS[orm]}.distinct()]")
     *setup, lookup = shown_code(files, code).split("\n")
     with running(orm, files) as live:
         live.run("app.seed.seed")
@@ -158,6 +184,21 @@ def test_shown_code_gives_each_rows_value_in_two_queries(orm, code, use):
         values, sql = execute(live, whole, dict(vars(live.module("app.code"))))
     assert values == before.result and len(set(map(repr, values))) > 1
     assert (len(before.sql), len(sql)) == (7, 2)
+
+
+def test_a_peewee_prefetch_is_only_shown():
+    files = function("peewee", f"return [len(row.topics) {EACH_FORUM}]")
+    code = shown_code(files, "PGL110")
+    with running("peewee", files) as live:
+        live.run("app.seed.seed")
+        names = dict(vars(live.module("app.code")))
+        sizes, sql = execute(live, f"[len(row.topics) for row in {code}]", names)
+    assert (sizes, len(sql)) == ([2, 4, 0] * 2, 2)
+
+
+def test_a_second_tortoise_prefetch_is_not_applied():
+    rows = f"[[t async for t in row.topics] {AWAITED}.prefetch_related('notices')]"
+    assert "topics" in shown_code(function("tortoise", f"return {rows}"), "PGL110")
 
 
 def test_shown_code_awaits_what_a_loop_streams():

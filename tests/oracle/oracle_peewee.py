@@ -75,7 +75,7 @@ LOADS = [
     ".execute()",
     ".join(Owner)",
     ".select_extend(Owner).join(Owner)",
-    ".select(Shop, Owner.name).join(Owner, on=(Shop.owner == Owner.id))",
+    ".select(Shop, Owner.id, Owner.name).join(Owner, on=(Shop.owner == Owner.id))",
     ".prefetch(Item)",
     ".prefetch(Owner, Note.select().where(Note.id > 0))",
     ".prefetch(Item, Maker, (Note, Shop))",
@@ -86,6 +86,7 @@ LOADS = [
 _REVIEWS = "Review.select(fn.COUNT(Review.id)).where(Review.shop_id == row.id)"
 # SQLite lets pass an order beside an aggregate; PostgreSQL rejects it.
 ORDERED = Use("row.reviews.order_by(Review.stars).select(fn.COUNT(SQL('*'))).scalar()")
+_NESTED = Use("len([item.maker.name for item in row.items])")
 USES = [
     Use("row.reviews.count()", "{{ row.reviews.count() }}"),
     Use("row.owner.shops.count()", "{{ row.owner.shops.count() }}"),
@@ -103,17 +104,25 @@ USES = [
     Use("Review.get_by_id(row.id).stars"),
     Use("len(row.items)", "{{ row.items|length }}"),
     Use("sum(note.id for note in row.note_set)", "{% for n in row.note_set %}x{% endfor %}"),
-    Use("len([item.maker.name for item in row.items])"),
+    _NESTED,
     Use("len(row.owner.name)", "{{ row.owner.name }}"),
     Use("row.owner_id", "{{ row.owner_id }}"),
     Use("row.name.count('a')", "{{ row.name.count('a') }}"),
 ]
+
+
+class _InProperty(Context):
+    def takes(self, use):
+        # A loop in a property is reported there if any one of the programs fails to prefetch.
+        return use is not _NESTED
+
+
 CONTEXTS = [
     Context("def run():\n    for row in ROWS:\n        USE"),
     Context("def run():\n    rows = ROWS\n    return {row.id: USE for row in rows}"),
     Context("def run():\n    sorted(ROWS, key=lambda row: USE)"),
     Context("def one(row):\n    return USE\ndef run():\n    list(map(one, ROWS))"),
-    Context("def run():\n    [row.PROPERTY for row in ROWS]"),
+    _InProperty("def run():\n    [row.PROPERTY for row in ROWS]"),
     Context("def show(rows):\n    return [USE for row in rows]\ndef run():\n    show(ROWS)"),
     Context(
         'def run():\n    templates.get_template("NAME.html").render(shops=ROWS)',

@@ -64,7 +64,7 @@ CHAINS = [
     "Shop.all()LOAD",
     "Shop.named()LOAD.order_by('-name')",
     "Shop.filter(Q(id__gt=0) | Q(name='')).distinct()LOAD",
-    "Shop.annotate(twice=F('id') * 2)LOAD",
+    "Shop.annotate(twice=F('owner_id') * 2)LOAD",
     "Shop.all().order_by('id')LOAD[:50]",
 ]
 LOADS = [
