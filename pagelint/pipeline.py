@@ -85,7 +85,7 @@ def _units(job: Job, machine: Machine, store: Store) -> dict[str, Unit]:
             unit = analyse_file(machine, path)
         except Exception as error:  # a fault of ours must cost one file, not the run
             unit = Unit((), (), f"{type(error).__name__}: {error}")
-        return path, memo.files(), codec.dumps(unit)
+        return path, memo.files(), codec.dumps_shared(unit)
 
     stale = [path for path in paths if path not in encoded]
     processes = min(job.processes, len(stale) // _FILES_PER_PROCESS) if can_fork() else 1

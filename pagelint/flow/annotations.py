@@ -44,7 +44,7 @@ def _read(frame: Frame, scope: Scope, node: facts.Node) -> Value:
             model = frame.index.find_class(inner.model) if isinstance(inner, Row) else None
             return model or unknown(0)
     found = frame.index.resolve(scope.module, node)
-    if isinstance(found, Variable) and isinstance(found.value, facts.Subscript | facts.Binary):
+    if isinstance(found, Variable) and isinstance(found.value, (facts.Subscript, facts.Binary)):
         return annotated(frame, found.scope, found.value, 0)
     if isinstance(found, ClassInfo):
         return instance_of(frame, found, 0)

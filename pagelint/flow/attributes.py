@@ -42,13 +42,12 @@ def read(
     """`owner.name`. `hint` is the last name in `node`, the owner's expression."""
     if isinstance(owner, Choice):
         return each(owner, lambda one: read(frame, one, name, site, hint, node))
-    found = own(frame, owner, name, site, node)
+    found = None if type(owner) is Unknown else own(frame, owner, name, site, node)
     if found is not None:
         return found
-    for key in (f"{hint}.{name}", name):
-        for handler in frame.machine.attributes.get(key, ()):
-            if (found := handler(frame, owner, name, site)) is not None:
-                return found
+    for receiver, handler in frame.machine.attributes.get(name, ()):
+        if receiver in ("", hint) and (found := handler(frame, owner, name, site)) is not None:
+            return found
     if isinstance(owner, External):
         return External(f"{owner.dotted}.{name}")
     if isinstance(owner, Unknown) and (row := guesses.row_with(frame, owner, name, hint)):
@@ -62,7 +61,7 @@ def own(
     frame: Frame, owner: Value, name: str, site: Site, node: facts.Node | None = None
 ) -> Value | None:
     """The attribute, if the project or its ORM defines it."""
-    if isinstance(owner, Unknown | External):
+    if isinstance(owner, (Unknown, External)):
         return None
     if isinstance(owner, Row):
         return _of_row(frame, owner, name, site, node)
@@ -111,7 +110,11 @@ def _of_class(frame: Frame, cls: ClassInfo, name: str, site: Site) -> Value | No
 
 def _of_row(frame: Frame, row: Row, name: str, site: Site, node: facts.Node | None) -> Value | None:
     found = lookup(row.attributes, name)
-    if found is None and any(annotation.name == name for annotation in row.annotations):
+    if (
+        found is None
+        and row.annotations
+        and any(annotation.name == name for annotation in row.annotations)
+    ):
         found = unknown(row.flags)
     if found is not None:
         frame.hedged = frame.hedged or frame.trying > 0
@@ -126,7 +129,7 @@ def _of_row(frame: Frame, row: Row, name: str, site: Site, node: facts.Node | No
             return Many(item, "rows", query, weight=weigh([item]))
     if name in model.relations:
         return rows.follow(frame, row, model.relations[name], site)
-    column = model.fields.get(name) or (model.find_field(name) if name.endswith("_id") else None)
+    column = model.fields.get(name) or (model.find_field(name) if name[-3:] == "_id" else None)
     if column is not None:
         return Cell(row.model, column.name, row.flags)
     if name == "pk" and model.primary_key:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pagelint.flow import numbers
 from pagelint.flow.frame import Ending, Frame
 from pagelint.flow.merging import choose, join
+from pagelint.flow.syntax import OPPOSITES
 from pagelint.flow.values import (
     NONE,
     Choice,
@@ -24,7 +25,6 @@ from pagelint.source import facts
 
 # Only the innermost tests are remembered, so that long chains of them cost no more.
 MAX_GUARDS = 12
-_OPPOSITES = {"is not": "is", "!=": "==", "not in": "in"}
 
 
 @dataclass(slots=True)
@@ -39,12 +39,13 @@ def attempt(frame: Frame, run: Callable[[], Ending]) -> Outcome:
     outer_trail, outer_guards, first_event = frame.trail, frame.guards, len(frame.events)
     trail = frame.trail = {}
     ending = run()
-    outcome = Outcome(ending, {name: frame.names[name] for name in trail}, frame.guards)
+    outcome, names = Outcome(ending, {}, frame.guards), frame.names
     for name, old in trail.items():
+        outcome.changes[name] = names[name]
         if old is None:
-            del frame.names[name]
+            del names[name]
         else:
-            frame.names[name] = old
+            names[name] = old
     frame.trail, frame.guards = outer_trail, outer_guards
     if frame.repetitions and ending in ("return", "raise", "break"):
         frame.leaving.append((max(first_event, frame.continued), len(frame.events), ending))
@@ -66,6 +67,8 @@ def rejoin(frame: Frame, outcomes: list[Outcome]) -> Ending:
         frame.guards = live[0].guards
         for name, value in live[0].changes.items():
             frame.refine(name, value)
+        return ""
+    if not any(outcome.changes for outcome in live):
         return ""
     known = frozenset(frame.guards)
     candidates: dict[str, list[tuple[Value, frozenset[Guard]]]] = {}
@@ -100,23 +103,22 @@ def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
         numbers.learn_caps(frame, test, outcome)
         left, right = test.operands[:2]
         if isinstance(right, facts.Constant) and right.value is None:
-            if (test.ops[0] in _OPPOSITES) == outcome:
+            if (test.ops[0] in OPPOSITES) == outcome:
                 _rule_out(frame, left, lambda value: value == NONE)
             else:
                 _rule_out(frame, left, lambda value: truth(value) is True)
-    else:
+    elif type(test) is facts.Name:
         _rule_out(frame, test, lambda value: truth(value) == (not outcome))
     frame.guards = (*frame.guards[-MAX_GUARDS:], guard(frame, test, outcome))
 
 
 def guard(frame: Frame, test: facts.Node, outcome: bool) -> Guard:
     """The test as text. A "#n" after it tells apart the values that its names have had."""
-    text, names = frame.machine.syntax.test(test)
-    if isinstance(test, facts.Compare) and len(test.ops) == 1 and test.ops[0] in _OPPOSITES:
-        op = test.ops[0]
-        text, outcome = text.replace(f" {op} ", f" {_OPPOSITES[op]} ", 1), not outcome
-    version = sum([frame.versions.get(name, 0) for name in names])
-    return f"{text}#{version}" if version else text, outcome
+    text, names, negated = frame.machine.syntax.test(test)
+    version = 0
+    for name in names:
+        version += frame.versions.get(name, 0)
+    return f"{text}#{version}" if version else text, outcome != negated
 
 
 def _rule_out(frame: Frame, node: facts.Node, impossible: Callable[[Value], bool]) -> None:
@@ -141,7 +143,7 @@ def truth(value: Value) -> bool | None:
     if isinstance(value, Choice):
         truths = {truth(option) for option in options(value)}
         return truths.pop() if len(truths) == 1 else None
-    return True if isinstance(value, ClassInfo | Function | Instance | Column) else None
+    return True if isinstance(value, (ClassInfo, Function, Instance, Column)) else None
 
 
 def each(value: Value, function: Callable[[Value], Value]) -> Value:

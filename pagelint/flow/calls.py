@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from pagelint.flow import (
     attributes,
     containers,
@@ -14,6 +12,7 @@ from pagelint.flow import (
     strings,
 )
 from pagelint.flow.branches import each
+from pagelint.flow.copying import replace
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.merging import unguarded
@@ -66,7 +65,7 @@ def arguments(
     keywords: list[tuple[str, Value]] = []
     nodes: list[facts.Node] = []
     for argument in node.args:
-        if not isinstance(argument, facts.Starred):
+        if type(argument) is not facts.Starred:
             values.append(unguarded(expressions.evaluate(frame, argument)))
             nodes.append(argument)
         elif isinstance(spread := expressions.evaluate(frame, argument.value), Items):
@@ -94,7 +93,7 @@ def call(frame: Frame, callee: Value, made: Call) -> Value:
         return each(callee, lambda one: call(frame, one, made))
     if isinstance(callee, External):
         return _call_library(frame, callee, made)
-    if isinstance(callee, Function | Unknown):
+    if isinstance(callee, (Function, Unknown)):
         for handler in frame.machine.functions.get(f"*.{made.name}", ()):
             if (found := handler(frame, made)) is not None:
                 return found
@@ -102,7 +101,7 @@ def call(frame: Frame, callee: Value, made: Call) -> Value:
         return _loaded_class(frame, made) or functions.invoke(frame, callee, made)
     if isinstance(callee, ClassInfo):
         return functions.construct(frame, callee, made)
-    if isinstance(callee, Instance | Term):
+    if isinstance(callee, (Instance, Term)):
         return send(frame, callee, replace(made, name="__call__", receiver=None))
     return _unknown_result(frame, callee, made)
 
@@ -128,11 +127,13 @@ def _call_library(frame: Frame, callee: External, made: Call) -> Value:
 
 def send(frame: Frame, owner: Value, made: Call) -> Value:
     """`owner.name(...)`."""
+    if type(owner) is Unknown:
+        return ask_libraries(frame, owner, made) or _unknown_method(frame, owner, made)
     if isinstance(owner, Choice):
         return each(owner, lambda one: send(frame, one, made))
     if isinstance(owner, Mapping) and isinstance(macro := owner.get(made.name), Function):
         return call(frame, macro, made) if frame.language == "jinja" else UNKNOWN
-    if isinstance(owner, Items | Many | Mapping):
+    if isinstance(owner, (Items, Many, Mapping)):
         return containers.method(frame, owner, made)
     if strings.is_text(owner):
         return strings.method(owner, made)
@@ -140,7 +141,7 @@ def send(frame: Frame, owner: Value, made: Call) -> Value:
         found = ask_libraries(frame, owner, made)
         return found or _call_library(frame, External(f"{owner.dotted}.{made.name}"), made)
     callee = attributes.own(frame, owner, made.name, made.site, made.receiver)
-    if isinstance(callee, Function | ClassInfo | External | Choice | Instance):
+    if isinstance(callee, (Function, ClassInfo, External, Choice, Instance)):
         return call(frame, callee, made)
     if isinstance(callee, Query):  # a manager may be called to pick another
         return callee
@@ -175,7 +176,7 @@ def ask_libraries(frame: Frame, owner: Value, made: Call) -> Value | None:
 
 
 def _unknown_method(frame: Frame, owner: Value, made: Call) -> Value:
-    if isinstance(owner, Term | Column):
+    if isinstance(owner, (Term, Column)):
         return made.as_term(f".{made.name}", owner)
     if isinstance(owner, Unknown) and frame.schema.with_member(made.name):
         row = guesses.row_with(frame, owner, made.name, last_name(made.receiver))
@@ -191,13 +192,13 @@ def _unknown_method(frame: Frame, owner: Value, made: Call) -> Value:
 
 
 def _unknown_result(frame: Frame, callee: Value, made: Call) -> Value:
-    given = [*made.args, *(value for _, value in made.keywords)]
     if "filter" in made.name or "search" in made.name:
+        given = [*made.args, *(value for _, value in made.keywords)]
         queries = [v for v in given if any(isinstance(one, Query) for one in options(v))]
         if len(queries) == 1 and not isinstance(callee, Query):
             return each(queries[0], lambda q: q.obscure(made.site) if isinstance(q, Query) else q)
     # Unknown code may well put a cap on what it is given.
-    return unseen(flags_of(callee) | (flags_of(*given) & ~UNCAPPED))
+    return unseen(flags_of(callee) | (made.flags & ~UNCAPPED))
 
 
 def hook(frame: Frame, owner: Value, name: str, site: Site, *args: Value, **named: Value) -> Value:

@@ -51,7 +51,7 @@ def unpack(value: Value, size: int | None) -> list[Value]:
         return [join(c[n if n < len(c) else 0] for c in columns) for n in range(size or 1)]
     if isinstance(value, Items):
         return list(value.items) if len(value.items) == size else [join(value.items)]
-    if isinstance(value, Many | Tally):
+    if isinstance(value, (Many, Tally)):
         return [value.item if isinstance(value, Many) else value]
     return [unknown(flags_of(value))]
 
@@ -70,7 +70,7 @@ def extended(base: Value, more: list[Many]) -> Value:
 def item(frame: Frame, owner: Value, key: Value, node: facts.Subscript) -> Value:
     site = frame.site(node)
     walking = ROW if flags_of(key) & (STEP | ROW) else 0
-    if isinstance(key, Term) and key.name == "builtins.slice" and isinstance(owner, Query | Many):
+    if isinstance(key, Term) and key.name == "builtins.slice" and isinstance(owner, (Query, Many)):
         bounds = facts.Slice(node.index.start, node.index.end, node.index, node.index, None)
         return part(frame, owner, bounds, key.args[0], key.args[1], site)
     if isinstance(owner, Mapping):
@@ -89,7 +89,7 @@ def item(frame: Frame, owner: Value, key: Value, node: facts.Subscript) -> Value
         return owner
     if isinstance(owner, Row) and frame.language == "jinja" and (name := string(key)):
         return attributes.read(frame, owner, name, site)
-    if isinstance(owner, Instance | Term) or "__getitem__" in frame.machine.methods:
+    if isinstance(owner, (Instance, Term)) or "__getitem__" in frame.machine.methods:
         call = Call(site, (key,), nodes=(node.index,), name="__getitem__", receiver=node.value)
         return flagged(calls.send(frame, owner, call), walking)
     return unknown(flags_of(owner) | walking)
@@ -134,7 +134,7 @@ def with_key(frame: Frame, owner: Value, key: Value, value: Value) -> Value:
 
 
 def _worth_keeping(value: Value) -> bool:
-    return any(not isinstance(one, Unknown | Const) for one in options(value))
+    return any(not isinstance(one, (Unknown, Const)) for one in options(value))
 
 
 def method(frame: Frame, owner: Items | Many | Mapping, call: Call) -> Value:

@@ -43,6 +43,8 @@ _TEMPLATE_SUFFIXES = tuple(TEMPLATE_SUFFIXES)
 
 
 def evaluate(frame: Frame, node: facts.Node) -> Value:
+    if type(node) is facts.Name:
+        return names.load(frame, node)
     return _HANDLERS.get(type(node), _nothing)(frame, node)
 
 
@@ -67,7 +69,10 @@ def _constant(frame: Frame, node: facts.Constant) -> Value:
 
 def _attribute(frame: Frame, node: facts.Attribute) -> Value:
     owner, site = evaluate(frame, node.value), frame.site(node)
-    hint = "" if isinstance(node.value, facts.Call) else last_name(node.value)
+    held = node.value
+    hint = (
+        held.id if type(held) is facts.Name else "" if type(held) is facts.Call else last_name(held)
+    )
     if frame.language != "python":
         return templates.attribute(frame, owner, node, hint)
     return attributes.read(frame, owner, node.name, site, hint, node.value)
@@ -202,7 +207,6 @@ def _interpolation(frame: Frame, node: facts.Interpolation) -> Value:
 
 
 _HANDLERS: dict[type, Callable[[Frame, Any], Value]] = {
-    facts.Name: lambda frame, node: names.load(frame, node),
     facts.Constant: _constant,
     facts.Attribute: _attribute,
     facts.Call: lambda frame, node: calls.evaluate(frame, node),

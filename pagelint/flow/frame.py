@@ -43,6 +43,7 @@ class Frame:
         self.index = machine.index
         self.schema = machine.schema
         self.scope = scope
+        self.language = scope.language if isinstance(scope, TemplateInfo) else "python"
         self.function = function
         self.is_root = is_root
         # Calls left to go down, the most that were used, and whether any call was left out.
@@ -77,10 +78,6 @@ class Frame:
         self.wrote = False
         # The code has looked for a ready figure on a row, so a count is only its fallback.
         self.hedged = False
-
-    @property
-    def language(self) -> facts.Language:
-        return self.scope.language if isinstance(self.scope, TemplateInfo) else "python"
 
     @property
     def usage(self) -> Usage:

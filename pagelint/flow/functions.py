@@ -7,7 +7,7 @@ from pagelint.flow import attributes, expressions, general, statements, targets
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.merging import join
-from pagelint.flow.query import GENERAL, UNCAPPED, Query
+from pagelint.flow.query import PARAM, UNCAPPED, Query
 from pagelint.flow.summaries import Summary, inherit, summarise
 from pagelint.flow.syntax import path_of
 from pagelint.flow.values import (
@@ -99,7 +99,7 @@ def _is_particular(frame: Frame, function: Function, call: Call, upwards: bool) 
     if function.closure or any(isinstance(value, Query) for value in (this, *call.args)):
         return True
     within = call.by_framework or upwards or path_of(call.receiver) == frame.self_name
-    return within and isinstance(this, Instance) and not this.flags & GENERAL
+    return within and isinstance(this, Instance) and not this.flags & PARAM
 
 
 def _comes_later(frame: Frame, function: Function) -> bool:

@@ -7,9 +7,10 @@ data is just unknown. Only if what it then does turns on them is it followed wit
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+from pagelint.flow.copying import replace
 from pagelint.flow.events import Event
 from pagelint.flow.frame import Frame
 from pagelint.flow.merging import join
@@ -73,7 +74,7 @@ def arguments(frame: Frame, function: Function, given: dict[str, Value]) -> dict
 
 
 def _going_by_name(frame: Frame, name: str, value: Value) -> Value:
-    if isinstance(value, Const | Items | Instance) or not _is_data(value, rows_too=True):
+    if isinstance(value, (Const, Items, Instance)) or not _is_data(value, rows_too=True):
         return value
     rows = [one for one in options(value) if isinstance(one, Row)]
     named = [row for row in rows if any(m.key == row.model for m in frame.schema.called(name))]
@@ -81,7 +82,7 @@ def _going_by_name(frame: Frame, name: str, value: Value) -> Value:
 
 
 def generalise(value: Value, keep_shape: bool = False) -> Value:
-    if isinstance(value, Unknown | Cell):
+    if isinstance(value, (Unknown, Cell)):
         return _ANY
     if isinstance(value, Const):
         held = value.value
@@ -123,7 +124,7 @@ def _parts(value: Value) -> tuple[Value, ...]:
         return options(value)
     if isinstance(value, Mapping):
         return (*[item for _, item in value.entries], *([value.rest] if value.rest else ()))
-    if isinstance(value, Row | Instance):
+    if isinstance(value, (Row, Instance)):
         return tuple([item for _, item in value.attributes])
     if isinstance(value, Many):
         return (value.item,)
@@ -132,20 +133,20 @@ def _parts(value: Value) -> tuple[Value, ...]:
 
 def _is_data(value: Value, rows_too: bool = False) -> bool:
     """Whether nothing in it can lead to a query."""
-    if isinstance(value, Unknown | Cell):
+    if isinstance(value, (Unknown, Cell)):
         return True
-    if isinstance(value, Row | Instance):
+    if isinstance(value, (Row, Instance)):
         return rows_too and not _holds_query(value)
     if isinstance(value, External):
         return value.dotted.rpartition(".")[2].isupper()  # a setting or a constant
-    if isinstance(value, Const | Text):
+    if isinstance(value, (Const, Text)):
         text = _spelled(value) if isinstance(value, Text) else value.value
         return not isinstance(text, str) or not _CODE.fullmatch(text)
     if isinstance(value, Term):
         return value.name in "+-*/"
     if isinstance(value, Many) and value.whole:
         return False
-    return isinstance(value, Choice | Mapping | Many | Items) and all(
+    return isinstance(value, (Choice, Mapping, Many, Items)) and all(
         _is_data(part, rows_too) for part in _parts(value)
     )
 
@@ -232,7 +233,7 @@ class _Real:
                 raise _TurnsOnArgumentsError
             if not query.flags & GENERAL:
                 return event
-            counts = isinstance(action, Count | Measure | Read)
+            counts = isinstance(action, (Count, Measure, Read))
             turns = counts and (self.loads or self.flags & ROW > 0 or query.guessed)
         if turns and self.wrote and event.loop is None and len(event.chain) > 1:
             return None  # it is incidental to the write; the function that holds it reports it
@@ -241,7 +242,7 @@ class _Real:
         return replace(event, action=replace(action, query=self._query(action.query)))
 
     def changed(self, before: Value, general: Value, after: Value) -> Value:
-        if isinstance(before, Row | Instance) and isinstance(after, Row | Instance):
+        if isinstance(before, (Row, Instance)) and isinstance(after, (Row, Instance)):
             if isinstance(after, Row) and after.eager:
                 raise _TurnsOnArgumentsError
             known = getattr(general, "attributes", ())

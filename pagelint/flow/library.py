@@ -60,7 +60,10 @@ class Call:
 
     @property
     def flags(self) -> int:
-        return flags_of(*self.args, *[value for _, value in self.keywords])
+        flags = flags_of(*self.args)
+        for _, value in self.keywords:
+            flags |= flags_of(value)
+        return flags
 
     def as_term(self, name: str, receiver: Value | None = None) -> Value:
         args, sites = self.args, tuple(map(self._site, self.nodes))

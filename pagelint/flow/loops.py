@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from pagelint.flow import branches, calls, expressions, rows, statements, strings, targets
 from pagelint.flow.branches import assume, attempt, rejoin, skipped
+from pagelint.flow.copying import replace
 from pagelint.flow.events import Loop
 from pagelint.flow.frame import Ending, Frame, Repetition
 from pagelint.flow.library import Call
@@ -56,11 +56,11 @@ def iterate(frame: Frame, value: Value, site: Site, node: facts.Node | None) -> 
     elif isinstance(value, Mapping) and (value.rest or value.entries):
         rest = value.rest or Many(UNKNOWN, "fixed")
         return Many(UNKNOWN, rest.over, rest.query)
-    elif isinstance(value, ClassInfo | Const):
+    elif isinstance(value, (ClassInfo, Const)):
         return Many(UNKNOWN, "fixed")
-    elif isinstance(value, Instance | Term):
+    elif isinstance(value, (Instance, Term)):
         found = calls.send(frame, value, Call(site, name="__iter__", receiver=node))
-        if isinstance(found, Many | Query):
+        if isinstance(found, (Many, Query)):
             return iterate(frame, found, site, None)
     return Many(unknown(flags_of(value)))
 
@@ -69,7 +69,7 @@ def one_per_turn(frame: Frame, value: Value) -> Many:
     """The collection that grows by `value` each time the code comes by."""
     for repetition in reversed(frame.repetitions):
         if repetition.over != "fixed":
-            batch = isinstance(value, Many | Query)
+            batch = isinstance(value, (Many, Query))
             return many(value, "unknown" if batch else repetition.over, repetition.query)
     return many(value, "fixed")
 
@@ -118,7 +118,7 @@ def _worth_unrolling(frame: Frame, value: Items) -> bool:
     return (
         "unrolled" not in frame.notes
         and len(value.items) <= _MAX_UNROLLED
-        and any(isinstance(item, Instance | Function | Query | Term) for item in value.items)
+        and any(isinstance(item, (Instance, Function, Query, Term)) for item in value.items)
     )
 
 
@@ -154,9 +154,9 @@ def _forget_carried(frame: Frame, node: facts.For | facts.While, flags: int) -> 
         growing = STEP if name in assigned.growing else 0
         if growing and any(map(strings.is_text, options(value))):  # its start stays
             frame.bind(name, strings.concatenate([(value, None), (unknown(flags), None)]))
-        elif all(isinstance(one, Const | Unknown) for one in options(value)):
+        elif all(isinstance(one, (Const, Unknown)) for one in options(value)):
             frame.bind(name, unknown(flags_of(value) | flags | growing))
-        elif isinstance(value, Row | Choice):
+        elif isinstance(value, (Row, Choice)):
             frame.bind(name, flagged(value, flags))
 
 

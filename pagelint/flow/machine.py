@@ -51,12 +51,15 @@ class Machine:
 
         self.functions: dict[str, list[FunctionHandler]] = defaultdict(list)
         self.methods: dict[str, list[MethodHandler]] = defaultdict(list)
-        self.attributes: dict[str, list[AttributeHandler]] = defaultdict(list)
+        self.attributes: dict[str, list[tuple[str, AttributeHandler]]] = defaultdict(list)
         for library in self.libraries:
             for name, function in library.functions:
                 self.functions[name].append(function)
             for name, method in library.methods:
                 self.methods[name].append(method)
             for name, attribute in library.attributes:
-                self.attributes[name].append(attribute)
+                receiver, _, last = name.rpartition(".")
+                # One that asks for a particular receiver goes first.
+                handlers = self.attributes[last]
+                handlers.insert(0 if receiver else len(handlers), (receiver, attribute))
         self.symbolic = tuple(prefix for library in self.libraries for prefix in library.symbolic)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
+from pagelint.flow.copying import replace
 from pagelint.flow.query import Query, add_eager
 from pagelint.flow.values import (
     MAX_WEIGHT,
@@ -34,7 +34,8 @@ _NO_GUARDS: frozenset[Guard] = frozenset()
 
 
 def join(values: Iterable[Value]) -> Value:
-    return choose([(value, _NO_GUARDS) for value in values])
+    candidates = [(value, _NO_GUARDS) for value in values]
+    return candidates[0][0] if len(candidates) == 1 else choose(candidates)
 
 
 def choose(candidates: Iterable[tuple[Value, frozenset[Guard]]]) -> Value:
@@ -59,7 +60,10 @@ def unguarded(value: Value) -> Value:
 
 
 def _add(kept: list[tuple[Value, frozenset[Guard]]], new: Value, guards: frozenset[Guard]) -> None:
+    kind = type(new)
     for index, (old, old_guards) in enumerate(kept):
+        if type(old) is not kind and kind is not Many and kind is not Items:
+            continue
         merged = old if old is new else _merge(old, new)
         if merged is not None:
             kept[index] = merged, old_guards & guards

@@ -48,19 +48,30 @@ def binary(
         return strings.percent(left, right, sites[1])
     if isinstance(left, Mapping) and isinstance(right, Mapping):
         return mapping(left.entries + right.entries, left.rest or right.rest)
-    if isinstance(left, Items | Many) and op in "+|":
+    if isinstance(left, (Items, Many)) and op in "+|":
         if isinstance(left, Items) and isinstance(right, Items) and not frame.repetitions:
             return items(left.items + right.items)
         return containers.extended(left, [loops.iterate(frame, right, sites[1], None)])
     # Sums with a stored figure stay whole, so that a store can tell a bump from a recount.
     kept = (Term, Column, Cell, Tally) if op in "+-" else (Term, Column)
     if isinstance(left, kept) or isinstance(right, kept):
+        if _is_long_sum(left) or _is_long_sum(right):
+            return unknown(flags_of(left, right))
         return term(op, (left, right), site, sites=sites)
     return numbers.calculate(op, left, right)
 
 
+def _is_long_sum(value: Value) -> bool:
+    """Arithmetic on what rows hold, past the few steps that a counter's bump takes."""
+    if not isinstance(value, Term) or value.name not in ("+", "-") or value.weight < 6:
+        return False
+    while isinstance(value, Term) and value.name in ("+", "-"):
+        value = value.args[0]
+    return not isinstance(value, (Term, Column))
+
+
 def unary(op: str, value: Value, site: Site) -> Value:
-    if isinstance(value, Term | Column):
+    if isinstance(value, (Term, Column)):
         return term(op, (value,), site)
     return numbers.calculate("-", Const(0), value) if op == "-" else unknown(flags_of(value))
 
@@ -89,7 +100,7 @@ def _is_expression(value: Value) -> bool:
         return any(isinstance(item, Column) for item in value.items)
     if isinstance(value, External):  # perhaps a column of a model that is out of sight
         return value.dotted.rpartition(".")[0].rpartition(".")[2][:1].isupper()
-    return any(isinstance(one, Column | Term) for one in options(value))
+    return any(isinstance(one, (Column, Term)) for one in options(value))
 
 
 def _identical(left: Value, right: Value) -> bool | None:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from pagelint.flow import annotations as types
 from pagelint.flow import calls, functions, statements, templates
+from pagelint.flow.copying import replace
 from pagelint.flow.events import Root, Trace, Unit
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
@@ -189,7 +189,7 @@ def any_instance(frame: Frame, cls: ClassInfo, method: FunctionInfo | None = Non
 
 
 def _changeable(value: Value) -> bool:
-    return any(isinstance(one, Const | Items | Mapping) for one in options(value))
+    return any(isinstance(one, (Const, Items, Mapping)) for one in options(value))
 
 
 def _loops_over_hooks(frame: Frame, cls: ClassInfo) -> list[FunctionInfo]:
@@ -228,7 +228,7 @@ def _called_in_loops(frame: Frame, cls: ClassInfo) -> list[tuple[FunctionInfo, s
 
 
 def _definitions(body: tuple[facts.Node, ...]) -> list[facts.Function | facts.Class]:
-    found = [n for n in flatten(body) if isinstance(n, facts.Function | facts.Class)]
+    found = [n for n in flatten(body) if isinstance(n, (facts.Function, facts.Class))]
     return sorted(found, key=lambda node: node.start)
 
 

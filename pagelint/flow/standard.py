@@ -96,7 +96,7 @@ def _extreme(frame: Frame, call: Call) -> Value:
         return loops.apply_key(frame, call.args[0], call, call.site_of(0)).item
     if call.name.endswith("min"):
         return numbers.smallest(call.args)
-    figures = [value for value in call.args if isinstance(value, Term | Cell | Tally)]
+    figures = [value for value in call.args if isinstance(value, (Term, Cell, Tally))]
     return figures[0] if len(figures) == 1 else unknown(call.flags)  # as in `max(0, n - 1)`
 
 
@@ -150,7 +150,7 @@ def _range(frame: Frame, call: Call) -> Value:
 @LIBRARY.function(*_builtins("int", "abs", "float", "round", "str"), "copy.copy", "copy.deepcopy")
 def _same_value(frame: Frame, call: Call) -> Value:
     first = call.get(0) or UNKNOWN
-    if call.name.startswith("copy") or isinstance(first, Cell | Tally):
+    if call.name.startswith("copy") or isinstance(first, (Cell, Tally)):
         return first
     if isinstance(first, Const) and isinstance(first.value, int) and call.name.endswith("int"):
         return first
@@ -202,7 +202,7 @@ def _isinstance(frame: Frame, call: Call) -> Value:
     wanted = call.get(1)
     kinds = wanted.items if isinstance(wanted, Items) else (wanted,)
     plain = all(isinstance(kind, External) and kind.dotted.startswith("builtins") for kind in kinds)
-    return FALSE if plain and isinstance(call.get(0), Query | Row) else UNKNOWN
+    return FALSE if plain and isinstance(call.get(0), (Query, Row)) else UNKNOWN
 
 
 def _is_ready(frame: Frame, row: Row, name: str) -> bool | None:

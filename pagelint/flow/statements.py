@@ -23,7 +23,7 @@ def execute(frame: Frame, body: tuple[facts.Node, ...]) -> Ending:
     for node in body:
         handler = _HANDLERS.get(type(node))
         if handler is None:
-            if not templates.execute(frame, node):
+            if frame.language == "python" or not templates.execute(frame, node):
                 expressions.evaluate(frame, node)
         elif ending := handler(frame, node):
             return ending
@@ -73,9 +73,10 @@ def _if(frame: Frame, node: facts.If) -> Ending:
 
         first = len(frame.events)
         outcome = attempt(frame, run)
-        if test is not None and _holds_on_one_turn(test):
+        if test is not None and frame.language != "python" and _holds_on_one_turn(test):
             frame.leaving.append((first, len(frame.events), "break"))
-        outcome.changes = {name: frame.names[name] for name in frame.trail} | outcome.changes
+        if frame.trail:
+            outcome.changes = {name: frame.names[name] for name in frame.trail} | outcome.changes
         outcomes.append(outcome)
 
     def chain() -> Ending:

@@ -15,6 +15,7 @@ from pagelint.source.walk import children, walk
 # `count OP constant`, where the outcome only depends on whether the count is zero.
 ZERO_TESTS = {(">", 0): True, (">=", 1): True, ("!=", 0): True}
 ZERO_TESTS |= {("==", 0): False, ("<", 1): False, ("<=", 0): False}
+OPPOSITES = {"is not": "is", "!=": "==", "not in": "in"}
 MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 _PRINTING_TAGS = ("load", "url", "static", "trans", "translate", "csrf_token", "now", "compress")
 _NOT_ONLY_PRINTING = (facts.For, facts.Block, facts.Include, facts.Call, facts.Assign, facts.Scope)
@@ -32,7 +33,7 @@ class Syntax:
     def __init__(self) -> None:
         self._usages: dict[object, Usage] = {}
         self._assigned: dict[Node, Assigned] = {}
-        self._tests: dict[Node, tuple[str, tuple[str, ...]]] = {}
+        self._tests: dict[Node, tuple[str, tuple[str, ...], bool]] = {}
         self._prints: dict[Node, frozenset[str] | None] = {}
         self._read: dict[Node, frozenset[str]] = {}
 
@@ -57,11 +58,15 @@ class Syntax:
                         found.growing |= names & {path_of(part) for part in node.value.operands}
         return self._assigned[loop]
 
-    def test(self, node: Node) -> tuple[str, tuple[str, ...]]:
-        """A test's text, and the names in it."""
+    def test(self, node: Node) -> tuple[str, tuple[str, ...], bool]:
+        """A test's text, its names, and whether the text says the opposite ("is" for "is not")."""
         if node not in self._tests:
             names: list[str] = []
-            self._tests[node] = spell(node, names), tuple(names)
+            text = spell(node, names)
+            op = node.ops[0] if isinstance(node, facts.Compare) and len(node.ops) == 1 else ""
+            if op in OPPOSITES:
+                text = text.replace(f" {op} ", f" {OPPOSITES[op]} ", 1)
+            self._tests[node] = text, tuple(names), op in OPPOSITES
         return self._tests[node]
 
     def worth_following(self, body: tuple[Node, ...], names: Collection[str]) -> tuple[Node, ...]:
@@ -76,7 +81,7 @@ class Syntax:
             inner = [self._printed(child) for child in children(node)]
             if isinstance(node, facts.Tag):
                 plain = node.target is None and node.name in _PRINTING_TAGS
-            elif isinstance(node, facts.Attribute | facts.Filter):
+            elif isinstance(node, (facts.Attribute, facts.Filter)):
                 plain = "count" not in node.name and "length" not in node.name
             else:
                 plain = not isinstance(node, _NOT_ONLY_PRINTING)
@@ -111,11 +116,11 @@ class Usage:
                 if node not in stored:
                     self.loads.setdefault(node.id, []).append(node)
                 continue
-            if isinstance(node, facts.Include | facts.Extends | facts.MacroImport):
+            if isinstance(node, (facts.Include, facts.Extends, facts.MacroImport)):
                 self.links.append(node)
             elif isinstance(node, facts.Assign):
                 stored.update(name for target in node.targets for name in _bound_names(target))
-            elif isinstance(node, facts.For | facts.Clause | facts.Walrus):
+            elif isinstance(node, (facts.For, facts.Clause, facts.Walrus)):
                 stored.update(_bound_names(node.target))
             for child in children(node, bodies=True):
                 self.parents[child] = node
@@ -159,7 +164,7 @@ class Usage:
     def is_tested(self, node: Node) -> bool:
         """Whether only the truth of the expression matters."""
         parent = self.parents.get(node)
-        if isinstance(parent, facts.Branch | facts.While | facts.Conditional):
+        if isinstance(parent, (facts.Branch, facts.While, facts.Conditional)):
             return parent.test is node
         if isinstance(parent, facts.Clause):
             return node in parent.tests
@@ -177,7 +182,7 @@ class Usage:
             call = self.parents.get(parent)
             if isinstance(call, facts.Call) and call.func is parent and not call.args:
                 return call
-        elif isinstance(parent, facts.Subscript | facts.Boolean):
+        elif isinstance(parent, (facts.Subscript, facts.Boolean)):
             last = parent.index if isinstance(parent, facts.Subscript) else parent.operands[-1]
             if isinstance(last, facts.Constant) and last.value == 0:
                 return parent
@@ -282,6 +287,6 @@ def _statements(body: tuple[Node, ...]) -> list[Node]:
         elif isinstance(node, facts.Try):
             for part in (node.body, *node.handlers, node.otherwise, node.final):
                 found += part
-        elif isinstance(node, facts.For | facts.While | facts.With | facts.Branch):
+        elif isinstance(node, (facts.For, facts.While, facts.With, facts.Branch)):
             found += node.body
     return found

@@ -62,7 +62,7 @@ def _through_unknown_call(
     old = frame.names.get(target.id)
     if isinstance(value, Unknown) and isinstance(call, facts.Call) and old is not None:
         given = [*call.args, *(keyword.value for keyword in call.keywords)]
-        if isinstance(old, Query | Choice) and target.id in map(path_of, given):
+        if isinstance(old, (Query, Choice)) and target.id in map(path_of, given):
             site = frame.site(call)
             return each(old, lambda one: one.obscure(site) if isinstance(one, Query) else value)
     return value
@@ -76,13 +76,13 @@ def set_attribute(
             model = frame.schema[one.model]
             if model.find_field(name) and name not in model.relations and not one.new:
                 return one  # a field still reads as a field
-            plain = isinstance(value, Const | Cell | Unknown) and not one.new
+            plain = isinstance(value, (Const, Cell, Unknown)) and not one.new
             return with_attribute(one, name, UNKNOWN if plain else shared(unguarded(value)))
         if isinstance(one, Instance):
             return with_attribute(one, name, shared(unguarded(value)))
         return one
 
-    if isinstance(owner, Row | Instance | Choice):
+    if isinstance(owner, (Row, Instance, Choice)):
         update(frame, node, each(owner, changed))
 
 
@@ -92,7 +92,7 @@ def update(frame: Frame, node: facts.Node | None, value: Value) -> None:
         frame.change(node.id, value)
     elif isinstance(node, facts.Call) and path_of(node.func) == "super":
         frame.change(frame.self_name, value)
-    elif isinstance(node, facts.Attribute | facts.Subscript):
+    elif isinstance(node, (facts.Attribute, facts.Subscript)):
         owner, key = _held(frame, node.value), _key(node)
         if isinstance(owner, Mapping) and key is not None:
             update(frame, node.value, containers.with_key(frame, owner, Const(key), value))
@@ -113,11 +113,11 @@ def _held(frame: Frame, node: facts.Node) -> Value | None:
     """What is stored under a name, attribute or key, without running any code."""
     if isinstance(node, facts.Name):
         return frame.names.get(node.id)
-    if isinstance(node, facts.Attribute | facts.Subscript):
+    if isinstance(node, (facts.Attribute, facts.Subscript)):
         owner, key = _held(frame, node.value), _key(node) or ""
         if isinstance(owner, Mapping):
             return owner.get(key)
-        if isinstance(owner, Row | Instance):
+        if isinstance(owner, (Row, Instance)):
             return lookup(owner.attributes, key)
     return None
 

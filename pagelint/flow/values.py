@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
+from pagelint.flow.copying import replace
 from pagelint.flow.query import PARAM, UNSEEN, Annotation, Eager, Operand, Query, Scalar
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Package, Site
 
@@ -225,7 +226,9 @@ def unseen(flags: int) -> Unknown:
 def flags_of(*values: Value | None) -> int:
     flags = 0
     for value in values:
-        if type(value) is Choice:
+        if type(value) is Unknown:
+            flags |= value.flags
+        elif type(value) is Choice:
             flags |= flags_of(*options(value))
         elif type(value) is Items:
             flags |= flags_of(*value.items)
@@ -242,7 +245,7 @@ def flagged(value: Value, flags: int) -> Value:
         return unknown(value.flags | flags)
     if isinstance(value, Query):
         return value.but(flags=value.flags | flags)
-    if isinstance(value, Row | Cell | Instance):
+    if isinstance(value, (Row, Cell, Instance)):
         return value if value.flags & flags == flags else replace(value, flags=value.flags | flags)
     if isinstance(value, Items):
         return Items(tuple(flagged(item, flags) for item in value.items), value.weight)
@@ -259,7 +262,10 @@ def options(value: Value) -> tuple[Value, ...]:
 
 
 def weigh(values: Iterable[Value | None]) -> int:
-    return 1 + sum([getattr(value, "weight", 1) for value in values])
+    weight = 1
+    for value in values:
+        weight += getattr(value, "weight", 1)
+    return weight
 
 
 def items(values: Iterable[Value]) -> Value:
@@ -278,8 +284,8 @@ def many(
 
 
 def mapping(entries: Iterable[tuple[str, Value]], rest: Many | None = None) -> Mapping:
-    pairs = _lighten(tuple(dict(entries).items()))
-    return Mapping(pairs, rest, weigh([rest, *(value for _, value in pairs)]))
+    pairs, weight = _lighten(dict(entries))
+    return Mapping(pairs, rest, weight + (rest.weight if rest else 0))
 
 
 def term(
@@ -305,15 +311,16 @@ def lookup(pairs: Pairs, key: str) -> Value | None:
 
 
 def with_attribute(owner: Row | Instance, name: str, value: Value) -> Row | Instance:
-    pairs = _lighten(tuple(sorted((dict(owner.attributes) | {name: value}).items())))
-    return replace(owner, attributes=pairs, weight=weigh(value for _, value in pairs))
+    pairs, weight = _lighten(dict(sorted((dict(owner.attributes) | {name: value}).items())))
+    return replace(owner, attributes=pairs, weight=weight)
 
 
-def _lighten(pairs: Pairs) -> Pairs:
-    if weigh(value for _, value in pairs) <= MAX_WEIGHT:
-        return pairs
-    share = MAX_WEIGHT // len(pairs)
-    return tuple((key, v if weigh([v]) <= share + 2 else UNKNOWN) for key, v in pairs[:MAX_WEIGHT])
+def _lighten(entries: dict[str, Value]) -> tuple[Pairs, int]:
+    if (weight := weigh(entries.values())) > MAX_WEIGHT:
+        share, first = MAX_WEIGHT // len(entries) + 2, list(entries.items())[:MAX_WEIGHT]
+        entries = {key: value if weigh([value]) <= share else UNKNOWN for key, value in first}
+        weight = weigh(entries.values())
+    return tuple(entries.items()), weight
 
 
 def shared(value: Value) -> Value:
@@ -333,7 +340,7 @@ def string(value: Value | None) -> str | None:
 
 def strings(value: Value | None) -> list[str]:
     """Every string that the value may be or hold."""
-    if isinstance(value, Items | Choice):
+    if isinstance(value, (Items, Choice)):
         parts = value.items if isinstance(value, Items) else options(value)
         return [text for part in parts for text in strings(part)]
     text = string(value)

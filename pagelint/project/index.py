@@ -37,6 +37,7 @@ class Index:
         self.layout = Layout(sources.paths)
         self.memo = Memo(sources.paths)
         self._modules: dict[str, ModuleInfo] = {}
+        self._classes: dict[str, ClassInfo] = {}
         self._templates: dict[tuple[str, str], TemplateInfo] = {}
 
     def module(self, path: str) -> ModuleInfo:
@@ -59,13 +60,16 @@ class Index:
         return map(self.module, self.layout.python)
 
     def find_class(self, key: str) -> ClassInfo | None:
+        if (known := self._classes.get(key)) is not None:
+            self.memo.read(known.path)
+            return known
         path, _, qualname = key.partition("::")
         if path not in self.memo.bits:
             return None
         found: Scope | Binding | None = self.module(path)
         for name in qualname.split("."):
             found = found.names.get(name) if isinstance(found, Scope) else None
-        return found if isinstance(found, ClassInfo) else None
+        return self._classes.setdefault(key, found) if isinstance(found, ClassInfo) else None
 
     # Names
 
@@ -74,7 +78,12 @@ class Index:
         if isinstance(scope, ClassInfo) and name in scope.names:
             return self._bound(scope, scope.names[name])
         module = scope.module
-        return self.memo.get((module, name), lambda: self._global(module, name), None)
+        known = self.memo.results.get((module, name))
+        if known is None:
+            return self.memo.get((module, name), lambda: self._global(module, name), None)
+        self.memo.reads |= known[1]
+        symbol: Symbol | None = known[0]
+        return symbol
 
     def _global(self, module: ModuleInfo, name: str) -> Symbol | None:
         pending, seen, library = [module], {module}, None
@@ -156,7 +165,7 @@ class Index:
             value = variable.value
             if isinstance(value, facts.Call):
                 return self.loaded_class(variable.scope, value, variable.index) or variable
-            if isinstance(value, facts.Name | facts.Attribute) and variable.index is None:
+            if isinstance(value, (facts.Name, facts.Attribute)) and variable.index is None:
                 return self.resolve(variable.scope, value) or variable
             return variable
 
@@ -200,7 +209,7 @@ class Index:
             return node.value
         if isinstance(node, facts.Display):
             return tuple(self.constant(scope, item) for item in node.items)
-        if isinstance(node, facts.Name | facts.Attribute):
+        if isinstance(node, (facts.Name, facts.Attribute)):
             found = self.resolve(scope, node)
             if isinstance(found, Variable) and found.index is None:
                 return self.memo.get(
@@ -245,7 +254,7 @@ class Index:
             base = self.resolve(base.scope, base.value.func)  # `Base = declarative_base()`
         elif base is None and isinstance(node, facts.Call):
             base = self.resolve(cls.outer, node.func)
-        return base if isinstance(base, ClassInfo | External) else UNRESOLVED
+        return base if isinstance(base, (ClassInfo, External)) else UNRESOLVED
 
     def ancestors(self, cls: ClassInfo) -> list[ClassInfo]:
         return [base for base in self.mro(cls) if isinstance(base, ClassInfo)]
@@ -263,6 +272,10 @@ class Index:
 
     def member(self, cls: ClassInfo, name: str, after: ClassInfo | None = None) -> Member | None:
         """What the project's classes define under that name; `after` is as for `super()`."""
+        key = cls, name, after
+        return self.memo.get(key, lambda: self._member(cls, name, after), None)
+
+    def _member(self, cls: ClassInfo, name: str, after: ClassInfo | None) -> Member | None:
         order = self.mro(cls)
         if after is not None:
             order = order[order.index(after) + 1 :] if after in order else self.mro(after)[1:]

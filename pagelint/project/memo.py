@@ -19,7 +19,7 @@ class Memo:
     def __init__(self, paths: Sequence[str]) -> None:
         self.bits = {path: 1 << index for index, path in enumerate(paths)}
         self.reads = 0
-        self._results: dict[Hashable, tuple[Any, int]] = {}
+        self.results: dict[Hashable, tuple[Any, int]] = {}
         self._open: dict[Hashable, int] = {}
         self._cycle = _NO_CYCLE
 
@@ -31,7 +31,7 @@ class Memo:
         return [match.start() for match in re.finditer("1", f"{self.reads:b}"[::-1])]
 
     def get(self, key: Hashable, compute: Callable[[], T], in_cycle: U) -> T | U:
-        known = self._results.get(key)
+        known = self.results.get(key)
         if known is not None:
             self.reads |= known[1]
             result: T = known[0]
@@ -45,7 +45,7 @@ class Memo:
         finally:
             del self._open[key]
         if sound:
-            self._results[key] = result, reads
+            self.results[key] = result, reads
         return result
 
     def measure(self, compute: Callable[[], T], level: int | None = None) -> tuple[T, int, bool]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 from pagelint.source import facts
 from pagelint.source.codec import stored
@@ -32,7 +32,12 @@ class External:
     @property
     def name(self) -> str:
         """Package and last name ("django.Count"), which is the same by any import path."""
-        return f"{self.dotted.partition('.')[0]}.{self.dotted.rpartition('.')[2]}"
+        return _short_name(self.dotted)
+
+
+@cache
+def _short_name(dotted: str) -> str:
+    return f"{dotted.partition('.')[0]}.{dotted.rpartition('.')[2]}"
 
 
 @dataclass(slots=True, unsafe_hash=True)

@@ -87,6 +87,29 @@ def _dumps(value: object) -> str:
     return "".join([_encode(records), "\n", *lazy])
 
 
+def dumps_shared(value: object) -> str:
+    """As `dumps`, for values that compare by content: equal parts are stored, and loaded, once."""
+    places: dict[tuple[Any, ...], int] = {}
+    known: dict[int, tuple[int]] = {}
+    alive = []
+
+    def place(item: Any) -> tuple[int]:
+        if id(item) not in known:
+            alive.append(item)  # an id may be given anew once its object is gone
+            name, read = (_TUPLE, tuple) if type(item) is tuple else _READERS[type(item)]
+            parts = [
+                p if type(p) in _SCALARS or (type(p) is tuple and not p) else place(p)
+                for p in read(item)
+            ]
+            # Records are counted from the end, as what they hold must come after them.
+            known[id(item)] = (-1 - places.setdefault((*parts, name), len(places)),)
+        return known[id(item)]
+
+    with room_to_recurse():
+        place((value,))
+    return _encode(list(places)[::-1]) + "\n"
+
+
 def loads(text: str) -> Any:
     records = json.loads(text[: text.index("\n")])
     end = len(text)

@@ -33,7 +33,11 @@ def _gather(value: Any, bodies: bool, found: list[Node]) -> None:
 def _children(node: Node, bodies: bool) -> list[Node]:
     found: list[Node] = []
     for name in _FIELDS[type(node)]:
-        _gather(getattr(node, name), bodies, found)
+        value = getattr(node, name)
+        if isinstance(value, Node):
+            found.append(value)
+        elif value:
+            _gather(value, bodies, found)
     return found
 
 
