@@ -74,6 +74,10 @@ class Feeds:
         for node in walk([base.node for base in index.ancestors(cls)], bodies=True):
             if isinstance(node, facts.Attribute) and node.name in RESHAPING:
                 require("queryset" not in {_word(inner) for inner in walk([node.value])})
+            # The view may list something else than what its `get_queryset` gives.
+            targets = [last_name(target) for target in getattr(node, "targets", ())]
+            is_given = isinstance(node, facts.Keyword) and node.name == "object_list"
+            require(not is_given and "object_list" not in targets)
         require(not any(index.member(cls, name) for name in ("get_changelist", "get_table_data")))
         own = cls.names.get("get_queryset")
         if isinstance(own, FunctionInfo):
@@ -96,7 +100,8 @@ class Feeds:
             cls = _root_class(self.evidence, seen)
             classes = [place_of(self.evidence, base) for base in index.ancestors(cls)]
             values = [value for spot in classes for value in _given(spot, name)]
-            if not values:
+            is_list = any("List" in base for base in index.library_bases(cls))
+            if not values or (is_list and name in _list_names(self.evidence, cls, self.model)):
                 require(name in _list_names(self.evidence, cls, self.model))
                 self._add_view(cls)
         self._started += values

@@ -211,6 +211,9 @@ def load_with_rows(spelling: Counting, case: Case[Any], model: str, relation: st
         require(not any(step.generic or step.loading != "lazy" for step in path[-1:]))
         require(not any(_has(query.eager, path) for query in feeds.queries))
         check_unwritten(case, path[-1].target)
+        # A load that is there already, and did not help, would not help a second time.
+        there = re.compile(rf"(?:load|related)\([^()]*\b{_spelled(path)}['\")]")
+        require(not any(there.search(anchor.statement.text) for anchor in feeds.anchors))
         spelling.load_eagerly(draft, case, feeds, path)
 
     start = loop.query.model if path and loop and loop.query else model
@@ -234,7 +237,9 @@ def _path_to(case: Case[Any], model: str, relation: str) -> list[Relation]:
         loaded = {load.relation: load.nested for load in loads if not load.attribute}
         for name, step in relations.items():
             is_said = said.count(name) > [*(one.name for one in path), relation].count(name)
-            if not step.many and (name in loaded or is_said):
+            # Code that climbs a tree would otherwise get one more step in every round.
+            is_new = name != relation and step not in path
+            if not step.many and ((name in loaded and is_new) or is_said):
                 yield from ways(step.target, loaded.get(name, ()), [*path, step])
 
     said = re.findall(r"\w+", case.evidence.text(case.site))
@@ -251,6 +256,11 @@ def _path_to(case: Case[Any], model: str, relation: str) -> list[Relation]:
             if isinstance(target, facts.Name) and path_of(first.node) != target.id:
                 return found[0] if len(found[0]) > 1 else []
     return found[0] if found else []
+
+
+def _spelled(path: list[Relation]) -> str:
+    """A pattern for the path in any ORM's words."""
+    return r"(?:__|\)\.\w+\(\w+\.)".join(step.query_name or step.name for step in path)
 
 
 def _has(loads: tuple[Eager, ...], path: list[Relation]) -> bool:

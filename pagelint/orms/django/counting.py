@@ -56,7 +56,10 @@ class DjangoCounting(Counting):
             return call(".annotate", f"{name}={value}")
 
         reader.read(draft, name, or_count=listing.check_reach(reader, feeds))
-        _extend(draft, feeds, annotation)
+        for anchor in feeds.anchors:
+            draft.append(anchor, annotation(anchor, not anchor.functions))
+        for view in feeds.views:
+            _extend_view(draft, feeds, view, annotation)
 
     def counts_with_rows(self, case: Case[Count]) -> str:
         return sketches.counts(case)
@@ -73,11 +76,20 @@ class DjangoCounting(Counting):
         for site in (*sites, *(loop.site for loop in feeds.loops)):
             if site.path.endswith(".py"):
                 require(not re.search(clash, _scope_text(draft, site)))
-        _extend(draft, feeds, lambda place, _: _eager(path, lambda s: draft.string(place, s)))
+        # The admin joins in what its columns need, but only if the query joins nothing yet.
+        apart = any(loop.kind == "admin" for loop in feeds.loops)
+
+        def trailer(place: Spot, is_early: bool) -> str:
+            return _eager(path, lambda lookup: draft.string(place, lookup), apart)
+
+        for anchor in feeds.anchors:
+            _add_load(draft, anchor, trailer(anchor, False))
+        for view in feeds.views:
+            _extend_view(draft, feeds, view, trailer)
 
     def eager_code(self, case: Case[Any], model: str, path: list[Relation]) -> tuple[str, str]:
-        trailer = _eager(path, '"{}"'.format)
         loop = case.event.loop
+        trailer = _eager(path, '"{}"'.format, loop is not None and loop.kind == "admin")
         if loop and loop.query and loop.query.model != model:
             return trailer[1:], f"{case.evidence.schema[model].name or 'Model'}.objects{trailer}"
         return trailer[1:], listing.rows_text(case, "{}.objects") + trailer
@@ -97,8 +109,8 @@ class DjangoCounting(Counting):
         return Advice(f"Compute {evidence.quote(site)} in a `Subquery` of its own", fix)
 
 
-def _eager(path: list[Relation], string: Callable[[str], str]) -> str:
-    if any(step.many or step.generic for step in path):
+def _eager(path: list[Relation], string: Callable[[str], str], apart: bool = False) -> str:
+    if apart or any(step.many or step.generic for step in path):
         return f".prefetch_related({string('__'.join(step.name for step in path))})"
     return f".select_related({string('__'.join(step.query_name or step.name for step in path))})"
 
@@ -111,11 +123,17 @@ def _scope_text(draft: Draft, site: Site) -> str:
     return spot.source[body[0].start : body[-1].end]
 
 
-def _extend(draft: Draft, feeds: Feeds, trailer: Trailer) -> None:
-    for anchor in feeds.anchors:
-        draft.append(anchor, trailer(anchor, not anchor.functions))
-    for view in feeds.views:
-        _extend_view(draft, feeds, view, trailer)
+def _add_load(draft: Draft, anchor: Spot, trailer: str) -> None:
+    """As one more argument, if the chain ends in a short call of the same method."""
+    name, _, lookup = trailer[1:-1].partition("(")
+    node, method = anchor.node, anchor.method_call
+    if method and method[1] == name and isinstance(node, facts.Call) and node.args:
+        end = node.args[-1].end
+        width = end - spots.line_start(anchor.source, end) + len(lookup)
+        if isinstance(node.args[-1], facts.Constant) and node.args[-1].value and width < 86:
+            draft.edit(Site(anchor.site.path, end, end), f", {lookup}")
+            return
+    draft.append(anchor, trailer)
 
 
 def _extend_view(draft: Draft, feeds: Feeds, view: ClassInfo, trailer: Trailer) -> None:
