@@ -59,7 +59,7 @@ class Tracer:
             return [spot]
         require(isinstance(node, facts.Call))
         function = tracing.callee(self.evidence, spot, self.queries[0].model)
-        if function is None or function.is_cached:
+        if function is None:
             raise Unfixable
         self.is_private = False
         return self.all(tracing.returned(self.evidence, function))

@@ -13,7 +13,7 @@ from pagelint.fixes.draft import require
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.events import Loop
 from pagelint.flow.reads import Preload
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable, keyword, last_name
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Site, Variable, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
 
@@ -44,8 +44,9 @@ class Feeds:
         self.tracer = Tracer(spelling, evidence, case.group, self.queries)
         # The views whose `get_queryset` is the library's own.
         self.views: list[ClassInfo] = []
+        # All the views whose `get_queryset` yields the rows.
+        self.traced: list[ClassInfo] = []
         self._started: list[Spot] = []
-        self._traced: list[ClassInfo] = []
         for seen, loop in zip(case.group, self.loops, strict=True):
             self._add(seen, loop)
         self.anchors = self.tracer.all(self._started)
@@ -67,9 +68,9 @@ class Feeds:
             self._add_view(cls)
 
     def _add_view(self, cls: ClassInfo) -> None:
-        if cls in self._traced:
+        if cls in self.traced:
             return
-        self._traced.append(cls)
+        self.traced.append(cls)
         index = self.evidence.index
         for node in walk([base.node for base in index.ancestors(cls)], bodies=True):
             if isinstance(node, facts.Attribute) and node.name in RESHAPING:
@@ -136,23 +137,27 @@ class Feeds:
         if all(loop.kind == "admin" for loop in self.loops):
             require(roots == [cls])
             return False
+        # The loops that go over this class's own rows, and not over an outer serializer's.
+        direct: set[Site] = set()
         for use in references.uses(evidence, cls.name):
             if not _means(evidence, use, cls):
                 continue
-            call, owner = use.parent.node if use.parent else None, tracing.class_of(evidence, use)
-            is_called = isinstance(call, facts.Call) and call.func is use.node
-            if use.parent and is_called and use.functions:
-                assert isinstance(call, facts.Call)
-                if not any(use.parent.site.holds(loop.site) for loop in self.loops):
-                    require(keyword(call, "many") is None and self.loops[0].kind == "serializer")
-                    found = True
-            elif owner is not None and not is_called and _names_serializer(use):
+            holder, owner = use.parent, tracing.class_of(evidence, use)
+            if holder and isinstance(holder.node, facts.Call) and holder.node.func is use.node:
+                own = {loop.site for loop in self.loops if holder.site.holds(loop.site)}
+                is_single = keyword(holder.node, "many") is None
+                require(own or (is_single and self.loops[0].kind == "serializer"))
+                direct |= own
+                found |= not own
+            else:
+                require(owner and _names_serializer(use))
+                assert owner is not None
                 lists = any("List" in name for name in evidence.index.library_bases(owner))
                 require(owner in roots or not (lists or _is_viewset(evidence, owner)))
-                found |= owner not in self._traced or _may_write(evidence, owner)
-            else:
-                require(isinstance(call, facts.Call) and keyword(call, "many") is None)
-                found = True
+                pairs = zip(self.case.group, self.loops, strict=True)
+                direct |= {loop.site for seen, loop in pairs if _class_key(seen) == owner.key}
+                found |= owner not in self.traced or _may_write(evidence, owner)
+        require(direct.issuperset(loop.site for loop in self.loops))
         return found
 
     def _roots(self) -> list[ClassInfo]:
@@ -165,7 +170,7 @@ class Feeds:
             for use in references.uses(self.evidence, cls.name):
                 heir = use.parent.node if use.parent else None
                 if isinstance(heir, facts.Class) and _means(self.evidence, use, cls):
-                    require(tracing.class_of(self.evidence, use) in self._traced)
+                    require(tracing.class_of(self.evidence, use) in self.traced)
 
 
 def is_bound(name: Spot) -> bool:

@@ -16,22 +16,17 @@ from pagelint.fixes.feeds import Feeds
 from pagelint.fixes.moving import conditions_in
 from pagelint.fixes.readers import Reader
 from pagelint.fixes.spots import Unfixable
+from pagelint.fixes.staleness import check_single_rows, check_unwritten
 from pagelint.flow.query import ROW, Eager
 from pagelint.flow.reads import Count
 from pagelint.flow.syntax import path_of
-from pagelint.flow.writes import Write
 from pagelint.project.schema import Relation, snake_case
-from pagelint.project.symbols import last_name
 from pagelint.source import facts
 
 if TYPE_CHECKING:
     from pagelint.fixes.counting import Counting
 
 COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
-_WRITING = re.compile(
-    r"a?(save|create|delete|update|add|remove|clear|set|bulk|move|merge|commit|get_or_create)"
-    r"(_(?!columns)|$)"
-)
 
 
 def count_with_rows(spelling: Counting, case: Case[Count]) -> Advice:
@@ -107,46 +102,6 @@ def _check_countable(case: Case[Count], feeds: Feeds) -> None:
         require(not query.distinct and not query.opaque)
 
 
-def check_unwritten(case: Case[Any], model: str) -> None:
-    """What is fetched ahead would miss the rows that the code writes meanwhile."""
-    schema = case.evidence.schema
-    links = {relation.through for relation in schema[model].relations.values()}
-    for seen in case.group:
-        for event in seen.trace.events:
-            if isinstance(event.action, Write):
-                written = schema[event.action.model]
-                is_other = written.key in schema.models and written.key not in (model, *links)
-                require(is_other and model not in written.bases and event.action.op != "delete")
-    # The analysis does not keep every write, so the loop's own words are read too.
-    with suppress(Unfixable):
-        site = spots.find(case.evidence.index, case.site)
-        loop = site.statement
-        with suppress(Unfixable):
-            loop = readers.loop_around(case, site).statement
-        if not any(_may_write(spot, model, case) for spot in variables.below(loop)):
-            return
-    require(not case.site.path.endswith(".py"))
-
-
-def _may_write(spot: spots.Spot, model: str, case: Case[Any]) -> bool:
-    if not isinstance(spot.node, facts.Call) or not _WRITING.match(last_name(spot.node)):
-        return False
-    call = spot.method_call
-    if call is None or not isinstance(call[0].node, facts.Name) or not spot.functions:
-        return last_name(spot.node) != "set" or call is not None
-    binders = [bound.node for bound in variables.reaching(spot, call[0].node.id)]
-    loop = case.event.loop
-    if call[1] == "save" and loop and loop.query and loop.query.model != model:
-        iterables = [getattr(node, "iterable", None) for node in binders]
-        return not all(node and spot.module.site(node) == loop.site for node in iterables)
-    return not binders or not all(_is_container(getattr(node, "value", None)) for node in binders)
-
-
-def _is_container(node: facts.Node | None) -> bool:
-    literal = isinstance(node, facts.Display | facts.Dictionary | facts.Comprehension)
-    return literal or (isinstance(node, facts.Call) and last_name(node) in ("set", "dict", "list"))
-
-
 def count_name(case: Case[Any]) -> str:
     """A name for the number, such as "closed_topic_count"."""
     query = case.query
@@ -196,7 +151,10 @@ def check_reach(reader: Reader, feeds: Feeds) -> bool:
     feeds.check_callers()
     if not reader.spot.site.path.endswith(".py"):
         feeds.check_template()
-    return reader.owner is not None and feeds.has_single_rows(reader.owner)
+    if reader.owner is None or not feeds.has_single_rows(reader.owner):
+        return False
+    check_single_rows(feeds.case, [*feeds.traced, reader.owner])
+    return True
 
 
 def load_with_rows(spelling: Counting, case: Case[Any], model: str, relation: str) -> Advice:
@@ -252,7 +210,8 @@ def _path_to(case: Case[Any], model: str, relation: str) -> list[Relation]:
         spot = spots.find(case.evidence.index, case.site)
         if loop.kind == "loop" and case.event.in_loop == 1 and found:
             target = getattr(readers.loop_around(case, spot).node, "target", spot.node)
-            first = list(spot.links())[-1]
+            asked = spot.child(spot.node.value) if isinstance(spot.node, facts.Await) else spot
+            first = list(asked.links())[-1]
             if isinstance(target, facts.Name) and path_of(first.node) != target.id:
                 return found[0] if len(found[0]) > 1 else []
     return found[0] if found else []

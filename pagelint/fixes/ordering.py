@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _SORT_CALLS = {"asc", "desc", "nulls_first", "nulls_last", "nullsfirst", "nullslast", "F", "text"}
 _SORT_CALLS |= {"Lower", "Upper", "lower", "upper", "random", "col"}
+_COUNTING = {"count", "acount", "scalar", "scalars", "execute", "exec", "one", "first", "fetch_val"}
 _PLAIN_COUNT = {"select", "query", "select_from", "scalar", "count", "execute", "exec", "label"}
 
 
@@ -137,6 +138,8 @@ def _level(case: Case[Count], place: Spot, everyone: list[Seen[Count]]) -> Level
     evidence, queries = case.evidence, [seen.action.query for seen in everyone]
     if any(map(is_untouchable, queries)) or any(s.action.order == "needed" for s in everyone):
         return "shown"
+    if len({query.orm for query in queries}) > 1:
+        return "shown"
     picks = any(query.sliced or query.distinct == "on" for query in queries)
     if not _serves_count_alone(case, picks) or (picks and any(s.action.mixed for s in everyone)):
         return "shown"
@@ -165,7 +168,9 @@ def _serves_count_alone(case: Case[Count], picks: bool) -> bool:
     wrapper = subject.parent.parent if subject.parent else None
     call = wrapper and wrapper.method_call
     if not wrapper or not call or call[1] not in ("subquery", "alias", "cte"):
-        return True
+        # A paginator counts the very query that it takes its page from.
+        count = spots.find(case.evidence.index, case.event.site)
+        return last_name(count.node) in _COUNTING and count.site.holds(subject.site)
     users = [wrapper]
     holder = wrapper.statement.node
     if isinstance(holder, facts.Assign) and holder.value is wrapper.node:

@@ -150,8 +150,9 @@ def _python_row(case: Case[Any], spot: Spot) -> tuple[str, ClassInfo | None]:
         return row, None
     owner, method = tracing.class_of(case.evidence, spot), spot.functions[-1]
     names_given = [parameter.name for parameter in method.parameters[1:]]
-    require(owner and (len(names_given) == 1 or "record" in names_given))
-    row = "record" if "record" in names_given else names_given[0]
+    is_table = any(seen.event.loop and seen.event.loop.kind == "table" for seen in case.group)
+    require(owner and ("record" in names_given if is_table else len(names_given) == 1))
+    row = "record" if is_table else names_given[0]
     require(len(variables.mentions(spot, row)[1]) == 1 and len(spot.functions) == 1)
     return row, owner
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from pagelint.fixes import spots
@@ -15,8 +16,28 @@ if TYPE_CHECKING:
     from pagelint.rules.evidence import Evidence, Seen
 
 
-def occurrences(evidence: Evidence, word: str) -> Iterator[Site]:
+def _known(evidence: Evidence) -> dict[str, list[Site]]:
+    return {}
+
+
+def occurrences(evidence: Evidence, word: str) -> list[Site]:
     """Each place where the text stands as a whole word, in Python files and templates."""
+    known = evidence.derived(_known)
+    if word not in known:
+        known[word] = list(_search(evidence, word))
+    return known[word]
+
+
+def definitions(evidence: Evidence, name: str) -> Iterator[Spot]:
+    """The project's functions and methods of that name."""
+    for site in occurrences(evidence, f"def {name}"):
+        with suppress(Unfixable):
+            spot = spots.around(evidence.index, site)
+            if isinstance(spot.node, facts.Function) and spot.node.name == name:
+                yield spot
+
+
+def _search(evidence: Evidence, word: str) -> Iterator[Site]:
     sources = evidence.index.sources
     pattern = re.compile(rf"{re.escape(word)}(?!\w)")
     for path in sources.paths:

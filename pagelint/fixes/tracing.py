@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pagelint.fixes import spots, variables
+from pagelint.fixes import references, spots, variables
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.query import Query
 from pagelint.project.symbols import ClassInfo, FunctionInfo, last_name
@@ -41,6 +41,10 @@ def callee(evidence: Evidence, call: Spot, model: str) -> FunctionInfo | None:
     cls = class_of(evidence, call)
     if method and cls and method[0].text in ("self", "cls"):
         found = index.member(cls, method[1])
+        for other in references.definitions(evidence, method[1]):
+            heir = class_of(evidence, other)
+            if heir and heir is not cls and cls in index.mro(heir):
+                raise Unfixable  # which of them runs depends on the object
     elif method and cls and last_name(method[0].node) == "super":
         found = index.member(cls, method[1], after=cls)
     elif method and not isinstance(found, FunctionInfo):
@@ -51,6 +55,8 @@ def callee(evidence: Evidence, call: Spot, model: str) -> FunctionInfo | None:
 
 def returned(evidence: Evidence, function: FunctionInfo) -> list[Spot]:
     """What a function returns."""
+    if function.decorators - {"staticmethod", "classmethod", "override"}:
+        raise Unfixable
     definition = spots.find(evidence.index, function.site)
     found = []
     for spot in variables.below(definition):
@@ -66,6 +72,13 @@ def returned(evidence: Evidence, function: FunctionInfo) -> list[Spot]:
     if not found:
         raise Unfixable
     return found
+
+
+def _is_namesake(evidence: Evidence, name: str) -> bool:
+    """Whether something other than a query, such as a repository, has a method of that name."""
+    queries = {key for model in evidence.schema.models.values() for key in model.query_classes}
+    owners = (class_of(evidence, spot) for spot in references.definitions(evidence, name))
+    return any(owner is None or owner.key not in queries for owner in owners)
 
 
 def is_query(
@@ -87,10 +100,12 @@ def is_query(
         if isinstance(node, facts.Name):
             return all_are([variables.assigned(b) for b in variables.reaching(spot, node.id)])
         if call and call[1] in spelling.deriving and call[0].text not in ("self", "super()"):
-            return True
+            is_plain = any(spot.site in (q.site, q.order_site) for q in queries)
+            is_plain |= any(link.site == q.origin for link in spot.links() for q in queries)
+            return is_plain or not _is_namesake(evidence, call[1]) or all_are([call[0]])
         if isinstance(node, facts.Call):
             if (function := callee(evidence, spot, queries[0].model)) is not None:
-                return not function.is_cached and all_are(returned(evidence, function))
+                return not function.node.is_async and all_are(returned(evidence, function))
             if call and call[1] in (*spelling.deriving, "get_queryset"):
                 return True
     except Unfixable:

@@ -150,3 +150,21 @@ def test_only_an_order_in_the_counts_own_expression_is_dead():
     """
     assert_marks(project("django", code), "PGL111")
     assert_marks(project("sqlalchemy", "session.query(Topic).order_by(Topic.id).count()"), "PGL111")
+
+
+def test_distinct_on_counts_the_same_without_its_order():
+    code = "return Topic.objects.order_by('forum_id', '-views').distinct('forum_id').count()"
+    fixed = fix(project("django", code), "PGL102", unsafe=False)
+    assert ".distinct('forum_id').order_by().count()" in fixed.files["app/code.py"]
+    if ON_POSTGRES:  # SQLite has no DISTINCT ON
+        assert same("django", code, "PGL102", "safe").after.result == 3
+
+
+def test_a_paginator_keeps_the_order_of_its_rows():
+    code = """
+    from django.core.paginator import Paginator
+    pages = Paginator(Topic.objects.order_by("-id")[:5], 2)
+    return pages.count, list(pages.page(1))
+    """
+    files = project("django", code)
+    assert fix(files, "PGL102,PGL111").files == files

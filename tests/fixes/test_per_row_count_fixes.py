@@ -407,3 +407,76 @@ def test_a_stored_counter_is_read(count):
 def test_a_check_of_the_counter_still_counts():
     proof = applied("django", OVER_BOARDS.format("b.posts.count() - b.post_total"), BOARDS)
     assert "COUNT" in proof.after.sql[0]
+
+
+def test_a_view_that_changes_the_count_of_one_row_is_left():
+    action = """queryset = Forum.objects.all()
+
+    def post(self, request):
+        forum = self.get_object()
+        forum.topics.create()
+        return ForumSerializer(forum).data"""
+    more = {"app/serializers.py": SERIALIZER.format(**METHOD)}
+    assert "Subquery" in shown("django", API.format(**VIEWSET | {"query": action}), "PGL101", more)
+
+
+def test_a_nested_serializer_is_not_given_the_outer_rows_count():
+    code = """
+    from rest_framework import serializers
+
+    class Inner(serializers.Serializer):
+        total = serializers.SerializerMethodField()
+
+        def get_total(self, forum):
+            return Member.objects.filter(forum=forum).count()
+
+    class Outer(serializers.Serializer):
+        forum = Inner()
+
+    def run():
+        return Outer(Topic.objects.all(), many=True).data
+    """
+    assert "Subquery" in shown("django", code, "PGL101")
+
+
+def test_a_table_column():
+    code = """
+    import django_tables2 as tables
+
+    class Forums(tables.Table):
+        name = tables.Column()
+
+        def render_name(self, value, record):
+            return value, record.topics.count()
+
+    def run():
+        return [list(row) for row in Forums(Forum.objects.all()).rows]
+    """
+    applied("django", code)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "class Store:\n    def all(self):\n        return list(Forum.objects.all())\n"
+        "def run():\n    return [f.topics.count() for f in Store().all()]",
+        "async def forums():\n    return Forum.objects.all()\n"
+        "async def run():\n    return [await f.topics.acount() async for f in await forums()]",
+    ],
+)
+def test_what_only_looks_like_a_query_is_not_added_to(source):
+    files = project("django", source)
+    runs = [run_once("django", one, "app.code.run") for one in (files, fix(files, "PGL101").files)]
+    assert runs[0].result == runs[1].result == [1, 2, 0, 5]
+
+
+def test_nested_loops_get_variables_of_their_own():
+    code = f"""
+    found = []
+    for f in {SA_FORUMS}:
+        for g in session.query(Forum).filter(Forum.rank == 1).order_by(Forum.id):
+            found.append(g.topics.count())
+        found.append(f.topics.count())
+    return found
+    """
+    applied("sqlalchemy", code, queries=5)

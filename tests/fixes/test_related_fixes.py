@@ -2,7 +2,7 @@
 
 import pytest
 from count_projects import execute, project, same, shown
-from live import prove
+from live import fix, prove
 
 AGGREGATES = """
 from django.db.models import Count, Q, Sum
@@ -127,3 +127,18 @@ def test_a_relation_is_loaded_with_the_rows(orm, code, queries):
 )
 def test_an_eager_load_that_would_fail_or_go_stale_is_shown(code):
     assert "_related(" in shown("django", code, "PGL110")
+
+
+def test_a_climb_up_a_tree_is_loaded_one_step():
+    tree = """
+    from django.db import models
+
+    class Node(models.Model):
+        parent = models.ForeignKey("self", models.CASCADE, null=True)
+
+        def depth(self):
+            return 1 + self.parent.depth() if self.parent else 0
+    """
+    code = "from tree.models import Node\nreturn [node.depth() for node in Node.objects.all()]"
+    fixed = fix(project("django", code, {"tree/models.py": tree}), "PGL110")
+    assert 'Node.objects.all().select_related("parent")]' in fixed.files["app/code.py"]

@@ -49,7 +49,11 @@ def _is_local(case: Case[Count], reader: Reader, feeds: Feeds) -> bool:
 def _as_column(draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
     loop = readers.loop_around(case, reader.spot)
     assert isinstance(loop.node, facts.For | facts.Clause)
-    target, name = loop.child(loop.node.target), draft.fresh(reader.spot, listing.count_name(case))
+    # An outer loop may be given a variable for the same relation in this very round.
+    loops = [one for one in reader.spot.upwards() if isinstance(one.node, facts.For)]
+    loops += [one for one in reader.spot.upwards() for _ in getattr(one.node, "clauses", ())]
+    wanted = f"{reader.row}_" * (len(loops) > 1) + listing.count_name(case)
+    target, name = loop.child(loop.node.target), draft.fresh(reader.spot, wanted)
     last = target.node.items[-1] if isinstance(target.node, facts.Display) else target.node
     width = len(target.node.items) if isinstance(target.node, facts.Display) else 1
     for query in feeds.queries:
