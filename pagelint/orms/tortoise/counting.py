@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from pagelint.findings import Level
-from pagelint.fixes import listing, measuring, ordering
+from pagelint.fixes import measuring, ordering
 from pagelint.fixes.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counting import Counting, shown
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.feeds import Feeds
 from pagelint.fixes.spots import Spot
+from pagelint.fixes.staleness import check_unwritten
 from pagelint.flow.query import Annotation
 from pagelint.flow.reads import Aggregate, Count, LazyLoad, Measure, Read
 from pagelint.orms import batching
@@ -58,7 +59,7 @@ def _present(draft: Draft, batch: Batch) -> str:
 
 def _read_fetched(draft: Draft, case: Case[Read]) -> None:
     """`await row.items.all()` becomes `list(row.items)`."""
-    listing.check_unwritten(case, case.query.model)
+    check_unwritten(case, case.query.model)
     use, parent = draft.at(case.event.site), case.query.parent
     relation = draft.at(parent.site if parent else None)
     require(use.site.holds(relation.site) and isinstance(relation.node, facts.Attribute))
