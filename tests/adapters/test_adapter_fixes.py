@@ -92,6 +92,7 @@ ONE_QUERY_FOR_ALL = [
     ("peewee", "PGL110", f"[(row.forum.name, row.author.name, row.id) {EACH_TOPIC}]", 1),
     ("tortoise", "PGL110", f"[(await row.owner).name {AWAITED}]", 1),
     ("tortoise", "PGL110", f"[[t.title async for t in row.topics] {AWAITED}]", 2),
+    ("tortoise", "PGL110", f"[[t.title for t in await row.topics.all()] {AWAITED}]", 2),
     ("tortoise", "PGL110", f"[len(await row.topics) {AWAITED}.prefetch_related('topics')]", 2),
 ]
 
