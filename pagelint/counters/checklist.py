@@ -64,7 +64,7 @@ def meaning(evidence: Evidence, counter: Counter) -> str:
         text += f" {'through' if definition.link == 'path' else 'by'} `{definition.key}`"
     if definition.conditions:
         text += f" where {' and '.join(map(spelled, definition.conditions))}"
-    why = doubt(evidence.schema, counter, definition)
+    why = doubt(counter, definition)
     return f"{text} (not certain: {why})" if why else text
 
 

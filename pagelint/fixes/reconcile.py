@@ -124,7 +124,7 @@ def _certain(evidence: Evidence, counter: Counter) -> Definition:
     definition, parent = counter.definition, evidence.schema[counter.model]
     if definition is None:
         raise RefusedError("it is a tally: no rows are seen to stand behind it")
-    if why := doubt(evidence.schema, counter, definition):
+    if why := doubt(counter, definition):
         raise RefusedError(why)
     if counter.field not in parent.fields:
         raise RefusedError("its column is not in sight")

@@ -6,9 +6,11 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from pagelint.counters.inference import counters
 from pagelint.indexes.declared import indexes_of, keys_of
 from pagelint.indexes.sorts import Sort, sorts
 from pagelint.project.schema import Model, TableIndex
+from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
     from pagelint.rules.evidence import Evidence
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 _SEARCH = re.compile(
     r"order|sort|filter|where|exclude|having|latest|earliest|list_display|\bQ\(|\bM(ax|in)\(", re.I
 )
+_WORD = re.compile(r"\w+")
 _REACH = 160
 
 
@@ -34,31 +37,40 @@ class Use:
 
 
 def use_of(evidence: Evidence, model: Model, field: str) -> Use:
-    own = [i for i in indexes_of(evidence, model) if field in keys_of(i)]
-    on_table = [sort for sort in evidence.derived(sorts) if sort.model is model]
+    own = [index for index in indexes_of(evidence, model) if field in keys_of(index)]
+    on_table = evidence.derived(_sorts_by_model).get(model.key, [])
     leading = [sort for sort in on_table if sort.keys[0].column == field]
-    searched = any(key.column == field for sort in on_table for key in sort.keys)
-    searched = searched or field in (name.lstrip("-") for name in model.ordering)
-    unserved = [sort for sort in leading if sort.is_costly(evidence)]
-    return Use(own, unserved, searched or _is_mentioned(evidence, model, field, own))
-
-
-def _is_mentioned(evidence: Evidence, model: Model, field: str, own: list[TableIndex]) -> bool:
-    """Whether the name stands anywhere near a word for a search or a sort."""
     declared = [site for site in (model.fields[field].site, *(i.site for i in own)) if site]
-    name = re.compile(rf"(?:\b|(?<=__)){re.escape(field)}(?:\b|__)")
+    mentions = evidence.derived(_mentions).get(field, ())
+    searched = (
+        any(key.column == field for sort in on_table for key in sort.keys)
+        or field in (name.lstrip("-") for name in model.ordering)
+        or any(not any(site.holds(mention) for site in declared) for mention in mentions)
+    )
+    return Use(own, [sort for sort in leading if sort.is_costly(evidence)], searched)
+
+
+def _sorts_by_model(evidence: Evidence) -> dict[str, list[Sort]]:
+    found: dict[str, list[Sort]] = {}
+    for sort in evidence.derived(sorts):
+        found.setdefault(sort.model.key, []).append(sort)
+    return found
+
+
+def _mentions(evidence: Evidence) -> dict[str, list[Site]]:
+    """Where each counter's name stands near a word for a search or a sort."""
+    names = {counter.field for counter in counters(evidence)}
+    found: dict[str, list[Site]] = {}
     for path in evidence.index.sources.paths:
-        text = evidence.index.sources.text(path).text
-        for match in name.finditer(text) if field in text and "migrations/" not in path else ():
-            start = match.start()
-            if any(site.path == path and site.start <= start < site.end for site in declared):
-                continue
-            if text[start - 2 : start] in ('"-', "'-") or match[0].endswith("__"):
-                return True
-            before = _statement_before(text, start)
-            if _SEARCH.search(before):
-                return True
-    return False
+        text = "" if "migrations/" in path else evidence.index.sources.text(path).text
+        present = not names.isdisjoint(_WORD.findall(text.replace("__", " ")))
+        for match in _WORD.finditer(text) if present else ():
+            parts, start = match[0].split("__"), match.start()
+            for name in names.intersection(parts):
+                looked_up = name != parts[-1] or text[start - 2 : start] in ('"-', "'-")
+                if looked_up or _SEARCH.search(_statement_before(text, start)):
+                    found.setdefault(name, []).append(Site(path, start, match.end()))
+    return found
 
 
 def _statement_before(text: str, start: int) -> str:

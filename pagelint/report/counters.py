@@ -34,7 +34,7 @@ def describe(evidence: Evidence, counter: Counter, root: Path) -> dict[str, Any]
             "key": definition.key or None,
             "summed": definition.summed or None,
             "conditions": [spelled(condition) for condition in definition.conditions],
-            "doubt": doubt(evidence.schema, counter, definition) or None,
+            "doubt": doubt(counter, definition) or None,
         },
         "checks": [
             {

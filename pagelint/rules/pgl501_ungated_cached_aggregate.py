@@ -11,6 +11,7 @@ from pagelint.rules.rule import Rule
 if TYPE_CHECKING:
     from pagelint.figures.scope import Verdict
     from pagelint.figures.served import Served
+    from pagelint.project.symbols import Site
     from pagelint.rules.evidence import Evidence
 
 
@@ -20,16 +21,15 @@ def check(evidence: Evidence) -> Iterator[Finding]:
 
     judged = [(one, judge(one, evidence.schema)) for one in evidence.derived(served)]
     wrong = {one.chain for one, verdict in judged if verdict.missing}
+    by_callee: dict[tuple[Site, ...], list[Verdict]] = {}
+    for one, verdict in judged:
+        by_callee.setdefault(one.chain[1:], []).append(verdict)
     for one, verdict in judged:
         chain = one.chain
         if not verdict.missing or any(chain[start:] in wrong for start in range(1, len(chain))):
             continue
         # A helper is right if each caller passes it nothing but what follows from the key.
-        callers = [
-            found
-            for other, found in judged
-            if len(other.chain) == len(chain) + 1 and other.chain[1:] == chain
-        ]
+        callers = by_callee.get(chain)
         if not callers or any(found.missing or not found.varies for found in callers):
             yield _finding(evidence, one, verdict)
 

@@ -13,7 +13,14 @@ if TYPE_CHECKING:
     from pagelint.figures.served import Served
     from pagelint.flow.caching import Figure
     from pagelint.project.symbols import Site
-    from pagelint.rules.evidence import Evidence
+    from pagelint.rules.evidence import Evidence, Seen
+
+
+def _by_shape(evidence: Evidence) -> dict[str, list[Seen[CacheWrite]]]:
+    found: dict[str, list[Seen[CacheWrite]]] = {}
+    for seen in evidence.in_context(CacheWrite):
+        found.setdefault(seen.action.shape, []).append(seen)
+    return found
 
 
 def _writers(evidence: Evidence, served: Served) -> dict[Site, list[Figure]]:
@@ -26,9 +33,9 @@ def _writers(evidence: Evidence, served: Served) -> dict[Site, list[Figure]]:
         for writer, figure in source.figures:
             found.setdefault(writer.event.site, []).append(figure)
     elif isinstance(source, CacheRead) and source.shape:
-        for seen in evidence.in_context(CacheWrite):
+        for seen in evidence.derived(_by_shape).get(source.shape, ()):
             own = served.write is not None and served.write.site == seen.event.site
-            if seen.action.shape == source.shape and not own:
+            if not own:
                 found.setdefault(seen.event.site, []).extend(seen.action.figures)
     return found
 
