@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
-from pagelint.fixes import spots, tracing, variables
+from pagelint.fixes import references, spots, tracing, variables
 from pagelint.fixes.draft import require
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.query import Query
-from pagelint.project.symbols import argument, last_name
+from pagelint.project.symbols import Site, argument, last_name
 from pagelint.source import facts
 
 if TYPE_CHECKING:
@@ -55,7 +56,10 @@ class Tracer:
         if (inner := self._under(spot)) is not None:
             self.passed.append(spot)
             return self.anchors(inner)
+        if (given := self._passed_in(spot)) is not None:
+            return self.anchors(given)
         if tracing.is_query(self.spelling, self.evidence, spot, self.queries):
+            self._check_model(spot)
             return [spot]
         require(isinstance(node, facts.Call))
         function = tracing.callee(self.evidence, spot, self.queries[0].model)
@@ -67,6 +71,44 @@ class Tracer:
     def all(self, starts: list[Spot]) -> list[Spot]:
         found = (anchor for start in starts for anchor in self.anchors(start))
         return list({anchor.site: anchor for anchor in found}.values())
+
+    def _passed_in(self, spot: Spot) -> Spot | None:
+        """The variable that a chain starts from, if a caller gives it: others give other models."""
+        first = spot
+        while (call := first.method_call) and call[1] in self.spelling.deriving:
+            require(call[1] not in RESHAPING)
+            first = call[0]
+        if first is spot or not isinstance(first.node, facts.Name) or not first.functions:
+            return None
+        self._steps += 1
+        require(self._steps < _MOST_STEPS)
+        for bound in variables.reaching(first, first.node.id):
+            if isinstance(bound.node, facts.Parameter):
+                return first
+            value = variables.assigned(bound)
+            if isinstance(value.node, facts.Name) or self._passed_in(value):
+                return first
+        return None
+
+    def _check_model(self, anchor: Spot) -> None:
+        """Code that is given its model, by a caller or a subclass, serves other models too."""
+        if not anchor.functions:
+            return
+        evidence, function = self.evidence, anchor.functions[-1]
+        last = function.body.get()[-1]
+        body = Site(anchor.site.path, function.start, last.end)
+        cls = tracing.class_of(evidence, anchor)
+        is_shared = (
+            cls and cls.key not in evidence.schema.models and references.heirs(evidence, cls)
+        )
+        for query in self.queries:
+            if body.holds(query.origin) and query.parent is None:
+                said = set(re.findall(r"\w+", evidence.text(query.origin)))
+                if evidence.schema[query.model].name not in said:
+                    given = {parameter.name for parameter in function.parameters}
+                    require(not is_shared and not said & given - {"self", "session"})
+            elif not body.holds(query.origin):
+                require(not is_shared)
 
     def _under(self, spot: Spot) -> Spot | None:
         """What gives the rows that this expression only passes on."""

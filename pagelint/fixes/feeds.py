@@ -51,6 +51,7 @@ class Feeds:
             self._add(seen, loop)
         self.anchors = self.tracer.all(self._started)
         require(self.anchors or self.views)
+        self._check_heirs(self.traced)
 
     def _add(self, seen: Seen[Any], loop: Loop) -> None:
         if not loop.site.path.endswith(".py"):
@@ -140,7 +141,7 @@ class Feeds:
         # The loops that go over this class's own rows, and not over an outer serializer's.
         direct: set[Site] = set()
         for use in references.uses(evidence, cls.name):
-            if not _means(evidence, use, cls):
+            if not references.means(evidence, use, cls):
                 continue
             holder, owner = use.parent, tracing.class_of(evidence, use)
             if holder and isinstance(holder.node, facts.Call) and holder.node.func is use.node:
@@ -167,10 +168,8 @@ class Feeds:
     def _check_heirs(self, classes: list[ClassInfo]) -> None:
         """A subclass may have a query of its own."""
         for cls in classes:
-            for use in references.uses(self.evidence, cls.name):
-                heir = use.parent.node if use.parent else None
-                if isinstance(heir, facts.Class) and _means(self.evidence, use, cls):
-                    require(tracing.class_of(self.evidence, use) in self.traced)
+            for use in references.heirs(self.evidence, cls):
+                require(tracing.class_of(self.evidence, use) in self.traced)
 
 
 def is_bound(name: Spot) -> bool:
@@ -229,15 +228,6 @@ def _list_names(evidence: Evidence, view: ClassInfo, model: str) -> tuple[object
     named = evidence.index.member(view, "context_object_name")
     own = evidence.index.constant(named.scope, named.value) if isinstance(named, Variable) else None
     return *_LIST_NAMES, own or f"{evidence.schema[model].name.lower()}_list"
-
-
-def _means(evidence: Evidence, use: Spot, cls: ClassInfo) -> bool:
-    """False only if the use is known to be of something else."""
-    if isinstance(use.node, facts.Constant):
-        return str(use.node.value).endswith(f".{cls.name}")
-    found = evidence.index.resolve(use.module, use.node)
-    is_super = use.parent is not None and last_name(use.parent.node) == "super"
-    return not is_super and (found is cls or not isinstance(found, ClassInfo))
 
 
 def _names_serializer(use: Spot) -> bool:

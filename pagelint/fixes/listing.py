@@ -106,7 +106,7 @@ def count_name(case: Case[Any]) -> str:
     """A name for the number, such as "closed_topic_count"."""
     query = case.query
     rows = snake_case(case.evidence.schema[query.model].name) or "row"
-    if query.parent is not None:
+    if query.parent is not None and query.parent.relation:
         rows = re.sub(r"_set$|(?<!s)s$", "", re.sub(r"ies$", "y", query.parent.relation))
     for condition in conditions_in(query.filters):
         place, operand = condition.site, condition.operand
@@ -231,10 +231,13 @@ def rows_text(case: Case[Any], whole: str) -> str:
     """For shown code: the query that the loop goes over. `whole` is all of a model's rows."""
     loop = case.event.loop
     if loop is None or loop.query is None or not case.evidence.schema[loop.query.model].name:
+        parent = getattr(getattr(case.action, "query", None), "parent", None)
+        if parent and parent.model in case.evidence.schema.models:
+            return whole.format(case.evidence.schema[parent.model].name)
         text = case.evidence.text(loop.site) if loop and loop.kind == "loop" else ""
         return text if re.fullmatch(r"[\w.]+", text) else "rows"
     query = loop.query
-    text = case.evidence.text(query.site)
+    text = re.sub(r"\.a?iterator\(.*", "", case.evidence.text(query.site))
     is_chain = query.site.holds(query.origin) and re.fullmatch(r"[^\n]{1,60}\)", text)
     if (
         is_chain
@@ -256,8 +259,8 @@ def is_over_rows(case: Case[Any]) -> bool:
 
 def hoisted(case: Case[Any]) -> str:
     """Shown code for a query that does not depend on the row."""
-    return f"# It is the same for every row: once, before the loop.\nfound = {_one_line(case)}"
+    return f"# It is the same for every row: once, before the loop.\nfound = {one_line(case)}"
 
 
-def _one_line(case: Case[Any]) -> str:
+def one_line(case: Case[Any]) -> str:
     return re.sub(r"\s*\n\s*", " ", case.evidence.text(case.event.site)).replace(" .", ".")

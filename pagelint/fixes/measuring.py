@@ -70,6 +70,8 @@ def count_instead(spelling: Counting, case: Case[Measure]) -> Advice:
             code = spelling.count_of(draft, case, spots.find(evidence.index, case.query.site))
         except Unfixable:
             code = f"{evidence.text(case.query.site)}.count()"
+        if is_test and spelling.exists_name == "`.exists()`":
+            code = code.replace(".count()", ".exists()")
         fix = Fix("shown", message, code=draft.with_imports(code))
     return Advice(advice, fix)
 

@@ -97,9 +97,14 @@ class Move(Sketch):
         # A project that loads its models by name may have swapped this one.
         loaded = self.place.module.names.get(name)
         if isinstance(loaded, Variable) and last_name(loaded.value) in ("get_model", "load_model"):
+            call, index = loaded.value, self.evidence.index
+            said = [str(index.constant(loaded.scope, one)) for one in getattr(call, "args", ())]
+            require(self.evidence.schema.named(".".join(said)) is self.evidence.schema[key])
             require(self.place.functions or loaded.node.start < self.place.node.start)
             return name
-        require(key.endswith(f"::{name}"))
+        # One that is defined under a condition may not be there to import.
+        cls = self.evidence.index.find_class(key)
+        require(cls and cls.name == name and cls.node in cls.module.body)
         return self.draft.project(self.place, key)
 
     def string(self, value: str) -> str:

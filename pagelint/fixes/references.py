@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pagelint.fixes import spots
 from pagelint.fixes.spots import Spot, Unfixable
-from pagelint.project.symbols import Site
+from pagelint.project.symbols import ClassInfo, Site, last_name
 from pagelint.source import facts
 
 if TYPE_CHECKING:
@@ -62,6 +62,24 @@ def uses(evidence: Evidence, name: str) -> Iterator[Spot]:
             raise Unfixable
         if isinstance(node, facts.Name | facts.Attribute | facts.Constant):
             yield spot
+
+
+def heirs(evidence: Evidence, cls: ClassInfo) -> list[Spot]:
+    """Where other classes name it as a base."""
+    return [
+        use
+        for use in uses(evidence, cls.name)
+        if use.parent and isinstance(use.parent.node, facts.Class) and means(evidence, use, cls)
+    ]
+
+
+def means(evidence: Evidence, use: Spot, cls: ClassInfo) -> bool:
+    """False only if the use is known to be of something else."""
+    if isinstance(use.node, facts.Constant):
+        return str(use.node.value).endswith(f".{cls.name}")
+    found = evidence.index.resolve(use.module, use.node)
+    is_super = use.parent is not None and last_name(use.parent.node) == "super"
+    return not is_super and (found is cls or not isinstance(found, ClassInfo))
 
 
 def are_all_callers_seen(evidence: Evidence, function: str, group: Iterable[Seen[Any]]) -> bool:

@@ -2,7 +2,7 @@
 
 import pytest
 from count_projects import execute, project, same, shown
-from live import fix, prove
+from live import fix, prove, run_once
 
 AGGREGATES = """
 from django.db.models import Count, Q, Sum
@@ -142,3 +142,22 @@ def test_a_climb_up_a_tree_is_loaded_one_step():
     code = "from tree.models import Node\nreturn [node.depth() for node in Node.objects.all()]"
     fixed = fix(project("django", code, {"tree/models.py": tree}), "PGL110")
     assert 'Node.objects.all().select_related("parent")]' in fixed.files["app/code.py"]
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "def newest(rows):\n    ordered = rows.order_by('-pk')\n    return list(ordered)\n"
+        "TOPICS, TAGS = (lambda: newest(Topic.objects.all())), (lambda: newest(Tag.objects.all()))",
+        "def newest(model):\n    return list(model.objects.order_by('-pk'))\n"
+        "TOPICS, TAGS = (lambda: newest(Topic)), (lambda: newest(Tag))",
+    ],
+)
+def test_a_helper_for_any_model_is_not_given_one_models_relation(helper):
+    code = (
+        f"{helper}\ndef run():\n    return [t.forum.name for t in newest(Topic{{}})], len(TAGS())"
+    )
+    code = code.format(".objects.all()" if "(rows)" in helper else "")
+    fixed = fix(project("django", code), "PGL110")
+    assert fixed.findings
+    assert run_once("django", fixed.files, "app.code.run").result == (list("dccaaaaa"), 3)

@@ -124,14 +124,15 @@ def _scope_text(draft: Draft, site: Site) -> str:
 
 
 def _add_load(draft: Draft, anchor: Spot, trailer: str) -> None:
-    """As one more argument, if the chain ends in a short call of the same method."""
+    """As one more argument, if the chain ends in a call of the same method."""
     name, _, lookup = trailer[1:-1].partition("(")
     node, method = anchor.node, anchor.method_call
     if method and method[1] == name and isinstance(node, facts.Call) and node.args:
-        end = node.args[-1].end
-        width = end - spots.line_start(anchor.source, end) + len(lookup)
-        if isinstance(node.args[-1], facts.Constant) and node.args[-1].value and width < 86:
-            draft.edit(Site(anchor.site.path, end, end), f", {lookup}")
+        last = node.args[-1]
+        if isinstance(last, facts.Constant) and isinstance(last.value, str):
+            is_longer = lookup[1:].startswith(f"{last.value}__")
+            start, text = (last.start, lookup) if is_longer else (last.end, f", {lookup}")
+            draft.edit(Site(anchor.site.path, start, last.end), text)
             return
     draft.append(anchor, trailer)
 

@@ -23,16 +23,20 @@ def counts(case: Case[Count]) -> str:
         return listing.hoisted(case)
     words, name = Sketch(case), listing.count_name(case)
     rows = subqueries.sketched(words)
-    if case.query.parent and not rows.key:
+    if case.query.parent and case.query.parent.relation and not rows.key:
         return _annotated(words, name, _through_parent(words))
-    if rows.key and not listing.is_over_rows(case):
-        count, key = words.library("Count", MODELS), words.string(rows.key)
-        lines = [
-            *_for_all(rows),
-            ".order_by()",
-            f".values_list({key})",
-            f'.annotate(n={count}("*"))',
-        ]
+    correlations = "".join(rows.lines).count("OuterRef(")
+    if not correlations or not case.evidence.schema[case.query.model].name:
+        words = Sketch(case)
+        note = f"# `counted`: the query of `{listing.one_line(case)}`,\n"
+        note += "# with an OuterRef for each thing that it takes from the row.\n"
+        return _annotated(
+            words, name, subqueries.counted(words, Rows([f"{note}counted"], ""), False)
+        )
+    if rows.key and correlations == 1 and not listing.is_over_rows(case):
+        what = '"pk", distinct=True' if case.query.distinct else '"*"'
+        count, key = f"{words.library('Count', MODELS)}({what})", words.string(rows.key)
+        lines = [*_for_all(rows), ".order_by()", f".values_list({key})", f".annotate(n={count})"]
         note = f"# Once, for the keys of all rows; then read {name}s.get(key, 0)."
         return _code(words, note, call(f"{name}s = dict", chain(lines)))
     return _annotated(words, name, subqueries.counted(words, rows, case.query.distinct == "rows"))
@@ -78,7 +82,11 @@ def _code(words: Sketch, *parts: str) -> str:
 
 
 def _annotated(words: Sketch, name: str, value: str) -> str:
-    rows = listing.rows_text(words.case, "{}.objects")
+    case, rows = words.case, listing.rows_text(words.case, "{}.objects")
+    loop, parent = case.event.loop, case.query.parent
+    is_far = parent and loop and loop.query and loop.query.model != parent.model
+    if parent and is_far and not subqueries.steps_to_parent(case):
+        rows = f"{words.model(parent.model)}.objects"
     note = f"# On the query that yields the rows; each then has `{name}`."
     return words.code(note, call(f"{rows}.annotate", f"{name}={value}"))
 

@@ -104,17 +104,18 @@ def sketched(words: Sketch) -> Rows:
     lines, condition = [default_manager(words, case.query.model)], row_key(case)
     key = way_back(case, relation_of(case))
     if key:
-        lines.append(f".filter({key}={_outer(words, _steps_to_parent(case))})")
+        lines.append(f".filter({key}={_outer(words, steps_to_parent(case))})")
     elif condition:
         key = condition.column.replace(".", "__")
     for spot in words.narrowing():
         given = [words.say(one, lambda path: _outer(words, path)) for one in arguments_of(spot)]
+        given = [text.replace("__in=OuterRef(", "=OuterRef(") for text in given]
         name = "exclude" if last_name(spot.node) == "exclude" else "filter"
         lines.append(f".{name}({', '.join(given)})")
     return Rows(lines, key)
 
 
-def _steps_to_parent(case: Case[Any]) -> Path:
+def steps_to_parent(case: Case[Any]) -> Path:
     """The foreign key from the loop's row, if it is not that row's own relation."""
     loop, parent = case.event.loop, case.query.parent
     if loop is None or loop.query is None or parent is None or loop.query.model == parent.model:
