@@ -89,7 +89,8 @@ class SizeRead(Action):
 class Creation(Action):
     """Rows of a model are made: by a stock "admin", a "form", an "api", "code", or in "bulk".
 
-    It is not `certain` if the code may as well mean a namesake.
+    A "helper" is code that only runs if other code calls it. It is not `certain` if the code
+    may as well mean a namesake.
     """
 
     local: ClassVar[bool] = True

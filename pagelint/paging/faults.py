@@ -100,42 +100,36 @@ def _has_time_of_day(evidence: Evidence, field: Field) -> bool:
     return field.kind == "time" and "time" in declared.replace(field.name, "", 1).lower()
 
 
-def _may_not_happen(evidence: Evidence, query: Query, branches: list[Query]) -> bool:
-    """Code that picks among orders is not known to ever pick none."""
-    keys = [key.column for other in branches for key in other.order or ()]
+def _may_not_happen(evidence: Evidence, query: Query, keys: set[str]) -> bool:
+    """Code that picks among orders is not known to ever pick none. `keys` are those it picks."""
     if query.order or not keys:
         return False
     return not orders.order_of(evidence.schema, query) or "" in keys or "?" in keys
 
 
 def unstable(evidence: Evidence) -> Placed:
-    """Each order is a mistake of its own, so a helper that is given several is not the place."""
     found = pages.pages(evidence)
-    by_order: dict[object, list[Seen[Page]]] = defaultdict(list)
-    branches: dict[object, list[Query]] = defaultdict(list)
+    branches: dict[object, set[str]] = defaultdict(set)
     for seen in found:
-        branches[seen.event.chain, seen.action.query.origin].append(seen.action.query)
+        query = seen.action.query
+        branches[seen.event.chain, query.origin].update(key.column for key in query.order or ())
+    wrong, given = set(), defaultdict(set)
     for seen in found:
-        others = branches[seen.event.chain, seen.action.query.origin]
-        if _is_unstable(evidence, seen) and not _may_not_happen(
-            evidence, seen.action.query, others
-        ):
-            by_order[seen.action.query.model, seen.action.query.order_site].append(seen)
-    sharing: dict[Site, list[Seen[Page]]] = defaultdict(list)
-    for seen in found:
-        for site in seen.event.chain:
-            sharing[site].append(seen)
+        query = seen.action.query
+        doubtful = _may_not_happen(evidence, query, branches[seen.event.chain, query.origin])
+        if not doubtful and _is_unstable(evidence, seen):
+            wrong.add(seen)
+            for site in seen.event.chain:
+                given[site].add((query.model, query.order_site))
+    # Each order is a mistake of its own, so a helper that is given several is not the place.
+    shared = [site for site, kinds in given.items() if len(kinds) > 1]
     blamed: Placed = defaultdict(list)
-    for group in by_order.values():
-        near = {o for seen in group for site in seen.event.chain for o in sharing[site]}
-        for site, wrong in placed(
-            evidence, [*group, *near - set(group)], group.__contains__
-        ).items():
-            for seen in wrong:
-                # A setting or a paginator class serves any order; the view's query is at fault.
-                pager = seen.action.pager
-                general = pager is not None and (pager.default or pager.own)
-                blamed[seen.event.chain[0] if general else site].append(seen)
+    for site, group in placed(evidence, found, wrong.__contains__, shared).items():
+        for seen in group:
+            # A setting or a paginator class serves any order; the view's query is at fault.
+            pager = seen.action.pager
+            general = pager is not None and (pager.default or pager.own)
+            blamed[seen.event.chain[0] if general else site].append(seen)
     return blamed
 
 
@@ -144,7 +138,7 @@ def in_memory(evidence: Evidence) -> dict[Site, list[Seen[ListPage]]]:
         page, query = seen.action, seen.action.query
         preloaded = (query.loaded and query.parent) or (query.maybe_loaded and query.bare)
         # Code far away may have run it on another branch only.
-        doubtful = query.loaded and not page.whole and query.origin.path != seen.event.site.path
+        doubtful = query.loaded and query.origin.path != seen.event.site.path
         if preloaded or doubtful or query.guessed or not _grows(evidence, query):
             return False
         if pages.is_chosen(evidence, page.offset, page.pager is not None):

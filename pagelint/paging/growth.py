@@ -22,6 +22,7 @@ _POSITIONS |= {"displayorder", "orderindex", "menuorder", "sortposition"}
 _SETTINGS = re.compile(
     "(Address|Token|Key|Settings?|Preference|Role|Rule|Layout|Template|Web[hH]ook|Credential)$"
 )
+_PEOPLE, _OF_PEOPLE = ("User", "Customer"), ("Profile", "Membership", "Device")
 # Words in a file's path: code for administrators, and code that fills a new database.
 _ADMIN = {"admin", "dashboard", "management", "manage", "control", "backoffice", "staff", "panel"}
 _SEEDING = {"migrations", "alembic", "fixtures", "populate", "seed", "seeds", "factories", "demo"}
@@ -63,8 +64,12 @@ def _is_one_owners_settings(model: Model, query: Query) -> bool:
     held = set(orders.fixed(query.filters)) & model.fields.keys()
     if any("key" in key and key & held for key in orders.unique_keys(model)):
         return True
-    owned = query.parent is not None or any(model.fields[name].target for name in held)
-    return owned and bool(_SETTINGS.search(model.name))
+    owners = [model.fields[name].target for name in held] + [query.parent and query.parent.model]
+    if any(owner and owner.endswith(_PEOPLE) for owner in owners) and model.name.endswith(
+        _OF_PEOPLE
+    ):
+        return True
+    return any(owners) and bool(_SETTINGS.search(model.name))
 
 
 def _has_few_values(model: Model, name: str) -> bool:
@@ -95,9 +100,9 @@ def _of_table(evidence: Evidence, model: Model) -> Growth | None:
     made = evidence.derived(_creations).get(model.key, [])
     public = [seen for seen in made if seen.action.how != "admin" and not _by_staff(evidence, seen)]
     # Nearly every model is in the stock admin, but a form made for staff says who fills it;
-    # an API for the same rows then serves the same people.
+    # an API for the same rows, or a helper that nothing calls, then serves the same people.
     if any(seen.action.how == "form" and _by_staff(evidence, seen) for seen in made):
-        public = [seen for seen in public if seen.action.how != "api"]
+        public = [s for s in public if s.action.how != "api" and not _is_unused(evidence, s)]
     if shown := [seen for seen in public if seen.action.certain]:
         best = min(
             shown,
@@ -122,6 +127,10 @@ def _by_staff(evidence: Evidence, seen: Seen[Creation]) -> bool:
     imports = evidence.index.module(path).imports
     stems = filter(None, (layout.imported(path, node.module, node.level) for node in imports))
     return any(not _ADMIN.isdisjoint(_words(place)) for place in (path, *stems))
+
+
+def _is_unused(evidence: Evidence, seen: Seen[Creation]) -> bool:
+    return seen.action.how == "helper" and seen.root.key.rpartition(".")[0] not in evidence.reached
 
 
 def _has_position(model: Model) -> bool:

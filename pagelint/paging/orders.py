@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from pagelint.flow.query import UNKNOWN_ORDER, Condition, Order, Query
 from pagelint.project.schema import Model, Schema
+
+_IDENTIFIER = re.compile(r"(^|_)(guid|uuid|token)$|^(local|external|public)_id$")
 
 
 def order_of(schema: Schema, query: Query) -> tuple[Order, ...]:
@@ -75,6 +79,8 @@ def _repeats(schema: Schema, model: Model, column: str) -> bool:
     field = owner.find_field(name)
     if field is None or len(relations) < len(path) or any(r.many for r in relations):
         return False
+    if not field.target and not field.unique and _IDENTIFIER.search(field.name):
+        return False  # unique by convention, as like as not
     if not relations or not field.unique:
         return True
     first = relations[0]

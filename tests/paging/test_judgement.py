@@ -24,6 +24,7 @@ FORM = "from django import forms\nclass TagForm(forms.ModelForm):\n  class Meta:
 API = "from rest_framework.serializers import *\nclass S(ModelSerializer):\n  class Meta:\n    model = Tag"  # noqa: E501
 CODE = "from app.models import Tag\ndef add():\n  Tag.objects.create()"
 BULK = "from app.models import Tag\ndef add(tags):\n  Tag.objects.bulk_create(tags)"
+PUBLIC = "code outside the admin creates rows"
 
 
 def tags(field="", order='"id"', **more):
@@ -38,14 +39,16 @@ def tags(field="", order='"id"', **more):
         (tags("position = models.IntegerField()"), None),
         (tags(admin=STOCK), None),
         (tags(admin=STOCK, seed=CODE), None),
-        (tags(admin=STOCK, services=CODE), "code outside the admin creates rows"),
-        (tags(admin=STOCK, forms=FORM), "code outside the admin creates rows"),
-        (tags(admin=STOCK, api=API), "code outside the admin creates rows"),
+        (tags(admin=STOCK, services=CODE), PUBLIC),
+        (tags(admin=STOCK, forms=FORM), PUBLIC),
+        (tags(admin=STOCK, api=API), PUBLIC),
         (tags(dashboard_forms=FORM), None),
         (tags(dashboard_forms=FORM, api=API), None),
         (tags(dashboard_forms=FORM, dashboard=BULK), "its rows are created in bulk"),
         (tags(dashboard="", forms=f"from app.dashboard import Base\n{FORM}"), None),
         (tags(admin=STOCK, services=CODE.replace("add", "copy_tags")), None),
+        (tags(dashboard_forms=FORM, services=CODE), None),
+        (tags(dashboard_forms=FORM, services=f"{CODE}\ndef job(): add()"), PUBLIC),
         (tags(dashboard=CODE), "nothing in sight bounds it"),
     ],
 )
@@ -62,6 +65,10 @@ def test_one_owner_s_settings_are_few():
         class Address(models.Model):
             owner = models.ForeignKey("auth.User", models.CASCADE)
 
+        class Membership(models.Model):
+            member = models.ForeignKey("auth.User", models.CASCADE)
+            group = models.ForeignKey("auth.Group", models.CASCADE)
+
         class Entry(models.Model):
             owner = models.ForeignKey("auth.User", models.CASCADE)
             key = models.CharField(max_length=20)
@@ -70,11 +77,13 @@ def test_one_owner_s_settings_are_few():
                 unique_together = [("owner", "key")]
     """
     code = """
-        from app.models import Address, Entry
+        from app.models import Address, Entry, Membership
 
         def pages(owner, start):
             Address.objects.filter(owner=owner)[start : start + 9]
             Address.objects.all()[start : start + 9]  # expect: PGL201
+            Membership.objects.filter(member=owner)[start : start + 9]
+            Membership.objects.filter(group=owner)[start : start + 9]  # expect: PGL201
             Entry.objects.filter(owner=owner)[start : start + 9]
             Entry.objects.all()[start : start + 9]  # expect: PGL201
     """
@@ -99,6 +108,7 @@ def test_a_declared_model_is_bounded():
         ("at = models.DateTimeField(auto_now_add=True)", '"at"', False),
         ("at = models.DateTimeField(default=timezone.now)", '"-at"', False),
         ("at = models.DateTimeField()\n        def save(self): self.at = now()", '"at"', False),
+        ("guid = models.CharField(max_length=36)", '"name", "guid"', False),
         ("up = models.ForeignKey('self', models.CASCADE)", '"up__name"', True),
         ("up = models.OneToOneField('self', models.CASCADE)", '"up"', False),
     ],
@@ -301,6 +311,29 @@ def test_lists_in_memory():
                 print(keys[first : first + 100])
     """
     assert_marks(project("django", code), "PGL202,PGL204")
+
+
+def test_a_queryset_that_has_run_is_sliced_in_memory():
+    code = """
+        from app.far import posts
+
+        def near(start):
+            rows = Post.objects.order_by("id")
+            if rows:
+                return rows[start : start + 9]  # expect: PGL204
+
+        def far(start):
+            return posts()[start : start + 9]
+    """
+    far = """
+        from app.models import Post
+
+        def posts():
+            rows = Post.objects.order_by("id")
+            print(len(rows))
+            return rows
+    """
+    assert_marks(project("django", code, far=far), "PGL204")
 
 
 def test_raw_sql():

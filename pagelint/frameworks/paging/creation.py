@@ -93,6 +93,8 @@ def _called(frame: Frame, info: FunctionInfo) -> _Found:
         if how == "code" and info.owner:
             kind = _kind_of_class(frame, info.owner)
             how = kind if kind in ("form", "api") else how
+        elif how == "code" and not info.decorators:
+            how = how if any(p.name == "request" for p in info.node.parameters) else "helper"
         yield models, how, info.scope.site(node)
 
 
