@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pagelint.counters import definitions, words
-from pagelint.counters.inference import counters
+from pagelint.counters.inference import counters, counters_of
 from pagelint.counters.ledger import Ledger, around, same_table
 from pagelint.counters.model import Counter, Transition, Upkeep
 from pagelint.counters.upkeep import hooked_model
@@ -44,15 +44,21 @@ def bypasses(evidence: Evidence) -> dict[Site, list[Bypass]]:
 
 
 def _bypasses(evidence: Evidence) -> dict[Site, list[Bypass]]:
-    kept = [counter for counter in counters(evidence) if counter.upkeep]
+    kept = any(counter.upkeep for counter in counters(evidence))
     writes = evidence.derived(Ledger).in_context(Write) if kept else []
     writes = [seen for seen in writes if seen.action.op != "save" and seen.action.api != "send"]
-    found = {seen: _judge(evidence, kept, seen) for seen in writes}
+    found = {seen: _judge(evidence, seen) for seen in writes}
     blamed = blame(writes, lambda seen: bool(found[seen]))
     return {site: [b for seen in group for b in found[seen]] for site, group in blamed.items()}
 
 
-def _judge(evidence: Evidence, kept: list[Counter], seen: Seen[Write]) -> list[Bypass]:
+def _judge(evidence: Evidence, seen: Seen[Write]) -> list[Bypass]:
+    write, model = seen.action, evidence.schema[seen.action.model]
+    near = counters_of(evidence, write.model)
+    if write.op == "delete":
+        dependent = evidence.derived(_by_owner)
+        near = near + [one for key in (model.key, *model.bases) for one in dependent.get(key, ())]
+    kept = [counter for counter in dict.fromkeys(near) if counter.upkeep]
     found = [b for counter in kept if (b := _bypass(evidence, counter, seen))]
     if not found or _is_handed_over(evidence, seen):
         return []
@@ -61,6 +67,18 @@ def _judge(evidence: Evidence, kept: list[Counter], seen: Seen[Write]) -> list[B
     # out of the question; a second counter on the same parent has been forgotten.
     parents = {bypass.counter.model for bypass in mended}
     return [b for b in found if b not in mended and (not mended or b.counter.model in parents)]
+
+
+def _by_owner(evidence: Evidence) -> dict[str, list[Counter]]:
+    """By model: the counters whose rows may go when one of its rows does."""
+    found: dict[str, list[Counter]] = {}
+    for counter in counters(evidence):
+        name = counter.definition.relation if counter.definition else ""
+        relation = evidence.schema[counter.model].relations.get(name)
+        targets = [field.target for field in evidence.schema[counter.child].fields.values()]
+        for target in filter(None, (*targets, relation.target if relation else None)):
+            found.setdefault(target, []).append(counter)
+    return found
 
 
 def _bypass(evidence: Evidence, counter: Counter, seen: Seen[Write]) -> Bypass | None:
@@ -163,7 +181,7 @@ def _function(seen: Seen[Any]) -> str:
 
 def _names_after(evidence: Evidence, seen: Seen[Any]) -> set[str]:
     sites = [site for site in seen.event.chain if site.path.endswith(".py")]
-    return {name for site in sites for name in body_at(evidence.index, site).names(site.end + 1)}
+    return {name for site in sites for name in body_at(evidence.index, site).others(site.end + 1)}
 
 
 def is_mended(
@@ -186,11 +204,11 @@ def is_mended(
         return True
     hook = evidence.derived(Ledger).hook_of(seen)
     deleted = [hook.action.model] if hook and hook.action.on == ("delete",) else []
-    deleted += [
-        e.action.model for e in (*before, *after) if getattr(e.action, "op", "") == "delete"
-    ]
-    if transition != "insert" and any(
-        _owns(evidence.schema, counter, seen, key) for key in deleted
+    deletions = [e.action for e in (*before, *after) if getattr(e.action, "op", "") == "delete"]
+    deleted += [write.model for write in deletions]
+    if transition != "insert" and (
+        any(_owns(evidence.schema, counter, seen, key) for key in deleted)
+        or any(_picks_alike(evidence.schema, counter, seen, write) for write in deletions)
     ):
         return True
     mending = {_function(other) for other in counter.recounts if other.event.depth < 3} - _COMMON
@@ -204,6 +222,13 @@ def _owns(schema: Schema, counter: Counter, seen: Seen[Any], deleted: str) -> bo
     if same_table(schema, deleted, counter.child) or not goes_with(schema, counter, deleted):
         return False
     return not same_table(schema, deleted, counter.model) or _is_of_one_parent(counter, seen)
+
+
+def _picks_alike(schema: Schema, counter: Counter, seen: Seen[Any], deletion: Write) -> bool:
+    """Whether the parents are deleted by the same columns, as all of a forum's topics and posts."""
+    own = set(definitions.columns_of(getattr(seen.action, "filters", ())))
+    same = own == set(definitions.columns_of(deletion.filters))
+    return deletion.bulk and same and same_table(schema, deletion.model, counter.model)
 
 
 def _is_of_one_parent(counter: Counter, seen: Seen[Any]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pagelint.counters import definitions, guards, upkeep, words
-from pagelint.counters.ledger import Ledger, same_table
+from pagelint.counters.ledger import ByTable, Ledger, same_table
 from pagelint.counters.model import Counter, Definition, Transition, Upkeep
 from pagelint.flow.writes import HOOK_ROW, Change, Declared, Write
 from pagelint.project.schema import FOREIGN, Model, Schema
@@ -23,14 +23,21 @@ def counters(evidence: Evidence) -> list[Counter]:
 
 def counters_of(evidence: Evidence, child: str) -> list[Counter]:
     """Those that count rows of this model."""
-    return [one for one in counters(evidence) if same_table(evidence.schema, one.child, child)]
+    return evidence.derived(_by_child).get(child)
+
+
+def _by_child(evidence: Evidence) -> ByTable[Counter]:
+    return ByTable(evidence.schema, ((one.child, one) for one in counters(evidence)))
 
 
 def find(evidence: Evidence, model: str, field: str) -> Counter | None:
-    for counter in counters(evidence):
-        if counter.field == field and same_table(evidence.schema, counter.model, model):
-            return counter
-    return None
+    return next(
+        (one for one in evidence.derived(_by_parent).get(model) if one.field == field), None
+    )
+
+
+def _by_parent(evidence: Evidence) -> ByTable[Counter]:
+    return ByTable(evidence.schema, ((one.model, one) for one in counters(evidence)))
 
 
 def is_denied(evidence: Evidence, model: str, field: str) -> bool:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from pagelint.flow.events import A, Event, Root, Trace, Unit
 from pagelint.flow.writes import Hook, Sent, Writing
@@ -15,6 +15,25 @@ from pagelint.rules.evidence import Evidence, Seen
 
 # How many signals deep a receiver's writes are taken for the sender's.
 _MAX_RELAYS = 2
+T = TypeVar("T")
+
+
+class ByTable(Generic[T]):
+    """Things by model, found also by the models that it extends or that extend it."""
+
+    def __init__(self, schema: Schema, pairs: Iterable[tuple[str, T]]) -> None:
+        self._schema = schema
+        self._own: dict[str, list[T]] = defaultdict(list)
+        self._inherited: dict[str, list[T]] = defaultdict(list)
+        for key, thing in pairs:
+            self._own[key].append(thing)
+            for base in schema[key].bases:
+                self._inherited[base].append(thing)
+
+    def get(self, model: str) -> list[T]:
+        keys = (model, *self._schema[model].bases) if model else ()
+        own = [thing for key in keys for thing in self._own.get(key, ())]
+        return own + self._inherited.get(model, [])
 
 
 class Ledger:
@@ -22,6 +41,11 @@ class Ledger:
         self.schema = evidence.schema
         declared = {(seen.event.site, seen.action): seen for seen in evidence.all(Hook)}
         self.hooks = [seen for seen in declared.values() if seen.action.kind != "custom"]
+        self._hooks = ByTable(self.schema, ((seen.action.model, seen) for seen in self.hooks))
+        self._by_model: dict[type, ByTable[Seen[Any]]] = {}
+        # The hooks for every model, and the keys of all that are hooks.
+        self.general = [seen for seen in self.hooks if not seen.action.model]
+        self.hooked = {seen.action.key for seen in self.hooks}
         # By the key of a receiver of the project's own signals: the signals.
         self.receivers: dict[str, list[Site | None]] = defaultdict(list)
         for seen in declared.values():
@@ -29,11 +53,10 @@ class Ledger:
                 self.receivers[seen.action.key].append(seen.action.signal)
 
         # A hook knows its row, so its story replaces that of the bare function.
-        hooked = {seen.action.key for seen in self.hooks}
         traces = [
             Trace(trace.root, events)
             for trace in evidence.traces
-            if trace.root.key not in hooked and "migration" not in trace.root.roles
+            if trace.root.key not in self.hooked and "migration" not in trace.root.roles
             if (events := tuple(e for e in trace.events if isinstance(e.action, Writing)))
         ]
         self._heard: dict[Site | None, list[Trace]] = defaultdict(list)
@@ -74,7 +97,14 @@ class Ledger:
         return self._hook_of.get(seen.root)
 
     def hooks_of(self, model: str) -> list[Seen[Hook]]:
-        return [seen for seen in self.hooks if same_table(self.schema, seen.action.model, model)]
+        return self._hooks.get(model)
+
+    def of_model(self, kind: type[A], model: str) -> list[Seen[A]]:
+        """The writes of the model's rows, as their outermost callers see them."""
+        if kind not in self._by_model:
+            found: list[Seen[Any]] = self.in_context(kind)
+            self._by_model[kind] = ByTable(self.schema, ((s.action.model, s) for s in found))
+        return self._by_model[kind].get(model)
 
 
 def same_table(schema: Schema, one: str, other: str) -> bool:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from pagelint.counters import definitions
-from pagelint.counters.inference import counters
+from pagelint.counters.inference import counters_of
 from pagelint.counters.ledger import Ledger, same_table
 from pagelint.counters.model import Counter
 from pagelint.flow.query import Query
-from pagelint.flow.writes import Change, Write
+from pagelint.flow.writes import Change, Write, link_model
 from pagelint.project.bodies import body_at
 from pagelint.rules.evidence import Evidence, Seen
 
@@ -21,7 +21,12 @@ def counter_for(evidence: Evidence, seen: Seen[Any], query: Query) -> Counter | 
     """
     if query.group or (query.guessed and query.parent is None):
         return None
-    for counter in counters(evidence):
+    origin = query.parent
+    relation = origin and evidence.schema[origin.model].relations.get(origin.relation)
+    child = query.model
+    if origin and relation and relation.through is not None:
+        child = link_model(evidence.schema, origin.model, relation)
+    for counter in counters_of(evidence, child):
         own = counter.definition
         if own is None or own.doubt or own.function != "count" or not counter.kept_on("insert"):
             continue
@@ -37,7 +42,7 @@ def counter_for(evidence: Evidence, seen: Seen[Any], query: Query) -> Counter | 
 def _needs_truth(evidence: Evidence, counter: Counter, seen: Seen[Any]) -> bool:
     if "migration" in seen.root.roles:
         return True
-    if any(hook.action.key == seen.root.key for hook in evidence.derived(Ledger).hooks):
+    if seen.root.key in evidence.derived(Ledger).hooked:
         return True
     for event in seen.trace.events:
         action = event.action

@@ -37,7 +37,9 @@ def lost_updates(evidence: Evidence) -> dict[Site, list[Race]]:
     locked = {seen: _is_locked(evidence, seen) for seen in bumps}
     races = {s: _race(evidence, s) if not locked[s] and _is_stale(s) else None for s in bumps}
     # Only a caller's lock speaks for the helper; one with a new row or no save says nothing.
-    telling = [seen for seen in bumps if races[seen] or locked[seen]]
+    # Nor is it up to the callers if the helper loads the row itself.
+    handed = [seen for seen in bumps if seen.action.locked or not seen.action.row.startswith("~")]
+    telling = [seen for seen in bumps if races[seen]] + [seen for seen in handed if locked[seen]]
     blamed = blame(telling, lambda seen: races[seen] is not None)
     return {site: list(filter(None, map(races.get, group))) for site, group in blamed.items()}
 

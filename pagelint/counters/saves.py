@@ -20,6 +20,8 @@ class Cascade:
     seen: Seen[Change]
     save: Site
     hooks: list[Seen[Hook]]
+    # Every change of a figure that the save stores.
+    changes: list[Change]
 
 
 def save_hooks(evidence: Evidence, model: str) -> list[Seen[Hook]]:
@@ -45,9 +47,13 @@ def cascades(evidence: Evidence, counter: Counter) -> Iterator[Cascade]:
         whole = write.columns is None or (write.columns == (SOME,) and "override" in write.fires)
         fired = [hook for hook in hooks if hook.action.kind in write.fires]
         site = save.chain[parting(seen.event, save)]
-        needed = hooks_read(evidence, counter.model, counter.field, fired)
+        beside = [e.action for e in seen.trace.events if e.depth == seen.event.depth]
+        changed = {
+            one.field: one for one in beside if isinstance(one, Change) and one.row == change.row
+        }
+        needed = any(hooks_read(evidence, counter.model, name, fired) for name in changed)
         if whole and fired and not needed and not _saves_more(evidence, seen, site):
-            yield Cascade(seen, site, fired)
+            yield Cascade(seen, site, fired, list(changed.values()))
 
 
 def hooks_read(

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pagelint.counters import words
-from pagelint.counters.bypasses import has_unread_trigger, is_mended
-from pagelint.counters.ledger import Ledger, around, same_table
+from pagelint.counters.bypasses import bypasses, has_unread_trigger, is_mended
+from pagelint.counters.ledger import ByTable, Ledger, around
 from pagelint.counters.model import Counter, Transition
 from pagelint.flow.writes import Change, Edited, Flush, Occasion, Write
 from pagelint.project.bodies import body_at
@@ -55,27 +55,27 @@ def gaps(evidence: Evidence, counter: Counter) -> list[Gap]:
 
 def _may_see_to(evidence: Evidence, counter: Counter, occasion: Occasion) -> bool:
     """Whether a hook for the occasion may keep the counter in a way that can't be followed."""
+    ledger = evidence.derived(Ledger)
     known = {upkeep.hook for upkeep in counter.upkeep}
     return has_unread_trigger(evidence, counter, occasion) or any(
         name == counter.field or words.recounts(name)
-        for seen in evidence.derived(Ledger).hooks
+        for seen in (*ledger.hooks_of(counter.child), *ledger.general)
         if occasion in seen.action.on and seen.event.site not in known
         if not any(getattr(e.action, "field", "") == counter.field for e in seen.action.events)
         or any(getattr(e.action, "model", "") == FOREIGN for e in seen.action.events)
-        if not seen.action.model or same_table(evidence.schema, seen.action.model, counter.child)
         for name in body_at(evidence.index, seen.event.site).names()
     )
 
 
 def _deletions(evidence: Evidence, counter: Counter) -> Iterator[Gap]:
-    ledger, schema = evidence.derived(Ledger), evidence.schema
+    ledger = evidence.derived(Ledger)
     falls = any(s.action.how == "add" and s.action.sign <= 0 for s in counter.changes)
     if counter.kept_on("delete") or falls or _may_see_to(evidence, counter, "delete"):
         return
-    for seen in ledger.in_context(Write):
-        write = seen.action
-        deletes = write.op == "delete" and same_table(schema, write.model, counter.child)
-        if deletes and not is_mended(evidence, counter, seen, "delete"):
+    for seen in ledger.of_model(Write, counter.child):
+        # A bulk deletion is reported where it stands, as going around the counter.
+        own = seen.action.op == "delete" and seen not in evidence.derived(_bypassing)
+        if own and not is_mended(evidence, counter, seen, "delete"):
             yield Gap("delete", site=seen.event.chain[0])
     # Admin pages and cascades delete rows too, unless the model does not let them.
     overridden = any(
@@ -88,13 +88,19 @@ def _deletions(evidence: Evidence, counter: Counter) -> Iterator[Gap]:
         yield Gap("delete")
 
 
+def _bypassing(evidence: Evidence) -> set[Seen[Write]]:
+    return {bypass.seen for group in bypasses(evidence).values() for bypass in group}
+
+
+def _edited(evidence: Evidence) -> ByTable[Seen[Edited]]:
+    return ByTable(evidence.schema, ((seen.action.model, seen) for seen in evidence.all(Edited)))
+
+
 def _edits(evidence: Evidence, counter: Counter) -> Iterator[Gap]:
     assert counter.definition is not None
-    for seen in evidence.all(Edited):
+    for seen in evidence.derived(_edited).get(counter.child):
         edit, site = seen.action, seen.event.site
         if edit.field not in counter.watched or "migration" in seen.root.roles:
-            continue
-        if not same_table(evidence.schema, edit.model, counter.child):
             continue
         transition: Transition = "move" if edit.field == counter.definition.key else "condition"
         if any(upkeep.hook for upkeep in counter.kept_on(transition)):
@@ -110,12 +116,11 @@ def _statements(evidence: Evidence, counter: Counter) -> Iterator[Gap]:
     """Bulk updates that the counter's kind of hook would see, had it one for updates."""
     assert counter.definition is not None
     kinds = {upkeep.kind for upkeep in counter.upkeep}
-    for seen in evidence.derived(Ledger).in_context(Write):
+    for seen in evidence.derived(Ledger).of_model(Write, counter.child):
         write = seen.action
         if not write.bulk or write.op != "update" or kinds.isdisjoint((*write.fires, "trigger")):
             continue
-        own = same_table(evidence.schema, write.model, counter.child)
-        for name in sorted(counter.watched.intersection(write.columns or ())) if own else ():
+        for name in sorted(counter.watched.intersection(write.columns or ())):
             transition: Transition = "move" if name == counter.definition.key else "condition"
             kept = any(upkeep.hook for upkeep in counter.kept_on(transition))
             if not kept and not (

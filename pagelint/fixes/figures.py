@@ -50,7 +50,11 @@ class Figure:
     def literal(self, value: object) -> str:
         if isinstance(value, str) and self.spot is not None:
             return self.draft.string(self.spot, value)
-        return f'"{value}"' if isinstance(value, str) and value.isidentifier() else repr(value)
+        return (
+            f'"{value}"'
+            if isinstance(value, str) and (value.isidentifier() or value == "*")
+            else repr(value)
+        )
 
     def child(self, definition: Definition) -> Model:
         return self.draft.evidence.schema[definition.child]

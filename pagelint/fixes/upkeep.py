@@ -67,18 +67,20 @@ def backfill(evidence: Evidence, counter: Counter, site: Site, child: str) -> Fi
 
 
 def alone(evidence: Evidence, counter: Counter, found: Cascade) -> Fix:
-    figure, change = _figure(evidence, counter, found.save), found.seen.action
+    figure, words = _figure(evidence, counter, found.save), spelling(counter.orm)
     row = evidence.text(found.seen.event.site).partition(f".{counter.field}")[0]
-    words, value = spelling(counter.orm), f"{row}.{counter.field}"
-    if change.how == "add":
-        amount = evidence.text(change.amount) if change.amount else "1"
-        amount = f"({amount})" if " " in amount else amount
-        value = f"{words.stored(figure)} {'-' if change.sign < 0 else '+'} {amount}"
-    try:
-        code = words.assign(figure, f"{row}.{figure.key}", value)
-    except Unfixable:
-        return recounts.shown(evidence, found.save, counter)
-    code = figure.draft.with_imports(f"# In place of the save:\n{code}")
+    lines = ["# In place of the save:"]
+    for change in found.changes:
+        figure.field, value = change.field, f"{row}.{change.field}"
+        if change.how == "add":
+            amount = evidence.text(change.amount) if change.amount else "1"
+            amount = f"({amount})" if " " in amount else amount
+            value = f"{words.stored(figure)} {'-' if change.sign < 0 else '+'} {amount}"
+        try:
+            lines.append(words.assign(figure, f"{row}.{figure.key}", value))
+        except Unfixable:
+            return recounts.shown(evidence, found.save, counter)
+    code = figure.draft.with_imports("\n".join(lines))
     return Fix("shown", "Write the counter alone", code=f"{code}\n")
 
 

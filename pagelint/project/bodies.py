@@ -29,6 +29,11 @@ class Body:
                     found.add(node.name if isinstance(node, facts.Keyword) else node.value)
         return {name for name in found if isinstance(name, str)}
 
+    def others(self, start: int) -> set[str]:
+        """The names from that place on, but for the function's own variables."""
+        targets = [t for node in self.nodes if isinstance(node, facts.Assign) for t in node.targets]
+        return self.names(start) - {t.id for t in targets if isinstance(t, facts.Name)}
+
     def assigns(self, name: str, start: int, end: int) -> bool:
         """Whether the name is bound anew in that range."""
         targets = [
@@ -71,6 +76,10 @@ class Body:
 
 def body_at(index: Index, site: Site) -> Body:
     """The outermost function that holds the place, or whose own place it is."""
+    return index.memo.get(("body", site), lambda: _body_at(index, site), Body("", (), []))
+
+
+def _body_at(index: Index, site: Site) -> Body:
     pending = list(walk(index.module(site.path).body))
     while True:
         definitions = [n for n in pending if isinstance(n, facts.Function | facts.Class)]

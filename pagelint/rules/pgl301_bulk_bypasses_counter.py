@@ -27,7 +27,10 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     from pagelint.counters.bypasses import bypasses
     from pagelint.fixes.recounts import after_write
 
-    for site, group in bypasses(evidence).items():
+    for site, found in bypasses(evidence).items():
+        group = sorted(
+            found, key=lambda one: (not one.counter.certain, not one.counter.counts_rows)
+        )
         first = group[0]
         counter, write, skipped = first.counter, first.seen.action, first.skipped
         names = list(dict.fromkeys(f"`{one.counter.name}`" for one in group))

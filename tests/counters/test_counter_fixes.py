@@ -268,7 +268,7 @@ def test_the_recount_shown_for_raw_sql_runs():
     """
     schema = (
         "CREATE TABLE game (id integer PRIMARY KEY, moves integer NOT NULL DEFAULT 0);"
-        "CREATE TABLE move (id integer PRIMARY KEY, game_id integer REFERENCES game (id), mark text);"
+        "CREATE TABLE move (id integer PRIMARY KEY, game_id integer REFERENCES game, mark text);"
     )
     files = {"app/code.py": f"SCHEMA = {schema!r}\n{dedent(code)}", "schema.sql": schema}
     (finding,) = lint({"app/code.py": files["app/code.py"]}, "PGL301")
@@ -448,12 +448,12 @@ def test_the_update_shown_for_a_full_save_runs_no_hook():
         def reindex(instance, **kwargs):
             SAVED.append(instance.pk)
     """)
-    lines = "topic.views = models.F('views') + 2", "topic.save()"
+    lines = "topic.views = models.F('views') + 2", "topic.post_count += 5", "topic.save()"
     (finding,) = lint(project("django", *lines, models=models), "PGL307")
     files = with_shown(
         "django", ["models.SAVED.clear()"], finding.fix.code + "assert not models.SAVED"
     )
-    assert figures_after("django", files | {"app/models.py": models})[0][2] == 2
+    assert figures_after("django", files | {"app/models.py": models})[0] == (7, 2, 2)
 
 
 def test_the_guard_shown_counts_a_row_once():

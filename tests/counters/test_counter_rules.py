@@ -89,6 +89,15 @@ def with_parent(topic: Topic):
     topic.posts.update(approved=False)
     topic.delete()
 
+def misleading(rows):
+    recounted = set()
+    Post.objects.bulk_create(rows)  # expect: PGL301
+    recounted.add(1)
+
+def everything():
+    Post.objects.all()._raw_delete("default")
+    Topic.objects.all()._raw_delete("default")
+
 def insert(rows):
     Post.objects.bulk_create(rows)
 
@@ -334,6 +343,18 @@ def with_lock(pk):
 def without(pk):
     shared(Topic.objects.get(pk=pk))  # expect: PGL302
 
+def own_row():
+    topic = Topic.objects.get()
+    topic.views += 1  # expect: PGL302
+    topic.save()
+
+def guarded():
+    with cache.lock("views"):
+        own_row()
+
+def unguarded():
+    own_row()
+
 class Stats:
     def add(self):
         self.views += 1
@@ -445,7 +466,8 @@ class Note(models.Model):
 
     def save(self):
         if self.pk is None:
-            Video.objects.filter(pk=self.video_id).update(note_count=F("note_count") + 1)  # expect: PGL304
+            videos = Video.objects.filter(pk=self.video_id)
+            videos.update(note_count=F("note_count") + 1)  # expect: PGL304
         super().save()
 
     def delete(self):

@@ -21,11 +21,20 @@ def import_replies_and_recount(db, topic_id, rows):
 def add_votes(db, topic_id, rows):
     db.executemany("INSERT INTO vote (id, topic_id) VALUES (%s, %s) ON CONFLICT DO NOTHING", rows)
     bump = "UPDATE topic SET vote_count = vote_count + %s WHERE id = %s"
-    db.execute(bump, [len(rows), topic_id])  # expect: PGL304, PGL308
+    db.execute(bump, [len(rows), topic_id])  # expect: PGL308
 
 
 def retract(db, vote_id):
     db.execute("DELETE FROM vote WHERE id = %s", [vote_id])  # expect: PGL301
+
+
+def count_notices(db):
+    db.execute("ALTER TABLE forum ADD COLUMN notice_count int NOT NULL DEFAULT 0")
+    db.execute(
+        """CREATE TRIGGER noticed AFTER INSERT ON notice FOR EACH ROW BEGIN  -- expect: PGL304
+            UPDATE forum SET notice_count = notice_count + 1 WHERE id = NEW.forum_id;
+        END"""
+    )
 
 
 def edited(db, topic_id):
