@@ -12,8 +12,8 @@ from pagelint.fixes.cases import Case, is_untouchable
 from pagelint.fixes.draft import require
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.events import Loop
-from pagelint.flow.reads import Preload
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Site, Variable, keyword, last_name
+from pagelint.rules import per_row
 from pagelint.source import facts
 from pagelint.source.walk import walk
 
@@ -35,12 +35,12 @@ class Feeds:
         self.queries = [loop.query for loop in self.loops if loop.query]
         require(len(self.queries) == len(case.group))
         self.model = self.queries[0].model
-        preloaded = {seen.action.relation for seen in evidence.all(Preload)}
         for query in self.queries:
             require(query.model == self.model and self.model in evidence.schema.models)
             require(not (is_untouchable(query) or query.combined or query.inner))
             # Adding to a relation's query would pass by its prefetched rows.
-            require(not (query.bare and query.parent and query.parent.relation in preloaded))
+            if query.bare and query.parent:
+                require(not query.loaded and not per_row.is_ever_preloaded(evidence, query.parent))
         self.tracer = Tracer(spelling, evidence, case.group, self.queries)
         # The views whose `get_queryset` is the library's own.
         self.views: list[ClassInfo] = []

@@ -201,8 +201,8 @@ def _visible(spot: Spot, local: set[str]) -> Iterator[facts.Import]:
         if outer.parent is not None:
             earlier = (node for node in outer.block or () if node.start < outer.node.start)
             yield from (node for node in earlier if isinstance(node, facts.Import))
-    for node in module.body:
-        if isinstance(node, facts.Import) and node.binds not in local:
+    for node in module.imports:
+        if node.start == line_start(spot.source, node.start) and node.binds not in local:
             is_last = module.names[node.binds] is node
             if is_last and (in_function or node.start < spot.node.start):
                 yield node

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -113,10 +114,14 @@ def _remove_assignment(draft: Draft, value: Spot, use: Spot) -> None:
     draft.edit(Site(statement.site.path, start, end + 1), "")
 
 
+def _ways_to_measures(evidence: Evidence) -> Counter[Site]:
+    return Counter(seen.event.site for seen in evidence.in_context(Measure))
+
+
 def _counting_level(case: Case[Measure]) -> Level:
     evidence, queries = case.evidence, [seen.action.query for seen in case.group]
-    everyone = [s for s in evidence.in_context(Measure) if s.event.site == case.event.site]
-    if case.site != case.event.site or len(everyone) > len(case.group):
+    ways = evidence.derived(_ways_to_measures)[case.event.site]
+    if case.site != case.event.site or ways > len(case.group):
         return "shown"
     # One COUNT for each row would be the next finding.
     if any(per_row.runs_per_row(evidence, seen, seen.action.query) for seen in case.group):

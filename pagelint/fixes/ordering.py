@@ -12,8 +12,9 @@ from pagelint.fixes.cases import Advice, Case, is_untouchable
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.query import Query
-from pagelint.flow.reads import Count, Preload
+from pagelint.flow.reads import Count
 from pagelint.project.symbols import Site, last_name
+from pagelint.rules import per_row
 from pagelint.source import facts
 from pagelint.source.walk import walk
 
@@ -251,8 +252,7 @@ def _may_be_in_memory(spelling: Counting, case: Case[Count], order: Spot) -> boo
     if any(call and call[1] in spelling.deriving and call[1] != "all" for call in others):
         return False
     if query.parent is not None:
-        preloaded = {seen.action.relation for seen in case.evidence.all(Preload)}
-        return query.maybe_loaded or query.parent.relation in preloaded
+        return query.maybe_loaded or per_row.is_ever_preloaded(case.evidence, query.parent)
     assert order.method_call
     receiver = order.method_call[0]
     return not receiver.site.holds(query.origin) and variables.sole_value(receiver) is None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -130,10 +131,18 @@ def around(index: Index, site: Site | None) -> Spot:
 
 
 def _descend(module: ModuleInfo, source: str, site: Site) -> Spot | None:
-    spot, nodes = None, list(module.body)
+    spot, nodes = None, _near(module.body, site)
     while (node := _holder(nodes, site)) is not None:
-        spot, nodes = Spot(module, source, node, spot), list(children(node, bodies=True))
+        spot, nodes = Spot(module, source, node, spot), list(children(node))
+        if isinstance(node, facts.Function | facts.Class):
+            nodes += _near(node.body.get(), site)
     return spot
+
+
+def _near(body: tuple[facts.Node, ...], site: Site) -> list[facts.Node]:
+    """The statements that may hold the site. The cause of a `raise` comes before it."""
+    after = bisect_right(body, site.start, key=start_of)
+    return list(body[max(0, after - 2) : after + 2])
 
 
 def _holder(nodes: list[facts.Node], site: Site) -> facts.Node | None:
