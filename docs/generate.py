@@ -32,10 +32,11 @@ def measured(figure):
     rows["Queries"] = [number(side["queries"]) for side in sides]
     rows["Rows examined"] = [number(side["examined"]) for side in sides]
     if before["returned"] and after["returned"]:
+        rows["Rows returned"] = [number(side["returned"]) for side in sides]
         rows["Rows examined per row returned"] = [
             number(side["examined"] / side["returned"]) for side in sides
         ]
-    if before["heap_fetches"] or after["heap_fetches"]:
+    if "heap_fetches" in before:
         rows["Heap fetches"] = [number(side["heap_fetches"]) for side in sides]
     rows["Time"] = [f"{number(side['ms'])} ms" for side in sides]
     rows["Time before ÷ time after"] = ["", number(float(f"{before['ms'] / after['ms']:.2g}"))]
@@ -63,7 +64,7 @@ def index(rules):
 
 def pages():
     """{file name: text}"""
-    figures = json.loads(FIGURES.read_text(encoding="utf-8"))["rules"]
+    figures = json.loads(FIGURES.read_text(encoding="utf-8"))
     texts = {"README.md": index(all_rules().values())}
     for code, rule in all_rules().items():
         text = page(rule) + (measured(figures[code]) if code in figures else "")
@@ -73,5 +74,7 @@ def pages():
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
+    for old in FOLDER.glob("*.md"):
+        old.unlink()
     for name, text in pages().items():
         (FOLDER / name).write_text(text, encoding="utf-8", newline="\n")
