@@ -29,13 +29,17 @@ class Race:
 
 def lost_updates(evidence: Evidence) -> dict[Site, list[Race]]:
     """Sums done in Python on a row that others can change meanwhile."""
-    bumps = [
-        seen
-        for seen in evidence.derived(Ledger).in_context(Change)
-        if seen.action.how == "add" and not seen.action.atomic and _matters(evidence, seen.action)
-    ]
+    ledger = evidence.derived(Ledger)
+    bumps = [seen for seen in ledger.in_context(Change) if _is_python_sum(evidence, seen.action)]
     locked = {seen: _is_locked(evidence, seen) for seen in bumps}
     races = {s: _race(evidence, s) if not locked[s] and _is_stale(s) else None for s in bumps}
+    # A far caller may reach the sum and have no depth left for the save; a nearer one sees both.
+    settled = {s.event.site for s in bumps if races[s] or locked[s] or not _is_stale(s)}
+    unsettled = {seen.event.site for seen in bumps} - settled
+    for seen in ledger.all(Change):
+        if seen.event.site in unsettled and _is_python_sum(evidence, seen.action):
+            bumps.append(seen)
+            locked[seen], races[seen] = False, _race(evidence, seen)
     # Only a caller's lock speaks for the helper; one with a new row or no save says nothing.
     # Nor is it up to the callers if the helper loads the row itself.
     handed = [seen for seen in bumps if seen.action.locked or not seen.action.row.startswith("~")]
@@ -44,7 +48,9 @@ def lost_updates(evidence: Evidence) -> dict[Site, list[Race]]:
     return {site: list(filter(None, map(races.get, group))) for site, group in blamed.items()}
 
 
-def _matters(evidence: Evidence, change: Change) -> bool:
+def _is_python_sum(evidence: Evidence, change: Change) -> bool:
+    if change.how != "add" or change.atomic:
+        return False
     field = evidence.schema[change.model].fields.get(change.field)
     if is_denied(evidence, change.model, change.field) or words.is_ordinal(change.field):
         return False

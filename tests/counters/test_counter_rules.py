@@ -363,6 +363,18 @@ class Stats:
     )
 
 
+def test_a_lost_update_at_the_end_of_a_long_chain_of_calls():
+    steps = "".join(f"def step_{n}(topic): step_{n + 1}(topic)\n" for n in range(7))
+    code = """
+def store(topic): topic.save()
+def step_7(topic): bump(topic)
+def bump(topic):
+    topic.views += 1  # expect: PGL302
+    store(topic)
+"""
+    check("PGL302", steps + code)
+
+
 def test_erased_bumps():
     bump = 'Topic.objects.filter(pk=topic.pk).update(views=F("views") + 1)'
     check(
