@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import closing
 from hashlib import sha256
 
@@ -25,6 +26,18 @@ def analyse(job: Job) -> list[Finding]:
 
         from pagelint.pipeline import run  # a run that changes nothing never loads the engine
 
-        findings = run(job, sources, store)
+        findings = _on_a_roomy_stack(lambda: run(job, sources, store))
         store.put(key, stamp, codec.dumps(tuple(findings)))
         return findings
+
+
+def _on_a_roomy_stack(work: Callable[[], list[Finding]]) -> list[Finding]:
+    """CPython maps and unmaps a piece of its frame stack each time that calls cross into it, which
+    costs the analysis a tenth of its time. One huge frame leaves it a piece that is large enough.
+    """
+
+    def call() -> list[Finding]:
+        return work()
+
+    call.__code__ = call.__code__.replace(co_stacksize=140_000)
+    return call()

@@ -52,6 +52,8 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
     cost = 0 if upwards and _comes_later(frame, function) else 1
     summary = None
     if general.is_long(info.node) and not _is_particular(frame, function, call, upwards):
+        if not call.by_framework and general.is_left_to_itself(frame, function, arguments):
+            return None
         widened = general.arguments(frame, function, arguments)
         summary = _summary(frame, function, widened, cost, stepped=cost > 0)
         if summary is not None and widened != arguments:

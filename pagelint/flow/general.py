@@ -46,6 +46,7 @@ _MARK = GENERAL | PARAM | UNSEEN
 _ANY = unknown(_MARK)
 # In characters. A shorter body costs less to follow again than to generalise.
 _LONG = 200
+_VERY_LONG = 2000
 # The strings that can change what code does to a database: names; templates, classes and SQL.
 _NAME = re.compile(r"-?\w+")
 _CODE = re.compile(
@@ -56,9 +57,23 @@ _CODE = re.compile(
 )
 
 
-def is_long(function: facts.Function) -> bool:
+def _length(function: facts.Function) -> int:
     body = function.body.get()
-    return bool(body) and body[-1].end - body[0].start > _LONG
+    return body[-1].end - body[0].start if body else 0
+
+
+def is_long(function: facts.Function) -> bool:
+    return _length(function) > _LONG
+
+
+def is_left_to_itself(frame: Frame, function: Function, given: dict[str, Value]) -> bool:
+    """Whether a very long function is too far away to follow, as it is given no query or loop item.
+
+    It is still analysed by itself, and from each function that calls it directly.
+    """
+    if frame.is_root or _length(function.info.node) <= _VERY_LONG:
+        return False
+    return not flags_of(*given.values()) & ROW and not any(map(_holds_query, given.values()))
 
 
 def arguments(frame: Frame, function: Function, given: dict[str, Value]) -> dict[str, Value]:

@@ -47,6 +47,8 @@ def _augment(frame: Frame, node: facts.AugAssign) -> None:
 
 
 def _exit(frame: Frame, node: facts.Exit) -> Ending:
+    if node.kind == "raise" and not frame.is_root:
+        return node.kind  # what goes into an exception is no caller's concern
     value = NONE if node.value is None else expressions.evaluate(frame, node.value)
     if node.kind == "return":
         frame.returned.append(unguarded(value))

@@ -25,7 +25,7 @@ class Summary:
     events: tuple[Event[Any], ...]
     # The arguments that it changes, as they are afterwards.
     changed: dict[str, Value]
-    reached: frozenset[str]
+    reached: tuple[str, ...]
     height: int
     cut: bool
     wrote: bool
@@ -65,7 +65,7 @@ def summarise(
     frame.height = max(frame.height, height + cost)
     frame.cut = frame.cut or summary.cut
     frame.wrote = frame.wrote or summary.wrote
-    frame.reached |= summary.reached
+    frame.reached.update(summary.reached)
     return summary
 
 
@@ -81,7 +81,7 @@ def _close(frame: Frame, result: Value) -> Summary:
         result,
         tuple(events),
         changed,
-        frozenset(frame.reached),
+        tuple(frame.reached),
         frame.height,
         frame.cut,
         frame.wrote,

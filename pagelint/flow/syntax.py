@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from pagelint.flow.events import Use
 from pagelint.project.symbols import Scope
@@ -17,6 +17,8 @@ ZERO_TESTS = {(">", 0): True, (">=", 1): True, ("!=", 0): True}
 ZERO_TESTS |= {("==", 0): False, ("<", 1): False, ("<=", 0): False}
 OPPOSITES = {"is not": "is", "!=": "==", "not in": "in"}
 MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
+# They are large, and most are asked for by the few files around their own.
+_MAX_USAGES = 1500
 _PRINTING_TAGS = ("load", "url", "static", "trans", "translate", "csrf_token", "now", "compress")
 _NOT_ONLY_PRINTING = (facts.For, facts.Block, facts.Include, facts.Call, facts.Assign, facts.Scope)
 
@@ -34,11 +36,13 @@ class Syntax:
         self._usages: dict[object, Usage] = {}
         self._assigned: dict[Node, Assigned] = {}
         self._tests: dict[Node, tuple[str, tuple[str, ...], bool]] = {}
-        self._prints: dict[Node, frozenset[str] | None] = {}
+        self._prints: dict[Node, tuple[str, ...] | None] = {}
         self._read: dict[Node, frozenset[str]] = {}
 
     def usage(self, holder: facts.Function | Scope) -> Usage:
         if holder not in self._usages:
+            if len(self._usages) > _MAX_USAGES:
+                self._usages.clear()
             body = holder.statements() if isinstance(holder, Scope) else holder.body.get()
             self._usages[holder] = Usage(body)
         return self._usages[holder]
@@ -69,13 +73,17 @@ class Syntax:
             self._tests[node] = text, tuple(names), op in OPPOSITES
         return self._tests[node]
 
-    def worth_following(self, body: tuple[Node, ...], names: Collection[str]) -> tuple[Node, ...]:
+    def worth_following(self, body: tuple[Node, ...], names: dict[str, Any]) -> tuple[Node, ...]:
         """Without the statements of a template that only print what nothing is known about."""
         return tuple(
-            [n for n in body if (read := self._printed(n)) is None or not read.isdisjoint(names)]
+            [
+                n
+                for n in body
+                if (read := self._printed(n)) is None or not names.keys().isdisjoint(read)
+            ]
         )
 
-    def _printed(self, node: Node) -> frozenset[str] | None:
+    def _printed(self, node: Node) -> tuple[str, ...] | None:
         """The names in a statement; None if it may matter whatever they are."""
         if node not in self._prints:
             inner = [self._printed(child) for child in children(node)]
@@ -85,9 +93,9 @@ class Syntax:
                 plain = "count" not in node.name and "length" not in node.name
             else:
                 plain = not isinstance(node, _NOT_ONLY_PRINTING)
-            own = {node.id} if isinstance(node, facts.Name) else set()
-            read = frozenset(own.union(*filter(None, inner)))
-            self._prints[node] = read if plain and None not in inner else None
+            read = {node.id} if isinstance(node, facts.Name) else set()
+            names = tuple(read.union(*filter(None, inner)))
+            self._prints[node] = names if plain and None not in inner else None
         return self._prints[node]
 
     def names_read(self, function: facts.Function) -> frozenset[str]:
