@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pagelint.fixes.counting import Counting
     from pagelint.rules.evidence import Evidence
 
+_REPEATING = (facts.For, facts.While, facts.Comprehension)
 _UNWRAPPING = ("scalar", "scalar_one", "scalar_one_or_none", "scalars", "one", "first")
 
 
@@ -86,10 +87,7 @@ def query_under(spelling: Counting, case: Case[Measure], rows: Spot) -> Spot:
         elif tracing.is_builtin(rows, "list", "tuple") and isinstance(node, facts.Call):
             rows = rows.child(node.args[0])
         elif call and call[1] in spelling.loading and not getattr(node, "args", ()):
-            # Only a query has these methods, though what has run one may have them too.
             rows = call[0]
-            if not rows.site.holds(case.query.site) or rows.site == case.query.site:
-                return rows
         else:
             break
     require(tracing.is_query(spelling, case.evidence, rows, [s.action.query for s in case.group]))
@@ -98,6 +96,10 @@ def query_under(spelling: Counting, case: Case[Measure], rows: Spot) -> Spot:
         reads = variables.mentions(rows, rows.node.id)[0]
         others = [read.parent for read in reads if read.node is not rows.node]
         require(all(use and last_name(use.node) in spelling.deriving for use in others))
+        # So would the next turn of a loop.
+        loops = [one.site for one in rows.upwards() if isinstance(one.node, _REPEATING)]
+        binders = variables.reaching(rows, rows.node.id)
+        require(all(loop.holds(bound.site) for loop in loops for bound in binders))
     return rows
 
 

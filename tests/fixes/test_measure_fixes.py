@@ -55,11 +55,24 @@ def test_a_number_that_can_differ_is_not_safe(code):
         "rows = Topic.objects.all() if request else []\nreturn len(rows) + 1",
         "return [len(forum.topics.all()) for forum in Forum.objects.all()]",
         "rows = Topic.objects.all()\nreturn len(rows) if rows else None",
+        "rows = Topic.objects.all()\nreturn [len(rows) + n for n in (1, 2)]",
     ],
 )
 def test_a_count_that_would_fail_or_cost_more_is_not_applied(code):
     files = project("django", code)
     assert fix(files, "PGL105").files == files
+
+
+def test_a_repository_is_not_taken_for_a_query():
+    code = """
+    class Topics:
+        def all(self):
+            return Topic.query.all()
+
+    def run():
+        return len(Topics().all())
+    """
+    assert shown("sqlalchemy", code, "PGL105") == "Topic.query.count()"
 
 
 def test_a_collection_gets_shown_code():

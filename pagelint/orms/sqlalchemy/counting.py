@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pagelint.findings import Fix
-from pagelint.fixes import measuring, tracing
+from pagelint.fixes import measuring, references, tracing
 from pagelint.fixes.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counting import Counting
 from pagelint.fixes.draft import Draft, attempt, require
@@ -73,6 +73,9 @@ class SQLAlchemyCounting(Counting):
             else:
                 require(call and call[1] in RUNNING and len(node.args) == 1)
                 assert call is not None
+                # A wrapper of the project's own need not have the session's other methods.
+                is_wrapped = any(references.definitions(case.evidence, call[1]))
+                require(not is_wrapped or "session" in last_name(call[0].node).lower())
                 return call[0].text, rows.child(node.args[0]), waits
 
     def _unordered(self, draft: Draft, query: Query, spot: Spot) -> str:
