@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
-from pagelint.flow import standard
+from pagelint.flow import callables, standard
 from pagelint.flow.library import AttributeHandler, FunctionHandler, Library, MethodHandler, Orm
 from pagelint.flow.syntax import Syntax
 from pagelint.project.index import Index
@@ -33,7 +33,12 @@ class Machine:
         self.summaries: dict[Hashable, dict[int, tuple[Summary, int]]] = {}
 
         imported = {package for module in index.modules() for package in module.packages}
-        every = [standard.LIBRARY, *(own for orm in orms for own in orm.libraries), *frameworks]
+        every = [
+            standard.LIBRARY,
+            callables.LIBRARY,
+            *(own for orm in orms for own in orm.libraries),
+            *frameworks,
+        ]
         known = {package for orm in orms for package in orm.packages}
         known |= {package for library in every for package in library.packages + library.watches}
         self.packages = frozenset(imported & known)

@@ -245,10 +245,3 @@ def _setattr(frame: Frame, call: Call) -> Value:
     if len(call.args) == 3 and (name := string(call.args[1])):
         targets.set_attribute(frame, call.node(0), call.args[0], name, call.args[2])
     return NONE
-
-
-@LIBRARY.function(
-    "asgiref.sync_to_async", "asgiref.async_to_sync", "channels.database_sync_to_async"
-)
-def _wrapped(frame: Frame, call: Call) -> Value | None:
-    return call.get(0)

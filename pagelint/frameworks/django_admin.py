@@ -1,4 +1,4 @@
-"""The columns of the admin's change list."""
+"""The columns of the admin's change list and inlines."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ LIBRARY = Library(packages=("django",))
 
 
 def is_admin(frame: Frame, cls: ClassInfo) -> bool:
-    return any(name.endswith("Admin") for name in frame.index.library_bases(cls))
+    return any(name.endswith(("Admin", "Inline")) for name in frame.index.library_bases(cls))
 
 
 def _registered_for(frame: Frame, cls: ClassInfo) -> Value | None:
@@ -61,10 +61,10 @@ def _get_queryset(admin: Driven, call: Call) -> Value:
     return queryset_of(admin.frame, model, admin.site) if model else UNKNOWN
 
 
-@LIBRARY.method("get_list_display")
+@LIBRARY.method("get_list_display", "get_readonly_fields")
 @driven(is_admin)
-def _get_list_display(admin: Driven, call: Call) -> Value | None:
-    return admin.get("list_display")
+def _option(admin: Driven, call: Call) -> Value | None:
+    return admin.get(call.name.removeprefix("get_"))
 
 
 def _change_list(cls: ClassInfo, frame: Frame) -> None:
@@ -73,11 +73,14 @@ def _change_list(cls: ClassInfo, frame: Frame) -> None:
         cls in frame.index.mro(other)[1:] for other in cls.module.classes
     ):
         return  # only a base for others
-    shown = options(admin.call("get_list_display", UNKNOWN))
+    # An inline shows its read-only fields for each of the parent's rows.
+    inline = any(name.endswith("Inline") for name in frame.index.library_bases(cls))
+    option = "readonly_fields" if inline else "list_display"
+    shown = options(admin.call(f"get_{option}", UNKNOWN))
     columns = list(dict.fromkeys(c for one in shown if isinstance(one, Items) for c in one.items))
-    declared = frame.index.member(cls, "list_display")
+    declared = frame.index.member(cls, option)
     sites = listed(frame, declared if isinstance(declared, Variable) else None) or {}
-    site = admin.site_of("list_display")
+    site = admin.site_of(option)
     rows = all_rows(
         frame, _select_related(admin, admin.call("get_queryset", UNKNOWN), columns), site
     )

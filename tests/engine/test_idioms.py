@@ -69,8 +69,7 @@ def test_django_idioms():
 
         @decorators.action(detail=True)
         def books(self, request, pk):
-            page = self.paginate_queryset(self.get_object().books.all())
-            return InAction(page, many=True).data
+            return InAction(self.get_object().books.all(), many=True).data
 
     @admin.display(description="Books")
     def shelf(author):

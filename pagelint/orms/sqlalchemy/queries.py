@@ -125,6 +125,11 @@ def _by_column(key: Value) -> Value:
     return key
 
 
+@method("with_parent")
+def _with_parent(frame: Frame, query: Query, call: Call) -> Value:
+    return query.narrow(call.site, (Condition("other", site=call.site),), call.flags)
+
+
 @method("order_by")
 def _order_by(frame: Frame, query: Query, call: Call) -> Value:
     def ordered(first: Value) -> Value:
