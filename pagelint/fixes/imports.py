@@ -149,6 +149,8 @@ class Imports:
         )
 
     def edits(self) -> Iterator[tuple[Site, str]]:
+        # New lines at one place are one block, with one gap after it.
+        blocks: dict[Site, list[str]] = defaultdict(list)
         for (module, before, source), names in sorted(self._wanted.items(), key=lambda w: w[0][2]):
             text, ordered = self.index.sources.text(module.path).text, sorted(names, key=_rank)
             line = f"from {source} import {', '.join(ordered)}\n"
@@ -157,12 +159,15 @@ class Imports:
                 margin = text[at : start_of(before)].removesuffix("@")
                 if margin.strip():
                     raise Unfixable
-                yield Site(module.path, at, at), f"{margin}{line}\n"
+                blocks[Site(module.path, at, at)].append(f"{margin}{line}\n")
             elif extended := _extended(module, text, source, ordered):
                 yield extended
             else:
                 at, line = _new_line(self.index.layout, module, text, source, line)
-                yield Site(module.path, at, at), line
+                blocks[Site(module.path, at, at)].append(line)
+        for site, (*lines, last) in blocks.items():
+            yield from ((site, line.rstrip("\n") + "\n") for line in lines)
+            yield site, last
 
 
 def _spellings(name: str, modules: tuple[str, ...]) -> set[str]:

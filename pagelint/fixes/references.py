@@ -40,9 +40,9 @@ def definitions(evidence: Evidence, name: str) -> Iterator[Spot]:
 def _search(evidence: Evidence, word: str) -> Iterator[Site]:
     sources = evidence.index.sources
     pattern = re.compile(rf"{re.escape(word)}(?!\w)")
-    for path in sources.paths:
+    for path in sources.saying(word):
         text = sources.text(path).text
-        for match in pattern.finditer(text) if word in text else ():
+        for match in pattern.finditer(text):
             if not re.match(r"\w", text[match.start() - 1 : match.start()]):
                 yield Site(path, *match.span())
 

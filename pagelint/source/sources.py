@@ -46,6 +46,13 @@ class Sources:
                 self._texts[path] = Text(path, "")
         return self._texts[path]
 
+    def saying(self, word: str) -> list[str]:
+        """The paths of the files that may hold the text, found without decoding any."""
+        if not word.isascii():
+            return self.paths
+        wanted = word.encode()
+        return [path for path in self.paths if wanted in self._files[path]]
+
     def prepare(self, processes: int = 1, progress: Progress | None = None) -> None:
         """Load or parse every Python file. After this, nothing here touches the store."""
         paths = [path for path in self.paths if path.endswith(PYTHON_SUFFIXES)]

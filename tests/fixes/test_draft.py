@@ -146,3 +146,12 @@ def test_a_model_is_imported_where_that_is_sure_to_work(head, models, wanted):
         draft.replace(site, draft.project(site, "app/models.py::Topic"))
 
     assert wanted in edited(head + "def f():\n    return «x»\n", build, {"app/models.py": models})
+
+
+def test_new_imports_stand_together():
+    def build(draft, site):
+        names = [draft.library(site, "A", "django.a"), draft.library(site, "B", "django.b")]
+        draft.replace(site, " + ".join(names))
+
+    text = edited("from . import models\ndef f():\n    return «x»\n", build)
+    assert text.startswith("from django.a import A\nfrom django.b import B\n\nfrom . import models")
