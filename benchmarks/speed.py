@@ -9,6 +9,7 @@ Exits 1 if a target is missed; the targets are set for pretix. Needs Linux.
 
 import argparse
 import ast
+import compileall
 import itertools
 import os
 import shutil
@@ -23,6 +24,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from projects import DOWNLOADS, download
+
+import pagelint
 
 PAGELINT = [sys.executable, "-m", "pagelint", "check", ".", "--output-format", "concise"]
 OTHERS = {"djch==0.1.9": ["check"], "django-orm-lens==1.13.5": ["nplusone"]}
@@ -156,6 +159,8 @@ def main():
     view = arguments.view
     if view and (view.is_absolute() or ".." in view.parts or not (source / view).is_file()):
         parser.error(f"--view takes the path of a file from {source}")
+    # As pip does for an installed package. A checkout may have no bytecode.
+    compileall.compile_dir(Path(pagelint.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "project")
         shutil.copytree(source, folder, ignore=shutil.ignore_patterns(".*"))
