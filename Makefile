@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# The tests start pagelint many times, and without bytecode each start compiles it.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint docs clean
 
