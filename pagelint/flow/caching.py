@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pagelint.flow.events import Action
 from pagelint.flow.query import Query
@@ -41,7 +41,7 @@ class CacheAction(Action):
 @stored
 @dataclass(slots=True, unsafe_hash=True)
 class CacheRead(CacheAction):
-    pass
+    looks_up: ClassVar[bool] = True
 
 
 @stored

@@ -19,8 +19,9 @@ class Action:
     guarded: ClassVar[bool] = False
     # Its event says what becomes of its result.
     has_result: ClassVar[bool] = False
-    # It writes rows.
+    # It writes rows; or it looks in a cache, so that the reads after it only run on a miss.
     writes: ClassVar[bool] = False
+    looks_up: ClassVar[bool] = False
     # Only of interest in a loop, and only to the rules that ask for every query.
     detail: ClassVar[bool] = False
 
@@ -76,7 +77,7 @@ class Event(Generic[A]):
     # The expression whose value is so used.
     use_site: Site | None = None
     guards: tuple[Guard, ...] = ()
-    # A read deep inside a call that writes: a loop repeats that call for the sake of the write.
+    # A read that is not a loop's fault: it is memoised, or lies deep inside a call that writes.
     incidental: bool = False
     # The parameter that holds the whole statement. The action's place is then the caller's call.
     supplier: str = ""

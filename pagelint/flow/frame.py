@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from pagelint.flow.copying import replace
 from pagelint.flow.events import Action, Event, Use
 from pagelint.flow.query import Query
 from pagelint.flow.reads import Count
@@ -76,6 +77,8 @@ class Frame:
         self.notes: dict[Hashable, Any] = {}
         self.trying = 0
         self.wrote = False
+        # The place of the first event that comes after a look in a cache.
+        self.looked_up: int | None = None
         # The code has looked for a ready figure on a row, so a count is only its fallback.
         self.hedged = False
 
@@ -128,12 +131,20 @@ class Frame:
         cached = use == "returned" and self.function is not None and self.function.is_cached
         return "value" if cached else use
 
+    def memoised(self, first: int) -> None:
+        """The events from that one on only happen when a memo has no answer."""
+        for index in range(first, len(self.events)):
+            if self.events[index].loop is None:
+                self.events[index] = replace(self.events[index], incidental=True)
+
     def emit(self, action: Action, site: Site) -> None:
         if (action.detail and not self.machine.detail) or (action.local and not self.is_root):
             return
         if self.hedged and isinstance(action, Count):
             return
         self.wrote = self.wrote or action.writes
+        if action.looks_up and self.looked_up is None and not self.repetitions:
+            self.looked_up = len(self.events)
         event = Event(action, (site,))
         if action.has_result:
             event.use, event.use_site = self.use_of(site), site

@@ -22,6 +22,7 @@ from pagelint.flow.values import (
     flags_of,
     items,
     mapping,
+    options,
     unknown,
     with_attribute,
 )
@@ -98,7 +99,8 @@ def _summary(
 def _is_particular(frame: Frame, function: Function, call: Call, upwards: bool) -> bool:
     """Whether few other calls can be like it, so that following it in general would be wasted."""
     this = function.bound
-    if function.closure or any(isinstance(value, Query) for value in (this, *call.args)):
+    given = (this, *call.args, *(value for _, value in call.keywords))
+    if function.closure or any(isinstance(one, Query) for v in given if v for one in options(v)):
         return True
     within = call.by_framework or upwards or path_of(call.receiver) == frame.self_name
     return within and isinstance(this, Instance) and not this.flags & PARAM

@@ -191,8 +191,11 @@ class Orm:
         return None
 
     def can_load(self, query: Query) -> bool:
-        """Whether iterating over it, or `len`, runs it."""
+        """Whether iterating over it runs it."""
         return True
+
+    def has_length(self, query: Query) -> bool:
+        return self.can_load(query)
 
     def keeps_rows(self, query: Query) -> bool:
         """Whether it keeps its rows once it has run."""

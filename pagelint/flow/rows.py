@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from pagelint.flow import targets
 from pagelint.flow.frame import Frame
 from pagelint.flow.query import (
@@ -72,12 +74,21 @@ def result(frame: Frame, query: Query) -> Many:
     row = row_of(frame, query)
     single = query.shape in ("count", "aggregate") and not query.group
     taken = query.shared or query.loaded
-    return Many(row, "fixed" if single else "rows", query, True, taken, weigh([row]))
+    over: Literal["rows", "unknown"] = "unknown" if _lists_kinds(frame, query) else "rows"
+    return Many(row, "fixed" if single else over, query, True, taken, weigh([row]))
+
+
+def _lists_kinds(frame: Frame, query: Query) -> bool:
+    """Whether it gives the different values of a plain column, which may well be few."""
+    if query.shape != "column" or not (query.distinct or query.group):
+        return False
+    field = frame.schema[query.model].fields.get("".join(query.columns[:1]))
+    return field is None or not (field.primary or field.unique or field.target)
 
 
 def measure(frame: Frame, value: Value, site: Site, node: facts.Node | None) -> Value:
     """`len(value)`."""
-    if isinstance(value, Query) and frame.machine.orms[value.orm].can_load(value):
+    if isinstance(value, Query) and frame.machine.orms[value.orm].has_length(value):
         value = load(frame, value, site, node)
     if isinstance(value, Many) and value.whole and value.query is not None:
         frame.emit(Measure(value.query.but(shared=value.shared)), site)

@@ -77,6 +77,8 @@ def _if(frame: Frame, node: facts.If) -> Ending:
         outcome = attempt(frame, run)
         if test is not None and frame.language != "python" and _holds_on_one_turn(test):
             frame.leaving.append((first, len(frame.events), "break"))
+        if len(frame.events) > first and test is not None and _fills_memo(test, body):
+            frame.memoised(first)
         if frame.trail:
             outcome.changes = {name: frame.names[name] for name in frame.trail} | outcome.changes
         outcomes.append(outcome)
@@ -94,6 +96,15 @@ def _if(frame: Frame, node: facts.If) -> Ending:
 
     attempt(frame, chain)
     return rejoin(frame, outcomes)
+
+
+def _fills_memo(test: facts.Node, body: tuple[facts.Node, ...]) -> bool:
+    """`if key not in memo: memo[key] = ...`"""
+    if not isinstance(test, facts.Compare) or test.ops != ("not in",):
+        return False
+    stored = [t for node in body if isinstance(node, facts.Assign) for t in node.targets]
+    memo = path_of(test.operands[1])
+    return any(isinstance(t, facts.Subscript) and path_of(t.value) == memo for t in stored)
 
 
 def _holds_on_one_turn(test: facts.Node) -> bool:

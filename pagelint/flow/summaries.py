@@ -70,6 +70,8 @@ def summarise(
 
 
 def _close(frame: Frame, result: Value) -> Summary:
+    if frame.looked_up is not None:
+        frame.memoised(frame.looked_up)
     events = distinct([event for event in frame.events if event.depth < event.action.reach()])
     if len(events) > _MAX_EVENTS:
         nearest = sorted(

@@ -13,12 +13,12 @@ from pagelint.source.literals import number
 from pagelint.source.template_blocks import quoted, syntax_error
 from pagelint.source.text import UnreadableError
 
-_STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
+_STRING = r"""(?:"(?>(?:[^"\\]|\\.)*)"|'(?>(?:[^'\\]|\\.)*)')"""
 _ATOM = re.compile(rf"_\((?P<translated>{_STRING})\)|(?P<string>{_STRING})|[-+.\w]++")
 _FILTER = re.compile(r"\s*+\|\s*+(\w++)(:?)")
 _NUMBER = re.compile(r"[-+]?(?:(?P<integer>\d++)|(?:\d*+\.)?\d++(?:[eE][-+]?\d++)?)")
 # An unclosed quote runs to the end of the tag, which keeps the search linear.
-_BIT = re.compile(r"""(?:[^\s'"]++|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?)++""")
+_BIT = re.compile(r"""(?>(?:[^\s'"]++|"(?>(?:[^"\\]|\\.)*)"?|'(?>(?:[^'\\]|\\.)*)'?)+)""")
 _SINGLETONS = {"True": True, "False": False, "None": None}
 _NOT = 3
 _POWERS = {"or": 1, "and": 2, "in": 4, "not in": 4} | dict.fromkeys(

@@ -16,13 +16,14 @@ _KEYWORDS = "and|or|not|if|else|in|is|await|async|lambda|for|yield"
 # A keyword may follow a number with no blank, as in `1if a`.
 _NUMBER = r"0[xXoObB][\da-fA-F_]++|\d[\d_]*+\.?[\d_]*+(?:[eE][-+]?[\d_]++)?[jJ]?"
 # One match passes over whatever adds no depth and ends in a token that does.
+# Groups repeat inside `(?>...)`: early releases of Python 3.11 get `(...)*+` wrong.
 _TOKEN = re.compile(
-    rf"""(?: [ \t]++ | (?!(?:{_KEYWORDS})\b|\d)\w++(?!['"]) | {_NUMBER} | \#.*+ | \\\n )*+
+    rf"""(?>(?: [ \t]++ | (?!(?:{_KEYWORDS})\b|\d)\w++(?!['"]) | {_NUMBER} | \#.*+ | \\\n )*)
     (?: (?P<link>[-+%@&|^~.]|\*\*?|//?|<<|>>|:=)
       | (?P<open>[(\[{{])
       | (?P<close>[)\]}}])
       | (?P<comma>[,;])
-      | (?P<line>\n(?:[ \t\f]*+(?:\#.*+)?\n)*+(?:[ \t]*+\f|\\\n)*+(?P<indent>[ \t]*+))
+      | (?P<line>\n(?>(?:[ \t\f]*+(?:\#.*+)?\n)*)(?>(?:[ \t]*+\f|\\\n)*)(?P<indent>[ \t]*+))
       | (?P<colon>:)
       | (?P<word>(?:{_KEYWORDS})\b)
       | (?P<string>\w*+(?P<quote>'''|\"\"\"|'|"))
@@ -44,7 +45,7 @@ def _string_text(quote: str, formatted: bool = False, spec: bool = False) -> re.
         pieces.append(f"{mark}(?!{mark}{mark})")
     if formatted and not spec:
         pieces.append(r"\{\{")
-    return re.compile(f"(?:{'|'.join(pieces)})*+")
+    return re.compile(f"(?>(?:{'|'.join(pieces)})*)")
 
 
 def check_depth(text: str) -> None:

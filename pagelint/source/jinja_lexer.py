@@ -13,13 +13,13 @@ from pagelint.source.text import UnreadableError
 _OPENER = re.compile(r"\{(?:%[-+]?\s*+(?P<raw>raw)\s*+-?%\}|[%{#][-+]?)")
 _END_RAW = re.compile(r"\{%[-+]?\s*+endraw\s*+[-+]?%\}")
 _CLOSERS = {"{%": re.compile(r"\s*+([-+]?%\})"), "{{": re.compile(r"\s*+(-?\}\})")}
-_DIGITS = r"\d++(?:_\d++)*+"
+_DIGITS = r"\d++(?>(?:_\d++)*)"
 _TOKEN = re.compile(
     rf"""\s*+(?:
         (?P<float>(?<!\.){_DIGITS}(?:(?:\.{_DIGITS})?e[-+]?{_DIGITS}|\.{_DIGITS}))
-      | (?P<integer>0b(?:_?[01])++|0o(?:_?[0-7])++|0x(?:_?[\da-f])++|{_DIGITS})
-      | (?P<name>(?:\w|[^\x00-\x7f\s])++)
-      | (?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')
+      | (?P<integer>0b(?>(?:_?[01])+)|0o(?>(?:_?[0-7])+)|0x(?>(?:_?[\da-f])+)|{_DIGITS})
+      | (?P<name>(?>(?:\w|[^\x00-\x7f\s])+))
+      | (?P<string>"(?>(?:[^"\\]|\\.)*)"|'(?>(?:[^'\\]|\\.)*)')
       | (?P<operator>//|\*\*|[=!<>]=|[-+/*%~\[\](){{}}<>=.:|,;])
       | (?P<stray>.|\Z) )""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,

@@ -1,5 +1,6 @@
 """What the rules about a single count report, and where."""
 
+import pytest
 from engine_samples import COUNTS, django, sqlalchemy
 from live import running
 from marks import assert_marks
@@ -150,3 +151,10 @@ def test_multiplied_joins_in_sqlalchemy():
     with running("sqlalchemy", files) as live:
         live.run("app.code.seed")
         assert [live.run(f"app.code.{name}").result for name in ("both", "distinct")] == [6, 2]
+
+
+def test_a_sqlalchemy_query_has_no_length():
+    files = sqlalchemy("\n    def size(session):\n        return len(session.query(Book))")
+    assert_marks(files, COUNTS)
+    with running("sqlalchemy", files) as live, pytest.raises(TypeError):
+        live.run("app.code.size")

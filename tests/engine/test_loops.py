@@ -255,3 +255,28 @@ def test_a_lone_file_gets_the_evident_findings():
     """
     for code in (django_file, sqlalchemy_file, flask_file, other_file):
         assert_marks(code, COUNTS)
+
+
+def test_memoised_counts_and_loops_over_a_few_kinds():
+    code = """
+    from django.core.cache import cache
+
+    def cached(author):
+        total = cache.get(f"books:{author.pk}")
+        if total is None:
+            total = author.books.count()
+            cache.set(f"books:{author.pk}", total)
+        return total
+
+    def view():
+        totals = {}
+        for book in Book.objects.all():
+            cached(book.author)
+            if book.status not in totals:
+                totals[book.status] = Book.objects.filter(status=book.status).count()
+        for status in Book.objects.values_list("status", flat=True).distinct():
+            Book.objects.filter(status=status).count()
+        for pk in Book.objects.values_list("author", flat=True).distinct():
+            Book.objects.filter(author=pk).count()  # expect: PGL101
+    """
+    assert_marks(django(code), COUNTS)

@@ -14,16 +14,16 @@ from pagelint.flow.strings import HOLE
 MAX_TOKENS = 4_000
 _SHAPE = r"""
     (?P<comment> --[^\n]* | /\*.*?(?:\*/|\Z) {comment} )
-  | (?P<string> [eE]'(?:[^'\\]|\\.|'')*+'? | {string} )
-  | (?P<quoted> "(?:[^"]|"")*+"? | `[^`]*+`? )
+  | (?P<string> [eE]'(?>(?:[^'\\]|\\.|'')*)'? | {string} )
+  | (?P<quoted> "(?>(?:[^"]|"")*)"? | `[^`]*+`? )
   | (?P<body> \$(?P<tag>[A-Za-z_]*)\$ .*? (?:\$(?P=tag)\$|\Z) )
   | (?P<symbol> :: | %% | := )
   | (?P<placeholder> %(?:\(\w+\))?[sbt]\b | \?\d* | [:$@]\w+ | \$\0 )
   | (?P<word> [\w\0][\w\0$]* )
   | (?P<other> \S )
 """
-_STANDARD = _SHAPE.format(comment="", string=r"'(?:[^']|'')*+'?")
-_MYSQL = _SHAPE.format(comment=r"| \#[^\n]*", string=r"'(?:[^'\\]|\\.|'')*+'?")
+_STANDARD = _SHAPE.format(comment="", string=r"'(?>(?:[^']|'')*)'?")
+_MYSQL = _SHAPE.format(comment=r"| \#[^\n]*", string=r"'(?>(?:[^'\\]|\\.|'')*)'?")
 
 
 class Token(NamedTuple):

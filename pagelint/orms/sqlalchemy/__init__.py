@@ -68,6 +68,9 @@ class SQLAlchemy(Orm):
     def can_load(self, query: Query) -> bool:
         return query.style == "query"
 
+    def has_length(self, query: Query) -> bool:
+        return False
+
     def slice(
         self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Site
     ) -> Value:
