@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import sha256
 
+from pagelint.evidence import Evidence
 from pagelint.findings import Finding, Location
 from pagelint.flow.events import Unit
 from pagelint.flow.machine import Machine
@@ -18,7 +19,6 @@ from pagelint.job import Job
 from pagelint.orms import all_orms
 from pagelint.project.index import Index
 from pagelint.rules import all_rules
-from pagelint.rules.evidence import Evidence
 from pagelint.source import codec
 from pagelint.source.cache import Store, code_stamp
 from pagelint.source.facts import Unreadable

@@ -16,7 +16,7 @@ from pagelint.source.limits import collector_paused, room_to_recurse
 
 if TYPE_CHECKING:
     from pagelint.counters.model import Counter
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
     Found = tuple[Plan, Evidence, Counter]
 

@@ -10,12 +10,12 @@ from pagelint.counters.inference import counters, counters_of
 from pagelint.counters.ledger import Ledger, around, same_table
 from pagelint.counters.model import Counter, Transition, Upkeep
 from pagelint.counters.upkeep import hooked_model
+from pagelint.evidence import Evidence, Seen, blame
 from pagelint.flow.events import Event
 from pagelint.flow.writes import Occasion, Sent, Write, link_model
 from pagelint.project.bodies import body_at
 from pagelint.project.schema import Schema
 from pagelint.project.symbols import Site
-from pagelint.rules.evidence import Evidence, Seen, blame
 
 _OCCASIONS: dict[Transition, Occasion] = {
     "insert": "insert",

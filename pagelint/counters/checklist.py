@@ -12,10 +12,10 @@ from pagelint.counters.certainty import doubt
 from pagelint.counters.model import Counter, Definition, Transition, Upkeep
 from pagelint.counters.saves import cascades, save_hooks
 from pagelint.counters.transitions import gaps, reconciliations
+from pagelint.evidence import Evidence
 from pagelint.flow.query import Condition
 from pagelint.indexes.counters import use_of
 from pagelint.project.symbols import Site
-from pagelint.rules.evidence import Evidence
 
 Status = Literal["ok", "problem", "note"]
 _KEEPERS = {

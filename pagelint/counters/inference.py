@@ -9,9 +9,9 @@ from dataclasses import replace
 from pagelint.counters import definitions, guards, upkeep, words
 from pagelint.counters.ledger import ByTable, Ledger, same_table
 from pagelint.counters.model import Counter, Definition, Transition, Upkeep
+from pagelint.evidence import Evidence, Seen
 from pagelint.flow.writes import HOOK_ROW, Change, Declared, Write
 from pagelint.project.schema import FOREIGN, Model, Schema
-from pagelint.rules.evidence import Evidence, Seen
 
 Place = tuple[str, str]
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
+from pagelint.evidence import Evidence, Seen
 from pagelint.flow.events import A, Event, Root, Trace, Unit
 from pagelint.flow.writes import Hook, Sent, Writing
 from pagelint.project.schema import Schema
 from pagelint.project.symbols import Site
-from pagelint.rules.evidence import Evidence, Seen
 
 # How many signals deep a receiver's writes are taken for the sender's.
 _MAX_RELAYS = 2

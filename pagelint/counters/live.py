@@ -8,10 +8,10 @@ from pagelint.counters import definitions
 from pagelint.counters.inference import counters_of
 from pagelint.counters.ledger import Ledger, same_table
 from pagelint.counters.model import Counter
+from pagelint.evidence import Evidence, Seen
 from pagelint.flow.query import Query
 from pagelint.flow.writes import Change, Write, link_model
 from pagelint.project.bodies import body_at
-from pagelint.rules.evidence import Evidence, Seen
 
 
 def counter_for(evidence: Evidence, seen: Seen[Any], query: Query) -> Counter | None:

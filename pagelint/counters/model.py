@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Seen
     from pagelint.flow.query import Condition
     from pagelint.flow.writes import Change, HookKind
     from pagelint.project.schema import Field
     from pagelint.project.symbols import Site
-    from pagelint.rules.evidence import Seen
 
 # What can happen to a counted row: "move" is to another parent, "condition" in or out of the count.
 Transition = Literal["insert", "delete", "move", "condition"]

@@ -8,11 +8,11 @@ from typing import Any
 from pagelint.counters import words
 from pagelint.counters.inference import find, is_denied
 from pagelint.counters.ledger import Ledger, around, parting, same_table
+from pagelint.evidence import Evidence, Seen, blame
 from pagelint.flow.events import Event
 from pagelint.flow.writes import Change, Flush, Reload, Write
 from pagelint.project.bodies import body_at
 from pagelint.project.symbols import Site, Variable
-from pagelint.rules.evidence import Evidence, Seen, blame
 
 _ROW_LOCKS = frozenset(("select_for_update", "with_for_update", "for_update"))
 _BALANCES = frozenset(("balance", "credit", "stock", "point", "karma", "score"))

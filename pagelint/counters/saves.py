@@ -9,10 +9,10 @@ from pagelint.counters import guards, words
 from pagelint.counters.ledger import Ledger, around, parting, same_table
 from pagelint.counters.model import Counter, Upkeep
 from pagelint.counters.races import stores
+from pagelint.evidence import Evidence, Seen
 from pagelint.flow.writes import HOOK_ROW, SOME, Change, Hook, Write
 from pagelint.project.bodies import body_at
 from pagelint.project.symbols import FunctionInfo, Site
-from pagelint.rules.evidence import Evidence, Seen
 
 
 @dataclass(slots=True)

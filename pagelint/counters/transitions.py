@@ -10,11 +10,11 @@ from pagelint.counters import words
 from pagelint.counters.bypasses import bypasses, has_unread_trigger, is_mended
 from pagelint.counters.ledger import ByTable, Ledger, around
 from pagelint.counters.model import Counter, Transition
+from pagelint.evidence import Evidence, Seen
 from pagelint.flow.writes import Change, Edited, Flush, Occasion, Write
 from pagelint.project.bodies import body_at
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import Site
-from pagelint.rules.evidence import Evidence, Seen
 
 _JOB_FOLDERS = re.compile(
     r"(^|/|_)(commands|tasks?|jobs?|cron|crons|scheduler?|periodic)(/|\.py|_)"

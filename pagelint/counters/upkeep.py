@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pagelint.counters import definitions, guards, words
 from pagelint.counters.ledger import Ledger, same_table
 from pagelint.counters.model import Counter, Transition, Upkeep
+from pagelint.evidence import Evidence, Seen
 from pagelint.flow.writes import HOOK_ROW, SOME, Change, Edited, Hook, Write
 from pagelint.project.schema import Schema
-from pagelint.rules.evidence import Evidence, Seen
 
 # A write and a bump belong together if one function reaches both within so many calls.
 NEAR = 2

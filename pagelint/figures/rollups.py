@@ -15,7 +15,7 @@ from pagelint.source import facts
 from pagelint.source.facts import Node
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 @dataclass

@@ -15,7 +15,7 @@ from pagelint.flow.reads import Aggregate, Count
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 # A fallback is within a few calls of the function that serves the figure.
 _MAX_CHAIN = 3

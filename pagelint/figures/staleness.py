@@ -18,7 +18,7 @@ from pagelint.source import facts
 from pagelint.source.walk import walk
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 # In a key or beside a stored value, these show that the code minds the figure's age.
 _AGE = re.compile(

@@ -13,8 +13,8 @@ from pagelint.project.symbols import Site, argument, last_name
 from pagelint.source import facts
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Evidence, Seen
     from pagelint.fixes.counting import Counting
-    from pagelint.rules.evidence import Evidence, Seen
 
 _MOST_STEPS = 60
 # Functions whose first argument gives the rows, and methods and attributes whose owner does.

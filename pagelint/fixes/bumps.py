@@ -21,7 +21,7 @@ from pagelint.project.symbols import Site, last_name
 from pagelint.source import facts
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 _ATOMIC = "Let the database do the sum"
 _SESSION = ("add", "commit", "flush")

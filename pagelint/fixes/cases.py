@@ -14,7 +14,7 @@ from pagelint.flow.query import Query
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 @dataclass(frozen=True)

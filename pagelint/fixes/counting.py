@@ -26,7 +26,7 @@ from pagelint.project.schema import Relation
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 class Counting:

@@ -18,7 +18,7 @@ from pagelint.source import facts
 from pagelint.source.walk import walk
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 Place = Site | Spot | None
 _NEXT_LINK = re.compile(r"[ \t]*\n([ \t]*)\.")

@@ -18,8 +18,8 @@ from pagelint.source import facts
 from pagelint.source.walk import walk
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Evidence, Seen
     from pagelint.fixes.counting import Counting
-    from pagelint.rules.evidence import Evidence, Seen
 
 _LIST_NAMES = ("object_list", "page_obj")
 _WRITING_VIEWS = ("Create", "Update", ".ModelViewSet")

@@ -17,7 +17,7 @@ from pagelint.project.symbols import Site
 from pagelint.source import facts
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 # How long the shown code keeps a figure, in seconds.
 TIMEOUT = 300

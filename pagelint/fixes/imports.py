@@ -15,8 +15,8 @@ from pagelint.source import facts
 from pagelint.source.walk import walk
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Evidence
     from pagelint.project.layout import Layout
-    from pagelint.rules.evidence import Evidence
 
 _LINE_LENGTH = 88
 

@@ -16,7 +16,7 @@ from pagelint.flow.query import Order
 from pagelint.project.schema import Model, TableIndex
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 # Django allows an index no longer name.
 _LONGEST_NAME = 30

@@ -20,8 +20,8 @@ from pagelint.rules import per_row
 from pagelint.source import facts
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Evidence
     from pagelint.fixes.counting import Counting
-    from pagelint.rules.evidence import Evidence
 
 _REPEATING = (facts.For, facts.While, facts.Comprehension)
 _UNWRAPPING = ("scalar", "scalar_one", "scalar_one_or_none", "scalars", "one", "first")

@@ -19,8 +19,8 @@ from pagelint.source import facts
 from pagelint.source.walk import walk
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Evidence, Seen
     from pagelint.fixes.counting import Counting
-    from pagelint.rules.evidence import Evidence, Seen
 
 _SORT_CALLS = {"asc", "desc", "nulls_first", "nulls_last", "nullsfirst", "nullslast", "F", "text"}
 _SORT_CALLS |= {"Lower", "Upper", "lower", "upper", "random", "col"}

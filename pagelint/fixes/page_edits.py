@@ -19,7 +19,7 @@ from pagelint.source import facts
 from pagelint.source.walk import walk
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 def _require_plain(query: Query) -> Any:

@@ -16,7 +16,7 @@ from pagelint.project.layout import Layout
 from pagelint.project.schema import Model
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 _OPERATORS = ("=", "!=", "<", "<=", ">", ">=", "null")
 # What the program imports for itself, which no model may hide.

@@ -19,7 +19,7 @@ from pagelint.project.symbols import Site, last_name
 from pagelint.source import facts
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 _MESSAGE = "Recount the parents"
 

@@ -13,7 +13,7 @@ from pagelint.project.symbols import ClassInfo, Site, last_name
 from pagelint.source import facts
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 def _known(evidence: Evidence) -> dict[str, list[Site]]:

@@ -16,7 +16,7 @@ from pagelint.paging import orders
 from pagelint.project.schema import Model, snake_case
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 _USUAL_SIZE = 50
 _BATCH_SIZE = 1000

@@ -17,7 +17,7 @@ from pagelint.source import facts
 from pagelint.source.walk import walk
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Seen
+    from pagelint.evidence import Seen
 
 _WRITING = re.compile(
     r"a?(save|create|delete|update|add|remove|clear|set|bulk|move|merge|commit|get_or_create)"

@@ -17,7 +17,7 @@ from pagelint.source import facts
 from pagelint.source.walk import walk
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 _AGE_CHECK = '''\
 from datetime import datetime, timedelta

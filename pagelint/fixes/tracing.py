@@ -11,8 +11,8 @@ from pagelint.project.symbols import ClassInfo, FunctionInfo, last_name
 from pagelint.source import facts
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Evidence
     from pagelint.fixes.counting import Counting
-    from pagelint.rules.evidence import Evidence
 
 _DEEPEST = 8
 

@@ -17,7 +17,7 @@ from pagelint.project.symbols import Site
 from pagelint.source import facts
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 _REPLACED = ("null", "nullable", "default")
 _OPTIONAL = re.compile(r"(?:typing\.|t\.)?Optional\[int\]|int \| None|None \| int")

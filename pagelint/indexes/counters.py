@@ -13,7 +13,7 @@ from pagelint.project.schema import Model, TableIndex
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 # Sort options reach queries through forms, tables and settings, where flow can't follow them.
 _SEARCH = re.compile(

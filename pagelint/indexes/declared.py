@@ -8,7 +8,7 @@ from pagelint import orms
 from pagelint.project.schema import Model, TableIndex
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 
 def _migrated(evidence: Evidence) -> dict[str, list[TableIndex]]:

@@ -14,7 +14,7 @@ from pagelint.project.schema import Model, TableIndex
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 _SEARCHABLE = ("=", "<", "<=", ">", ">=", "in")
 

@@ -19,7 +19,7 @@ from pagelint.project.schema import Model
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 @dataclass

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
+from pagelint.evidence import blame
 from pagelint.flow.paging import ListPage, Page, SizeRead
 from pagelint.flow.query import UNCAPPED, Query
 from pagelint.paging import orders, pages, uses
@@ -14,10 +15,9 @@ from pagelint.paging.pages import placed
 from pagelint.paging.seeks import is_cursor
 from pagelint.project.schema import Field
 from pagelint.project.symbols import Site
-from pagelint.rules.evidence import blame
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 _PYTHON_CLOCK = re.compile(r"auto_now\w*=True|\bdefault(_factory)?=(?![\w.]*func\.)[^,]*now\b")
 Placed = dict[Site, list["Seen[Page]"]]

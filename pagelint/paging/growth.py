@@ -14,7 +14,7 @@ from pagelint.project.schema import FOREIGN, Model
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 _POSITIONS = {"position", "order", "ordering", "sort", "sortorder", "sortkey", "sortindex"}
 _POSITIONS |= {"displayorder", "orderindex", "menuorder", "sortposition"}

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pagelint.evidence import Seen
 from pagelint.flow.numbers import CAPPED
 from pagelint.flow.paging import OtherPage, Page
 from pagelint.flow.query import PARAM, REQUEST, STEP, UNCAPPED, Operand, Query
 from pagelint.paging import uses
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import Site
-from pagelint.rules.evidence import Seen
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 S = TypeVar("S", bound=Seen[Any])
 _PAGING_WORDS = re.compile(r"page|offset|skip|start|begin|bottom|first|from", re.I)

@@ -12,7 +12,7 @@ from pagelint.paging import orders
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 _STRICT = ("<", ">")
 _RANGES = (*_STRICT, "<=", ">=")

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from pagelint.evidence import blame
 from pagelint.flow.paging import Page
 from pagelint.flow.query import REQUEST, Query
 from pagelint.flow.reads import Count, Measure
@@ -13,10 +14,9 @@ from pagelint.paging import pages, seeks, uses
 from pagelint.paging.growth import growth
 from pagelint.project.symbols import Site
 from pagelint.rules import per_row
-from pagelint.rules.evidence import blame
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 def numbers_of_rows(evidence: Evidence) -> list[Seen[Any]]:

@@ -15,7 +15,7 @@ from pagelint.source import facts
 from pagelint.source.walk import walk
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 _TOTAL = re.compile(r"total|pages$", re.I)
 _COUNT = re.compile(r"(\w+_)?count|Count$")

@@ -9,9 +9,9 @@ from typing import Any
 from pagelint.counters.certainty import doubt
 from pagelint.counters.checklist import checklist, meaning, spelled
 from pagelint.counters.model import Counter
+from pagelint.evidence import Evidence
 from pagelint.project.symbols import Site
 from pagelint.report.terminal import counted, printable, shown_path
-from pagelint.rules.evidence import Evidence
 
 _SHOWN_PLACES = 5
 

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from pagelint.evidence import blame
 from pagelint.flow.query import ROW, Annotation, Query
 from pagelint.flow.reads import Aggregate, Count, LazyLoad, Measure, Read
 from pagelint.project.symbols import Site
 from pagelint.rules import per_row
-from pagelint.rules.evidence import blame
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 def _in_memory(evidence: Evidence, seen: Seen[Any], query: Query) -> bool:

@@ -12,7 +12,7 @@ from pagelint.flow.reads import LazyLoad, Preload
 from pagelint.project.symbols import Site
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 def _preloads(evidence: Evidence) -> set[str]:

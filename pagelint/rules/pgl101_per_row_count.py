@@ -11,7 +11,7 @@ from pagelint.rules import per_row
 from pagelint.rules.rule import Rule
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:

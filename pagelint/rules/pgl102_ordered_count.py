@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from pagelint.evidence import blame
 from pagelint.findings import Finding
 from pagelint.flow.reads import Count
-from pagelint.rules.evidence import blame
 from pagelint.rules.rule import Rule
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 def _sorts(seen: Seen[Count]) -> bool:

@@ -10,7 +10,7 @@ from pagelint.rules import counts
 from pagelint.rules.rule import Rule
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:

@@ -11,8 +11,8 @@ from pagelint.flow.reads import Count
 from pagelint.rules.rule import Rule
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Evidence, Seen
     from pagelint.project.symbols import Site
-    from pagelint.rules.evidence import Evidence, Seen
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:

@@ -9,15 +9,15 @@ from pagelint.findings import Finding
 from pagelint.rules.rule import Rule
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     from pagelint.counters.inference import counters
     from pagelint.counters.live import counter_for
+    from pagelint.evidence import blame
     from pagelint.fixes.bumps import stored_read
     from pagelint.flow.reads import Count
-    from pagelint.rules.evidence import blame
 
     if not any(counter.certain for counter in counters(evidence)):
         return

@@ -9,7 +9,7 @@ from pagelint.findings import Finding
 from pagelint.rules.rule import Rule
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from pagelint.flow.searches import Search
 from pagelint.rules.rule import Rule
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:

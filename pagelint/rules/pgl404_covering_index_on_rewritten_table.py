@@ -10,7 +10,7 @@ from pagelint.flow.writes import Write
 from pagelint.rules.rule import Rule
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence, Seen
+    from pagelint.evidence import Evidence, Seen
 
 
 def _rewrites_all(seen: Seen[Write]) -> bool:

@@ -9,10 +9,10 @@ from pagelint.findings import Finding
 from pagelint.rules.rule import Rule
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Evidence
     from pagelint.figures.scope import Verdict
     from pagelint.figures.served import Served
     from pagelint.project.symbols import Site
-    from pagelint.rules.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:

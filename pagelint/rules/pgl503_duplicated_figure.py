@@ -10,10 +10,10 @@ from pagelint.flow.caching import CacheRead, CacheWrite
 from pagelint.rules.rule import Rule
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Evidence, Seen
     from pagelint.figures.served import Served
     from pagelint.flow.caching import Figure
     from pagelint.project.symbols import Site
-    from pagelint.rules.evidence import Evidence, Seen
 
 
 def _by_shape(evidence: Evidence) -> dict[str, list[Seen[CacheWrite]]]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Evidence
     from pagelint.findings import Finding
-    from pagelint.rules.evidence import Evidence
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ import ast
 
 import pytest
 
+from pagelint.evidence import Evidence
 from pagelint.fixes.draft import attempt
 from pagelint.fixes.splice import splice
 from pagelint.job import Knowledge
 from pagelint.project.index import Index
 from pagelint.project.schema import Model, Schema
 from pagelint.project.symbols import Site
-from pagelint.rules.evidence import Evidence
 from pagelint.source.cache import Store
 from pagelint.source.sources import Sources
 

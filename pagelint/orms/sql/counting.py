@@ -13,7 +13,7 @@ from pagelint.orms.sql.tokens import Token, Words, spell, tokenize
 from pagelint.project.schema import Model
 
 if TYPE_CHECKING:
-    from pagelint.rules.evidence import Evidence
+    from pagelint.evidence import Evidence
 
 _AFTER_ORDER = ("LIMIT", "OFFSET", "FETCH", "FOR")
 
