@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -76,7 +77,7 @@ def _infer(evidence: Evidence) -> list[Counter]:
                 every: frozenset[Transition] = frozenset(("insert", "delete", "move", "condition"))
                 counter.upkeep.append(Upkeep(counter.site, "signal", every, library="the settings"))
             found.append(counter)
-        elif _is_tally(schema, counter):
+        elif _is_tally(schema, counter) and not _holds_bits(evidence, counter):
             found.append(counter)
     return sorted(found, key=lambda counter: (counter.name, counter.model))
 
@@ -112,6 +113,12 @@ def _is_tally(schema: Schema, counter: Counter) -> bool:
         and not (words.is_ordinal(counter.field) or words.is_amount(counter.field))
         and any(s.action.how == "add" and s.action.sign >= 0 for s in counter.changes)
     )
+
+
+def _holds_bits(evidence: Evidence, counter: Counter) -> bool:
+    """Adding to a set of flags sets one; it counts nothing."""
+    masked = re.compile(rf"\.{re.escape(counter.field)}\s*[|&^]=")
+    return any(masked.search(evidence.text(seen.event.site)) for seen in counter.changes)
 
 
 def _settings(evidence: Evidence) -> dict[Place, str | None]:

@@ -80,19 +80,24 @@ def _is_unstable(evidence: Evidence, seen: Seen[Page]) -> bool:
             return False
         # With a unique order it only fails where ties run to thousands.
         return field.kind == "boolean" or bool(orders.has_ties(schema, query, order))
-    stamped = any(_is_stamped(evidence, query.model, key.column) for key in order)
+    stamped = any(_is_stamped(evidence, query, key.column) for key in order)
     return not stamped and bool(orders.has_ties(schema, query, order))
 
 
-def _is_stamped(evidence: Evidence, key: str, column: str) -> bool:
+def _is_stamped(evidence: Evidence, query: Query, column: str) -> bool:
     """Whether each row gets its own reading of Python's clock there, to the microsecond."""
-    field = evidence.schema[key].fields.get(column)
+    key, fields = query.model, evidence.schema[query.model].fields
+    field = fields.get(column)
     if field is None or field.site is None or not _has_time_of_day(evidence, field):
         return False
     # MySQL drops the fraction unless it is told not to.
     exact = evidence.knowledge.dialect != "mysql"
     declared = _PYTHON_CLOCK.search(evidence.text(field.site))
-    return exact and bool(declared or (not field.null and uses.stamps(evidence, key, column)))
+    # Rows not yet stamped tie, unless a filter, as on their state, leaves them out.
+    filled = not field.null or any(
+        c.column in fields and not fields[c.column].target for c in query.filters
+    )
+    return exact and bool(declared or (filled and uses.stamps(evidence, key, column)))
 
 
 def _has_time_of_day(evidence: Evidence, field: Field) -> bool:

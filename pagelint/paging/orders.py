@@ -57,7 +57,9 @@ def has_ties(schema: Schema, query: Query, order: tuple[Order, ...]) -> bool | N
     if query.distinct == "on" or query.inner or any("" in key for key in keys):
         return None
     # The rest of a key may be held by filters out of sight, or by other columns that decide it.
-    unseen = query.opaque or any(c.op == "other" or "." in c.column for c in query.filters)
+    unseen = query.opaque or any(
+        c.op == "other" or "." in c.column or _is_to_many(model, c.column) for c in query.filters
+    )
     if any(
         key & columns and (unseen or len(known - key - columns) >= len(key - known)) for key in keys
     ):
@@ -65,6 +67,11 @@ def has_ties(schema: Schema, query: Query, order: tuple[Order, ...]) -> bool | N
     aggregates = {a.name for a in query.annotations if a.function in ("count", "sum", "avg")}
     repeats = [name in aggregates or _repeats(schema, model, name) for name in columns - {""}]
     return None if "" in columns or not all(repeats) else True
+
+
+def _is_to_many(model: Model, name: str) -> bool:
+    relation = model.find_relation(name)
+    return relation is not None and relation.many
 
 
 def _repeats(schema: Schema, model: Model, column: str) -> bool:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pagelint.evidence import Evidence
 
 S = TypeVar("S", bound=Seen[Any])
-_PAGING_WORDS = re.compile(r"page|offset|skip|start|begin|bottom|first|from", re.I)
+_PAGING_WORDS = re.compile(r"page|offset|\boff\b|skip|start|begin|bottom|first|from", re.I)
 
 
 def pages(evidence: Evidence) -> list[Seen[Page]]:
@@ -142,12 +142,16 @@ def placed(
     A helper that is also given lists, first pages or small sets is not wrong for every caller.
     """
     wrong: list[S] = []
-    right = {seen.event.chain for seen in evidence.in_context(OtherPage)}
+    right = set()
     for seen in found:
         if is_wrong(seen):
             wrong.append(seen)
         else:
             right.add(seen.event.chain)
+    # Some other query of the same helper says nothing about this one.
+    ends = {seen.event.site for seen in wrong}
+    right = {chain for chain in right if not ends.isdisjoint(chain)}
+    right |= {seen.event.chain for seen in evidence.in_context(OtherPage)}
     # A call that is wrong on one branch is a wrong call.
     firsts = {seen.event.chain[0] for seen in wrong}
     cleared = {(s.path, s.start) for chain in right if chain[0] not in firsts for s in chain}
@@ -162,7 +166,29 @@ def placed(
     first: dict[object, Site] = {}
     for site in sorted(blamed):
         first.setdefault(frozenset((s.root.key, s.action.query.origin) for s in blamed[site]), site)
-    return defaultdict(list, {site: blamed[site] for site in first.values()})
+    kept = {site: blamed[site] for site in first.values()}
+    return defaultdict(list, _without_heirs(evidence, kept))
+
+
+def _without_heirs(evidence: Evidence, blamed: dict[Site, list[S]]) -> dict[Site, list[S]]:
+    """A view that only inherits a reported view's page is mended with it."""
+
+    def page(seen: S) -> tuple[object, ...]:
+        query = seen.action.query
+        return seen.event.site, query.origin, query.filters, query.order
+
+    reported = {(seen.root.key, page(seen)) for group in blamed.values() for seen in group}
+
+    def is_inherited(site: Site, seen: S) -> bool:
+        cls = evidence.index.find_class(seen.root.key) if site == seen.root.site else None
+        bases = evidence.index.ancestors(cls)[1:] if cls else []
+        return any((base.key, page(seen)) in reported for base in bases)
+
+    return {
+        site: group
+        for site, group in blamed.items()
+        if not all(is_inherited(site, seen) for seen in group)
+    }
 
 
 def story(seen: Seen[Any]) -> list[tuple[Site | None, str]]:

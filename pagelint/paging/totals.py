@@ -59,6 +59,10 @@ def _by_trace(evidence: Evidence) -> dict[int, list[Seen[Page]]]:
     return found
 
 
+def _numbered(evidence: Evidence) -> set[Site]:
+    return {seen.event.site for seen in pages.pages(evidence) if pages.is_numbered(evidence, seen)}
+
+
 def _conditions(query: Query) -> set[tuple[str, str]]:
     return {(condition.op, condition.column) for condition in query.filters}
 
@@ -70,7 +74,8 @@ def page_beside(evidence: Evidence, seen: Seen[Any]) -> Seen[Page] | None:
         query = other.action.query
         if query.model != counted.model or query.shape == "count":
             continue
-        if pages.is_numbered(evidence, other) or other.action.pager:
+        # A helper that takes any page costs as much for the caller that wants the first.
+        if other.event.site in evidence.derived(_numbered) or other.action.pager:
             same = _conditions(counted) == _conditions(query)
         else:
             same = _conditions(counted) <= _conditions(query) and seeks.is_seeking(evidence, query)

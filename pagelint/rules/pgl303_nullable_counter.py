@@ -48,7 +48,7 @@ In SQL, NULL plus one is NULL, so such a counter never starts; in Python it rais
 writer has to put zero in its place, and a sort puts those rows first or last by the database's
 whim. SQLAlchemy's `Column(Integer)` is nullable unless it says otherwise.""",
     silent="""\
-- Columns that nothing adds to, and positions.
+- Columns that nothing adds to, positions, and sets of flags.
 - Non-null amounts, such as a quantity, that each row is given a start for.""",
     fix="""\
 Shown: the declaration, and the statement that clears the NULLs.""",

@@ -158,11 +158,15 @@ def listed(frame: Frame, rows: Value, site: Site) -> Value:
 @contextmanager
 def own_paginator(frame: Frame, pager: Pager, places: tuple[Site, ...]) -> Iterator[None]:
     """Pages that the project's paginator takes meanwhile are those of the view at `places`."""
-    first, own = len(frame.events), replace(pager, own=True, view=places[0])
+    first = len(frame.events)
     yield
     for index, event in enumerate(frame.events[first:], first):
-        if isinstance(event.action, Page) and event.action.pager is None:
-            action = replace(event.action, pager=own)
+        if not isinstance(event.action, Page):
+            continue
+        inner = event.action.pager
+        # It may also hand the work to a second paginator, which knows of no view.
+        if inner is None or event.chain[0] != places[0] != inner.view:
+            action = replace(event.action, pager=replace(inner or pager, own=True, view=places[0]))
             frame.events[index] = replace(event, action=action, chain=places + event.chain)
 
 

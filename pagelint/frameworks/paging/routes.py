@@ -12,6 +12,7 @@ from pagelint.flow.library import Call, Library
 from pagelint.flow.numbers import CAPPED
 from pagelint.flow.paging import SizeRead
 from pagelint.flow.query import PARAM, REQUEST
+from pagelint.flow.syntax import path_of
 from pagelint.flow.values import (
     UNKNOWN,
     Function,
@@ -52,6 +53,23 @@ def _is_route(info: FunctionInfo) -> bool:
     return False
 
 
+def _is_registered(frame: Frame, info: FunctionInfo) -> bool:
+    """Whether its module routes to it by a call, as in `app.add_url_rule("/", view_func=f)`."""
+    module = info.scope.module
+
+    def gather() -> set[str]:
+        frame.index.memo.read(module.path)
+        return {
+            path_of(argument(node, 2, "view_func"))
+            for node in walk(module.statements())
+            if isinstance(node, facts.Call) and last_name(node) == "add_url_rule"
+        }
+
+    if info.scope is not module or frame.machine.packages.isdisjoint(("flask", "quart")):
+        return False
+    return info.node.name in frame.index.memo.get(("url rules", module), gather, set())
+
+
 def _is_function_view(frame: Frame, info: FunctionInfo) -> bool:
     parameters = info.node.parameters
     if (info.owner and not info.nested) or not parameters or parameters[0].name != "request":
@@ -77,7 +95,8 @@ def _is_view_method(frame: Frame, info: FunctionInfo) -> bool:
 
 def _is_handler(frame: Frame, info: FunctionInfo) -> bool:
     def judge() -> bool:
-        return _is_route(info) or _is_function_view(frame, info) or _is_view_method(frame, info)
+        routed = _is_route(info) or _is_registered(frame, info)
+        return routed or _is_function_view(frame, info) or _is_view_method(frame, info)
 
     return frame.index.memo.get(("handler", info.node), judge, False)
 
