@@ -49,7 +49,7 @@ def _call(frame: Frame, made: Value, call: Call) -> Value | None:
 
 
 @LIBRARY.method("map", "imap", "imap_unordered")
-def _pool(frame: Frame, pool: Value, call: Call) -> Value | None:
+def _pool(frame: Frame, owner: Value, call: Call) -> Value | None:
     if len(call.args) != 2 or not isinstance(call.args[0], (Function, Term)):
         return None
     source = loops.iterate(frame, call.args[1], call.site, call.node(1))

@@ -211,12 +211,18 @@ def macro(frame: Frame, template: TemplateInfo, name: str) -> Value:
         for text in strings(expressions.evaluate(frame, node.template)):
             if (source := _find(frame, text, "jinja", frame.site(node))) is not None:
                 macros = mapping(
-                    (key, Function(info))
+                    (key, _imported(frame, info, node.with_context))
                     for key, info in source.names.items()
                     if isinstance(info, FunctionInfo)
                 )
                 return macros if node.member is None else macros.get(node.member) or UNKNOWN
     return UNKNOWN
+
+
+def _imported(frame: Frame, info: FunctionInfo, with_context: bool) -> Function:
+    seen = frame.machine.syntax.names_read(info.node) & frame.names.keys() if with_context else ()
+    context = tuple((name, shared(unguarded(frame.names[name]))) for name in sorted(seen))
+    return Function(info, closure=context)
 
 
 def attribute(frame: Frame, owner: Value, node: facts.Attribute, hint: str) -> Value:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pagelint.evidence import Evidence, Seen
 
 
-def _in_memory(evidence: Evidence, seen: Seen[Any], query: Query) -> bool:
+def _in_memory(evidence: Evidence, query: Query) -> bool:
     """Whether the rows are loaded already, or may well be."""
     if query.loaded:
         return True
@@ -28,9 +28,15 @@ def _in_memory(evidence: Evidence, seen: Seen[Any], query: Query) -> bool:
 def loaded_for_their_number(evidence: Evidence) -> dict[Site, list[Seen[Measure]]]:
     def is_wrong(seen: Seen[Measure]) -> bool:
         query = seen.action.query
-        return not (query.shared or query.sliced or _in_memory(evidence, seen, query))
+        return not (query.shared or query.sliced or query.loaded)
 
-    return blame(evidence.in_context(Measure), is_wrong)
+    # A caller that only may have loaded the rows neither is at fault nor clears the helper.
+    known = [
+        seen
+        for seen in evidence.in_context(Measure)
+        if seen.action.query.loaded or not _in_memory(evidence, seen.action.query)
+    ]
+    return blame(known, is_wrong)
 
 
 def _same_rows(query: Query) -> tuple[object, ...]:
@@ -47,7 +53,7 @@ def only_tested_against_zero(evidence: Evidence) -> dict[Site, list[Seen[Count]]
         if event.use != "zero" or event.use_site is None or seen.action.mixed or query.sliced:
             continue
         # `{% if x.count %}{{ x.count }}` wants the number, if only by a second query.
-        if _in_memory(evidence, seen, query) or any(
+        if _in_memory(evidence, query) or any(
             isinstance(other.action, Count)
             and other.use != "zero"
             and event.use_site.path in [step.path for step in other.chain]

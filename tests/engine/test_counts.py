@@ -108,7 +108,8 @@ MULTIPLIED = """
             Review.objects.bulk_create([Review(book=book)] * 1 + [Review(book=book)])
 
     def nested():
-        return Author.objects.annotate(n=Count("books"), m=Count("books__reviews"))  # expect: PGL108
+        books, reviews = Count("books"), Count("books__reviews")
+        return Author.objects.annotate(n=books, m=reviews)  # expect: PGL108
 
     def in_two_steps():
         authors = Author.objects.annotate(n=Count("books"))
@@ -158,3 +159,18 @@ def test_a_sqlalchemy_query_has_no_length():
     assert_marks(files, COUNTS)
     with running("sqlalchemy", files) as live, pytest.raises(TypeError):
         live.run("app.code.size")
+
+
+def test_a_caller_out_of_sight_does_not_move_a_finding_out_of_its_helper():
+    code = """
+    def size(author):
+        return len(author.books.all())  # expect: PGL105
+
+    def known():
+        return size(Author.objects.first())
+
+    def doubtful(load):
+        author: Author = load(Author.objects.prefetch_related("books"))
+        return size(author)
+    """
+    assert_marks(django(code), COUNTS)

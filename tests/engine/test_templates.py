@@ -141,3 +141,17 @@ def test_flask_with_a_recursive_macro():
     {% endfor %}"""
     files["app/templates/macros.html"] = "{% macro badge(a) %}{{ a.prize_total }}{{ badge(a) }}{% endmacro %}"
     assert_marks(files, COUNTS)
+
+
+def test_a_macro_sees_the_context_only_if_it_is_imported_with_it():
+    files = sqlalchemy("""
+    from flask import render_template
+
+    def view(session):
+        return render_template("page.html", rows=session.query(Author).all())
+    """)
+    loop = "{% macro all() %}{% for a in rows %}{{ a.prizes.count() }}{% endfor %}{% endmacro %}"
+    files["app/templates/macros.html"] = loop + WRONG
+    files["app/templates/page.html"] = '{% from "macros.html" import all with context %}{{ all() }}'
+    (finding,) = assert_marks(files, COUNTS)
+    assert "each `Author`" in finding.message
