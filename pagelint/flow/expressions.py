@@ -11,6 +11,7 @@ from pagelint.flow import (
     containers,
     loops,
     names,
+    numbers,
     operators,
     rows,
     strings,
@@ -142,6 +143,8 @@ def _conditional(frame: Frame, node: facts.Conditional) -> Value:
                 return ""
 
             attempt(frame, run)
+    if numbers.optionally_capped(frame, node.test, node.then):
+        return numbers.capped(choose(results), UNKNOWN)
     return choose(results)
 
 

@@ -67,7 +67,7 @@ def learn_caps(frame: Frame, test: facts.Compare, outcome: bool) -> None:
             _cap(frame, *((left, right) if below else (right, left)))
 
 
-def _cap(frame: Frame, node: facts.Node, bound: facts.Node) -> None:
+def _cap(frame: Frame, node: facts.Node, bound: facts.Node | None) -> None:
     if isinstance(node, facts.Call) and path_of(node.func) == "int" and node.args:
         node = node.args[0]
     name, _, attribute = path_of(node).partition(".")
@@ -75,15 +75,41 @@ def _cap(frame: Frame, node: facts.Node, bound: facts.Node) -> None:
     if isinstance(held, Instance) and attribute:
         value = lookup(held.attributes, attribute)
         if value is not None and flags_of(value) & UNCAPPED:
-            frame.change(name, with_attribute(held, attribute, _capped(value, _peek(frame, bound))))
+            frame.change(name, with_attribute(held, attribute, capped(value, _peek(frame, bound))))
     elif held is not None and flags_of(held) & UNCAPPED:
         # A change, since a function that only checks its argument caps it for the caller too.
-        frame.change(name, _capped(held, _peek(frame, bound)))
+        frame.change(name, capped(held, _peek(frame, bound)))
 
 
-def _capped(value: Value, bound: Value) -> Value:
+def optionally_capped(frame: Frame, test: facts.Node, node: facts.Node) -> tuple[facts.Node, ...]:
+    """What `node` limits to a maximum, if `test` asks whether there is one.
+
+    As in `if maximum: size = min(size, maximum)`. To set none is the operator's choice.
+    """
+    call = node.value if isinstance(node, facts.Assign | facts.Exit) else node
+    if not isinstance(call, facts.Call) or path_of(call.func) != "min":
+        return ()
+    if isinstance(test, facts.Compare) and test.ops in (("is not",), (">",)):
+        test = test.operands[0]
+    maximum = test.target if isinstance(test, facts.Walrus) else test
+    if not path_of(maximum) or path_of(maximum) not in map(path_of, call.args):
+        return ()
+    value = _peek(frame, maximum)
+    if flags_of(value) & UNCAPPED or (isinstance(value, Const) and not value.value):
+        return ()
+    return node.targets if isinstance(node, facts.Assign) else call.args
+
+
+def learn_optional_caps(frame: Frame, branch: facts.Branch) -> None:
+    """Called after an `if`: what a branch caps in that way counts as capped on the others too."""
+    for statement in branch.body:
+        for limited in optionally_capped(frame, branch.test, statement):
+            _cap(frame, limited, None)
+
+
+def capped(value: Value, bound: Value) -> Value:
     if isinstance(value, Choice):
-        return Choice(tuple((_capped(v, bound), g) for v, g in value.options), value.weight)
+        return Choice(tuple((capped(v, bound), g) for v, g in value.options), value.weight)
     return smallest((value, bound)) if isinstance(value, Unknown) else value
 
 
@@ -104,11 +130,11 @@ def distance(frame: Frame, lower: facts.Node, upper: facts.Node, end: Operand) -
     return operand(size, frame.site(factors[product[0]]) if alone else end.site)
 
 
-def _peek(frame: Frame, node: facts.Node) -> Value:
+def _peek(frame: Frame, node: facts.Node | None) -> Value:
     """The value of an expression that has been followed already."""
     from pagelint.flow import expressions  # which imports this module
 
-    if isinstance(node, facts.Walrus):
+    if node is None or isinstance(node, facts.Walrus):
         return UNKNOWN
     first = len(frame.events)
     value = expressions.evaluate(frame, node)

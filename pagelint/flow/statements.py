@@ -7,7 +7,17 @@ from functools import partial
 from typing import Any
 
 from pagelint.flow import annotations as types
-from pagelint.flow import branches, calls, expressions, loops, names, operators, targets, templates
+from pagelint.flow import (
+    branches,
+    calls,
+    expressions,
+    loops,
+    names,
+    numbers,
+    operators,
+    targets,
+    templates,
+)
 from pagelint.flow.branches import Outcome, assume, attempt, rejoin
 from pagelint.flow.frame import Ending, Frame
 from pagelint.flow.merging import unguarded
@@ -95,7 +105,9 @@ def _if(frame: Frame, node: facts.If) -> Ending:
         return ""
 
     attempt(frame, chain)
-    return rejoin(frame, outcomes)
+    ending = rejoin(frame, outcomes)
+    numbers.learn_optional_caps(frame, node.branches[-1])
+    return ending
 
 
 def _fills_memo(test: facts.Node, body: tuple[facts.Node, ...]) -> bool:

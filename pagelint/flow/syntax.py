@@ -213,10 +213,7 @@ class Usage:
 
     def only_measured(self, attribute: str) -> bool:
         """Whether each use of an attribute of that name only asks for its length or truth."""
-        return not any(
-            type(node) is facts.Attribute and node.name == attribute and any(self._takes(node))
-            for node in self.parents
-        )
+        return not any(_names(node, attribute) and any(self._takes(node)) for node in self.parents)
 
     def rows_used(self, name: str, besides: facts.Name | None = None, lazy: bool = True) -> bool:
         """Whether the rows under a name are used for more than their number.
@@ -270,6 +267,12 @@ def spell(node: Node, names: list[str]) -> str:
     if isinstance(node, facts.Unary) and node.op == "not":
         return f"not {spell(node.operand, names)}"
     return f"<{node.start}>"
+
+
+def _names(node: Node, attribute: str) -> bool:
+    if type(node) is facts.Subscript:  # Jinja reads `row["name"]` as `row.name`
+        return type(node.index) is facts.Constant and node.index.value == attribute
+    return type(node) is facts.Attribute and node.name == attribute
 
 
 def _is_call(parent: Node | None, name: str, argument: Node) -> bool:

@@ -111,7 +111,7 @@ class Model:
 
     def find_relation(self, name: str) -> Relation | None:
         """A relation by the name that filters use."""
-        named = (r for r in self.relations.values() if r.query_name == name)
+        named = (r for r in self.relations.values() if name and r.query_name == name)
         return next(named, None) or self.relations.get(name)
 
 

@@ -75,5 +75,7 @@ def django(code, **others):
 
 
 def sqlalchemy(code):
-    head = "\n    from sqlalchemy import func, select\n    from app.models import Author, Book, Prize"
+    head = (
+        "\n    from sqlalchemy import func, select\n    from app.models import Author, Book, Prize"
+    )
     return {"app/__init__.py": "", "app/models.py": SQLALCHEMY, "app/code.py": head + code}

@@ -165,7 +165,11 @@ def test_django_frameworks(name, prefetched, monkeypatch):
     assert_marks(files, COUNTS)
     with running("django", files) as live:
         live.run("app.code.seed")
-        counts = [sql for sql in live.run("app.code.run").sql if 'COUNT(*) AS "__count" FROM "app_book"' in sql]
+        counts = [
+            sql
+            for sql in live.run("app.code.run").sql
+            if 'COUNT(*) AS "__count" FROM "app_book"' in sql
+        ]
     assert len(counts) == (0 if prefetched else 3)
 
 

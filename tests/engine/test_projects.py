@@ -15,8 +15,16 @@ USE = "\ndef f():\n    return [a.book_total for a in Author.objects.all()]  # ex
         ("shop/models/people.py", "shop/api/views.py", "from ..models.people import Author"),
         ("shop/models.py", "shop/views.py", "from . import models; Author = models.Author"),
         ("shop/models.py", "shop/views.py", "from shop.models import *"),
-        ("shop/models.py", "b/c.py", "from django.apps import apps; Author = apps.get_model('shop.Author')"),
-        ("shop/models.py", "b/c.py", "from lib import get_class; Author = get_class('shop.models', 'Author')"),
+        (
+            "shop/models.py",
+            "b/c.py",
+            "from django.apps import apps; Author = apps.get_model('shop.Author')",
+        ),
+        (
+            "shop/models.py",
+            "b/c.py",
+            "from lib import get_class; Author = get_class('shop.models', 'Author')",
+        ),
     ],
 )
 def test_layouts_and_imports(models, user, line):
@@ -24,7 +32,11 @@ def test_layouts_and_imports(models, user, line):
 
 
 def test_the_root_may_be_the_package():
-    files = {"__init__.py": "", "models.py": DJANGO, "views.py": "from shop.models import Author" + USE}
+    files = {
+        "__init__.py": "",
+        "models.py": DJANGO,
+        "views.py": "from shop.models import Author" + USE,
+    }
     assert_marks(files, COUNTS)
 
 
@@ -95,7 +107,9 @@ def test_custom_managers_carry_their_prefetch(manager):
 
 
 def test_a_name_that_is_also_a_column_is_not_guessed():
-    models = DJANGO + "\n    class Shelf(models.Model):\n        book_total = models.IntegerField()\n"
+    models = (
+        DJANGO + "\n    class Shelf(models.Model):\n        book_total = models.IntegerField()\n"
+    )
     code = "def f(things):\n    return [thing.book_total for thing in things]"
     assert lint({"app/models.py": models, "app/code.py": code}, COUNTS) == []
     assert len(lint({"app/models.py": DJANGO, "app/code.py": code}, COUNTS)) == 1
@@ -133,7 +147,8 @@ def test_cycles_end():
 
 def test_values_that_double_stay_small():
     doubling = "    x = [x, x]; y = y + y; z = {'a': z, 'b': z}; n = n * n\n" * 200
-    code = f"from app.models import Author\ndef g():\n    x = z = n = 2; y = 'ab'\n{doubling}    g2(x, y, z)"
+    code = "from app.models import Author\ndef g():\n    x = z = n = 2; y = 'ab'\n"
+    code += f"{doubling}    g2(x, y, z)"
     assert_marks({"app/models.py": DJANGO, "app/code.py": code + USE}, COUNTS)
 
 
@@ -147,4 +162,6 @@ def test_a_failure_of_ours_costs_one_file(monkeypatch):
 
     monkeypatch.setattr(pipeline, "analyse_file", failing)
     code = "from app.models import Author" + USE
-    assert_marks({"app/models.py": DJANGO, "app/code.py": code, "app/bad.py": "x = 1  # expect: PGL001"})
+    assert_marks(
+        {"app/models.py": DJANGO, "app/code.py": code, "app/bad.py": "x = 1  # expect: PGL001"}
+    )

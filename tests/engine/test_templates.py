@@ -106,7 +106,9 @@ def test_length_is_wasteful_only_if_no_template_uses_the_rows():
 def test_a_tested_count_that_is_also_printed_is_wanted():
     page = "{% if authors.count %}x{% endif %} {# expect: PGL106 #}"
     assert_marks(django(RENDER, page=page), COUNTS)
-    assert_marks(django(RENDER, page="{% if authors.count %}{{ authors.count }}{% endif %}"), COUNTS)
+    assert_marks(
+        django(RENDER, page="{% if authors.count %}{{ authors.count }}{% endif %}"), COUNTS
+    )
 
 
 def test_cycles_of_includes_and_parents_end():
@@ -139,7 +141,9 @@ def test_flask_with_a_recursive_macro():
     {{ m.badge(author) }} {# expect: PGL101 #}
     {% set n = author.prizes.count() %}{{ n }} {# expect: PGL101 #}
     {% endfor %}"""
-    files["app/templates/macros.html"] = "{% macro badge(a) %}{{ a.prize_total }}{{ badge(a) }}{% endmacro %}"
+    files["app/templates/macros.html"] = (
+        "{% macro badge(a) %}{{ a.prize_total }}{{ badge(a) }}{% endmacro %}"
+    )
     assert_marks(files, COUNTS)
 
 

@@ -104,7 +104,9 @@ USES = [
     Use("Review.objects.filter(shop=row)[:5].count()"),
     Use("Review.objects.filter(shop=row).order_by()[:5].count()"),
     Use("len(row.items.all())", "{{ row.items.all|length }}"),
-    Use("len([tag for tag in row.tags.all()])", "{% for t in row.tags.all %}{{ t.id }}{% endfor %}"),
+    Use(
+        "len([tag for tag in row.tags.all()])", "{% for t in row.tags.all %}{{ t.id }}{% endfor %}"
+    ),
     Use("row.items.exists()", "{{ row.items.exists }}", "items.exists"),
     Use("row.items.first().price", "{{ row.items.first.price }}", "items.first.price"),
     Use("row.review_set.first().stars", "{{ row.review_set.first.stars }}"),
@@ -135,7 +137,9 @@ CONTEXTS = [
     Context("def one(row):\n    return USE\ndef run():\n    list(map(one, ROWS))"),
     Context("def run():\n    [row.PROPERTY for row in ROWS]"),
     Context("def show(rows):\n    return [USE for row in rows]\ndef run():\n    show(ROWS)"),
-    Context("def run():\n    todo = list(ROWS)\n    while todo:\n        row = todo.pop()\n        USE"),
+    Context(
+        "def run():\n    todo = list(ROWS)\n    while todo:\n        row = todo.pop()\n        USE"
+    ),
     Context("def run():\n    for row in ROWS:\n        return USE"),
     Context("def run():\n    row = ROWS.first()\n    for _ in ('a', 'b'):\n        USE"),
     Context(
@@ -219,7 +223,9 @@ CONTEXTS = [
 """
     ),
     Context(_RENDER, "{% for row in shops %}SHOW{% endfor %}"),
-    Context(_RENDER, '{% for s in shops %}{% include "NAME_part.html" with row=s %}{% endfor %}', "SHOW"),
+    Context(
+        _RENDER, '{% for s in shops %}{% include "NAME_part.html" with row=s %}{% endfor %}', "SHOW"
+    ),
     Context(
         """
     class Listing(ListView):

@@ -80,7 +80,9 @@ def _truth(few, more, lazy):
     # An eager load lists the rows' keys, so its text changes though it is still one query.
     repeated = [sql for sql in grown if more.count(sql) >= 6]
     counts = [sql for sql in more if "count(" in sql.lower()]
-    codes = {"PGL101" if sql in counts else "PGL110" if sql in lazy else "PGL109" for sql in repeated}
+    codes = {
+        "PGL101" if sql in counts else "PGL110" if sql in lazy else "PGL109" for sql in repeated
+    }
     return codes | {"PGL102" for sql in counts if "ORDER BY" in sql}
 
 

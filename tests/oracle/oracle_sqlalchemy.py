@@ -71,7 +71,8 @@ IMPORTS = """
     from sqlalchemy import func, select
     from sqlalchemy.orm import joinedload, selectinload, subqueryload
     from app.models import Item, Review, Shop
-    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"))
+    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
+    templates = jinja2.Environment(loader=loader)
 """
 CHAINS = [
     "session.query(Shop)LOAD",
@@ -120,7 +121,10 @@ CONTEXTS = [
     Context("def one(row):\n    return USE\ndef run(session):\n    list(map(one, ROWS))"),
     Context("def run(session):\n    [row.PROPERTY for row in ROWS]"),
     Context("def show(rows):\n    return [USE for row in rows]\ndef run(session):\n    show(ROWS)"),
-    Context("def rows(session):\n    yield from ROWS\ndef run(session):\n    [USE for row in rows(session)]"),
+    Context(
+        "def rows(session):\n    yield from ROWS\n"
+        "def run(session):\n    [USE for row in rows(session)]"
+    ),
     Context("def run(session):\n    for row in ROWS:\n        USE\n        break"),
     Context(
         """
