@@ -151,6 +151,22 @@ def _check_private(start: Spot, row: str, model: Model, field: str, saving: Spot
         require(own or known or tested)
 
 
+def _floor(draft: Draft, change: Change) -> str:
+    """The 0 of `max(0, row.n - 1)`, or ""."""
+    amount = near(draft, change.amount) if change.amount else None
+    whole = amount.parent if amount else None
+    if whole is None or not isinstance(whole.node, facts.Binary):
+        return ""
+    call = whole.parent
+    if call and isinstance(call.node, facts.Display):
+        call = call.parent
+    if call is None or not isinstance(call.node, facts.Call) or last_name(call.node) != "max":
+        return ""
+    parts = [part for given in call.node.args for part in getattr(given, "items", (given,))]
+    others = [call.text_of(part) for part in parts if part is not whole.node]
+    return others[0] if len(others) == 1 else f"max({', '.join(others)})"
+
+
 def _shown_sum(evidence: Evidence, race: Race) -> Fix:
     draft, change, site = Draft(evidence), race.seen.action, race.seen.event.site
     figure = _figure(draft, change, None, site)
@@ -162,7 +178,13 @@ def _shown_sum(evidence: Evidence, race: Race) -> Fix:
     try:
         words = spelling(change.orm)
         value = words.stored(figure) + rest
-        code = words.assign(figure, f"{row}.{figure.key}", value)
+        note = ""
+        if floor := _floor(draft, change):
+            if hasattr(words, "at_least"):
+                value = words.at_least(figure, value, floor)
+            else:
+                note = f"# Only where the result is at least {floor}:\n"
+        code = note + words.assign(figure, f"{row}.{figure.key}", value)
         if change.pending and change.orm != "sqlalchemy":
             code += f"\n{words.reload(figure, row)}\n# Leave `{change.field}` out of later saves."
     except Unfixable:

@@ -214,6 +214,8 @@ def _sketch(spelling: Counting, case: Case[Count], message: str) -> Fix:
         code = spelling.exists_of(draft, case)
     except Unfixable:
         code = f"{case.evidence.text(case.action.subject or case.query.site)}.exists()"
+    if case.site != case.event.site:  # the names are the helper's, not the caller's
+        code = f"# In a twin of the helper that counts:\n{code}"
     return Fix("shown", message, code=draft.with_imports(code))
 
 

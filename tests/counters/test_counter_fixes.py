@@ -348,6 +348,21 @@ def test_the_shown_sum_runs_and_leaves_a_number_on_the_row(orm):
     assert figures_after(orm, files)[0][2] == 11
 
 
+@pytest.mark.parametrize("orm", ["django", "sqlalchemy", "peewee"])
+@pytest.mark.parametrize(
+    ("value", "right"), [("max(0, topic.views - 12)", 0), ("max([topic.views - 3, 2])", 7)]
+)
+def test_the_shown_sum_keeps_its_floor(orm, value, right):
+    (finding,) = lint(racing(orm, f"topic.views = {value}"), "PGL302")
+    files = with_shown(orm, [RIVAL.get(orm, "models.rival()")], finding.fix.code)
+    assert figures_after(orm, files)[0][2] == right
+
+
+def test_a_floor_that_the_orm_cannot_say_is_named():
+    (finding,) = lint(racing("tortoise", "topic.views = max(0, topic.views - 1)"), "PGL302")
+    assert "# Only where the result is at least 0:" in finding.fix.code
+
+
 @pytest.mark.parametrize(
     ("orm", "bump"),
     [

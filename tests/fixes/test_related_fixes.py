@@ -1,7 +1,10 @@
 """PGL108 gives the right figures; PGL109's shown code and PGL110's fix need fewer queries."""
 
+import re
+from textwrap import dedent, indent
+
 import pytest
-from count_projects import execute, project, same, shown
+from count_projects import DJANGO_MODELS, execute, project, same, shown
 from live import fix, prove, run_once
 
 AGGREGATES = """
@@ -127,6 +130,53 @@ def test_a_relation_is_loaded_with_the_rows(orm, code, queries):
 )
 def test_an_eager_load_that_would_fail_or_go_stale_is_shown(code):
     assert "_related(" in shown("django", code, "PGL110")
+
+
+def test_the_admin_prefetches_since_a_join_would_switch_off_its_own():
+    models = """
+    class Link(models.Model):
+        forum = models.ForeignKey(Forum, models.CASCADE)
+        topic = models.ForeignKey(Topic, models.CASCADE, null=True)
+    """
+    code = """
+    from django.contrib import admin
+    from django.contrib.admin.utils import lookup_field
+    from django.contrib.auth.models import User
+    from app.models import Link
+
+    @admin.register(Link)
+    class LinkAdmin(admin.ModelAdmin):
+        list_display = ["forum", "views"]
+
+        def views(self, obj):
+            return obj.topic.views
+
+    def run(request):
+        Link.objects.bulk_create(Link(forum_id=1, topic_id=n) for n in range(1, 6))
+        request.user = User(is_superuser=True)
+        page = admin.site.get_model_admin(Link)
+        rows = page.get_changelist_instance(request).result_list
+        return [[str(lookup_field(n, row, page)[2]) for n in page.list_display] for row in rows]
+    """
+    more = {"app/models.py": f"{DJANGO_MODELS}\n\n{dedent(models)}"}
+    proof = same("django", code, "PGL110", "unsafe", more)
+    assert '.prefetch_related("topic")' in proof.files["app/code.py"]
+    # The five reads of a topic become one, and the forum is still joined in.
+    assert len(proof.after.sql) == len(proof.before.sql) - 4
+
+
+@pytest.mark.parametrize("session", ["db.session", "self.db", "db_session"])
+@pytest.mark.parametrize(
+    ("select", "body"),
+    [
+        ("PGL106", "n = {0}.scalar(select(func.count(Topic.id)))\nif n > 0:\n    print(1)"),
+        ("PGL109", "return [{0}.get(Forum, t.forum_id) for t in {0}.query(Topic)]"),
+        ("PGL302", "t = {0}.query(Topic).one()\nt.views += 1\nprint(t)\n{0}.commit()"),
+    ],
+)
+def test_shown_code_uses_the_projects_name_for_the_session(session, select, body):
+    code = "def run(self, db, db_session):\n" + indent(body.format(session), "    ")
+    assert re.search(rf"(^|\s){session}\.(scalars?|execute)\(", shown("sqlalchemy", code, select))
 
 
 def test_a_climb_up_a_tree_is_loaded_one_step():

@@ -33,6 +33,10 @@ def stored(figure: Figure) -> str:
     return f"{figure.library('F', _MODELS)}({figure.literal(figure.field)})"
 
 
+def at_least(figure: Figure, value: str, floor: str) -> str:
+    return f"{figure.library('Greatest', f'{_MODELS}.functions')}({value}, {floor})"
+
+
 def assign(figure: Figure, key: str, value: str, many: bool = False) -> str:
     wait, update = _method(figure, "update")
     rows = f"{_rows(figure, figure.parent)}.filter(pk{'__in' * many}={key})"

@@ -18,6 +18,11 @@ def stored(figure: Figure) -> str:
     return f"{figure.model(figure.parent)}.{figure.field}"
 
 
+def at_least(figure: Figure, value: str, floor: str) -> str:
+    """SQLite has no GREATEST."""
+    return f"{figure.library('Case', 'peewee')}(None, [({value} > {floor}, {value})], {floor})"
+
+
 def assign(figure: Figure, key: str, value: str, many: bool = False) -> str:
     require(figure.spot is None or not figure.is_async)
     parent = figure.model(figure.parent)

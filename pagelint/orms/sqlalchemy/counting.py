@@ -17,7 +17,7 @@ from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.query import Annotation, Query
 from pagelint.flow.reads import Aggregate, Count, Measure, Read
 from pagelint.orms.sqlalchemy import row_counts, subqueries
-from pagelint.orms.sqlalchemy.words import RUNNING, session_of, word
+from pagelint.orms.sqlalchemy.words import RUNNING, session_near, session_of, word
 from pagelint.project.schema import Relation
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
@@ -43,10 +43,11 @@ class SQLAlchemyCounting(Counting):
         return f"{'await ' * waits}{session}.scalar({counting})"
 
     def count_of(self, draft: Draft, case: Case[Measure], query: Spot) -> str:
+        session = session_near(query)
         if case.query.style == "collection":
-            return f"session.scalar({self._counting_related(draft, case.query, query)})"
+            return f"{session}.scalar({self._counting_related(draft, case.query, query)})"
         if case.query.style != "query":
-            return f"session.scalar({self._counting(draft, case.query, query)})"
+            return f"{session}.scalar({self._counting(draft, case.query, query)})"
         return f"{self._unordered(draft, case.query, query)}.count()"
 
     def any_rows(self, draft: Draft, case: Case[Measure], rows: Spot) -> str:
@@ -131,7 +132,7 @@ class SQLAlchemyCounting(Counting):
             rows = f"{draft.receiver(subject)}.{columns}"
         else:
             rows = draft.receiver(subject)
-        return f"session.scalar({word(draft, subject, 'select')}({rows}.exists()))"
+        return f"{session_near(subject)}.scalar({word(draft, subject, 'select')}({rows}.exists()))"
 
     def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
         row_counts.select_count(draft, case, reader, feeds)

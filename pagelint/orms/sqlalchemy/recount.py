@@ -6,6 +6,7 @@ from pagelint.counters.model import Definition
 from pagelint.fixes.draft import require
 from pagelint.fixes.figures import Figure, is_path
 from pagelint.orms import recounts
+from pagelint.orms.sqlalchemy.words import session_near
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 
@@ -26,12 +27,18 @@ def _session(figure: Figure) -> str:
         if last_name(link.node) == "query" and last_name(owner)[:1].isupper():
             return f"{link.text}.session"
     require(figure.spot is None)
-    return "session"
+    return session_near(figure.near)
 
 
 def stored(figure: Figure) -> str:
     """The column's value in the database."""
     return f"{figure.model(figure.parent)}.{figure.field}"
+
+
+def at_least(figure: Figure, value: str, floor: str) -> str:
+    """SQLite has no GREATEST."""
+    case = figure.library("case", "sqlalchemy", "sqlmodel")
+    return f"{case}(({value} > {floor}, {value}), else_={floor})"
 
 
 def assign(figure: Figure, key: str, value: str, many: bool = False) -> str:

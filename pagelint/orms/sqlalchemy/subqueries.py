@@ -8,13 +8,14 @@ from typing import Any
 
 from pagelint.fixes import listing, variables
 from pagelint.fixes.cases import Case
-from pagelint.fixes.draft import require
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.figures import near
 from pagelint.fixes.moving import Move, Sketch, arguments_of
 from pagelint.fixes.readers import Path, row_path
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.query import ROW
 from pagelint.flow.reads import Count, Read
-from pagelint.orms.sqlalchemy.words import word
+from pagelint.orms.sqlalchemy.words import session_near, word
 from pagelint.project.schema import Model, Relation
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
@@ -173,6 +174,10 @@ def _index_note(words: Sketch, key: str) -> list[str]:
     return [f"# First give {model.name}.{key} an index (index=True)."] * is_missing
 
 
+def _session(case: Case[Any]) -> str:
+    return session_near(near(Draft(case.evidence), case.event.site))
+
+
 def sketch_counts(case: Case[Count]) -> str:
     if not case.query.flags & ROW:
         return listing.hoisted(case)
@@ -183,9 +188,9 @@ def sketch_counts(case: Case[Count]) -> str:
         lines = [f"{_word(words, 'select')}({column}, {_word(words, 'func')}.count())"]
         lines += [*_for_all(words, outer, criteria, key), f".group_by({column})"]
         note = f"# Once, for the keys of all rows; then read {name}s.get(key, 0)."
-        return words.code(note, call(f"{name}s = dict(session.execute", lines) + ".all())")
+        return words.code(note, call(f"{name}s = dict({_session(case)}.execute", lines) + ".all())")
     subquery = call(f"{name} = ", counted(words, outer, criteria))
-    rows = f"session.execute({_word(words, 'select')}({words.model(outer)}, {name}))"
+    rows = f"{_session(case)}.execute({_word(words, 'select')}({words.model(outer)}, {name}))"
     return words.code(*_index_note(words, key), subquery, f"# Each row with its number:\n{rows}")
 
 
@@ -198,7 +203,7 @@ def sketch_reads(case: Case[Read]) -> str:
     aggregate = next((one.site for one in case.query.annotations if one.function), None)
     if listing.is_over_rows(case) and aggregate and case.action.how == "aggregate":
         lines = counted(words, outer, criteria, case.evidence.text(aggregate))
-        rows = f"session.execute({select}({words.model(outer)}, figure))"
+        rows = f"{_session(case)}.execute({select}({words.model(outer)}, figure))"
         return words.code(call("figure = ", lines), f"# Each row with its figure:\n{rows}")
     key = key or _key(case.evidence.schema[case.query.model])
     found = f"{name}s_by_{key}"
@@ -209,6 +214,6 @@ def sketch_reads(case: Case[Read]) -> str:
     return words.code(
         "# Once, for the keys of all rows.",
         f"{found} = {words.library('defaultdict', 'collections')}(list)",
-        call(f"for {name} in session.scalars", lines) + ":",
+        call(f"for {name} in {_session(case)}.scalars", lines) + ":",
         f"    {found}[{name}.{key}].append({name})",
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from pagelint.fixes.draft import Draft
 from pagelint.fixes.spots import Spot
 from pagelint.flow.syntax import path_of
@@ -9,6 +11,10 @@ from pagelint.source import facts
 
 # The methods of a session that run a statement for its rows.
 RUNNING = ("execute", "scalars", "exec")
+_SESSION_USE = re.compile(
+    r"(?<![\w.])((?:\w+\.)*\w*(?:session|db))"
+    r"\.(?:execute|exec|scalars?|query|add|commit|flush)\("
+)
 
 
 def word(draft: Draft, spot: Spot, name: str) -> str:
@@ -18,6 +24,15 @@ def word(draft: Draft, spot: Spot, name: str) -> str:
     packages = ("sqlalchemy", "sqlmodel")
     from_sqlmodel = "sqlmodel" in spot.module.packages and "sqlalchemy" not in spot.module.packages
     return draft.library(spot, name, *(packages[::-1] if from_sqlmodel else packages))
+
+
+def session_near(spot: Spot | None) -> str:
+    """For shown code: what the function around the spot calls its session, or else the file."""
+    if spot is None:
+        return "session"
+    scopes = [spot.source[function.start : function.end] for function in spot.functions]
+    uses = (_SESSION_USE.search(text) for text in (*scopes, spot.source))
+    return next((use[1] for use in uses if use), "session")
 
 
 def session_of(query: Spot) -> str | None:
