@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from pagelint import per_row
 from pagelint.fixes import references, spots, tracing, variables
 from pagelint.fixes.anchors import RESHAPING, Tracer
 from pagelint.fixes.cases import Case, is_untouchable
@@ -13,7 +14,6 @@ from pagelint.fixes.draft import require
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.events import Loop
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Site, Variable, keyword, last_name
-from pagelint.rules import per_row
 from pagelint.source import facts
 from pagelint.source.walk import walk
 

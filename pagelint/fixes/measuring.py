@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from pagelint import per_row
 from pagelint.findings import Fix, Level
 from pagelint.fixes import ordering, spots, tracing, variables
 from pagelint.fixes.cases import Advice, Case, is_untouchable
@@ -16,7 +17,6 @@ from pagelint.flow.reads import Count, Measure
 from pagelint.flow.syntax import zero_test
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import Site, last_name
-from pagelint.rules import per_row
 from pagelint.source import facts
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from pagelint import per_row
 from pagelint.findings import Fix, Level
 from pagelint.fixes import references, spots, variables
 from pagelint.fixes.cases import Advice, Case, is_untouchable
@@ -14,7 +15,6 @@ from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.query import Query
 from pagelint.flow.reads import Count
 from pagelint.project.symbols import Site, last_name
-from pagelint.rules import per_row
 from pagelint.source import facts
 from pagelint.source.walk import walk
 

@@ -107,7 +107,7 @@ def _reach(frame: Frame, template: TemplateInfo) -> _Reach:
             reach.names |= usage.loads.keys()
             reach.taken |= {name for name in usage.loads if usage.rows_used(name)}
             for node in usage.links:
-                if isinstance(node, (facts.Include, facts.Extends)):
+                if not isinstance(node, facts.MacroImport) or node.with_context:
                     name = (
                         node.template.value if isinstance(node.template, facts.Constant) else None
                     )

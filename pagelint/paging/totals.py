@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from pagelint import per_row
 from pagelint.evidence import blame
 from pagelint.flow.paging import Page
 from pagelint.flow.query import REQUEST, Query
@@ -13,7 +14,6 @@ from pagelint.flow.reads import Count, Measure
 from pagelint.paging import pages, seeks, uses
 from pagelint.paging.growth import growth
 from pagelint.project.symbols import Site
-from pagelint.rules import per_row
 
 if TYPE_CHECKING:
     from pagelint.evidence import Evidence, Seen

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from pagelint import per_row
 from pagelint.evidence import blame
 from pagelint.flow.query import ROW, Annotation, Query
 from pagelint.flow.reads import Aggregate, Count, LazyLoad, Measure, Read
 from pagelint.project.symbols import Site
-from pagelint.rules import per_row
 
 if TYPE_CHECKING:
     from pagelint.evidence import Evidence, Seen

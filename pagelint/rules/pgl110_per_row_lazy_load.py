@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from pagelint import per_row
 from pagelint.findings import Finding
-from pagelint.rules import counts, per_row
+from pagelint.rules import counts
 from pagelint.rules.rule import Rule
 
 if TYPE_CHECKING:
