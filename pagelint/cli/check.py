@@ -117,7 +117,7 @@ def _write_baselines(reviews: Sequence[Review], progress: ProgressLine) -> None:
 
 
 def _diff(plans: Sequence[Plan], arguments: Namespace, progress: ProgressLine) -> bool:
-    from pagelint.fixes.apply import fix_in_memory
+    from pagelint.fixing import fix_in_memory
     from pagelint.report.diff import write_diff
 
     fixed = 0
@@ -136,7 +136,7 @@ def _diff(plans: Sequence[Plan], arguments: Namespace, progress: ProgressLine) -
 def _fix(
     plans: Sequence[Plan], arguments: Namespace, options: Options, progress: ProgressLine
 ) -> bool:
-    from pagelint.fixes.apply import fix_in_memory, fix_on_disk
+    from pagelint.fixing import fix_in_memory, fix_on_disk
 
     piped = dict(options.unsaved)
     outcomes = [

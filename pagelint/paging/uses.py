@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from pagelint.fixes import spots
-from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.query import Operand
 from pagelint.flow.syntax import MIRRORED, path_of
+from pagelint.project import spots
+from pagelint.project.spots import Spot, Unfixable
 from pagelint.project.symbols import Site, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk

@@ -23,7 +23,7 @@ from textwrap import dedent
 
 from live import database
 from live.database import ON_POSTGRES
-from pagelint.fixes.apply import fix_in_memory
+from pagelint.fixing import fix_in_memory
 from pagelint.plan import Options, prepare
 from pagelint.review import review
 from pagelint.settings import Selection, parse_codes
