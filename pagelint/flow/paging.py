@@ -39,6 +39,8 @@ class Pager:
     # If it lets the client choose any size: where a maximum belongs, and how one is spelled.
     uncapped: Site | None = None
     maximum: str = ""
+    # What the view calls its rows, in the singular, which tells of rows of no known model.
+    noun: str = ""
 
 
 @stored

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pagelint.evidence import Evidence, Seen
 
 _PYTHON_CLOCK = re.compile(r"auto_now\w*=True|\bdefault(_factory)?=(?![\w.]*func\.)[^,]*now\b")
+_SHUFFLED = re.compile(r"""order_by\(\s*(["']\?["']|[\w.]*\b(random|rand|Random)\(\))\s*\)$""")
 Placed = dict[Site, list["Seen[Page]"]]
 
 
@@ -71,6 +72,8 @@ def _is_unstable(evidence: Evidence, seen: Seen[Page]) -> bool:
     series = seeks or pages.is_numbered(evidence, seen) or is_cursor(evidence, query)
     if not series or not _grows(evidence, query):
         return False
+    if is_shuffled(evidence, query):
+        return True
     order = orders.order_of(schema, query)
     if seeks == "first":
         field = schema[query.model].fields.get(order[0].column) if order else None
@@ -84,6 +87,11 @@ def _is_unstable(evidence: Evidence, seen: Seen[Page]) -> bool:
     return not stamped and bool(orders.has_ties(schema, query, order))
 
 
+def is_shuffled(evidence: Evidence, query: Query) -> bool:
+    """Whether it is sorted by chance alone, and so anew for each page."""
+    return query.order_site is not None and bool(_SHUFFLED.search(evidence.text(query.order_site)))
+
+
 def _is_stamped(evidence: Evidence, query: Query, column: str) -> bool:
     """Whether each row gets its own reading of Python's clock there, to the microsecond."""
     key, fields = query.model, evidence.schema[query.model].fields
@@ -94,10 +102,24 @@ def _is_stamped(evidence: Evidence, query: Query, column: str) -> bool:
     exact = evidence.knowledge.dialect != "mysql"
     declared = _PYTHON_CLOCK.search(evidence.text(field.site))
     # Rows not yet stamped tie, unless a filter, as on their state, leaves them out.
+    tested = (part for c in query.filters for part in (c.parts if c.op == "not" else (c,)))
     filled = not field.null or any(
-        c.column in fields and not fields[c.column].target for c in query.filters
+        c.column in fields and not fields[c.column].target for c in tested
     )
-    return exact and bool(declared or (filled and uses.stamps(evidence, key, column)))
+    clocked = evidence.derived(_clocked_columns)
+    return exact and bool(declared or (filled and uses.stamps(evidence, key, column, clocked)))
+
+
+def _clocked_columns(evidence: Evidence) -> set[str]:
+    """The names of the columns that Python's clock fills in every model that has them."""
+    verdicts: dict[str, bool] = {}
+    for model in evidence.schema.models.values():
+        for name, field in model.fields.items():
+            if field.kind == "time" and field.site is not None:
+                clocked = _PYTHON_CLOCK.search(evidence.text(field.site)) is not None
+                exact = clocked and _has_time_of_day(evidence, field)
+                verdicts[name] = exact and verdicts.get(name, True)
+    return {name for name, clocked in verdicts.items() if clocked}
 
 
 def _has_time_of_day(evidence: Evidence, field: Field) -> bool:
@@ -129,7 +151,7 @@ def unstable(evidence: Evidence) -> Placed:
     # Each order is a mistake of its own, so a helper that is given several is not the place.
     shared = [site for site, kinds in given.items() if len(kinds) > 1]
     blamed: Placed = defaultdict(list)
-    for site, group in placed(evidence, found, wrong.__contains__, shared).items():
+    for site, group in placed(evidence, found, wrong.__contains__, shared, by_order=True).items():
         for seen in group:
             # A setting or a paginator class serves any order; the view's query is at fault.
             pager = seen.action.pager

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pagelint.flow.paging import Creation
-from pagelint.flow.query import Query
+from pagelint.flow.query import Parent, Query
 from pagelint.paging import orders
-from pagelint.project.schema import FOREIGN, Model
-from pagelint.project.symbols import Site
+from pagelint.project.schema import FOREIGN, Field, Model
+from pagelint.project.symbols import ClassInfo, Site
 
 if TYPE_CHECKING:
     from pagelint.evidence import Evidence, Seen
@@ -22,6 +22,8 @@ _POSITIONS |= {"displayorder", "orderindex", "menuorder", "sortposition"}
 _SETTINGS = re.compile(
     "(Address|Token|Key|Settings?|Preference|Role|Rule|Layout|Template|Web[hH]ook|Credential)$"
 )
+# What the whole installation has one of for each name.
+_CONFIGURATION = re.compile("(Variable|Settings?|Config|Configuration|FeatureFlag)$")
 _PEOPLE, _OF_PEOPLE = ("User", "Customer"), ("Profile", "Membership", "Device")
 # Words in a file's path: code for administrators, and code that fills a new database.
 _ADMIN = {"admin", "dashboard", "management", "manage", "control", "backoffice", "staff", "panel"}
@@ -31,6 +33,10 @@ _SEEDING |= {"install", "setup", "bootstrap", "testutils", "testing", "fake", "f
 _SMALL_ELSEWHERE = {
     FOREIGN + name for name in ("group", "permission", "contenttype", "site", "flatpage")
 }
+# The database's catalogue, and the books that migration tools keep.
+_CATALOGUE = re.compile(r"(sqlite|pg)_\w+|information_schema\b.*|alembic_version|django_migrations")
+_ENUMERATED = re.compile(r"\bchoices\s*=|Enum\w*\(")
+_BY_CALENDAR = re.compile(r"Trunc(Month|Quarter|Year)|Extract[A-Z]|['\"](month|quarter|year)['\"]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +57,14 @@ def growth(evidence: Evidence, query: Query) -> Growth | None:
         return None
     if _is_one_owners_settings(model, query):
         return None
-    if query.group and all(_has_few_values(model, name) for name in query.group):
+    if query.group and all(_has_few_values(evidence, query, name) for name in query.group):
         return None
+    if _is_one_for_each_of_few(evidence, query) or _is_named_as_few(evidence, query):
+        return None
+    return _verdict(evidence, model)
+
+
+def _verdict(evidence: Evidence, model: Model) -> Growth | None:
     known = evidence.derived(_verdicts)
     if model.key not in known:
         known[model.key] = _of_table(evidence, model)
@@ -72,8 +84,60 @@ def _is_one_owners_settings(model: Model, query: Query) -> bool:
     return any(owners) and bool(_SETTINGS.search(model.name))
 
 
-def _has_few_values(model: Model, name: str) -> bool:
-    return name in model.fields and model.fields[name].kind == "boolean"
+def _has_few_values(evidence: Evidence, query: Query, name: str) -> bool:
+    """Whether it is a flag, one of a list of choices, a month, or the key of a small table."""
+    computed = next((a.site for a in query.annotations if a.name == name), None)
+    if computed is not None:
+        return bool(_BY_CALENDAR.search(evidence.text(computed)))
+    field = evidence.schema[query.model].find_field(name)
+    if field is None:
+        return False
+    if field.target:
+        return is_small(evidence, field.target)
+    return field.kind == "boolean" or _is_enumerated(evidence, field)
+
+
+def _is_enumerated(evidence: Evidence, field: Field) -> bool:
+    if field.site is None or not field.site.path.endswith(".py"):
+        return False
+    text, module = evidence.text(field.site), evidence.index.module(field.site.path)
+    types = (evidence.index.lookup(module, name) for name in re.findall(r"\b[A-Z]\w+", text))
+    classes = [found for found in types if isinstance(found, ClassInfo)]
+    bases = (base for cls in classes for base in evidence.index.library_bases(cls))
+    return bool(_ENUMERATED.search(text)) or any(base.startswith("enum.") for base in bases)
+
+
+def is_small(evidence: Evidence, key: str) -> bool:
+    """Whether the whole table is bounded or likely small."""
+    return evidence.is_bounded(key) or _verdict(evidence, evidence.schema[key]) is None
+
+
+def _is_one_for_each_of_few(evidence: Evidence, query: Query) -> bool:
+    """Whether the filters hold all of a unique key but one column, and that has few values."""
+    held = set(orders.fixed(query.filters))
+    model = evidence.schema[query.model]
+    # A partial constraint allows any number of rows beside those that it covers.
+    partial = [set(index.fields) for index in model.indexes if index.partial]
+    rests = (key - held for key in orders.unique_keys(model) if key & held and key not in partial)
+    return any(len(rest) == 1 and _has_few_values(evidence, query, *rest) for rest in rests)
+
+
+def _is_named_as_few(evidence: Evidence, query: Query) -> bool:
+    """Whether rows of no known model are spelled as a relation that is small, as `user.tokens`."""
+    if query.model != FOREIGN:
+        return False
+    found = re.match(r"(?:\w+\.)*?(\w+)\.(\w+)(?:\.\w+\(|$)", evidence.text(query.origin))
+    owners = evidence.schema.called(found[1]) if found else []
+    relation = owners[0].relations.get(found[2]) if found and len(owners) == 1 else None
+    if relation is None or relation.target == FOREIGN:
+        return False
+    parent = Parent(owners[0].key, relation.name)
+    return growth(evidence, query.but(model=relation.target, parent=parent)) is None
+
+
+def _is_configuration(model: Model) -> bool:
+    named = any(key in ({"key"}, {"name"}) for key in orders.unique_keys(model))
+    return named and bool(_CONFIGURATION.search(model.name))
 
 
 def _verdicts(evidence: Evidence) -> dict[str, Growth | None]:
@@ -96,6 +160,8 @@ def _words(path: str) -> set[str]:
 
 def _of_table(evidence: Evidence, model: Model) -> Growth | None:
     if model.key.lower() in _SMALL_ELSEWHERE or _has_position(model):
+        return None
+    if _is_configuration(model) or (not model.fields and _CATALOGUE.fullmatch(model.name.lower())):
         return None
     made = evidence.derived(_creations).get(model.key, [])
     public = [seen for seen in made if seen.action.how != "admin" and not _by_staff(evidence, seen)]

@@ -13,6 +13,7 @@ from pagelint.flow.numbers import CAPPED
 from pagelint.flow.paging import OtherPage, Page
 from pagelint.flow.query import PARAM, REQUEST, STEP, UNCAPPED, Operand, Query
 from pagelint.paging import uses
+from pagelint.paging.growth import is_small
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import Site
 
@@ -45,7 +46,15 @@ def _pages(evidence: Evidence) -> list[Seen[Page]]:
         earlier.append(len(found))
         found.append(seen)
     final = [seen for index, seen in enumerate(found) if index not in superseded]
-    return without_guesses([_with_step(evidence, _of_view(seen)) for seen in final])
+    final = without_guesses([_with_step(evidence, _of_view(seen)) for seen in final])
+    return [seen for seen in final if not _is_called_small(evidence, seen.action)]
+
+
+def _is_called_small(evidence: Evidence, page: Page) -> bool:
+    """A view that is given its model from outside still names its rows, as "groups"."""
+    noun = page.pager.noun if page.pager and page.query.model == FOREIGN else ""
+    # A namesake in the project may be only the default of a model that settings replace.
+    return bool(noun) and not evidence.schema.called(noun) and is_small(evidence, FOREIGN + noun)
 
 
 def _undoes(before: Query, after: Query) -> bool:
@@ -136,10 +145,12 @@ def placed(
     found: Iterable[S],
     is_wrong: Callable[[S], bool],
     avoided: Iterable[Site] = (),
+    by_order: bool = False,
 ) -> dict[Site, list[S]]:
     """Where each fault stands: in the helper if every caller is wrong, else at those that are.
 
     A helper that is also given lists, first pages or small sets is not wrong for every caller.
+    With `by_order` the fault lies in the order alone, whichever rows it sorts.
     """
     wrong: list[S] = []
     right = set()
@@ -167,14 +178,18 @@ def placed(
     for site in sorted(blamed):
         first.setdefault(frozenset((s.root.key, s.action.query.origin) for s in blamed[site]), site)
     kept = {site: blamed[site] for site in first.values()}
-    return defaultdict(list, _without_heirs(evidence, kept))
+    return defaultdict(list, _without_heirs(evidence, kept, by_order))
 
 
-def _without_heirs(evidence: Evidence, blamed: dict[Site, list[S]]) -> dict[Site, list[S]]:
+def _without_heirs(
+    evidence: Evidence, blamed: dict[Site, list[S]], by_order: bool
+) -> dict[Site, list[S]]:
     """A view that only inherits a reported view's page is mended with it."""
 
     def page(seen: S) -> tuple[object, ...]:
         query = seen.action.query
+        if by_order and query.order_site:
+            return query.order_site, query.order
         return seen.event.site, query.origin, query.filters, query.order
 
     reported = {(seen.root.key, page(seen)) for group in blamed.values() for seen in group}

@@ -10,7 +10,7 @@ from pagelint import per_row
 from pagelint.evidence import blame
 from pagelint.flow.paging import Page
 from pagelint.flow.query import REQUEST, Query
-from pagelint.flow.reads import Count, Measure
+from pagelint.flow.reads import Aggregate, Count, Measure
 from pagelint.paging import pages, seeks, uses
 from pagelint.paging.growth import growth
 from pagelint.project.symbols import Site
@@ -89,11 +89,20 @@ def _is_requested(page: Page) -> bool:
     return bool((page.pager and page.pager.view) or (offset and offset.flags & REQUEST))
 
 
+def _only_counts(seen: Seen[Count]) -> bool:
+    """A statement that also computes other figures has to read every row for those."""
+    if not seen.action.mixed:
+        return True
+    beside = (event.action for event in seen.trace.events if event.chain == seen.event.chain)
+    added = [a for action in beside if isinstance(action, Aggregate) for a in action.added]
+    return len(added) == 1 and added[0].path in ("id", "pk", "*") and not added[0].filtered
+
+
 def unbounded(evidence: Evidence) -> dict[Site, list[Seen[Count]]]:
     def is_wrong(seen: Seen[Count]) -> bool:
         query, event = seen.action.query, seen.event
         capped = query.offset or (query.limit and not seen.action.clamped)
-        if capped or query.loaded or seen.action.mixed or event.use == "zero":
+        if capped or query.loaded or not _only_counts(seen) or event.use == "zero":
             return False
         if per_row.runs_per_row(evidence, seen, query) or not growth(evidence, query):
             return False

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 _TOTAL = re.compile(r"total|pages$", re.I)
 _COUNT = re.compile(r"(\w+_)?count|Count$")
 _OF_THE_PAGE = re.compile(r"page_|on_page|shown|returned|current|batch|chunk|fetched|loaded", re.I)
-_HANDFUL = 10
+_HANDFUL, _FEW_ROWS = 10, 10_000
+_LATEST = ("last", "latest", "newest")
+_NEXT_PAGE = ("next_num", "next_page_number")
 _LOOPS = (facts.For, facts.While, facts.Comprehension)
 _CACHING = re.compile(r"cache|memo", re.I)
 
@@ -141,7 +143,9 @@ def is_cached(evidence: Evidence, seen: Seen[Any]) -> bool:
 
 
 def is_in_short_loop(evidence: Evidence, seen: Seen[Any]) -> bool:
-    """Whether the nearest loop is over a `range` of constants that gives a handful of turns."""
+    """Whether the nearest loop is over a `range` of constants with few turns or few rows."""
+    size = getattr(seen.action.query.limit, "constant", None)
+    turns = max(_HANDFUL, _FEW_ROWS // size) if isinstance(size, int) and size > 0 else _HANDFUL
     for spot in filter(None, (spot_at(evidence, site) for site in reversed(seen.event.chain))):
         for outer in spot.upwards():
             node = outer.node
@@ -153,7 +157,7 @@ def is_in_short_loop(evidence: Evidence, seen: Seen[Any]) -> bool:
                 given = [evidence.index.constant(spot.module, part) for part in over.args]
                 ends = [part for part in given if isinstance(part, int)]
                 known = len(ends) == len(given) and 0 < len(ends) <= 3 and ends[2:] != [0]
-                return known and not range(*ends)[_HANDFUL:]
+                return known and not range(*ends)[turns:]
     return False
 
 
@@ -185,19 +189,28 @@ def grows_in_loop(evidence: Evidence, site: Site | None) -> bool:
             made_of = {path_of(part) for part in getattr(node.value, "operands", [node.value])}
             target = path_of(node.targets[0])
             added_to = target in made_of and getattr(node.value, "op", "") == "+"
+            added_to = added_to or last_name(node.value) in _NEXT_PAGE
             grown |= {target} if added_to or (made_of & grown) - {""} else set()
     return spot is not None and any(path_of(part) in grown - {""} for part in walk([spot.node]))
 
 
-def stamps(evidence: Evidence, key: str, column: str) -> bool:
-    """Whether a method of the model sets the column to `now()`."""
+def stamps(evidence: Evidence, key: str, column: str, clocked: set[str]) -> bool:
+    """Whether a method of the model sets the column to `now()`, or to a last child's stamp."""
+
+    def is_stamp(node: facts.Node | None) -> bool:
+        if isinstance(node, facts.Conditional):
+            return is_stamp(node.then)
+        if isinstance(node, facts.Call):
+            return last_name(node).endswith("now") and "func" not in path_of(node.func)
+        # Siblings would share a parent's stamp.
+        latest = isinstance(node, facts.Attribute) and last_name(node.value).startswith(_LATEST)
+        return latest and last_name(node) in clocked
+
     cls = evidence.index.find_class(key)
     bases = evidence.index.ancestors(cls) if cls else ()
     return any(
         isinstance(node, facts.Assign)
         and path_of(node.targets[0]) == f"self.{column}"
-        and isinstance(node.value, facts.Call)
-        and last_name(node.value).endswith("now")
-        and "func" not in path_of(node.value.func)
+        and is_stamp(node.value)
         for node in walk([base.node for base in bases], bodies=True)
     )

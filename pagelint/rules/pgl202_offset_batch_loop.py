@@ -51,7 +51,7 @@ table's size. If the loop changes a column that the query filters on, the rows m
 and half of them are never seen.""",
     silent="""\
 - Loops that go on from the last key, or that take the first rows of a shrinking set.
-- Slices of lists, and loops over a constant `range` of up to ten turns.
+- Slices of lists, and loops over a constant `range` of up to ten turns or 10,000 rows.
 - Sets that are bounded or likely small.""",
     fix="Shown: a generator of batches that seeks by primary key.",
     bad="""\

@@ -21,7 +21,13 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         query, pager = seen.action.query, seen.action.pager
         rows, order = evidence.rows_of(query.model), orders.order_of(evidence.schema, query)
         added = orders.spelled(orders.made_unique(evidence.schema, query, order))
-        if pager and pager.seeks == "first" and order:
+        if faults.is_shuffled(evidence, query):
+            message = (
+                f"This shuffles {rows} anew for each page, so a row can be on two pages or on none"
+            )
+            help = "Order by a stored random column and the key, which stay put between pages"
+            fix = seeks.seek(evidence, query, pager)
+        elif pager and pager.seeks == "first" and order:
             first = orders.spelled(order[:1])
             message = (
                 f"The cursor seeks on {first} alone, in which {rows} tie, "
@@ -42,7 +48,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
 RULE = Rule(
     code="PGL203",
     name="unstable-page-order",
-    summary="Pages are taken in no order, or in one with ties.",
+    summary="Pages are taken in no order, a random one, or one with ties.",
     why="""\
 Each page is a query of its own, and the database may put rows that tie in another order each time:
 PostgreSQL does, since it sorts differently for each LIMIT. Some rows then show twice and others

@@ -9,8 +9,9 @@ from pagelint.flow.events import Root
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
 from pagelint.flow.paging import Creation
+from pagelint.flow.syntax import Usage
 from pagelint.project.schema import Model
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Site, Variable, last_name
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Site, Variable, argument, last_name
 from pagelint.source import facts
 
 LIBRARY = Library()
@@ -20,6 +21,9 @@ _CLASSES = {
     "admin": ("Admin", "Inline", "ModelView", "SnippetViewSet"),
 }
 _CREATING = re.compile(r"(?:Create|Add|New)(\w+?)(?:View|Form)?|(\w+?)(?:Create|Add)(?:View|Form)?")
+# The functions that make a form class, with the position of its model.
+_FORM_FACTORIES = {"modelform_factory": 0, "modelformset_factory": 0, "inlineformset_factory": 1}
+_LOOPS = (facts.For, facts.While, facts.Comprehension)
 _COPYING = re.compile("copy|clone|duplicate")
 _Found = Iterator[tuple[list[Model], str, Site]]
 
@@ -77,10 +81,15 @@ def _kind_of_class(frame: Frame, cls: ClassInfo) -> str:
 def _called(frame: Frame, info: FunctionInfo) -> _Found:
     if _COPYING.search(info.node.name):  # a copy is no larger than what it is made from
         return
-    for node in frame.machine.syntax.usage(info.node).nodes.values():
+    usage = frame.machine.syntax.usage(info.node)
+    for node in usage.nodes.values():
         if not isinstance(node, facts.Call):
             continue
         name, models = last_name(node.func), _named(frame, node.func)
+        if name in _FORM_FACTORIES:
+            edited = _named(frame, argument(node, _FORM_FACTORIES[name], "model"))
+            yield edited, "form", info.scope.site(node)
+            continue
         if name == "insert" and node.args:
             models = _named(frame, node.args[0])
         if not models and "create" in name and isinstance(node.func, facts.Attribute):
@@ -90,12 +99,27 @@ def _called(frame: Frame, info: FunctionInfo) -> _Found:
         if not models:
             continue
         how = "bulk" if "bulk" in name or "insert" in name else "code"
-        if how == "code" and info.owner:
+        if how == "code" and _is_filled_from_form(usage, node):
+            how = "form"
+        elif how == "code" and info.owner:
             kind = _kind_of_class(frame, info.owner)
             how = kind if kind in ("form", "api") else how
         elif how == "code" and not info.decorators:
             how = how if any(p.name == "request" for p in info.node.parameters) else "helper"
         yield models, how, info.scope.site(node)
+
+
+def _is_filled_from_form(usage: Usage, call: facts.Call) -> bool:
+    """Whether it makes one row of what someone has typed into a form."""
+    outer: facts.Node | None = call
+    while outer is not None and not isinstance(outer, _LOOPS):
+        outer = usage.parents.get(outer)
+    given = (getattr(value, "value", value) for value in (*call.args, *call.keywords))
+    # `form.cleaned_data["name"]`; a log of the form's whole data is no row of the form's.
+    return outer is None and any(
+        isinstance(value, facts.Subscript) and last_name(value.value) == "cleaned_data"
+        for value in given
+    )
 
 
 def _own(frame: Frame, info: FunctionInfo) -> list[Model]:
@@ -112,4 +136,5 @@ def _receiver(frame: Frame, info: FunctionInfo, node: facts.Node) -> list[Model]
         return _named(frame, node.value) or _own(frame, info)
     likely = _own(frame, info) if holder == "self" else frame.schema.called(holder)
     owners = [model for model in likely if node.name in model.relations] or related
-    return [frame.schema[key] for key in sorted({m.relations[node.name].target for m in owners})]
+    relations = (model.relations[node.name] for model in owners)
+    return [frame.schema[key] for key in sorted({r.target for r in relations if r.many})]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from pagelint.flow import attributes, calls, targets
@@ -12,15 +13,17 @@ from pagelint.flow.paging import Pager
 from pagelint.flow.query import STEP
 from pagelint.flow.values import (
     NONE,
-    TRUE,
     UNKNOWN,
+    Const,
     Instance,
+    Items,
     Many,
     Value,
     items,
     lookup,
     many,
     shared,
+    string,
     unknown,
 )
 from pagelint.frameworks.paging import common
@@ -77,8 +80,9 @@ def _page(frame: Frame, owner: Value, call: Call) -> Value | None:
         return calls.send(frame, owner, replace(call, name="page"))
     counts = frame.index.member(owner.cls, "count") is None
     places = common.places_of(owner) or (call.site,)
-    view = places[0] if lookup(owner.attributes, _OF_VIEW) else None
-    pager = Pager("django", common.class_name(owner), counts, view=view)
+    noun = string(lookup(owner.attributes, _OF_VIEW))
+    view = None if noun is None else places[0]
+    pager = Pager("django", common.class_name(owner), counts, view=view, noun=noun or "")
     request = Request(pager, places, number, option(frame, owner, "per_page", UNKNOWN))
     rows = common.take(frame, option(frame, owner, "object_list", UNKNOWN), request)
     return common.page_object(frame, "object_list", rows, paginator=owner)
@@ -130,18 +134,32 @@ def _get_paginator(frame: Frame, view: Value, call: Call) -> Value | None:
     given = call.get(0, "queryset") or UNKNOWN, call.get(1, "per_page") or UNKNOWN
     made = calls.call(frame, cls, Call(call.site, given, by_framework=True))
     places = _places(frame, view)
+    called = string(option(frame, view, "context_object_name")) or ""
+    noun = Const(called.removesuffix("_list").removesuffix("s"))
 
     def equip(one: Value) -> Value:
         if not isinstance(one, Instance):
             return one
-        return common.with_attributes(common.placed(one, places), **{_OF_VIEW: TRUE})
+        return common.with_attributes(common.placed(one, places), **{_OF_VIEW: noun})
 
     return each(made, equip)
+
+
+def _shows_no_list(frame: Frame, view: Instance) -> bool:
+    """Whether it answers no GET, or only inherits the paging of the list that it acts on."""
+    methods = option(frame, view, "http_method_names")
+    if isinstance(methods, Items) and all(string(m) not in ("get", None) for m in methods.items):
+        return True
+    template = string(option(frame, view, "template_name")) or ""
+    asks = re.search(r"confirm(ation)?(?![a-z])", template.rpartition("/")[2])
+    return bool(asks) and len(_places(frame, view)) > 1
 
 
 @LIBRARY.method("paginate_queryset")
 def _paginate_queryset(frame: Frame, view: Value, call: Call) -> Value | None:
     if not isinstance(view, Instance) or not _is_list_view(frame, view.cls):
+        return None
+    if _shows_no_list(frame, view):
         return None
     rows, size = call.get(0, "queryset") or UNKNOWN, call.get(1, "page_size") or UNKNOWN
     paginator = calls.hook(frame, view, "get_paginator", call.site, rows, size)

@@ -108,6 +108,9 @@ def _paginate_in_view(frame: Frame, view: Value, call: Call) -> Value | None:
     def paginate(one: Value) -> Value:
         if not isinstance(one, Instance):
             return common.listed(frame, rows, call.site)
+        # An extra action pages a query of its own, and can be at fault where the list is not.
+        if frame.function and "action" in frame.function.decorators and not call.by_framework:
+            one = common.placed(one, (call.site, *common.places_of(one)))
         with common.own_paginator(frame, _pager(one), common.places_of(one)):
             return calls.hook(frame, one, "paginate_queryset", call.site, rows, UNKNOWN, view=view)
 

@@ -9,7 +9,7 @@ from pagelint.flow.branches import each, truth
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.paging import Pager
-from pagelint.flow.query import REQUEST, UNCAPPED, Query
+from pagelint.flow.query import REQUEST, STEP, UNCAPPED, Query
 from pagelint.flow.values import (
     NONE,
     TRUE,
@@ -18,6 +18,7 @@ from pagelint.flow.values import (
     Instance,
     Value,
     flags_of,
+    lookup,
     mapping,
     options,
     shared,
@@ -33,6 +34,7 @@ LIBRARY = Library()
 _PAGINATIONS = tuple(
     f"flask_sqlalchemy.{name}" for name in ("Pagination", "SelectPagination", "QueryPagination")
 )
+_SET = "<set>"
 _PAGINATED_QUERY = ("playhouse.PaginatedQuery",)
 
 
@@ -51,7 +53,16 @@ def _pagination(frame: Frame, rows: Value, call: Call, name: str, ceiling: Value
         size, pager.uncapped, pager.maximum = CLIENT, call.site, "max_per_page"
     request = Request(pager, (call.site,), CLIENT if number == NONE else number, size)
     page = common.take(frame, rows, request)
-    return common.page_object(frame, "items", common.listed(frame, page, call.site))
+    listed = common.listed(frame, page, call.site)
+    return common.page_object(frame, "items", listed, **{_SET: rows})
+
+
+@LIBRARY.method("next")
+def _next(frame: Frame, page: Value, call: Call) -> Value | None:
+    rows = lookup(page.attributes, _SET) if isinstance(page, Instance) else None
+    if rows is None or not frame.repetitions:
+        return None
+    return _pagination(frame, rows, Call(call.site, (unknown(STEP), UNKNOWN)), "paginate", NONE)
 
 
 @LIBRARY.method("paginate")

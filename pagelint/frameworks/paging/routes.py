@@ -84,6 +84,14 @@ def _is_function_view(frame: Frame, info: FunctionInfo) -> bool:
     return any(name in _RESPONSES or name.endswith("Response") for name in returned)
 
 
+def _is_context_processor(info: FunctionInfo) -> bool:
+    """It runs for every page that is rendered."""
+    if any(name.endswith("context_processor") for name in info.decorators):
+        return True
+    takes_request = [p.name for p in info.node.parameters] == ["request"]
+    return takes_request and info.scope.path.endswith("context_processors.py") and not info.nested
+
+
 def _is_view_method(frame: Frame, info: FunctionInfo) -> bool:
     if info.owner is None or info.nested:
         return False
@@ -96,6 +104,7 @@ def _is_view_method(frame: Frame, info: FunctionInfo) -> bool:
 def _is_handler(frame: Frame, info: FunctionInfo) -> bool:
     def judge() -> bool:
         routed = _is_route(info) or _is_registered(frame, info)
+        routed = routed or _is_context_processor(info)
         return routed or _is_function_view(frame, info) or _is_view_method(frame, info)
 
     return frame.index.memo.get(("handler", info.node), judge, False)
