@@ -54,7 +54,8 @@ def _is_called_small(evidence: Evidence, page: Page) -> bool:
     """A view that is given its model from outside still names its rows, as "groups"."""
     noun = page.pager.noun if page.pager and page.query.model == FOREIGN else ""
     # A namesake in the project may be only the default of a model that settings replace.
-    return bool(noun) and not evidence.schema.called(noun) and is_small(evidence, FOREIGN + noun)
+    own = any(not model.key.startswith(FOREIGN) for model in evidence.schema.called(noun))
+    return bool(noun) and not own and is_small(evidence, FOREIGN + noun)
 
 
 def _undoes(before: Query, after: Query) -> bool:

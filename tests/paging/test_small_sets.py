@@ -15,6 +15,7 @@ MODELS = """
         pass
 
     class Token(models.Model):
+        group = models.ForeignKey("auth.Group", models.CASCADE)
         reader = models.ForeignKey(Reader, models.CASCADE, related_name="tokens")
 
     class Loan(models.Model):

@@ -15,6 +15,7 @@ from pagelint.flow.values import NONE, TRUE, UNKNOWN, Const, Instance, Mapping, 
 from pagelint.frameworks.common import Driven, from_library
 from pagelint.frameworks.paging import common
 from pagelint.frameworks.paging.common import CLIENT, Request, kind_of, option
+from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Site
 
 LIBRARY = Library(packages=("django_tables2",))
@@ -29,7 +30,9 @@ def _is_on(setting: Value) -> bool:
 def _take(frame: Frame, rows: Value, places: tuple[Site, ...], number: Value, view: bool) -> None:
     def unsorted(one: Value) -> Value:
         """The table's own options and the client's `sort` replace the query's order."""
-        return one.but(order=UNKNOWN_ORDER, order_site=None) if isinstance(one, Query) else UNKNOWN
+        if not isinstance(one, Query) or one.model == FOREIGN:  # a table takes any iterable
+            return UNKNOWN
+        return one.but(order=UNKNOWN_ORDER, order_site=None)
 
     pager = Pager("django", "Table.paginate", view=places[0] if view else None)
     common.take(frame, each(rows, unsorted), Request(pager, places, number))
