@@ -45,7 +45,24 @@ def repeats(evidence: Evidence, seen: Seen[Any]) -> bool:
     loop = seen.event.loop
     if loop is None or seen.event.incidental:
         return False
-    return not (loop.query and evidence.is_bounded(loop.query.model))
+    query = loop.query
+    return not (query and (evidence.is_bounded(query.model) or _gives_one_row(evidence, query)))
+
+
+def _gives_one_row(evidence: Evidence, query: Query) -> bool:
+    if query.limit is not None and query.limit.constant == 1:
+        return True
+    if query.flags & ROW or query.joins or query.combined:
+        return False
+    fields = evidence.schema[query.model].fields
+    return (
+        any(
+            (field := fields.get(condition.column)) is not None and (field.primary or field.unique)
+            for condition in query.filters
+            if condition.op == "=" and condition.operand and not condition.operand.column
+        )
+        and len(evidence.schema[query.model].primary_key) < 2
+    )
 
 
 def runs_per_row(evidence: Evidence, seen: Seen[Any], query: Query) -> bool:

@@ -50,8 +50,10 @@ def read(
             return found
     if isinstance(owner, External):
         return External(f"{owner.dotted}.{name}")
-    if isinstance(owner, Unknown) and (row := guesses.row_with(frame, owner, name, hint)):
+    if isinstance(owner, (Unknown, Row)) and (row := guesses.row_with(frame, owner, name, hint)):
         return read(frame, row, name, site)
+    if isinstance(owner, Unknown) and (guess := guesses.many_with(frame, owner, name)):
+        return rows.follow(frame, *guess, site)
     if isinstance(owner, Row) and frame.trying and rows.is_opaque(owner):
         frame.hedged = True
     return unseen(owner.flags) if isinstance(owner, Instance) else unknown(flags_of(owner))

@@ -16,7 +16,7 @@ from pagelint.flow.copying import replace
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.merging import unguarded
-from pagelint.flow.query import UNCAPPED, Query
+from pagelint.flow.query import ROW, UNCAPPED, Query
 from pagelint.flow.values import (
     MAX_WEIGHT,
     UNKNOWN,
@@ -41,6 +41,9 @@ from pagelint.flow.values import (
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Site, last_name
 from pagelint.source import facts
+
+# What these give has columns for attributes and a `count`, but is no row.
+_DATA_FRAMES = ("pandas.", "polars.", "geopandas.", "dask.", "xarray.")
 
 
 def evaluate(frame: Frame, node: facts.Call) -> Value:
@@ -120,7 +123,7 @@ def _call_library(frame: Frame, callee: External, made: Call) -> Value:
         for handler in machine.functions.get(key, ()):
             if (found := handler(frame, replace(made, name=callee.dotted))) is not None:
                 return found
-    if callee.dotted.startswith(machine.symbolic):
+    if callee.dotted.startswith(machine.symbolic) or callee.dotted.startswith(_DATA_FRAMES):
         return made.as_term(name)
     return _loaded_class(frame, made) or _unknown_result(frame, callee, made)
 
@@ -178,7 +181,7 @@ def ask_libraries(frame: Frame, owner: Value, made: Call) -> Value | None:
 def _unknown_method(frame: Frame, owner: Value, made: Call) -> Value:
     if isinstance(owner, (Term, Column)):
         return made.as_term(f".{made.name}", owner)
-    if isinstance(owner, Unknown) and frame.schema.with_member(made.name):
+    if isinstance(owner, (Unknown, Row)) and frame.schema.with_member(made.name):
         row = guesses.row_with(frame, owner, made.name, last_name(made.receiver))
         if row is not None:
             return send(frame, row, replace(made, receiver=None))
@@ -226,3 +229,13 @@ def closure(frame: Frame, node: facts.Function) -> Value:
     if frame.is_root:
         frame.nested[node] = function
     return function
+
+
+def show(frame: Frame, value: Value, site: Site) -> None:
+    """Turn a value into text, which runs a row's `__str__`."""
+    if type(value) is Row or type(value) is Choice:
+        for one in options(value):
+            # It only matters for the item of a loop.
+            cls = attributes.class_of(frame, one) if type(one) is Row and one.flags & ROW else None
+            if cls and isinstance(method := frame.index.member(cls, "__str__"), FunctionInfo):
+                functions.invoke(frame, Function(method, one), Call(site, name="__str__"))

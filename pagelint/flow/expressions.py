@@ -10,6 +10,7 @@ from pagelint.flow import (
     calls,
     containers,
     loops,
+    memos,
     names,
     numbers,
     operators,
@@ -25,6 +26,7 @@ from pagelint.flow.query import Query
 from pagelint.flow.values import (
     NONE,
     UNKNOWN,
+    Choice,
     Const,
     Guard,
     Items,
@@ -54,6 +56,8 @@ def test(frame: Frame, node: facts.Node) -> Value:
     value = evaluate(frame, node)
     if isinstance(value, Query) and frame.machine.orms[value.orm].keeps_rows(value):
         rows.load(frame, value, frame.site(node), node)
+    elif isinstance(value, Choice):
+        rows.keep(frame, value, node)
     return value
 
 
@@ -118,8 +122,13 @@ def _unary(frame: Frame, node: facts.Unary) -> Value:
 def _boolean(frame: Frame, node: facts.Boolean) -> Value:
     stops_on = node.op == "or"
     results = []
-    for part in node.operands:
+    for index, part in enumerate(node.operands):
+        first = len(frame.events)
         value = evaluate(frame, part)
+        if len(frame.events) > first and any(
+            memos.holds_rarely(frame, earlier, not stops_on) for earlier in node.operands[:index]
+        ):
+            frame.leaving.append((first, len(frame.events), "break"))
         known = truth(value)
         if known == stops_on or part is node.operands[-1]:
             results.append(value)
@@ -206,7 +215,10 @@ def _other(frame: Frame, node: facts.Other) -> Value:
 
 
 def _interpolation(frame: Frame, node: facts.Interpolation) -> Value:
-    return strings.concatenate([(evaluate(frame, part), frame.site(part)) for part in node.parts])
+    parts = [(evaluate(frame, part), frame.site(part)) for part in node.parts]
+    for value, site in parts:
+        calls.show(frame, value, site)
+    return strings.concatenate([*parts])
 
 
 _HANDLERS: dict[type, Callable[[Frame, Any], Value]] = {

@@ -7,7 +7,7 @@ from pagelint.flow import attributes, expressions, general, statements, targets
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.merging import join
-from pagelint.flow.query import PARAM, UNCAPPED, Query
+from pagelint.flow.query import PARAM, ROW, UNCAPPED, Query
 from pagelint.flow.summaries import Summary, inherit, summarise
 from pagelint.flow.syntax import path_of
 from pagelint.flow.values import (
@@ -74,13 +74,25 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
         }
 
     saving = isinstance(function.bound, Row) and info.node.name.endswith(("save", "delete"))
+    first = len(frame.events)
     inherit(frame, summary, None if silent else call.site, texts, saving)
+    if summary.events and _is_seldom_run(frame, function, call):
+        frame.memoised(first)
     for name, value in summary.changed.items():
         if (name in bound and targets.is_held(frame, node := bound[name][1])) or (
             name in bound and upwards and node is call.receiver
         ):
             targets.update(frame, node, value)
     return summary
+
+
+def _is_seldom_run(frame: Frame, function: Function, call: Call) -> bool:
+    """Whether a cache answers most calls, or it is a fallback that the caller has passed in."""
+    info = function.info
+    if info.is_cached:  # a cached property still runs once for each row
+        return not (info.is_property and flags_of(function.bound) & ROW)
+    deferred = info.node.name == "<lambda>" and not info.node.parameters
+    return deferred and bool(frame.guards and frame.as_passed(call.name))
 
 
 def _summary(

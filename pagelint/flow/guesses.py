@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from pagelint.flow.copying import replace
 from pagelint.flow.frame import Frame
 from pagelint.flow.query import ROW, Query
 from pagelint.flow.values import Row, Unknown
-from pagelint.project.schema import Model
+from pagelint.project.schema import FOREIGN, Model, Relation
 
 # Dictionaries, forms, requests and widgets have these too, so they need a telling receiver.
 _COMMON = frozenset(
@@ -54,8 +55,10 @@ _COMMON = frozenset(
 )
 
 
-def row_with(frame: Frame, owner: Unknown, name: str, hint: str) -> Row | None:
+def row_with(frame: Frame, owner: Unknown | Row, name: str, hint: str) -> Row | None:
     """The row that has the attribute `name` and is held by a variable called `hint`."""
+    if isinstance(owner, Row) and owner.model != FOREIGN:
+        return None
     schema = frame.schema
     related, defining = schema.with_relation(name), schema.with_member(name)
     if not related and not defining:
@@ -74,6 +77,20 @@ def row_with(frame: Frame, owner: Unknown, name: str, hint: str) -> Row | None:
         if all(model is general or general.key in model.bases for model in defining):
             return _row(general, owner)
     return None
+
+
+def many_with(frame: Frame, owner: Unknown, name: str) -> tuple[Row, Relation] | None:
+    """For a loop's item: a name that several models use, each for a relation to many rows."""
+    schema = frame.schema
+    related = schema.with_relation(name) if owner.flags & ROW else ()
+    if not related or name in _COMMON or name in schema.field_names or schema.with_member(name):
+        return None
+    kinds = {(m.orm, m.relations[name].many, m.relations[name].loading) for m in related}
+    orm, is_many, loading = kinds.pop()
+    if kinds or not is_many:
+        return None
+    row = Row(FOREIGN, orm, owner.flags, opaque=True, guessed=True)
+    return row, Relation(name, FOREIGN, many=True, loading=loading)
 
 
 def query_with(frame: Frame, owner: Unknown | Query, method: str) -> Query | None:
@@ -95,5 +112,7 @@ def _most_general(models: list[Model]) -> Model:
     return min(models, key=lambda model: len(model.bases))
 
 
-def _row(model: Model, owner: Unknown) -> Row:
+def _row(model: Model, owner: Unknown | Row) -> Row:
+    if isinstance(owner, Row):  # of a query whose model is not in sight
+        return replace(owner, model=model.key, orm=model.orm, opaque=True, guessed=True)
     return Row(model.key, model.orm, owner.flags, opaque=True, guessed=True)

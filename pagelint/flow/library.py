@@ -147,6 +147,10 @@ class Orm:
     libraries: Sequence[Library] = ()
     # It adds to the models of the other adapters.
     declares_last = False
+    # Rows with the same key are one object, so a relation to a row in memory costs nothing.
+    shares_rows = False
+    # Following a one-to-one relation also fills in the way back.
+    links_both_ways = False
 
     def declare(self, index: Index, schema: Schema) -> None:
         """Add the project's models to the schema."""

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
-from pagelint.flow import branches, calls, expressions, rows, statements, strings, targets
+from pagelint.flow import branches, calls, expressions, memos, rows, statements, strings, targets
 from pagelint.flow.branches import assume, attempt, rejoin, skipped
 from pagelint.flow.copying import replace
-from pagelint.flow.events import Loop
+from pagelint.flow.events import Event, Loop
 from pagelint.flow.frame import Ending, Frame, Repetition
 from pagelint.flow.library import Call
 from pagelint.flow.merging import join, unguarded
 from pagelint.flow.query import ROW, STEP, Query
+from pagelint.flow.reads import Count, LazyLoad, Read
+from pagelint.flow.syntax import path_of
 from pagelint.flow.values import (
     NONE,
     UNKNOWN,
@@ -33,8 +36,9 @@ from pagelint.flow.values import (
     options,
     unknown,
 )
-from pagelint.project.symbols import ClassInfo, Site
+from pagelint.project.symbols import ClassInfo, Site, last_name
 from pagelint.source import facts
+from pagelint.source.walk import walk
 
 _MAX_UNROLLED = 32
 
@@ -48,6 +52,7 @@ def iterate(frame: Frame, value: Value, site: Site, node: facts.Node | None) -> 
             return rows.load(frame, value, site, node)
     elif isinstance(value, Choice):
         parts = [iterate(frame, one, site, None) for one in options(value) if one != NONE]
+        rows.keep(frame, value, node)
         parts = [part for part in parts if part.item != UNKNOWN] or parts
         merged = join(many(part.item, part.over, part.query) for part in parts)
         return merged if isinstance(merged, Many) else Many(UNKNOWN)
@@ -75,15 +80,22 @@ def one_per_turn(frame: Frame, value: Value) -> Many:
 
 
 def repeat(
-    frame: Frame, source: Many, site: Site, body: Callable[[Value], object], kind: str = "loop"
+    frame: Frame,
+    source: Many,
+    site: Site,
+    body: Callable[[Value], object],
+    kind: str = "loop",
+    written: facts.For | facts.Clause | None = None,
 ) -> None:
-    """Follow `body` once, for an item that stands for all of them."""
+    """Follow `body` once, for an item that stands for all. `written` is the loop in the code."""
     first = len(frame.events)
+    turn = memos.begin_turn(frame, _index_name(written))
     outer_leaving, outer_continued = frame.leaving, frame.continued
     frame.leaving, frame.continued = [], first
     frame.repetitions.append(Repetition(source.over, source.query))
     body(source.item if source.over == "fixed" else flagged(source.item, ROW))
     frame.repetitions.pop()
+    memos.end_turn(frame)
     leaving, frame.leaving, frame.continued = frame.leaving, outer_leaving, outer_continued
     frame.leaving += [span for span in leaving if span[2] != "break"]
     if source.over == "fixed":
@@ -92,8 +104,40 @@ def repeat(
     loop = Loop(site, kind, source.over == "rows", source.query)
     for index in range(first, len(frame.events)):
         event = frame.events[index]
-        if event.loop is None and index not in once:
+        if event.loop is not None or index in once:
+            continue
+        if written is None or not _is_done_once(frame, event, turn, loop):
             frame.events[index] = replace(event, loop=loop, in_loop=len(event.chain))
+
+
+def _index_name(loop: facts.For | facts.Clause | None) -> str:
+    """The `n` of `for n, item in enumerate(items)`."""
+    if loop and isinstance(loop.target, facts.Display) and last_name(loop.iterable) == "enumerate":
+        return "".join(map(path_of, loop.target.items[:1]))
+    return ""
+
+
+def _is_done_once(frame: Frame, event: Event[Any], turn: memos.Turn, loop: Loop) -> bool:
+    """Whether a read is not this loop's doing; a loop around this one may still repeat it."""
+    action = event.action
+    if isinstance(action, Read) and action.how == "load":
+        query = action.query
+        held = (one for value in turn.names.values() for one in options(value))
+        if frame.machine.orms[query.orm].keeps_rows(query) and any(
+            isinstance(one, Query) and one.site == query.site and one.style != "manager"
+            for one in held
+        ):
+            return True  # the same object on each turn, and it keeps its rows
+    # A row keeps what it has loaded, and a list of unknown things may well be short.
+    if not isinstance(action, LazyLoad if loop.rows else (LazyLoad, Read, Count)):
+        return False
+    site = event.chain[0]
+    if site.path != frame.scope.path or event.depth >= len(event.chain):
+        return False
+    node = frame.usage.nodes.get((site.start, site.end))
+    if not isinstance(node, (facts.Call, facts.Attribute)):
+        return False
+    return all(turn.keeps(frame, n.id) for n in walk([node], bodies=True) if type(n) is facts.Name)
 
 
 def run_for(frame: Frame, node: facts.For) -> Ending:
@@ -106,7 +150,7 @@ def run_for(frame: Frame, node: facts.For) -> Ending:
     else:
         source = iterate(frame, value, site, node.iterable)
         _forget_carried(frame, node, 0)
-        repeat(frame, source, site, lambda item: _turn(frame, node, item, source))
+        repeat(frame, source, site, lambda item: _turn(frame, node, item, source), written=node)
     rejoin(
         frame, [attempt(frame, lambda: statements.execute(frame, node.otherwise)), skipped(frame)]
     )
@@ -198,7 +242,11 @@ def comprehend(frame: Frame, node: facts.Comprehension) -> Value:
 
         site = frame.site(current.iterable)
         value = expressions.evaluate(frame, current.iterable)
-        repeat(frame, iterate(frame, value, site, current.iterable), site, turn)
+        source = iterate(frame, value, site, current.iterable)
+        repeat(frame, source, site, turn, written=current)
+        if source.whole and _only_lists(node):
+            ones = isinstance(node.element, facts.Constant)
+            results[0] = replace(source, item=results[0].item) if ones else source
 
     def run() -> Ending:
         clause(0)
@@ -209,6 +257,15 @@ def comprehend(frame: Frame, node: facts.Comprehension) -> Value:
         if name not in bound:
             frame.refine(name, value)
     return mapping((), results[0]) if node.kind == "dict" else results[0]
+
+
+def _only_lists(node: facts.Comprehension) -> bool:
+    """`[x for x in rows]` or `(1 for x in rows)`"""
+    if len(node.clauses) > 1 or node.clauses[0].tests or node.kind not in ("list", "generator"):
+        return False
+    element, target = node.element, node.clauses[0].target
+    same = isinstance(element, facts.Name) and element.id == path_of(target)
+    return same or (isinstance(element, facts.Constant) and element.value == 1)
 
 
 def _target_names(target: facts.Node) -> list[str]:

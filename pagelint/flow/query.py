@@ -90,6 +90,8 @@ class Eager:
     nested: tuple[Eager, ...] = ()
     annotations: tuple[Annotation, ...] = ()
     filtered: bool = False
+    # All the rows lead to one and the same object, or to none.
+    common: bool = False
 
 
 @stored
@@ -193,9 +195,8 @@ def add_eager(loads: tuple[Eager, ...], new: Eager) -> tuple[Eager, ...]:
             for inner in new.nested:
                 nested = add_eager(nested, inner)
             annotations = tuple(dict.fromkeys(old.annotations + new.annotations))
-            both = Eager(
-                old.relation, old.attribute, nested, annotations, old.filtered or new.filtered
-            )
+            filtered, common = old.filtered or new.filtered, old.common or new.common
+            both = Eager(old.relation, old.attribute, nested, annotations, filtered, common)
             return (*loads[:index], both, *loads[index + 1 :])
     return (*loads, new)
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, TypeGuard
 
-from pagelint.flow import targets
+from pagelint.flow import memos, targets
+from pagelint.flow.copying import replace
 from pagelint.flow.frame import Frame
 from pagelint.flow.query import (
+    ROW,
     UNCAPPED,
     Annotation,
     Condition,
@@ -18,7 +20,7 @@ from pagelint.flow.query import (
 )
 from pagelint.flow.reads import LazyLoad, Measure, Read
 from pagelint.flow.searches import note_search
-from pagelint.flow.values import Many, Row, Tally, Value, items, unknown, weigh
+from pagelint.flow.values import Choice, Many, Row, Tally, Value, items, options, unknown, weigh
 from pagelint.project.schema import Relation
 from pagelint.project.symbols import Site
 from pagelint.source import facts
@@ -54,24 +56,64 @@ def row_of(frame: Frame, query: Query) -> Value:
     )
 
 
+def _settled(frame: Frame, query: Query) -> tuple[Eager, ...]:
+    """The eager loads, and the relations for which the filters leave nothing to load per row."""
+    loads, shares = query.eager, frame.machine.orms[query.orm].shares_rows
+    for condition in query.filters:
+        given = condition.operand
+        if given is None or given.column:
+            continue
+        empty = condition.op == "null" and given.constant is True
+        if empty or (shares and condition.op == "="):
+            for relation in frame.schema[query.model].relations.values():
+                if relation.key == condition.column and not relation.remote and not relation.many:
+                    loads = add_eager(loads, Eager(relation.name, common=True))
+    return loads
+
+
 def read(frame: Frame, query: Query, how: str, site: Site) -> None:
     note_search(frame, query, how, site)
-    if frame.machine.detail:
+    if frame.machine.detail and not frame.hedged:
         frame.emit(Read(query, how), site)
 
 
 def load(frame: Frame, query: Query, site: Site, node: facts.Node | None = None) -> Many:
     """Run the query for its rows. `node` is the expression that holds it, if any does."""
+    first = len(frame.events)
     read(frame, query, "load", site)
-    orm = frame.machine.orms[query.orm]
-    if not query.loaded and orm.keeps_rows(query) and targets.is_held(frame, node):
-        targets.update(frame, node, query.but(loaded=True))
+    kept = len(frame.events) > first and frame.machine.orms[query.orm].keeps_rows(query)
+    if kept and targets.is_held(frame, node) and memos.is_kept_attribute(frame, node):
+        frame.memoised(first)
+    keep(frame, query, node)
     return result(frame, query)
+
+
+def keep(frame: Frame, value: Query | Choice, node: facts.Node | None) -> None:
+    """The query that the expression holds has run, and has its rows if its ORM keeps them."""
+
+    def fills(one: Value) -> TypeGuard[Query]:
+        return type(one) is Query and not one.loaded and frame.machine.orms[one.orm].keeps_rows(one)
+
+    def filled(held: Value) -> Value:
+        if isinstance(held, Choice):
+            return Choice(tuple((filled(one), guards) for one, guards in held.options), held.weight)
+        return held.but(loaded=True) if fills(held) else held
+
+    if not any(map(fills, options(value))) or not targets.is_held(frame, node):
+        return
+    targets.update(frame, node, filled(value))
+    if frame.language != "python":  # a view may give a template one object under several names
+        sites = {one.site for one in options(value) if fills(one)}
+        for name, held in list(frame.names.items()):
+            if any(fills(one) and one.site in sites for one in options(held)):
+                frame.refine(name, filled(held))
 
 
 def result(frame: Frame, query: Query) -> Many:
     """The list of the query's rows."""
     row = row_of(frame, query)
+    if type(row) is Row and query.filters and (loads := _settled(frame, query)) is not row.eager:
+        row = replace(row, eager=loads)
     single = query.shape in ("count", "aggregate") and not query.group
     taken = query.shared or query.loaded
     over: Literal["rows", "unknown"] = "unknown" if _lists_kinds(frame, query) else "rows"
@@ -112,11 +154,17 @@ def follow(frame: Frame, row: Row, relation: Relation, site: Site) -> Value:
         return frame.machine.orms[row.orm].related(frame, row, relation, eager, query)
     if frame.machine.detail and frame.machine.orms[row.orm].loads_lazily(frame, site):
         note_lazy_load(frame, row, relation, eager is not None, site)
+    loads = eager.nested if eager else ()
+    if relation.back and frame.machine.orms[row.orm].links_both_ways:
+        back = frame.schema[relation.target].relations.get(relation.back)
+        if back is not None and not back.many:
+            others = tuple(load for load in row.eager if load.relation != relation.name)
+            loads = add_eager(loads, Eager(back.name, "", others, row.annotations))
     return Row(
         relation.target,
         row.orm,
-        row.flags,
-        eager.nested if eager else (),
+        row.flags & ~ROW if row.new or (eager and eager.common) else row.flags,
+        loads,
         eager.annotations if eager else (),
         opaque=is_opaque(row),
         via=relation.name if row.opaque else "",
@@ -149,7 +197,9 @@ def related_query(
     if relation.key is not None:
         filters = (Condition("=", relation.key, Operand(flags=row.flags)),)
         if relation.back:  # each of them knows the row that it was reached from
-            loads = add_eager(loads, Eager(relation.back, "", row.eager, row.annotations))
+            common = not row.flags & ROW
+            back = Eager(relation.back, "", row.eager, row.annotations, common=common)
+            loads = add_eager(loads, back)
     return Query(
         row.orm,
         relation.target,

@@ -7,7 +7,7 @@ from pagelint.flow.branches import each
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.merging import join
-from pagelint.flow.query import ROW, STEP, Query
+from pagelint.flow.query import PARAM, ROW, STEP, Query
 from pagelint.flow.values import (
     FALSE,
     NONE,
@@ -30,6 +30,7 @@ from pagelint.flow.values import (
     lookup,
     many,
     mapping,
+    options,
     string,
     unknown,
 )
@@ -102,7 +103,9 @@ def _extreme(frame: Frame, call: Call) -> Value:
 
 @LIBRARY.function(*_builtins("sum", "any", "all"))
 def _fold(frame: Frame, call: Call) -> Value:
-    _items(frame, call)
+    source = _items(frame, call)
+    if call.name.endswith("sum") and source.item == Const(1):
+        return rows.measure(frame, source, call.site, None)
     return UNKNOWN
 
 
@@ -150,6 +153,8 @@ def _range(frame: Frame, call: Call) -> Value:
 @LIBRARY.function(*_builtins("int", "abs", "float", "round", "str"), "copy.copy", "copy.deepcopy")
 def _same_value(frame: Frame, call: Call) -> Value:
     first = call.get(0) or UNKNOWN
+    if call.name.endswith("str"):
+        calls.show(frame, first, call.site)
     if call.name.startswith("copy") or isinstance(first, (Cell, Tally)):
         return first
     if isinstance(first, Const) and isinstance(first.value, int) and call.name.endswith("int"):
@@ -201,8 +206,14 @@ def _type(frame: Frame, call: Call) -> Value | None:
 def _isinstance(frame: Frame, call: Call) -> Value:
     wanted = call.get(1)
     kinds = wanted.items if isinstance(wanted, Items) else (wanted,)
+    value = call.get(0) or UNKNOWN
+    if isinstance(value, Row) and not value.guessed:
+        cls = attributes.class_of(frame, value)
+        if cls is not None and any(kind in frame.index.mro(cls) for kind in kinds):
+            return TRUE
     plain = all(isinstance(kind, External) and kind.dotted.startswith("builtins") for kind in kinds)
-    return FALSE if plain and isinstance(call.get(0), (Query, Row)) else UNKNOWN
+    never = all(isinstance(one, (Query, Row)) or one == NONE for one in options(value))
+    return FALSE if plain and never else UNKNOWN
 
 
 def _is_ready(frame: Frame, row: Row, name: str) -> bool | None:
@@ -222,7 +233,12 @@ def _is_ready(frame: Frame, row: Row, name: str) -> bool | None:
 @LIBRARY.function("builtins.hasattr")
 def _hasattr(frame: Frame, call: Call) -> Value:
     owner, name = call.get(0), string(call.get(1))
-    return TRUE if isinstance(owner, Row) and name and _is_ready(frame, owner, name) else UNKNOWN
+    if not isinstance(owner, Row) or not name:
+        return UNKNOWN
+    if _is_ready(frame, owner, name):
+        return TRUE
+    bare = not (owner.eager or owner.opaque or owner.flags & PARAM)
+    return FALSE if bare and name.startswith("_prefetched") else UNKNOWN
 
 
 @LIBRARY.function("builtins.getattr")
@@ -231,7 +247,10 @@ def _getattr(frame: Frame, call: Call) -> Value:
     if owner is None or name is None:
         return unknown(flags_of(owner))
     if isinstance(owner, Row) and default is not None:
-        _is_ready(frame, owner, name)
+        # A query as the default is only for rows that have nothing better.
+        ready = _is_ready(frame, owner, name)
+        if ready or (frame.hedged and any(isinstance(one, Query) for one in options(default))):
+            default = None
     if isinstance(owner, External) and string(default) and "settings" in owner.dotted:
         setting = frame.index.setting(name)
         chosen = setting and frame.index.constant(setting.scope, setting.value)

@@ -12,6 +12,7 @@ from pagelint.flow import (
     calls,
     expressions,
     loops,
+    memos,
     names,
     numbers,
     operators,
@@ -21,7 +22,6 @@ from pagelint.flow import (
 from pagelint.flow.branches import Outcome, assume, attempt, rejoin
 from pagelint.flow.frame import Ending, Frame
 from pagelint.flow.merging import unguarded
-from pagelint.flow.syntax import path_of
 from pagelint.flow.values import NONE, UNKNOWN, Many, Unknown
 from pagelint.project.symbols import ClassInfo
 from pagelint.source import facts
@@ -33,8 +33,10 @@ def execute(frame: Frame, body: tuple[facts.Node, ...]) -> Ending:
     for node in body:
         handler = _HANDLERS.get(type(node))
         if handler is None:
-            if frame.language == "python" or not templates.execute(frame, node):
+            if frame.language == "python":
                 expressions.evaluate(frame, node)
+            elif not templates.execute(frame, node):
+                calls.show(frame, expressions.evaluate(frame, node), frame.site(node))
         elif ending := handler(frame, node):
             return ending
     return ""
@@ -42,7 +44,10 @@ def execute(frame: Frame, body: tuple[facts.Node, ...]) -> Ending:
 
 def _assign(frame: Frame, node: facts.Assign) -> None:
     if node.value is not None:
+        first = len(frame.events)
         value = expressions.evaluate(frame, node.value)
+        if len(frame.events) > first and memos.keeps_own_value(frame, node):
+            frame.memoised(first)
         if node.annotation is not None and isinstance(value, Unknown):
             value = types.annotated(frame, frame.scope, node.annotation, value.flags)
         for target in node.targets:
@@ -83,12 +88,14 @@ def _if(frame: Frame, node: facts.If) -> Ending:
                 assume(frame, test, True)
             return execute(frame, body)
 
-        first = len(frame.events)
+        first, versions = len(frame.events), memos.assigned_so_far(frame)
         outcome = attempt(frame, run)
-        if test is not None and frame.language != "python" and _holds_on_one_turn(test):
-            frame.leaving.append((first, len(frame.events), "break"))
-        if len(frame.events) > first and test is not None and _fills_memo(test, body):
-            frame.memoised(first)
+        if len(frame.events) > first:
+            asked = node.branches[-1].test if test is None else test
+            if memos.holds_rarely(frame, asked, test is not None):
+                frame.leaving.append((first, len(frame.events), "break"))
+            elif memos.fills_memo(frame, asked, test is not None, body, versions):
+                frame.memoised(first)
         if frame.trail:
             outcome.changes = {name: frame.names[name] for name in frame.trail} | outcome.changes
         outcomes.append(outcome)
@@ -100,6 +107,8 @@ def _if(frame: Frame, node: facts.If) -> Ending:
                 side(branch.test, branch.body)
             if known:
                 return ""
+            if known is None:
+                memos.note_answer(frame, branch.test, branch.body)
             assume(frame, branch.test, False)
         side(None, node.otherwise)
         return ""
@@ -108,21 +117,6 @@ def _if(frame: Frame, node: facts.If) -> Ending:
     ending = rejoin(frame, outcomes)
     numbers.learn_optional_caps(frame, node.branches[-1])
     return ending
-
-
-def _fills_memo(test: facts.Node, body: tuple[facts.Node, ...]) -> bool:
-    """`if key not in memo: memo[key] = ...`"""
-    if not isinstance(test, facts.Compare) or test.ops != ("not in",):
-        return False
-    stored = [t for node in body if isinstance(node, facts.Assign) for t in node.targets]
-    memo = path_of(test.operands[1])
-    return any(isinstance(t, facts.Subscript) and path_of(t.value) == memo for t in stored)
-
-
-def _holds_on_one_turn(test: facts.Node) -> bool:
-    if isinstance(test, facts.Boolean):
-        return (any if test.op == "and" else all)(map(_holds_on_one_turn, test.operands))
-    return path_of(test) in ("forloop.first", "forloop.last", "loop.first", "loop.last")
 
 
 def _with(frame: Frame, node: facts.With) -> Ending:
@@ -147,7 +141,11 @@ def _try(frame: Frame, node: facts.Try) -> Ending:
     for name, value in outcomes[0].changes.items():
         if name not in frame.names:
             frame.refine(name, value)
-    outcomes += [attempt(frame, partial(execute, frame, body)) for body in node.handlers]
+    for body in node.handlers:
+        first = len(frame.events)
+        outcomes.append(attempt(frame, partial(execute, frame, body)))
+        if len(frame.events) > first and memos.repairs_miss(frame, node.body, body):
+            frame.memoised(first)
     if outcomes[0].ending and any(o.ending in ("", "continue") for o in outcomes[1:]):
         del frame.leaving[left:]
     frame.hedged = hedged

@@ -95,7 +95,8 @@ def _change_list(cls: ClassInfo, frame: Frame) -> None:
                 admin.call(name, row)
             elif name is not None:
                 path = [name] if name.startswith("__") else name.split("__")
-                follow_path(frame, row, path, sites.get(name, site))
+                place = sites.get(name, site)
+                calls.show(frame, follow_path(frame, row, path, place), place)
         return row
 
     if rows.over == "unknown":

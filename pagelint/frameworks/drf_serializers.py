@@ -140,3 +140,5 @@ def _read_field(
         serialize(frame, own, value, is_list, site)
     elif is_list:
         all_rows(frame, value, site)
+    elif kind.endswith(("StringRelatedField", "CharField")):
+        calls.show(frame, value, site)

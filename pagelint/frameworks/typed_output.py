@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import partial
+
 from pagelint.flow import calls, loops
 from pagelint.flow.annotations import unquote
 from pagelint.flow.branches import each
+from pagelint.flow.events import Root
 from pagelint.flow.frame import Frame
-from pagelint.flow.library import Call, Library
+from pagelint.flow.library import Call, Entry, Library
 from pagelint.flow.query import Query
 from pagelint.flow.summaries import inherit, summarise
 from pagelint.flow.values import (
@@ -23,7 +27,8 @@ from pagelint.flow.values import (
     options,
     shared,
 )
-from pagelint.frameworks.common import all_rows, follow_path, from_library
+from pagelint.frameworks.common import all_rows, declared_calls, follow_path, from_library
+from pagelint.orms.django.entry import queryset_of
 from pagelint.project.symbols import (
     ClassInfo,
     FunctionInfo,
@@ -90,13 +95,16 @@ def _output(
 
 
 def _read(frame: Frame, cls: ClassInfo, value: Value) -> Value:
+    def has_fields(row: Value) -> bool:
+        return isinstance(row, Row | Mapping) or (isinstance(row, Instance) and _is_type(cls))
+
     def one(row: Value) -> Value:
         def run(depth: int) -> tuple[Frame, Value]:
             inner = Frame(frame.machine, cls.module, depth=depth)
             _read_fields(inner, cls, row)
             return inner, NONE
 
-        if isinstance(row, Row | Mapping) and (summary := summarise(frame, (cls, row), run)):
+        if has_fields(row) and (summary := summarise(frame, (cls, row), run)):
             inherit(frame, summary, None)
         return UNKNOWN
 
@@ -177,3 +185,37 @@ def _respond(frame: Frame, info: FunctionInfo, result: Value) -> None:
             _output(frame, info.scope, declared or info.node.returns, result, info.scope.site(node))
         elif last_name(node) == "field" and info.owner and "Query" in info.owner.name:
             _output(frame, info.scope, info.node.returns, result, info.site)
+
+
+@LIBRARY.entries.append
+def _entries(frame: Frame, cls: ClassInfo | FunctionInfo) -> Iterator[Entry]:
+    if isinstance(cls, ClassInfo) and "Query" in cls.name and _is_type(cls):
+        root = Root("framework", f"{cls.key}.<fields>", cls.site(cls.node))
+        yield Entry(root, partial(_resolve_declared, cls))
+
+
+def _resolve_declared(cls: ClassInfo, frame: Frame) -> None:
+    """The fields of strawberry's root type that are not methods."""
+    for field, made in declared_calls(frame, cls).values():
+        named = keyword(made, "resolver") or (made.args[0] if made.args else None)
+        resolver = frame.index.resolve(field.scope, named)
+        if isinstance(resolver, FunctionInfo):
+            call = Call(field.site, open=True, by_framework=True)
+            value = calls.call(frame, Function(resolver), call)
+        else:
+            value = _rows_of_type(frame, field)
+        _output(frame, field.scope, field.node.annotation, value, field.site)
+
+
+def _rows_of_type(frame: Frame, field: Variable) -> Value:
+    """strawberry-django lists the model of a field's type, with what its optimizer adds."""
+    target, is_list = _declared(frame, field.scope, field.node.annotation)
+    for node in target.node.decorators if target and is_list else ():
+        if target and isinstance(node, facts.Call) and node.args:
+            found = frame.index.resolve(target.module, node.args[0])
+            if isinstance(found, ClassInfo) and not any(keyword(node, hint) for hint in _HINTS):
+                rows = queryset_of(frame, found, field.site)
+                if frame.index.member(target, "get_queryset"):
+                    return calls.hook(frame, target, "get_queryset", field.site, rows, UNKNOWN)
+                return rows
+    return UNKNOWN

@@ -93,6 +93,12 @@ def _joined_to_many(evidence: Evidence, query: Query) -> list[str]:
     ]
 
 
+def _is_of_own_column(evidence: Evidence, query: Query, annotation: Annotation) -> bool:
+    model = evidence.schema[query.model]
+    named = annotation.path in model.fields or annotation.path in model.primary_key
+    return named and not annotation.filtered
+
+
 def multiplied(evidence: Evidence) -> Iterator[tuple[Seen[Aggregate], Annotation, str]]:
     """Each aggregate that another join to many rows inflates, with the name of that join."""
     for seen in evidence.in_context(Aggregate):
@@ -100,13 +106,15 @@ def multiplied(evidence: Evidence) -> Iterator[tuple[Seen[Aggregate], Annotation
         paths = {a: _to_many_joins(evidence, query, a) for a in query.annotations if a.function}
         joined = _joined_to_many(evidence, query)
         for annotation, own in paths.items():
-            if annotation.distinct or annotation.function not in ("count", "sum") or not own:
+            if annotation.distinct or annotation.function not in ("count", "sum"):
+                continue
+            if not own and not _is_of_own_column(evidence, query, annotation):
                 continue
             is_new = annotation in seen.action.added
             others = [
                 j for a, joins in paths.items() if is_new or a in seen.action.added for j in joins
             ]
-            extra = [join for join in (*others, *joined) if join not in own]
+            extra = [join for join in (*others, *(joined if own else ())) if join not in own]
             if extra:
                 yield seen, annotation, evidence.schema[extra[0]].name
                 break

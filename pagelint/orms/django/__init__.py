@@ -17,6 +17,7 @@ from pagelint.source import facts
 
 class Django(Orm):
     name = "django"
+    links_both_ways = True
     packages = ("django",)
     libraries = (entry.ANYWHERE, entry.LIBRARY, entry.TREES, writes.LIBRARY)
 

@@ -20,6 +20,7 @@ _QUERY_CLASSES = {"sqlalchemy.Query", "flask_sqlalchemy.Query", "flask_sqlalchem
 
 class SQLAlchemy(Orm):
     name = "sqlalchemy"
+    shares_rows = True
     packages = models.PACKAGES
     libraries = (entry.LIBRARY, running.LIBRARY, writes.LIBRARY)
 

@@ -13,6 +13,7 @@ from pagelint.flow.values import (
     UNKNOWN,
     Column,
     Instance,
+    Row,
     Term,
     Unknown,
     Value,
@@ -202,3 +203,8 @@ def _unseen(frame: Frame, owner: Value, call: Call) -> Value | None:
     if call.name == "filter_by" and frame.imports(*PACKAGES):
         return calls.send(frame, any_query(call.receiver_site, "query", owner.flags, True), call)
     return None
+
+
+@LIBRARY.attribute("awaitable_attrs")
+def _awaitable(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
+    return owner if isinstance(owner, Row) else None

@@ -1,0 +1,63 @@
+"""Django's smaller lists: the choices of a form field, sitemaps and feeds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from pagelint.flow import calls, loops
+from pagelint.flow.branches import each
+from pagelint.flow.events import Root
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call, Entry, Library
+from pagelint.flow.query import Query
+from pagelint.flow.values import Instance, Value
+from pagelint.frameworks.common import Driven, all_rows, from_library
+from pagelint.project.symbols import ClassInfo, FunctionInfo
+
+LIBRARY = Library(packages=("django",))
+_SITEMAP_HOOKS = ("location", "lastmod", "changefreq", "priority")
+
+
+@LIBRARY.constructors.append
+def _choice_field(frame: Frame, field: Value, call: Call) -> None:
+    rows = call.get(0, "queryset")
+    if not isinstance(field, Instance) or not isinstance(rows, Query):
+        return
+    if not from_library(frame, field.cls, "django", "ModelChoiceField", "ModelMultipleChoiceField"):
+        return
+
+    def label(row: Value) -> Value:
+        return calls.hook(frame, field, "label_from_instance", call.site, row)
+
+    if frame.index.member(field.cls, "label_from_instance"):
+        # A form often gives its field another query when it is made.
+        site = call.site_of(0, "queryset")
+        source = all_rows(frame, rows.but(opaque=True), site)
+        loops.repeat(frame, source, site, lambda row: each(row, label), "choices")
+
+
+@LIBRARY.entries.append
+def _entries(frame: Frame, cls: ClassInfo | FunctionInfo) -> Iterator[Entry]:
+    if isinstance(cls, ClassInfo) and from_library(frame, cls, "django", "Sitemap", "Feed"):
+        yield Entry(Root("framework", cls.key, cls.site(cls.node)), partial(_list_items, cls))
+
+
+def _list_items(cls: ClassInfo, frame: Frame) -> None:
+    listing = Driven(frame, Instance(cls))
+    names = dict.fromkeys(name for base in frame.index.ancestors(cls) for name in base.names)
+    hooks = [
+        name
+        for name in names
+        if (name in _SITEMAP_HOOKS or name.startswith("item_"))
+        and isinstance(method := frame.index.member(cls, name), FunctionInfo)
+        and len(method.node.parameters) == 2
+    ]
+
+    def describe(row: Value) -> None:
+        for name in hooks:
+            listing.call(name, row)
+
+    if hooks and listing.defines("items"):
+        source = all_rows(frame, listing.call("items"), listing.site)
+        loops.repeat(frame, source, listing.site, describe, "listing")
