@@ -44,7 +44,9 @@ class Plugin:
             return
         from pagelint.report.terminal import tell
         from pagelint.settings import UsageError
+        from pagelint.source.limits import skip_last_collection
 
+        skip_last_collection()
         paths = [p for p in options.filenames or ["."] if p != "-" and os.path.exists(p)]
         try:
             cls._reports = _analyse(paths, {}, options)

@@ -89,7 +89,9 @@ def _units(job: Job, machine: Machine, store: Store) -> dict[str, Unit]:
 
     stale = [path for path in paths if path not in encoded]
     processes = min(job.processes, len(stale) // _FILES_PER_PROCESS) if can_fork() else 1
-    for done, (path, read, text) in enumerate(spread(follow, stale, processes), 1):
+    # Files that lie together call the same helpers.
+    results = spread(follow, stale, processes, in_runs=True)
+    for done, (path, read, text) in enumerate(results, 1):
         encoded[path] = text
         store.put(prefix + path, stamp, f"{json.dumps([read, digest(read)])}\n{text}")
         if job.progress:

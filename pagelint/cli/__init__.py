@@ -13,6 +13,7 @@ from pagelint import __version__
 from pagelint.cli import check, counters, rule
 from pagelint.report.terminal import printable, tell
 from pagelint.settings import UsageError
+from pagelint.source.limits import skip_last_collection
 
 _SUBCOMMANDS = (check, counters, rule)
 
@@ -26,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    skip_last_collection()
     arguments = _parse(sys.argv[1:] if argv is None else list(argv))
     try:
         status: int = arguments.run(arguments)

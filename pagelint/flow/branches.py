@@ -25,6 +25,7 @@ from pagelint.source import facts
 
 # Only the innermost tests are remembered, so that long chains of them cost no more.
 MAX_GUARDS = 12
+_ALWAYS_TRUE = frozenset((ClassInfo, Function, Instance, Column))
 
 
 @dataclass(slots=True)
@@ -68,30 +69,33 @@ def rejoin(frame: Frame, outcomes: list[Outcome]) -> Ending:
         for name, value in live[0].changes.items():
             frame.refine(name, value)
         return ""
-    if not any(outcome.changes for outcome in live):
+    changing = [outcome for outcome in live if outcome.changes]
+    if not changing:
         return ""
     known = frozenset(frame.guards)
     candidates: dict[str, list[tuple[Value, frozenset[Guard]]]] = {}
-    for outcome in live:
+    for outcome in changing:
         guards = frozenset(outcome.guards) - known
         for name, value in outcome.changes.items():
             candidates.setdefault(name, []).append((value, guards))
     for name, values in candidates.items():
-        if len(values) < len(live) and name in frame.names:
+        if len(values) < len(live) and (before := frame.names.get(name)) is not None:
             guards = frozenset()
             if len(values) + 1 == len(live):
-                guards = frozenset(next(o for o in live if name not in o.changes).guards) - known
-            values.insert(0, (frame.names[name], guards))
+                for outcome in live:
+                    if name not in outcome.changes:
+                        guards = frozenset(outcome.guards) - known
+            values.insert(0, (before, guards))
         frame.refine(name, choose(values))
     return ""
 
 
 def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
     """What follows runs only if the test came out so."""
-    if isinstance(test, facts.Unary) and test.op == "not":
+    if type(test) is facts.Unary and test.op == "not":
         assume(frame, test.operand, not outcome)
         return
-    if isinstance(test, facts.Boolean):
+    if type(test) is facts.Boolean:
         if (test.op == "and") == outcome:
             for part in test.operands:
                 assume(frame, part, outcome)
@@ -99,10 +103,10 @@ def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
         for part in test.operands:  # as in `if maximum and size > maximum: raise`
             if isinstance(part, facts.Compare) and not outcome:
                 numbers.learn_caps(frame, part, outcome)
-    elif isinstance(test, facts.Compare):
+    elif type(test) is facts.Compare:
         numbers.learn_caps(frame, test, outcome)
         left, right = test.operands[:2]
-        if isinstance(right, facts.Constant) and right.value is None:
+        if type(right) is facts.Constant and right.value is None:
             if (test.ops[0] in OPPOSITES) == outcome:
                 _rule_out(frame, left, lambda value: value == NONE)
             else:
@@ -122,7 +126,8 @@ def guard(frame: Frame, test: facts.Node, outcome: bool) -> Guard:
 
 
 def _rule_out(frame: Frame, node: facts.Node, impossible: Callable[[Value], bool]) -> None:
-    if isinstance(node, facts.Name) and isinstance(value := frame.names.get(node.id), Choice):
+    value = frame.names.get(node.id) if type(node) is facts.Name else None
+    if type(node) is facts.Name and type(value) is Choice:
         left = [(option, guards) for option, guards in value.options if not impossible(option)]
         if left and len(left) < len(value.options):
             frame.refine(node.id, choose(left))
@@ -138,17 +143,21 @@ def possible(frame: Frame, value: Choice) -> Value:
 
 
 def truth(value: Value) -> bool | None:
-    if isinstance(value, Const):
+    if type(value) is Const:
         return bool(value.value)
-    if isinstance(value, Choice):
+    if type(value) is Choice:
         truths = {truth(option) for option in options(value)}
         return truths.pop() if len(truths) == 1 else None
-    return True if isinstance(value, (ClassInfo, Function, Instance, Column)) else None
+    return True if type(value) in _ALWAYS_TRUE else None
 
 
 def each(value: Value, function: Callable[[Value], Value]) -> Value:
     """Apply something to each option. None is left out: the code would not get that far."""
     if type(value) is not Choice:
         return function(value)
-    live = [(function(option), guards) for option, guards in value.options if option != NONE]
+    live = [
+        (function(option), guards)
+        for option, guards in value.options
+        if type(option) is not Const or option.value is not None
+    ]
     return choose(live) if live else join(())

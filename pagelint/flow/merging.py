@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from operator import attrgetter
+from typing import TypeVar
 
 from pagelint.flow.copying import replace
 from pagelint.flow.query import Query, add_eager
@@ -27,10 +29,13 @@ from pagelint.flow.values import (
     weigh,
 )
 
+T = TypeVar("T")
+
 # Past this many alternatives the rest become one unknown, so that cost stays linear.
 MAX_OPTIONS = 6
 _MAX_OPTIONAL_FILTERS = 24
 _NO_GUARDS: frozenset[Guard] = frozenset()
+_MERGEABLE = frozenset((Query, Mapping, Many, Items, Instance, Row))
 
 
 def join(values: Iterable[Value]) -> Value:
@@ -43,12 +48,14 @@ def choose(candidates: Iterable[tuple[Value, frozenset[Guard]]]) -> Value:
     for value, guards in candidates:
         if type(value) is Choice:
             for option, own in value.options:
-                _add(kept, option, own | guards)
-        else:
+                _add(kept, option, own | guards if guards else own)
+        elif kept:
             _add(kept, value, guards)
+        else:
+            kept.append((value, guards))
     if len(kept) < 2:
         return kept[0][0] if kept else UNKNOWN
-    weight = weigh(value for value, _ in kept)
+    weight = weigh([value for value, _ in kept])
     return Choice(tuple(kept), weight) if weight <= MAX_WEIGHT else UNKNOWN
 
 
@@ -76,12 +83,14 @@ def _add(kept: list[tuple[Value, frozenset[Guard]]], new: Value, guards: frozens
 
 def _merge(a: Value, b: Value) -> Value | None:
     """One value that stands for both, if nothing that matters is lost."""
+    if type(a) is Unknown and type(b) is Unknown:
+        return unknown(a.flags | b.flags)
     if type(a) is not type(b):
         return _merge_collections(a, b)
-    if isinstance(a, Unknown) and isinstance(b, Unknown):
-        return unknown(a.flags | b.flags)
     if a == b:
         return a
+    if type(a) not in _MERGEABLE:
+        return None
     if isinstance(a, Query) and isinstance(b, Query):
         return _merge_queries(a, b)
     if isinstance(a, Mapping) and isinstance(b, Mapping):
@@ -100,7 +109,7 @@ def _merge(a: Value, b: Value) -> Value | None:
         return replace(
             a,
             flags=a.flags | b.flags,
-            annotations=tuple(dict.fromkeys(a.annotations + b.annotations)),
+            annotations=_union(a.annotations, b.annotations),
             attributes=_merge_pairs(a.attributes, b.attributes, UNKNOWN),
             opaque=a.opaque or b.opaque,
             via=a.via if a.via == b.via else "",
@@ -114,10 +123,9 @@ def _merge(a: Value, b: Value) -> Value | None:
 
 def _merge_collections(a: Value, b: Value) -> Value | None:
     """An empty list adds nothing to what a list may hold."""
-    for one, other in ((a, b), (b, a)):
-        if isinstance(one, Many) and isinstance(other, Items) and not other.items:
-            return one
-    return None
+    if type(a) is Many and type(b) is Items and not b.items:
+        return a
+    return b if type(b) is Many and type(a) is Items and not a.items else None
 
 
 def _merge_many(a: Many, b: Many) -> Many:
@@ -139,19 +147,26 @@ def _merge_pairs(a: Pairs, b: Pairs, absent: Value | None) -> Pairs:
     return tuple(merged)
 
 
-def _shape(query: Query) -> tuple[object, ...]:
-    return (
-        *(query.model, query.origin, query.order, query.limit, query.offset, query.shape),
-        *(query.columns, query.group, query.inner, query.combined, query.loaded),
-    )
+def _union(a: tuple[T, ...], b: tuple[T, ...]) -> tuple[T, ...]:
+    return a if a == b else tuple(dict.fromkeys(a + b))
+
+
+_shape = attrgetter(
+    *("model", "origin", "order", "limit", "offset", "shape"),
+    *("columns", "group", "inner", "combined", "loaded"),
+)
 
 
 def _merge_queries(a: Query, b: Query) -> Query | None:
     """Conditional filters are the common case, and would double the alternatives each time."""
     if _shape(a) != _shape(b):
         return None
-    common = tuple(condition for condition in a.filters if condition in b.filters)
-    rest = [f for f in (*a.optional, *b.optional, *a.filters, *b.filters) if f not in common]
+    common, optional = a.filters, a.optional
+    if common != b.filters or optional != b.optional:
+        common = tuple([condition for condition in a.filters if condition in b.filters])
+        rest = [f for f in (*a.optional, *b.optional, *a.filters, *b.filters) if f not in common]
+        # Most repeats are the same object, and hashing a whole condition is slow.
+        optional = tuple(dict.fromkeys({id(f): f for f in rest}.values()))
     # A load that one branch adds is usually tied to the use that needs it.
     eager = a.eager
     for load in b.eager:
@@ -161,10 +176,10 @@ def _merge_queries(a: Query, b: Query) -> Query | None:
         style=b.style if a.style == "manager" else a.style,
         flags=a.flags | b.flags,
         filters=common,
-        optional=tuple(dict.fromkeys(rest))[:_MAX_OPTIONAL_FILTERS],
+        optional=optional[:_MAX_OPTIONAL_FILTERS],
         eager=eager,
-        annotations=tuple(dict.fromkeys(a.annotations + b.annotations)),
-        joins=tuple(dict.fromkeys(a.joins + b.joins)),
+        annotations=_union(a.annotations, b.annotations),
+        joins=_union(a.joins, b.joins),
         distinct=a.distinct or b.distinct,
         bare=a.bare and b.bare,
         locked=a.locked or b.locked,

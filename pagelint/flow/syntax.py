@@ -21,6 +21,8 @@ MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 _MAX_USAGES = 1500
 _PRINTING_TAGS = ("load", "url", "static", "trans", "translate", "csrf_token", "now", "compress")
 _NOT_ONLY_PRINTING = (facts.For, facts.Block, facts.Include, facts.Call, facts.Assign, facts.Scope)
+_LINKS = frozenset((facts.Include, facts.Extends, facts.MacroImport))
+_BINDERS = frozenset((facts.Assign, facts.For, facts.Clause, facts.Walrus))
 
 
 @dataclass(slots=True)
@@ -116,23 +118,25 @@ class Usage:
         # The statements that bring in another template.
         self.links: list[facts.Include | facts.Extends | facts.MacroImport] = []
         stored: set[Node] = set()
-        pending = list(body)
+        pending: list[Any] = list(body)
+        nodes, parents = self.nodes, self.parents
         while pending:
             node = pending.pop()
-            self.nodes[node.start, node.end] = node
-            if type(node) is facts.Name:
+            nodes[node.start, node.end] = node
+            kind = type(node)
+            if kind is facts.Name:
                 if node not in stored:
                     self.loads.setdefault(node.id, []).append(node)
-                continue
-            if isinstance(node, (facts.Include, facts.Extends, facts.MacroImport)):
-                self.links.append(node)
-            elif isinstance(node, facts.Assign):
-                stored.update(name for target in node.targets for name in _bound_names(target))
-            elif isinstance(node, (facts.For, facts.Clause, facts.Walrus)):
-                stored.update(_bound_names(node.target))
-            for child in children(node, bodies=True):
-                self.parents[child] = node
-                pending.append(child)
+            elif kind is not facts.Constant:
+                if kind in _LINKS:
+                    self.links.append(node)
+                elif kind in _BINDERS:
+                    for target in node.targets if kind is facts.Assign else (node.target,):
+                        stored.update(_bound_names(target))
+                inner = children(node, True)
+                pending += inner
+                for child in inner:
+                    parents[child] = node
 
     @cached_property
     def leaks(self) -> bool:
@@ -241,10 +245,10 @@ def zero_test(test: Node | None, count: Node) -> bool | None:
 
 def path_of(node: Node | None) -> str:
     """ "a.b.c" for a name with attributes; "" for anything else."""
-    if isinstance(node, facts.Attribute):
+    if type(node) is facts.Attribute:
         owner = path_of(node.value)
         return owner and f"{owner}.{node.name}"
-    return node.id if isinstance(node, facts.Name) else ""
+    return node.id if type(node) is facts.Name else ""
 
 
 def spell(node: Node, names: list[str]) -> str:

@@ -75,7 +75,7 @@ class Index:
 
     def lookup(self, scope: Scope, name: str) -> Symbol | None:
         """What a name means in the body of a class or module."""
-        if isinstance(scope, ClassInfo) and name in scope.names:
+        if type(scope) is ClassInfo and name in scope.names:
             return self._bound(scope, scope.names[name])
         module = scope.module
         known = self.memo.results.get((module, name))
@@ -273,7 +273,12 @@ class Index:
     def member(self, cls: ClassInfo, name: str, after: ClassInfo | None = None) -> Member | None:
         """What the project's classes define under that name; `after` is as for `super()`."""
         key = cls, name, after
-        return self.memo.get(key, lambda: self._member(cls, name, after), None)
+        known = self.memo.results.get(key)
+        if known is None:
+            return self.memo.get(key, lambda: self._member(cls, name, after), None)
+        self.memo.reads |= known[1]
+        member: Member | None = known[0]
+        return member
 
     def _member(self, cls: ClassInfo, name: str, after: ClassInfo | None) -> Member | None:
         order = self.mro(cls)

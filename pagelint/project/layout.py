@@ -21,6 +21,11 @@ class Layout:
         for folder in sorted(self._packages - {""}):
             if self._is_import_root(posixpath.dirname(folder)):
                 self._top_packages[posixpath.basename(folder)].append(folder)
+        self._imported: dict[tuple[str, str, int], str | None] = {}
+        self._roots: dict[str, list[str]] = {}
+        self._endings: dict[str, list[str]] = defaultdict(list)
+        for stem in self._files:
+            self._endings[stem.rpartition("/")[2]].append(stem)
         self._templates: dict[str, list[str]] = defaultdict(list)
         for path in paths:
             if not path.endswith(".py"):
@@ -41,7 +46,12 @@ class Layout:
 
     def imported(self, importer: str, module: str, level: int) -> str | None:
         """The stem of the project's module that `importer` means, if it is one of the project's."""
-        tail = module.replace(".", "/")
+        key = importer, module, level
+        if key not in self._imported:
+            self._imported[key] = self._find(importer, module.replace(".", "/"), level)
+        return self._imported[key]
+
+    def _find(self, importer: str, tail: str, level: int) -> str | None:
         if level:
             folder = importer
             for _ in range(level):
@@ -49,10 +59,11 @@ class Layout:
             stem = posixpath.join(folder, tail).rstrip("/")
             return stem if self.exists(stem) else None
         top = tail.partition("/")[0]
-        roots = [folder for folder in _folders(importer) if self._is_import_root(folder)]
-        roots += ["src", *map(posixpath.dirname, self._top_packages.get(top, ()))]
-        for root in roots:
-            stem = posixpath.join(root, tail)
+        if importer not in self._roots:
+            self._roots[importer] = [*filter(self._is_import_root, _folders(importer)), "src"]
+        holders = [package.rpartition("/")[0] for package in self._top_packages.get(top, ())]
+        for root in self._roots[importer] + holders:
+            stem = f"{root}/{tail}" if root else tail
             # A file that imports its own name means the library it is named after.
             if self.exists(stem) and self.file(stem) != importer:
                 return stem
@@ -65,7 +76,8 @@ class Layout:
     def ending_in(self, module: str) -> list[str]:
         """The files whose dotted name ends so."""
         tail = "/" + module.replace(".", "/")
-        return [path for stem, path in self._files.items() if f"/{stem}".endswith(tail)]
+        stems = self._endings.get(tail.rpartition("/")[2], ())
+        return [self._files[stem] for stem in stems if f"/{stem}".endswith(tail)]
 
     def template(self, name: str, user: str) -> str | None:
         """The template of that name; of several, the one nearest to the file that asks."""

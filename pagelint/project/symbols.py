@@ -102,7 +102,7 @@ class ModuleInfo(Scope):
     def statements(self) -> tuple[facts.Node, ...]:
         return self.body
 
-    @property
+    @cached_property
     def module(self) -> ModuleInfo:
         return self
 
@@ -206,14 +206,14 @@ Symbol = ClassInfo | FunctionInfo | Variable | Package | External
 def flatten(body: tuple[facts.Node, ...]) -> Iterator[facts.Node]:
     """The statements of a body and of its `if`, `try` and `with`; the likelier side comes last."""
     for node in body:
-        if isinstance(node, facts.If):
+        if type(node) is facts.If:
             yield from flatten(node.otherwise)
             for branch in reversed(node.branches):
                 yield from flatten(branch.body)
-        elif isinstance(node, facts.Try):
+        elif type(node) is facts.Try:
             for part in (*node.handlers, node.body, node.otherwise, node.final):
                 yield from flatten(part)
-        elif isinstance(node, facts.With):
+        elif type(node) is facts.With:
             yield from flatten(node.body)
         else:
             yield node
@@ -221,13 +221,13 @@ def flatten(body: tuple[facts.Node, ...]) -> Iterator[facts.Node]:
 
 def last_name(node: facts.Node | None) -> str:
     """The last name in `a.b.c`, `a.b.c(...)` or `a.b.c[...]`."""
-    if isinstance(node, facts.Call):
-        return last_name(node.func)
-    if isinstance(node, facts.Subscript):
-        return last_name(node.value)
-    if isinstance(node, facts.Attribute):
+    if type(node) is facts.Name:
+        return node.id
+    if type(node) is facts.Attribute:
         return node.name
-    return node.id if isinstance(node, facts.Name) else ""
+    if type(node) is facts.Call:
+        return last_name(node.func)
+    return last_name(node.value) if type(node) is facts.Subscript else ""
 
 
 def keyword(call: facts.Call | facts.Class, name: str) -> facts.Node | None:

@@ -67,22 +67,17 @@ def _dumps(value: object) -> str:
     queue: list[Any] = [(value,)]
     records = []
     for item in queue:
-        if type(item) is tuple or type(item) is list:
-            name, values = _TUPLE, item
+        if (known := _READERS.get(type(item))) is not None:
+            record = [*known[1](item), known[0]]
         elif type(item) is Lazy:
             lazy.append(item.text())
-            name, values = _LAZY, (len(lazy[-1]),)
+            record = [len(lazy[-1]), _LAZY]
         else:
-            name, read = _READERS[type(item)]
-            values = read(item)
-        record = []
-        for part in values:
-            if type(part) in _SCALARS or (type(part) is tuple and not part):
-                record.append(part)
-            else:
-                record.append((len(queue),))
+            record = [*item, _TUPLE]
+        for place, part in enumerate(record):
+            if type(part) not in _SCALARS and part != ():
+                record[place] = (len(queue),)
                 queue.append(part)
-        record.append(name)
         records.append(record)
     return "".join([_encode(records), "\n", *lazy])
 
@@ -120,6 +115,8 @@ def loads(text: str) -> Any:
             end -= record[0]
             records[index] = Lazy(text=text[end : end + record[0]])
             continue
-        values = [(records[v[0]] if v else ()) if type(v) is list else v for v in record]
-        records[index] = _MAKERS[name](*values) if name else tuple(values)
+        for place, value in enumerate(record):
+            if type(value) is list:
+                record[place] = records[value[0]] if value else ()
+        records[index] = _MAKERS[name](*record) if name else tuple(record)
     return records[0][0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import sys
 from collections.abc import Iterator
@@ -44,6 +45,11 @@ def room_to_recurse() -> Iterator[None]:
         sys.setrecursionlimit(before)
 
 
+def skip_last_collection() -> None:
+    """For the doors: at exit, Python would search all that the analysis built, only to free it."""
+    atexit.register(gc.freeze)
+
+
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Trees have no cycles, and looking for some would take as long as building them."""
@@ -53,4 +59,8 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            # This moves all that was built to the oldest generation, or it would be searched now.
+            if not gc.get_freeze_count():
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()

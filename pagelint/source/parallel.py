@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -29,12 +30,14 @@ def spread(
     items: Iterable[Item],
     processes: int,
     lost: Callable[[Item], Result] | None = None,
+    in_runs: bool = False,
 ) -> Iterator[Result]:
     """Yield `function(item)` for each item, in any order. Results must be picklable.
 
-    Items are handed out one at a time, in order. What the workers don't finish is done in this
-    process, so an exception is raised as it would be without them. Only an item that kills two
-    workers is given to `lost` instead, if there is one.
+    Items are handed out one at a time: in order or, with `in_runs`, so that neighbours go to the
+    same worker. What the workers don't finish is done in this process, so an exception is raised
+    as it would be without them. Only an item that kills two workers is given to `lost` instead,
+    if there is one.
     """
     work = list(items)
     waiting = deque(range(len(work)))
@@ -43,7 +46,7 @@ def spread(
 
         # flake8's workers are daemons, which may have no children.
         if not multiprocessing.current_process().daemon:
-            yield from _pooled(function, work, waiting, processes, lost or function)
+            yield from _pooled(function, work, waiting, processes, lost or function, in_runs)
     for index in waiting:
         yield function(work[index])
 
@@ -54,6 +57,7 @@ def _pooled(
     waiting: deque[int],
     processes: int,
     lost: Callable[[Item], Result],
+    in_runs: bool,
 ) -> Iterator[Result]:
     """Do the waiting work; leave the rest of it waiting if no worker can be started."""
     from multiprocessing.connection import wait
@@ -88,7 +92,9 @@ def _pooled(
                     start()
                 continue
             if waiting:
-                held[pipe] = following = waiting.popleft()
+                following = _neighbour(waiting, index) if in_runs else waiting[0]
+                waiting.remove(following)
+                held[pipe] = following
                 with suppress(OSError):
                     pipe.send(following if forks else work[following])
             if index is not None:
@@ -98,6 +104,17 @@ def _pooled(
             process.kill()
             process.join()
             pipe.close()
+
+
+def _neighbour(waiting: deque[int], last: int | None) -> int:
+    """The item after a worker's last; failing that, the middle of the longest run that is left."""
+    if last is not None and last + 1 in waiting:
+        return last + 1
+    if 0 in waiting:
+        return 0
+    runs = groupby(enumerate(sorted(waiting)), key=lambda pair: pair[1] - pair[0])
+    longest = max((list(run) for _, run in runs), key=len)
+    return longest[len(longest) // 2][1]
 
 
 def _start(

@@ -20,33 +20,28 @@ _FIELDS = {
 
 
 def _gather(value: Any, bodies: bool, found: list[Node]) -> None:
-    if type(value) is tuple:
-        for item in value:
+    for item in value:
+        if type(item) in _FIELDS:
+            found.append(item)
+        elif type(item) is tuple:
             _gather(item, bodies, found)
-    elif type(value) is Lazy:
-        if bodies:
-            found += value.get()
-    elif value is not None:
-        found.append(value)
+        elif bodies and type(item) is Lazy:
+            found += item.get()
 
 
-def _children(node: Node, bodies: bool) -> list[Node]:
-    found: list[Node] = []
-    for name in _FIELDS[type(node)]:
-        value = getattr(node, name)
-        if isinstance(value, Node):
-            found.append(value)
-        elif value:
-            _gather(value, bodies, found)
-    return found
-
-
-def children(node: Node, bodies: bool = False) -> Iterator[Node]:
+def children(node: Node, bodies: bool = False) -> list[Node]:
     """The nodes directly inside one, in the order of its fields.
 
     The body of a function, lambda or class is left out unless `bodies` is true.
     """
-    return iter(_children(node, bodies))
+    found: list[Node] = []
+    for name in _FIELDS[type(node)]:
+        value = getattr(node, name)
+        if type(value) in _FIELDS:
+            found.append(value)
+        elif value:
+            _gather(value if type(value) is tuple else (value,), bodies, found)
+    return found
 
 
 def walk(nodes: Iterable[Node], bodies: bool = False) -> Iterator[Node]:
@@ -56,4 +51,4 @@ def walk(nodes: Iterable[Node], bodies: bool = False) -> Iterator[Node]:
         node = stack.pop()
         yield node
         if _FIELDS[type(node)]:
-            stack += _children(node, bodies)[::-1]
+            stack += children(node, bodies)[::-1]

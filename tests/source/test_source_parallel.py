@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+from itertools import pairwise
 
 import pytest
 
@@ -21,6 +22,13 @@ def test_a_closure_runs_in_other_processes(forking):
     assert sorted(value for value, _ in results) == list(range(100, 130))
     assert os.getpid() not in {pid for _, pid in results}
     assert multiprocessing.active_children() == []
+
+
+def test_in_runs_neighbours_go_to_the_same_worker(forking):
+    results = sorted(spread(lambda n: (n, os.getpid()), range(1000), 2, in_runs=True))
+    assert [n for n, _ in results] == list(range(1000))
+    # Each change of worker at least halves what is left.
+    assert sum(a != b for (_, a), (_, b) in pairwise(results)) <= 22
 
 
 def test_spawned_workers(monkeypatch):

@@ -43,7 +43,7 @@ def in_file(index: Index, path: str) -> Iterator[tuple[str, Site]]:
             if _IN_TEXT.search(sql):
                 yield sql, module.site(node)
         elif not _is_backwards(node):
-            inner = list(children(node, bodies=True))
+            inner = children(node, bodies=True)
             if isinstance(node, facts.Call) and getattr(node.func, "name", "") == "RunSQL":
                 inner = [part for part in inner if part not in node.args[1:]]
             pending += _holding(inner, end, places)
