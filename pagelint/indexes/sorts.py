@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pagelint.findings import Fix
-from pagelint.fixes.indexes import index_for
 from pagelint.flow.paging import Page
 from pagelint.flow.query import Order
 from pagelint.indexes.declared import indexes_of
@@ -56,9 +54,6 @@ class Sort:
             return False
         indexes = indexes_of(evidence, self.model)
         return not any(gives_order(self.model, query, index, self.keys) for index in indexes)
-
-    def fix(self, evidence: Evidence) -> Fix:
-        return index_for(evidence, self.model, self.equal, self.keys)
 
 
 def _spell(key: Order) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pagelint.checklist import checklist, meaning, spelled
 from pagelint.counters.certainty import doubt
-from pagelint.counters.checklist import checklist, meaning, spelled
 from pagelint.counters.model import Counter
 from pagelint.evidence import Evidence
 from pagelint.project.symbols import Site

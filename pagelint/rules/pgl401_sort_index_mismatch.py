@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
+    from pagelint.fixes.indexes import index_for
     from pagelint.indexes.declared import indexes_of, keys_of, spelled
     from pagelint.indexes.sorts import sorts
 
@@ -35,7 +36,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 (sort.seen.event.site, "the page is taken here"),
                 *((index.site, f"{spelled(index)} does not serve this order") for index in near),
             ],
-            sort.fix(evidence),
+            index_for(evidence, model, sort.equal, sort.keys),
         )
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     from pagelint.counters.inference import counters
-    from pagelint.fixes.indexes import without_key
+    from pagelint.fixes.indexes import index_for, without_key
     from pagelint.indexes.counters import use_of
 
     for counter in counters(evidence):
@@ -32,7 +32,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 "serves, so all are sorted to show the first few",
                 f"Add an index on {sort.columns}; each bump then has to update it",
                 [(one.site, "sorted on here") for one in use.unserved],
-                sort.fix(evidence),
+                index_for(evidence, sort.model, sort.equal, sort.keys),
             )
         elif use.is_wasted:
             index = next(index for index in use.indexes if not index.unique)

@@ -69,7 +69,7 @@ def test_order_of_files_and_number_of_processes(project, monkeypatch):
     expected = run(project)
     monkeypatch.setattr(pipeline, "_FILES_PER_PROCESS", 1)
     assert run(project, processes=3) == expected
-    monkeypatch.setattr(pipeline, "spread", lambda work, paths, _: map(work, reversed(paths)))
+    monkeypatch.setattr(pipeline, "spread", lambda work, paths, *_, **__: map(work, paths[::-1]))
     assert run(dict(reversed(project.items()))) == expected
 
 
