@@ -22,6 +22,8 @@ def _preloads(evidence: Evidence) -> set[str]:
 def is_ever_preloaded(evidence: Evidence, relation: Parent | LazyLoad) -> bool:
     """Whether the project loads that relation eagerly anywhere, for rows reached that way."""
     names = evidence.derived(_preloads)
+    if relation.via == "*":
+        return True
     if not relation.via:
         return relation.relation in names
     return not names.isdisjoint((f"{relation.via}.{relation.relation}", f"{relation.via}.*"))
@@ -35,7 +37,7 @@ def may_be_loaded(
     A parameter with no known caller is taken as it stands. Otherwise one eager load of that
     relation anywhere in the project is enough for doubt.
     """
-    if flags & (PARAM | UNSEEN) == PARAM and seen.root.kind == "function":
+    if flags & (PARAM | UNSEEN) == PARAM and seen.root.kind == "function" and relation.via != "*":
         return False
     return is_ever_preloaded(evidence, relation)
 

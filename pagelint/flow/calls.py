@@ -100,6 +100,10 @@ def call(frame: Frame, callee: Value, made: Call) -> Value:
         for handler in frame.machine.functions.get(f"*.{made.name}", ()):
             if (found := handler(frame, made)) is not None:
                 return found
+    if frame.language == "jinja" and isinstance(callee, Unknown):
+        for handler in frame.machine.functions.get("template.global", ()):
+            if (found := handler(frame, made)) is not None:
+                return found
     if isinstance(callee, Function):
         return _loaded_class(frame, made) or functions.invoke(frame, callee, made)
     if isinstance(callee, ClassInfo):

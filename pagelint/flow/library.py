@@ -101,7 +101,7 @@ class Library:
     watches: tuple[str, ...] = ()
     # By short name, as "django.render"; "*.name" matches any function so called, the project's too.
     # "type:django.QuerySet" is asked what a value with that annotation is, and "template.tag" and
-    # "template.filter" what a tag or filter does.
+    # "template.filter" what a tag or filter does, and "template.global" a function of Jinja's.
     functions: list[tuple[str, FunctionHandler]] = field(default_factory=list)
     methods: list[tuple[str, MethodHandler]] = field(default_factory=list)
     # By name, or as "request.user" for a receiver that is called so.

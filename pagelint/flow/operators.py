@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from pagelint.flow import containers, loops, numbers, strings
-from pagelint.flow.branches import each
+from pagelint.flow import calls, containers, loops, numbers, strings
+from pagelint.flow.branches import each, truth
 from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call
 from pagelint.flow.query import Query
 from pagelint.flow.values import (
     NONE,
@@ -29,7 +30,7 @@ from pagelint.flow.values import (
     term,
     unknown,
 )
-from pagelint.project.symbols import ClassInfo, External, Site
+from pagelint.project.symbols import ClassInfo, External, Site, last_name
 from pagelint.source import facts
 
 _NEVER_NONE = (Query, Many, Items, Mapping, Instance, Function, ClassInfo, Column, Text)
@@ -86,13 +87,32 @@ def compare(frame: Frame, node: facts.Compare, values: list[Value]) -> Value:
     if op in ("in", "not in"):
         if isinstance(right, Query):
             loops.iterate(frame, right, frame.site(node), node.operands[1])
-        return UNKNOWN
+        return _answer(_contains(frame, node, right, left), op == "in")
     if _is_expression(left) or _is_expression(right):
         sites = tuple(frame.site(part) for part in node.operands)
         return term(op, values, frame.site(node), sites=sites)
     if op in ("==", "!=") and isinstance(left, Const) and isinstance(right, Const):
         return _answer(left.value == right.value, op == "==")
     return UNKNOWN
+
+
+def _contains(frame: Frame, node: facts.Compare, whole: Value, part: Value) -> bool | None:
+    if not isinstance(part, Const):
+        return None
+    written = node.operands[1]
+    if isinstance(whole, External):
+        call = Call(frame.site(node), (part,), name="__contains__")
+        return truth(calls.ask_libraries(frame, whole, call) or UNKNOWN)
+    # A collection under a name may have been added to out of sight.
+    if isinstance(whole, Items) and isinstance(written, facts.Display):
+        known = all(isinstance(item, Const) for item in whole.items)
+        return (
+            any(getattr(item, "value", None) == part.value for item in whole.items)
+            if known
+            else None
+        )
+    default = isinstance(written, facts.Call) and last_name(written) == "getattr"
+    return False if default and whole in (Mapping(), Items(())) else None
 
 
 def _is_expression(value: Value) -> bool:

@@ -103,7 +103,8 @@ class Parent:
     relation: str
     site: Site | None = None
     flags: int = 0
-    # The relation by which that row was reached in turn, if it is opaque.
+    # The relation by which that row was reached in turn, if it is opaque; "*" if any
+    # relation may have been loaded with it.
     via: str = ""
 
 

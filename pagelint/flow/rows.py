@@ -47,6 +47,10 @@ def row_of(frame: Frame, query: Query) -> Value:
         return row
     if not any(column in frame.schema.models for column in query.columns):
         return unknown(query.flags)
+    if frame.machine.orms[query.orm].shares_rows:  # the rows selected beside it are in memory
+        for relation in frame.schema[query.model].relations.values():
+            if not relation.many and relation.target in query.columns[1:]:
+                row = replace(row, eager=add_eager(row.eager, Eager(relation.name)))
     others = {key: Row(key, query.orm, query.flags, opaque=True) for key in query.columns}
     return items(
         (row if key == query.model else others[key])
@@ -142,8 +146,17 @@ def eager_load(row: Row, name: str) -> Eager | None:
     return next((e for e in row.eager if e.relation == name and not e.attribute), None)
 
 
+def loads_anything(row: Row) -> bool:
+    """Whether its query has an eager load that can't be read from the code."""
+    return bool(row.eager) and any(load.relation == "*" for load in row.eager)
+
+
 def is_opaque(row: Row) -> bool:
-    return row.opaque or any(load.relation == "*" for load in row.eager)
+    return row.opaque or loads_anything(row)
+
+
+def _via(row: Row) -> str:
+    return "*" if loads_anything(row) else row.via
 
 
 def follow(frame: Frame, row: Row, relation: Relation, site: Site) -> Value:
@@ -167,7 +180,7 @@ def follow(frame: Frame, row: Row, relation: Relation, site: Site) -> Value:
         loads,
         eager.annotations if eager else (),
         opaque=is_opaque(row),
-        via=relation.name if row.opaque else "",
+        via="*" if _via(row) == "*" else relation.name if row.opaque and not row.guessed else "",
         guessed=row.guessed,
     )
 
@@ -183,7 +196,7 @@ def note_lazy_load(frame: Frame, row: Row, relation: Relation, loaded: bool, sit
             loaded,
             is_opaque(row),
             row.guessed,
-            row.via,
+            _via(row),
         )
         frame.emit(action, site)
 
@@ -207,7 +220,7 @@ def related_query(
         site,
         row.flags,
         filters,
-        parent=Parent(row.model, relation.name, site, row.flags, row.via),
+        parent=Parent(row.model, relation.name, site, row.flags, _via(row)),
         eager=loads,
         annotations=eager.annotations if eager else (),
         bare=True,

@@ -69,7 +69,7 @@ def _list(frame: Frame, call: Call) -> Value:
 
 @LIBRARY.function(
     *_builtins("set", "frozenset", "reversed", "iter", "aiter"),
-    *("itertools.islice", "itertools.cycle", "tqdm.tqdm"),
+    *("itertools.cycle", "tqdm.tqdm"),
 )
 def _same_items(frame: Frame, call: Call) -> Value:
     return _derived(_items(frame, call)) if call.args else Items(())
@@ -237,8 +237,12 @@ def _hasattr(frame: Frame, call: Call) -> Value:
         return UNKNOWN
     if _is_ready(frame, owner, name):
         return TRUE
-    bare = not (owner.eager or owner.opaque or owner.flags & PARAM)
-    return FALSE if bare and name.startswith("_prefetched") else UNKNOWN
+    return FALSE if _lacks_prefetch(owner, name) else UNKNOWN
+
+
+def _lacks_prefetch(row: Row, name: str) -> bool:
+    """Whether only an eager load would have set the attribute, and the row has had none."""
+    return name.startswith("_prefetched") and not (row.eager or row.opaque or row.flags & PARAM)
 
 
 @LIBRARY.function("builtins.getattr")
@@ -249,6 +253,8 @@ def _getattr(frame: Frame, call: Call) -> Value:
     if isinstance(owner, Row) and default is not None:
         # A query as the default is only for rows that have nothing better.
         ready = _is_ready(frame, owner, name)
+        if not ready and _lacks_prefetch(owner, name):
+            return default
         if ready or (frame.hedged and any(isinstance(one, Query) for one in options(default))):
             default = None
     if isinstance(owner, External) and string(default) and "settings" in owner.dotted:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 from pagelint.flow import attributes, calls, expressions, loops, rows, statements
 from pagelint.flow.branches import attempt, each
@@ -26,6 +27,7 @@ from pagelint.flow.values import (
     many,
     mapping,
     shared,
+    string,
     strings,
     unknown,
 )
@@ -35,6 +37,11 @@ from pagelint.source.walk import walk
 
 _SAME_ITEMS = {"slice", "dictsort", "dictsortreversed", "sort", "reverse", "unique", "reject"}
 _SAME_ITEMS |= {"select", "selectattr", "rejectattr"}
+# With the position at which each takes the attribute's name, if it need not be a keyword.
+_BY_ATTRIBUTE: dict[str, int | None] = dict.fromkeys(
+    ("sort", "map", "min", "max", "join", "unique")
+)
+_BY_ATTRIBUTE |= dict.fromkeys(("sum", "groupby", "selectattr", "rejectattr"), 0)
 _SAME_VALUE = {"default", "default_if_none", "d", "safe"}
 
 
@@ -254,6 +261,18 @@ def _may_lack_method(frame: Frame, owner: Value, name: str) -> bool:
     return isinstance(owner, Query) and name not in ("delete", "update", "create")
 
 
+def _attribute_read(frame: Frame, call: Call) -> str | None:
+    """What one of Jinja's filters reads from each item."""
+    if frame.language != "jinja" or call.name not in _BY_ATTRIBUTE:
+        return None
+    return string(call.get(_BY_ATTRIBUTE[call.name], "attribute"))
+
+
+def _read_path(frame: Frame, path: str, site: Site, value: Value) -> None:
+    for name in path.split("."):
+        value = attributes.read(frame, value, name, site)
+
+
 def apply_filter(frame: Frame, node: facts.Filter) -> Value:
     value, site = expressions.evaluate(frame, node.value), frame.site(node)
     call = calls.arguments(frame, node, node.name, None)
@@ -265,6 +284,10 @@ def apply_filter(frame: Frame, node: facts.Filter) -> Value:
         return value
     if node.name == "slice" and isinstance(value, Query):
         return value.but(shared=True)
+    if (path := _attribute_read(frame, call)) is not None:
+        source = loops.iterate(frame, value, site, node.value)
+        loops.repeat(frame, source, site, partial(_read_path, frame, path, site))
+        value = source
     if node.name in _SAME_ITEMS or node.name in ("list", "first", "last", "join"):
         source = loops.iterate(frame, value, site, node.value)
         if node.name in _SAME_ITEMS:

@@ -36,7 +36,10 @@ _DETAILS = ("DetailView", "UpdateView", "DeleteView", "SingleObject")
 
 
 def is_view(frame: Frame, cls: ClassInfo) -> bool:
-    return from_library(frame, cls, "django", "View", "ContextMixin", *_LISTS, *_DETAILS)
+    if not from_library(frame, cls, "django", "View", "ContextMixin", *_LISTS, *_DETAILS):
+        return False
+    # A mixin from a package whose name starts with "django" may be for an API view.
+    return not from_library(frame, cls, "rest_framework", "APIView", "ViewSet")
 
 
 def _is(view: Driven, *words: str) -> bool:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from pagelint.flow import calls, loops
+from pagelint.flow import calls, expressions, loops
 from pagelint.flow.branches import each
+from pagelint.flow.copying import replace
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.summaries import inherit, summarise
@@ -11,12 +12,17 @@ from pagelint.flow.values import (
     NONE,
     TRUE,
     UNKNOWN,
+    Const,
     Instance,
+    Many,
     Mapping,
     Row,
     Unknown,
     Value,
+    lookup,
+    mapping,
     shared,
+    strings,
 )
 from pagelint.frameworks.common import (
     all_rows,
@@ -35,6 +41,8 @@ from pagelint.source.walk import walk
 LIBRARY = Library(packages=("rest_framework",))
 # These take the key from the row itself, and never load the related row.
 _KEY_ONLY = ("PrimaryKeyRelatedField", "HyperlinkedRelatedField")
+# The keywords by which projects pick a serializer's fields, and whether those named are kept.
+_CHOOSERS = {"fields": True, "only": True, "omit": False, "exclude": False}
 
 
 def is_serializer(frame: Frame, cls: ClassInfo) -> bool:
@@ -43,7 +51,8 @@ def is_serializer(frame: Frame, cls: ClassInfo) -> bool:
     )
 
 
-def serialize(frame: Frame, cls: ClassInfo, value: Value, is_list: bool, site: Site) -> None:
+def serialize(frame: Frame, serializer: Instance, value: Value, is_list: bool, site: Site) -> None:
+    cls = serializer.cls
     frame.reached.add(cls.key)
     model = declared_model(frame, cls)
 
@@ -51,14 +60,48 @@ def serialize(frame: Frame, cls: ClassInfo, value: Value, is_list: bool, site: S
         if isinstance(row, Unknown) and model:
             row = any_row(frame, model, row.flags)
         if _goes_over_fields_itself(frame, cls):
-            _to_representation(frame, Instance(cls), Call(site, (row,)))
-        return calls.hook(frame, Instance(cls), "to_representation", site, row)
+            _to_representation(frame, serializer, Call(site, (row,)))
+        return calls.hook(frame, serializer, "to_representation", site, row)
 
     if is_list:
         rows = all_rows(frame, value, site, model)
+        if _prepares_lists(frame, cls):
+            rows = replace(rows, item=each(rows.item, _obscured))
         loops.repeat(frame, rows, site, lambda row: each(row, represent), "serializer")
     else:
         each(value, represent)
+
+
+def _prepares_lists(frame: Frame, cls: ClassInfo) -> bool:
+    """Whether code of the project's gets at the whole list first, and may load more for it."""
+    own_list = meta_option(frame, cls, "list_serializer_class")
+    return bool(own_list or frame.index.member(cls, "many_init"))
+
+
+def _obscured(row: Value) -> Value:
+    return replace(row, opaque=True) if isinstance(row, Row) else row
+
+
+def _configured(cls: ClassInfo, call: Call) -> Instance:
+    """The serializer, with what its fields may turn on: the context's flags, a choice of fields."""
+    held: list[tuple[str, Value]] = []
+    if isinstance(context := call.get(None, "context"), Mapping):
+        told = [
+            (key, value)
+            for key, value in context.entries
+            if isinstance(value, Const) or (key == "view" and isinstance(value, Instance))
+        ]
+        held += [("context", mapping(told, Many(UNKNOWN)))] if told else []
+    held += [(f"<{name}>", value) for name, value in call.keywords if name in _CHOOSERS]
+    return Instance(cls, tuple(held))
+
+
+def _is_left_out(serializer: Instance, name: str) -> bool:
+    for keyword_name, keeps in _CHOOSERS.items():
+        given = strings(lookup(serializer.attributes, f"<{keyword_name}>"))
+        if given and (name in given) != keeps:
+            return True
+    return False
 
 
 def _goes_over_fields_itself(frame: Frame, cls: ClassInfo) -> bool:
@@ -73,7 +116,8 @@ def _construct(frame: Frame, made: Value, call: Call) -> None:
     if isinstance(made, Instance) and is_serializer(frame, made.cls):
         if (value := call.get(0, "instance") or NONE) != NONE:
             is_list = call.get(None, "many") == TRUE
-            serialize(frame, made.cls, shared(value), is_list, call.site_of(0, "instance"))
+            site = call.site_of(0, "instance")
+            serialize(frame, _configured(made.cls, call), shared(value), is_list, site)
         elif frame.function is not None:
             frame.reached.add(made.cls.key)
 
@@ -86,23 +130,26 @@ def _to_representation(frame: Frame, owner: Value, call: Call) -> Value | None:
 
     def run(depth: int) -> tuple[Frame, Value]:
         inner = Frame(frame.machine, cls.module, depth=depth)
-        _read_fields(inner, cls, row)
+        _read_fields(inner, owner, row)
         return inner, NONE
 
-    if (summary := summarise(frame, (cls, row), run)) is not None:
+    if (summary := summarise(frame, (owner, row), run)) is not None:
         inherit(frame, summary, None)
     return Mapping(rest=loops.one_per_turn(frame, UNKNOWN))
 
 
-def _read_fields(frame: Frame, cls: ClassInfo, row: Value) -> None:
+def _read_fields(frame: Frame, serializer: Instance, row: Value) -> None:
+    cls = serializer.cls
     declared = declared_calls(frame, cls)
     chosen = listed(frame, meta_option(frame, cls, "fields"))
     if chosen is not None and "__all__" in chosen:
         chosen = None
     for name, (variable, call) in declared.items():
-        if chosen is None or name in chosen:
-            _read_field(frame, cls, row, variable, call)
+        if (chosen is None or name in chosen) and not _is_left_out(serializer, name):
+            _read_field(frame, serializer, row, variable, call)
     for name, site in (chosen or {}).items():
+        if _is_left_out(serializer, name):
+            continue
         relation = frame.schema[row.model].relations.get(name) if isinstance(row, Row) else None
         if name not in declared and (relation is None or relation.many or relation.remote):
             value = follow_path(frame, row, [name], site)
@@ -111,7 +158,7 @@ def _read_fields(frame: Frame, cls: ClassInfo, row: Value) -> None:
 
 
 def _read_field(
-    frame: Frame, cls: ClassInfo, row: Value, variable: Variable, call: facts.Call
+    frame: Frame, serializer: Instance, row: Value, variable: Variable, call: facts.Call
 ) -> None:
     index, scope, site = frame.index, variable.scope, variable.site
 
@@ -123,7 +170,7 @@ def _read_field(
         return
     if kind.endswith("SerializerMethodField"):
         method = index.constant(scope, argument(call, 0, "method_name")) or f"get_{variable.name}"
-        calls.hook(frame, Instance(cls), str(method), site, row)
+        calls.hook(frame, serializer, str(method), site, row)
         return
     source = option("source") if keyword(call, "source") else variable.name
     if not isinstance(source, str):
@@ -137,7 +184,13 @@ def _read_field(
     else:
         value = follow_path(frame, row, path, site)
     if isinstance(own, ClassInfo):
-        serialize(frame, own, value, is_list, site)
+        chosen = [
+            (f"<{name}>", expressions.evaluate(Frame(frame.machine, scope, depth=1), given))
+            for name in _CHOOSERS
+            if (given := keyword(call, name))
+        ]
+        context = [pair for pair in serializer.attributes if pair[0] == "context"]
+        serialize(frame, Instance(own, (*context, *chosen)), value, is_list, site)
     elif is_list:
         all_rows(frame, value, site)
     elif kind.endswith(("StringRelatedField", "CharField")):

@@ -8,8 +8,19 @@ from pagelint.flow import calls, templates
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.merging import unguarded
-from pagelint.flow.values import UNKNOWN, Const, Function, Mapping, Term, Value, mapping, strings
-from pagelint.project.symbols import FunctionInfo, keyword, last_name
+from pagelint.flow.query import ROW
+from pagelint.flow.values import (
+    UNKNOWN,
+    Const,
+    Function,
+    Mapping,
+    Row,
+    Term,
+    Value,
+    mapping,
+    strings,
+)
+from pagelint.project.symbols import FunctionInfo, argument, keyword, last_name
 from pagelint.source import facts
 
 LIBRARY = Library()
@@ -100,8 +111,36 @@ def _registered(frame: Frame) -> dict[tuple[bool, str], tuple[FunctionInfo, fact
 
 @LIBRARY.function("template.filter")
 def _filter(frame: Frame, call: Call) -> Value | None:
-    found = _registered(frame).get((True, call.name))
-    return calls.call(frame, Function(found[0]), call) if found else None
+    if found := _registered(frame).get((True, call.name)):
+        return calls.call(frame, Function(found[0]), call)
+    return _call_flask(frame, "template_filter", call)
+
+
+@LIBRARY.function("template.global")
+def _global(frame: Frame, call: Call) -> Value | None:
+    return _call_flask(frame, "template_global", call)
+
+
+def _call_flask(frame: Frame, kind: str, call: Call) -> Value | None:
+    """Any file may register one with Flask, so they are only looked for to follow a loop's row."""
+    index = frame.index
+
+    def gather() -> dict[tuple[str, str], FunctionInfo]:
+        found = {}
+        for path in index.layout.python:
+            for info in index.module(path).names.values():
+                for node in info.node.decorators if isinstance(info, FunctionInfo) else ():
+                    word = last_name(node).removeprefix("app_")
+                    if word.startswith("template_") and isinstance(info, FunctionInfo):
+                        given = argument(node, 0, "name") if isinstance(node, facts.Call) else None
+                        found[word, str(index.constant(info.scope, given) or info.node.name)] = info
+        return found
+
+    has_row = any(isinstance(value, Row) and value.flags & ROW for value in call.args)
+    if frame.language != "jinja" or not has_row:
+        return None
+    info = index.memo.get("flask functions", gather, {}).get((kind, call.name))
+    return calls.call(frame, Function(info), call) if info else None
 
 
 @LIBRARY.function("template.tag")

@@ -72,17 +72,26 @@ def _declared(
             if cls is not None:
                 return cls, is_list or inner_list
         elif isinstance(node, facts.Name | facts.Attribute):
-            is_list = is_list or last_name(node).lower() in _LISTS
             found = frame.index.resolve(scope.module, node)
             if isinstance(found, ClassInfo) and (_is_schema(frame, found) or _is_type(found)):
                 return found, is_list
+            is_list = is_list or last_name(node).lower() in _LISTS
     return None, False
 
 
 def _output(
-    frame: Frame, scope: Scope, annotation: facts.Node | None, value: Value, site: Site
+    frame: Frame,
+    scope: Scope,
+    annotation: facts.Node | None,
+    value: Value,
+    site: Site,
+    in_list: bool = False,
 ) -> None:
     cls, is_list = _declared(frame, scope, annotation)
+    if cls and isinstance(annotation, facts.Subscript) and last_name(annotation.value) == cls.name:
+        _output_generic(frame, scope, cls, annotation.index, value, site)
+        return
+    is_list = is_list or in_list
     if cls is None or not any(
         isinstance(v, Query | Many | Row | Mapping | Items | Term) for v in options(value)
     ):
@@ -92,6 +101,21 @@ def _output(
         loops.repeat(frame, source, site, lambda row: _read(frame, cls, row), "schema")
     else:
         _read(frame, cls, value)
+
+
+def _output_generic(
+    frame: Frame, scope: Scope, wrapper: ClassInfo, argument: facts.Node, value: Value, site: Site
+) -> None:
+    """`Envelope[Item]`: the fields that are declared with a type variable hold the items."""
+    for name, field in wrapper.names.items():
+        if not isinstance(field, Variable) or field.node.annotation is None:
+            continue
+        words = [last_name(node) for node in walk([field.node.annotation])]
+        if any(word == "T" or (word[-1:] == "T" and word[-2:-1].islower()) for word in words):
+            in_list = any(word.lower() in _LISTS for word in words)
+            whole = any(isinstance(one, Query | Many) for one in options(value))
+            held = value if whole else follow_path(frame, value, [name], site)
+            _output(frame, scope, argument, held, site, in_list)
 
 
 def _read(frame: Frame, cls: ClassInfo, value: Value) -> Value:
@@ -165,6 +189,16 @@ def _validate(frame: Frame, owner: Value, call: Call) -> Value | None:
         return None
     _read(frame, owner, call.args[0])
     return Instance(owner)
+
+
+@LIBRARY.method("validate_python")
+def _adapt(frame: Frame, owner: Value, call: Call) -> None:
+    scope, made = frame.scope, call.receiver
+    if isinstance(found := frame.index.resolve(scope.module, made), Variable):
+        scope, made = found.scope, found.value
+    adapter = isinstance(made, facts.Call) and last_name(made) == "TypeAdapter"
+    if adapter and isinstance(made, facts.Call) and made.args and call.args:
+        _output(frame, scope, made.args[0], call.args[0], call.site_of(0))
 
 
 @LIBRARY.constructors.append

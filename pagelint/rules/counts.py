@@ -28,7 +28,7 @@ def _in_memory(evidence: Evidence, query: Query) -> bool:
 def loaded_for_their_number(evidence: Evidence) -> dict[Site, list[Seen[Measure]]]:
     def is_wrong(seen: Seen[Measure]) -> bool:
         query = seen.action.query
-        return not (query.shared or query.sliced or query.loaded)
+        return not (query.shared or query.sliced or query.loaded or query.locked)
 
     # A caller that only may have loaded the rows neither is at fault nor clears the helper.
     known = [

@@ -41,7 +41,7 @@ RULE = Rule(
 number back.""",
     silent="""\
 - Rows that are also used, or that other code can get at.
-- Prefetched relations, queries that have run already, and slices.""",
+- Prefetched relations, queries that have run already, slices, and rows loaded to lock them.""",
     fix="""\
 Safe for a query that is used once and has no join, `distinct`, grouping or to-many order, on a
 model that is in sight; with any of those the two numbers can differ, and the fix is unsafe. A
