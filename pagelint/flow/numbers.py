@@ -70,6 +70,13 @@ def learn_caps(frame: Frame, test: facts.Compare, outcome: bool) -> None:
 def _cap(frame: Frame, node: facts.Node, bound: facts.Node | None) -> None:
     if isinstance(node, facts.Call) and path_of(node.func) == "int" and node.args:
         node = node.args[0]
+    if isinstance(node, facts.Binary) and node.op in ("+", "*"):
+        for part in node.operands:
+            _cap(frame, part, bound)
+        return
+    if (key := _key_read(node)) and flags_of(_peek(frame, node)) & UNCAPPED:
+        frame.bind(checked_name(key), _peek(frame, bound))
+        return
     name, _, attribute = path_of(node).partition(".")
     held = frame.names.get(name)
     if isinstance(held, Instance) and attribute:
@@ -79,6 +86,19 @@ def _cap(frame: Frame, node: facts.Node, bound: facts.Node | None) -> None:
     elif held is not None and flags_of(held) & UNCAPPED:
         # A change, since a function that only checks its argument caps it for the caller too.
         frame.change(name, capped(held, _peek(frame, bound)))
+
+
+def _key_read(node: facts.Node) -> str:
+    """The key in `values["key"]` or `values.get("key")`."""
+    key = node.index if isinstance(node, facts.Subscript) else None
+    if isinstance(node, facts.Call) and node.args and path_of(node.func).endswith(".get"):
+        key = node.args[0]
+    return key.value if isinstance(key, facts.Constant) and isinstance(key.value, str) else ""
+
+
+def checked_name(key: str) -> str:
+    """Where a frame keeps the bound of a request's value that is tested and then read anew."""
+    return f"<bound of {key}>"
 
 
 def optionally_capped(frame: Frame, test: facts.Node, node: facts.Node) -> tuple[facts.Node, ...]:

@@ -34,7 +34,8 @@ _SMALL_ELSEWHERE = {
     FOREIGN + name for name in ("group", "permission", "contenttype", "site", "flatpage")
 }
 # The database's catalogue, and the books that migration tools keep.
-_CATALOGUE = re.compile(r"(sqlite|pg)_\w+|information_schema\b.*|alembic_version|django_migrations")
+_CATALOGUE = re.compile(r"(sqlite|pg)_\w+|alembic_version|django_migrations")
+_NO_TABLE = re.compile(r"\bfrom\s+(information_schema\.|\w+\()", re.I)
 _ENUMERATED = re.compile(r"\bchoices\s*=|Enum\w*\(")
 _BY_CALENDAR = re.compile(r"Trunc(Month|Quarter|Year)|Extract[A-Z]|['\"](month|quarter|year)['\"]")
 
@@ -55,7 +56,7 @@ def growth(evidence: Evidence, query: Query) -> Growth | None:
     held = set(orders.fixed(query.filters, ("=", "in")))
     if evidence.is_bounded(model.key) or any(key <= held for key in orders.unique_keys(model)):
         return None
-    if _is_one_owners_settings(model, query):
+    if _is_one_owners_settings(model, query) or (not model.fields and _NO_TABLE.search(query.text)):
         return None
     if query.group and all(_has_few_values(evidence, query, name) for name in query.group):
         return None

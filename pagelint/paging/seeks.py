@@ -26,9 +26,12 @@ _CURSOR = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    """An OR that "scans" or is "loose", bare "tuples", a "conjunction", or no tie-"breaker"."""
+    """An OR that "scans" or is "loose", bare "tuples", a "conjunction", or no tie-"breaker".
 
-    kind: Literal["scans", "loose", "tuples", "conjunction", "breaker"]
+    A seek is "astray" if it goes by the key while the rows are sorted by something else.
+    """
+
+    kind: Literal["scans", "loose", "tuples", "conjunction", "breaker", "astray"]
     site: Site
     condition: Condition
     # The comparison on the first sort column.
@@ -80,6 +83,8 @@ def _of_range(
     evidence: Evidence, query: Query, order: tuple[Order, ...], condition: Condition, site: Site
 ) -> Fault | None:
     first, conditions = order[0], query.filters + query.optional
+    if _is_astray(evidence, query, first.column, condition):
+        return Fault("astray", site, condition, condition)
     forwards = condition.op[0] == ("<" if first.descending else ">")
     if not _is_range(condition, first.column) or not forwards:
         return None
@@ -96,6 +101,21 @@ def _of_range(
     text = evidence.text(given) if given else ""
     named = re.fullmatch(rf"(last|prev)_{re.escape(first.column)}|(last|prev)(_ts|_value)?", text)
     return Fault("breaker", site, condition, condition) if named or _CURSOR.search(text) else None
+
+
+def _is_astray(evidence: Evidence, query: Query, first: str, condition: Condition) -> bool:
+    model = evidence.schema[query.model]
+    key, field = orders.key_of(model)[0], model.fields.get(first)
+    # A time, or a serial number, may well rise with the key.
+    if field is None or field.kind not in ("integer", "number", "text") or field.unique:
+        return False
+    others = query.filters + query.optional
+    if first == key or field.primary or any(_mentions(other, first) for other in others):
+        return False
+    given = condition.operand.site if condition.operand else None
+    text = evidence.text(given) if given and _is_range(condition, key, _STRICT) else ""
+    serial = re.search("seq|number|time|date|created|_at$", first)
+    return not serial and bool(_CURSOR.search(text) or text == f"last_{key}")
 
 
 def _mentions(condition: Condition, column: str) -> bool:

@@ -109,7 +109,7 @@ def unbounded(evidence: Evidence) -> dict[Site, list[Seen[Count]]]:
         narrowed = query.filters or query.optional or query.parent or query.joins
         if (narrowed or query.opaque or query.guessed) and not page_beside(evidence, seen):
             return False
-        return not uses.is_cached(evidence, seen)
+        return not uses.is_cached(evidence, seen) and not uses.is_on_demand(evidence, seen)
 
     def answers(seen: Seen[Count]) -> bool:
         taken = evidence.derived(_by_trace).get(id(seen.trace), ())

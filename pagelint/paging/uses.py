@@ -21,6 +21,7 @@ _TOTAL = re.compile(r"total|pages$", re.I)
 _COUNT = re.compile(r"(\w+_)?count|Count$")
 _OF_THE_PAGE = re.compile(r"page_|on_page|shown|returned|current|batch|chunk|fetched|loaded", re.I)
 _HANDFUL, _FEW_ROWS = 10, 10_000
+_TOTAL_FLAG = re.compile("total|count", re.I)
 _LATEST = ("last", "latest", "newest")
 _NEXT_PAGE = ("next_num", "next_page_number")
 _LOOPS = (facts.For, facts.While, facts.Comprehension)
@@ -139,6 +140,26 @@ def is_cached(evidence: Evidence, seen: Seen[Any]) -> bool:
                 for node in walk(function.body.get(), bodies=True)
             ):
                 return True
+    return False
+
+
+def is_on_demand(evidence: Evidence, seen: Seen[Any]) -> bool:
+    """Whether the handler only counts for an index from the end, or a client that asks for it."""
+    spot = spot_at(evidence, seen.event.chain[0])
+    if spot is None or not spot.functions:
+        return False
+    defaults = {p.name: getattr(p.default, "value", None) for p in spot.functions[0].parameters}
+    statement = spot.statement.node
+    moved = path_of(statement.target) if isinstance(statement, facts.AugAssign) else ""
+    for outer in spot.upwards():
+        node = outer.node
+        if not isinstance(node, facts.Branch | facts.Conditional):
+            continue
+        taken = node.body if isinstance(node, facts.Branch) else (node.then,)
+        test = spot.text_of(node.test)
+        asked = defaults.get(test) is False and _TOTAL_FLAG.search(test)
+        if spot.node in walk(taken) and (asked or test in (f"{moved} < 0", f"{moved} >= 0")):
+            return True
     return False
 
 

@@ -62,6 +62,7 @@ no count.""",
     silent="""\
 - A filtered count, such as one parent's, with no page of the same rows beside it.
 - Capped counts, cached ones, and counts per row (PGL101) or against zero (PGL106).
+- Counts that only run for an index from the end, or behind a flag such as `with_total=False`.
 - Commands, jobs and other code that no request is seen to reach.
 - A library paginator's own count, which the help of PGL201 mentions.
 - Sets that are bounded or likely small.""",

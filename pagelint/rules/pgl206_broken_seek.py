@@ -30,6 +30,10 @@ _WORDING = {
         "This seek wants every sort column past the cursor, so it skips {rows} of later pages",
         "Compare the next column only among the rows that tie in {first}",
     ),
+    "astray": (
+        "This seeks by {first}, which is not what the {rows} are sorted by, so pages lose rows",
+        "Seek on the sort columns, with the key last",
+    ),
     "breaker": (
         "This seeks by {first} alone, so {rows} that tie with a page's last are lost or repeated",
         "Put the key in the order and in the cursor, and compare it among the rows that tie",
@@ -63,7 +67,8 @@ RULE = Rule(
 `c > x OR (c = x AND id > y)` is right, but PostgreSQL can't start an index scan from it, so it is
 as slow as OFFSET; `c >= x` beside it mends that. `(Model.c, Model.id) > (x, y)` is compared by
 Python, which makes it `c > x` in SQLAlchemy and false in Peewee. A seek on a column with ties and
-no tie-breaker, or one that joins its comparisons with AND, loses rows between pages.""",
+no tie-breaker, one that joins its comparisons with AND, or one on the key of rows that are sorted by
+something else, loses rows between pages.""",
     silent="""\
 - Row values (`tuple_`, `Tuple`), and an OR with a bound on its first column.
 - Seeks on a unique column.

@@ -172,3 +172,112 @@ def test_totals_of_context_processors_and_aggregates():
             return Post.objects.count()
     """
     assert_marks(project("django", "", context_processors=processors), "PGL104")
+
+
+def test_caps_on_a_sum_and_on_a_value_that_is_read_twice():
+    code = """
+        def window(request):
+            start = int(request.GET["start"])
+            if start + 20 > 1000:
+                raise ValueError
+            return Post.objects.order_by("id")[start : start + 20]
+
+        def twice(request):
+            if int(request.GET.get("limit", 9)) > 100:
+                raise ValueError
+            return Post.objects.all()[: int(request.GET["limit"])]
+
+        def another(request):
+            if int(request.GET["age"]) > 100:
+                raise ValueError
+            return Post.objects.all()[: int(request.GET["limit"])]  # expect: PGL205
+
+        def from_below(request):
+            if int(request.GET["limit"]) < 1:
+                raise ValueError
+            return Post.objects.all()[: int(request.GET["limit"])]  # expect: PGL205
+    """
+    assert_marks(project("django", code), "PGL2")
+
+
+def test_a_stock_view_in_a_urlconf():
+    code = """
+        from django.views.generic import ListView
+
+        first = ListView.as_view(model=Post, paginate_by=9)  # expect: PGL201, PGL203
+        second = ListView.as_view(model=Post, paginate_by=9, ordering="id")  # expect: PGL201
+        third = ListView.as_view(model=Post)
+    """
+    assert_marks(project("django", code), "PGL2")
+
+
+def test_graphene_s_own_connection_loads_every_row():
+    code = """
+        import graphene
+
+        class Node(graphene.ObjectType):
+            slug = graphene.String()
+
+        class Posts(graphene.relay.Connection):
+            class Meta:
+                node = Node
+
+        class Query(graphene.ObjectType):
+            posts = graphene.relay.ConnectionField(Posts)  # expect: PGL204
+            total = graphene.Int()
+
+            def resolve_posts(root, info, **asked):
+                return Post.objects.order_by("id")
+
+            def resolve_total(root, info):
+                return Post.objects.count()  # expect: PGL104
+
+        def main():
+            return graphene.Schema(Query).execute("{ posts(first: 2) { edges { cursor } } }").data
+    """
+    files = project("django", code)
+    with running("django", files) as live:
+        live.run("app.seed.seed")
+        run = live.run("app.code.main")
+    assert len(run.result["posts"]["edges"]) == 2
+    assert ["LIMIT" in sql for sql in run.sql] == [False]
+    assert_marks(files, "PGL104,PGL2")
+
+
+def test_a_seek_on_the_key_of_rows_in_another_order():
+    code = """
+        def pages(after, newest):
+            Post.objects.filter(id__gt=after).order_by("score", "id")[:9]  # expect: PGL206
+            Post.objects.filter(id__gt=newest).order_by("score", "id")[:9]
+            Post.objects.filter(id__gt=after, topic=1).order_by("topic", "id")[:9]
+    """
+    (finding,) = assert_marks(project("django", code), "PGL206")
+    assert "score__gte" in finding.fix.code
+
+
+def test_totals_on_demand():
+    code = """
+        from fastapi import FastAPI
+
+        app = FastAPI()
+
+        @app.get("/")
+        def posts(stop: int, with_total: bool = False, count: bool = True):
+            if stop < 0:
+                stop += Post.objects.count()
+            else:
+                print(Post.objects.count())  # expect: PGL104
+            print(Post.objects.count() if with_total else None)
+            print(Post.objects.count() if count else None)  # expect: PGL104
+    """
+    assert_marks(project("django", code), "PGL104")
+
+
+def test_sql_that_reads_no_table():
+    code = """
+        def pages(conn, start):
+            conn.execute("SELECT * FROM generate_series(1, 99) LIMIT 9 OFFSET ?", (start,))
+            conn.execute("SELECT * FROM information_schema.tables LIMIT 9 OFFSET ?", (start,))
+            conn.execute("SELECT * FROM other LIMIT 9 OFFSET ?", (start,))  # expect: PGL201
+    """
+    assert_marks(project("sql", code), "PGL201")

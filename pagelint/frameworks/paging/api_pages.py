@@ -42,7 +42,9 @@ from pagelint.project.symbols import (
 from pagelint.source import facts
 from pagelint.source.walk import walk
 
-LIBRARY = Library(packages=("ninja", "ninja_extra", "graphene_django", "fastapi_pagination"))
+LIBRARY = Library(
+    packages=("ninja", "ninja_extra", "graphene", "graphene_django", "fastapi_pagination")
+)
 _CAPPED = unknown(REQUEST)
 _CONNECTIONS = tuple(
     f"graphene_django.{name}" for name in ("DjangoConnectionField", "DjangoFilterConnectionField")
@@ -63,13 +65,14 @@ def _entries(frame: Frame, subject: ClassInfo | FunctionInfo) -> Iterator[Entry]
         return
     for name, member in subject.names.items():
         made = member.value if isinstance(member, Variable) else None
-        if (
-            isinstance(member, Variable)
-            and isinstance(made, facts.Call)
-            and frame.index.library_name(subject.module, made.func) in _CONNECTIONS
-        ):
-            root = Root("framework", f"{subject.key}.<{name}>", member.site, handler=True)
+        if not isinstance(member, Variable) or not isinstance(made, facts.Call):
+            continue
+        kind = frame.index.library_name(subject.module, made.func)
+        root = Root("framework", f"{subject.key}.<{name}>", member.site, handler=True)
+        if kind in _CONNECTIONS:
             yield Entry(root, partial(_connection, subject, member, made))
+        elif kind == "graphene.ConnectionField":
+            yield Entry(root, partial(_plain_connection, subject, member))
 
 
 def _is_paginate(frame: Frame, info: FunctionInfo, node: facts.Node) -> bool:
@@ -147,6 +150,16 @@ def _connection(cls: ClassInfo, field: Variable, made: facts.Call, frame: Frame)
     if limit is not None and _value(frame, cls.module, limit) == NONE:
         request.size, pager.uncapped, pager.maximum = CLIENT, site, "max_limit"
     common.take(frame, rows, request)
+
+
+def _plain_connection(cls: ClassInfo, field: Variable, frame: Frame) -> None:
+    """graphene's own field takes the `len()` of what is resolved, which loads all of it."""
+    resolver = frame.index.member(cls, f"resolve_{field.name}")
+    if isinstance(resolver, FunctionInfo):
+        call = Call(field.site, (UNKNOWN, UNKNOWN), open=True, by_framework=True)
+        rows = common.listed(frame, calls.call(frame, Function(resolver), call), field.site)
+        pager = Pager("graphene", "ConnectionField")
+        common.take(frame, rows, Request(pager, (field.site,), size=_CAPPED))
 
 
 def _node_type(frame: Frame, cls: ClassInfo, made: facts.Call) -> ClassInfo | None:

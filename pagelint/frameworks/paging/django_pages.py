@@ -28,6 +28,7 @@ from pagelint.flow.values import (
 )
 from pagelint.frameworks.paging import common
 from pagelint.frameworks.paging.common import CLIENT, Request, kind_of, option
+from pagelint.orms.django.entry import queryset_of
 from pagelint.project.symbols import ClassInfo, External, Site
 
 LIBRARY = Library(packages=("django",))
@@ -143,6 +144,20 @@ def _get_paginator(frame: Frame, view: Value, call: Call) -> Value | None:
         return common.with_attributes(common.placed(one, places), **{_OF_VIEW: noun})
 
     return each(made, equip)
+
+
+@LIBRARY.function("django.as_view")
+def _stock_view(frame: Frame, call: Call) -> None:
+    """`ListView.as_view(model=..., paginate_by=...)`, as a URLconf has it."""
+    size = call.get(None, "paginate_by") or NONE
+    if not call.name.endswith(".ListView.as_view") or truth(size) is False:
+        return
+    rows = queryset_of(frame, call.get(None, "queryset") or call.get(None, "model"), call.site)
+    if (ordering := call.get(None, "ordering")) is not None:
+        rows = calls.hook(
+            frame, rows, "order_by", call.site, *getattr(ordering, "items", (ordering,))
+        )
+    common.take(frame, rows, Request(Pager("django", "Paginator", True), (call.site,), size=size))
 
 
 def _shows_no_list(frame: Frame, view: Instance) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from pagelint.flow import numbers
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.merging import join
@@ -76,7 +77,10 @@ def _read(frame: Frame, owner: Value, call: Call) -> Value | None:
         return None
     if call.name == "getlist":
         return Many(unknown(REQUEST))
-    note_size(frame, string(call.get(0, "key")) or "", call.site)
+    key = string(call.get(0, "key")) or ""
+    if (bound := frame.names.get(numbers.checked_name(key))) is not None:
+        return numbers.capped(CLIENT, bound)
+    note_size(frame, key, call.site)
     default = call.get(1, "default") or NONE
     # A function of the project's that converts the value may cap it too.
     value = (

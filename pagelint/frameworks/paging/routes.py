@@ -33,7 +33,8 @@ from pagelint.source.walk import walk
 
 _TYPED = ("fastapi", "ninja", "ninja_extra", "litestar")
 _UNTYPED = ("flask", "quart", "sanic", "aiohttp", "starlette", "flask_restful", "flask_restx")
-LIBRARY = Library(packages=(*_TYPED, *_UNTYPED, "django", "rest_framework"))
+_GRAPHQL = ("graphene", "strawberry")
+LIBRARY = Library(packages=(*_TYPED, *_UNTYPED, *_GRAPHQL, "django", "rest_framework"))
 _VERBS = frozenset(("get", "post", "put", "patch", "delete"))
 _ROUTES = _VERBS | {"route", "api_route", "api_operation", "expose"}
 _VIEW_CLASSES = ("MethodView", "Resource", "HTTPEndpoint", "HTTPMethodView")
@@ -112,7 +113,15 @@ def _is_handler(frame: Frame, info: FunctionInfo) -> bool:
 
 @LIBRARY.roles.append
 def _roles(frame: Frame, info: FunctionInfo) -> tuple[str, ...]:
-    return ("handler",) if _is_handler(frame, info) else ()
+    return ("handler",) if _is_handler(frame, info) or _is_root_resolver(frame, info) else ()
+
+
+def _is_root_resolver(frame: Frame, info: FunctionInfo) -> bool:
+    """A field of a GraphQL schema's `Query`."""
+    if info.owner is None or info.nested or not info.owner.name.endswith(("Query", "Queries")):
+        return False
+    resolves = info.node.name.startswith("resolve_") or "field" in info.decorators
+    return resolves and frame.imports(*_GRAPHQL)
 
 
 @LIBRARY.parameters.append
