@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from pagelint.fixes import references, spots, tracing, variables
+from pagelint.fixes import escapes, references, spots, tracing, variables
 from pagelint.fixes.draft import require
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.query import Query
@@ -21,9 +21,6 @@ _MOST_STEPS = 60
 _OF_ARGUMENT = {"list", "tuple", "sorted", "reversed", "iter", "enumerate", "paginate"}
 _OF_ARGUMENT |= {"paginate_queryset", "filter_queryset", "execute", "scalars", "exec"}
 _OF_OWNER = {"page", "get_page", "object_list", "items", "paginate", "iterator", "aiterator"}
-# After these, one more column changes the result or is refused.
-RESHAPING = {"values", "values_list", "union", "intersection", "difference", "distinct"}
-RESHAPING |= {"update", "delete", "subquery", "with_entities", "with_only_columns", "raw"}
 
 
 class Tracer:
@@ -40,6 +37,8 @@ class Tracer:
         self.entered: set[str] = set()
         # Whether the rows, and their query, serve nothing but the place where the search began.
         self.is_private = True
+        # Whether an anchor is in a function that gives such rows to other callers too.
+        self.is_shared = False
         self._steps = 0
 
     def anchors(self, spot: Spot) -> list[Spot]:
@@ -65,7 +64,7 @@ class Tracer:
         function = tracing.callee(self.evidence, spot, self.queries[0].model)
         if function is None:
             raise Unfixable
-        self.is_private = False
+        self.is_private, self.is_shared = False, True
         return self.all(tracing.returned(self.evidence, function))
 
     def all(self, starts: list[Spot]) -> list[Spot]:
@@ -76,7 +75,7 @@ class Tracer:
         """The variable that a chain starts from, if a caller gives it: others give other models."""
         first = spot
         while (call := first.method_call) and call[1] in self.spelling.deriving:
-            require(call[1] not in RESHAPING)
+            require(call[1] not in escapes.RESHAPING)
             first = call[0]
         if first is spot or not isinstance(first.node, facts.Name) or not first.functions:
             return None
@@ -129,10 +128,15 @@ class Tracer:
             return spot.child(node.args[0])
         return call[0] if call and (name in _OF_OWNER or name in self.spelling.loading) else None
 
+    def check_uses(self, reads: list[Spot]) -> None:
+        """No other use of the rows may mind the new column, or bring in a row without it."""
+        model, deriving = self.queries[0].model, self.spelling.deriving
+        for use in escapes.holders(self.evidence, reads, model, deriving):
+            require(not escapes.is_reshaped(use) and not escapes.is_added_to(use))
+
     def _values(self, spot: Spot, name: str) -> list[Spot]:
         reads = variables.mentions(spot, name)[0]
-        for read in reads:
-            require(not is_reshaped(read))
+        self.check_uses(reads)
         values: list[Spot] = []
         for number, bound in enumerate(variables.reaching(spot, name)):
             if isinstance(bound.node, facts.Parameter):
@@ -181,19 +185,3 @@ class Tracer:
                     found.append(call.child(given))
         require(found)
         return found
-
-
-def is_reshaped(spot: Spot) -> bool:
-    """Whether the chain that starts here goes on to something that one more column would upset."""
-    while spot.parent is not None:
-        outer = spot.parent.node
-        if isinstance(outer, facts.Binary):
-            return True
-        inner = outer.func if isinstance(outer, facts.Call) else getattr(outer, "value", None)
-        is_link = isinstance(outer, facts.Attribute | facts.Call | facts.Subscript)
-        if not is_link or inner is not spot.node:
-            return False
-        if isinstance(outer, facts.Attribute) and outer.name in RESHAPING:
-            return True
-        spot = spot.parent
-    return False

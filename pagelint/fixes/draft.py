@@ -108,6 +108,14 @@ class Draft:
             Site(spot.site.path, start + (closing.end() if closing else 0), spot.node.end), ""
         )
 
+    def remove_statement(self, place: Place) -> None:
+        """Take out the lines of the statement that holds the place, if they have nothing else."""
+        statement = self.at(place).statement
+        source, node = statement.source, statement.node
+        start, end = line_start(source, node.start), line_end(source, node.end)
+        require(source[start:end].strip() == statement.text)
+        self.edit(Site(statement.site.path, start, end + 1), "")
+
     def insert_before(self, place: Place, lines: str) -> None:
         """Add statements above the statement that holds the place."""
         statement = self.at(place).statement
@@ -129,6 +137,34 @@ class Draft:
         self._edits.append(
             (Site(statement.site.path, at, at), "\n" + indent(lines, statement.indent))
         )
+
+    def add_method(self, place: Spot, method: str) -> None:
+        """Add it to the class around the place, between the attributes and the other methods."""
+        cls = next(one for one in place.upwards() if isinstance(one.node, facts.Class))
+        assert isinstance(cls.node, facts.Class)
+        body = cls.node.body.get()
+        require(body)
+        first = next(
+            (n for n, one in enumerate(body) if isinstance(one, facts.Function)), len(body)
+        )
+        if first and isinstance(body[first - 1], facts.Class):
+            self._add_below_class(cls.child(body[first - 1]), method)
+        elif first:
+            self.insert_after(cls.child(body[first - 1]), f"\n{method}")
+        else:
+            self.insert_before(cls.child(body[0]), f"{method}\n")
+
+    def _add_below_class(self, inner: Spot, lines: str) -> None:
+        source, margin = inner.source, inner.indent
+        # Its body is the lines that are indented further, if no string or bracket says otherwise.
+        body = re.compile(rf"(?:\s*\n{margin}[ \t]+\S.*)+").match(
+            source, line_end(source, inner.node.end)
+        )
+        require(body and all(node.end <= body.end() for node in walk([inner.node], bodies=True)))
+        assert body is not None
+        require(body[0].count('"""') % 2 == body[0].count("'''") % 2 == 0)
+        at = Site(inner.site.path, body.end(), body.end())
+        self.edit(at, "\n\n" + indent(lines, margin))
 
     # Names
 

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from pagelint import per_row
-from pagelint.fixes import references, spots, tracing, variables
-from pagelint.fixes.anchors import RESHAPING, Tracer
+from pagelint.fixes import escapes, references, spots, tracing, variables
+from pagelint.fixes.anchors import Tracer
 from pagelint.fixes.cases import Case, is_untouchable
 from pagelint.fixes.draft import require
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.events import Loop
+from pagelint.flow.syntax import path_of
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Site, Variable, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
@@ -74,13 +75,16 @@ class Feeds:
         self.traced.append(cls)
         index = self.evidence.index
         for node in walk([base.node for base in index.ancestors(cls)], bodies=True):
-            if isinstance(node, facts.Attribute) and node.name in RESHAPING:
+            if isinstance(node, facts.Attribute) and node.name in escapes.RESHAPING:
                 require("queryset" not in {_word(inner) for inner in walk([node.value])})
             # The view may list something else than what its `get_queryset` gives.
             targets = [last_name(target) for target in getattr(node, "targets", ())]
             is_given = isinstance(node, facts.Keyword) and node.name == "object_list"
             require(not is_given and "object_list" not in targets)
         require(not any(index.member(cls, name) for name in ("get_changelist", "get_table_data")))
+        for base in index.ancestors(cls):
+            for name in _list_names(self.evidence, cls, self.model):
+                self.tracer.check_uses(list(_taken(place_of(self.evidence, base), str(name))))
         own = cls.names.get("get_queryset")
         if isinstance(own, FunctionInfo):
             self._started += tracing.returned(self.evidence, own)
@@ -91,21 +95,28 @@ class Feeds:
         index = self.evidence.index
         *links, first = spots.find_in_template(index, loop.site).links()
         require(all(last_name(link.node) in ("object_list", "items", "all") for link in links))
-        require(isinstance(first.node, facts.Name) and not is_bound(first))
+        require(
+            isinstance(first.node, facts.Name) and not variables.is_bound(first.module, first.text)
+        )
         name, before = last_name(first.node), seen.event.chain[: -seen.event.in_loop]
         require(all(site.path.endswith(".py") for site in before))
+        tops = (Spot(first.module, first.source, node, None) for node in first.module.body)
+        named = (one for top in tops for one in variables.below(top) if path_of(one.node) == name)
+        require(not any(map(escapes.is_reshaped, named)))
         place = spots.around(index, before[-1] if before else seen.root.site)
         if place.functions:
-            values = list(_given(variables.function_of(place), name))
+            scopes = [variables.function_of(place)]
+            values = list(_given(scopes[0], name))
             require(values)
         else:
             cls = _root_class(self.evidence, seen)
-            classes = [place_of(self.evidence, base) for base in index.ancestors(cls)]
-            values = [value for spot in classes for value in _given(spot, name)]
+            scopes = [place_of(self.evidence, base) for base in index.ancestors(cls)]
+            values = [value for spot in scopes for value in _given(spot, name)]
             is_list = any("List" in base for base in index.library_bases(cls))
             if not values or (is_list and name in _list_names(self.evidence, cls, self.model)):
                 require(name in _list_names(self.evidence, cls, self.model))
                 self._add_view(cls)
+        self.tracer.check_uses([use for scope in scopes for use in _taken(scope, name)])
         self._started += values
 
     # Whether these are all
@@ -119,14 +130,32 @@ class Feeds:
         evidence, path = self.evidence, self.case.site.path
         require(all(loop.site.path == path for loop in self.loops))
         steps = {site for seen in self.case.group for site in seen.event.chain}
-        for site in references.occurrences(evidence, posixpath.basename(path)):
-            text = evidence.index.sources.text(site.path).text
-            start = max(text.rfind(quote, 0, site.start) for quote in "\"'") + 1
-            if evidence.index.layout.template(text[start : site.end], site.path) == path:
-                spot = spots.around(evidence.index, site)
-                if not any(step.holds(site) for step in steps):
-                    require(tracing.class_of(evidence, spot) in self._roots())
+        for site in self._namings(path):
+            spot = spots.around(evidence.index, site)
+            if not any(step.holds(site) for step in steps):
+                require(tracing.class_of(evidence, spot) in self._roots())
         self._check_heirs(self._roots())
+
+    def check_partials(self, paths: list[str]) -> None:
+        """No other template or view may use one that the loop includes."""
+        steps = {site for seen in self.case.group for site in seen.event.chain}
+        for site in (site for path in paths for site in self._namings(path)):
+            require(not site.path.endswith(".py") and any(step.holds(site) for step in steps))
+
+    def _namings(self, template: str) -> Iterator[Site]:
+        index = self.evidence.index
+        for site in references.occurrences(self.evidence, posixpath.basename(template)):
+            text = index.sources.text(site.path).text
+            start = max(text.rfind(quote, 0, site.start) for quote in "\"'") + 1
+            if index.layout.template(text[start : site.end], site.path) == template:
+                yield site
+
+    @property
+    def serves_writers(self) -> bool:
+        """Whether code that is out of sight may get these rows and then write."""
+        is_admin = any(loop.kind == "admin" for loop in self.loops)
+        views = any(_may_write(self.evidence, view) for view in self.traced)
+        return self.tracer.is_shared or is_admin or views
 
     def has_single_rows(self, cls: ClassInfo) -> bool:
         """Whether a serializer, table or admin is also given rows that these queries don't yield.
@@ -172,20 +201,6 @@ class Feeds:
                 require(tracing.class_of(self.evidence, use) in self.traced)
 
 
-def is_bound(name: Spot) -> bool:
-    """Whether a template gives the name a value of its own, anywhere."""
-    word = last_name(name.node)
-    for node in walk(name.module.body, bodies=True):
-        targets = [getattr(node, "target", None), *getattr(node, "targets", ())]
-        bound = [
-            last_name(inner) for t in targets if isinstance(t, facts.Node) for inner in walk([t])
-        ]
-        bound += [keyword.name for keyword in getattr(node, "bindings", ())]
-        if word in (*bound, *targets) or (isinstance(node, facts.Parameter) and node.name == word):
-            return True
-    return False
-
-
 def _word(node: facts.Node) -> str:
     return last_name(node).removeprefix("get_").removeprefix("filter_")
 
@@ -218,6 +233,14 @@ def _given(scope: Spot, name: str) -> Iterator[Spot]:
             target = node.targets[0]
             if isinstance(target, facts.Subscript) and _is_text(target.index, name):
                 yield spot.child(node.value)
+
+
+def _taken(scope: Spot, name: str) -> Iterator[Spot]:
+    """Where code takes the rows back from a template's context, or from the view."""
+    for spot in variables.below(scope):
+        is_item = isinstance(spot.node, facts.Subscript) and _is_text(spot.node.index, name)
+        if is_item or path_of(spot.node) == f"self.{name}":
+            yield spot
 
 
 def _is_text(node: facts.Node | None, text: str) -> bool:

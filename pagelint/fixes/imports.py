@@ -159,7 +159,8 @@ class Imports:
                 margin = text[at : start_of(before)].removesuffix("@")
                 if margin.strip():
                     raise Unfixable
-                blocks[Site(module.path, at, at)].append(f"{margin}{line}\n")
+                gap = "" if isinstance(before, facts.Import) else "\n"
+                blocks[Site(module.path, at, at)].append(f"{margin}{line}{gap}")
             elif extended := _extended(module, text, source, ordered):
                 yield extended
             else:

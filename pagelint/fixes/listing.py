@@ -5,25 +5,28 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pagelint.counters.live import counter_for
 from pagelint.findings import Fix
-from pagelint.fixes import readers, spots, variables
+from pagelint.fixes import readers, references, spots, variables
 from pagelint.fixes.cases import Advice, Case, is_untouchable
 from pagelint.fixes.draft import Draft, attempt, require, unused
 from pagelint.fixes.feeds import Feeds
 from pagelint.fixes.moving import conditions_in
 from pagelint.fixes.readers import Reader
 from pagelint.fixes.spots import Unfixable
-from pagelint.fixes.staleness import check_single_rows, check_unwritten
+from pagelint.fixes.staleness import check_helpers, check_single_rows, check_unwritten
 from pagelint.flow.query import ROW, Eager
 from pagelint.flow.reads import Count
 from pagelint.flow.syntax import path_of
 from pagelint.project.schema import Relation, snake_case
+from pagelint.project.symbols import Site
 from pagelint.source import facts
 
 if TYPE_CHECKING:
+    from pagelint.evidence import Evidence
     from pagelint.fixes.counting import Counting
 
 COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
@@ -32,15 +35,19 @@ COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
 def count_with_rows(spelling: Counting, case: Case[Count]) -> Advice:
     quoted, message = case.evidence.quote(case.site), "Select the count with the rows"
 
-    def build(draft: Draft) -> None:
-        reader, feeds = readers.reader_of(case), Feeds(spelling, case)
+    def build(reader: Reader, draft: Draft) -> None:
+        feeds = Feeds(spelling, case)
         _check_countable(case, feeds)
         check_unwritten(case, case.query.model)
+        check_helpers(case, reader)
         spelling.select_count(draft, case, reader, feeds)
 
     if (stored := _read_counter(case)) is not None:
         return stored
-    fix = attempt(case.evidence, "unsafe", message, build)
+    fix = None
+    with suppress(Unfixable):
+        for reader in readers.readers_of(case):
+            fix = fix or attempt(case.evidence, "unsafe", message, partial(build, reader))
     if fix is None and (code := spelling.counts_with_rows(case)):
         fix = Fix("shown", message, code=code)
     return Advice(
@@ -62,6 +69,7 @@ def _read_counter(case: Case[Count]) -> Advice | None:
         require(not any(is_untouchable(seen.action.query) for seen in case.group))
         check_unwritten(case, case.query.model)
         reader = readers.reader_of(case)
+        require(not reader.ready)
         reader.read(draft, ".".join([*_way_to_parent(case, reader, counter.model), counter.field]))
 
     row = snake_case(evidence.schema[counter.model].name)
@@ -120,8 +128,8 @@ def count_name(case: Case[Any]) -> str:
     return f"{rows}_count"
 
 
-def attribute_name(case: Case[Any], reader: Reader, feeds: Feeds) -> str:
-    """A name for the number that no row of these queries has yet."""
+def attribute_name(case: Case[Any], reader: Reader, feeds: Feeds, tested: bool = False) -> str:
+    """A name for the number that no row of these queries has yet; no row at all if `tested`."""
     evidence = case.evidence
     cls, model = evidence.index.find_class(feeds.model), evidence.schema[feeds.model]
     taken = {annotation.name for query in feeds.queries for annotation in query.annotations}
@@ -132,13 +140,37 @@ def attribute_name(case: Case[Any], reader: Reader, feeds: Feeds) -> str:
             return True
         if cls and evidence.index.member(cls, name):
             return True
+        if name == reader.ready:
+            return False
+        if tested and any(_may_set(evidence, at) for at in references.occurrences(evidence, name)):
+            return True
         used = re.compile(rf"\.{name}\b|[(,]\s*{name}=")
         return any(f".{name}" in p.source or f"{name}=" in p.source for p in places) and any(
             used.search(place.source) for place in places
         )
 
-    wanted = count_name(case)
+    if reader.ready:
+        require(not is_taken(reader.ready))
+    if tested:
+        return reader.ready or unused(_tested_name(case, reader), is_taken)
+    wanted = reader.ready or count_name(case)
     return wanted if not is_taken(wanted) else unused(f"num_{_plural(wanted)}", is_taken)
+
+
+def _tested_name(case: Case[Any], reader: Reader) -> str:
+    """One that no other fix of this round can give to another number."""
+    query, functions = case.query, reader.spot.functions
+    if not functions or (query.parent and not query.filters and not query.distinct):
+        return f"annotated_{count_name(case)}"
+    return f"annotated_{functions[0].name.removeprefix('get_').strip('_')}"
+
+
+def _may_set(evidence: Evidence, name: Site) -> bool:
+    """Whether it is a keyword, a target or an alias, and so may become some row's attribute."""
+    text = evidence.index.sources.text(name.path).text
+    before, after = text[max(0, name.start - 7) : name.start], text[name.end : name.end + 3]
+    is_alias = re.search(r"(?i)\bas $|alias\(.$", before)
+    return bool(re.match(r" ?=[^=]|['\"]:", after) or is_alias)
 
 
 def _plural(name: str) -> str:
@@ -148,9 +180,19 @@ def _plural(name: str) -> str:
 
 def check_reach(reader: Reader, feeds: Feeds) -> bool:
     """Whether single rows from elsewhere reach the site. Raises `Unfixable` if lists may."""
+    if reader.in_helper:
+        # Whoever calls the helper after a write must not be holding one of these rows.
+        for spot in reader.way[1 : reader.depth + 1] if feeds.serves_writers else ():
+            names = [function.name for function in spot.functions]
+            group = feeds.case.group
+            require(all(references.are_all_callers_seen(feeds.evidence, n, group) for n in names))
+        if feeds.traced:
+            check_single_rows(feeds.case, feeds.traced)
+        return True
     feeds.check_callers()
     if not reader.spot.site.path.endswith(".py"):
         feeds.check_template()
+        feeds.check_partials([spot.site.path for spot in reader.way[1 : reader.depth + 1]])
     if reader.owner is None or not feeds.has_single_rows(reader.owner):
         return False
     check_single_rows(feeds.case, [*feeds.traced, reader.owner])

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from pagelint import per_row
 from pagelint.findings import Fix, Level
-from pagelint.fixes import ordering, spots, tracing, variables
+from pagelint.fixes import numbers, ordering, spots, tracing, variables
 from pagelint.fixes.cases import Advice, Case, is_untouchable
 from pagelint.fixes.draft import Draft, require
-from pagelint.fixes.spots import Spot, Unfixable, line_end, line_start
+from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.query import Condition, Query
 from pagelint.flow.reads import Count, Measure
 from pagelint.flow.syntax import zero_test
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from pagelint.fixes.counting import Counting
 
 _REPEATING = (facts.For, facts.While, facts.Comprehension)
-_UNWRAPPING = ("scalar", "scalar_one", "scalar_one_or_none", "scalars", "one", "first")
 
 
 def count_instead(spelling: Counting, case: Case[Measure]) -> Advice:
@@ -110,10 +110,7 @@ def _remove_assignment(draft: Draft, value: Spot, use: Spot) -> None:
     require(following == (use.statement.node,) and use.functions == value.functions)
     require(isinstance(following[0], facts.Assign | facts.Exit | facts.If | facts.Call))
     require(not any(isinstance(outer.node, facts.Comprehension) for outer in use.upwards()))
-    source, node = statement.source, statement.node
-    start, end = line_start(source, node.start), line_end(source, node.end)
-    require(source[start:end].strip() == statement.text)
-    draft.edit(Site(statement.site.path, start, end + 1), "")
+    draft.remove_statement(statement)
 
 
 def _ways_to_measures(evidence: Evidence) -> Counter[Site]:
@@ -192,8 +189,12 @@ def exists_instead(spelling: Counting, case: Case[Count]) -> Advice:
         count = spots.find(evidence.index, site)
     except Unfixable:
         return Advice(advice, None)
-    number = unwrapped(count)
-    test = _test_around(number) if case.site == site else None
+    number, test = numbers.awaited(count), None
+    with suppress(Unfixable):
+        found = numbers.number_of(count, case.query.orm)
+        require(not found.carriers)
+        number = found.spot
+        test = _test_around(number) if case.site == site else None
 
     def build(draft: Draft) -> None:
         before = number.source[number.node.start : count.node.start]
@@ -221,21 +222,6 @@ def _sketch(spelling: Counting, case: Case[Count], message: str) -> Fix:
 
 def _overrides(evidence: Evidence, query: Query) -> bool:
     return "exists" in evidence.schema[query.model].query_methods
-
-
-def unwrapped(count: Spot) -> Spot:
-    """The expression that gives the number, which may be `(await count).scalar()`."""
-    while count.parent is not None:
-        outer = count.parent.parent
-        if isinstance(count.parent.node, facts.Await):
-            count = count.parent
-        elif outer and (call := outer.method_call) and call[0].node is count.node:
-            if call[1] not in _UNWRAPPING:
-                break
-            count = outer
-        else:
-            break
-    return count
 
 
 def _is_tested(spot: Spot) -> bool:

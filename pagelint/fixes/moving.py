@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pagelint.fixes import spots, variables
+from pagelint.fixes import escapes, spots, variables
 from pagelint.fixes.cases import Case
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.readers import Path, Reader, row_path
@@ -22,6 +22,7 @@ _CONDITIONAL = (facts.If, facts.Conditional, facts.Boolean, facts.Try)
 _UNMOVABLE = (facts.Comprehension, facts.Function, facts.Walrus, facts.Await, facts.Interpolation)
 # Their calls only build SQL, so it does not matter when they run.
 _BUILDERS = ("django.db.models", "sqlalchemy", "sqlmodel")
+_SETTING_UP = {"__init__", "setup", "dispatch", "initial", "get", "post", "handle"}
 Outer = Callable[[Path], str]
 
 
@@ -119,6 +120,7 @@ class Move(Sketch):
             if (path := row_path(node, self.reader.bound)) is not None:
                 holder = inner.parent.node if inner.parent else None
                 require(isinstance(holder, facts.Keyword | facts.Compare))
+                self._check_same_row(inner)
                 return outer(path)
             if not inner.site.path.endswith(".py"):
                 require(isinstance(node, facts.Constant | facts.Keyword))
@@ -128,6 +130,13 @@ class Move(Sketch):
             return self._name(inner, node.id) if isinstance(node, facts.Name) else None
 
         return _rewritten(spot, replace)
+
+    def _check_same_row(self, spot: Spot) -> None:
+        """In a query that is begun before the loop, the row's variable means something else."""
+        count, name = self.reader.count, path_of(spot.node).partition(".")[0]
+        if count and count.functions and count.site.path.endswith(".py"):
+            here, there = ([b.node for b in variables.reaching(s, name)] for s in (spot, count))
+            require(here == there)
 
     def _check_call(self, call: Spot) -> None:
         first = list(call.links())[-1]
@@ -144,11 +153,13 @@ class Move(Sketch):
         place = self.place
         binders = variables.mentions(spot, name)[1] if spot.functions else []
         if binders:
+            since = min(place.node.start, spot.node.start)
             require(spot.functions[-1:] == place.functions[-1:] and not self.is_early)
-            require(all(bound.node.end <= place.node.start for bound in binders))
+            require(all(bound.node.end <= since for bound in binders))
             # A test around the count may be what makes the variable fit to use.
             tests = (one for one in spot.upwards() if isinstance(one.node, _CONDITIONAL))
             require(all(test.site.holds(place.site) for test in tests))
+            self._check_steady(spot, name, since)
             return name
         found = self.evidence.index.lookup(spot.module, name)
         if isinstance(found, External):
@@ -162,6 +173,23 @@ class Move(Sketch):
         if not isinstance(found, Variable):
             raise Unfixable
         return self.draft.project(place, f"{found.scope.path}::{found.name}")
+
+    def _check_steady(self, spot: Spot, name: str, since: int) -> None:
+        """What the count takes from a variable must be the same for each row."""
+        links = [spot, *escapes.following(spot)]
+        paths = {path_of(link.node) for link in links} - {"", "self"}
+        scope = variables.function_of(spot)
+        # Any other method may run in the loop, and change an attribute.
+        wider = scope.parent if name == "self" and scope.parent else scope
+        for one in variables.below(wider):
+            if path_of(one.node) not in paths:
+                continue
+            if one.functions[-1:] == [scope.node]:
+                is_later = one.node.start >= since
+            else:
+                is_later = not {function.name for function in one.functions} & _SETTING_UP
+            uses = escapes.holders(self.evidence, [one]) if is_later else ()
+            require(not any(escapes.is_changed(use) for use in uses))
 
 
 def conditions_in(conditions: tuple[Condition, ...]) -> Iterator[Condition]:

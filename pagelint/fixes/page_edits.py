@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
-from pagelint.fixes import seeks
+from pagelint.fixes import seeks, sorting
 from pagelint.fixes.draft import Draft, attempt, require
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.paging import ListPage, Page
@@ -45,7 +45,7 @@ def tie_breaker(evidence: Evidence, group: list[Seen[Page]]) -> Fix:
     def build(draft: Draft) -> None:
         places = {seen.action.query.order_site or seen.action.subject: seen for seen in group}
         for seen in places.values():
-            _break_ties(draft, seen.action, seen.event.site)
+            _break_ties(draft, seen.action, seen.event.chain)
 
     query = group[0].action.query
     order = orders.order_of(schema, query)
@@ -57,8 +57,8 @@ def tie_breaker(evidence: Evidence, group: list[Seen[Page]]) -> Fix:
     return attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code)
 
 
-def _break_ties(draft: Draft, page: Page, site: Site) -> None:
-    schema, query = draft.evidence.schema, page.query
+def _break_ties(draft: Draft, page: Page, chain: tuple[Site, ...]) -> None:
+    schema, query, site = draft.evidence.schema, page.query, chain[-1]
     spelled, order = _require_plain(query), orders.order_of(schema, query)
     added = orders.made_unique(schema, query, order)
     require(added and all(key.column in schema[query.model].fields for key in added))
@@ -80,7 +80,12 @@ def _break_ties(draft: Draft, page: Page, site: Site) -> None:
             require(spot.functions == draft.at(site).functions and spot.functions)
             body = walk(spot.functions[0].body.get())
             require(all(last_name(node) != "order_by" for node in body))
-        draft.append(spot, f".order_by({', '.join(keys(spot, order + added))})")
+        spot = sorting.place_for_order(draft.evidence, spot, query, chain)
+        listed = ", ".join(keys(spot, order + added))
+        if spot.text.endswith(".order_by()"):
+            draft.edit(Site(spot.site.path, spot.node.end - 1, spot.node.end - 1), listed)
+        else:
+            draft.append(spot, f".order_by({listed})")
         return
     spot = draft.at(query.order_site)
     if isinstance(spot.node, facts.Assign) and last_name(spot.node.targets[0]) == "ordering":
@@ -95,6 +100,7 @@ def _break_ties(draft: Draft, page: Page, site: Site) -> None:
         assert isinstance(node, facts.Call)
         written_out = all(isinstance(key, facts.Constant) for key in node.args)
         require(written_out or _is_own(draft, spot, query) or _names_model(draft, spot.site, query))
+        sorting.check_not_regrouped(draft.evidence, spot, query)
         _add_items(draft, spot, node.args[-1], keys(spot, added))
 
 
@@ -127,7 +133,8 @@ def mended_seek(evidence: Evidence, query: Query, fault: Fault) -> Fix:
         require(given is not None and fault.site.holds(given))
         value = draft.at(given)
         require(not any(isinstance(node, facts.Call | facts.Walrus) for node in walk([value.node])))
-        draft.replace(spot, f"{spelled.bound(value, fault.leading.op)} & ({spot.text})")
+        whole = spot.text if isinstance(spot.node, facts.Call) else f"({spot.text})"
+        draft.replace(spot, f"{spelled.bound(value, fault.leading.op)} & {whole}")
 
     message = "Compare row values" if fault.kind == "tuples" else "Add a bound on the first column"
     return attempt(evidence, "unsafe", message, build) or seeks.seek(evidence, query)

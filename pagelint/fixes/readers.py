@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
-from pagelint.fixes import measuring, spots, tracing, variables
+from pagelint.fixes import declarations, numbers, spots, tracing, variables
 from pagelint.fixes.cases import Case
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.syntax import path_of
-from pagelint.project.symbols import ClassInfo, Site, keyword, last_name
+from pagelint.project.symbols import ClassInfo, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
 
@@ -19,7 +22,7 @@ Path = tuple[str, ...]
 
 @dataclass
 class Reader:
-    # What gives the number: an expression, a field's declaration, or a name in `Meta.fields`.
+    # What gives the number: an expression, a field's declaration, or a name in a list of fields.
     spot: Spot
     # The row's variable; "" in a declaration.
     row: str = ""
@@ -30,69 +33,120 @@ class Reader:
     bound: dict[str, Path] = field(default_factory=dict)
     # Where there is no such call: the attributes that lead from the row to the number.
     path: Path = ()
+    # The calls and includes from the loop to the count, and how many of them precede `spot`.
+    way: list[Spot] = field(default_factory=list)
+    depth: int = 0
+    # Assignments that only serve the count: those that hold its result, and those that build it.
+    carriers: list[Spot] = field(default_factory=list)
+    builders: list[Spot] = field(default_factory=list)
+
+    @property
+    def in_helper(self) -> bool:
+        """Whether it is in a function that other code may call with any row."""
+        return self.depth > 0 and self.spot.site.path.endswith(".py")
+
+    @property
+    def forgives(self) -> bool:
+        """Whether a null on the way to the count gives nothing, where Python would raise."""
+        return not self.row or not self.spot.site.path.endswith(".py")
+
+    @property
+    def ready(self) -> str:
+        """The `n` of `row.n if hasattr(row, "n") else ...`, if that is what it stands in."""
+        choice = self.spot.parent
+        if choice is None or not isinstance(choice.node, facts.Conditional):
+            return ""
+        row, _, name = path_of(choice.node.then).partition(".")
+        test = choice.text_of(choice.node.test).replace("'", '"')
+        is_else = choice.node.otherwise is self.spot.node and row == self.row
+        return name if is_else and test == f'hasattr({row}, "{name}")' else ""
 
     def read(self, draft: Draft, attribute: str, or_count: bool = False) -> None:
         """Take the row's attribute; with `or_count`, only from a row that has it."""
         spot, code = self.spot, f"{self.row}.{attribute}"
-        if or_count:
-            require(self.row and spot.site.path.endswith(".py"))
-            test = f"hasattr({self.row}, {draft.string(spot, attribute)})"
-            code = f"{code} if {test} else {spot.text}"
-            if len(spot.indent + code) > 80 and spot.parent and spot.parent.block:
-                lines = code.replace(" if hasattr", "\n    if hasattr", 1)
-                lines = lines.replace(f"{test} else", f"{test}\n    else", 1)
-                code = f"(\n    {lines}\n)".replace("\n", f"\n{spot.indent}")
-        if not self.row:
-            self._declare(draft, attribute)
-        elif spot.site.path.endswith(".py"):
-            draft.replace(spot, code)
-        else:
-            draft.edit(spot.site, code)
-
-    def _declare(self, draft: Draft, attribute: str) -> None:
-        spot, node = self.spot, self.spot.node
-        source = f"source={draft.string(spot, attribute)}"
-        if isinstance(node, facts.Constant):
-            meta = spot.statement.parent
-            require(meta and isinstance(meta.node, facts.Class) and meta.node.name == "Meta")
-            kind = draft.library(spot, "ReadOnlyField", "rest_framework.serializers")
-            draft.insert_before(meta, f"{node.value} = {kind}({source})\n")
+        if self.ready == attribute:
             return
-        assert isinstance(node, facts.Assign) and isinstance(node.value, facts.Call)
-        call = spot.child(node.value)
-        others = [*node.value.args, *(k for k in node.value.keywords if k.name != "source")]
-        given = [spot.text_of(other) for other in others]
-        # The framework refuses a source that only repeats the field's name.
-        wanted = [] if last_name(node.targets[0]) == attribute else [source]
-        old = next((k for k in node.value.keywords if k.name == "source"), None)
-        if old and wanted:
-            draft.edit(spot.module.site(old), source)
+        if not self.row:
+            declarations.read(draft, self, attribute, or_count)
+        elif not spot.site.path.endswith(".py"):
+            require(not or_count)
+            draft.edit(spot.site, code)
+        elif or_count:
+            require(not self.carriers)
+            is_whole = spot.parent is not None and spot.parent.block is not None
+            margin = spot.indent if is_whole else None
+            draft.replace(
+                spot, declarations.either(draft, spot, self.row, attribute, spot.text, margin)
+            )
         else:
-            require(not node.value.args)
-            draft.replace(call, f"{spot.text_of(node.value.func)}({', '.join(wanted + given)})")
+            self.put(draft, code)
+
+    def put(self, draft: Draft, code: str) -> None:
+        """Put a Python expression in the count's place."""
+        draft.replace(self.spot, code)
+        for value in self.carriers:
+            draft.remove_statement(value)
+        # A query that is built and never run does no harm.
+        with suppress(Unfixable):
+            for value in self.builders:
+                draft.remove_statement(value)
 
 
 def reader_of(case: Case[Any]) -> Reader:
     """Raises `Unfixable` unless the site gives the count of the loop's own row, and no more."""
+    reader = next(readers_of(case))
+    require(not reader.depth)
+    return reader
+
+
+def readers_of(case: Case[Any]) -> Iterator[Reader]:
+    """Each expression between the loop and the count whose value is the number, outermost first.
+
+    Raises `Unfixable` if there is none.
+    """
     event, index = case.event, case.evidence.index
     steps = event.chain[-event.in_loop :]
-    require(len(steps) <= 2 and event.loop is not None)
+    require(event.loop is not None)
     require(all(seen.event.chain[-seen.event.in_loop :] == steps for seen in case.group))
-    if not case.site.path.endswith(".py"):
-        spot = spots.find_in_template(index, case.site)
-        reader = Reader(spot, _template_row(case, spot))
-    elif (spot := spots.find(index, case.site)).functions or _is_plain_loop(case):
-        spot = measuring.unwrapped(spot) if len(steps) == 1 else _awaited(spot)
-        reader = Reader(spot, *_python_row(case, spot))
+    way = [
+        (spots.find if site.path.endswith(".py") else spots.find_in_template)(index, site)
+        for site in steps
+    ]
+    first = _at_site(case, way[0])
+    # What each step's variables stand for. A declaration has one with no name.
+    bounds: list[dict[str, Path]] = [{first.row: first.path}]
+    for outer, inner in pairwise(way):
+        bounds.append(_entered(outer, bounds[-1], inner))
+    last = replace(first, way=way, bound=bounds[-1], count=way[-1], path=())
+    if way[-1].site.path.endswith(".py") and (first.row or len(way) > 1):
+        number = numbers.number_of(way[-1], case.query.orm)
+        builders = list(numbers.builders(way[-1]))
+        last = replace(last, spot=number.spot, carriers=number.carriers, builders=builders)
+    elif getattr(way[-1].module, "language", "") == "jinja":
+        last = replace(last, spot=way[-1])
     else:
-        reader = _declared(case, spot)
-    if len(steps) == 2:
-        _enter(case, reader, steps[1])
-    elif reader.row and getattr(spot.module, "language", "") != "django":
-        reader.count, reader.bound = spot, {reader.row: ()}
-    elif reader.row:
-        reader.path = row_path(spot.node, {reader.row: ()}) or ()
-    return reader
+        path = row_path(way[-1].node, bounds[-1]) if first.row else first.path
+        last = replace(last, spot=way[-1], count=None, path=path or ())
+    found = [replace(last, depth=len(way) - 1)]
+    while (inner_reader := found[0]).depth and _is_all_it_does(inner_reader):
+        depth = inner_reader.depth - 1
+        spot = numbers.awaited(way[depth])
+        if inner_reader.spot.functions[0].is_async and spot is way[depth]:
+            break
+        found.insert(0, replace(last, spot=spot, depth=depth, carriers=[], builders=[]))
+    for reader in found[1:] if found[0].depth == 0 else found:
+        reader.row = next((name for name, path in bounds[reader.depth].items() if not path), "")
+    found = [reader for reader in found if reader.row or not reader.depth]
+    require(found)
+    return iter(found)
+
+
+def _at_site(case: Case[Any], spot: Spot) -> Reader:
+    if not spot.site.path.endswith(".py"):
+        return Reader(spot, _template_row(case, spot))
+    if spot.functions or _is_plain_loop(case):
+        return Reader(spot, *_python_row(case, spot))
+    return _declared(case, spot)
 
 
 def row_path(node: facts.Node, bound: dict[str, Path]) -> Path | None:
@@ -103,10 +157,6 @@ def row_path(node: facts.Node, bound: dict[str, Path]) -> Path | None:
 
 def _is_plain_loop(case: Case[Any]) -> bool:
     return all(seen.event.loop and seen.event.loop.kind == "loop" for seen in case.group)
-
-
-def _awaited(spot: Spot) -> Spot:
-    return spot.parent if spot.parent and isinstance(spot.parent.node, facts.Await) else spot
 
 
 def loop_around(case: Case[Any], spot: Spot) -> Spot:
@@ -165,13 +215,22 @@ def _template_row(case: Case[Any], spot: Spot) -> str:
     for node in walk(loop.node.body, bodies=True):
         targets = [getattr(node, "target", None), *getattr(node, "targets", ())]
         names = [path_of(t) if isinstance(t, facts.Node) else t for t in targets]
-        require(row not in (*names, *(k.name for k in getattr(node, "bindings", ()))))
+        bindings = () if node is spot.node else getattr(node, "bindings", ())
+        require(row not in (*names, *(k.name for k in bindings)))
     return row
 
 
 def _declared(case: Case[Any], spot: Spot) -> Reader:
-    require(all(seen.event.loop and seen.event.loop.kind == "serializer" for seen in case.group))
     node, index = spot.node, case.evidence.index
+    kinds = {seen.event.loop and seen.event.loop.kind for seen in case.group}
+    if (
+        kinds == {"admin"}
+        and isinstance(node, facts.Constant)
+        and declarations.is_admin_column(spot)
+    ):
+        path = tuple(str(node.value).split("__"))
+        return Reader(spot, "", tracing.class_of(case.evidence, spot), path=path)
+    require(kinds == {"serializer"})
     if isinstance(node, facts.Constant) and (meta := spot.statement.parent) and meta.parent:
         return Reader(
             spot, "", tracing.class_of(case.evidence, meta.parent), path=(str(node.value),)
@@ -185,26 +244,46 @@ def _declared(case: Case[Any], spot: Spot) -> Reader:
     return Reader(spot, "", owner, path=tuple(str(source).split(".")))
 
 
-def _enter(case: Case[Any], reader: Reader, site: Site) -> None:
-    """Go into a property or helper that does nothing but return the count."""
-    count = measuring.unwrapped(spots.find(case.evidence.index, site))
-    require(len(count.functions) == 1)
-    function, statement = count.functions[0], count.statement.node
-    require(function.body.get() == (statement,) and getattr(statement, "value", None) is count.node)
-    require(all(last_name(node).endswith(("property", "method")) for node in function.decorators))
+def _entered(call: Spot, own: dict[str, Path], inner: Spot) -> dict[str, Path]:
+    """What the variables around `inner` stand for, when the call or include leads there."""
+    node = numbers.unawaited(call).node
+    if isinstance(node, facts.Include):
+        given = {k.name: row_path(k.value, own) for k in node.bindings if k.name}
+        known = given if node.only else given | {n: p for n, p in own.items() if n not in given}
+        require(not inner.site.path.endswith(".py") and not inner.functions)
+        return {
+            name: path
+            for name, path in known.items()
+            if path is not None and not variables.is_bound(inner.module, name)
+        }
+    require(len(inner.functions) == 1 and inner.site.path.endswith(".py"))
+    function, bound = inner.functions[0], {}
+    require(all(last_name(one).endswith(("property", "method")) for one in function.decorators))
     names = [parameter.name for parameter in function.parameters]
-    node = reader.spot.node.value if isinstance(reader.spot.node, facts.Await) else reader.spot.node
-    own: dict[str, Path] = {reader.row: ()} if reader.row else {}
-    if isinstance(node, facts.Call):
+    if isinstance(node, facts.Call) and "" not in own:
         require(all(path_of(given) for given in (*node.args, *(k.value for k in node.keywords))))
         listed = names[1:] if names[:1] in (["self"], ["cls"]) else names
         pairs = [*zip(listed, node.args, strict=False), *((k.name, k.value) for k in node.keywords)]
-        for name, given in pairs:
-            if name and (path := row_path(given, own)) is not None:
-                reader.bound[name] = path
+        for name, value in pairs:
+            if name and (path := row_path(value, own)) is not None:
+                bound[name] = path
         node = node.func
-    path = row_path(node, own) if reader.row else reader.path
+    path = own[""] if "" in own else row_path(node, own)
     require((path[-1] if path else last_name(node)) == function.name)
     if path and names:
-        reader.bound[names[0]] = path[:-1]
-    reader.count, reader.path = count, ()
+        bound[names[0]] = path[:-1]
+    require(all(len(variables.mentions(inner, name)[1]) == 1 for name in bound))
+    return bound
+
+
+def _is_all_it_does(reader: Reader) -> bool:
+    """Whether the function around the reader does nothing but return the number."""
+    spot = reader.spot
+    if not spot.site.path.endswith(".py"):
+        return False
+    *others, last = spot.functions[0].body.get()
+    spent = [value.statement.node for value in (*reader.carriers, *reader.builders)]
+    if not isinstance(last, facts.Exit) or last.kind != "return" or last.value is None:
+        return False
+    is_number = spot.text_of(last.value) in (spot.text, f"{spot.text} or 0", f"int({spot.text})")
+    return is_number and spot.statement.node is last and all(node in spent for node in others)

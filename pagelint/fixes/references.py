@@ -87,7 +87,7 @@ def are_all_callers_seen(evidence: Evidence, function: str, group: Iterable[Seen
     steps = {site for seen in group for site in seen.event.chain}
     try:
         return all(
-            spot.parent is not None and spot.parent.site in steps
+            spot.site in steps or (spot.parent is not None and spot.parent.site in steps)
             for spot in uses(evidence, function)
             if not isinstance(spot.node, facts.Constant)
         )

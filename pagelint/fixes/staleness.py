@@ -6,12 +6,12 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from pagelint.fixes import readers, spots, variables
+from pagelint.fixes import numbers, readers, spots, variables
 from pagelint.fixes.cases import Case
 from pagelint.fixes.draft import require
 from pagelint.fixes.spots import Unfixable
 from pagelint.flow.reads import Count
-from pagelint.flow.writes import Write
+from pagelint.flow.writes import Change, Write
 from pagelint.project.symbols import ClassInfo, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
@@ -37,6 +37,23 @@ def check_unwritten(case: Case[Any], model: str) -> None:
         if not any(_may_write(spot, model, case) for spot in variables.below(loop)):
             return
     require(not case.site.path.endswith(".py"))
+
+
+def check_helpers(case: Case[Count], reader: readers.Reader) -> None:
+    """Nothing on the way to the count may change what it takes from the row, or what it counts."""
+    scopes = [variables.function_of(spot) for spot in reader.way if spot.functions]
+    inside = [spot for scope in scopes for spot in variables.below(scope)]
+    ends = [*reader.way, *(numbers.builders(reader.count) if reader.count else ())]
+    words = (word for spot in ends for word in re.findall(r"\.(\w+)", spot.text))
+    said = {word.removesuffix("_id") for word in words} - {"count"}
+    for spot in inside:
+        if isinstance(spot.node, facts.Attribute) and variables.binder(spot):
+            require(spot.node.name.removesuffix("_id") not in said)
+    if reader.in_helper:
+        # A recount would store a number that is as old as the list.
+        events = (event for seen in case.group for event in seen.trace.events)
+        require(not any(isinstance(event.action, Write | Change) for event in events))
+        require(not any(_may_write(spot, case.query.model, case) for spot in inside))
 
 
 def check_single_rows(case: Case[Count], views: list[ClassInfo]) -> None:

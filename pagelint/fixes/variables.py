@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pagelint.fixes.spots import Spot, Unfixable
+from pagelint.project.symbols import ModuleInfo, last_name
 from pagelint.source import facts
-from pagelint.source.walk import children
+from pagelint.source.walk import children, walk
 
 
 def below(spot: Spot) -> Iterator[Spot]:
@@ -50,6 +51,19 @@ def mentions(spot: Spot, name: str) -> tuple[list[Spot], list[Spot]]:
         elif isinstance(node, facts.Parameter | facts.Import):
             binders += [inner] if name == getattr(node, "binds", getattr(node, "name", "")) else []
     return reads, binders
+
+
+def is_bound(template: ModuleInfo, name: str) -> bool:
+    """Whether a template gives the name a value of its own, anywhere."""
+    for node in walk(template.body, bodies=True):
+        targets = [getattr(node, "target", None), *getattr(node, "targets", ())]
+        bound = [
+            last_name(inner) for t in targets if isinstance(t, facts.Node) for inner in walk([t])
+        ]
+        bound += [keyword.name for keyword in getattr(node, "bindings", ())]
+        if name in (*bound, *targets) or (isinstance(node, facts.Parameter) and node.name == name):
+            return True
+    return False
 
 
 def assigned(bound: Spot) -> Spot:

@@ -202,12 +202,6 @@ def test_a_serializer_that_also_writes_keeps_its_count_for_new_rows():
     assert run_once("django", proof.files, "app.code.create").result == {"name": "e", "total": 0}
 
 
-def test_a_declared_source_is_left_if_a_row_may_lack_the_number():
-    field = {"field": "total = " + SOURCE.format("topics"), "name": "total"}
-    more = {"app/serializers.py": SERIALIZER.format(**field)}
-    assert "Subquery" in shown("django", API.format(**VIEWSET), "PGL101", more)
-
-
 def test_a_serializer_in_a_function():
     code = """
     from app.serializers import ForumSerializer

@@ -220,3 +220,53 @@ def test_no_order_is_put_where_other_queries_would_get_it(orm, code):
     assert [finding.fix.level for finding in fix(project(orm, code), "PGL203").findings] == [
         "shown"
     ]
+
+
+@pytest.mark.parametrize("start", [0, 7])
+def test_the_order_reaches_the_page_by_every_branch(start):
+    body = """posts = Post.objects.order_by()
+if start:
+    posts = posts.filter(score__gte=0)
+else:
+    posts = posts.filter(topic__gte=0)
+return [post.id for post in posts[start : start + 7]]"""
+    proof = proven("django", main("django", "start", body), "PGL203", start)
+    assert "ORDER BY" in proof.after.sql[0]
+    assert proof.after.result == ids("id")[start : start + 7]
+
+
+@pytest.mark.parametrize(
+    ("orm", "posts", "other", "page"),
+    [
+        (
+            "django",
+            "Post.objects.all()",
+            "sorted(posts.values_list('score').distinct())",
+            "posts[start : start + 7]",
+        ),
+        (
+            "sqlalchemy",
+            "session.query(Post)",
+            "posts.with_entities(func.count(Post.id)).scalar()",
+            "posts.offset(start).limit(7)",
+        ),
+    ],
+)
+def test_other_uses_of_the_query_get_no_order(orm, posts, other, page):
+    body = f"posts = {posts}\nreturn {other}, [post.id for post in {page}]"
+    proof = proven(orm, main(orm, "start", body), "PGL203", 7)
+    assert proof.after.result == (proof.before.result[0], ids("id")[7:14])
+    assert ["ORDER BY" in sql for sql in proof.after.sql] == [False, True]
+
+
+def test_no_key_joins_an_order_that_another_use_groups_by():
+    body = """posts = Post.objects.order_by("score")
+return list(posts.values_list("score").distinct()), posts[start : start + 7]"""
+    (finding,) = fix(project("django", main("django", "start", body)), "PGL203").findings
+    assert finding.fix.level == "shown"
+
+
+def test_a_cleared_order_is_filled_in():
+    body = "return [post.id for post in Post.objects.order_by()[start : start + 7]]"
+    proof = proven("django", main("django", "start", body), "PGL203", 7)
+    assert 'Post.objects.order_by("id")[' in proof.files["app/code.py"].replace("'", '"')

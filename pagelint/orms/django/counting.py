@@ -45,7 +45,8 @@ class DjangoCounting(Counting):
 
     def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
         require(all(query.shape == "rows" for query in feeds.queries))
-        name = listing.attribute_name(case, reader, feeds)
+        or_count = listing.check_reach(reader, feeds)
+        name = listing.attribute_name(case, reader, feeds, or_count)
 
         def annotation(place: Spot, is_early: bool) -> str:
             require(not is_early or subqueries.has_plain_managers(case, case.query.model))
@@ -55,7 +56,7 @@ class DjangoCounting(Counting):
             value = subqueries.counted(words, rows, case.query.distinct == "rows")
             return call(".annotate", f"{name}={value}")
 
-        reader.read(draft, name, or_count=listing.check_reach(reader, feeds))
+        reader.read(draft, name, or_count)
         for anchor in feeds.anchors:
             draft.append(anchor, annotation(anchor, not anchor.functions))
         for view in feeds.views:
@@ -151,16 +152,12 @@ def _extend_view(draft: Draft, feeds: Feeds, view: ClassInfo, trailer: Trailer) 
                 pass  # what can't run on import goes in a method
     body = view.node.body.get()
     require(body)
-    is_admin = any(name.endswith("Admin") for name in evidence.index.library_bases(view))
+    is_admin = any(loop.kind == "admin" for loop in feeds.loops)
     given = "request" if is_admin else ""
     added = trailer(cls.child(body[0]), False).replace("\n", "\n    ")
     method = f"def get_queryset(self{', ' * is_admin}{given}):\n"
     method += f"    return super().get_queryset({given}){added}"
-    first = next((n for n, node in enumerate(body) if spots.is_definition(node)), len(body))
-    if first:
-        draft.insert_after(cls.child(body[first - 1]), f"\n{method}")
-    else:
-        draft.insert_before(cls.child(body[0]), f"{method}\n")
+    draft.add_method(cls, method)
 
 
 def _alone(words: Sketch, aggregate: str) -> str:

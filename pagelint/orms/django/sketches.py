@@ -8,7 +8,7 @@ from typing import Any
 
 from pagelint.fixes import listing, spots
 from pagelint.fixes.cases import Case
-from pagelint.fixes.moving import Sketch, arguments_of
+from pagelint.fixes.moving import Sketch, arguments_of, conditions_in
 from pagelint.fixes.spots import Unfixable
 from pagelint.flow.query import ROW
 from pagelint.flow.reads import Count, Read
@@ -26,7 +26,7 @@ def counts(case: Case[Count]) -> str:
     if case.query.parent and case.query.parent.relation and not rows.key:
         return _annotated(words, name, _through_parent(words))
     correlations = "".join(rows.lines).count("OuterRef(")
-    if not correlations or not case.evidence.schema[case.query.model].name:
+    if not correlations or not _is_spelled_out(case, correlations):
         words = Sketch(case)
         note = f"# `counted`: the query of `{listing.one_line(case)}`,\n"
         note += "# with an OuterRef for each thing that it takes from the row.\n"
@@ -40,6 +40,16 @@ def counts(case: Case[Count]) -> str:
         note = f"# Once, for the keys of all rows; then read {name}s.get(key, 0)."
         return _code(words, note, call(f"{name}s = dict", chain(lines)))
     return _annotated(words, name, subqueries.counted(words, rows, case.query.distinct == "rows"))
+
+
+def _is_spelled_out(case: Case[Count], correlations: int) -> bool:
+    """Whether the conditions alone say the query, and the row's part in each is known."""
+    query = case.query
+    computed = {annotation.name for annotation in query.annotations}
+    if any(one.column in computed for one in conditions_in(query.filters)):
+        return False
+    is_known = correlations == 1 or listing.is_over_rows(case)
+    return is_known and bool(case.evidence.schema[query.model].name)
 
 
 def reads(case: Case[Read]) -> str:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from textwrap import indent
 from typing import Any
 
+from pagelint.fixes import numbers
 from pagelint.fixes.cases import Case
 from pagelint.fixes.draft import require
 from pagelint.fixes.moving import Move, Sketch, arguments_of, conditions_in
@@ -15,10 +17,10 @@ from pagelint.flow.query import ROW, Condition
 from pagelint.orms.django import managers
 from pagelint.project.schema import Relation
 from pagelint.project.symbols import last_name
-from pagelint.source import facts
 
 MODELS = "django.db.models"
 _IDLE = ("all", "order_by", "select_related", "prefetch_related", "only", "defer", "distinct")
+_ONE_WAY = re.compile(r"symmetrical\s*=\s*False")
 
 
 @dataclass
@@ -131,12 +133,10 @@ def moved(words: Move, model: str) -> Rows:
     require(not query.inner and not any(one.function for one in query.annotations))
     require(query.distinct != "on" and query.shape == "rows")
     calls: list[tuple[str, list[Spot]]] = []
-    start, path = reader.count, reader.path
-    while start and isinstance(start.node, facts.Await):
-        start = start.child(start.node.value)
+    start, path = reader.count and numbers.unawaited(reader.count), reader.path
     while start and (method := start.method_call):
         calls.insert(0, (method[1], arguments_of(start)))
-        start = method[0]
+        start = numbers.written_out(method[0])
     if relation is not None:
         path = (row_path(start.node, reader.bound) or ()) if start else path
         require(relation.name in path)
@@ -148,7 +148,11 @@ def moved(words: Move, model: str) -> Rows:
             and _end_of(case, model, steps)
             == schema[relation.target].relations[str(relation.back)].target
         )
-        require(not relation.many or relation.key or relation.target != model)
+        # The way back of a symmetrical relation is hidden, whatever it is called.
+        ends = (relation, schema[relation.target].relations[str(relation.back)])
+        for said in (words.evidence.text(end.site) for end in ends if end.site and not end.key):
+            require(not re.search(r"['\"]self['\"]|symmetrical", said) or _ONE_WAY.search(said))
+        require(not reader.forgives or not _may_be_null(case, model, steps))
         lines = [default_manager(words, query.model), f".filter({key}={_outer(words, steps)})"]
     elif start and start.site == query.origin and (condition := row_key(case)):
         key = condition.column.replace(".", "__")
@@ -177,6 +181,11 @@ def _end_of(case: Case[Any], model: str, steps: Path) -> str:
             raise Unfixable
         model = field.target
     return model
+
+
+def _may_be_null(case: Case[Any], model: str, steps: Path) -> bool:
+    owners = (case.evidence.schema[_end_of(case, model, steps[:at])] for at in range(len(steps)))
+    return any(owner.fields[name].null for owner, name in zip(owners, steps, strict=True))
 
 
 def _checked_outer(words: Move, model: str, path: Path) -> str:

@@ -23,7 +23,8 @@ def select_count(draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) 
         require(query.shape == "rows" and not query.group and child not in query.joins)
     cls = case.evidence.index.find_class(child)
     require(cls and case.evidence.index.member(cls, "select") is None)
-    name = listing.attribute_name(case, reader, feeds)
+    or_count = listing.check_reach(reader, feeds)
+    name = listing.attribute_name(case, reader, feeds, or_count)
     for anchor in feeds.anchors:
         words = Move(case, draft, reader, anchor)
         fn, sql = words.library("fn", "peewee"), words.library("SQL", "peewee")
@@ -33,7 +34,7 @@ def select_count(draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) 
             f".alias({words.string(name)})",
         )
         draft.append(anchor, ".select_extend(\n    " + "\n    ".join(lines) + "\n)")
-    reader.read(draft, name, listing.check_reach(reader, feeds))
+    reader.read(draft, name, or_count)
 
 
 def _conditions(words: Move, reader: Reader, parent: str) -> list[str]:

@@ -228,7 +228,9 @@ def _uncounted(case: Case[Count], statement: Spot) -> str:
         # A count of a column passes over nulls, which an outer join gives even for a key.
         field = case.evidence.schema[case.query.model].fields.get(column.name)
         is_own = last_name(column.value) == case.evidence.schema[case.query.model].name
-        require(field and field.primary and is_own and "outer" not in statement.text)
+        require(
+            field and (field.primary or not field.null) and is_own and "outer" not in statement.text
+        )
         selected = statement.text_of(column)
     else:
         require(column is None or isinstance(column, facts.Constant))

@@ -21,7 +21,7 @@ _KEEPING_COLUMNS = ("all", "fetchall", "list", "execute", "scalars", "exec")
 
 
 def select_count(draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
-    require(not feeds.views and reader.row)
+    require(not feeds.views and reader.row and not reader.in_helper)
     require(all(not query.group and query.style != "collection" for query in feeds.queries))
     if _is_local(case, reader, feeds):
         _as_column(draft, case, reader, feeds)
@@ -60,7 +60,7 @@ def _as_column(draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) ->
         require(query.columns[:1] == (feeds.model,) or query.shape == "rows")
         require((len(query.columns) or 1) == width)
     draft.edit(Site(target.site.path, last.end, last.end), f", {name}")
-    draft.replace(reader.spot, name)
+    reader.put(draft, name)
     for anchor in feeds.anchors:
         lines = subqueries.moved(Move(case, draft, reader, anchor), feeds.model)
         draft.append(anchor, call(".add_columns", lines))

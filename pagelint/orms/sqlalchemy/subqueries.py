@@ -6,7 +6,7 @@ import re
 from textwrap import indent
 from typing import Any
 
-from pagelint.fixes import listing, variables
+from pagelint.fixes import listing, numbers, variables
 from pagelint.fixes.cases import Case
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.figures import near
@@ -15,8 +15,9 @@ from pagelint.fixes.readers import Path, row_path
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.query import ROW
 from pagelint.flow.reads import Count, Read
+from pagelint.flow.syntax import path_of
 from pagelint.orms.sqlalchemy.words import session_near, word
-from pagelint.project.schema import Model, Relation
+from pagelint.project.schema import Field, Model, Relation
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 
@@ -67,26 +68,44 @@ def _criteria(words: Sketch, outer: str, calls: list[Spot]) -> list[str]:
     found = []
     for given in (one for spot in calls for one in arguments_of(spot)):
         node = given.node
+        if key := _key_to_row(words, outer, given):
+            found.append(f"{words.model(child.key)}.{key} == {column((_key(parent),))}")
+            continue
         if not isinstance(node, facts.Keyword) or node.name is None:
             require(not isinstance(node, facts.Keyword) or not isinstance(words, Move))
             found.append(words.say(given, column))
             continue
-        relation, value = child.relations.get(node.name), given.child(node.value)
-        if (
-            relation
-            and relation.key
-            and relation.target == outer
-            and type(value.node) is facts.Name
-        ):
-            require(not isinstance(words, Move) or words.reader.bound.get(value.text) == ())
-            found.append(f"{words.model(child.key)}.{relation.key} == {column((_key(parent),))}")
-            continue
-        text = words.say(value, column)
+        text = words.say(given.child(node.value), column)
         is_simple = re.fullmatch(r"[\w.]+|'[^']*'|\"[^\"]*\"", text)
         test = f" == {text}" if is_simple else f" == ({text})"
         test = f".is_({text})" if text in ("None", "True", "False") else test
         found.append(f"{words.model(child.key)}.{node.name}{test}")
     return found
+
+
+def _key_to_row(words: Sketch, outer: str, given: Spot) -> str:
+    """For `Child.parent == row` and `parent=row`: the foreign key that they compare."""
+    node, child = given.node, words.evidence.schema[words.case.query.model]
+    if isinstance(node, facts.Keyword):
+        name, value = node.name or "", node.value
+    elif isinstance(node, facts.Compare) and node.ops == ("==",):
+        name, value = path_of(node.operands[0]).removeprefix(f"{child.name}."), node.operands[1]
+    else:
+        return ""
+    relation = child.relations.get(name)
+    if not (relation and relation.key and relation.target == outer and type(value) is facts.Name):
+        return ""
+    if isinstance(words, Move):
+        require(words.reader.bound.get(value.id) == () and not relation.conditional)
+        _check_points_at_key(words, outer, child.fields.get(relation.key))
+    return relation.key
+
+
+def _check_points_at_key(words: Move, outer: str, field: Field | None) -> None:
+    """A foreign key may point at another column than the primary key."""
+    model = words.evidence.schema[outer]
+    said = words.evidence.text(field.site) if field and field.site else ""
+    require(len(model.primary_key) == 1 and re.search(rf"\.{_key(model)}\b", said))
 
 
 def moved(words: Move, outer: str) -> list[str]:
@@ -96,17 +115,19 @@ def moved(words: Move, outer: str) -> list[str]:
     require(reader.count and not query.distinct and not query.custom and child.key != outer)
     assert reader.count is not None
     require(not any("aliased(" in spot.source for spot in (reader.count, words.place)))
+    said = "".join(spot.text for spot in (reader.count, *numbers.builders(reader.count)))
     for aggregate in query.annotations:
         require(aggregate.path in ("", f"{child.key}:{_key(child)}") and not aggregate.filtered)
-        require(aggregate.path or re.search(r"count\((\W{3})?\)", reader.count.text))
+        require(aggregate.path or re.search(r"count\((\W{3})?\)", said))
     start = next((s for s in variables.below(reader.count) if s.site == case.action.subject), None)
+    start = start and numbers.written_out(start)
     calls: list[Spot] = []
     while start and (method := start.method_call) and method[1] != "query":
         require(method[1] in (*_NARROWING, *_IDLE))
         calls[:0] = [start] if method[1] in _NARROWING else []
         if method[1] == "select":
             break
-        start = method[0]
+        start = numbers.written_out(method[0])
     if start is None:
         raise Unfixable
     sites = [condition.site for condition in query.filters if condition.site]
@@ -123,6 +144,7 @@ def moved(words: Move, outer: str) -> list[str]:
             c.column for c in query.filters if c.op == "=" and c.operand and c.operand.flags & ROW
         ]
     require(not any(":" in condition.column for condition in query.filters))
+    keys += [_key_to_row(words, outer, one) for spot in calls for one in arguments_of(spot)]
     require(any(key and is_indexed(child, key) for key in keys))
     return counted(words, outer, criteria)
 
@@ -131,9 +153,7 @@ def _belongs(words: Sketch, outer: str, relation: Relation) -> str:
     schema = words.evidence.schema
     key, field = _key(schema[outer]), schema[relation.target].fields.get(relation.key or "")
     if isinstance(words, Move):
-        # A foreign key may point at another column than the primary key.
-        said = words.evidence.text(field.site) if field and field.site else ""
-        require(len(schema[outer].primary_key) == 1 and re.search(rf"\.{key}\b", said))
+        _check_points_at_key(words, outer, field)
     if field is None:
         return f"{words.model(outer)}.{relation.name}.expression"
     return f"{words.model(relation.target)}.{field.name} == {words.model(outer)}.{key}"

@@ -1,0 +1,102 @@
+"""What else the code does with rows or their query, which a fix for one use must not upset."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.fixes import spots, tracing, variables
+from pagelint.fixes.spots import Spot
+from pagelint.project.symbols import Site, argument, last_name
+from pagelint.source import facts
+
+if TYPE_CHECKING:
+    from pagelint.evidence import Evidence
+
+# After these, one more column changes the result or is refused.
+RESHAPING = {"values", "values_list", "union", "intersection", "difference", "distinct"}
+RESHAPING |= {"update", "delete", "subquery", "with_entities", "with_only_columns", "raw"}
+_ADDING = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault"}
+_REMOVING = {"pop", "popleft", "popitem", "remove", "discard", "clear"}
+
+
+def holders(
+    evidence: Evidence, starts: list[Spot], model: str = "", deriving: Collection[str] = ()
+) -> Iterator[Spot]:
+    """These expressions, and the reads of the variables and parameters that they are given to.
+
+    A query is followed through the `deriving` methods.
+    """
+    pending, seen = list(starts), set[Site]()
+    while pending:
+        spot = pending.pop()
+        if spot.site in seen:
+            continue
+        seen.add(spot.site)
+        yield spot
+        while spot.parent and (outer := spot.parent.parent) and (call := outer.method_call):
+            if call[0].node is not spot.node or call[1] not in deriving:
+                break
+            spot = outer
+        pending += _receivers(evidence, spot, model) if spot.functions else []
+
+
+def _receivers(evidence: Evidence, spot: Spot, model: str) -> list[Spot]:
+    holder = spot.parent
+    if holder and isinstance(holder.node, facts.Keyword):
+        holder = holder.parent
+    node = holder.node if holder else None
+    if isinstance(node, facts.Assign) and node.value is spot.node:
+        names = [target.id for target in node.targets if isinstance(target, facts.Name)]
+        return [read for name in names for read in variables.mentions(spot, name)[0]]
+    if holder is None or not isinstance(node, facts.Call) or not spot.site.path.endswith(".py"):
+        return []
+    function = tracing.callee(evidence, holder, model)
+    if function is None or not (body := function.node.body.get()):
+        return []
+    named = [one.name for one in function.node.parameters if one.name not in ("self", "cls")]
+    given = [name for at, name in enumerate(named) if argument(node, at, name) is spot.node]
+    inside = spots.find(evidence.index, function.site).child(body[0])
+    return [read for name in given for read in variables.mentions(inside, name)[0]]
+
+
+def following(spot: Spot) -> Iterator[Spot]:
+    """For the `a` of `a.b()[1]`: `a.b`, `a.b()` and `a.b()[1]`."""
+    while spot.parent is not None:
+        outer = spot.parent.node
+        inner = outer.func if isinstance(outer, facts.Call) else getattr(outer, "value", None)
+        is_link = isinstance(outer, facts.Attribute | facts.Call | facts.Subscript)
+        if not is_link or inner is not spot.node:
+            return
+        spot = spot.parent
+        yield spot
+
+
+def methods_after(spot: Spot) -> list[str]:
+    return [link.node.name for link in following(spot) if isinstance(link.node, facts.Attribute)]
+
+
+def is_reshaped(spot: Spot) -> bool:
+    """Whether the chain that starts here goes on to something that one more column would upset."""
+    end = [spot, *following(spot)][-1]
+    is_combined = end.parent is not None and isinstance(end.parent.node, facts.Binary)
+    return is_combined or not RESHAPING.isdisjoint(methods_after(spot))
+
+
+def is_added_to(spot: Spot) -> bool:
+    """Whether the list or object that the expression gives gets something new."""
+    first = next(following(spot), None)
+    if spot.parent and isinstance(spot.parent.node, facts.AugAssign):
+        return spot.parent.node.target is spot.node
+    if first is None:
+        return False
+    if isinstance(first.node, facts.Subscript):
+        return variables.binder(first) is not None
+    return last_name(first.node) in _ADDING
+
+
+def is_changed(spot: Spot) -> bool:
+    """Whether the expression is assigned to, or what it gives is changed in place."""
+    if variables.binder(spot) is not None:
+        return True
+    return is_added_to(spot) or not _REMOVING.isdisjoint(methods_after(spot)[:1])
