@@ -43,7 +43,7 @@ RULE = Rule(
     why="""\
 The database sends every row, and the ORM builds an object for each, only for all but a page of
 them to be thrown away. It happens with `list(queryset)[a:b]`, `query.all()[a:b]`, a paginator that
-is given a list, and Peewee's `query[a:b]`, which sends no LIMIT.""",
+is given a list, `islice(queryset, n)`, and Peewee's `query[a:b]`, which sends no LIMIT.""",
     silent="""\
 - Lists that don't come from the database, prefetched relations, and chunks taken in a loop.
 - The first rows of a list that is also used whole, or that Python has filtered or sorted.

@@ -67,8 +67,8 @@ RULE = Rule(
 `c > x OR (c = x AND id > y)` is right, but PostgreSQL can't start an index scan from it, so it is
 as slow as OFFSET; `c >= x` beside it mends that. `(Model.c, Model.id) > (x, y)` is compared by
 Python, which makes it `c > x` in SQLAlchemy and false in Peewee. A seek on a column with ties and
-no tie-breaker, one that joins its comparisons with AND, or one on the key of rows that are sorted by
-something else, loses rows between pages.""",
+no tie-breaker, one that joins its comparisons with AND, or one on the key of rows that are sorted
+by something else, loses rows between pages.""",
     silent="""\
 - Row values (`tuple_`, `Tuple`), and an OR with a bound on its first column.
 - Seeks on a unique column.

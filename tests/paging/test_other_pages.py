@@ -3,7 +3,7 @@
 import pytest
 from live import running
 from marks import assert_marks, lint
-from paging_projects import project
+from paging_projects import ROWS, project
 
 TABLE = """
     import django_tables2 as tables
@@ -281,3 +281,29 @@ def test_sql_that_reads_no_table():
             conn.execute("SELECT * FROM other LIMIT 9 OFFSET ?", (start,))  # expect: PGL201
     """
     assert_marks(project("sql", code), "PGL201")
+
+
+def test_islice_loads_a_whole_queryset():
+    code = """
+        from itertools import islice
+
+        def main(start):
+            rows = Post.objects.order_by("id")
+            page = list(islice(rows, start, start + 5))  # expect: PGL204
+            return len(page), len(rows._result_cache)
+
+        def newest():
+            return list(islice(Post.objects.order_by("-id"), 5))  # expect: PGL204
+
+        def streamed():
+            return list(islice(Post.objects.iterator(), 5))
+
+        def limited():
+            return list(islice(Post.objects.all()[:50], 5))
+    """
+    files = project("django", code)
+    with running("django", files) as live:
+        live.run("app.seed.seed")
+        assert live.run("app.code.main", 5).result == (5, ROWS)
+    findings = assert_marks(files, "PGL2")
+    assert {finding.fix.level for finding in findings} == {"shown"}
