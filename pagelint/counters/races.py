@@ -32,9 +32,10 @@ def lost_updates(evidence: Evidence) -> dict[Site, list[Race]]:
     ledger = evidence.derived(Ledger)
     bumps = [seen for seen in ledger.in_context(Change) if _is_python_sum(evidence, seen.action)]
     locked = {seen: _is_locked(evidence, seen) for seen in bumps}
-    races = {s: _race(evidence, s) if not locked[s] and _is_stale(s) else None for s in bumps}
+    stale = {seen: _is_stale(evidence, seen) for seen in bumps}
+    races = {s: _race(evidence, s) if not locked[s] and stale[s] else None for s in bumps}
     # A far caller may reach the sum and have no depth left for the save; a nearer one sees both.
-    settled = {s.event.site for s in bumps if races[s] or locked[s] or not _is_stale(s)}
+    settled = {s.event.site for s in bumps if races[s] or locked[s] or not stale[s]}
     unsettled = {seen.event.site for seen in bumps} - settled
     for seen in ledger.all(Change):
         if seen.event.site in unsettled and _is_python_sum(evidence, seen.action):
@@ -51,6 +52,8 @@ def lost_updates(evidence: Evidence) -> dict[Site, list[Race]]:
 def _is_python_sum(evidence: Evidence, change: Change) -> bool:
     if change.how != "add" or change.atomic:
         return False
+    if any(one.op == "=" and one.column == change.field for one in change.filters):
+        return False  # it is only written if nobody has changed it meanwhile
     field = evidence.schema[change.model].fields.get(change.field)
     if is_denied(evidence, change.model, change.field) or words.is_ordinal(change.field):
         return False
@@ -63,15 +66,28 @@ def _is_python_sum(evidence: Evidence, change: Change) -> bool:
     )
 
 
-def _is_stale(seen: Seen[Change]) -> bool:
+def _is_stale(evidence: Evidence, seen: Seen[Change]) -> bool:
     """Whether the sum starts from what the database held a while ago."""
     change = seen.action
     for event in reversed(around(seen)[0]):
         if isinstance(event.action, Reload) and event.action.row == change.row:
             return True
-        if _replaces(event, seen):
+        if _replaces(event, seen) or _creates(evidence, event, seen):
             return False
     return bool(change.row) and not change.new
+
+
+def _creates(evidence: Evidence, event: Event[Any], seen: Seen[Change]) -> bool:
+    """Whether the event surely inserts the very row, which nobody else then knows of."""
+    write = event.action
+    if not isinstance(write, Write) or write.op != "insert" or write.skips or write.bulk:
+        return False
+    if write.model != seen.action.model or not set(event.guards) <= set(seen.event.guards):
+        return False
+    place = parting(event, seen.event)
+    made, used = event.chain[place], seen.event.chain[place]
+    body, name = body_at(evidence.index, made), seen.action.row.lstrip("~")
+    return body.name_given(made) == name and not body.assigns(name, made.end, used.start)
 
 
 def _is_locked(evidence: Evidence, seen: Seen[Change]) -> bool:

@@ -14,6 +14,7 @@ from pagelint.flow.writes import Change
 from pagelint.project.schema import FOREIGN, Field, Model
 from pagelint.project.symbols import Site, last_name
 from pagelint.source import facts
+from pagelint.source.walk import walk
 
 if TYPE_CHECKING:
     from pagelint.flow.frame import Frame
@@ -120,9 +121,10 @@ def _sum(frame: Frame, change: Change, term: Term) -> Change | None:
     for side in (0, 1) if term.name == "+" else (0,):
         other, site = term.args[1 - side], term.site_of(1 - side)
         for one in _unwrapped(term.args[side]):
-            atomic = _is_own_column(change, one)
-            if atomic or _is_own_value(frame, change, one, term.site_of(side)):
-                return bump(frame, replace(change, atomic=atomic), term.name, other, site)
+            if _is_own_column(change, one):
+                return bump(frame, replace(change, atomic=True), term.name, other, site)
+            if row := _own_row(frame, change, one, term.site_of(side)):
+                return bump(frame, replace(change, atomic=False, row=row), term.name, other, site)
     inner = classify(frame, change, term.args[0])
     if inner.how == "set":
         return None
@@ -137,11 +139,26 @@ def _is_own_column(change: Change, value: Value) -> bool:
     return name == change.field and (isinstance(value, Column) or change.model[:1] == FOREIGN)
 
 
-def _is_own_value(frame: Frame, change: Change, value: Value, site: Site | None) -> bool:
+def _own_row(frame: Frame, change: Change, value: Value, site: Site | None) -> str:
+    """The access path of the changed row, if the value was read from it."""
     if not isinstance(value, Cell) or (value.model, value.field) != (change.model, change.field):
-        return False
+        return ""
+    node = node_at(frame, site)
+    row = change.row or _fetched_alike(frame, change, defined(frame, node))
     # `new.number = last.number + 1` reads another row.
-    return bool(change.row) and reads_back(frame, node_at(frame, site), change)
+    return row if row and reads_back(frame, node, replace(change, row=row)) else ""
+
+
+def _fetched_alike(frame: Frame, change: Change, read: facts.Node | None) -> str:
+    """The name in `name.field`, if that row was fetched by the key that the statement filters."""
+    keys = frame.schema[change.model].primary_key
+    picks = [c.operand for c in change.filters if c.op == "=" and c.column in keys and c.operand]
+    key = path_of(node_at(frame, picks[0].site)) if picks else ""
+    if not key or not isinstance(read, facts.Attribute) or not isinstance(read.value, facts.Name):
+        return ""
+    fetch = defined(frame, read.value)
+    named = fetch is not None and any(path_of(node) == key for node in walk([fetch]))
+    return read.value.id if named else ""
 
 
 def reads_back(frame: Frame, node: facts.Node | None, change: Change) -> bool:

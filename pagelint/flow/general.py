@@ -39,11 +39,13 @@ from pagelint.flow.values import (
     unknown,
     with_attribute,
 )
+from pagelint.flow.writes import Change
 from pagelint.project.symbols import External
 from pagelint.source import facts
 
 _MARK = GENERAL | PARAM | UNSEEN
 _ANY = unknown(_MARK)
+_STEPS = (Const(1), Const(-1))
 # In characters. A shorter body costs less to follow again than to generalise.
 _LONG = 200
 _VERY_LONG = 2000
@@ -195,6 +197,8 @@ def specialise(
     real = _Real(flags & ~UNCAPPED, any(map(_has_loads, given.values())), summary.wrote)
     if flags & (UNCAPPED | STEP) and not summary.wrote and _may_be_number(summary.result):
         return None
+    if any(one in _STEPS for one in given.values()) and any(map(_adds_some, summary.events)):
+        return None
     try:
         events = tuple(filter(None, map(real.event, summary.events)))
         result = real.value(summary.result)
@@ -208,6 +212,11 @@ def specialise(
     return Summary(
         result, events, changed, summary.reached, summary.height, summary.cut, summary.wrote
     )
+
+
+def _adds_some(event: Event[Any]) -> bool:
+    """Whether it changes a figure by an amount that may be an argument."""
+    return type(event.action) is Change and event.action.how == "add" and not event.action.sign
 
 
 def _may_be_number(value: Value) -> bool:

@@ -209,6 +209,13 @@ def hook(
     recorded(frame, declared, site, lambda inner: calls.call(inner, function, call))
 
 
+def deferred(frame: Frame, function: Value, call: Call) -> None:
+    """A call that runs later, such as a task. Only its writes are this code's doing."""
+    first = len(frame.events)
+    calls.call(frame, function, call)
+    frame.events[first:] = [e for e in frame.events[first:] if isinstance(e.action, Writing)]
+
+
 def recorded(frame: Frame, declared: Hook, site: Site, run: Callable[[Frame], object]) -> None:
     """Declare a hook, such as a trigger, that writes what `run` emits on the frame it is given."""
     inner = Frame(frame.machine, frame.scope)

@@ -45,6 +45,12 @@ class Body:
         parts = [part for target in targets for part in getattr(target, "items", (target,))]
         return any(isinstance(part, facts.Name) and part.id == name for part in parts)
 
+    def name_given(self, site: Site) -> str:
+        """The name that the expression there is assigned to, if any."""
+        assignments = (node for node in self.nodes if isinstance(node, facts.Assign))
+        own = [node.targets[0] for node in assignments if node.value and node.value.end == site.end]
+        return own[0].id if own and isinstance(own[0], facts.Name) else ""
+
     def attributes_set(self, end: int) -> list[tuple[str, str]]:
         """The owner's last name and the attribute, for each assignment before that place."""
         targets = [t for node in self.nodes if isinstance(node, facts.Assign) for t in node.targets]

@@ -118,7 +118,11 @@ class Index:
             return External(f"{module}.{node.member}" if node.member else module)
         if node.member is None:
             return Package(stem)
-        return self.inside(Package(stem), node.member, importer=path)
+        found = self.inside(Package(stem), node.member, importer=path)
+        # A folder such as `alembic/` is only named after the library that it sets up.
+        if found == External(f"unresolved.{node.member}") and not node.level:
+            return found if "." in node.module else External(f"{node.module}.{node.member}")
+        return found
 
     def inside(self, package: Package, name: str, importer: str = "") -> Symbol | None:
         path = self.layout.file(package.stem)

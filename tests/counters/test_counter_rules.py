@@ -639,3 +639,104 @@ def test_bumps_on_every_save(test, every):
         super().save()
 """
     assert_marks(MODELS + override, "PGL308")
+
+
+def test_a_sum_written_by_a_statement_races_unless_it_compares_first():
+    code = """
+def by_key(pk):
+    topic = Topic.objects.get(pk=pk)
+    Topic.objects.filter(pk=pk).update(views=topic.views + 1)  # expect: PGL302
+
+def other_row(pk, other):
+    topic = Topic.objects.get(pk=other)
+    Topic.objects.filter(pk=pk).update(views=topic.views + 1)
+
+def compared(pk):
+    topic = Topic.objects.get(pk=pk)
+    return Topic.objects.filter(pk=topic.pk, views=topic.views).update(views=topic.views + 1)
+"""
+    check("PGL302", code)
+
+
+def test_nobody_races_for_a_row_that_was_just_created():
+    code = """
+def created(items):
+    topic = Topic.objects.create()
+    for item in items:
+        topic.views += 1
+    topic.save()
+
+def another(pk):
+    topic = Topic.objects.get(pk=pk)
+    fresh = Topic.objects.create()
+    topic.views += 1  # expect: PGL302
+    topic.save()
+
+def perhaps(pk):
+    topic = Topic.objects.filter(pk=pk).first()
+    if topic is None:
+        topic = Topic.objects.create()
+    topic.views += 1  # expect: PGL302
+    topic.save()
+"""
+    check("PGL302", code)
+
+
+def test_a_long_helper_is_given_the_step():
+    hooks = """
+def shift(post, step):
+    Topic.objects.filter(pk=post.topic_id).update(post_count=F("post_count") + step)
+    print("A long function is first followed with general arguments, in which 1 is any number.")
+    print("So it takes the real ones to see that the counter changes by one for each row.")
+
+@receiver(post_save, sender=Reply)
+def added(instance, created, **kwargs):
+    if created:
+        shift(instance, 1)
+
+@receiver(post_delete, sender=Reply)
+def removed(instance, **kwargs):
+    shift(instance, -1)
+"""
+    models = """
+class Topic(models.Model):
+    post_count = models.IntegerField(default=0)
+
+class Reply(models.Model):
+    topic = models.ForeignKey(Topic, models.CASCADE, related_name="replies")
+"""
+    code = "def size(topic: Topic):\n    return topic.replies.count()  # expect: PGL305\n"
+    check("PGL305", code, IMPORTS + models + hooks)
+
+
+@pytest.mark.parametrize("folder", ["alembic", "migrations"])
+def test_a_folder_named_alembic_does_not_hide_the_library(folder):
+    models = """
+from sqlalchemy import Column, ForeignKey, Integer, event, update
+from sqlalchemy.orm import declarative_base
+Base = declarative_base()
+
+class Team(Base):
+    __tablename__ = "team"
+    id = Column(Integer, primary_key=True)
+    member_count = Column(Integer, nullable=False, default=0)
+
+class Member(Base):
+    __tablename__ = "member"
+    id = Column(Integer, primary_key=True)
+    team_id = Column(ForeignKey("team.id"))
+
+@event.listens_for(Member, "after_insert")
+def joined(mapper, connection, target):
+    team = update(Team).where(Team.id == target.team_id)
+    connection.execute(team.values(member_count=Team.member_count + 1))
+"""
+    revision = """
+import sqlalchemy as sa
+from alembic import op
+
+def upgrade():
+    with op.batch_alter_table("team") as batch:
+        batch.add_column(sa.Column("member_count", sa.Integer()))  # expect: PGL306
+"""
+    assert_marks({"app/models.py": models, f"{folder}/versions/a.py": revision}, "PGL306")
