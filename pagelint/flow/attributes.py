@@ -56,7 +56,7 @@ def read(
         return rows.follow(frame, *guess, site)
     if isinstance(owner, Row) and frame.trying and rows.is_opaque(owner):
         frame.hedged = True
-    return unseen(owner.flags) if isinstance(owner, Instance) else unknown(flags_of(owner))
+    return unseen(owner.flags) if isinstance(owner, Instance | Row) else unknown(flags_of(owner))
 
 
 def own(

@@ -125,10 +125,11 @@ def _boolean(frame: Frame, node: facts.Boolean) -> Value:
     for index, part in enumerate(node.operands):
         first = len(frame.events)
         value = evaluate(frame, part)
-        if len(frame.events) > first and any(
-            memos.holds_rarely(frame, earlier, not stops_on) for earlier in node.operands[:index]
-        ):
-            frame.leaving.append((first, len(frame.events), "break"))
+        for earlier in node.operands[:index] if len(frame.events) > first else ():
+            if memos.holds_rarely(frame, earlier, not stops_on):
+                frame.leaving.append((first, len(frame.events), "break"))
+            elif stops_on and memos.is_fallback(frame, earlier, False, earlier):
+                frame.memoised(first)
         known = truth(value)
         if known == stops_on or part is node.operands[-1]:
             results.append(value)
@@ -151,7 +152,11 @@ def _conditional(frame: Frame, node: facts.Conditional) -> Value:
                 results.append((evaluate(frame, side), frozenset(frame.guards) - before))
                 return ""
 
+            first, other = len(frame.events), node.otherwise if outcome else node.then
             attempt(frame, run)
+            unsure = known is None and len(frame.events) > first
+            if unsure and memos.is_fallback(frame, node.test, outcome, other):
+                frame.memoised(first)
     if numbers.optionally_capped(frame, node.test, node.then):
         return numbers.capped(choose(results), UNKNOWN)
     return choose(results)

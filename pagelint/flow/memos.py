@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pagelint.flow.frame import Frame
 from pagelint.flow.query import ROW
 from pagelint.flow.syntax import path_of
-from pagelint.flow.values import Value, flags_of
+from pagelint.flow.values import NONE, Cell, Tally, Unknown, Value, flags_of, options
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.facts import Node
@@ -73,7 +73,7 @@ def _counts_turns(frame: Frame, node: Node) -> bool:
 
 
 def assigned_so_far(frame: Frame) -> dict[str, int]:
-    return dict(frame.versions) if frame.repetitions else frame.versions
+    return dict(frame.versions) if frame.repetitions or not frame.is_root else frame.versions
 
 
 def fills_memo(
@@ -91,6 +91,8 @@ def fills_memo(
     place, present = _asks_for(test)
     if not place or not body:
         return False
+    if present != outcome and _is_supplied(frame, place, versions):
+        return True
     if place.endswith("[]"):
         return present != outcome and any(_place(t) == place for t, _ in _stores(body))
     if not _lasts(frame, place, versions):
@@ -116,6 +118,7 @@ def note_answer(frame: Frame, test: Node, body: tuple[Node, ...]) -> None:
         return
     if (
         place.endswith("[]")
+        or _is_supplied(frame, place, frame.versions)
         or (_lasts(frame, place) and any(_place(t) == place for t, _ in _stores(whole)))
         or ("." not in place and _is_put_away(place, whole))
     ):
@@ -139,6 +142,28 @@ def keeps_own_value(frame: Frame, node: facts.Assign) -> bool:
     return fills_memo(frame, node.value.operands[0], False, (node,), frame.versions)
 
 
+def is_fallback(frame: Frame, test: Node, outcome: bool, answer: Node) -> bool:
+    """Whether, with that outcome, an expression only stands in for the ready `answer`."""
+    place, present = _asks_for(test)
+    given = _place(answer)
+    if not place or present == outcome or given.removesuffix("[]") != place.removesuffix("[]"):
+        return False
+    return given.endswith("[]") or _is_supplied(frame, place, frame.versions)
+
+
+def _is_supplied(frame: Frame, name: str, versions: dict[str, int]) -> bool:
+    """Whether it is an optional parameter for which the caller has given something."""
+    if frame.is_root or frame.function is None or name in versions:
+        return False
+    for parameter in frame.function.node.parameters:
+        if parameter.name == name and parameter.default is not None:
+            # A flag says what to do, and is no answer.
+            flag = isinstance(getattr(parameter.default, "value", None), bool)
+            given = options(frame.names.get(name, NONE))
+            return not flag and all(isinstance(one, Unknown | Cell | Tally) for one in given)
+    return False
+
+
 def is_kept_attribute(frame: Frame, node: Node | None) -> bool:
     """Whether it names an attribute of an object that outlives the turn."""
     return isinstance(node, facts.Attribute) and _lasts(frame, path_of(node))
@@ -153,6 +178,8 @@ def _asks_for(test: Node) -> tuple[str, bool]:
         if isinstance(right, facts.Constant):
             plain = right.value is None or right.value is False
             return _place(left) if plain else "", op in ("is not", "!=")
+        if op in ("is", "is not"):  # a sentinel
+            return _place(left), op == "is not"
         # Rows in order of a key: `if row.key != last_key`.
         held = right if isinstance(right, facts.Name) else left
         return path_of(held) if op in ("==", "!=") else "", op == "=="

@@ -77,6 +77,11 @@ def _same_items(frame: Frame, call: Call) -> Value:
 
 @LIBRARY.function("builtins.sorted")
 def _sorted(frame: Frame, call: Call) -> Value:
+    written = call.get(0)
+    if isinstance(written, Items) and len(written.items) == 3 and not call.keywords:
+        bounds = [item for item in written.items if isinstance(item, Const)]
+        if len(bounds) == 2:  # `sorted((1, size, 100))[1]` keeps the size between the two
+            return Many(numbers.smallest(written.items), "fixed")
     return _derived(loops.apply_key(frame, call.get(0) or UNKNOWN, call, call.site_of(0)))
 
 
@@ -94,6 +99,9 @@ def _batched(frame: Frame, call: Call) -> Value:
 @LIBRARY.function("builtins.min", "builtins.max")
 def _extreme(frame: Frame, call: Call) -> Value:
     if len(call.args) == 1:
+        written = call.args[0]
+        if isinstance(written, Items) and call.name.endswith("min") and not call.keywords:
+            return numbers.smallest(written.items)
         return loops.apply_key(frame, call.args[0], call, call.site_of(0)).item
     if call.name.endswith("min"):
         return numbers.smallest(call.args)

@@ -135,8 +135,10 @@ def _try(frame: Frame, node: facts.Try) -> Ending:
         frame.trying -= 1
         return ending or execute(frame, node.otherwise)
 
-    hedged, left = frame.hedged, len(frame.leaving)
+    hedged, left, start = frame.hedged, len(frame.leaving), len(frame.events)
     outcomes = [attempt(frame, succeed)]
+    # A write seldom fails, so what the handlers read after one is not read for each row.
+    wrote = any(event.action.writes for event in frame.events[start:])
     # A handler may use what the body had assigned by the time it failed.
     for name, value in outcomes[0].changes.items():
         if name not in frame.names:
@@ -144,7 +146,7 @@ def _try(frame: Frame, node: facts.Try) -> Ending:
     for body in node.handlers:
         first = len(frame.events)
         outcomes.append(attempt(frame, partial(execute, frame, body)))
-        if len(frame.events) > first and memos.repairs_miss(frame, node.body, body):
+        if len(frame.events) > first and (wrote or memos.repairs_miss(frame, node.body, body)):
             frame.memoised(first)
     if outcomes[0].ending and any(o.ending in ("", "continue") for o in outcomes[1:]):
         del frame.leaving[left:]

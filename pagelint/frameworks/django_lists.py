@@ -1,4 +1,4 @@
-"""Django's smaller lists: the choices of a form field, sitemaps and feeds."""
+"""Django's smaller lists: the choices of a form field, filter sets, sitemaps, feeds and exports."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from pagelint.flow.branches import each
 from pagelint.flow.events import Root
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
-from pagelint.flow.query import Query
-from pagelint.flow.values import Instance, Value
-from pagelint.frameworks.common import Driven, all_rows, from_library
+from pagelint.flow.query import UNKNOWN_ORDER, Condition, Query
+from pagelint.flow.values import UNKNOWN, Instance, Value, with_attribute
+from pagelint.frameworks.common import Driven, all_rows, declared_model, from_library
 from pagelint.project.symbols import ClassInfo, FunctionInfo
 
 LIBRARY = Library(packages=("django",))
@@ -37,10 +37,46 @@ def _choice_field(frame: Frame, field: Value, call: Call) -> None:
         loops.repeat(frame, source, site, lambda row: each(row, label), "choices")
 
 
+@LIBRARY.constructors.append
+def _filter_set(frame: Frame, made: Value, call: Call) -> Value | None:
+    """django-filter's `qs` is the given query, with filters and an order that the client picks."""
+    rows = call.get(1, "queryset")
+    if not isinstance(made, Instance) or not isinstance(rows, Query):
+        return None
+    if not from_library(frame, made.cls, "django_filters", "FilterSet"):
+        return None
+    if frame.index.member(made.cls, "qs") or frame.index.member(made.cls, "filter_queryset"):
+        return None
+    narrowed = rows.derive(
+        call.site,
+        filters=(*rows.filters, Condition("other")),
+        order=UNKNOWN_ORDER,
+        order_site=None,
+        style="queryset",
+        shared=True,
+    )
+    return with_attribute(made, "qs", narrowed)
+
+
 @LIBRARY.entries.append
 def _entries(frame: Frame, cls: ClassInfo | FunctionInfo) -> Iterator[Entry]:
     if isinstance(cls, ClassInfo) and from_library(frame, cls, "django", "Sitemap", "Feed"):
         yield Entry(Root("framework", cls.key, cls.site(cls.node)), partial(_list_items, cls))
+    elif isinstance(cls, ClassInfo) and from_library(frame, cls, "import_export", "Resource"):
+        yield Entry(Root("framework", cls.key, cls.site(cls.node)), partial(_export, cls))
+
+
+def _export(cls: ClassInfo, frame: Frame) -> None:
+    """django-import-export is given its rows by an admin or a view, out of sight."""
+    resource = Driven(frame, Instance(cls))
+
+    def describe(row: Value) -> None:
+        for name in cls.names:
+            if name.startswith("dehydrate_"):
+                resource.call(name, row)
+
+    source = all_rows(frame, UNKNOWN, resource.site, declared_model(frame, cls))
+    loops.repeat(frame, source, resource.site, describe, "listing")
 
 
 def _list_items(cls: ClassInfo, frame: Frame) -> None:

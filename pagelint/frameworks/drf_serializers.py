@@ -34,7 +34,15 @@ from pagelint.frameworks.common import (
     listed,
     meta_option,
 )
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Site, Variable, argument, keyword
+from pagelint.project.symbols import (
+    ClassInfo,
+    FunctionInfo,
+    Site,
+    Variable,
+    argument,
+    keyword,
+    last_name,
+)
 from pagelint.source import facts
 from pagelint.source.walk import walk
 
@@ -144,8 +152,12 @@ def _read_fields(frame: Frame, serializer: Instance, row: Value) -> None:
     chosen = listed(frame, meta_option(frame, cls, "fields"))
     if chosen is not None and "__all__" in chosen:
         chosen = None
+    added = _added_fields(frame, cls)
+    declared |= added
     for name, (variable, call) in declared.items():
-        if (chosen is None or name in chosen) and not _is_left_out(serializer, name):
+        if (chosen is None or name in chosen or name in added) and not _is_left_out(
+            serializer, name
+        ):
             _read_field(frame, serializer, row, variable, call)
     for name, site in (chosen or {}).items():
         if _is_left_out(serializer, name):
@@ -155,6 +167,22 @@ def _read_fields(frame: Frame, serializer: Instance, row: Value) -> None:
             value = follow_path(frame, row, [name], site)
             if relation is not None and relation.many:
                 all_rows(frame, value, site)
+
+
+def _added_fields(frame: Frame, cls: ClassInfo) -> dict[str, tuple[Variable, facts.Call]]:
+    """Those that a method always adds, as in `fields["name"] = Field()`."""
+    found = {}
+    for name in ("__init__", "get_fields"):
+        method = frame.index.member(cls, name)
+        for node in method.node.body.get() if isinstance(method, FunctionInfo) else ():
+            if not isinstance(node, facts.Assign) or not isinstance(node.value, facts.Call):
+                continue
+            target = node.targets[0]
+            named = isinstance(target, facts.Subscript) and last_name(target) == "fields"
+            key = getattr(getattr(target, "index", None), "value", None)
+            if named and isinstance(key, str) and isinstance(method, FunctionInfo):
+                found[key] = Variable(method.scope, node, key), node.value
+    return found
 
 
 def _read_field(

@@ -80,7 +80,10 @@ def _joined_to_many(evidence: Evidence, query: Query) -> list[str]:
     """The joined models whose rows each point at one row of the query's own model."""
     schema = evidence.schema
     own = {field.target for field in schema[query.model].fields.values()}
-    return [
+    # Of a table that is not declared, only its being counted tells that there may be several.
+    counted = {a.path.rpartition(":")[0] for a in query.annotations if a.function == "count"}
+    undeclared = [key for key in query.children if key in counted and not schema[key].fields]
+    return undeclared + [
         key
         for key in query.joins
         if key not in own

@@ -43,13 +43,16 @@ RULE = Rule(
     why="""\
 A page of 50 rows then costs 51 queries, and an export of the table costs one for every row in it.
 The count is found in loops, comprehensions, `map` and sort keys, and where there is no visible
-loop: serializers, admin and table columns, GraphQL resolvers, response models, templates, and
-hooks that a base class calls for each item.
-It may be several properties and helpers away.""",
+loop: serializers, admin and table columns, GraphQL resolvers, response models, templates,
+choice labels, sitemaps, feeds, and hooks that a base class calls for each item.
+It may be several properties and helpers away, or in a row's `__str__`.""",
     silent="""\
 - A relation that the rows' query prefetches, where the ORM then counts in memory.
 - `list.count` and `str.count`, and any receiver that is not known to be a query.
 - Loops over constants, model classes, chunks of ids or a `bounded` model.
+- Loops over one row, picked by a unique key or a slice of one.
+- A count behind a cache, a memo or a run-once flag, or that only stands in for a figure which the
+  caller passes.
 - A count in the loop's iterable, in a subquery, or just before the loop is left.""",
     fix="""\
 Unsafe. If a stored counter holds this very number, and this is not its recount, the fix reads the

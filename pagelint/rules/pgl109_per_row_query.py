@@ -42,6 +42,7 @@ A test for existence, an aggregate, a `get` or a filtered list for each row make
 queries grow with the list.""",
     silent="""\
 - Writes, and loops over batches.
+- A queryset from outside the loop, which keeps its rows.
 - What PGL101 reports or exempts, and the plain use of a relation, which is PGL110.""",
     fix="""\
 Shown: a subquery on the rows' own query, a filtered prefetch, or one query for all the rows.""",

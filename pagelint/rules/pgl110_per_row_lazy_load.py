@@ -43,6 +43,8 @@ RULE = Rule(
 The first use of a relation on a row sends a query, unless the row's own query loaded it.""",
     silent="""\
 - Relations that are loaded eagerly, and the way back to the row that a list was reached from.
+- A row from outside the loop, which keeps what it has loaded, and keys filtered to NULL.
+- In SQLAlchemy, a related row that the query selects too, or that a filter on the key makes common.
 - Plain columns, and foreign key columns such as `forum_id`.""",
     fix="""\
 Unsafe: the eager load is added to the query that yields the rows, once its path is found in the

@@ -92,6 +92,13 @@ def run():
 """
 
 
+def given(body, figure):
+    return (
+        f"def show(club, n=None):\n    {body}\n"
+        f"def run():\n    [show(club, {figure}) for club in Club.objects.all()]"
+    )
+
+
 def view(serializer, body="", rows="Club.objects.all()", extra=""):
     return f"""
 from rest_framework import permissions, serializers, viewsets
@@ -154,6 +161,22 @@ class Picky(serializers.Serializer):
 
 def run():
     Picky(Club.objects.all(), many=True, fields=["{}"]).data
+"""
+ADDED = """
+from rest_framework import serializers
+
+class Late(serializers.ModelSerializer):
+    class Meta:
+        model = Club
+        fields = ["id"]
+
+    def get_fields(self):
+        fields = super().get_fields()
+        fields["n"] = serializers.IntegerField(source="{}")
+        return fields
+
+def run():
+    Late(Club.objects.all(), many=True).data
 """
 FALLBACK = """
 def label(known, otherwise):
@@ -277,6 +300,22 @@ ON_DJANGO = {
         "def run():\n    [find(c) for c in Club.objects.all()]",
         False,
     ),
+    "a figure passed in": (given("if n is None:\n        n = club.size", "club.pk"), False),
+    "no figure passed in": (given("if n is None:\n        n = club.size", "None"), True),
+    "passed in, or": (given("return n or club.size", "club.pk"), False),
+    "passed in, else": (given("return club.size if n is None else n", "club.pk"), False),
+    "passed in, returned": (given("if n:\n        return n\n    club.size", "club.pk"), False),
+    "a flag passed in": (given("if n:\n        club.size", "club.pk"), True),
+    "after a failed write": (
+        each_club(f"try:\n    Town.objects.create()\nexcept ValueError:\n    {COUNT}"),
+        False,
+    ),
+    "none, or rows out of sight": (
+        "def clubs(source):\n    return source() if source else Club.objects.none()\n"
+        "def run():\n    rows = eval('lambda: Club.objects.select_related(\"town\")')\n"
+        "    [c.town for c in clubs(rows)]",
+        False,
+    ),
     "listing": (view("Counting"), True),
     "actions in a tuple": (view("Counting if self.action in ('retrieve',) else Plain"), False),
     "list in a tuple": (view("Counting if self.action in ('list',) else Plain"), True),
@@ -291,6 +330,8 @@ ON_DJANGO = {
     "a filter backend": (view("Counting", "filter_backends = [Load]", extra=BACKEND), False),
     "a field left out": (PICKED.format("pk"), False),
     "a field picked": (PICKED.format("n"), True),
+    "a field added": (ADDED.format("pk"), False),
+    "a counting field added": (ADDED.format("members.count"), True),
     "choices": (CHOICES.format(ALL), True),
     "prefetched choices": (CHOICES.format(PREFETCHED), False),
     "sitemap": (SITEMAP.format(ALL), True),
@@ -312,7 +353,7 @@ def check(orm, code, grows):
     for rows in (2, 5):
         with running(orm, files) as live:
             live.run("app.models.seed", rows)
-            sent.append(len(live.run("app.models.run").sql))
+            sent.append(sum(sql.startswith("SELECT") for sql in live.run("app.models.run").sql))
     assert (sent[1] > sent[0]) == grows
     assert bool(lint(files, PER_ROW)) == grows
 

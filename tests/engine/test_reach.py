@@ -218,3 +218,84 @@ def test_jinja_filters_and_globals():
     {{ authors|map(attribute="name") }}
     """
     assert_marks(sqlalchemy(code) | {"app/templates/page.html": page}, COUNTS)
+
+
+def test_models_and_exports_of_libraries():
+    code = """
+    from django.db import models
+    from import_export.resources import ModelResource
+    from model_utils.models import TimeStampedModel
+    from django_filters import FilterSet
+    from taggit.managers import TaggableManager
+
+    class Shelf(TimeStampedModel):
+        tags = TaggableManager()
+
+        def size(self):
+            return self.slot_set.count()
+
+    class Slot(TimeStampedModel):
+        shelf = models.ForeignKey(Shelf, models.CASCADE)
+
+    def sizes():
+        return [shelf.size() for shelf in Shelf.objects.all()]  # expect: PGL101
+
+    def tags():
+        return [shelf.tags.count() for shelf in Shelf.objects.all()]  # expect: PGL101
+
+    def prefetched_tags():
+        return [shelf.tags.count() for shelf in Shelf.objects.prefetch_related("tags")]
+
+    class Search(FilterSet):
+        pass
+
+    def found(request):
+        shelves = Search(request.GET, queryset=Shelf.objects.all()).qs
+        return [shelf.tags.count() for shelf in shelves]  # expect: PGL101
+
+    def found_with_tags(request):
+        shelves = Search(request.GET, Shelf.objects.prefetch_related("tags")).qs
+        return [shelf.tags.count() for shelf in shelves]
+
+    class Export(ModelResource):
+        class Meta:
+            model = Author
+
+        def dehydrate_total(self, author):
+            return author.books.count()  # expect: PGL101
+    """
+    assert_marks(django(code), COUNTS)
+
+
+def test_multiplied_counts_of_tables_that_are_not_declared():
+    code = """
+    import sqlite3
+
+    def both(db: sqlite3.Connection):
+        db.execute(
+            "SELECT COUNT(c.id), COUNT(m.id) FROM boards b "  # expect: PGL108
+            "LEFT JOIN cards c ON c.board_id = b.id "
+            "LEFT JOIN members m ON b.id = m.board_id GROUP BY b.id"
+        )
+
+    def perhaps_one(db: sqlite3.Connection):
+        db.execute(
+            "SELECT COUNT(c.id), s.theme FROM boards b LEFT JOIN cards c ON c.board_id = b.id "
+            "LEFT JOIN settings s ON s.board_id = b.id GROUP BY b.id"
+        )
+    """
+    assert_marks(code, "PGL108")
+
+
+def test_sizes_capped_through_a_list():
+    code = """
+    def smallest(request):
+        return list(Book.objects.all()[: min([int(request.GET["n"]), 100])])
+
+    def middle(request):
+        return list(Book.objects.all()[: sorted((1, int(request.GET["n"]), 100))[1]])
+
+    def bare(request):
+        return list(Book.objects.all()[: int(request.GET["n"])])  # expect: PGL205
+    """
+    assert_marks(django(code), "PGL205")

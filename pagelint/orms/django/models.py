@@ -15,6 +15,7 @@ _ROOTS = {"django.Model", "django.AbstractUser", "django.AbstractBaseUser"}
 _USERS = {"django.AbstractUser", "django.AbstractBaseUser"}
 _HARMLESS = {"django.Model", "builtins.object", "typing.Generic", "abc.ABC"}
 _NOT_MODELS = ("django.", "rest_framework.", "builtins.", "typing.", "abc.", "enum.", "pydantic.")
+_MODEL_PACKAGES = ("model_utils.", "django_extensions.", "mptt.", "polymorphic.", "safedelete.")
 _TO_ONE = ("ForeignKey", "OneToOneField", "ParentalKey")
 _USER_NAMES = ("AUTH_USER_MODEL", "get_user_model")
 
@@ -71,6 +72,8 @@ def _given_to_factory(index: Index, scope: Scope, node: facts.Node | None) -> Cl
 def _is_model(index: Index, cls: ClassInfo) -> bool:
     bases = index.library_bases(cls)
     if not _ROOTS.isdisjoint(bases):
+        return True
+    if any(base.startswith(_MODEL_PACKAGES) and base.endswith("Model") for base in bases):
         return True
     # It may get to be a model through a library's class: then its fields tell.
     if all(base.startswith(_NOT_MODELS) for base in bases):
@@ -183,6 +186,9 @@ def _add_field(
     target = None
     if declared_as.endswith("GenericForeignKey"):
         model.relations[name] = Relation(name, FOREIGN, many=False, generic=True, site=site)
+        return
+    if declared_as.endswith("TaggableManager"):
+        model.relations[name] = Relation(name, f"{FOREIGN}Tag", many=True, generic=True, site=site)
         return
     if many or declared_as.endswith(_TO_ONE):
         target = _target(index, schema, model, scope, argument(call, 0, "to"))

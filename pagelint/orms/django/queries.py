@@ -36,7 +36,9 @@ def _same(frame: Frame, query: Query, call: Call) -> Value:
 
 @method("none")
 def _none(frame: Frame, query: Query, call: Call) -> Value:
-    return query.derive(call.site, loaded=True, filters=(Condition("other"),))
+    # It tells the model of the rows that other branches give, but not what is loaded with them.
+    empty = (Condition("other"),)
+    return query.derive(call.site, loaded=True, filters=empty, eager=(*query.eager, Eager("*")))
 
 
 @method("extra")

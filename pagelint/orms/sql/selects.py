@@ -70,6 +70,7 @@ def read(context: Context, node: exp.Expr, depth: int = 0) -> Query:
         inner=inner,
         filters=_filters(tables, node),
         joins=tuple(tables.aliases[join.this.alias_or_name.lower()] for join in joins if sources),
+        children=_children(tables, sources[0], joins) if sources else (),
         locked=bool(node.args.get("locks")),
         opaque=context.opaque,
     )
@@ -78,6 +79,19 @@ def read(context: Context, node: exp.Expr, depth: int = 0) -> Query:
     if (group := node.args.get("group")) is not None:
         query.group = tuple(tables.name(_selected(node, key)) for key in group.expressions) or ("",)
     return _paged(_shaped(query, tables, node), tables, node)
+
+
+def _children(tables: Tables, main: exp.Expr, joins: list[exp.Join]) -> tuple[str, ...]:
+    """The tables that are joined as in `child.parent_id = main.id`, and by nothing more."""
+    found = []
+    for join in joins:
+        on, alias = join.args.get("on"), join.this.alias_or_name.lower()
+        sides = (on.this, on.expression) if isinstance(on, exp.EQ) else ()
+        names = {c.table.lower(): c.name.lower() for c in sides if isinstance(c, exp.Column)}
+        points = names.get(alias, "").endswith("_id")
+        if points and names.get(main.alias_or_name.lower()) == "id" and not defined(join.this):
+            found.append(tables.aliases[alias])
+    return tuple(found)
 
 
 def _filters(tables: Tables, node: exp.Select) -> tuple[Condition, ...]:
