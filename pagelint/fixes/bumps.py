@@ -10,11 +10,12 @@ from pagelint.counters.model import Counter
 from pagelint.counters.races import Race
 from pagelint.counters.saves import hooks_read, save_hooks
 from pagelint.findings import Fix
-from pagelint.fixes import variables
+from pagelint.fixes import numbers, spots, tracing, variables
 from pagelint.fixes.draft import Draft, attempt, require
 from pagelint.fixes.figures import Figure, is_path, near, spelling
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.reads import Count
+from pagelint.flow.syntax import path_of
 from pagelint.flow.writes import Change
 from pagelint.project.schema import Model, snake_case
 from pagelint.project.symbols import Site, last_name
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _ATOMIC = "Let the database do the sum"
 _SESSION = ("add", "commit", "flush")
+_PASSING_ON = ("reversed", "sorted", "enumerate", "zip", "iter", "next", "list", "min", "max")
 
 
 def _figure(draft: Draft, change: Change, spot: Spot | None, site: Site) -> Figure:
@@ -72,6 +74,7 @@ def atomic(evidence: Evidence, site: Site, group: list[Race]) -> Fix:
             return
         target, rest = _sum(spot, change, draft)
         _check_unseen(draft, spot, target, race)
+        _check_callers(draft, spot, target, contexts)
         draft.edit(site, f"{target.text} = {stored}{rest}")
 
     return attempt(evidence, "unsafe", _ATOMIC, build) or _shown_sum(evidence, race)
@@ -127,6 +130,30 @@ def _check_unseen(draft: Draft, start: Spot, target: Spot, race: Race) -> None:
                 require(last_name(node) in _SESSION)
 
 
+def _check_callers(draft: Draft, start: Spot, target: Spot, contexts: list[Seen[Change]]) -> None:
+    """The row must be stored already: there is no old number to add to in an INSERT."""
+    evidence, change = draft.evidence, contexts[0].action
+    sites = {site for seen in contexts for site in seen.event.chain[:-1]}
+    calls = [spots.around(evidence.index, site) for site in sites if site.path.endswith(".py")]
+    callers = [variables.function_of(call) for call in calls if call.functions]
+    if change.orm == "sqlalchemy" and start.functions[0].is_async:
+        # A caller that has the same row gets it from the session, and can't load the number.
+        inside = (spot.node for scope in callers for spot in variables.below(scope))
+        require(not any(type(n) is facts.Attribute and n.name == change.field for n in inside))
+    binders = variables.mentions(start, target.text.partition(".")[0])[1]
+    is_given = any(isinstance(binder.node, facts.Parameter) for binder in binders)
+    pending, read = [*binders, *(callers if is_given else ())], set[Site]()
+    makers = ("cls", evidence.schema[change.model].name)
+    while pending:
+        for spot in variables.below(pending.pop()):
+            if isinstance(spot.node, facts.Call):
+                require(last_name(spot.node) not in makers)
+                function = tracing.callee(evidence, spot, change.model)
+                if function is not None and function.site not in read:
+                    read.add(function.site)
+                    pending.append(draft.at(function.site))
+
+
 def _is_read_later(start: Spot, row: str) -> bool:
     """After a flush the attribute is loaded on first use, which an async session can't do."""
     reads, binders = variables.mentions(start, row)
@@ -141,7 +168,7 @@ def _check_private(start: Spot, row: str, model: Model, field: str, saving: Spot
     for binder in binders:
         source = getattr(binder.node, "iterable", None) or getattr(binder.node, "value", None)
         source = source.value if isinstance(source, facts.Await) else source
-        require(isinstance(source, facts.Call) and last_name(source) != "pop")
+        require(isinstance(source, facts.Call) and not _takes_from_container(source))
     for read in reads:
         use = read.parent.node if read.parent else None
         own = start.site.holds(read.site) or saving.site.holds(read.site)
@@ -149,6 +176,19 @@ def _check_private(start: Spot, row: str, model: Model, field: str, saving: Spot
         known = plain and (last_name(use) == "pk" or model.find_field(last_name(use)))
         tested = isinstance(use, facts.Compare | facts.Branch | facts.Unary)
         require(own or known or tested)
+
+
+def _takes_from_container(call: facts.Call) -> bool:
+    """As `reversed(rows)` and `by_key.get(key)` do, which leave the row with other code too."""
+    name, first = last_name(call), next(iter(call.args), None)
+    if isinstance(call.func, facts.Name):
+        is_inner = isinstance(first, facts.Call) and not _takes_from_container(first)
+        return name in _PASSING_ON and not is_inner
+    owner = getattr(call.func, "value", None)
+    is_keyed = (
+        name == "get" and bool(path_of(owner)) and not isinstance(first, facts.Compare | None)
+    )
+    return is_keyed or name in ("pop", "popleft", "setdefault", "values", "items", "choice")
 
 
 def _floor(draft: Draft, change: Change) -> str:
@@ -226,18 +266,11 @@ def stored_read(evidence: Evidence, site: Site, seen: Seen[Count], counter: Coun
         if not site.path.endswith(".py"):
             draft.edit(site, f"{row}.{counter.field}")
             return
-        spot = draft.at(site)
-        wrapped = spot.method_call is not None and spot.method_call[1] in ("execute", "exec")
-        for outer in list(spot.upwards())[1:]:
-            call = outer.method_call
-            unwraps = call and call[1] in ("scalar", "scalar_one", "one") and wrapped
-            if isinstance(outer.node, facts.Await) or unwraps:
-                spot, wrapped = outer, wrapped and not unwraps
-            elif not (wrapped and isinstance(outer.node, facts.Attribute)):
-                break
-        require(not wrapped and last_name(spot.node) != "scalars")
+        number = numbers.number_of(draft.at(site), query.orm)
+        spot = number.spot
+        require(not number.carriers)
         # An async session can't load an attribute that a commit has expired.
-        require(counter.orm != "sqlalchemy" or not isinstance(spot.node, facts.Await))
+        require(counter.orm != "sqlalchemy" or "await " not in spot.text)
         require(query.orm == counter.orm != "sql" and "aggregate" not in spot.text)
         draft.replace(spot, f"{row}.{counter.field}")
 

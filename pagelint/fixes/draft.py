@@ -187,10 +187,15 @@ class Draft:
 
     def string(self, place: Place, value: str) -> str:
         """A string literal, in the quotes that the file prefers."""
-        source = self.at(place).source
-        literal = repr(value)
-        prefers_single = source.count("'") > source.count('"') - 3 * source.count('"""')
-        return literal if prefers_single or '"' in literal else f'"{literal[1:-1]}"'
+        spot, known = self.at(place), self.evidence.derived(_prefers_single)
+        source, path, literal = spot.source, spot.module.path, repr(value)
+        if path not in known:
+            known[path] = source.count("'") > source.count('"') - 3 * source.count('"""')
+        return literal if known[path] or '"' in literal else f'"{literal[1:-1]}"'
+
+
+def _prefers_single(evidence: Evidence) -> dict[str, bool]:
+    return {}
 
 
 def attempt(

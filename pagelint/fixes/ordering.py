@@ -26,6 +26,7 @@ _SORT_CALLS = {"asc", "desc", "nulls_first", "nulls_last", "nullsfirst", "nullsl
 _SORT_CALLS |= {"Lower", "Upper", "lower", "upper", "random", "col"}
 _COUNTING = {"count", "acount", "scalar", "scalars", "execute", "exec", "one", "first", "fetch_val"}
 _PLAIN_COUNT = {"select", "query", "select_from", "scalar", "count", "execute", "exec", "label"}
+_CHAINING = (facts.Call, facts.Attribute, facts.Keyword, facts.Compare, facts.Binary)
 
 
 def _by_site(evidence: Evidence) -> dict[Site, list[Seen[Count]]]:
@@ -178,9 +179,10 @@ def _serves_count_alone(case: Case[Count], picks: bool) -> bool:
         variables.assigned(wrapper.statement)
         users = variables.mentions(wrapper, last_name(holder.targets[0]))[0]
     for user in users:
-        outside = [
-            n for n in walk([user.statement.node]) if not user.site.holds(user.module.site(n))
-        ]
+        whole = user
+        while whole.parent and isinstance(whole.parent.node, _CHAINING):
+            whole = whole.parent
+        outside = [n for n in walk([whole.node]) if not user.site.holds(user.module.site(n))]
         calls = [node for node in outside if isinstance(node, facts.Call)]
         counts = [node for node in calls if last_name(node) == "count"]
         is_plain = all(last_name(n) in _PLAIN_COUNT for n in calls) and not any(

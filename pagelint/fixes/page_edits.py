@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
-from pagelint.fixes import seeks, sorting
+from pagelint.fixes import seeks, sorting, staleness
 from pagelint.fixes.draft import Draft, attempt, require
 from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.flow.paging import ListPage, Page
@@ -268,4 +268,7 @@ def _only_assignment(draft: Draft, use: Spot, name: str) -> Spot:
     if not isinstance(node, facts.Assign) or node.targets != (others[0],) or not node.value:
         raise Unfixable
     require(node.annotation is None and statement.block == use.statement.block)
+    # The rows are fetched later than they were.
+    between = (one for one in use.statement.block or () if node.end <= one.start < use.node.start)
+    require(not any(staleness.is_writing(inner) for inner in walk(between)))
     return statement.child(node.value)

@@ -25,6 +25,11 @@ _WRITING = re.compile(
 )
 
 
+def is_writing(node: facts.Node) -> bool:
+    """Whether it calls something that is named like a write."""
+    return isinstance(node, facts.Call) and _WRITING.match(last_name(node)) is not None
+
+
 def check_unwritten(case: Case[Any], model: str) -> None:
     """What is fetched ahead would miss the rows that the code writes meanwhile."""
     _check_traces(case, case.group, model)
@@ -66,7 +71,7 @@ def check_single_rows(case: Case[Count], views: list[ClassInfo]) -> None:
     require(relation is None or relation.through is None)
     classes = [base.node for view in views for base in evidence.index.ancestors(view)]
     for node in walk(classes, bodies=True):
-        if isinstance(node, facts.Call) and _WRITING.match(last_name(node)):
+        if isinstance(node, facts.Call) and is_writing(node):
             owner = last_name(getattr(node.func, "value", None))
             require(owner in ("super", "serializer", "context", "kwargs"))
 
@@ -82,7 +87,7 @@ def _check_traces(case: Case[Any], group: list[Seen[Any]], model: str) -> None:
 
 
 def _may_write(spot: spots.Spot, model: str, case: Case[Any]) -> bool:
-    if not isinstance(spot.node, facts.Call) or not _WRITING.match(last_name(spot.node)):
+    if not is_writing(spot.node):
         return False
     call = spot.method_call
     if call is None or not isinstance(call[0].node, facts.Name) or not spot.functions:

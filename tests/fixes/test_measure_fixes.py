@@ -152,3 +152,19 @@ def test_templates(template, becomes):
     path = "app/templates/page.html"
     proof = same("django", RENDER, "PGL105,PGL106", "safe", {path: template})
     assert proof.files[path] == becomes
+
+
+@pytest.mark.parametrize(
+    ("rows", "right"),
+    [
+        ("session.query(Forum).join(Topic).all()", 3),
+        ("session.scalars(select(Topic.views)).unique().all()", 3),
+    ],
+)
+def test_rows_that_the_orm_merges_get_a_shown_count_that_does_too(rows, right):
+    code = shown("sqlalchemy", f"return len({rows})", "PGL105")
+    assert execute("sqlalchemy", code).result == right
+
+
+def test_a_join_to_the_parent_merges_no_rows():
+    same("sqlalchemy", "return len(session.query(Topic).join(Forum).all())", "PGL105", "unsafe")

@@ -168,3 +168,11 @@ def test_a_paginator_keeps_the_order_of_its_rows():
     """
     files = project("django", code)
     assert fix(files, "PGL102,PGL111").files == files
+
+
+def test_a_subquery_that_the_same_statement_also_lists_keeps_its_order():
+    code = """
+    rows = select(Topic).order_by(Topic.views).subquery()
+    return session.scalar(select(func.count()).select_from(rows)), session.execute(select(rows))
+    """
+    assert "order_by(None)" in shown("sqlalchemy", code, "PGL102")

@@ -173,6 +173,11 @@ def test_a_seek_is_mended(orm, test, was_right):
     ("select", "body"),
     [
         ("PGL204", "rows = list(Post.objects.all())\nreturn rows[start : start + 7], len(rows)"),
+        (
+            "PGL204",
+            "rows = list(Post.objects.filter(score=1))\nPost.objects.update(score=2)\n"
+            "return rows[start : start + 7]",
+        ),
         ("PGL107", "rows = Post.objects.all()[:start]\nreturn list(rows), rows.count() > start"),
         ("PGL203", "return Post.objects.select_for_update().order_by('score')[start : start + 7]"),
         ("PGL206", "return Post.objects.filter(score__gt=after).order_by('score')[:7]"),

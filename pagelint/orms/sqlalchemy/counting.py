@@ -37,6 +37,8 @@ class SQLAlchemyCounting(Counting):
 
     def count(self, draft: Draft, case: Case[Measure], rows: Spot) -> str:
         if case.query.style == "query":
+            # DISTINCT would give the number, but not every column can be compared.
+            require(not any(_may_repeat(case, seen.action.query) for seen in case.group))
             return super().count(draft, case, rows)
         session, statement, waits = self._run_by(case, rows)
         counting = self._counting(draft, case.query, statement)
@@ -47,8 +49,10 @@ class SQLAlchemyCounting(Counting):
         if case.query.style == "collection":
             return f"{session}.scalar({self._counting_related(draft, case.query, query)})"
         if case.query.style != "query":
-            return f"{session}.scalar({self._counting(draft, case.query, query)})"
-        return f"{self._unordered(draft, case.query, query)}.count()"
+            merged = ".unique(" in case.evidence.text(case.event.site)
+            return f"{session}.scalar({self._counting(draft, case.query, query, merged)})"
+        distinct = ".distinct()" * _may_repeat(case, case.query)
+        return f"{self._unordered(draft, case.query, query)}{distinct}.count()"
 
     def any_rows(self, draft: Draft, case: Case[Measure], rows: Spot) -> str:
         if case.query.style == "query":
@@ -69,7 +73,8 @@ class SQLAlchemyCounting(Counting):
             elif tracing.is_builtin(rows, "list", "tuple"):
                 rows = rows.child(node.args[0])
             elif call and call[1] in self.loading and not node.args:
-                require(call[1] != "unique" or not case.query.joins)
+                is_unique = case.query.shape == "rows" and not case.query.joins
+                require(call[1] != "unique" or is_unique)
                 rows = call[0]
             else:
                 require(call and call[1] in RUNNING and len(node.args) == 1)
@@ -89,9 +94,9 @@ class SQLAlchemyCounting(Counting):
             return draft.receiver(call[0])
         return text + self.no_order
 
-    def _counting(self, draft: Draft, query: Query, spot: Spot) -> str:
+    def _counting(self, draft: Draft, query: Query, spot: Spot, merged: bool = False) -> str:
         select, func = word(draft, spot, "select"), word(draft, spot, "func")
-        rows = self._unordered(draft, query, spot)
+        rows = self._unordered(draft, query, spot) + ".distinct()" * merged
         return f"{select}({func}.count()).select_from({rows}.subquery())"
 
     def _counting_related(self, draft: Draft, query: Query, spot: Spot) -> str:
@@ -183,6 +188,18 @@ class SQLAlchemyCounting(Counting):
             f"Compute {evidence.quote(site)} in a correlated subquery of its own",
             attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code),
         )
+
+
+def _may_repeat(case: Case[Measure], query: Query) -> bool:
+    """A `Query` gives an object once, however many rows a join has for it."""
+    if query.style != "query" or query.shape != "rows" or query.distinct or query.group:
+        return False
+    schema = case.evidence.schema
+    parents = {field.target for field in schema[query.model].fields.values()} - {query.model}
+    return any(
+        key not in parents or any(f.target == query.model for f in schema[key].fields.values())
+        for key in query.joins
+    )
 
 
 def _loader(path: list[Relation]) -> str:
