@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
-from pagelint.fixes import spots, tracing, variables
+from pagelint.fixes import references, spots, tracing, variables
 from pagelint.fixes.spots import Spot
 from pagelint.project.symbols import Site, argument, last_name
 from pagelint.source import facts
@@ -23,7 +23,7 @@ _REMOVING = {"pop", "popleft", "popitem", "remove", "discard", "clear"}
 def holders(
     evidence: Evidence, starts: list[Spot], model: str = "", deriving: Collection[str] = ()
 ) -> Iterator[Spot]:
-    """These expressions, and the reads of the variables and parameters that they are given to.
+    """These expressions, and the variables, parameters and calls that get their values.
 
     A query is followed through the `deriving` methods.
     """
@@ -46,6 +46,8 @@ def _receivers(evidence: Evidence, spot: Spot, model: str) -> list[Spot]:
     if holder and isinstance(holder.node, facts.Keyword):
         holder = holder.parent
     node = holder.node if holder else None
+    if isinstance(node, facts.Exit) and node.kind == "return":
+        return list(_calls_of(evidence, spot, model))
     if isinstance(node, facts.Assign) and node.value is spot.node:
         names = [target.id for target in node.targets if isinstance(target, facts.Name)]
         return [read for name in names for read in variables.mentions(spot, name)[0]]
@@ -58,6 +60,25 @@ def _receivers(evidence: Evidence, spot: Spot, model: str) -> list[Spot]:
     given = [name for at, name in enumerate(named) if argument(node, at, name) is spot.node]
     inside = spots.find(evidence.index, function.site).child(body[0])
     return [read for name in given for read in variables.mentions(inside, name)[0]]
+
+
+def _calls_of(evidence: Evidence, inside: Spot, model: str) -> Iterator[Spot]:
+    """What may call the function around the spot."""
+    name, cls = inside.functions[0].name, tracing.class_of(evidence, inside)
+    is_only = len(references.occurrences(evidence, f"def {name}")) == 1
+    for use in references.uses(evidence, name):
+        call = use.parent
+        if call is None or getattr(call.node, "func", None) is not use.node:
+            continue
+        method, caller = call.method_call, tracing.class_of(evidence, call)
+        if method and caller and last_name(method[0].node) in ("self", "cls", "super"):
+            mro = evidence.index.mro
+            is_it = cls is not None and (cls in mro(caller) or caller in mro(cls))
+        else:
+            found = tracing.callee(evidence, call, model)
+            is_it = found.node is inside.functions[0] if found else is_only
+        if is_it:
+            yield call
 
 
 def following(spot: Spot) -> Iterator[Spot]:

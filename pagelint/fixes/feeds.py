@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _LIST_NAMES = ("object_list", "page_obj")
 _WRITING_VIEWS = ("Create", "Update", ".ModelViewSet")
+# The methods of a view through which the rows go after `get_queryset`.
+_PASSING_ROWS = ("filter_queryset", "paginate_queryset", "get_search_results")
 
 
 class Feeds:
@@ -83,6 +85,8 @@ class Feeds:
             require(not is_given and "object_list" not in targets)
         require(not any(index.member(cls, name) for name in ("get_changelist", "get_table_data")))
         for base in index.ancestors(cls):
+            for hook in (base.names.get(name) for name in _PASSING_ROWS):
+                require(not isinstance(hook, FunctionInfo) or not _has_own_rows(hook))
             for name in _list_names(self.evidence, cls, self.model):
                 self.tracer.check_uses(list(_taken(place_of(self.evidence, base), str(name))))
         own = cls.names.get("get_queryset")
@@ -199,6 +203,15 @@ class Feeds:
         for cls in classes:
             for use in references.heirs(self.evidence, cls):
                 require(tracing.class_of(self.evidence, use) in self.traced)
+
+
+def _has_own_rows(hook: FunctionInfo) -> bool:
+    """Whether it may give rows that it was not given: it begins a query, or builds a list."""
+    for node in walk(hook.node.body.get(), bodies=True):
+        is_list = getattr(node, "kind", "") == "list"
+        if is_list or last_name(node) in ("objects", "_default_manager", "list", "chain"):
+            return True
+    return False
 
 
 def _word(node: facts.Node) -> str:

@@ -193,7 +193,16 @@ def check_reach(reader: Reader, feeds: Feeds) -> bool:
     if not reader.spot.site.path.endswith(".py"):
         feeds.check_template()
         feeds.check_partials([spot.site.path for spot in reader.way[1 : reader.depth + 1]])
-    if reader.owner is None or not feeds.has_single_rows(reader.owner):
+    if reader.owner is None:
+        return False
+    # The framework is not the only one to call a method that the project's code calls too.
+    uses = (
+        use for one in reader.spot.functions for use in references.uses(feeds.evidence, one.name)
+    )
+    is_called = any(
+        getattr(use.parent and use.parent.node, "func", None) is use.node for use in uses
+    )
+    if not feeds.has_single_rows(reader.owner) and not is_called:
         return False
     check_single_rows(feeds.case, [*feeds.traced, reader.owner])
     return True

@@ -172,6 +172,8 @@ class Move(Sketch):
             return self.draft.project(place, found.key)
         if not isinstance(found, Variable):
             raise Unfixable
+        if spot.functions:
+            self._check_steady(spot, name, 0)
         return self.draft.project(place, f"{found.scope.path}::{found.name}")
 
     def _check_steady(self, spot: Spot, name: str, since: int) -> None:

@@ -25,6 +25,12 @@ _COMBINING = {"union", "union_all", "intersection", "difference"}
 
 def place_for_order(evidence: Evidence, last: Spot, query: Query, chain: tuple[Site, ...]) -> Spot:
     """`last` is what last changes an unordered query, on one of the ways to the page."""
+    place = _place(last, query, chain)
+    check_not_regrouped(evidence, place, query)
+    return place
+
+
+def _place(last: Spot, query: Query, chain: tuple[Site, ...]) -> Spot:
     statement = last.statement
     targets: tuple[facts.Node, ...] = getattr(statement.node, "targets", ())
     if not last.functions or len(targets) != 1 or not isinstance(targets[0], facts.Name):
@@ -39,11 +45,10 @@ def place_for_order(evidence: Evidence, last: Spot, query: Query, chain: tuple[S
     )
     if is_on_every_way and len(later) == 1:
         return last
-    if len(paging) == 1 and all(_keeps_order(evidence, one, name, query) for one in binders):
+    if len(paging) == 1 and all(_keeps_order(one, name, query) for one in binders):
         return paging[0]
     # An order would stay in the other uses' counts, unless the ORM drops it there.
     require(query.orm == "django" and (is_on_every_way or _begins_anew(statement, name)))
-    check_not_regrouped(evidence, last, query)
     return last
 
 
@@ -54,7 +59,7 @@ def _begins_anew(statement: Spot, name: str) -> bool:
     return path_of(first.node) != name
 
 
-def _keeps_order(evidence: Evidence, bound: Spot, name: str, query: Query) -> bool:
+def _keeps_order(bound: Spot, name: str, query: Query) -> bool:
     """Whether the assignment gives the variable this query, or none, and no other order."""
     try:
         spot = variables.assigned(bound)

@@ -6,6 +6,7 @@ from live import fix, run_once
 from test_per_row_count_fixes import (
     API,
     BOARDS,
+    LISTED,
     METHOD,
     OVER_BOARDS,
     RENDER,
@@ -241,16 +242,16 @@ def run(request):
     label = label_for_field("size", page.model, page)
     return label, [lookup_field("size", row, page)[2] for row in page.get_queryset(request)]
 """
-LISTED = "@admin.register(Forum)\nclass Page(admin.ModelAdmin):\n    list_display = ['size']"
+COLUMN = "@admin.register(Forum)\nclass Page(admin.ModelAdmin):\n    list_display = ['size']"
 
 
 def test_a_models_property_as_an_admin_column():
-    assert applied("django", ADMIN.format(LISTED, "Forum")).after.result == ("Size", [1, 2, 0, 5])
+    assert applied("django", ADMIN.format(COLUMN, "Forum")).after.result == ("Size", [1, 2, 0, 5])
 
 
 def test_an_admin_column_keeps_its_heading():
     more = models_with("Forum.size.fget.short_description = 'Topics'")
-    files = project("django", ADMIN.format(LISTED, "Forum"), more)
+    files = project("django", ADMIN.format(COLUMN, "Forum"), more)
     after = run_once("django", fix(files, "PGL101").files, "app.code.run")
     assert after.result == ("Topics", [1, 2, 0, 5])
 
@@ -365,6 +366,14 @@ def test_rows_that_the_context_puts_to_other_uses_are_left(statement, tail):
             print(t.forum.member_set.count())
         """,
         """
+        LIMITS = {"least": 0}
+
+        def run():
+            for f in Forum.objects.all():
+                print(f.topics.filter(views__gte=LIMITS["least"]).count())
+                LIMITS["least"] += 1
+        """,
+        """
         least = 0
         some = Topic.objects.filter(views__gte=least)
         least = 2
@@ -399,3 +408,25 @@ def test_shown_code_does_not_take_unpacked_values_for_the_key():
         print(Topic.objects.filter(forum=forum, views=views).count())
     """
     assert 'OuterRef("pk")' not in shown("django", code, "PGL101")
+
+
+def test_a_serializers_method_that_its_own_code_calls_too():
+    field = """total = serializers.SerializerMethodField()
+
+    def to_representation(self, forum):
+        return super().to_representation(forum), self.get_total(Forum.objects.get(name="a"))"""
+    more = {"app/serializers.py": SERIALIZER.format(field=field, name="total")}
+    files = project("django", API.format(**LISTED), more)
+    fixed = fix(files, "PGL101").files
+    assert "hasattr" in fixed["app/serializers.py"]
+    before, after = (run_once("django", one, "app.code.run") for one in (files, fixed))
+    assert list(after.result) == list(before.result)
+
+
+def test_a_view_that_adds_rows_to_its_page_is_left():
+    query = f"""queryset = Forum.objects.all()
+
+    def paginate_queryset(self, queryset):
+        return [{NEWEST}, *queryset[:2]]"""
+    more = {"app/serializers.py": SERIALIZER.format(**METHOD)}
+    assert "Subquery" in shown("django", API.format(**LISTED | {"query": query}), "PGL101", more)

@@ -271,6 +271,17 @@ return list(posts.values_list("score").distinct()), posts[start : start + 7]"""
     assert finding.fix.level == "shown"
 
 
+@pytest.mark.parametrize("posts", ["all()", "order_by('score')"])
+def test_no_key_goes_in_a_helper_whose_other_caller_groups(posts):
+    code = (
+        f"def posts():\n    return Post.objects.{posts}\n"
+        "def scores():\n    return posts().values_list('score').distinct()\n"
+        "def main(start):\n    return posts()[start : start + 7]\n"
+    )
+    (finding,) = fix(project("django", code), "PGL203").findings
+    assert finding.fix.level == "shown"
+
+
 def test_a_cleared_order_is_filled_in():
     body = "return [post.id for post in Post.objects.order_by()[start : start + 7]]"
     proof = proven("django", main("django", "start", body), "PGL203", 7)
