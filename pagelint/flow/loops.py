@@ -137,7 +137,15 @@ def _is_done_once(frame: Frame, event: Event[Any], turn: memos.Turn, loop: Loop)
     node = frame.usage.nodes.get((site.start, site.end))
     if not isinstance(node, (facts.Call, facts.Attribute)):
         return False
-    return all(turn.keeps(frame, n.id) for n in walk([node], bodies=True) if type(n) is facts.Name)
+    names = {n.id for n in walk([node], bodies=True) if type(n) is facts.Name}
+    if all(turn.keeps(frame, name) for name in names):
+        return True
+    # The item may be no more than an argument, in a call on a row from outside the loop.
+    if not isinstance(action, LazyLoad) or loop.query is None or loop.query.model == action.model:
+        return False
+    receiver = path_of(node.func).rpartition(".")[0] if isinstance(node, facts.Call) else ""
+    outer = options(turn.names.get(receiver, UNKNOWN)) if turn.keeps(frame, receiver) else ()
+    return any(isinstance(one, Row) and one.model == action.model for one in outer)
 
 
 def run_for(frame: Frame, node: facts.For) -> Ending:

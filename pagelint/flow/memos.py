@@ -53,11 +53,22 @@ def holds_rarely(frame: Frame, test: Node, outcome: bool = True) -> bool:
         rare = (holds_rarely(frame, part, outcome) for part in test.operands)
         return any(rare) if (test.op == "and") == outcome else all(rare)
     if isinstance(test, facts.Compare):
+        if outcome and _is_batch_full(test):
+            return True
         equal = test.ops == (("==",) if outcome else ("!=",))
         return equal and _counts_turns(frame, test.operands[0])
     if outcome:
         return frame.language != "python" and path_of(test) in _TEMPLATE_TURNS
     return _counts_turns(frame, test)
+
+
+def _is_batch_full(test: facts.Compare) -> bool:
+    """`len(pending) >= BATCH_SIZE`"""
+    length, size = test.operands[:2]
+    if test.ops[0] not in (">", ">=", "==") or not isinstance(length, facts.Call):
+        return False
+    named = last_name(size).lower()
+    return path_of(length.func) == "len" and ("batch" in named or "chunk" in named)
 
 
 def _counts_turns(frame: Frame, node: Node) -> bool:

@@ -230,6 +230,17 @@ ON_DJANGO = {
     "all later turns": (each_club(f"if n != 0:\n    {COUNT}"), True),
     "progress": (each_club(f"if n % 500 == 0:\n    {COUNT}"), False),
     "every other turn": (each_club(f"if n % 2 == 0:\n    {COUNT}"), True),
+    "a full batch": (
+        each_club(
+            f"held.append(club)\nif len(held) >= batch_size:\n    {COUNT}\n    held.clear()",
+            "held, batch_size = [], 100",
+        ),
+        False,
+    ),
+    "gathered from none": (
+        "def run():\n    [c.size for c in Club.objects.none() | Club.objects.all()]",
+        True,
+    ),
     "and": (each_club(f"n == 0 and {COUNT}"), False),
     "a change of key": (
         each_club(f"if club.town_id != last:\n    last = club.town_id\n    {COUNT}", "last = None"),

@@ -299,3 +299,24 @@ def test_sizes_capped_through_a_list():
         return list(Book.objects.all()[: int(request.GET["n"])])  # expect: PGL205
     """
     assert_marks(django(code), "PGL205")
+
+
+def test_a_load_is_blamed_on_the_loop_that_changes_its_row():
+    code = """
+    from django.db import models
+
+    class Edition(models.Model):
+        book = models.ForeignKey(Book, models.CASCADE)
+
+        def credit(self, review):
+            return self.book.title, review.pk
+
+    def credits(edition):
+        return [edition.credit(review) for review in Review.objects.all()]
+
+    def all_credits():
+        for edition in Edition.objects.all():
+            credits(edition)  # expect: PGL110
+    """
+    [finding] = assert_marks(django(code), "PGL110")
+    assert "for each `Edition`" in finding.message

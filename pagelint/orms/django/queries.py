@@ -158,4 +158,6 @@ def combine(query: Query, op: str, other: Value, site: Site) -> Query:
     flags = query.flags | flags_of(other)
     if op == "&" and isinstance(other, Query):
         return query.narrow(site, other.filters, flags)
+    if Eager("*") in query.eager and isinstance(other, Query):  # as after `none()`
+        query = query.but(eager=other.eager)
     return query.derive(site, filters=(Condition("other"),), optional=(), parent=None, flags=flags)
