@@ -59,7 +59,9 @@ Unsafe. If a stored counter holds this very number, and this is not its recount,
 counter. Otherwise it puts a correlated count on the query that yields the rows, with the count's
 own filters and the default manager, and reads that at the site: in the loop, or in the serializer,
 admin column or template that the view feeds. SQLAlchemy gets one more column where the loop alone
-uses the rows, and else a deferred `column_property` that the query undefers.
+uses the rows, and else a deferred `column_property` that the query undefers. In a longer
+helper, or a serializer that also gets single objects, it keeps the old count for a row that lacks
+the annotation.
 
 The fix is only shown if a query that reaches the site can't be changed, the code writes the
 counted rows, the foreign key has no index, or the rows' query is distinct.
