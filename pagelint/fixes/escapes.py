@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from pagelint.fixes import references, spots, tracing, variables
-from pagelint.fixes.spots import Spot
+from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.project.symbols import Site, argument, last_name
 from pagelint.source import facts
 
@@ -53,13 +53,21 @@ def _receivers(evidence: Evidence, spot: Spot, model: str) -> list[Spot]:
         return [read for name in names for read in variables.mentions(spot, name)[0]]
     if holder is None or not isinstance(node, facts.Call) or not spot.site.path.endswith(".py"):
         return []
-    function = tracing.callee(evidence, holder, model)
-    if function is None or not (body := function.node.body.get()):
-        return []
-    named = [one.name for one in function.node.parameters if one.name not in ("self", "cls")]
-    given = [name for at, name in enumerate(named) if argument(node, at, name) is spot.node]
-    inside = spots.find(evidence.index, function.site).child(body[0])
-    return [read for name in given for read in variables.mentions(inside, name)[0]]
+    try:
+        function = tracing.callee(evidence, holder, model)
+        called = [spots.find(evidence.index, function.site)] if function else []
+    except Unfixable:  # a subclass has one of its own
+        called = list(references.definitions(evidence, last_name(node)))
+    return [read for one in called for read in _parameter_reads(one, node, spot.node)]
+
+
+def _parameter_reads(definition: Spot, call: facts.Call, given: facts.Node) -> Iterator[Spot]:
+    function = definition.node
+    assert isinstance(function, facts.Function)
+    named = [one.name for one in function.parameters if one.name not in ("self", "cls")]
+    for at, name in enumerate(named):
+        if argument(call, at, name) is given and (body := function.body.get()):
+            yield from variables.mentions(definition.child(body[0]), name)[0]
 
 
 def _calls_of(evidence: Evidence, inside: Spot, model: str) -> Iterator[Spot]:

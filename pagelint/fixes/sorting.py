@@ -35,6 +35,8 @@ def _place(last: Spot, query: Query, chain: tuple[Site, ...]) -> Spot:
     targets: tuple[facts.Node, ...] = getattr(statement.node, "targets", ())
     if not last.functions or len(targets) != 1 or not isinstance(targets[0], facts.Name):
         return last
+    if [last, *escapes.following(last)][-1].node is not variables.assigned(statement).node:
+        return last  # the variable holds what a call made of the query
     name = targets[0].id
     reads, binders = variables.mentions(last, name)
     later = [read for read in reads if read.node.start > statement.node.end]

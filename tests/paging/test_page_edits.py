@@ -282,6 +282,37 @@ def test_no_key_goes_in_a_helper_whose_other_caller_groups(posts):
     assert finding.fix.level == "shown"
 
 
+def test_a_page_whose_variable_is_used_again():
+    body = """page = db.paginate(db.select(Post), page=start, per_page=7)
+if page.total > 99:
+    page = None
+return [post.id for post in page.items]"""
+    assert (
+        proven("flask", main("flask", "start", body), "PGL203", 2).after.result == ids("id")[7:14]
+    )
+
+
+@pytest.mark.parametrize(
+    ("use", "level"), [("first()", "unsafe"), ("values('score').distinct()", "shown")]
+)
+def test_every_override_that_gets_the_query_is_read(use, level):
+    code = f"""
+    class Lister:
+        def note(self, posts):
+            pass
+
+        def page(self, start):
+            posts = Post.objects.order_by("score")
+            self.note(posts)
+            return posts[start : start + 7]
+
+    class Other(Lister):
+        def note(self, posts):
+            print(posts.{use})
+    """
+    assert {one.fix.level for one in fix(project("django", code), "PGL203").findings} == {level}
+
+
 def test_a_cleared_order_is_filled_in():
     body = "return [post.id for post in Post.objects.order_by()[start : start + 7]]"
     proof = proven("django", main("django", "start", body), "PGL203", 7)
