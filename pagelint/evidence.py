@@ -59,6 +59,8 @@ class Evidence:
             if trace.root.kind != "fallback" or trace.root.key not in self.reached
         ]
         self._derived: dict[Any, Any] = {}
+        # The file whose text was last asked for, to place a failure.
+        self.last_read = ""
 
     @cached_property
     def _by_type(self) -> dict[type, list[Seen[Any]]]:
@@ -114,6 +116,7 @@ class Evidence:
     # Wording
 
     def text(self, site: Site) -> str:
+        self.last_read = site.path
         return self.index.sources.text(site.path).text[site.start : site.end]
 
     def quote(self, site: Site) -> str:

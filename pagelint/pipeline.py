@@ -19,6 +19,7 @@ from pagelint.job import Job
 from pagelint.orms import all_orms
 from pagelint.project.index import Index
 from pagelint.rules import all_rules
+from pagelint.rules.rule import Rule
 from pagelint.source import codec
 from pagelint.source.cache import Store, code_stamp
 from pagelint.source.facts import Unreadable
@@ -47,10 +48,20 @@ def run(job: Job, sources: Sources, store: Store) -> list[Finding]:
         for note in _passed_over(evidence):
             job.note(note)
     for rule in rules:
-        findings += rule.check(evidence) if rule.check else ()
+        findings += _checked(rule, evidence)
     # One mistake is one finding, by however many ways the analysis came to it.
     first = {(f.location, f.code): f for f in reversed(findings)}
     return [first[key] for key in sorted(first)]
+
+
+def _checked(rule: Rule, evidence: Evidence) -> Iterator[Finding]:
+    try:
+        yield from rule.check(evidence) if rule.check else ()
+    except Exception as error:  # a fault of ours must not cost the other rules' findings
+        place = Location(evidence.last_read or evidence.index.sources.paths[0], 1, 1, 1, 1)
+        cause = f"pagelint failed at or near this file ({type(error).__name__}: {error})"
+        message = f"Findings of {rule.code} are missing: {cause}"
+        yield Finding("PGL001", message, place, f"Add {rule.code} to `ignore` until it is mended.")
 
 
 def _units(job: Job, machine: Machine, store: Store) -> dict[str, Unit]:

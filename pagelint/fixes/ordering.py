@@ -101,15 +101,24 @@ def _before_limit(spelling: Counting, subject: Spot, everyone: list[Seen[Count]]
 
 def _is_select(subject: Spot) -> bool:
     """Whether the chain begins as `select(...)`, in this very function."""
-    *_, first = links = list(subject.links())
-    if len(links) > 1 and isinstance(links[-2].node, facts.Call):
-        return last_name(first.node) == "select"
-    if not isinstance(first.node, facts.Name) or not first.functions:
-        return False
-    binders = variables.reaching(first, first.node.id)
-    values = [variables.assigned(b) for b in binders if isinstance(b.node, facts.Assign)]
-    earlier = [value for value in values if value.node.end <= first.node.start]
-    return bool(binders) and len(earlier) == len(binders) and all(map(_is_select, earlier))
+    pending, seen = [subject], {subject.node}
+    for spot in pending:
+        *_, first = links = list(spot.links())
+        if len(links) > 1 and isinstance(links[-2].node, facts.Call):
+            if last_name(first.node) != "select":
+                return False
+            continue
+        if not isinstance(first.node, facts.Name) or not first.functions:
+            return False
+        binders = variables.reaching(first, first.node.id)
+        values = [variables.assigned(b) for b in binders if isinstance(b.node, facts.Assign)]
+        earlier = [value for value in values if value.node.end <= first.node.start]
+        if not binders or len(earlier) < len(binders):
+            return False
+        # Each once: in a row of `if`s, every assignment reaches all those after it.
+        pending += [value for value in earlier if value.node not in seen]
+        seen.update(value.node for value in earlier)
+    return True
 
 
 def _clear_at(spelling: Counting, draft: Draft, place: Spot) -> None:

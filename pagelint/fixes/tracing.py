@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pagelint.fixes import references, spots, variables
@@ -81,33 +82,37 @@ def _is_namesake(evidence: Evidence, name: str) -> bool:
     return any(owner is None or owner.key not in queries for owner in owners)
 
 
-def is_query(
-    spelling: Counting, evidence: Evidence, spot: Spot, queries: list[Query], depth: int = 0
-) -> bool:
+def is_query(spelling: Counting, evidence: Evidence, spot: Spot, queries: list[Query]) -> bool:
     """Whether an expression is sure to be a query that has not run, and never a list."""
-    node, call = spot.node, spot.method_call
+    # Each is judged once: in a row of `if`s, every assignment reaches all those after it.
+    known: dict[facts.Node, bool] = {}
 
-    def all_are(values: list[Spot]) -> bool:
-        return bool(values) and all(
-            is_query(spelling, evidence, value, queries, depth + 1) for value in values
-        )
+    def all_are(values: list[Spot], depth: int) -> bool:
+        for value in values:
+            if value.node not in known:
+                known[value.node] = False
+                with suppress(Unfixable):
+                    known[value.node] = depth <= _DEEPEST and judge(value, depth + 1)
+            if not known[value.node]:
+                return False
+        return bool(values)
 
-    if depth > _DEEPEST:
-        return False
-    try:
+    def judge(spot: Spot, depth: int) -> bool:
+        node, call = spot.node, spot.method_call
         if isinstance(node, facts.Conditional):
-            return all_are([spot.child(node.then), spot.child(node.otherwise)])
+            return all_are([spot.child(node.then), spot.child(node.otherwise)], depth)
         if isinstance(node, facts.Name):
-            return all_are([variables.assigned(b) for b in variables.reaching(spot, node.id)])
+            binders = variables.reaching(spot, node.id)
+            return all_are([variables.assigned(bound) for bound in binders], depth)
         if call and call[1] in spelling.deriving and call[0].text not in ("self", "super()"):
             is_plain = any(spot.site in (q.site, q.order_site) for q in queries)
             is_plain |= any(link.site == q.origin for link in spot.links() for q in queries)
-            return is_plain or not _is_namesake(evidence, call[1]) or all_are([call[0]])
+            return is_plain or not _is_namesake(evidence, call[1]) or all_are([call[0]], depth)
         if isinstance(node, facts.Call):
             if (function := callee(evidence, spot, queries[0].model)) is not None:
-                return not function.node.is_async and all_are(returned(evidence, function))
+                return not function.node.is_async and all_are(returned(evidence, function), depth)
             if call and call[1] in (*spelling.deriving, "get_queryset"):
                 return True
-    except Unfixable:
-        return False
-    return any(query.origin == spot.site and query.style != "collection" for query in queries)
+        return any(query.origin == spot.site and query.style != "collection" for query in queries)
+
+    return all_are([spot], 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from pagelint.fixes.spots import Spot, Unfixable
@@ -42,15 +43,27 @@ def binder(spot: Spot) -> Spot | None:
 def mentions(spot: Spot, name: str) -> tuple[list[Spot], list[Spot]]:
     """The reads of a name in the function around the spot, and what binds it there."""
     reads, binders = [], []
-    for inner in below(function_of(spot)):
-        node = inner.node
-        if type(node) is facts.Name and node.id == name:
-            bound = binder(inner)
-            binders += [bound] if bound else []
-            reads += [inner] if bound is None or isinstance(bound.node, facts.AugAssign) else []
-        elif isinstance(node, facts.Parameter | facts.Import):
-            binders += [inner] if name == getattr(node, "binds", getattr(node, "name", "")) else []
+    for inner in _names(function_of(spot)).get(name, ()):
+        bound = binder(inner)
+        binders += [bound] if bound else []
+        reads += [inner] if bound is None or isinstance(bound.node, facts.AugAssign) else []
     return reads, binders
+
+
+def _names(function: Spot) -> dict[str, list[Spot]]:
+    known = function.module.notes
+    if function.node not in known:
+        found = known[function.node] = defaultdict(list)
+        for inner in below(function):
+            node = inner.node
+            if type(node) is facts.Name:
+                found[node.id].append(inner)
+            elif type(node) is facts.Parameter:
+                found[node.name].append(inner)
+            elif type(node) is facts.Import:
+                found[node.binds].append(inner)
+    names: dict[str, list[Spot]] = known[function.node]
+    return names
 
 
 def is_bound(template: ModuleInfo, name: str) -> bool:
@@ -96,7 +109,10 @@ def reaching(spot: Spot, name: str) -> list[Spot]:
     own = [bound for bound in binders if _is_loop_over(bound, around)]
     if clauses := [bound for bound in own if isinstance(bound.node, facts.Clause)]:
         return clauses[-1:]
-    sure = [*own, *(bound for bound in binders if _precedes(bound, spot))]
+    blocks = {node for outer in spot.upwards() for node in outer.block or ()}
+    # The assignments that every way to the spot goes through.
+    passed = [b for b in binders if type(b.node) is facts.Assign and b.node in blocks]
+    sure = [*own, *(bound for bound in passed if bound.node.end <= spot.node.start)]
     since = max((bound.node.start for bound in sure), default=0)
     # A later binding comes round again in a loop that the sure one is outside of.
     loops = (node for node in around if isinstance(node, facts.For | facts.While))
@@ -119,10 +135,3 @@ def _is_loop_over(bound: Spot, around: list[facts.Node]) -> bool:
     if isinstance(node, facts.For):
         return any(statement in around for statement in node.body)
     return bound.parent is not None and bound.parent.node in around
-
-
-def _precedes(bound: Spot, spot: Spot) -> bool:
-    """Whether it is an assignment that every way to the spot goes through."""
-    if not isinstance(bound.node, facts.Assign) or bound.node.end > spot.node.start:
-        return False
-    return any(bound.node in (outer.block or ()) for outer in spot.upwards())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from typing import Any
 
 from pagelint.source import facts
 from pagelint.source.codec import stored
@@ -105,6 +106,11 @@ class ModuleInfo(Scope):
     @cached_property
     def module(self) -> ModuleInfo:
         return self
+
+    @cached_property
+    def notes(self) -> dict[facts.Node, Any]:
+        """For later stages, to keep what they have worked out about a function."""
+        return {}
 
     @cached_property
     def imports(self) -> list[facts.Import]:

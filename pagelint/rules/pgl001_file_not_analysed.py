@@ -7,7 +7,7 @@ RULE = Rule(
     why=(
         "Nothing in the file is checked, and the models and helpers that it defines are unknown "
         "to the rest of the project, so findings elsewhere can be missed too. The run goes on "
-        "with the other files."
+        "with the other files. A fault in pagelint itself is reported this way too."
     ),
     silent="Files that are skipped or excluded, and templates that the project never renders.",
     fix="None. Mend the file, or list it under `exclude` in `[tool.pagelint]`.",
