@@ -103,10 +103,22 @@ def _bypass(evidence: Evidence, counter: Counter, seen: Seen[Write]) -> Bypass |
         return None  # a hook runs, or would if it were there, which is another mistake
     if "trigger" in fires and has_unread_trigger(evidence, counter, _OCCASIONS[transition]):
         return None
+    if "signal" in fires and _is_passed_to_row(evidence, counter, _OCCASIONS[transition]):
+        return None
     if transition == "delete" and not keeping and words.is_tally(counter.field):
         return None
     skipped = min(keeping or counter.upkeep, key=lambda upkeep: upkeep.hook is None)
     return Bypass(counter, seen, transition, skipped, not direct)
+
+
+def _is_passed_to_row(evidence: Evidence, counter: Counter, occasion: Occasion) -> bool:
+    """Whether a receiver for every model calls a method of the row, which may keep the counter."""
+    methods = set(evidence.schema[counter.child].members) - _COMMON
+    return any(
+        any(map(body_at(evidence.index, seen.event.site).calls, methods))
+        for seen in evidence.derived(Ledger).general
+        if seen.action.kind == "signal" and occasion in seen.action.on
+    )
 
 
 def has_unread_trigger(evidence: Evidence, counter: Counter, occasion: Occasion) -> bool:
@@ -139,6 +151,11 @@ def _cascade(schema: Schema, counter: Counter, write: Write) -> tuple[str, ...] 
         return None
     if same_table(schema, write.model, counter.child) or goes_with(schema, counter, write.model):
         return None
+    for condition in write.filters:  # it picks the rows that have none
+        passed = schema.follow(write.model, condition.column) if condition.op == "null" else []
+        empty = condition.operand is not None and condition.operand.constant is True
+        if empty and len(passed) == 1 and same_table(schema, passed[0].target, counter.child):
+            return None
     relation = schema[counter.model].relations.get(counter.definition.relation)
     if relation and relation.through == "" and same_table(schema, relation.target, write.model):
         return () if link_model(schema, counter.model, relation) == counter.child else None

@@ -14,6 +14,7 @@ _EVENTS = frozenset(
 _ORDINALS = frozenset(
     ("position", "pos", "positionid", "order", "ordering", "sort", "index", "idx", "rank", "level")
 ) | {"depth", "priority", "year", "month", "day", "lft", "rght", "weight", "offset", "id"}
+_ORDINALS |= {"at", "timestamp"}
 _AMOUNTS = frozenset(("quantity", "qty", "amount", "price", "balance", "cent", "size"))
 _SERIALS = frozenset(("version", "revision", "rev", "sequence", "seq", "serial", "next", "last"))
 _COUNTING = frozenset(("count", "num", "number", "total", "n", "nb", "cnt", "of", "counter"))

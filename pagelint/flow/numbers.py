@@ -122,9 +122,25 @@ def optionally_capped(frame: Frame, test: facts.Node, node: facts.Node) -> tuple
 
 def learn_optional_caps(frame: Frame, branch: facts.Branch) -> None:
     """Called after an `if`: what a branch caps in that way counts as capped on the others too."""
+    statements = list(branch.body)
     for statement in branch.body:
+        if type(statement) is facts.If:
+            statements += statement.otherwise
+            for inner in statement.branches:
+                statements += inner.body
+                _cap_if_compared(frame, branch.test, inner)
+    for statement in statements:
         for limited in optionally_capped(frame, branch.test, statement):
             _cap(frame, limited, None)
+
+
+def _cap_if_compared(frame: Frame, maximum: facts.Node, inner: facts.Branch) -> None:
+    """`if size > maximum:`, inside `if maximum:`."""
+    test = inner.test
+    if type(test) is facts.Compare and test.ops in ((">",), (">=",)):
+        asked = maximum.operands[0] if type(maximum) is facts.Compare else maximum
+        if path_of(asked) and path_of(asked) == path_of(test.operands[1]):
+            _cap(frame, test.operands[0], asked)
 
 
 def capped(value: Value, bound: Value) -> Value:

@@ -27,6 +27,7 @@ from pagelint.flow.values import (
     unknown,
 )
 from pagelint.flow.writes import worth_storing
+from pagelint.project.layout import is_jinja
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, Site, TemplateInfo, flatten
 from pagelint.source import facts
 from pagelint.source.walk import walk
@@ -109,7 +110,7 @@ class _File:
         path = self.machine.index.layout.template(name, site.path)
         if path is None or path in self.reached:
             return
-        django = "django" in self.machine.packages and "jinja" not in path
+        django = "django" in self.machine.packages and not is_jinja(path)
         template = self.machine.index.template(path, "django" if django else "jinja")
         if isinstance(template, TemplateInfo):
             root = Root("fallback", path, site)

@@ -34,7 +34,7 @@ from pagelint.flow.values import (
     string,
     unknown,
 )
-from pagelint.project.symbols import External
+from pagelint.project.symbols import External, Site
 
 LIBRARY = Library(watches=("jinja2",))
 
@@ -246,6 +246,13 @@ def _hasattr(frame: Frame, call: Call) -> Value:
     if _is_ready(frame, owner, name):
         return TRUE
     return FALSE if _lacks_prefetch(owner, name) else UNKNOWN
+
+
+@LIBRARY.attribute("__dict__")
+def _own_attributes(frame: Frame, owner: Value, name: str, site: Site) -> None:
+    """As with `hasattr`, the code looks for what a query or earlier code may have put there."""
+    if isinstance(owner, Row) and (owner.annotations or owner.attributes or rows.is_opaque(owner)):
+        frame.hedged = True
 
 
 def _lacks_prefetch(row: Row, name: str) -> bool:

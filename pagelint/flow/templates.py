@@ -31,6 +31,7 @@ from pagelint.flow.values import (
     strings,
     unknown,
 )
+from pagelint.project.layout import is_jinja
 from pagelint.project.symbols import FunctionInfo, Site, TemplateInfo
 from pagelint.source import facts
 from pagelint.source.walk import walk
@@ -89,7 +90,7 @@ def _find(frame: Frame, name: str, language: facts.Language, at: Site) -> Templa
     path = frame.index.layout.template(name, frame.scope.path)
     if path is None:
         return None
-    if "jinja" in path.lower() or path.endswith(".j2"):
+    if is_jinja(path):
         language = "jinja"
     found = frame.index.template(path, language)
     if isinstance(found, facts.Unreadable) and language == "django" and frame.language == "python":

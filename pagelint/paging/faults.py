@@ -197,7 +197,9 @@ def uncapped(evidence: Evidence) -> dict[Site, tuple[Seen[Page], SizeRead | None
                 # A call that leaves out the maximum may be wrong for only some of its callers.
                 place = site if pager.family == "flask" else pager.uncapped
             else:
-                place, read = _source_of_size(evidence, seen) or (site, None)
+                # A paginator class is mended once, however many views it serves.
+                own = seen.event.site if pager and pager.own else site
+                place, read = _source_of_size(evidence, seen) or (own, None)
             found.setdefault(place, (seen, read))
     return found
 

@@ -90,7 +90,8 @@ def _of_range(
         return None
     if any(other.op == "or" and _mentions(other, first.column) for other in conditions):
         return None
-    if not orders.has_ties(evidence.schema, query, order[:1]):
+    # Where it selects that column alone, rows that tie give nothing new.
+    if query.columns == (first.column,) or not orders.has_ties(evidence.schema, query, order[:1]):
         return None
     if len(order) > 1 and any(_is_range(other, order[1].column) for other in conditions):
         return Fault("conjunction", site, condition, condition)
@@ -100,7 +101,11 @@ def _of_range(
     given = condition.operand.site if condition.operand else None
     text = evidence.text(given) if given else ""
     named = re.fullmatch(rf"(last|prev)_{re.escape(first.column)}|(last|prev)(_ts|_value)?", text)
-    return Fault("breaker", site, condition, condition) if named or _CURSOR.search(text) else None
+    word = _CURSOR.search(text)
+    # Up to and including `before` is how a filter by date reads.
+    if word and condition.op not in _STRICT and word[0].lower() in ("after", "before"):
+        return None
+    return Fault("breaker", site, condition, condition) if named or word else None
 
 
 def _is_astray(evidence: Evidence, query: Query, first: str, condition: Condition) -> bool:

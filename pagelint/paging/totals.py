@@ -74,6 +74,8 @@ def page_beside(evidence: Evidence, seen: Seen[Any]) -> Seen[Page] | None:
         query = other.action.query
         if query.model != counted.model or query.shape == "count":
             continue
+        if counted.opaque and counted.origin != query.origin:
+            continue  # its filters are not in sight, so nothing says that they are the page's
         # A helper that takes any page costs as much for the caller that wants the first.
         if other.event.site in evidence.derived(_numbered) or other.action.pager:
             same = _conditions(counted) == _conditions(query)

@@ -97,6 +97,12 @@ class Layout:
         return max(found, key=rank, default=None)
 
 
+def is_jinja(path: str) -> bool:
+    """By a folder or an extension. A template called "about_jinja.html" says nothing."""
+    folder, _, name = path.lower().rpartition("/")
+    return "jinja" in folder or not {"jinja", "jinja2", "j2"}.isdisjoint(name.split(".")[1:])
+
+
 _LIBRARIES = frozenset({"django", "flask", "rest_framework", "sqlalchemy", "tortoise", "fastapi"})
 
 

@@ -740,3 +740,62 @@ def upgrade():
         batch.add_column(sa.Column("member_count", sa.Integer()))  # expect: PGL306
 """
     assert_marks({"app/models.py": models, f"{folder}/versions/a.py": revision}, "PGL306")
+
+
+def test_deleting_rows_that_have_no_counted_rows_cascades_to_none():
+    models = """
+class Topic(models.Model):
+    post_count = models.IntegerField(default=0)
+
+class Author(models.Model):
+    pass
+
+class Post(models.Model):
+    topic = models.ForeignKey(Topic, models.CASCADE)
+    author = models.ForeignKey(Author, models.CASCADE, related_name="posts")
+
+    def delete(self):
+        super().delete()
+        Topic.objects.filter(pk=self.topic_id).update(post_count=F("post_count") - 1)
+"""
+    code = """
+def silent():
+    Author.objects.filter(posts__isnull=True).delete()
+
+def talkative():
+    Author.objects.filter(posts__isnull=False).delete()  # expect: PGL301
+"""
+    check("PGL301", code, IMPORTS + models)
+
+
+def test_a_clock_that_is_kept_rising_is_no_counter():
+    models = "class Page(models.Model):\n    updated_at = models.BigIntegerField()\n"
+    code = """
+def touch(page: Page, now):
+    page.updated_at = max(now, page.updated_at + 1)
+    page.save()
+"""
+    assert check("PGL3", code, IMPORTS + models) == []
+
+
+@pytest.mark.parametrize(("call", "mark"), [("leave", ""), ("pk.hex", "# expect: PGL301")])
+def test_a_receiver_for_every_model_may_hand_over_to_the_row(call, mark):
+    models = f"""
+class Topic(models.Model):
+    post_count = models.IntegerField(default=0)
+
+class Post(models.Model):
+    topic = models.ForeignKey(Topic, models.CASCADE)
+
+    def save(self):
+        super().save()
+        self.leave()
+
+    def leave(self):
+        Topic.objects.filter(pk=self.topic_id).update(post_count=self.topic.post_set.count())
+
+@receiver(post_delete)
+def deleted(instance, **kwargs):
+    instance.{call}()
+"""
+    check("PGL301", f"def purge():\n    Post.objects.all().delete()  {mark}\n", IMPORTS + models)

@@ -173,3 +173,17 @@ def test_sqlalchemy_idioms():
         return listing.dump(session.query(Author).all()), Single().dump(session.get(Author, 1))
     """
     assert_marks(sqlalchemy(code), COUNTS)
+
+
+def test_a_count_that_stands_in_for_an_annotation_read_from_the_rows_dict():
+    code = """
+    from django.db.models import Count
+
+    def size(author):
+        known = author.__dict__.get("size")
+        return author.books.count() if known is None else known
+
+    def view(request):
+        return [size(author) for author in Author.objects.annotate(size=Count("books"))]
+    """
+    assert_marks(django(code), "PGL101")

@@ -159,3 +159,14 @@ def test_a_macro_sees_the_context_only_if_it_is_imported_with_it():
     files["app/templates/page.html"] = '{% from "macros.html" import all with context %}{{ all() }}'
     (finding,) = assert_marks(files, COUNTS)
     assert "each `Author`" in finding.message
+
+
+def test_a_template_is_jinja_by_its_folder_or_extension_and_not_by_its_name():
+    code = """
+    from django.shortcuts import render
+
+    def view(request):
+        return render(request, "about_jinja2.html", {"authors": Author.objects.all()})
+    """
+    page = LOOP % "authors" + "{{ title|default:'none' }}" + WRONG
+    assert_marks({**django(code), "templates/about_jinja2.html": page}, COUNTS)

@@ -175,7 +175,9 @@ def _injected(frame: Frame, scope: Scope, parameter: facts.Parameter) -> Value:
     markers = {last_name(node) for _, node in parts}
     if not bounds.isdisjoint(("le", "lt")) or not markers.isdisjoint(("Le", "Lt", "Interval")):
         return unknown(REQUEST | CAPPED)
-    if any(marker.endswith("Validator") for marker in markers):
+    # A function of the project's own may well declare a maximum, or a dependency that checks.
+    called = (frame.index.resolve(w.module, n.func) for w, n in parts if isinstance(n, facts.Call))
+    if any(m.endswith("Validator") for m in markers) or FunctionInfo in map(type, called):
         return unknown(REQUEST)
     note_size(frame, parameter.name, scope.site(parameter), declared=True)
     return CLIENT

@@ -8,7 +8,7 @@ from pagelint.flow import paging, rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Orm
 from pagelint.flow.query import ROW, Eager, Order, Query
-from pagelint.flow.values import Column, Row, Value, many
+from pagelint.flow.values import UNKNOWN, Column, Row, Value, many
 from pagelint.orms.sqlalchemy import entry, indexes, models, queries, running, writes
 from pagelint.project.index import Index
 from pagelint.project.schema import Model, Relation, Schema
@@ -75,6 +75,8 @@ class SQLAlchemy(Orm):
     def slice(
         self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Site
     ) -> Value:
+        if not self.can_load(query):
+            return UNKNOWN  # a select() can't be sliced, so this branch holds something else
         page = rows.load(frame, paging.slice_query(frame, query, node, lower, upper, site), site)
         return many(page.item, "rows", page.query)
 

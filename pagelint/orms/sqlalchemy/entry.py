@@ -73,6 +73,8 @@ def _selecting(frame: Frame, call: Call, style: str) -> Value:
     values = tuple(v for value in call.args for v in getattr(value, "items", (value,)))
 
     def build(first: Value) -> Value:
+        if call.open and as_column(first):
+            return any_query(call.site, style)  # the columns out of sight may be another table's
         query = queries.select(frame, start(FOREIGN, call.site, style), (first, *values[1:]))
         return query.but(flags=query.flags | call.flags)
 
