@@ -40,7 +40,7 @@ def read(
     node: facts.Node | None = None,
 ) -> Value:
     """`owner.name`. `hint` is the last name in `node`, the owner's expression."""
-    if isinstance(owner, Choice):
+    if type(owner) is Choice:
         return each(owner, lambda one: read(frame, one, name, site, hint, node))
     found = None if type(owner) is Unknown else own(frame, owner, name, site, node)
     if found is not None:
@@ -48,7 +48,7 @@ def read(
     for receiver, handler in frame.machine.attributes.get(name, ()):
         if receiver in ("", hint) and (found := handler(frame, owner, name, site)) is not None:
             return found
-    if isinstance(owner, External):
+    if type(owner) is External:
         return External(f"{owner.dotted}.{name}")
     if isinstance(owner, (Unknown, Row)) and (row := guesses.row_with(frame, owner, name, hint)):
         return read(frame, row, name, site)
@@ -63,25 +63,23 @@ def own(
     frame: Frame, owner: Value, name: str, site: Site, node: facts.Node | None = None
 ) -> Value | None:
     """The attribute, if the project or its ORM defines it."""
-    if isinstance(owner, (Unknown, External)):
-        return None
-    if isinstance(owner, Row):
+    if type(owner) is Row:
         return _of_row(frame, owner, name, site, node)
-    if isinstance(owner, Instance):
+    if type(owner) is Instance:
         found = lookup(owner.attributes, name)
         if found is None and name == "__class__":
             return owner.cls
         return found or _member(frame, owner, frame.index.member(owner.cls, name), site, node)
-    if isinstance(owner, Package):
+    if type(owner) is Package:
         return names.value_of(frame, frame.index.inside(owner, name))
-    if isinstance(owner, ClassInfo):
+    if type(owner) is ClassInfo:
         return _of_class(frame, owner, name, site)
-    if isinstance(owner, Query):
+    if type(owner) is Query:
         orm = frame.machine.orms[owner.orm]
         member = orm.query_member(frame, owner, name)
         found = _member(frame, owner, member, site, node)
         return found or orm.query_attribute(frame, owner, name, site)
-    if isinstance(owner, Super):
+    if type(owner) is Super:
         cls = class_of(frame, owner.owner) or owner.after
         return _member(frame, owner.owner, frame.index.member(cls, name, owner.after), site, node)
     return None

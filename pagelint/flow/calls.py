@@ -44,11 +44,12 @@ from pagelint.source import facts
 
 # What these give has columns for attributes and a `count`, but is no row.
 _DATA_FRAMES = ("pandas.", "polars.", "geopandas.", "dask.", "xarray.")
+_CALLABLE = frozenset((Function, ClassInfo, External, Choice, Instance))
 
 
 def evaluate(frame: Frame, node: facts.Call) -> Value:
     func = node.func
-    if isinstance(func, facts.Attribute):
+    if type(func) is facts.Attribute:
         owner = expressions.evaluate(frame, func.value)
         return send(frame, owner, arguments(frame, node, func.name, func.value))
     callee = expressions.evaluate(frame, func)
@@ -61,7 +62,7 @@ def arguments(
     name: str,
     receiver: facts.Node | None,
 ) -> Call:
-    made = Call(frame.site(node), name=name, receiver=receiver)
+    made = Call(Site(frame.scope.path, node.start, node.end), (), (), (), name, receiver)
     if not node.args and not node.keywords:
         return made
     values: list[Value] = []
@@ -69,7 +70,8 @@ def arguments(
     nodes: list[facts.Node] = []
     for argument in node.args:
         if type(argument) is not facts.Starred:
-            values.append(unguarded(expressions.evaluate(frame, argument)))
+            value = expressions.evaluate(frame, argument)
+            values.append(unguarded(value) if type(value) is Choice else value)
             nodes.append(argument)
         elif isinstance(spread := expressions.evaluate(frame, argument.value), Items):
             values += spread.items
@@ -92,10 +94,10 @@ def arguments(
 
 
 def call(frame: Frame, callee: Value, made: Call) -> Value:
-    if isinstance(callee, Choice):
-        return each(callee, lambda one: call(frame, one, made))
-    if isinstance(callee, External):
+    if type(callee) is External:
         return _call_library(frame, callee, made)
+    if type(callee) is Choice:
+        return each(callee, lambda one: call(frame, one, made))
     if isinstance(callee, (Function, Unknown)):
         for handler in frame.machine.functions.get(f"*.{made.name}", ()):
             if (found := handler(frame, made)) is not None:
@@ -121,38 +123,43 @@ def _loaded_class(frame: Frame, made: Call) -> ClassInfo | None:
 
 
 def _call_library(frame: Frame, callee: External, made: Call) -> Value:
-    machine, name = frame.machine, callee.name
-    last = name.partition(".")[2]
-    for key in (name, f"*.{last}"):
-        for handler in machine.functions.get(key, ()):
-            if (found := handler(frame, replace(made, name=callee.dotted))) is not None:
-                return found
-    if callee.dotted.startswith(machine.symbolic) or callee.dotted.startswith(_DATA_FRAMES):
-        return made.as_term(name)
+    machine, dotted = frame.machine, callee.dotted
+    if dotted not in machine.library_calls:
+        keys = callee.name, f"*.{callee.name.partition('.')[2]}"
+        own = [handler for key in keys for handler in machine.functions.get(key, ())]
+        machine.library_calls[dotted] = own, dotted.startswith(machine.symbolic + _DATA_FRAMES)
+    handlers, is_symbolic = machine.library_calls[dotted]
+    for handler in handlers:
+        if (found := handler(frame, replace(made, name=dotted))) is not None:
+            return found
+    if is_symbolic:
+        return made.as_term(callee.name)
     return _loaded_class(frame, made) or _unknown_result(frame, callee, made)
 
 
 def send(frame: Frame, owner: Value, made: Call) -> Value:
     """`owner.name(...)`."""
     if type(owner) is Unknown:
+        if made.name not in frame.machine.telling:
+            return _unknown_result(frame, owner, made)
         return ask_libraries(frame, owner, made) or _unknown_method(frame, owner, made)
-    if isinstance(owner, Choice):
+    if type(owner) is Choice:
         return each(owner, lambda one: send(frame, one, made))
-    if isinstance(owner, Mapping) and isinstance(macro := owner.get(made.name), Function):
+    if type(owner) is Mapping and isinstance(macro := owner.get(made.name), Function):
         return call(frame, macro, made) if frame.language == "jinja" else UNKNOWN
     if isinstance(owner, (Items, Many, Mapping)):
         return containers.method(frame, owner, made)
     if strings.is_text(owner):
         return strings.method(owner, made)
-    if isinstance(owner, External):
+    if type(owner) is External:
         found = ask_libraries(frame, owner, made)
         return found or _call_library(frame, External(f"{owner.dotted}.{made.name}"), made)
     callee = attributes.own(frame, owner, made.name, made.site, made.receiver)
-    if isinstance(callee, (Function, ClassInfo, External, Choice, Instance)):
+    if callee is not None and type(callee) in _CALLABLE:
         return call(frame, callee, made)
-    if isinstance(callee, Query):  # a manager may be called to pick another
+    if type(callee) is Query:  # a manager may be called to pick another
         return callee
-    if isinstance(owner, Super):
+    if type(owner) is Super:
         owner = owner.owner
     return (
         _ask_orm(frame, owner, made)

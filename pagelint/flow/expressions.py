@@ -32,6 +32,7 @@ from pagelint.flow.values import (
     Items,
     Many,
     Mapping,
+    Unknown,
     Value,
     flags_of,
     items,
@@ -54,9 +55,9 @@ def evaluate(frame: Frame, node: facts.Node) -> Value:
 def test(frame: Frame, node: facts.Node) -> Value:
     """The value of an expression whose truth is asked for, which runs a query."""
     value = evaluate(frame, node)
-    if isinstance(value, Query) and frame.machine.orms[value.orm].keeps_rows(value):
+    if type(value) is Query and frame.machine.orms[value.orm].keeps_rows(value):
         rows.load(frame, value, frame.site(node), node)
-    elif isinstance(value, Choice):
+    elif type(value) is Choice:
         rows.keep(frame, value, node)
     return value
 
@@ -67,18 +68,22 @@ def _nothing(frame: Frame, node: facts.Node) -> Value:
 
 def _constant(frame: Frame, node: facts.Constant) -> Value:
     value = node.value
-    if frame.is_root and isinstance(value, str) and value.endswith(_TEMPLATE_SUFFIXES):
+    if frame.is_root and type(value) is str and value.endswith(_TEMPLATE_SUFFIXES):
         frame.mentions.setdefault(value, frame.site(node))
     return Const(value)
 
 
 def _attribute(frame: Frame, node: facts.Attribute) -> Value:
-    owner, site = evaluate(frame, node.value), frame.site(node)
     held = node.value
+    owner = evaluate(frame, held)
+    in_python = frame.language == "python"
+    if type(owner) is Unknown and in_python and node.name not in frame.machine.telling:
+        return owner
+    site = frame.site(node)
     hint = (
         held.id if type(held) is facts.Name else "" if type(held) is facts.Call else last_name(held)
     )
-    if frame.language != "python":
+    if not in_python:
         return templates.attribute(frame, owner, node, hint)
     return attributes.read(frame, owner, node.name, site, hint, node.value)
 

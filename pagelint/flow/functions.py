@@ -154,10 +154,9 @@ def _bind(frame: Frame, function: Function, call: Call) -> Bound:
     info = function.info
     nodes: list[facts.Node | None] = [*call.nodes] or [None] * (len(call.args) + len(call.keywords))
     positional = list(zip(call.args, nodes, strict=False))
-    named = {
-        name: (value, node)
-        for (name, value), node in zip(call.keywords, nodes[len(call.args) :], strict=False)
-    }
+    named: Bound = {}
+    for index, (name, value) in enumerate(call.keywords, len(call.args)):
+        named[name] = value, nodes[index] if index < len(nodes) else None
     if function.bound is not None:
         positional.insert(0, (function.bound, call.receiver))
     bound: Bound = {}
@@ -177,7 +176,7 @@ def _bind(frame: Frame, function: Function, call: Call) -> Bound:
             value = _default(frame, info, parameter.default)
         else:
             value = UNKNOWN
-        if isinstance(value, Unknown) and parameter.annotation and parameter.kind[0] != "*":
+        if parameter.annotation and type(value) is Unknown and parameter.kind[0] != "*":
             value = types.annotated(frame, info.scope, parameter.annotation, value.flags)
         bound[parameter.name] = value, node
     return bound

@@ -45,6 +45,7 @@ from pagelint.source import facts
 
 _MARK = GENERAL | PARAM | UNSEEN
 _ANY = unknown(_MARK)
+_HOLDERS = frozenset((Choice, Mapping, Row, Instance, Many, Items))
 _STEPS = (Const(1), Const(-1))
 # In characters. A shorter body costs less to follow again than to generalise.
 _LONG = 200
@@ -137,6 +138,8 @@ def generalise(value: Value, keep_shape: bool = False) -> Value:
 
 
 def _parts(value: Value) -> tuple[Value, ...]:
+    if type(value) not in _HOLDERS:
+        return ()
     if isinstance(value, Choice):
         return options(value)
     if isinstance(value, Mapping):
@@ -197,7 +200,7 @@ def specialise(
     real = _Real(flags & ~UNCAPPED, any(map(_has_loads, given.values())), summary.wrote)
     if flags & (UNCAPPED | STEP) and not summary.wrote and _may_be_number(summary.result):
         return None
-    if any(one in _STEPS for one in given.values()) and any(map(_adds_some, summary.events)):
+    if any(map(_adds_some, summary.events)) and any(one in _STEPS for one in given.values()):
         return None
     try:
         events = tuple(filter(None, map(real.event, summary.events)))

@@ -67,4 +67,7 @@ class Machine:
                 # One that asks for a particular receiver goes first.
                 handlers = self.attributes[last]
                 handlers.insert(0 if receiver else len(handlers), (receiver, attribute))
+        # The only names that can make anything of an unknown value.
+        self.telling = frozenset((*self.methods, *self.attributes, *self.schema.names()))
+        self.library_calls: dict[str, tuple[list[FunctionHandler], bool]] = {}
         self.symbolic = tuple(prefix for library in self.libraries for prefix in library.symbolic)

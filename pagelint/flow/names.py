@@ -52,7 +52,7 @@ def load(frame: Frame, node: facts.Name) -> Value:
 
 def _outer(frame: Frame, node: facts.Name) -> Value:
     scope = frame.scope
-    if isinstance(scope, TemplateInfo):
+    if type(scope) is TemplateInfo:
         return templates.macro(frame, scope, node.id)
     if frame.function is None and isinstance(scope, ClassInfo):
         found = scope.names.get(node.id)
@@ -63,11 +63,11 @@ def _outer(frame: Frame, node: facts.Name) -> Value:
 
 
 def value_of(frame: Frame, symbol: Symbol | None) -> Value:
-    if isinstance(symbol, Variable):
+    if type(symbol) is Variable:
         return frame.index.memo.get(symbol, lambda: _variable(frame, symbol), UNKNOWN)
-    if isinstance(symbol, FunctionInfo):
+    if type(symbol) is FunctionInfo:
         return Function(symbol)
-    return symbol or UNKNOWN
+    return symbol or UNKNOWN  # type: ignore[return-value]
 
 
 def _variable(outer: Frame, variable: Variable) -> Value:

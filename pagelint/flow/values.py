@@ -335,7 +335,7 @@ def shared(value: Value) -> Value:
 
 
 def string(value: Value | None) -> str | None:
-    return value.value if isinstance(value, Const) and isinstance(value.value, str) else None
+    return value.value if type(value) is Const and type(value.value) is str else None
 
 
 def strings(value: Value | None) -> list[str]:

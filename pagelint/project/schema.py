@@ -184,6 +184,10 @@ class Schema:
         first = [heir for heir in heirs if keys.isdisjoint(heir.bases)]
         return first[0] if len(first) == 1 else model
 
+    def names(self) -> set[str]:
+        """Of all relations, members and query methods."""
+        return {*self._relations, *self._members, *self._query_methods}
+
     def with_relation(self, name: str) -> list[Model]:
         return self._relations.get(name, [])
 
