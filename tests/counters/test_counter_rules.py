@@ -799,3 +799,34 @@ def deleted(instance, **kwargs):
     instance.{call}()
 """
     check("PGL301", f"def purge():\n    Post.objects.all().delete()  {mark}\n", IMPORTS + models)
+
+
+def test_djblets_follows_a_many_to_many_relation_by_its_own_signal():
+    models = """
+from djblets.db.fields import RelationCounterField
+
+class Folder(models.Model):
+    file_count = RelationCounterField("files")
+
+class File(models.Model):
+    folder = models.ForeignKey(Folder, models.CASCADE, related_name="files")
+
+class Draft(models.Model):
+    files = models.ManyToManyField(File)
+    file_count = RelationCounterField("files")
+"""
+    code = """
+def attach(draft: Draft, file):
+    draft.files.add(file)
+    draft.files.remove(file)
+
+def attach_to_whatever(holder, file):
+    holder.files.add(file)
+
+def attach_many(links):
+    Draft.files.through.objects.bulk_create(links)  # expect: PGL301
+
+def move(folder: Folder, file):
+    folder.files.add(file)  # expect: PGL301
+"""
+    check("PGL301", code, IMPORTS + models)

@@ -11,7 +11,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
 from pagelint.flow.query import Annotation, Condition, Query
 from pagelint.flow.values import Function, Mapping, Row, Tally, string
-from pagelint.flow.writes import ALWAYS, Change, Declared, Hook
+from pagelint.flow.writes import ALWAYS, Change, Declared, Hook, HookKind
 from pagelint.orms import lookups
 from pagelint.orms.common import declarations, model_key
 from pagelint.project.schema import Model
@@ -109,7 +109,9 @@ def _field(frame: Frame, model: Model, name: str, variable: Variable, call: fact
     elif kind == "djblets.RelationCounterField":
         relation = frame.index.constant(scope, argument(call, 0, "rel_field_name"))
         if query := _children(frame, model, relation, site):
-            frame.emit(Declared(model.key, name, query, "djblets", "signal", moves=False), site)
+            linked = getattr(model.find_relation(str(relation)), "through", None) is not None
+            hook: HookKind = "link" if linked else "signal"
+            frame.emit(Declared(model.key, name, query, "djblets", hook, moves=False), site)
     elif kind == "denorm.CountField":
         relation = frame.index.constant(scope, argument(call, 0, "manager_name"))
         if query := _children(frame, model, relation, site):

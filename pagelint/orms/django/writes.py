@@ -102,6 +102,8 @@ def _relate(frame: Frame, query: Query, call: Call, name: str) -> Value | None:
     relation = _relation(frame, query)
     if relation is None:
         return None
+    if query.guessed and len(frame.schema.with_relation(relation.name)) > 1:
+        return NONE  # the rows are of one model, but each owner keeps its own links to them
     fires = _EVERY if call.get(None, "bulk") == FALSE else ()
     if relation.through is not None:
         if name != "add":
