@@ -161,12 +161,16 @@ def unstable(evidence: Evidence) -> Placed:
 
 
 def in_memory(evidence: Evidence) -> dict[Site, list[Seen[ListPage]]]:
+    def is_doubtful(seen: Seen[ListPage]) -> bool:
+        """Such a caller neither blames a helper nor clears it."""
+        query = seen.action.query
+        # Code far away may have run it on another branch only.
+        elsewhere = query.loaded and query.origin.path != seen.event.site.path
+        return elsewhere or query.guessed or (query.maybe_loaded and query.bare)
+
     def is_wrong(seen: Seen[ListPage]) -> bool:
         page, query = seen.action, seen.action.query
-        preloaded = (query.loaded and query.parent) or (query.maybe_loaded and query.bare)
-        # Code far away may have run it on another branch only.
-        doubtful = query.loaded and query.origin.path != seen.event.site.path
-        if preloaded or doubtful or query.guessed or not _grows(evidence, query):
+        if (query.loaded and query.parent) or not _grows(evidence, query):
             return False
         if pages.is_chosen(evidence, page.offset, page.pager is not None):
             return True
@@ -176,7 +180,7 @@ def in_memory(evidence: Evidence) -> dict[Site, list[Seen[ListPage]]]:
         stepping = pages.is_stepping(page.offset) or pages.is_stepping(page.limit)
         return page.whole and not (page.shared or query.loaded or from_end or stepping)
 
-    found = pages.without_guesses(evidence.in_context(ListPage))
+    found = [s for s in pages.without_guesses(evidence.in_context(ListPage)) if not is_doubtful(s)]
     sliced = blame((seen for seen in found if seen.action.pager is None), is_wrong)
     return sliced | placed(evidence, (seen for seen in found if seen.action.pager), is_wrong)
 

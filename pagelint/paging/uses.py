@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from pagelint.flow.query import Operand
@@ -70,7 +71,17 @@ def destinations(evidence: Evidence, seen: Seen[Any]) -> list[Spot]:
     if not isinstance(holder, facts.Assign) or not isinstance(holder.targets[0], facts.Name):
         return [spot]
     later = [n for n in reads_of(spot, holder.targets[0].id) if n.start > holder.end]
-    return [spot, *filter(None, (spot_at(evidence, spot.module.site(node)) for node in later))]
+    mentions = filter(None, (spot_at(evidence, spot.module.site(node)) for node in later))
+    # Once the name may have been given another number, it says nothing about this one.
+    return [spot, *takewhile(lambda one: not _is_assigned(one, holder), mentions)]
+
+
+def _is_assigned(name: Spot, first: facts.Node) -> bool:
+    """Whether a statement gives the name a value, other than in place of `first`."""
+    if name.parent is None or name.node not in getattr(name.parent.node, "targets", ()):
+        return False
+    branches = [one.node for one in name.upwards() if isinstance(one.node, facts.If | facts.Try)]
+    return not any(node.start < first.start for node in branches[:1])
 
 
 def _label(spot: Spot) -> str:

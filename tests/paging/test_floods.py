@@ -132,3 +132,35 @@ def scores(last_score):
     return list(later.values_list("score", flat=True)[:100])
 """
     assert_marks(project("django", code), "PGL206")
+
+
+def test_a_caller_of_unknown_rows_does_not_move_the_blame_off_a_helper():
+    code = """
+from django.db import models
+
+class Board(models.Model):
+    def first_pin(self):
+        return list(self.pins.filter(shown=True))[:1]  # expect: PGL204
+
+class Pin(models.Model):
+    board = models.ForeignKey(Board, models.CASCADE, related_name="pins")
+    shown = models.BooleanField()
+
+def known(pk):
+    return Board.objects.get(pk=pk).first_pin()
+
+def guessed(board):
+    return board.first_pin()
+"""
+    assert_marks(code, "PGL204")
+
+
+def test_a_capped_count_that_is_taken_anew_before_the_test():
+    code = """
+def size():
+    number = len(Post.objects.all()[:20])
+    if number == 20:
+        number = Post.objects.count()
+    return number > 20
+"""
+    assert_marks(project("django", code), "PGL107")
