@@ -75,6 +75,9 @@ def runs_per_row(evidence: Evidence, seen: Seen[Any], query: Query) -> bool:
         query.parent is None or may_be_loaded(evidence, seen, query.parent, query.flags)
     ):
         return False
+    # A template's name that nothing in sight gives a value may well have none.
+    if query.guessed and not query.flags and not query.origin.path.endswith(".py"):
+        return False
     return loop.rows or _is_keyed_by_item(evidence, query)
 
 

@@ -172,8 +172,9 @@ def _ask_orm(frame: Frame, owner: Value, made: Call) -> Value | None:
     orms = frame.machine.orms
     if isinstance(owner, Query):
         result = orms[owner.orm].query_method(frame, owner, made)
-        if isinstance(result, Query):
-            paging.note_page(frame, owner, result, made.site)
+        for one in options(result) if result else ():
+            if type(one) is Query:
+                paging.note_page(frame, owner, one, made.site)
         return result
     if isinstance(owner, Row):
         return orms[owner.orm].row_method(frame, owner, made)

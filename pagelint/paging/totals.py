@@ -108,6 +108,8 @@ def unbounded(evidence: Evidence) -> dict[Site, list[Seen[Count]]]:
             return False
         if per_row.runs_per_row(evidence, seen, query) or not growth(evidence, query):
             return False
+        if event.incidental and not page_beside(evidence, seen):
+            return False  # it fills a memo or a stored figure
         narrowed = query.filters or query.optional or query.parent or query.joins
         if (narrowed or query.opaque or query.guessed) and not page_beside(evidence, seen):
             return False

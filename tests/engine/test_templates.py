@@ -170,3 +170,15 @@ def test_a_template_is_jinja_by_its_folder_or_extension_and_not_by_its_name():
     """
     page = LOOP % "authors" + "{{ title|default:'none' }}" + WRONG
     assert_marks({**django(code), "templates/about_jinja2.html": page}, COUNTS)
+
+
+def test_a_name_that_the_context_lacks_is_not_counted_for_each_mail():
+    code = """
+    from django.template.loader import render_to_string
+
+    def send():
+        for book in Book.objects.all():
+            render_to_string("mail.html", {"book": book})
+    """
+    mail = "{% if author %}{{ author.books.count }}{% endif %}"
+    assert_marks({**django(code), "templates/mail.html": mail}, COUNTS)

@@ -164,3 +164,51 @@ def size():
     return number > 20
 """
     assert_marks(project("django", code), "PGL107")
+
+
+def test_an_order_that_is_chosen_after_the_limit():
+    code = """
+from sqlalchemy import select
+
+def after(session, cursor, rising):
+    page = select(Post).where(Post.id > cursor).limit(10)
+    return session.scalars(page.order_by(Post.id.asc() if rising else Post.id.desc())).all()
+"""
+    assert_marks(project("sqlalchemy", code), "PGL203")
+
+
+@pytest.mark.parametrize(("unique", "mark"), [(True, ""), (False, "# expect: PGL206")])
+def test_a_unique_index_beside_a_table(unique, mark):
+    code = f"""
+import sqlalchemy as sa
+
+steps = sa.Table(
+    "steps", sa.MetaData(), sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("job", sa.Text), sa.Column("number", sa.Integer),
+)
+sa.Index("by_job", steps.c.job, steps.c.number, unique={unique})
+
+def after(connection, job, cursor):
+    own = sa.select(steps).where(steps.c.job == job).order_by(steps.c.number)
+    return connection.execute(own.where(steps.c.number > cursor).limit(10)).all()  {mark}
+"""
+    assert_marks(code, "PGL206")
+
+
+def test_a_total_that_is_only_taken_to_store_it():
+    code = """
+from django.db import models
+
+class Metric(models.Model):
+    posts = models.IntegerField()
+
+def collect():
+    return Metric.objects.create(posts=total())
+
+def total():
+    return Post.objects.count()
+
+def about(request):
+    return Metric.objects.first() or collect()
+"""
+    assert_marks(project("django", code), "PGL104")

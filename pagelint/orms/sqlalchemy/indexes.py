@@ -48,8 +48,12 @@ def _read_free_standing(index: Index, schema: Schema, module: ModuleInfo) -> Non
         call = statement.value if isinstance(statement, facts.Assign) else statement
         if isinstance(call, facts.Call) and last_name(call) == "Index":
             names = (index.resolve(module, n) for n in walk(call.args) if type(n) is facts.Name)
-            models = (schema.of_class(one.key) for one in names if isinstance(one, ClassInfo))
-            if model := next(models, None):
+            keys = (
+                one.key if isinstance(one, ClassInfo) else f"{one.scope.path}::{one.name}"
+                for one in names
+                if isinstance(one, ClassInfo | Variable)
+            )
+            if model := next(filter(None, map(schema.of_class, keys)), None):
                 model.indexes.append(_index(index, module, call, call.args[1:]))
 
 
