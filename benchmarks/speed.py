@@ -19,6 +19,9 @@ import sys
 import tempfile
 import time
 import venv
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -101,48 +104,59 @@ def edit(file):
     file.write_bytes(b"".join(lines))
 
 
-def show(name, cost, plain, target=None):
-    ratio = cost.cpu / plain.cpu
-    cells = [name, f"{ratio:.3g}", target or "", f"{cost.cpu:.2f}", f"{cost.wall:.2f}"]
-    print("|", " | ".join(map(str, [*cells, f"{cost.megabytes:.0f}"])), "|", flush=True)
-    return target is None or ratio <= target
+@dataclass
+class Row:
+    name: str
+    command: list
+    against: "Row | None" = None
+    target: float | None = None
+    before: Callable = lambda: None
+    costs: list[Cost] = field(default_factory=list)
+
+    @property
+    def median(self):
+        return Cost(*map(statistics.median, zip(*self.costs, strict=True)))
+
+
+def show(row):
+    cost = row.median
+    ratio = cost.cpu / (row.against or row).median.cpu
+    cells = [row.name, f"{ratio:.3g}", row.target or "", f"{cost.cpu:.2f}", f"{cost.wall:.2f}"]
+    print("|", " | ".join(map(str, [*cells, f"{cost.megabytes:.0f}"])), "|")
+    return row.target is None or ratio <= row.target
 
 
 def compare(folder, views, repeat):
     """Print the table, and say whether every target is met."""
-
-    def median(command, before=lambda: None):
-        costs = []
-        for _ in range(repeat):
-            before()
-            costs.append(run(command, folder))
-        return Cost(*map(statistics.median, zip(*costs, strict=True)))
-
     flake8 = [reference_tool(f"flake8=={version('flake8')}"), "--isolated", "-j1"]
     with_plugin = [sys.executable, "-m", "flake8", *flake8[1:]]
     if "pagelint" not in subprocess.check_output([*with_plugin, "--version"], text=True):
         sys.exit("flake8 does not see the plugin: install pagelint in this environment")
-    print("| Run | CPU against flake8 | Target | CPU s | Wall s | Peak MB a process |")
-    print("|---|--:|--:|--:|--:|--:|")
-    plain = median([*flake8, "."])
-    show("plain `flake8 -j1`", plain, plain)
-    cold = median(PAGELINT, lambda: shutil.rmtree(folder / ".pagelint_cache", ignore_errors=True))
-    met = [show("cold, all default rules", cold, plain, 1.0), cold.megabytes < MAX_MEGABYTES]
-    met.append(show("warm, nothing changed", median(PAGELINT), plain, 0.02))
+    forget = partial(shutil.rmtree, folder / ".pagelint_cache", ignore_errors=True)
+    plain = Row("plain `flake8 -j1`", [*flake8, "."])
+    cold = Row("cold, all default rules", PAGELINT, plain, 1.0, forget)
+    rows = [plain, cold, Row("warm, nothing changed", PAGELINT, plain, 0.02)]
     for view in views:
-        edited = median(PAGELINT, lambda view=view: edit(folder / view))
-        met.append(show(f"warm, `{view}` edited", edited, plain, 0.08))
-        alone = median([*flake8, view])
-        show("plain flake8 on that file", alone, alone)
-        plugged = median([*with_plugin, view], lambda view=view: edit(folder / view))
-        met.append(show("flake8 with the plugin on that file, edited, warm", plugged, alone, 4))
+        change = partial(edit, folder / view)
+        alone = Row("plain flake8 on that file", [*flake8, view])
+        name = "flake8 with the plugin on that file, edited, warm"
+        rows += [Row(f"warm, `{view}` edited", PAGELINT, plain, 0.08, change), alone]
+        rows.append(Row(name, [*with_plugin, view], alone, 4, change))
     for pin, arguments in OTHERS.items():
         try:
-            show(pin.replace("==", " "), median([reference_tool(pin), *arguments]), plain)
+            rows.append(Row(pin.replace("==", " "), [reference_tool(pin), *arguments], plain))
         except Failed as error:
-            print(f"| {pin}: {str(error).splitlines()[0]} | | | | | |")
+            print(error, file=sys.stderr)
+    # In rounds, so that a machine whose speed drifts slows every command alike.
+    for _ in range(repeat):
+        for row in rows:
+            row.before()
+            row.costs.append(run(row.command, folder))
+    print("| Run | CPU against flake8 | Target | CPU s | Wall s | Peak MB a process |")
+    print("|---|--:|--:|--:|--:|--:|")
+    met = [*map(show, rows), cold.median.megabytes < MAX_MEGABYTES]
     cores = len(os.sched_getaffinity(0))
-    print(f"\nThe cold run kept {cold.cpu / cold.wall:.1f} of {cores} cores busy.")
+    print(f"\nThe cold run kept {cold.median.cpu / cold.median.wall:.1f} of {cores} cores busy.")
     return all(met)
 
 
