@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from dataclasses import MISSING, fields, is_dataclass
+from types import SimpleNamespace
 
 import libcst
 
@@ -12,6 +13,21 @@ from pagelint.source.guard import check_depth
 from pagelint.source.limits import room_to_recurse
 from pagelint.source.python_statements import Statements
 from pagelint.source.text import UnreadableError
+
+_NODES = {
+    name: kind
+    for name, kind in vars(libcst).items()
+    if isinstance(kind, type) and issubclass(kind, libcst.CSTNode) and is_dataclass(kind)
+    if name not in ("CSTNode", "Module")
+}
+_PLAIN = {
+    name: type(
+        name,
+        (SimpleNamespace,),
+        {field.name: field.default for field in fields(kind) if field.default is not MISSING},
+    )
+    for name, kind in _NODES.items()
+}
 
 
 def parse_python(text: str) -> Module | Unreadable:
@@ -31,11 +47,12 @@ def parse_python(text: str) -> Module | Unreadable:
 
 
 def _parse(text: str) -> libcst.Module:
-    # Each new node checks that it could be printed, which slows the parse and tells us nothing.
-    # `NoneType` is the cheapest callable that does nothing.
-    base: Any = libcst.CSTNode
-    validate, base.__post_init__ = base.__post_init__, type(None)
+    """The parser looks up each node's class in `libcst`, so for a moment plain ones stand there.
+
+    Its own are frozen and check that they could be printed, which is slow and tells us nothing.
+    """
+    vars(libcst).update(_PLAIN)
     try:
         return libcst.parse_module(text)
     finally:
-        base.__post_init__ = validate
+        vars(libcst).update(_NODES)
