@@ -104,10 +104,10 @@ def post_removed(instance, **kwargs):
     Topic.objects.filter(pk=instance.topic_id).update(post_count=F("post_count") - 1)
 
 
-FILL = '''
-UPDATE app_topic
-SET post_count = (SELECT COUNT(*) FROM app_post WHERE topic_id = app_topic.id)
-'''
+FILL = (
+    "UPDATE app_topic "
+    "SET post_count = (SELECT COUNT(*) FROM app_post WHERE topic_id = app_topic.id)"
+)
 
 
 class Migration(migrations.Migration):
