@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import gc
 import json
 import multiprocessing
 import os
@@ -53,6 +54,7 @@ class Plugin:
         except UsageError as error:
             tell(f"error: {error}")
             raise SystemExit(2) from None
+        gc.freeze()  # or each collection during flake8's own checks searches what we have built
         if options.jobs.n_jobs != 1 and (len(paths) > 1 or any(map(os.path.isdir, paths))):
             _hand_over(cls._reports)
 

@@ -18,6 +18,7 @@ RESHAPING = {"values", "values_list", "union", "intersection", "difference", "di
 RESHAPING |= {"update", "delete", "subquery", "with_entities", "with_only_columns", "raw"}
 _ADDING = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault"}
 _REMOVING = {"pop", "popleft", "popitem", "remove", "discard", "clear"}
+_Variable = tuple[facts.Function, str]
 
 
 def holders(
@@ -27,7 +28,7 @@ def holders(
 
     A query is followed through the `deriving` methods.
     """
-    pending, seen = list(starts), set[Site]()
+    pending, seen, opened = list(starts), set[Site](), set[_Variable]()
     while pending:
         spot = pending.pop()
         if spot.site in seen:
@@ -38,10 +39,11 @@ def holders(
             if call[0].node is not spot.node or call[1] not in deriving:
                 break
             spot = outer
-        pending += _receivers(evidence, spot, model) if spot.functions else []
+        pending += _receivers(evidence, spot, model, opened) if spot.functions else []
 
 
-def _receivers(evidence: Evidence, spot: Spot, model: str) -> list[Spot]:
+def _receivers(evidence: Evidence, spot: Spot, model: str, opened: set[_Variable]) -> list[Spot]:
+    """`opened` holds the variables whose reads have been given already."""
     holder = spot.parent
     if holder and isinstance(holder.node, facts.Keyword):
         holder = holder.parent
@@ -50,6 +52,9 @@ def _receivers(evidence: Evidence, spot: Spot, model: str) -> list[Spot]:
         return list(_calls_of(evidence, spot, model))
     if isinstance(node, facts.Assign) and node.value is spot.node:
         names = [target.id for target in node.targets if isinstance(target, facts.Name)]
+        outer = spot.functions[-1]
+        names = [name for name in names if (outer, name) not in opened]
+        opened.update((outer, name) for name in names)
         return [read for name in names for read in variables.mentions(spot, name)[0]]
     if holder is None or not isinstance(node, facts.Call) or not spot.site.path.endswith(".py"):
         return []

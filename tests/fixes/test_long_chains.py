@@ -88,3 +88,12 @@ def test_the_work_does_not_double_with_each_branch(head, use, code, step, monkey
     # Rows that other code has seen may be used there too.
     assert code in codes or (code == "PGL105" and step != "rows.filter()")
     assert "PGL001" not in codes
+
+
+def test_a_variable_is_not_looked_up_anew_for_each_assignment(monkeypatch):
+    mentions, calls = variables.mentions, []
+    monkeypatch.setattr(variables, "mentions", lambda *given: calls.append(1) or mentions(*given))
+    branches = "    if start:\n        rows = rows.exclude()\n" * 200
+    (found,) = lint(f"{DJANGO}{branches}    return [row.books.count() for row in rows]\n", "PGL101")
+    assert found.fix.edits
+    assert len(calls) < 50
