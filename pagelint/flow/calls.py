@@ -62,7 +62,7 @@ def arguments(
     name: str,
     receiver: facts.Node | None,
 ) -> Call:
-    made = Call(Site(frame.scope.path, node.start, node.end), (), (), (), name, receiver)
+    made = Call(frame.site(node), name=name, receiver=receiver)
     if not node.args and not node.keywords:
         return made
     values: list[Value] = []
@@ -70,8 +70,7 @@ def arguments(
     nodes: list[facts.Node] = []
     for argument in node.args:
         if type(argument) is not facts.Starred:
-            value = expressions.evaluate(frame, argument)
-            values.append(unguarded(value) if type(value) is Choice else value)
+            values.append(unguarded(expressions.evaluate(frame, argument)))
             nodes.append(argument)
         elif isinstance(spread := expressions.evaluate(frame, argument.value), Items):
             values += spread.items
