@@ -14,9 +14,9 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from pagelint.analysis import analyse
-from pagelint.job import Job
 from pagelint.rules import all_rules
+from pagelint.run.analysis import analyse
+from pagelint.run.job import Job
 
 LIMIT = 12
 MODELS = """\

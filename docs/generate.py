@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from pagelint.cli.rule import page
-from pagelint.rules import all_rules
+from pagelint.rules import OPT_IN, all_rules
 
 FOLDER = Path(__file__).resolve().parent / "rules"
 FIGURES = FOLDER.parent.parent / "benchmarks" / "database.json"
@@ -56,7 +56,7 @@ def index(rules):
     for prefix, title in GROUPS.items():
         lines += ["", f"## {title}", "", "| Code | Name | Reports |", "|---|---|---|"]
         for rule in (rule for rule in rules if rule.code.startswith(prefix)):
-            name = rule.name + " (opt-in)" * rule.opt_in
+            name = rule.name + " (opt-in)" * (rule.code in OPT_IN)
             summary = " ".join(rule.summary.split()).replace("|", r"\|")
             lines.append(f"| [{rule.code}]({rule.code}.md) | {name} | {summary} |")
     return "\n".join(lines) + "\n"

@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterable, Sequence
 
 from pagelint.findings import Finding
-from pagelint.plan import Options, prepare
-from pagelint.review import review, with_absolute_paths
-from pagelint.settings import Selection, UsageError, parse_codes, parse_globs
+from pagelint.run.plan import Options, prepare
+from pagelint.run.review import review, with_absolute_paths
+from pagelint.run.settings import Selection, UsageError, parse_codes, parse_globs
 
 __all__ = ["Finding", "UsageError", "check"]
 

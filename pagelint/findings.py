@@ -6,23 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pagelint.source.codec import stored
+from pagelint.source.places import Location
 
 Level = Literal["safe", "unsafe", "shown"]
-
-
-@stored
-@dataclass(frozen=True, slots=True, order=True)
-class Location:
-    """A range in a file. The path is relative to the project root, with forward slashes.
-
-    Rows and columns count characters from 1, a BOM aside; the end is just past the range.
-    """
-
-    path: str
-    row: int
-    column: int
-    end_row: int
-    end_column: int
 
 
 @stored

@@ -44,7 +44,7 @@ class Plugin:
                 cls._reports = json.loads(Path(os.environ[_HANDOVER]).read_bytes())
             return
         from pagelint.report.terminal import tell
-        from pagelint.settings import UsageError
+        from pagelint.run.settings import UsageError
         from pagelint.source.limits import skip_last_collection
 
         skip_last_collection()
@@ -61,8 +61,8 @@ class Plugin:
     def run(self) -> Iterator[tuple[int, int, str, type]]:
         if self._options is None:
             return
-        from pagelint.plan import locate, locate_stdin
-        from pagelint.settings import UsageError
+        from pagelint.run.plan import locate, locate_stdin
+        from pagelint.run.settings import UsageError
 
         options = self._options
         is_stdin = "-" in options.filenames and self._filename == options.stdin_display_name
@@ -100,17 +100,17 @@ def _encode(lines: list[str]) -> bytes:
 
 
 def _analyse(paths: list[str], unsaved: dict[Path, bytes], options: Namespace) -> _Reports:
-    from pagelint.plan import Options, all_cores, locate, prepare
     from pagelint.report.terminal import message_with_help, printable
-    from pagelint.review import review
-    from pagelint.rules import all_rules
-    from pagelint.settings import Selection, UsageError
+    from pagelint.rules import OPT_IN
+    from pagelint.run.plan import Options, all_cores, locate, prepare
+    from pagelint.run.review import review
+    from pagelint.run.settings import Selection, UsageError
 
     jobs = all_cores() if options.jobs.is_auto else max(options.jobs.n_jobs, 1)
     reports: _Reports = {str(locate(path)): [] for path in paths}
     try:
         chosen = [*(options.select or ()), *(options.extend_select or ())]
-        opted = tuple(code for code, rule in all_rules().items() if rule.opt_in and code in chosen)
+        opted = tuple(code for code in sorted(OPT_IN) if code in chosen)
         ours = Options(
             selection=Selection(extend_select=opted),
             unsaved=unsaved,

@@ -6,9 +6,10 @@
 import re
 from textwrap import dedent
 
-from pagelint.analysis import analyse
-from pagelint.job import Job, Knowledge
+from pagelint.project.knowledge import Knowledge
 from pagelint.rules import all_rules
+from pagelint.run.analysis import analyse
+from pagelint.run.job import Job
 
 MARK = re.compile(r"(expect|may):\s*(PGL\d{3}(?:\s*,\s*PGL\d{3})*)")
 

@@ -1,50 +1,63 @@
-"""No stage imports a later one."""
+"""Each room of the package imports only the rooms that it is allowed to know."""
 
 import ast
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import pagelint
 
 PACKAGE = Path(pagelint.__file__).parent
-# Plain data that every stage may use.
-SHARED = {"findings", "job"}
 ORDER = [
-    *("source", "project", "flow", "orms", "frameworks", "evidence", "per_row"),
-    *("paging", "counters", "figures", "indexes", "checklist", "fixes", "rules"),
-    *("pipeline", "analysis", "settings", "suppression", "baseline", "plan", "review"),
-    *("report", "fixing", "api", "flake8_plugin", "cli", "__main__", "__init__"),
+    *("source", "findings", "project", "syntax", "flow", "orms", "libraries", "judge", "fixes"),
+    *("rules", "run", "report", "api", "flake8_plugin", "server", "cli", "__main__", "__init__"),
 ]
 
 
-def imported_parts(file):
+def imports(file):
+    """The dotted names below `pagelint` that a file imports, in functions too."""
     for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "pagelint":
-            for alias in node.names:
-                yield f"{node.module}.{alias.name}".split(".")[1]
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0, file
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        yield from (name.partition(".")[2] for name in names if name.startswith("pagelint."))
 
 
-def test_imports_follow_the_pipeline():
-    backwards = []
-    for file in PACKAGE.rglob("*.py"):
-        part = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        if part not in SHARED:
-            # The adapters also spell fixes. The next test shows that flow does not load those.
-            last = ORDER.index("fixes" if part == "orms" else part)
-            others = set(imported_parts(file)) - SHARED - {"__version__"}
-            backwards += [(file.name, other) for other in others if ORDER.index(other) > last]
+def files(room):
+    return [PACKAGE / f"{room}.py"] if not (PACKAGE / room).is_dir() else room_files(room)
+
+
+def room_files(room):
+    return sorted((PACKAGE / room).rglob("*.py"))
+
+
+ROOMS = sorted(path.stem for path in PACKAGE.iterdir() if path.stem != "__pycache__")
+
+
+@pytest.mark.parametrize("room", [room for room in ROOMS if room != "py"])
+def test_no_room_imports_a_later_one(room):
+    later = set(ORDER[ORDER.index(room) + 1 :])
+    backwards = [
+        (file.name, name)
+        for file in files(room)
+        for name in imports(file)
+        if name.split(".")[0] in later
+    ]
     assert backwards == []
 
 
-def test_flow_and_its_adapters_load_no_later_stage():
+def test_flow_and_its_adapters_load_no_later_room():
     code = """
 import sys
 import pagelint.flow.roots
-from pagelint.frameworks import all_frameworks
+from pagelint.libraries import all_frameworks
 from pagelint.orms import all_orms
 all_orms(), all_frameworks()
 print(*{name.split(".")[1] for name in sys.modules if name.startswith("pagelint.")})
 """
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert set(loaded) - SHARED == {"source", "project", "flow", "orms", "frameworks"}
+    assert {"orms", "libraries"} <= set(loaded) <= set(ORDER[: ORDER.index("judge")])

@@ -12,7 +12,7 @@ from typing import NoReturn
 from pagelint import __version__
 from pagelint.cli import check, counters, rule
 from pagelint.report.terminal import printable, tell
-from pagelint.settings import UsageError
+from pagelint.run.settings import UsageError
 from pagelint.source.limits import skip_last_collection
 
 _SUBCOMMANDS = (check, counters, rule)

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
-from pagelint import baseline
 from pagelint.cli.common import add_project_arguments, prepare_work
-from pagelint.plan import NOT_ANALYSED, Options, Plan, locate_stdin
 from pagelint.report import machine, text
 from pagelint.report.terminal import Paint, ProgressLine, counted, shown_path, tell
-from pagelint.review import Review, review
-from pagelint.settings import Selection, UsageError, parse_codes
+from pagelint.run import baseline
+from pagelint.run.plan import NOT_ANALYSED, Options, Plan, locate_stdin
+from pagelint.run.review import Review, review
+from pagelint.run.settings import Selection, UsageError, parse_codes
 from pagelint.source.limits import MAX_BYTES
 
 NAME = "check"
@@ -117,8 +117,8 @@ def _write_baselines(reviews: Sequence[Review], progress: ProgressLine) -> None:
 
 
 def _diff(plans: Sequence[Plan], arguments: Namespace, progress: ProgressLine) -> bool:
-    from pagelint.fixing import fix_in_memory
     from pagelint.report.diff import write_diff
+    from pagelint.run.fixing import fix_in_memory
 
     fixed = 0
     for plan in plans:
@@ -136,7 +136,7 @@ def _diff(plans: Sequence[Plan], arguments: Namespace, progress: ProgressLine) -
 def _fix(
     plans: Sequence[Plan], arguments: Namespace, options: Options, progress: ProgressLine
 ) -> bool:
-    from pagelint.fixing import fix_in_memory, fix_on_disk
+    from pagelint.run.fixing import fix_in_memory, fix_on_disk
 
     piped = dict(options.unsaved)
     outcomes = [

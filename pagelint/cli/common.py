@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pagelint.plan import EXCLUDED, NOT_SOURCE, Options, Work, all_cores, prepare
 from pagelint.report.terminal import ProgressLine, counted, shown_path, tell
-from pagelint.settings import parse_globs
+from pagelint.run.plan import EXCLUDED, NOT_SOURCE, Options, Work, all_cores, prepare
+from pagelint.run.settings import parse_globs
 
 
 def add_project_arguments(parser: ArgumentParser) -> None:

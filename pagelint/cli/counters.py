@@ -9,14 +9,14 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from pagelint.cli.common import add_project_arguments, prepare_work
-from pagelint.plan import Options, Plan
 from pagelint.report.terminal import ProgressLine, shown_path, tell
-from pagelint.settings import UsageError
+from pagelint.run.plan import Options, Plan
+from pagelint.run.settings import UsageError
 from pagelint.source.limits import collector_paused, room_to_recurse
 
 if TYPE_CHECKING:
-    from pagelint.counters.model import Counter
-    from pagelint.evidence import Evidence
+    from pagelint.judge.counters.model import Counter
+    from pagelint.judge.evidence import Evidence
 
     Found = tuple[Plan, Evidence, Counter]
 
@@ -33,7 +33,7 @@ def register(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from pagelint.counters.inference import counters
+    from pagelint.judge.counters.inference import counters
     from pagelint.report.counters import describe, lines
 
     progress = ProgressLine()
@@ -55,7 +55,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _evidence(plan: Plan, progress: ProgressLine) -> Evidence:
-    from pagelint.pipeline import gather
+    from pagelint.run.pipeline import gather
     from pagelint.source.cache import Store
     from pagelint.source.facts import Unreadable
     from pagelint.source.sources import Sources
@@ -100,8 +100,8 @@ def _named(found: list[Found], wanted: str) -> Found:
 
 
 def _reconcile(found: Found) -> int:
-    from pagelint.fixes.reconcile import reconciliation
-    from pagelint.fixes.recount import RefusedError
+    from pagelint.fixes.counters.definition import RefusedError
+    from pagelint.fixes.counters.reconcile import reconciliation
 
     plan, evidence, counter = found
     try:

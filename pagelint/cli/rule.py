@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from pagelint.rules import all_rules
+from pagelint.rules import OPT_IN, all_rules
 from pagelint.rules.rule import Rule
-from pagelint.settings import UsageError, rule_hint
+from pagelint.run.settings import UsageError, rule_hint
 
 NAME = "rule"
 HELP = "explain a rule, or list them all"
@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> int:
     if arguments.all or len(rules) == 1:
         print("\n".join(map(page, rules)), end="")
         return 0
-    names = [rule.name + " (opt-in)" * rule.opt_in for rule in rules]
+    names = [rule.name + " (opt-in)" * (rule.code in OPT_IN) for rule in rules]
     for rule, name in zip(rules, names, strict=True):
         print(rule.code, name.ljust(max(map(len, names))), *rule.summary.split())
     return 0
@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> int:
 def page(rule: Rule) -> str:
     """The rule's documentation, in Markdown."""
     parts = [f"# {rule.code} {rule.name}", rule.summary]
-    if rule.opt_in:
+    if rule.code in OPT_IN:
         parts.append(f'Opt-in: turn it on with `extend-select = ["{rule.code}"]`.')
     parts += ["## Why it matters", rule.why]
     if rule.bad:

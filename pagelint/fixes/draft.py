@@ -10,28 +10,36 @@ from textwrap import indent
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Edit, Fix, Level
-from pagelint.fixes import precedence, spots
+from pagelint.fixes import precedence
 from pagelint.fixes.imports import Imports
-from pagelint.fixes.spots import Spot, Unfixable, line_end, line_start
-from pagelint.project.symbols import Site
 from pagelint.source import facts
+from pagelint.source.places import Span
 from pagelint.source.walk import walk
+from pagelint.syntax.nodes import (
+    NodeRef,
+    Unfixable,
+    find,
+    is_definition,
+    line_end,
+    line_start,
+    start_of,
+)
 
 if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+    from pagelint.judge.evidence import Evidence
 
-Place = Site | Spot | None
+Place = Span | NodeRef | None
 _NEXT_LINK = re.compile(r"[ \t]*\n([ \t]*)\.")
 
 
 class Draft:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
-        self._edits: list[tuple[Site, str]] = []
+        self._edits: list[tuple[Span, str]] = []
         self._imports = Imports(evidence)
 
-    def at(self, place: Place) -> Spot:
-        return place if isinstance(place, Spot) else spots.find(self.evidence.index, place)
+    def at(self, place: Place) -> NodeRef:
+        return place if isinstance(place, NodeRef) else find(self.evidence.index, place)
 
     @property
     def is_in_migration(self) -> bool:
@@ -48,7 +56,7 @@ class Draft:
         """Code to show, under the imports that its names need."""
         return "\n\n".join(filter(None, ("\n".join(self._imports.lines()), code)))
 
-    def preview(self, site: Site) -> str:
+    def preview(self, site: Span) -> str:
         """Code to show: an expression or statement with the edits that fall inside it."""
         source = self.evidence.index.sources.text(site.path).text
         pieces: list[str] = []
@@ -65,7 +73,7 @@ class Draft:
 
     # Edits
 
-    def edit(self, site: Site, text: str) -> None:
+    def edit(self, site: Span, text: str) -> None:
         """Put any text in any range of any file, unless that would lose a comment."""
         if self.evidence.text(site).count("#") > text.count("#"):
             raise Unfixable
@@ -73,40 +81,38 @@ class Draft:
 
     def replace(self, place: Place, code: str) -> None:
         """Put an expression in another's place, in parentheses if it needs them there."""
-        spot = self.at(place)
-        _check_string(spot, spot.text, code)
-        self.edit(spot.site, precedence.fitted(code, precedence.needed(spot)))
+        ref = self.at(place)
+        _check_string(ref, ref.text, code)
+        self.edit(ref.site, precedence.fitted(code, precedence.needed(ref)))
 
     def receiver(self, place: Place) -> str:
         """An expression's text, such that ".name" can follow it."""
-        spot = self.at(place)
-        return spot.text if precedence.is_atom(spot.node) else f"({spot.text})"
+        ref = self.at(place)
+        return ref.text if precedence.is_atom(ref.node) else f"({ref.text})"
 
     def append(self, place: Place, trailer: str) -> None:
         """Add ".method(...)" or "[...]" to an expression; a chain of lines gets one more line."""
-        spot = self.at(place)
-        site = spot.site
-        _check_string(spot, "", trailer)
+        ref = self.at(place)
+        site = ref.site
+        _check_string(ref, "", trailer)
         precedence.level(f"_{trailer}")
-        if not precedence.is_atom(spot.node):
-            self.edit(Site(site.path, site.start, site.start), "(")
+        if not precedence.is_atom(ref.node):
+            self.edit(Span(site.path, site.start, site.start), "(")
             trailer = f"){trailer}"
-        elif trailer.startswith(".") and (margin := _chain_margin(spot)) is not None:
+        elif trailer.startswith(".") and (margin := _chain_margin(ref)) is not None:
             trailer = "\n" + indent(trailer, margin)
         else:
-            trailer = trailer.replace("\n", "\n" + _indent_at(spot.source, site.end))
-        self.edit(Site(site.path, site.end, site.end), trailer)
+            trailer = trailer.replace("\n", "\n" + _indent_at(ref.source, site.end))
+        self.edit(Span(site.path, site.end, site.end), trailer)
 
     def remove_call(self, place: Place) -> None:
         """Take the last ".method(...)" off an expression."""
-        spot = self.at(place)
-        if (call := spot.method_call) is None:
+        ref = self.at(place)
+        if (call := ref.method_call) is None:
             raise Unfixable
         start = call[0].node.end
-        closing = re.match(r"(\s*\))*", spot.source[start : spot.node.end])
-        self.edit(
-            Site(spot.site.path, start + (closing.end() if closing else 0), spot.node.end), ""
-        )
+        closing = re.match(r"(\s*\))*", ref.source[start : ref.node.end])
+        self.edit(Span(ref.site.path, start + (closing.end() if closing else 0), ref.node.end), "")
 
     def remove_statement(self, place: Place) -> None:
         """Take out the lines of the statement that holds the place, if they have nothing else."""
@@ -114,17 +120,17 @@ class Draft:
         source, node = statement.source, statement.node
         start, end = line_start(source, node.start), line_end(source, node.end)
         require(source[start:end].strip() == statement.text)
-        self.edit(Site(statement.site.path, start, end + 1), "")
+        self.edit(Span(statement.site.path, start, end + 1), "")
 
     def insert_before(self, place: Place, lines: str) -> None:
         """Add statements above the statement that holds the place."""
         statement = self.at(place).statement
-        source, start = statement.source, spots.start_of(statement.node)
+        source, start = statement.source, start_of(statement.node)
         at = line_start(source, start)
         if source[at:start].strip() not in ("", "@") or source[:at].endswith("\\\n"):
             raise Unfixable
         margin = _indent_at(source, start)
-        self.edit(Site(statement.site.path, at, at), indent(lines, margin) + "\n")
+        self.edit(Span(statement.site.path, at, at), indent(lines, margin) + "\n")
 
     def insert_after(self, place: Place, lines: str) -> None:
         """Add statements below the statement that holds the place."""
@@ -132,13 +138,13 @@ class Draft:
         source, node = statement.source, statement.node
         at = line_end(source, node.end)
         alone = not source[line_start(source, node.start) : node.start].strip()
-        if spots.is_definition(node) or not alone or source[node.end : at].strip()[:1] not in "#":
+        if is_definition(node) or not alone or source[node.end : at].strip()[:1] not in "#":
             raise Unfixable
         self._edits.append(
-            (Site(statement.site.path, at, at), "\n" + indent(lines, statement.indent))
+            (Span(statement.site.path, at, at), "\n" + indent(lines, statement.indent))
         )
 
-    def add_method(self, place: Spot, method: str) -> None:
+    def add_method(self, place: NodeRef, method: str) -> None:
         """Add it to the class around the place, between the attributes and the other methods."""
         cls = next(one for one in place.upwards() if isinstance(one.node, facts.Class))
         assert isinstance(cls.node, facts.Class)
@@ -154,7 +160,7 @@ class Draft:
         else:
             self.insert_before(cls.child(body[0]), f"{method}\n")
 
-    def _add_below_class(self, inner: Spot, lines: str) -> None:
+    def _add_below_class(self, inner: NodeRef, lines: str) -> None:
         source, margin = inner.source, inner.indent
         # Its body is the lines that are indented further, if no string or bracket says otherwise.
         body = re.compile(rf"(?:\s*\n{margin}[ \t]+\S.*)+").match(
@@ -163,16 +169,16 @@ class Draft:
         require(body and all(node.end <= body.end() for node in walk([inner.node], bodies=True)))
         assert body is not None
         require(body[0].count('"""') % 2 == body[0].count("'''") % 2 == 0)
-        at = Site(inner.site.path, body.end(), body.end())
+        at = Span(inner.site.path, body.end(), body.end())
         self.edit(at, "\n\n" + indent(lines, margin))
 
     # Names
 
     def fresh(self, place: Place, wanted: str, taken: Iterable[str] = ()) -> str:
         """A variable's name that means nothing yet at the place."""
-        spot = self.at(place)
-        used = {*taken, *spot.module.names}
-        for function in spot.functions[-1:]:
+        ref = self.at(place)
+        used = {*taken, *ref.module.names}
+        for function in ref.functions[-1:]:
             nodes = list(walk([function], bodies=True))
             used |= {getattr(node, "id", "") for node in nodes} | Imports.bound_by(nodes)
         return unused(wanted, used.__contains__)
@@ -187,8 +193,8 @@ class Draft:
 
     def string(self, place: Place, value: str) -> str:
         """A string literal, in the quotes that the file prefers."""
-        spot, known = self.at(place), self.evidence.derived(_prefers_single)
-        source, path, literal = spot.source, spot.module.path, repr(value)
+        ref, known = self.at(place), self.evidence.derived(_prefers_single)
+        source, path, literal = ref.source, ref.module.path, repr(value)
         if path not in known:
             known[path] = source.count("'") > source.count('"') - 3 * source.count('"""')
         return literal if known[path] or '"' in literal else f'"{literal[1:-1]}"'
@@ -225,18 +231,18 @@ def _indent_at(source: str, offset: int) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 
-def _chain_margin(spot: Spot) -> str | None:
+def _chain_margin(ref: NodeRef) -> str | None:
     """The indent of a chain that has a method on each line, and so stands in brackets."""
-    if following := _NEXT_LINK.match(spot.source, spot.node.end):
+    if following := _NEXT_LINK.match(ref.source, ref.node.end):
         return following[1]
-    call = spot.method_call
-    own = call and _NEXT_LINK.match(spot.source, call[0].node.end)
+    call = ref.method_call
+    own = call and _NEXT_LINK.match(ref.source, call[0].node.end)
     return own[1] if own else None
 
 
-def _check_string(spot: Spot, old: str, new: str) -> None:
+def _check_string(ref: NodeRef, old: str, new: str) -> None:
     """Before Python 3.12 an f-string can't hold its own quotes; and `{x=}` prints its code."""
-    for outer in spot.upwards():
-        if outer is not spot and isinstance(outer.node, facts.Interpolation):
+    for outer in ref.upwards():
+        if outer is not ref and isinstance(outer.node, facts.Interpolation):
             added = any(new.count(mark) > old.count(mark) for mark in "\"'\n\\#")
             require(not added and not re.search(r"[^=!<>]=\s*[}!:]", outer.text))

@@ -9,13 +9,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from pagelint.fixes.spots import Spot, Unfixable, line_end, line_start, start_of
-from pagelint.project.symbols import External, ModuleInfo, Package, Site, last_name
+from pagelint.project.symbols import External, ModuleInfo, Package, last_name
 from pagelint.source import facts
+from pagelint.source.places import Span
 from pagelint.source.walk import walk
+from pagelint.syntax.nodes import NodeRef, Unfixable, line_end, line_start, start_of
 
 if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+    from pagelint.judge.evidence import Evidence
     from pagelint.project.layout import Layout
 
 _LINE_LENGTH = 88
@@ -44,35 +45,35 @@ class Imports:
                 names |= {node.id for node in walk([target]) if isinstance(node, facts.Name)}
         return names
 
-    def library(self, spot: Spot, name: str, modules: tuple[str, ...]) -> str:
-        local = _local_names(spot)
-        for node in _visible(spot, local):
+    def library(self, ref: NodeRef, name: str, modules: tuple[str, ...]) -> str:
+        local = _local_names(ref)
+        for node in _visible(ref, local):
             dotted = ".".join(filter(None, (node.module, node.member)))
-            found = self.index.imported(spot.module.path, node) if node.member == name else None
+            found = self.index.imported(ref.module.path, node) if node.member == name else None
             # Another module of the same package, or one of the project's, may pass the name on.
-            if isinstance(found, External) and found.name in _spellings(name, modules):
+            if isinstance(found, External) and found.name in _forms(name, modules):
                 return node.binds
             if not node.level and dotted in modules:
                 return f"{node.binds}.{name}"
-        if name in local or name in spot.module.names:
+        if name in local or name in ref.module.names:
             alias = f"{modules[0].partition('.')[0]}_{name}"
-            self._want(spot, modules[0], f"{name} as {alias}", alias in local, top=True)
+            self._want(ref, modules[0], f"{name} as {alias}", alias in local, top=True)
             return alias
-        self._want(spot, modules[0], name, False, top=True)
+        self._want(ref, modules[0], name, False, top=True)
         return name
 
-    def project(self, spot: Spot, key: str) -> str:
+    def project(self, ref: NodeRef, key: str) -> str:
         path, _, name = key.partition("::")
-        module, local = spot.module, _local_names(spot)
+        module, local = ref.module, _local_names(ref)
         target = self.index.module(path).names.get(name) if path.endswith(".py") else None
         if target is None or isinstance(target, facts.Import):
             raise Unfixable
         if path == module.path:
-            is_later = not spot.functions and target.node.start >= _top(spot).start
+            is_later = not ref.functions and target.node.start >= _top(ref).start
             if name in local or is_later:
                 raise Unfixable
             return name
-        for node in _visible(spot, local):
+        for node in _visible(ref, local):
             if node.member in (name, None) or node.member == _stem(path).rpartition("/")[2]:
                 found = self.index.imported(module.path, node)
                 if found is target:
@@ -86,19 +87,19 @@ class Imports:
             top, taken = False, name in local  # so far imported for the type checker alone
         elif name in module.names:
             taken = True
-        self._want(spot, source or self._module_name(module, path), name, taken, top)
+        self._want(ref, source or self._module_name(module, path), name, taken, top)
         return name
 
-    def _want(self, spot: Spot, source: str, name: str, taken: bool, top: bool) -> None:
+    def _want(self, ref: NodeRef, source: str, name: str, taken: bool, top: bool) -> None:
         before = None
         if not top:
-            outermost = spot.functions[-1] if spot.functions else None
+            outermost = ref.functions[-1] if ref.functions else None
             if outermost is None or outermost.name == "<lambda>":
                 raise Unfixable
             before = outermost.body.get()[0]
-        if taken or (name.rpartition(" ")[2] in spot.module.names and top):
+        if taken or (name.rpartition(" ")[2] in ref.module.names and top):
             raise Unfixable
-        self._wanted[spot.module, before, source].add(name)
+        self._wanted[ref.module, before, source].add(name)
 
     # Which module of the project, and whether it can be imported at the top
 
@@ -148,9 +149,9 @@ class Imports:
             for (_, _, source), names in self._wanted.items()
         )
 
-    def edits(self) -> Iterator[tuple[Site, str]]:
+    def edits(self) -> Iterator[tuple[Span, str]]:
         # New lines at one place are one block, with one gap after it.
-        blocks: dict[Site, list[str]] = defaultdict(list)
+        blocks: dict[Span, list[str]] = defaultdict(list)
         for (module, before, source), names in sorted(self._wanted.items(), key=lambda w: w[0][2]):
             text, ordered = self.index.sources.text(module.path).text, sorted(names, key=_rank)
             line = f"from {source} import {', '.join(ordered)}\n"
@@ -160,18 +161,18 @@ class Imports:
                 if margin.strip():
                     raise Unfixable
                 gap = "" if isinstance(before, facts.Import) else "\n"
-                blocks[Site(module.path, at, at)].append(f"{margin}{line}{gap}")
+                blocks[Span(module.path, at, at)].append(f"{margin}{line}{gap}")
             elif extended := _extended(module, text, source, ordered):
                 yield extended
             else:
                 at, line = _new_line(self.index.layout, module, text, source, line)
-                blocks[Site(module.path, at, at)].append(line)
+                blocks[Span(module.path, at, at)].append(line)
         for site, (*lines, last) in blocks.items():
             yield from ((site, line.rstrip("\n") + "\n") for line in lines)
             yield site, last
 
 
-def _spellings(name: str, modules: tuple[str, ...]) -> set[str]:
+def _forms(name: str, modules: tuple[str, ...]) -> set[str]:
     return {f"{module.partition('.')[0]}.{name}" for module in modules}
 
 
@@ -188,29 +189,29 @@ def _rank(name: str) -> tuple[bool, bool, str]:
     return not (name.isupper() and len(name) > 1), not name[0].isupper(), name.lower()
 
 
-def _top(spot: Spot) -> facts.Node:
-    return list(spot.upwards())[-1].node
+def _top(ref: NodeRef) -> facts.Node:
+    return list(ref.upwards())[-1].node
 
 
-def _local_names(spot: Spot) -> set[str]:
+def _local_names(ref: NodeRef) -> set[str]:
     """The names that hide the module's at the spot."""
-    if spot.functions:
-        return Imports.bound_by(walk(spot.functions[-1:], bodies=True))
-    classes = [outer.node for outer in spot.upwards() if isinstance(outer.node, facts.Class)]
+    if ref.functions:
+        return Imports.bound_by(walk(ref.functions[-1:], bodies=True))
+    classes = [outer.node for outer in ref.upwards() if isinstance(outer.node, facts.Class)]
     return Imports.bound_by(walk(node for cls in classes for node in cls.body.get()))
 
 
-def _visible(spot: Spot, local: set[str]) -> Iterator[facts.Import]:
+def _visible(ref: NodeRef, local: set[str]) -> Iterator[facts.Import]:
     """The imports that are sure to have run by the time the spot does."""
-    module, in_function = spot.module, bool(spot.functions)
-    for outer in spot.upwards():
+    module, in_function = ref.module, bool(ref.functions)
+    for outer in ref.upwards():
         if outer.parent is not None:
             earlier = (node for node in outer.block or () if node.start < outer.node.start)
             yield from (node for node in earlier if isinstance(node, facts.Import))
     for node in module.imports:
-        if node.start == line_start(spot.source, node.start) and node.binds not in local:
+        if node.start == line_start(ref.source, node.start) and node.binds not in local:
             is_last = module.names[node.binds] is node
-            if is_last and (in_function or node.start < spot.node.start):
+            if is_last and (in_function or node.start < ref.node.start):
                 yield node
 
 
@@ -227,7 +228,7 @@ def _header(module: ModuleInfo) -> list[facts.Import]:
 
 def _extended(
     module: ModuleInfo, text: str, source: str, names: list[str]
-) -> tuple[Site, str] | None:
+) -> tuple[Span, str] | None:
     """The file's own `from source import ...` with more names, if its layout is a usual one."""
     same = [node for node in _header(module) if node.member and _source(node) == source]
     if not same or same[0].member == "*" or len({node.start for node in same}) > 1:

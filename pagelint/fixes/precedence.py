@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from pagelint.fixes.spots import Spot, Unfixable
 from pagelint.source import facts
+from pagelint.syntax.nodes import NodeRef, Unfixable
 
 BARE, LAMBDA, CONDITIONAL, OR, AND, NOT, COMPARISON, ARITHMETIC, AWAIT, ATOM = range(10)
 _LEVELS = {
@@ -60,20 +60,20 @@ def is_atom(node: facts.Node) -> bool:
     return isinstance(node, facts.Name | facts.Attribute | facts.Call | facts.Subscript)
 
 
-def is_parenthesised(spot: Spot) -> bool:
+def is_parenthesised(ref: NodeRef) -> bool:
     """Whether parentheses, its own or a call's, hold it and nothing else."""
-    start, end = spot.node.start, spot.node.end
-    before = spot.source[max(0, start - 200) : start].rstrip()
+    start, end = ref.node.start, ref.node.end
+    before = ref.source[max(0, start - 200) : start].rstrip()
     commented = "#" in before.rpartition("\n")[2]
     return (
-        before.endswith("(") and not commented and spot.source[end : end + 200].lstrip()[:1] == ")"
+        before.endswith("(") and not commented and ref.source[end : end + 200].lstrip()[:1] == ")"
     )
 
 
-def needed(spot: Spot) -> int:
+def needed(ref: NodeRef) -> int:
     """How tightly an expression must bind to stand at the spot."""
-    parent, node = spot.parent.node if spot.parent else None, spot.node
-    if is_parenthesised(spot):
+    parent, node = ref.parent.node if ref.parent else None, ref.node
+    if is_parenthesised(ref):
         return BARE
     if isinstance(parent, facts.Attribute | facts.Await):
         return ATOM

@@ -7,20 +7,21 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from pagelint.fixes import spots
-from pagelint.fixes.spots import Spot, Unfixable
-from pagelint.project.symbols import ClassInfo, Site, last_name
+from pagelint.project.symbols import ClassInfo, last_name
 from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.syntax import nodes
+from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
-    from pagelint.evidence import Evidence, Seen
+    from pagelint.judge.evidence import Evidence, Occurrence
 
 
-def _known(evidence: Evidence) -> dict[str, list[Site]]:
+def _known(evidence: Evidence) -> dict[str, list[Span]]:
     return {}
 
 
-def occurrences(evidence: Evidence, word: str) -> list[Site]:
+def occurrences(evidence: Evidence, word: str) -> list[Span]:
     """Each place where the text stands as a whole word, in Python files and templates."""
     known = evidence.derived(_known)
     if word not in known:
@@ -28,43 +29,43 @@ def occurrences(evidence: Evidence, word: str) -> list[Site]:
     return known[word]
 
 
-def definitions(evidence: Evidence, name: str) -> Iterator[Spot]:
+def definitions(evidence: Evidence, name: str) -> Iterator[NodeRef]:
     """The project's functions and methods of that name."""
     for site in occurrences(evidence, f"def {name}"):
         with suppress(Unfixable):
-            spot = spots.around(evidence.index, site)
-            if isinstance(spot.node, facts.Function) and spot.node.name == name:
-                yield spot
+            ref = nodes.around(evidence.index, site)
+            if isinstance(ref.node, facts.Function) and ref.node.name == name:
+                yield ref
 
 
-def _search(evidence: Evidence, word: str) -> Iterator[Site]:
+def _search(evidence: Evidence, word: str) -> Iterator[Span]:
     sources = evidence.index.sources
     pattern = re.compile(rf"{re.escape(word)}(?!\w)")
     for path in sources.saying(word):
         text = sources.text(path).text
         for match in pattern.finditer(text):
             if not re.match(r"\w", text[match.start() - 1 : match.start()]):
-                yield Site(path, *match.span())
+                yield Span(path, *match.span())
 
 
-def uses(evidence: Evidence, name: str) -> Iterator[Spot]:
+def uses(evidence: Evidence, name: str) -> Iterator[NodeRef]:
     """The Python expressions and strings that say the name; not its definition or imports.
 
     Raises `Unfixable` if it is imported under another name.
     """
     for site in occurrences(evidence, name):
         try:
-            spot = spots.around(evidence.index, site)
+            ref = nodes.around(evidence.index, site)
         except Unfixable:
             continue
-        node = spot.node
-        if isinstance(node, facts.Import) and re.search(rf"\b{name}\s+as\b", spot.text):
+        node = ref.node
+        if isinstance(node, facts.Import) and re.search(rf"\b{name}\s+as\b", ref.text):
             raise Unfixable
         if isinstance(node, facts.Name | facts.Attribute | facts.Constant):
-            yield spot
+            yield ref
 
 
-def heirs(evidence: Evidence, cls: ClassInfo) -> list[Spot]:
+def subclasses(evidence: Evidence, cls: ClassInfo) -> list[NodeRef]:
     """Where other classes name it as a base."""
     return [
         use
@@ -73,7 +74,7 @@ def heirs(evidence: Evidence, cls: ClassInfo) -> list[Spot]:
     ]
 
 
-def means(evidence: Evidence, use: Spot, cls: ClassInfo) -> bool:
+def means(evidence: Evidence, use: NodeRef, cls: ClassInfo) -> bool:
     """False only if the use is known to be of something else."""
     if isinstance(use.node, facts.Constant):
         return str(use.node.value).endswith(f".{cls.name}")
@@ -82,14 +83,16 @@ def means(evidence: Evidence, use: Spot, cls: ClassInfo) -> bool:
     return not is_super and (found is cls or not isinstance(found, ClassInfo))
 
 
-def are_all_callers_seen(evidence: Evidence, function: str, group: Iterable[Seen[Any]]) -> bool:
+def are_all_callers_seen(
+    evidence: Evidence, function: str, group: Iterable[Occurrence[Any]]
+) -> bool:
     """Whether each call of a function of that name is on the way to one of these events."""
     steps = {site for seen in group for site in seen.event.chain}
     try:
         return all(
-            spot.site in steps or (spot.parent is not None and spot.parent.site in steps)
-            for spot in uses(evidence, function)
-            if not isinstance(spot.node, facts.Constant)
+            ref.site in steps or (ref.parent is not None and ref.parent.site in steps)
+            for ref in uses(evidence, function)
+            if not isinstance(ref.node, facts.Constant)
         )
     except Unfixable:
         return False

@@ -6,17 +6,19 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from pagelint.flow.copying import replace
-from pagelint.flow.events import Action, Event, Use
-from pagelint.flow.query import Query
-from pagelint.flow.reads import Count
-from pagelint.flow.values import Function, Guard, Many, Value
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, Site, TemplateInfo
+from pagelint.flow.events.reads import Count
+from pagelint.flow.events.trace import Action, Event
+from pagelint.flow.values.copying import replace
+from pagelint.flow.values.domain import Function, Guard, Many, Value
+from pagelint.flow.values.query import Query
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, TemplateInfo
 from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.syntax.usage import Use
 
 if TYPE_CHECKING:
     from pagelint.flow.machine import Machine
-    from pagelint.flow.syntax import Usage
+    from pagelint.syntax.usage import Usage
 
 # How many calls deep the analysis goes from where it begins.
 MAX_DEPTH = 8
@@ -71,7 +73,7 @@ class Frame:
         # Kept by roots: nested functions and classes, and strings that may name a template.
         self.nested: dict[facts.Function, Function] = {}
         self.classes: list[ClassInfo] = []
-        self.mentions: dict[str, Site] = {}
+        self.mentions: dict[str, Span] = {}
         self.blocks: dict[str, tuple[TemplateInfo, facts.Block]] = {}
         # For handlers that must remember something from one call to the next.
         self.notes: dict[Hashable, Any] = {}
@@ -94,8 +96,8 @@ class Frame:
             return "self"
         return parameters[0].name if parameters else ""
 
-    def site(self, node: facts.Node) -> Site:
-        return Site(self.scope.path, node.start, node.end)
+    def site(self, node: facts.Node) -> Span:
+        return Span(self.scope.path, node.start, node.end)
 
     def imports(self, *packages: str) -> bool:
         """Whether the file imports any of these top-level packages."""
@@ -124,7 +126,7 @@ class Frame:
         parameters = self.function.node.parameters if self.function else ()
         return name if name not in self.versions and any(p.name == name for p in parameters) else ""
 
-    def use_of(self, site: Site | None) -> Use:
+    def use_of(self, site: Span | None) -> Use:
         if site is None or site.path != self.scope.path:
             return "value"
         use = self.usage.use_of(site.start, site.end)
@@ -137,7 +139,7 @@ class Frame:
             if self.events[index].loop is None:
                 self.events[index] = replace(self.events[index], incidental=True)
 
-    def emit(self, action: Action, site: Site) -> None:
+    def emit(self, action: Action, site: Span) -> None:
         if (action.detail and not self.machine.detail) or (action.local and not self.is_root):
             return
         if self.hedged and isinstance(action, Count):

@@ -10,13 +10,14 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from pagelint.flow.bodies import Bodies, Body
-from pagelint.flow.syntax import path_of
 from pagelint.project.schema import Schema
-from pagelint.project.symbols import External, FunctionInfo, Site, last_name
+from pagelint.project.symbols import External, FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.source.facts import Node
+from pagelint.source.places import Span
 from pagelint.source.walk import children
+from pagelint.syntax.bodies import Bodies, Body
+from pagelint.syntax.usage import path_of
 
 # Globals that hold something else in each request.
 _PER_REQUEST = {
@@ -73,7 +74,7 @@ class Context:
             self._callees[call] = inner
         return self._callees[call]
 
-    def along(self, chain: tuple[Site, ...]) -> list[Place] | None:
+    def along(self, chain: tuple[Span, ...]) -> list[Place] | None:
         """Each step of an event's chain in its own context; None if a call is not in sight."""
         places: list[Place] = []
         context = self
@@ -191,12 +192,12 @@ def inputs(places: Iterable[Place]) -> list[Input]:
     return found
 
 
-def reach(places: Iterable[Place], wanted: Collection[Site] = ()) -> dict[Site, Place]:
+def reach(places: Iterable[Place], wanted: Collection[Span] = ()) -> dict[Span, Place]:
     """The expressions that have a part in the values of these, by their places, nearest first.
 
     The search ends once it has all that are `wanted`.
     """
-    found: dict[Site, Place] = {}
+    found: dict[Span, Place] = {}
     pending, seen = deque(places), set[Place]()
     while pending and len(seen) < _MAX_NODES and not (wanted and all(s in found for s in wanted)):
         context, node = place = pending.popleft()

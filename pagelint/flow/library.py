@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pagelint.flow import paging
-from pagelint.flow.events import Root
-from pagelint.flow.query import Eager, Query
-from pagelint.flow.values import Pairs, Row, Value, flags_of, lookup, term, unknown
+from pagelint.flow.database import paging
+from pagelint.flow.events.trace import Root
+from pagelint.flow.values.domain import Pairs, Row, Value, flags_of, lookup, term, unknown
+from pagelint.flow.values.query import Eager, Query
 from pagelint.project.index import Index
-from pagelint.project.schema import Model, Relation, Schema
-from pagelint.project.symbols import ClassInfo, FunctionInfo, ModuleInfo, Site
+from pagelint.project.schema import Model, Relation, Schema, TableIndex
+from pagelint.project.symbols import ClassInfo, FunctionInfo, ModuleInfo
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 if TYPE_CHECKING:
     from pagelint.flow.frame import Frame
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 class Call:
     """A call with its arguments evaluated and unpacked."""
 
-    site: Site
+    site: Span
     args: tuple[Value, ...] = ()
     keywords: Pairs = ()
     # The expression for each argument, then for each keyword, if they are in sight.
@@ -48,14 +49,14 @@ class Call:
             index = len(self.args) + names.index(name) if name in names else len(self.nodes)
         return self.nodes[index] if index < len(self.nodes) else None
 
-    def site_of(self, index: int | None, name: str = "") -> Site:
+    def site_of(self, index: int | None, name: str = "") -> Span:
         return self._site(self.node(index, name))
 
-    def _site(self, node: facts.Node | None) -> Site:
-        return self.site if node is None else Site(self.site.path, node.start, node.end)
+    def _site(self, node: facts.Node | None) -> Span:
+        return self.site if node is None else Span(self.site.path, node.start, node.end)
 
     @property
-    def receiver_site(self) -> Site:
+    def receiver_site(self) -> Span:
         return self._site(self.receiver)
 
     @property
@@ -83,7 +84,7 @@ class Entry:
 # A handler returns None if the call or attribute is not its own.
 FunctionHandler = Callable[["Frame", Call], Value | None]
 MethodHandler = Callable[["Frame", Value, Call], Value | None]
-AttributeHandler = Callable[["Frame", Value, str, Site], Value | None]
+AttributeHandler = Callable[["Frame", Value, str, Span], Value | None]
 ParameterHandler = Callable[["Frame", FunctionInfo, facts.Parameter], Value | None]
 ResultHandler = Callable[["Frame", FunctionInfo, Value], Value | None]
 EntryFinder = Callable[["Frame", ClassInfo | FunctionInfo], Iterable[Entry]]
@@ -151,11 +152,17 @@ class Orm:
     shares_rows = False
     # Following a one-to-one relation also fills in the way back.
     links_both_ways = False
+    # A session stores every object that has changed, whether or not the code names it again.
+    unit_of_work = False
+
+    def migrated_indexes(self, index: Index, schema: Schema) -> Iterable[tuple[Model, TableIndex]]:
+        """The indexes that the project's migrations leave behind."""
+        return ()
 
     def declare(self, index: Index, schema: Schema) -> None:
         """Add the project's models to the schema."""
 
-    def model_attribute(self, frame: Frame, model: Model, name: str, site: Site) -> Value | None:
+    def model_attribute(self, frame: Frame, model: Model, name: str, site: Span) -> Value | None:
         """`Model.name`. It is asked before the class's own body is."""
         return None
 
@@ -173,7 +180,7 @@ class Orm:
         """A to-many relation of a row. `query` selects its rows; `load` says they came with it."""
         return query
 
-    def loads_lazily(self, frame: Frame, site: Site) -> bool:
+    def loads_lazily(self, frame: Frame, site: Span) -> bool:
         """Whether this use of a to-one relation fetches its row, if that is not loaded yet."""
         return True
 
@@ -181,7 +188,7 @@ class Orm:
         """`query.name(...)`, where the project defines no such method."""
         return None
 
-    def query_attribute(self, frame: Frame, query: Query, name: str, site: Site) -> Value | None:
+    def query_attribute(self, frame: Frame, query: Query, name: str, site: Span) -> Value | None:
         return None
 
     def query_member(self, frame: Frame, query: Query, name: str) -> FunctionInfo | None:
@@ -206,13 +213,13 @@ class Orm:
         return False
 
     def slice(
-        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Site
+        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Span
     ) -> Value:
         return paging.slice_query(frame, query, node, lower, upper, site)
 
-    def awaited(self, frame: Frame, query: Query, site: Site) -> Value:
+    def awaited(self, frame: Frame, query: Query, site: Span) -> Value:
         return query
 
-    def combine(self, frame: Frame, op: str, left: Query, right: Value, site: Site) -> Value:
+    def combine(self, frame: Frame, op: str, left: Query, right: Value, site: Span) -> Value:
         """`left | right` and the like."""
         return unknown(flags_of(left, right))

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
-from pagelint.flow import callables, standard
 from pagelint.flow.library import AttributeHandler, FunctionHandler, Library, MethodHandler, Orm
-from pagelint.flow.syntax import Syntax
+from pagelint.flow.python import callables, standard
 from pagelint.project.index import Index
 from pagelint.project.schema import Schema
+from pagelint.syntax.usage import Syntax
 
 if TYPE_CHECKING:
-    from pagelint.flow.summaries import Summary
+    from pagelint.flow.python.summaries import Summary
 
 
 class Machine:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pagelint.flow import annotations as types
-from pagelint.flow import calls, functions, statements, templates
-from pagelint.flow.copying import replace
-from pagelint.flow.events import Root, Trace, Unit
+from pagelint.flow.events.trace import FileTraces, Root, Trace
+from pagelint.flow.events.writes import worth_storing
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.machine import Machine
-from pagelint.flow.query import PARAM
-from pagelint.flow.summaries import distinct
-from pagelint.flow.values import (
+from pagelint.flow.python import annotations as types
+from pagelint.flow.python import calls, functions, statements, templates
+from pagelint.flow.python.summaries import distinct
+from pagelint.flow.values.copying import replace
+from pagelint.flow.values.domain import (
     UNKNOWN,
     Const,
     Function,
@@ -26,14 +26,15 @@ from pagelint.flow.values import (
     shared,
     unknown,
 )
-from pagelint.flow.writes import worth_storing
+from pagelint.flow.values.query import PARAM
 from pagelint.project.layout import is_jinja
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, Site, TemplateInfo, flatten
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, TemplateInfo, flatten
 from pagelint.source import facts
+from pagelint.source.places import Span
 from pagelint.source.walk import walk
 
 
-def analyse_file(machine: Machine, path: str) -> Unit:
+def analyse_file(machine: Machine, path: str) -> FileTraces:
     return _File(machine, path).analyse()
 
 
@@ -43,21 +44,21 @@ class _File:
         self.module = machine.index.module(path)
         self.traces: list[Trace] = []
         self.reached: set[str] = set()
-        self.mentions: dict[str, Site] = {}
+        self.mentions: dict[str, Span] = {}
         # For questions to the libraries, which records nothing.
         self.scratch = Frame(machine, self.module)
         self.roles = ("migration",) if _is_migration(path) else ()
 
-    def analyse(self) -> Unit:
-        self._scope(self.module, Site(self.module.path, 0, 0))
+    def analyse(self) -> FileTraces:
+        self._scope(self.module, Span(self.module.path, 0, 0))
         for finder in (finder for library in self.machine.libraries for finder in library.files):
             for entry in finder(self.scratch, self.module):
                 self._trace(entry.root, self.module, None, entry.run)
         for name, site in self.mentions.items():
             self._mentioned(name, site)
-        return Unit(tuple(self.traces), tuple(sorted(self.reached)))
+        return FileTraces(tuple(self.traces), tuple(sorted(self.reached)))
 
-    def _scope(self, scope: Scope, site: Site) -> None:
+    def _scope(self, scope: Scope, site: Span) -> None:
         root = Root("module", f"{scope.path}::{scope.qualname}", site)
         self._trace(root, scope, None, lambda frame: statements.execute(frame, scope.statements()))
         for node in _definitions(scope.statements()):
@@ -105,7 +106,7 @@ class _File:
 
         return run
 
-    def _mentioned(self, name: str, site: Site) -> None:
+    def _mentioned(self, name: str, site: Span) -> None:
         """A template that the code names, though it is not seen to be rendered."""
         path = self.machine.index.layout.template(name, site.path)
         if path is None or path in self.reached:

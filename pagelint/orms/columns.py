@@ -4,11 +4,22 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow.query import Condition, Operand, Order
-from pagelint.flow.syntax import MIRRORED
-from pagelint.flow.values import FALSE, NONE, TRUE, Column, Items, Term, Value, operand, string
+from pagelint.flow.values.domain import (
+    FALSE,
+    NONE,
+    TRUE,
+    Column,
+    Items,
+    Term,
+    Value,
+    operand,
+    string,
+)
+from pagelint.flow.values.query import Condition, Operand, Order
 from pagelint.project.schema import FOREIGN
-from pagelint.project.symbols import External, Site
+from pagelint.project.symbols import External
+from pagelint.source.places import Span
+from pagelint.syntax.usage import MIRRORED
 
 _OPERATORS = {"==": "=", ".is_": "=", ".in_": "in", ".is_not": "!=", ".isnot": "!="}
 _OPERATORS |= {"<<": "in", ">>": "=", "%": "like", "**": "like"}
@@ -42,7 +53,7 @@ def name_of(key: str, value: Value | None) -> str:
     return column.name if column.model == key else f"{column.model}:{column.name}"
 
 
-def filters(key: str, value: Value, site: Site | None) -> tuple[Condition, ...]:
+def filters(key: str, value: Value, site: Span | None) -> tuple[Condition, ...]:
     """The conditions in an expression, all of which must hold."""
     if (name := name_of(key, value)) and "," not in name:
         return (Condition("=", name, operand(TRUE, None), site=site),)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pagelint.flow import rows
+from pagelint.flow.database import rows
+from pagelint.flow.events.reads import Preload
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.query import ROW, Eager, Query, add_eager, eager_path
-from pagelint.flow.reads import Preload
-from pagelint.flow.values import Row, Unknown, Value, flags_of
+from pagelint.flow.values.domain import NONE, Const, Row, Unknown, Value, flags_of, operand, options
+from pagelint.flow.values.merging import join
+from pagelint.flow.values.query import ROW, Eager, Query, add_eager, eager_path
 from pagelint.project.index import Index
 from pagelint.project.schema import FOREIGN, Kind, Relation
-from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Site, Variable
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Variable
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 # Their objects have a `count()` of their own.
 _LOOKALIKES = ("pandas", "polars", "playwright", "pyspark", "PyQt5", "PyQt6", "PySide2", "PySide6")
@@ -81,7 +83,7 @@ def model_key(frame: Frame, value: Value | None) -> str | None:
 
 
 def preload(
-    frame: Frame, loads: tuple[Eager, ...], path: list[str], last: Eager, site: Site
+    frame: Frame, loads: tuple[Eager, ...], path: list[str], last: Eager, site: Span
 ) -> tuple[Eager, ...]:
     """Add the eager load of `last`, which is reached through `path`."""
     added = eager_path(path, last)
@@ -117,3 +119,12 @@ def unseen_relation(frame: Frame, orm: str, owner: Value, call: Call) -> Query |
     relation = Relation(receiver.name, FOREIGN, many=True)
     eager = rows.eager_load(row, receiver.name)
     return rows.related_query(frame, row, relation, eager, call.receiver_site).but(guessed=True)
+
+
+def bound(frame: Frame, query: Query, call: Call) -> Value:
+    index, name = (0, "") if call.args or not call.keywords else (None, call.keywords[0][0])
+    value = call.get(index, name) or NONE
+    chosen = [one for one in options(value) if not isinstance(one, Const)]
+    value = join(chosen) if chosen else options(value)[-1]
+    given = None if value == NONE else operand(value, call.site_of(index, name))
+    return query.derive(call.site, **{"offset" if call.name == "offset" else "limit": given})

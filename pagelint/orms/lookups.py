@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.query import Annotation, Condition, Operand, Order
-from pagelint.flow.values import NONE, TRUE, Const, Term, Text, Value, operand, string
-from pagelint.project.symbols import Site
+from pagelint.flow.values.domain import NONE, TRUE, Const, Term, Text, Value, operand, string
+from pagelint.flow.values.query import Annotation, Condition, Operand, Order
+from pagelint.source.places import Span
 
 _OPERATORS = {"exact": "=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<=", "in": "in"}
 _OPERATORS |= {"isnull": "null", "not": "!="}
@@ -68,7 +68,7 @@ def column(frame: Frame, key: str, parts: list[str]) -> str:
     return ".".join([field.name if field else first, *rest])
 
 
-def condition(frame: Frame, key: str, lookup: str, value: Value, site: Site | None) -> Condition:
+def condition(frame: Frame, key: str, lookup: str, value: Value, site: Span | None) -> Condition:
     parts, op = lookup.split("__"), "="
     if len(parts) > 1 and parts[-1] in _OPERATORS:
         op = _OPERATORS[parts.pop()]
@@ -106,11 +106,11 @@ def call_filters(frame: Frame, key: str, call: Call) -> tuple[Condition, ...]:
     return (*found, Condition("other", site=call.site)) if call.open else found
 
 
-def _one(conditions: tuple[Condition, ...], site: Site | None) -> Condition:
+def _one(conditions: tuple[Condition, ...], site: Span | None) -> Condition:
     return conditions[0] if len(conditions) == 1 else Condition("and", parts=conditions, site=site)
 
 
-def negated(conditions: tuple[Condition, ...], site: Site | None) -> Condition:
+def negated(conditions: tuple[Condition, ...], site: Span | None) -> Condition:
     return Condition("not", parts=(_one(conditions, site),), site=site)
 
 

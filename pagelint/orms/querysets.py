@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from pagelint.flow import rows
-from pagelint.flow.branches import each
+from pagelint.flow.database import rows
+from pagelint.flow.events.reads import Aggregate
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.query import UNKNOWN_ORDER, Condition, Eager, Order, Query
-from pagelint.flow.reads import Aggregate
-from pagelint.flow.values import (
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import (
     NONE,
     TRUE,
     UNKNOWN,
@@ -20,9 +19,10 @@ from pagelint.flow.values import (
     options,
     string,
 )
+from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Eager, Order, Query
 from pagelint.orms import lookups
 from pagelint.orms.common import Methods, preload
-from pagelint.project.symbols import Site
+from pagelint.source.places import Span
 
 METHODS = Methods()
 method = METHODS.register
@@ -84,7 +84,7 @@ def _annotate(frame: Frame, query: Query, call: Call) -> Value:
 
 
 def eager_loads(
-    frame: Frame, loads: tuple[Eager, ...], values: tuple[Value, ...], site: Site
+    frame: Frame, loads: tuple[Eager, ...], values: tuple[Value, ...], site: Span
 ) -> tuple[Eager, ...]:
     for value in (one for given in values for one in options(given)):
         target, attribute, inner = value, "", None

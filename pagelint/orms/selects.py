@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
+from pagelint.flow.events.reads import Aggregate
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.query import Annotation, Condition, Query
-from pagelint.flow.reads import Aggregate
-from pagelint.flow.values import (
-    NONE,
-    Term,
-    Value,
-    string,
-)
+from pagelint.flow.values.domain import NONE, Term, Value, string
+from pagelint.flow.values.query import Annotation, Condition, Query
 from pagelint.orms import columns
 from pagelint.orms.columns import as_column, short
 from pagelint.orms.common import Methods

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pagelint.project.symbols import Site
+from pagelint.source.places import Span
 
 Kind = Literal["integer", "number", "boolean", "text", "time", "other"]
 # Starts the key of a model that the project uses but does not define.
@@ -34,7 +34,7 @@ class Field:
     on_delete: str = ""
     # The class or function that declares it, such as "django.IntegerField".
     declared_as: str = ""
-    site: Site | None = field(default=None, repr=False)
+    site: Span | None = field(default=None, repr=False)
 
 
 @dataclass(slots=True)
@@ -58,7 +58,7 @@ class Relation:
     ordered: bool = False
     # It has a join condition of its own, so it need not reach every row with the key.
     conditional: bool = False
-    site: Site | None = field(default=None, repr=False)
+    site: Span | None = field(default=None, repr=False)
 
 
 @dataclass(slots=True)
@@ -69,7 +69,7 @@ class TableIndex:
     unique: bool = False
     include: tuple[str, ...] = ()
     partial: bool = False
-    site: Site | None = field(default=None, repr=False)
+    site: Span | None = field(default=None, repr=False)
 
 
 @dataclass(slots=True)
@@ -95,7 +95,7 @@ class Model:
     # The keys of its own query classes, and the names of the methods that they add.
     query_classes: tuple[str, ...] = ()
     query_methods: tuple[str, ...] = ()
-    site: Site | None = field(default=None, repr=False)
+    site: Span | None = field(default=None, repr=False)
 
     @property
     def primary_key(self) -> tuple[str, ...]:
@@ -120,7 +120,7 @@ class Schema:
         self.models: dict[str, Model] = {}
         self._named: dict[str, list[Model]] = defaultdict(list)
         self._tables: dict[str, Model] = {}
-        self._heirs: dict[str, list[Model]] = defaultdict(list)
+        self._subclasses: dict[str, list[Model]] = defaultdict(list)
         self._relations: dict[str, list[Model]] = defaultdict(list)
         self.field_names: set[str] = set()
         self._members: dict[str, list[Model]] = defaultdict(list)
@@ -133,7 +133,7 @@ class Schema:
                 self._named[model.name.lower()].append(model)
                 self._tables.setdefault(model.table.lower(), model)
                 for base in model.bases:
-                    self._heirs[base].append(model)
+                    self._subclasses[base].append(model)
 
     def finish(self) -> None:
         """Called once every relation is in place."""
@@ -170,18 +170,18 @@ class Schema:
     def by_table(self, table: str) -> Model | None:
         return self._tables.get(table.rpartition(".")[2].lower()) if table else None
 
-    def heirs(self, key: str) -> list[Model]:
+    def subclasses(self, key: str) -> list[Model]:
         """The models with tables that inherit from this class, be it a model or a mixin."""
-        return self._heirs.get(key, [])
+        return self._subclasses.get(key, [])
 
     def of_class(self, key: str) -> Model | None:
         """The model that `self` is in this class: itself, or an abstract class's only heir."""
         model = self.models.get(key)
         if model is not None and not model.abstract:
             return model
-        heirs = self.heirs(key)
-        keys = {heir.key for heir in heirs}
-        first = [heir for heir in heirs if keys.isdisjoint(heir.bases)]
+        subclasses = self.subclasses(key)
+        keys = {subclass.key for subclass in subclasses}
+        first = [subclass for subclass in subclasses if keys.isdisjoint(subclass.bases)]
         return first[0] if len(first) == 1 else model
 
     def names(self) -> set[str]:

@@ -8,20 +8,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from pagelint.source import facts
-from pagelint.source.codec import stored
-
-
-@stored
-@dataclass(slots=True, unsafe_hash=True, order=True)
-class Site:
-    """A range of characters in a file."""
-
-    path: str
-    start: int
-    end: int
-
-    def holds(self, other: Site) -> bool:
-        return self.path == other.path and self.start <= other.start and other.end <= self.end
+from pagelint.source.places import Span
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -58,8 +45,8 @@ class Scope:
     def statements(self) -> tuple[facts.Node, ...]:
         raise NotImplementedError
 
-    def site(self, node: facts.Node) -> Site:
-        return Site(self.path, node.start, node.end)
+    def site(self, node: facts.Node) -> Span:
+        return Span(self.path, node.start, node.end)
 
     def inner(self, name: str) -> str:
         return f"{self.qualname}.{name}" if self.qualname else name
@@ -161,7 +148,7 @@ class FunctionInfo:
     nested: bool = False
 
     @property
-    def site(self) -> Site:
+    def site(self) -> Span:
         return self.scope.site(self.node)
 
     @cached_property
@@ -201,7 +188,7 @@ class Variable:
         return self.node.value
 
     @property
-    def site(self) -> Site:
+    def site(self) -> Span:
         return self.scope.site(self.node)
 
 

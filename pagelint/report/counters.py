@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pagelint.checklist import checklist, meaning, spelled
-from pagelint.counters.certainty import doubt
-from pagelint.counters.model import Counter
-from pagelint.evidence import Evidence
-from pagelint.project.symbols import Site
+from pagelint.judge.counters.checklist import checklist, meaning, render
+from pagelint.judge.counters.definitions import doubt
+from pagelint.judge.counters.model import Counter
+from pagelint.judge.evidence import Evidence
 from pagelint.report.terminal import counted, printable, shown_path
+from pagelint.source.places import Span
 
 _SHOWN_PLACES = 5
 
 
 def describe(evidence: Evidence, counter: Counter, root: Path) -> dict[str, Any]:
-    def place(site: Site) -> dict[str, Any]:
+    def place(site: Span) -> dict[str, Any]:
         at = evidence.locate(site)
         return {"filename": str(root / at.path), "location": {"row": at.row, "column": at.column}}
 
@@ -33,7 +33,7 @@ def describe(evidence: Evidence, counter: Counter, root: Path) -> dict[str, Any]
             "model": evidence.schema[definition.child].name or None,
             "key": definition.key or None,
             "summed": definition.summed or None,
-            "conditions": [spelled(condition) for condition in definition.conditions],
+            "conditions": [render(condition) for condition in definition.conditions],
             "doubt": doubt(counter, definition) or None,
         },
         "checks": [

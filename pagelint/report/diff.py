@@ -8,7 +8,8 @@ import os
 from pathlib import Path
 from typing import TextIO
 
-from pagelint.report.terminal import Paint, printable, relative
+from pagelint.report.terminal import Paint, printable
+from pagelint.source.places import relative
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 

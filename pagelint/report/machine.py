@@ -7,11 +7,12 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pagelint import baseline
-from pagelint.findings import Finding, Location
-from pagelint.report.terminal import message_with_help, printable, relative
-from pagelint.review import Review
-from pagelint.rules import all_rules
+from pagelint.findings import Finding
+from pagelint.report.terminal import message_with_help, printable
+from pagelint.rules import rule_names
+from pagelint.run import baseline
+from pagelint.run.review import Review
+from pagelint.source.places import Location, relative
 
 
 def as_json(reviews: Sequence[Review]) -> Iterator[str]:
@@ -31,7 +32,7 @@ def _json_finding(root: Path, finding: Finding) -> dict[str, object]:
     fix = finding.fix
     return {
         "code": finding.code,
-        "name": all_rules()[finding.code].name,
+        "name": rule_names()[finding.code],
         "message": finding.message,
         **_json_place(root, finding.location),
         "help": finding.help,

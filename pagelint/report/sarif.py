@@ -9,12 +9,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from pagelint import __version__
-from pagelint.findings import Finding, Fix, Location
+from pagelint.findings import Finding, Fix
 from pagelint.report.machine import fingerprinted
-from pagelint.report.terminal import message_with_help, printable, relative
-from pagelint.review import Review
-from pagelint.rules import all_rules
+from pagelint.report.terminal import message_with_help, printable
+from pagelint.rules import rule_for
 from pagelint.rules.rule import Rule
+from pagelint.run.review import Review
+from pagelint.source.places import Location, relative
 
 _BASE = "%SRCROOT%"
 
@@ -24,7 +25,7 @@ def sarif(reviews: Sequence[Review]) -> Iterator[str]:
     driver = {
         "name": "pagelint",
         "version": __version__,
-        "rules": [_rule(all_rules()[code]) for code in codes],
+        "rules": [_rule(rule_for(code)) for code in codes],
     }
     run = {
         "tool": {"driver": driver},

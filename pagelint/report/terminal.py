@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from pagelint.findings import Finding
+from pagelint.source.places import relative
 
 _STYLES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "blue": "1;34", "cyan": "1;36"}
 # Control and direction characters, line separators, and the bytes of undecodable file names.
@@ -37,12 +38,6 @@ def width(text: str) -> int:
         0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
         for c in text
     )
-
-
-def relative(path: Path, start: str | None = None) -> str:
-    """From the working directory, or `start`, if it lies there; else absolute."""
-    base = os.path.realpath(start) if start else os.getcwd()
-    return str(path).removeprefix(os.path.join(base, "")).replace(os.sep, "/")
 
 
 def shown_path(path: Path) -> str:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pagelint.findings import Finding, Fix, Location
+from pagelint.findings import Finding, Fix
 from pagelint.report.terminal import Paint, counted, printable, shown_path, width
-from pagelint.review import Review
-from pagelint.rules import all_rules
+from pagelint.rules import rule_names
+from pagelint.run.review import Review
+from pagelint.source.places import Location
 
 _MOST_ROWS = 4
 _MOST_COLUMNS = 160
@@ -42,7 +43,7 @@ def full(reviews: Sequence[Review], paint: Paint) -> Iterator[str]:
 def statistics(reviews: Sequence[Review]) -> list[tuple[int, str, str]]:
     counts = Counter(finding.code for review in reviews for finding in review.findings)
     ranked = sorted(counts, key=lambda code: (-counts[code], code))
-    return [(counts[code], code, all_rules()[code].name) for code in ranked]
+    return [(counts[code], code, rule_names()[code]) for code in ranked]
 
 
 def summary(reviews: Sequence[Review], fixed: int, fixing: bool) -> Iterator[str]:

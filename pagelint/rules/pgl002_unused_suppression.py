@@ -16,5 +16,4 @@ RULE = Rule(
         "Unsafe: removes the code, and the comment if nothing else is in it. The comment may "
         "still be needed under other settings."
     ),
-    opt_in=True,
 )

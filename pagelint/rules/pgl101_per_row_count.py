@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from pagelint import per_row
 from pagelint.findings import Finding
-from pagelint.flow.reads import Count
+from pagelint.fixes.counts.dialect import case_for
+from pagelint.flow.events.reads import Count
+from pagelint.judge import per_row
+from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes.counting import case_for
-
     counts = evidence.in_context(Count)
     wrong = [seen for seen in counts if per_row.runs_per_row(evidence, seen, seen.action.query)]
     for site, group in per_row.by_loop_site(wrong).items():
         seen = group[0]
         counted = evidence.rows_of(seen.action.query.model)
-        spelling, case = case_for(evidence, site, group)
-        advice = spelling.per_row_count(case)
+        dialect, case = case_for(evidence, site, group)
+        advice = dialect.per_row_count(case)
         yield evidence.finding(
             RULE.code,
             seen,
@@ -31,7 +27,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"One COUNT of {counted} is sent for {per_row.each_row(evidence, seen)}, "
             "so the number of queries grows with the list",
             advice.help,
-            per_row.story(seen, "COUNT"),
+            per_row.related_places(seen, "COUNT"),
             advice.fix,
         )
 

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from pagelint.evidence import blame
 from pagelint.findings import Finding
-from pagelint.flow.reads import Count
+from pagelint.fixes.counts.dialect import case_for
+from pagelint.flow.events.reads import Count
+from pagelint.judge.blame import blame
+from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.rules.rule import Rule
 
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence, Seen
 
-
-def _sorts(seen: Seen[Count]) -> bool:
+def _sorts(seen: Occurrence[Count]) -> bool:
     return seen.action.order in ("sent", "needed", "invalid")
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes.counting import case_for
-
     for site, group in blame(evidence.in_context(Count), _sorts).items():
         seen = group[0]
         count, query = seen.action, seen.action.query
@@ -31,8 +27,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             message = (
                 f"The count keeps its ORDER BY, so the database sorts {rows} only to count them"
             )
-        spelling, case = case_for(evidence, site, group)
-        advice = spelling.ordered_count(case)
+        dialect, case = case_for(evidence, site, group)
+        advice = dialect.ordered_count(case)
         yield evidence.finding(
             RULE.code,
             seen,

@@ -3,20 +3,49 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Any
 
 from pagelint.findings import Finding
+from pagelint.fixes.pages import edits
+from pagelint.flow.events.reads import Count
+from pagelint.flow.values.query import REQUEST, Query
+from pagelint.judge.blame import blame
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging import pages, uses
+from pagelint.judge.paging.totals import numbers_of_rows
 from pagelint.rules.rule import Rule
+from pagelint.source.places import Span
 
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+
+def after_paging(evidence: Evidence) -> dict[Span, list[Occurrence[Any]]]:
+    def is_wrong(seen: Occurrence[Any]) -> bool:
+        query: Query = seen.action.query
+        offset, limit = query.offset, query.limit
+        skips = offset is not None and not offset.is_constant and not pages.is_stepping(offset)
+        sized = offset is None and limit is not None and limit.flags & REQUEST
+        if not (skips or sized) or seen.event.use == "zero" or _has_true_total(seen):
+            return False
+        if limit is not None and uses.test_for_exceeding(evidence, seen, limit):
+            return False
+        # A page's length is often given as its "count"; a COUNT of it is meant as the total.
+        return uses.is_called_total(evidence, seen, skips and isinstance(seen.action, Count))
+
+    return blame(numbers_of_rows(evidence), is_wrong)
+
+
+def _has_true_total(seen: Occurrence[Any]) -> bool:
+    model = seen.action.query.model
+    return any(
+        isinstance(action := event.action, Count)
+        and action.query.model == model
+        and not action.query.sliced
+        and event.chain != seen.event.chain
+        for event in seen.trace.events
+    )
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes import page_edits
-    from pagelint.paging import totals
-
-    for site, (seen, *_) in totals.after_paging(evidence).items():
+    for site, (seen, *_) in after_paging(evidence).items():
         query = seen.action.query
         bound = query.offset or query.limit
         yield evidence.finding(
@@ -30,7 +59,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 (bound.site, "the page is taken here"),
                 (seen.event.site, "the rows are counted here"),
             ],
-            page_edits.count_before_paging(evidence, seen, site),
+            edits.count_before_paging(evidence, seen, site),
         )
 
 

@@ -3,21 +3,65 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.pages import seeks
+from pagelint.flow.events.pages import Page
+from pagelint.flow.events.reads import Aggregate, Count
+from pagelint.flow.values.query import REQUEST
+from pagelint.judge import per_row
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging import pages, totals, uses
+from pagelint.judge.paging.growth import declaring, growth
+from pagelint.judge.paging.totals import page_beside, pages_by_trace
 from pagelint.rules.rule import Rule
+from pagelint.source.places import Span
 
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+
+def _is_requested(page: Page) -> bool:
+    offset = page.query.offset
+    return bool((page.pager and page.pager.view) or (offset and offset.flags & REQUEST))
+
+
+def _only_counts(seen: Occurrence[Count]) -> bool:
+    """A statement that also computes other figures has to read every row for those."""
+    if not seen.action.mixed:
+        return True
+    beside = (event.action for event in seen.trace.events if event.chain == seen.event.chain)
+    added = [a for action in beside if isinstance(action, Aggregate) for a in action.added]
+    return len(added) == 1 and added[0].path in ("id", "pk", "*") and not added[0].filtered
+
+
+def unbounded(evidence: Evidence) -> dict[Span, list[Occurrence[Count]]]:
+    def is_wrong(seen: Occurrence[Count]) -> bool:
+        query, event = seen.action.query, seen.event
+        capped = query.offset or (query.limit and not seen.action.clamped)
+        if capped or query.loaded or not _only_counts(seen) or event.use == "zero":
+            return False
+        if per_row.runs_per_row(evidence, seen, query) or not growth(evidence, query):
+            return False
+        if event.incidental and not page_beside(evidence, seen):
+            return False  # it fills a memo or a stored figure
+        narrowed = query.filters or query.optional or query.parent or query.joins
+        if (narrowed or query.opaque or query.guessed) and not page_beside(evidence, seen):
+            return False
+        return not uses.is_cached(evidence, seen) and not uses.is_on_demand(evidence, seen)
+
+    def answers(seen: Occurrence[Count]) -> bool:
+        taken = evidence.derived(pages_by_trace).get(id(seen.trace), ())
+        return seen.root.handler or any(_is_requested(other.action) for other in taken)
+
+    answering = [seen for seen in evidence.in_context(Count) if answers(seen)]
+    # A job that shares the helper has every right to the exact number.
+    others = [seen for seen in evidence.in_context(Count) if not answers(seen)]
+    handled = {seen.event.chain[-1] for seen in answering}
+    sharing = [s for s in others if s.event.site in handled and s.root.key not in evidence.reached]
+    found = pages.without_guesses([*answering, *sharing])
+    return pages.placed(evidence, found, lambda seen: answers(seen) and is_wrong(seen))
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes import seeks
-    from pagelint.paging import totals, uses
-    from pagelint.paging.growth import declaring, growth
-
-    for site, (seen, *_) in totals.unbounded(evidence).items():
+    for site, (seen, *_) in unbounded(evidence).items():
         query, page = seen.action.query, totals.page_beside(evidence, seen)
         found, rows = growth(evidence, query), evidence.rows_of(query.model)
         assert found is not None

@@ -3,24 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
-from pagelint.rules import counts
+from pagelint.fixes.counts.dialect import case_for
+from pagelint.flow.events.reads import Measure
+from pagelint.judge.blame import blame
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.per_row import is_in_memory
 from pagelint.rules.rule import Rule
+from pagelint.source.places import Span
 
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+
+def loaded_for_their_number(evidence: Evidence) -> dict[Span, list[Occurrence[Measure]]]:
+    def is_wrong(seen: Occurrence[Measure]) -> bool:
+        query = seen.action.query
+        return not (query.shared or query.sliced or query.loaded or query.locked)
+
+    # A caller that only may have loaded the rows neither is at fault nor clears the helper.
+    known = [
+        seen
+        for seen in evidence.in_context(Measure)
+        if seen.action.query.loaded or not is_in_memory(evidence, seen.action.query)
+    ]
+    return blame(known, is_wrong)
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes.counting import case_for
-
-    for site, group in counts.loaded_for_their_number(evidence).items():
+    for site, group in loaded_for_their_number(evidence).items():
         seen = group[0]
         query = seen.action.query
-        spelling, case = case_for(evidence, site, group)
-        advice = spelling.count_by_loading(case)
+        dialect, case = case_for(evidence, site, group)
+        advice = dialect.count_by_loading(case)
         yield evidence.finding(
             RULE.code,
             seen,

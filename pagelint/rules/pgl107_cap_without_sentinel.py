@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Any
 
 from pagelint.findings import Finding
+from pagelint.fixes.pages import edits
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging import uses
+from pagelint.judge.paging.totals import numbers_of_rows
 from pagelint.rules.rule import Rule
+from pagelint.source.places import Span
 
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+
+def without_sentinel(evidence: Evidence) -> Iterator[tuple[Occurrence[Any], Span]]:
+    """Each limited count, with the test that asks whether it is above its limit."""
+    found = [seen for seen in numbers_of_rows(evidence) if seen.action.query.limit]
+    tests = [uses.test_for_exceeding(evidence, seen, seen.action.query.limit) for seen in found]
+    # Where one branch or caller sets no such limit, the test has its use.
+    limited = {id(seen) for seen, test in zip(found, tests, strict=True) if test}
+    useful = {s.event.use_site for s in numbers_of_rows(evidence) if id(s) not in limited}
+    for seen, test in zip(found, tests, strict=True):
+        if test and seen.event.use_site not in useful:
+            yield seen, test
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes import page_edits
-    from pagelint.paging import totals
-
-    for seen, test in totals.without_sentinel(evidence):
+    for seen, test in without_sentinel(evidence):
         query, site = seen.action.query, seen.event.use_site or seen.event.site
         yield evidence.finding(
             RULE.code,
@@ -26,7 +37,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"so {evidence.quote(test)} always comes out the same",
             "Make the limit one more than the number that it is compared with",
             [(query.limit.site, "the limit is set here"), (test, "the test is here")],
-            page_edits.sentinel(evidence, seen),
+            edits.sentinel(evidence, seen),
         )
 
 

@@ -3,23 +3,77 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
-from pagelint.rules import counts
+from pagelint.fixes.counts.dialect import case_for
+from pagelint.flow.events.reads import Aggregate
+from pagelint.flow.values.query import Annotation, Query
+from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.rules.rule import Rule
 
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+
+def _to_many_joins(evidence: Evidence, query: Query, annotation: Annotation) -> tuple[str, ...]:
+    """The joins to many rows that the aggregate's column lies behind."""
+    key, _, path = annotation.path.rpartition(":")
+    if key:
+        return (key,) if key in _joined_to_many(evidence, query) else ()
+    passed = evidence.schema.follow(query.model, path)
+    names = [relation.name for relation in passed]
+    return tuple(".".join(names[: n + 1]) for n, relation in enumerate(passed) if relation.many)
+
+
+def _joined_to_many(evidence: Evidence, query: Query) -> list[str]:
+    """The joined models whose rows each point at one row of the query's own model."""
+    schema = evidence.schema
+    own = {field.target for field in schema[query.model].fields.values()}
+    # Of a table that is not declared, only its being counted tells that there may be several.
+    counted = {a.path.rpartition(":")[0] for a in query.annotations if a.function == "count"}
+    undeclared = [key for key in query.children if key in counted and not schema[key].fields]
+    return undeclared + [
+        key
+        for key in query.joins
+        if key not in own
+        and any(
+            field.target == query.model
+            and not field.unique
+            and (field.name,) != schema[key].primary_key
+            for field in schema[key].fields.values()
+        )
+    ]
+
+
+def _is_of_own_column(evidence: Evidence, query: Query, annotation: Annotation) -> bool:
+    model = evidence.schema[query.model]
+    named = annotation.path in model.fields or annotation.path in model.primary_key
+    return named and not annotation.filtered
+
+
+def multiplied(evidence: Evidence) -> Iterator[tuple[Occurrence[Aggregate], Annotation, str]]:
+    """Each aggregate that another join to many rows inflates, with the name of that join."""
+    for seen in evidence.in_context(Aggregate):
+        query = seen.action.query
+        paths = {a: _to_many_joins(evidence, query, a) for a in query.annotations if a.function}
+        joined = _joined_to_many(evidence, query)
+        for annotation, own in paths.items():
+            if annotation.distinct or annotation.function not in ("count", "sum"):
+                continue
+            if not own and not _is_of_own_column(evidence, query, annotation):
+                continue
+            is_new = annotation in seen.action.added
+            others = [
+                j for a, joins in paths.items() if is_new or a in seen.action.added for j in joins
+            ]
+            extra = [join for join in (*others, *(joined if own else ())) if join not in own]
+            if extra:
+                yield seen, annotation, evidence.schema[extra[0]].name
+                break
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes.counting import case_for
-
-    for seen, annotation, other in counts.multiplied(evidence):
+    for seen, annotation, other in multiplied(evidence):
         site = annotation.site if annotation in seen.action.added else None
-        spelling, case = case_for(evidence, seen.event.site, [seen])
-        advice = spelling.multiplied_count(case, annotation)
+        dialect, case = case_for(evidence, seen.event.site, [seen])
+        advice = dialect.multiplied_count(case, annotation)
         yield evidence.finding(
             RULE.code,
             seen,

@@ -3,24 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from pagelint import per_row
 from pagelint.findings import Finding
-from pagelint.rules import counts
+from pagelint.fixes.counts.dialect import case_for
+from pagelint.flow.events.reads import Count, Read
+from pagelint.judge import per_row
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.per_row import is_lazy_load
 from pagelint.rules.rule import Rule
+from pagelint.source.places import Span
 
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+
+def other_reads_per_row(evidence: Evidence) -> dict[Span, list[Occurrence[Read]]]:
+    counts = evidence.in_context(Count)
+    counted = {
+        s.event.loop_site for s in counts if per_row.runs_per_row(evidence, s, s.action.query)
+    }
+    return per_row.by_loop_site(
+        seen
+        for seen in evidence.in_context(Read)
+        if not is_lazy_load(seen.action)
+        and per_row.runs_per_row(evidence, seen, seen.action.query)
+        and not (seen.event.loop_site in counted and seen.event.in_loop > 1)
+    )
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes.counting import case_for
-
-    for site, group in counts.other_reads_per_row(evidence).items():
+    for site, group in other_reads_per_row(evidence).items():
         seen = group[0]
-        spelling, case = case_for(evidence, site, group)
-        advice = spelling.per_row_query(case)
+        dialect, case = case_for(evidence, site, group)
+        advice = dialect.per_row_query(case)
         yield evidence.finding(
             RULE.code,
             seen,
@@ -28,7 +40,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"One query for {evidence.rows_of(seen.action.query.model)} is sent for "
             f"{per_row.each_row(evidence, seen)}, so the number of queries grows with the list",
             advice.help,
-            per_row.story(seen, "query"),
+            per_row.related_places(seen, "query"),
             advice.fix,
         )
 
@@ -77,7 +89,6 @@ def used():
     topics = Topic.objects.filter(forum=models.OuterRef("pk"))
     return list(Forum.objects.filter(models.Exists(topics)))
 """,
-    opt_in=True,
     every_query=True,
     check=check,
 )

@@ -3,26 +3,60 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Any
 
-from pagelint import per_row
 from pagelint.findings import Finding
-from pagelint.rules import counts
+from pagelint.fixes.counts.dialect import case_for
+from pagelint.flow.events.reads import LazyLoad, Read
+from pagelint.flow.values.query import ROW
+from pagelint.judge import per_row
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.per_row import is_lazy_load
 from pagelint.rules.rule import Rule
+from pagelint.source.places import Span
 
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+
+def lazy_loads_per_row(
+    evidence: Evidence,
+) -> dict[Span, list[Occurrence[LazyLoad] | Occurrence[Read]]]:
+    """Each relation once in a loop: after its first use it is on the row."""
+    found: list[Occurrence[Any]] = [
+        seen
+        for seen in evidence.in_context(Read)
+        if is_lazy_load(seen.action)
+        and per_row.runs_per_row(evidence, seen, seen.action.query)
+        and seen.action.query.flags & ROW
+    ]
+    first: dict[tuple[object, ...], Occurrence[LazyLoad]] = {}
+    for seen in evidence.in_context(LazyLoad):
+        load, loop = seen.action, seen.event.loop
+        if loop is None or load.loaded or not load.row_flags & ROW:
+            continue
+        if load.maybe_loaded and (
+            load.guessed or per_row.may_be_loaded(evidence, seen, load, load.row_flags)
+        ):
+            continue
+        if per_row.repeats(evidence, seen):
+            first.setdefault((seen.root, loop.site, load.model, load.relation), seen)
+    return dict(per_row.by_loop_site([*first.values(), *found]))
+
+
+def lazy_relation(seen: Occurrence[LazyLoad] | Occurrence[Read]) -> tuple[str, str]:
+    """The model and the relation that a lazy load is of."""
+    action = seen.action
+    if isinstance(action, LazyLoad):
+        return action.model, action.relation
+    parent = action.query.parent
+    return (parent.model, parent.relation) if parent else (action.query.model, "")
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes.counting import case_for
-
-    for site, group in counts.lazy_loads_per_row(evidence).items():
+    for site, group in lazy_loads_per_row(evidence).items():
         seen = group[0]
-        model, relation = counts.lazy_relation(seen)
+        model, relation = lazy_relation(seen)
         name = ".".join(filter(None, (evidence.schema[model].name, relation)))
-        spelling, case = case_for(evidence, site, group)
-        advice = spelling.per_row_lazy_load(case, model, relation)
+        dialect, case = case_for(evidence, site, group)
+        advice = dialect.per_row_lazy_load(case, model, relation)
         yield evidence.finding(
             RULE.code,
             seen,
@@ -30,7 +64,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"`{name}` is loaded by a query of its own for {per_row.each_row(evidence, seen)}, "
             "so the number of queries grows with the list",
             advice.help,
-            per_row.story(seen, "query"),
+            per_row.related_places(seen, "query"),
             advice.fix,
         )
 
@@ -80,7 +114,6 @@ class Topic(models.Model):
 def forum_names():
     return [topic.forum.name for topic in Topic.objects.select_related("forum")]
 """,
-    opt_in=True,
     every_query=True,
     check=check,
 )

@@ -4,30 +4,26 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
-from pagelint.flow.reads import Count
+from pagelint.fixes.counts.dialect import case_for
+from pagelint.fixes.counts.ordering import order_in_own_expression
+from pagelint.flow.events.reads import Count
+from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence, Seen
-    from pagelint.project.symbols import Site
+from pagelint.source.places import Span
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes.counting import case_for
-    from pagelint.fixes.ordering import order_in_own_expression
-
-    found: dict[Site, list[Seen[Count]]] = defaultdict(list)
+    found: dict[Span, list[Occurrence[Count]]] = defaultdict(list)
     for seen in evidence.in_context(Count):
         query, site = seen.action.query, seen.event.site
         is_beside = query.order and query.order_site and site.holds(query.order_site)
         if seen.action.order == "dropped" and is_beside and order_in_own_expression(evidence, seen):
             found[site].append(seen)
     for site, group in found.items():
-        spelling, case = case_for(evidence, site, group)
-        advice = spelling.pointless_order(case)
+        dialect, case = case_for(evidence, site, group)
+        advice = dialect.pointless_order(case)
         yield evidence.finding(
             RULE.code,
             group[0],

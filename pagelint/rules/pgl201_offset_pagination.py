@@ -2,30 +2,47 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.pages import seeks
+from pagelint.flow.events.pages import Page, Paginator
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging import pages, uses
+from pagelint.judge.paging.growth import declaring, grows, growth
+from pagelint.judge.paging.pages import placed
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+from pagelint.source.places import Span
 
 
-_CURSORS = {
-    "drf": "Use `CursorPagination`, which seeks past the last row",
-    "ninja": "Use ninja's `CursorPagination`, which seeks past the last row",
-    "fastapi": "Return a `CursorPage`, or seek past the last row yourself",
-    "graphene": "Its cursors are only offsets: resolve it with a seek past the last row",
-}
+def by_offset(evidence: Evidence) -> dict[Span, list[Occurrence[Page]]]:
+    def is_wrong(seen: Occurrence[Page]) -> bool:
+        return pages.is_numbered(evidence, seen) and grows(evidence, seen.action.query)
+
+    def stands_alone(seen: Occurrence[Page]) -> bool:
+        pager = seen.action.pager
+        return pager is not None and (pager.default or pager.own)
+
+    found = pages.pages(evidence)
+    others = [seen for seen in found if not stands_alone(seen)]
+    blamed = placed(evidence, others, is_wrong, _aliases(evidence, others))
+    for seen in filter(is_wrong, filter(stands_alone, found)):
+        blamed[seen.event.site].append(seen)
+    return blamed
+
+
+def _aliases(evidence: Evidence, found: list[Occurrence[Page]]) -> list[Span]:
+    """The paginators that a function only passes its arguments on to, whatever the model."""
+    models: dict[Span, set[str]] = defaultdict(set)
+    for seen in found:
+        if seen.action.pager and not seen.action.pager.view:
+            models[seen.event.site].add(seen.action.query.model)
+    return [s for s, keys in models.items() if len(keys) > 1 and uses.only_forwards(evidence, s)]
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes import seeks
-    from pagelint.paging import faults, pages
-    from pagelint.paging.growth import declaring, growth
-
-    for site, group in faults.by_offset(evidence).items():
+    for site, group in by_offset(evidence).items():
         # Of the sets that one helper pages, name one that is seen to grow.
         grown = [(seen, found) for seen in group if (found := growth(evidence, seen.action.query))]
         seen, found = min(grown, key=lambda pair: pair[1].site is None)
@@ -34,11 +51,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if others := len({other.action.query.model for other in group}) - 1:
             rows += f" and those of {others} other model{'s' * (others > 1)}"
         subject = f"The default `{pager.name}` pages" if pager and pager.default else "This pages"
-        action = _CURSORS.get(pager.family if pager else "")
-        action = (
-            action
-            or "Take the last row's sort values in place of a page number, and seek past them"
-        )
+        action = (pager.paginator if pager else Paginator("")).cursor_help
         if pager and pager.counts:
             action += f"; that also spares the exact COUNT that `{pager.name}` runs for each page"
         yield evidence.finding(
@@ -47,7 +60,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             site,
             f"{subject} {rows} by OFFSET, so each page reads and discards all rows before it",
             f"{action}. {declaring(evidence, query, found)}",
-            [*pages.story(seen), (found.site, "rows are created here")],
+            [*pages.related_places(seen), (found.site, "rows are created here")],
             seeks.seek(evidence, query, pager),
         )
 

@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.pages import seeks
+from pagelint.flow.events.pages import Page
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging import orders, pages, uses
+from pagelint.judge.paging.growth import declaring, grows, growth
 from pagelint.rules.rule import Rule
+from pagelint.source.places import Span
 
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+
+def in_batches(evidence: Evidence) -> dict[Span, list[Occurrence[Page]]]:
+    def is_wrong(seen: Occurrence[Page]) -> bool:
+        query = seen.action.query
+        stepping = pages.is_stepping(query.offset) and grows(evidence, query)
+        return stepping and not uses.is_in_short_loop(evidence, seen)
+
+    # The loop is at fault, and not a helper that takes whichever page it is asked for.
+    blamed: dict[Span, list[Occurrence[Page]]] = defaultdict(list)
+    for seen in filter(is_wrong, pages.pages(evidence)):
+        blamed[uses.step_in_loop(evidence, seen)].append(seen)
+    return blamed
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes import seeks
-    from pagelint.paging import faults, orders, pages
-    from pagelint.paging.growth import declaring, growth
-
-    for site, (seen, *_) in faults.in_batches(evidence).items():
+    for site, (seen, *_) in in_batches(evidence).items():
         query = seen.action.query
         found = growth(evidence, query)
         assert found is not None
@@ -36,7 +48,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             message,
             f"Order by key and start each batch past the last key of the one before. "
             f"{declaring(evidence, query, found)}",
-            pages.story(seen),
+            pages.related_places(seen),
             seeks.batches(evidence, query),
         )
 

@@ -2,26 +2,60 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.pages import seeks
+from pagelint.flow.events.pages import Page, SizeRead
+from pagelint.flow.values.query import UNCAPPED
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging import pages
+from pagelint.judge.paging.growth import grows
+from pagelint.judge.paging.pages import placed
 from pagelint.rules.rule import Rule
+from pagelint.source.places import Span
 
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
+
+def uncapped(evidence: Evidence) -> dict[Span, tuple[Occurrence[Page], SizeRead | None]]:
+    """By where the cap belongs: at the paginator, or where the size is taken from the request."""
+
+    def is_wrong(seen: Occurrence[Page]) -> bool:
+        query = seen.action.query
+        free = query.limit is not None and query.limit.flags & UNCAPPED
+        return bool(free) and query.shape != "count" and grows(evidence, query)
+
+    found: dict[Span, tuple[Occurrence[Page], SizeRead | None]] = {}
+    for site, group in placed(evidence, pages.pages(evidence), is_wrong).items():
+        for seen in group:
+            pager, place, read = seen.action.pager, site, None
+            if pager and pager.uncapped:
+                # A call that leaves out the maximum may be wrong for only some of its callers.
+                place = site if pager.paginator.maximum_per_call else pager.uncapped
+            else:
+                # A paginator class is mended once, however many views it serves.
+                own = seen.event.site if pager and pager.own else site
+                place, read = _source_of_size(evidence, seen) or (own, None)
+            found.setdefault(place, (seen, read))
+    return found
+
+
+def _source_of_size(evidence: Evidence, seen: Occurrence[Page]) -> tuple[Span, SizeRead] | None:
+    reads = {e.site: e.action for e in seen.trace.events if isinstance(e.action, SizeRead)}
+    limit = seen.action.query.limit
+    if len(reads) > 1 and limit and limit.site:
+        words = re.findall(r"\w+", evidence.text(limit.site))
+        reads = {site: read for site, read in reads.items() if read.name in words}
+    return reads.popitem() if len(reads) == 1 else None
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes import seeks
-    from pagelint.paging import faults, pages
-
-    for site, (seen, read) in faults.uncapped(evidence).items():
+    for site, (seen, read) in uncapped(evidence).items():
         query, pager = seen.action.query, seen.action.pager
         rows = evidence.rows_of(query.model)
         if pager and pager.uncapped:
             subject = f"`{pager.name}` takes the page size from the client with no maximum"
-            help, fix = f"Set `{pager.maximum}`", seeks.class_maximum(pager)
+            help, fix = f"Set `{pager.paginator.maximum}`", seeks.class_maximum(pager)
         else:
             name = f"`{read.name}`" if read else "the page size"
             subject = f"The client chooses {name} and nothing limits it"
@@ -35,7 +69,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             text = evidence.text(given) if given and given != query.site else "size"
             fix = seeks.size_cap(text, read.name if read else "", declared)
         message = f"{subject}, so one request can load all {rows}"
-        yield evidence.finding(RULE.code, seen, site, message, help, pages.story(seen), fix)
+        yield evidence.finding(
+            RULE.code, seen, site, message, help, pages.related_places(seen), fix
+        )
 
 
 RULE = Rule(

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.pages import edits
+from pagelint.judge.evidence import Evidence
+from pagelint.judge.paging import pages, seeks
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
-
 
 _WORDING = {
     "scans": (
@@ -42,9 +40,6 @@ _WORDING = {
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes import page_edits
-    from pagelint.paging import pages, seeks
-
     for seen in pages.pages(evidence):
         query = seen.action.query
         for fault in seeks.faults(evidence, query):
@@ -54,8 +49,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 "rows": evidence.rows_of(query.model),
             }
             message, help = (text.format(**words) for text in _WORDING[fault.kind])
-            related = [(query.order_site, "the order is set here"), *pages.story(seen)]
-            fix = page_edits.mended_seek(evidence, query, fault)
+            related = [(query.order_site, "the order is set here"), *pages.related_places(seen)]
+            fix = edits.correct_seek(evidence, query, fault)
             yield evidence.finding(RULE.code, seen, fault.site, message, help, related, fix)
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.counters.recounts import after_write
+from pagelint.judge.counters.bypasses import bypasses
+from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
 
 _KEEPERS = {
     "override": "the model's own `{method}`",
@@ -24,9 +23,6 @@ _RESULTS = {"insert": "too low", "delete": "too high"}
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.counters.bypasses import bypasses
-    from pagelint.fixes.recounts import after_write
-
     for site, found in bypasses(evidence).items():
         group = sorted(
             found, key=lambda one: (not one.counter.certain, not one.counter.counts_rows)

@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.counters.bumps import atomic, spared
+from pagelint.judge.counters.races import erased_bumps, lost_updates
+from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.counters.races import erased_bumps, lost_updates
-    from pagelint.fixes.bumps import atomic, spared
-
     def name(model: str, field: str) -> str:
         return "`" + f"{evidence.schema[model].name}.{field}".lstrip(".") + "`"
 

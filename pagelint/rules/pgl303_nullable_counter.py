@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.counters.upkeep import zeroed
+from pagelint.judge.counters.inference import counters
+from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.counters.inference import counters
-    from pagelint.fixes.upkeep import zeroed
-
     for counter in counters(evidence):
         field = evidence.schema[counter.model].fields.get(counter.field)
         rises = [s for s in counter.changes if s.action.how == "add" and s.action.sign >= 0]

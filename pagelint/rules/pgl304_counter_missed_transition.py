@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.counters.recounts import shown
+from pagelint.judge.counters.inference import counters
+from pagelint.judge.counters.transitions import gaps
+from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.counters.inference import counters
-    from pagelint.counters.transitions import gaps
-    from pagelint.fixes.recounts import shown
-
     # Of a count and a sum that share their code, the finding names the count.
     for counter in sorted(counters(evidence), key=lambda one: not one.counts_rows):
         found = gaps(evidence, counter)

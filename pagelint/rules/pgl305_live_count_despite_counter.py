@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.counters.bumps import stored_read
+from pagelint.flow.events.reads import Count
+from pagelint.judge.blame import blame
+from pagelint.judge.counters.inference import counters
+from pagelint.judge.counters.live import counter_for
+from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.counters.inference import counters
-    from pagelint.counters.live import counter_for
-    from pagelint.evidence import blame
-    from pagelint.fixes.bumps import stored_read
-    from pagelint.flow.reads import Count
-
     if not any(counter.certain for counter in counters(evidence)):
         return
     counts = [s for s in evidence.in_context(Count) if not s.action.mixed]

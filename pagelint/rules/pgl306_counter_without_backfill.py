@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.counters.upkeep import backfill
+from pagelint.judge.counters.backfills import backfills
+from pagelint.judge.counters.inference import counters
+from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.counters.backfills import backfills
-    from pagelint.counters.inference import counters
-    from pagelint.fixes.upkeep import backfill
-
     for counter in counters(evidence):
         for found in backfills(evidence, counter):
             if found.state == "missing":

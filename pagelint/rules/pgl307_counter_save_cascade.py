@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.counters.upkeep import alone
+from pagelint.judge.counters.inference import counters
+from pagelint.judge.counters.saves import cascades
+from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.counters.inference import counters
-    from pagelint.counters.saves import cascades
-    from pagelint.fixes.upkeep import alone
-
     # Of a count and a sum that share their code, the finding names the count.
     for counter in sorted(counters(evidence), key=lambda one: not one.counts_rows):
         for found in cascades(evidence, counter):

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.pages.indexes import index_for
+from pagelint.judge.evidence import Evidence
+from pagelint.judge.indexes.declared import indexes_of, keys_of, render
+from pagelint.judge.indexes.sorts import sorts
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes.indexes import index_for
-    from pagelint.indexes.declared import indexes_of, keys_of, spelled
-    from pagelint.indexes.sorts import sorts
-
     for sort in evidence.derived(sorts):
         model, first = sort.model, sort.keys[0].column
         if not sort.paged or not sort.is_costly(evidence):
@@ -29,12 +25,12 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             RULE.code,
             sort.seen,
             sort.site,
-            f"No index holds {evidence.rows_of(model.key)} in the order {sort.spelled}, "
+            f"No index holds {evidence.rows_of(model.key)} in the order {sort.render}, "
             "so each page sorts every matching row",
             f"Add an index on {sort.columns} to `{model.name}`",
             [
                 (sort.seen.event.site, "the page is taken here"),
-                *((index.site, f"{spelled(index)} does not serve this order") for index in near),
+                *((index.site, f"{render(index)} does not serve this order") for index in near),
             ],
             index_for(evidence, model, sort.equal, sort.keys),
         )
@@ -85,6 +81,5 @@ class Order(models.Model):
 def page(start):
     return list(Order.objects.order_by("-placed", "-id")[start : start + 20])
 """,
-    opt_in=True,
     check=check,
 )

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.pages.indexes import index_for, without_key
+from pagelint.judge.counters.inference import counters
+from pagelint.judge.evidence import Evidence
+from pagelint.judge.indexes.counters import use_of
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.counters.inference import counters
-    from pagelint.fixes.indexes import index_for, without_key
-    from pagelint.indexes.counters import use_of
-
     for counter in counters(evidence):
         model = evidence.schema[counter.model]
         if counter.site is None or counter.field not in model.fields:
@@ -92,6 +88,5 @@ def viewed(pk):
 def popular():
     return list(Post.objects.order_by("-views")[:10])
 """,
-    opt_in=True,
     check=check,
 )

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
-from pagelint.flow.writes import Write
+from pagelint.fixes.pages.indexes import rollup_for
+from pagelint.flow.events.writes import Write
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.indexes.declared import render
 from pagelint.rules.rule import Rule
 
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence, Seen
 
-
-def _rewrites_all(seen: Seen[Write]) -> bool:
+def _rewrites_all(seen: Occurrence[Write]) -> bool:
     write, loop = seen.action, seen.event.loop
     if write.guessed or seen.root.handler or "migration" in seen.root.roles:
         return False
@@ -32,9 +31,6 @@ def _rewrites_all(seen: Seen[Write]) -> bool:
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.fixes.indexes import rollup_for
-    from pagelint.indexes.declared import spelled
-
     for seen in evidence.in_context(Write):
         model = evidence.schema[seen.action.model]
         covering = [index for index in model.indexes if index.include]
@@ -46,7 +42,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 seen,
                 index.site or seen.event.site,
                 f"A job rewrites all {evidence.rows_of(model.key)}, so until the next VACUUM the "
-                f"covering index on {spelled(index)} has to visit the table for every row",
+                f"covering index on {render(index)} has to visit the table for every row",
                 f"Have the job store the figures that are read from `{model.name}` in a rollup "
                 "table, or run VACUUM at its end",
                 [(seen.event.site, "every row is rewritten here")],
@@ -96,6 +92,5 @@ class Score(models.Model):
 def decay(league):
     Score.objects.filter(league=league).update(points=models.F("points") / 2)
 """,
-    opt_in=True,
     check=check,
 )

@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.aggregates import gate
+from pagelint.judge.aggregates.rollups import Rollup
+from pagelint.judge.aggregates.scope import Verdict, judge
+from pagelint.judge.aggregates.served import Served, served
+from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
-    from pagelint.figures.scope import Verdict
-    from pagelint.figures.served import Served
-    from pagelint.project.symbols import Site
+from pagelint.source.places import Span
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.figures.scope import judge
-    from pagelint.figures.served import served
-
     judged = [(one, judge(one, evidence.schema)) for one in evidence.derived(served)]
     wrong = {one.chain for one, verdict in judged if verdict.missing}
-    by_callee: dict[tuple[Site, ...], list[Verdict]] = {}
+    by_callee: dict[tuple[Span, ...], list[Verdict]] = {}
     for one, verdict in judged:
         by_callee.setdefault(one.chain[1:], []).append(verdict)
     for one, verdict in judged:
@@ -35,9 +31,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _finding(evidence: Evidence, served: Served, verdict: Verdict) -> Finding:
-    from pagelint.figures.rollups import Rollup
-    from pagelint.fixes.gate import gate
-
     names = " and ".join(f"`{name}`" for name in list(verdict.missing)[:3])
     noun = served.figure.function if served.figure.function in ("count", "sum") else "figure"
     figure = f"{noun} of {evidence.rows_of(served.figure.query.model)}"

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
+from pagelint.fixes.aggregates import expiry
+from pagelint.judge.aggregates.rollups import Rollup
+from pagelint.judge.aggregates.staleness import ageless
+from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.figures.rollups import Rollup
-    from pagelint.figures.staleness import ageless
-    from pagelint.fixes.stored import expiry
-
     for found in ageless(evidence):
         rows = evidence.rows_of(found.model)
         if isinstance(found.source, Rollup):
@@ -72,6 +68,5 @@ from shop.models import Order
 def total():
     return cache.get_or_set("orders", lambda: Order.objects.count(), timeout=300)
 """,
-    opt_in=True,
     check=check,
 )

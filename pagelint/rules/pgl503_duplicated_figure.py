@@ -3,31 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pagelint.findings import Finding
-from pagelint.flow.caching import CacheRead, CacheWrite
+from pagelint.fixes.aggregates import one_definition
+from pagelint.flow.events.caching import CacheRead, CacheWrite, Figure
+from pagelint.flow.values.query import Condition
+from pagelint.judge.aggregates.rollups import Rollup
+from pagelint.judge.aggregates.scope import conditions
+from pagelint.judge.aggregates.served import Served, served
+from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.rules.rule import Rule
-
-if TYPE_CHECKING:
-    from pagelint.evidence import Evidence, Seen
-    from pagelint.figures.served import Served
-    from pagelint.flow.caching import Figure
-    from pagelint.project.symbols import Site
+from pagelint.source.places import Span
 
 
-def _by_shape(evidence: Evidence) -> dict[str, list[Seen[CacheWrite]]]:
-    found: dict[str, list[Seen[CacheWrite]]] = {}
+def _by_shape(evidence: Evidence) -> dict[str, list[Occurrence[CacheWrite]]]:
+    found: dict[str, list[Occurrence[CacheWrite]]] = {}
     for seen in evidence.in_context(CacheWrite):
         found.setdefault(seen.action.shape, []).append(seen)
     return found
 
 
-def _writers(evidence: Evidence, served: Served) -> dict[Site, list[Figure]]:
+def _writers(evidence: Evidence, served: Served) -> dict[Span, list[Figure]]:
     """What other code stores under the same key or in the same column."""
-    from pagelint.figures.rollups import Rollup
-
-    found: dict[Site, list[Figure]] = {}
+    found: dict[Span, list[Figure]] = {}
     source = served.source
     if isinstance(source, Rollup):
         for writer, figure in source.figures:
@@ -40,12 +38,54 @@ def _writers(evidence: Evidence, served: Served) -> dict[Site, list[Figure]]:
     return found
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    from pagelint.figures.definitions import difference
-    from pagelint.figures.served import served
-    from pagelint.fixes.stored import one_definition
+def difference(stored: Figure, live: Figure) -> str:
+    """How the two differ for certain, in words; "" if they may be the same."""
+    a, b = stored.query, live.query
+    if a.model != b.model or any(q.opaque or q.combined or q.guessed for q in (a, b)):
+        return ""
+    if stored.function and live.function and stored.function != live.function:
+        return f"the writer takes a {stored.function} and the fallback a {live.function}"
+    if any(c.op == "other" and not c.column for q in (a, b) for c in conditions(q)):
+        return ""
+    for own, other, name in ((a, b, "writer"), (b, a, "fallback")):
+        theirs = [*other.filters, *other.optional]
+        for condition in own.filters:
+            if not _is_constant(condition) or _meaning(condition) in map(_meaning, theirs):
+                continue
+            columns = _columns(condition)
+            rivals = [one for one in theirs if columns & _columns(one)]
+            named = ", ".join(f"`{column}`" for column in sorted(columns))
+            if not rivals and columns.isdisjoint(other.group):
+                return f"only the {name} filters on {named}"
+            if rivals and all(_contradicts(condition, rival) for rival in rivals):
+                return f"they filter on {named} differently"
+    return ""
 
-    reported: set[frozenset[Site]] = set()
+
+def _is_constant(condition: Condition) -> bool:
+    if condition.parts:
+        return all(map(_is_constant, condition.parts))
+    return condition.operand is not None and condition.operand.is_constant
+
+
+def _columns(condition: Condition) -> set[str]:
+    return {condition.column}.union(*map(_columns, condition.parts)) - {""}
+
+
+def _meaning(condition: Condition) -> tuple[object, ...]:
+    constant = condition.operand and condition.operand.constant
+    return condition.op, condition.column, constant, frozenset(map(_meaning, condition.parts))
+
+
+def _contradicts(a: Condition, b: Condition) -> bool:
+    """`exclude(x=True)` may mean what `filter(x=False)` does, so only like forms are compared."""
+    ranges = ("<", "<=", ">", ">=")
+    alike = a.op == b.op or (a.op in ranges and b.op in ranges and _meaning(a)[2] == _meaning(b)[2])
+    return alike and _is_constant(b)
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    reported: set[frozenset[Span]] = set()
     for one in evidence.derived(served):
         query = one.figure.query
         for site, figures in _writers(evidence, one).items():
@@ -114,6 +154,5 @@ def total():
     figure = cache.get("orders")
     return paid_orders().count() if figure is None else figure
 """,
-    opt_in=True,
     check=check,
 )

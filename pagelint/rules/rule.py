@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pagelint.evidence import Evidence
     from pagelint.findings import Finding
+    from pagelint.judge.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,6 @@ class Rule:
     fix: str
     bad: str = ""
     good: str = ""
-    opt_in: bool = False
     # It needs every query that runs in a loop, which takes longer to record than the counts.
     every_query: bool = False
     check: Callable[[Evidence], Iterable[Finding]] | None = None

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# Called with the stage's name, the files done and the files in all.
+Progress = Callable[[str, int, int], None]
 
 
 def can_fork() -> bool:

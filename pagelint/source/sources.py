@@ -6,12 +6,11 @@ from collections.abc import Callable, Mapping
 from hashlib import sha256
 from importlib import import_module
 
-from pagelint.job import Progress
 from pagelint.source.cache import Store, code_stamp
 from pagelint.source.codec import dumps, loads
 from pagelint.source.facts import Language, Module, Unreadable
 from pagelint.source.limits import PYTHON_SUFFIXES, collector_paused
-from pagelint.source.parallel import can_fork, spread
+from pagelint.source.parallel import Progress, can_fork, spread
 from pagelint.source.text import Text, UnreadableError, decode
 
 _KEY = "facts:"

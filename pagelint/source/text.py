@@ -8,9 +8,9 @@ from importlib.util import decode_source
 from io import BytesIO, TextIOWrapper
 from itertools import accumulate
 
-from pagelint.findings import Location
 from pagelint.source.facts import Unreadable
 from pagelint.source.limits import MAX_BYTES, PYTHON_SUFFIXES
+from pagelint.source.places import Location
 
 
 class UnreadableError(ValueError):

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from marks import lint
 
-from pagelint import pipeline
 from pagelint.rules import all_rules
+from pagelint.run import pipeline
 
 CODE = """
 from app.models import Book

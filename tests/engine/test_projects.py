@@ -153,7 +153,7 @@ def test_values_that_double_stay_small():
 
 
 def test_a_failure_of_ours_costs_one_file(monkeypatch):
-    from pagelint import pipeline
+    from pagelint.run import pipeline
 
     follow = pipeline.analyse_file
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from marks import codes, read_project
 
-from pagelint import pipeline
-from pagelint.analysis import analyse
-from pagelint.job import Job
+from pagelint.run import pipeline
+from pagelint.run.analysis import analyse
+from pagelint.run.job import Job
 
 FIXTURES = Path(__file__).parents[2] / "test_fixtures"
 EDITS = [

@@ -4,14 +4,14 @@ import ast
 
 import pytest
 
-from pagelint.evidence import Evidence
 from pagelint.fixes.draft import attempt
 from pagelint.fixes.splice import splice
-from pagelint.job import Knowledge
+from pagelint.judge.evidence import Evidence
 from pagelint.project.index import Index
+from pagelint.project.knowledge import Knowledge
 from pagelint.project.schema import Model, Schema
-from pagelint.project.symbols import Site
 from pagelint.source.cache import Store
+from pagelint.source.places import Span
 from pagelint.source.sources import Sources
 
 PATH = "app/code.py"
@@ -19,7 +19,7 @@ PATH = "app/code.py"
 
 def edited(marked, build, more=None):
     """The text after the edits, or None if they are refused."""
-    site = Site(PATH, marked.index("«"), marked.index("»") - 1)
+    site = Span(PATH, marked.index("«"), marked.index("»") - 1)
     files = {PATH: marked.replace("«", "").replace("»", ""), "app/__init__.py": "", **(more or {})}
     sources = Sources({path: text.encode() for path, text in files.items()}, Store(None))
     schema = Schema()

@@ -3,7 +3,7 @@
 import pytest
 from marks import lint
 
-from pagelint.fixes import variables
+from pagelint.syntax import variables
 
 BRANCHES = 30
 DJANGO = """
@@ -74,11 +74,11 @@ USES = [
 def test_the_work_does_not_double_with_each_branch(head, use, code, step, monkeypatch):
     reaching, calls = variables.reaching, []
 
-    def counted(spot, name):
+    def counted(ref, name):
         calls.append(name)
         if len(calls) > 100 * BRANCHES:
             pytest.fail("the same assignments are traced again and again")
-        return reaching(spot, name)
+        return reaching(ref, name)
 
     monkeypatch.setattr(variables, "reaching", counted)
     branches = [

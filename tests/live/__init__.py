@@ -23,10 +23,10 @@ from textwrap import dedent
 
 from live import database
 from live.database import ON_POSTGRES
-from pagelint.fixing import fix_in_memory
-from pagelint.plan import Options, prepare
-from pagelint.review import review
-from pagelint.settings import Selection, parse_codes
+from pagelint.run.fixing import fix_in_memory
+from pagelint.run.plan import Options, prepare
+from pagelint.run.review import review
+from pagelint.run.settings import Selection, parse_codes
 
 __all__ = ["ON_POSTGRES", "Fixed", "Proof", "Run", "fix", "prove", "run_once", "running"]
 

@@ -6,11 +6,11 @@ import pytest
 from fact_shapes import shape
 from source_samples import PYTHON
 
-from pagelint.findings import Location
 from pagelint.source import python, sources
 from pagelint.source.cache import Store
 from pagelint.source.codec import dumps
 from pagelint.source.limits import MAX_BYTES
+from pagelint.source.places import Location
 from pagelint.source.sources import Sources
 
 CLEAN = "# coding: {}\nx = 'é'\ny = '''a\nb'''\n"

@@ -2,12 +2,12 @@
 
 from textwrap import dedent
 
-from pagelint.flow import strings
 from pagelint.flow.library import Library
 from pagelint.flow.machine import Machine
+from pagelint.flow.python import strings
+from pagelint.flow.python.strings import HOLE
 from pagelint.flow.roots import analyse_file
-from pagelint.flow.strings import HOLE
-from pagelint.flow.values import options
+from pagelint.flow.values.domain import options
 from pagelint.orms import all_orms
 from pagelint.project.index import Index
 from pagelint.source.cache import Store

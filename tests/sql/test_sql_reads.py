@@ -7,11 +7,11 @@ import pytest
 from marks import assert_marks, lint
 from sql_probe import actions
 
-from pagelint.analysis import analyse
-from pagelint.flow.paging import Page
-from pagelint.flow.query import PARAM, STEP, UNKNOWN_ORDER, Order
-from pagelint.flow.reads import Count, Read
-from pagelint.job import Job
+from pagelint.flow.events.pages import Page
+from pagelint.flow.events.reads import Count, Read
+from pagelint.flow.values.query import PARAM, STEP, UNKNOWN_ORDER, Order
+from pagelint.run.analysis import analyse
+from pagelint.run.job import Job
 
 COUNT = "SELECT COUNT(*) FROM topic WHERE forum_id = "
 IMPORTS = "import pandas\nfrom sqlalchemy import bindparam, text\nfrom psycopg import sql\n"
@@ -260,8 +260,8 @@ def test_sqlglot_is_not_imported_for_ddl_or_other_strings():
     code = "def f(c):\n c.execute('CREATE TABLE t (a)')\n c.execute('PRAGMA x')\n print('SELECT 1')"
     script = f"""
 import sys
-from pagelint.analysis import analyse
-from pagelint.job import Job
+from pagelint.run.analysis import analyse
+from pagelint.run.job import Job
 analyse(Job({{"a.py": {code.encode()!r}}}, frozenset({{"PGL101"}})))
 print("sqlglot" in sys.modules)
 """

@@ -8,7 +8,7 @@ import pytest
 from sql_fuzzing import DDL, faults
 from sql_probe import actions, machine_for
 
-from pagelint.flow.writes import Hook
+from pagelint.flow.events.writes import Hook
 from pagelint.project.schema import TableIndex
 
 

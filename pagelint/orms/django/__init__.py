@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from pagelint.flow import calls, paging, rows
-from pagelint.flow.branches import each
+from collections.abc import Iterable
+
+from pagelint.flow.database import paging, rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Orm
-from pagelint.flow.query import Eager, Query
-from pagelint.flow.values import Row, Value, many
+from pagelint.flow.python import calls
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import Row, Value, many
+from pagelint.flow.values.query import Eager, Query
 from pagelint.orms.django import entry, indexes, managers, models, queries, writes
 from pagelint.project.index import Index
-from pagelint.project.schema import FOREIGN, Model, Relation, Schema
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Site
+from pagelint.project.schema import FOREIGN, Model, Relation, Schema, TableIndex
+from pagelint.project.symbols import ClassInfo, FunctionInfo
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 
 class Django(Orm):
@@ -21,11 +25,14 @@ class Django(Orm):
     packages = ("django",)
     libraries = (entry.ANYWHERE, entry.LIBRARY, entry.TREES, writes.LIBRARY)
 
+    def migrated_indexes(self, index: Index, schema: Schema) -> Iterable[tuple[Model, TableIndex]]:
+        return indexes.migrated(index, schema)
+
     def declare(self, index: Index, schema: Schema) -> None:
         models.declare(index, schema)
         indexes.add_covering(index, schema)
 
-    def model_attribute(self, frame: Frame, model: Model, name: str, site: Site) -> Value | None:
+    def model_attribute(self, frame: Frame, model: Model, name: str, site: Span) -> Value | None:
         if name == "_default_manager":
             return entry.manager(frame, model.key, site)
         cls = frame.index.find_class(model.key)
@@ -89,7 +96,7 @@ class Django(Orm):
 
         return each(base, apply)
 
-    def query_attribute(self, frame: Frame, query: Query, name: str, site: Site) -> Value | None:
+    def query_attribute(self, frame: Frame, query: Query, name: str, site: Span) -> Value | None:
         return frame.index.find_class(query.model) if name == "model" else None
 
     def own_query(self, frame: Frame, cls: ClassInfo) -> Query | None:
@@ -115,14 +122,14 @@ class Django(Orm):
         return query.style != "manager"
 
     def slice(
-        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Site
+        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Span
     ) -> Value:
         if query.loaded:
             loaded = many(rows.row_of(frame, query), "rows", query)
             return paging.slice_rows(frame, loaded, node, lower, upper, site)
         return paging.slice_query(frame, query, node, lower, upper, site)
 
-    def combine(self, frame: Frame, op: str, left: Query, right: Value, site: Site) -> Value:
+    def combine(self, frame: Frame, op: str, left: Query, right: Value, site: Span) -> Value:
         return queries.combine(left, op, right, site)
 
 

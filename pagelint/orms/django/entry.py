@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow import calls, loops, targets
-from pagelint.flow.branches import each
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.query import PARAM, UNKNOWN_ORDER, Condition, Parent, Query
-from pagelint.flow.values import (
+from pagelint.flow.python import calls, loops, targets
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
     Instance,
@@ -20,12 +19,14 @@ from pagelint.flow.values import (
     Value,
     string,
 )
+from pagelint.flow.values.query import PARAM, UNKNOWN_ORDER, Condition, Parent, Query
 from pagelint.orms import querysets
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.django import managers, models
 from pagelint.project.schema import FOREIGN
-from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Site, last_name
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, last_name
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 # A file that only says `Model.objects` need not import Django, so these always apply.
 ANYWHERE = Library(
@@ -36,7 +37,7 @@ TREES = Library(packages=("mptt", "treebeard"))
 _QUERYSET_NAMES = ("queryset", "qs")
 
 
-def manager(frame: Frame, key: str, site: Site, name: str = "") -> Query:
+def manager(frame: Frame, key: str, site: Span, name: str = "") -> Query:
     """The model's manager of that name, or its default one."""
     cls = frame.index.find_class(key)
     declared = managers.of_model(frame.index, cls) if cls else {}
@@ -48,7 +49,7 @@ def manager(frame: Frame, key: str, site: Site, name: str = "") -> Query:
     return query
 
 
-def any_queryset(key: str, site: Site, flags: int, guessed: bool) -> Query:
+def any_queryset(key: str, site: Span, flags: int, guessed: bool) -> Query:
     """A queryset that code out of sight has made."""
     return Query(
         "django",
@@ -65,7 +66,7 @@ def any_queryset(key: str, site: Site, flags: int, guessed: bool) -> Query:
     )
 
 
-def queryset_of(frame: Frame, source: Value | None, site: Site) -> Value:
+def queryset_of(frame: Frame, source: Value | None, site: Span) -> Value:
     """The queryset of a model or manager, or the queryset itself."""
 
     def one(value: Value) -> Value:
@@ -79,7 +80,7 @@ def queryset_of(frame: Frame, source: Value | None, site: Site) -> Value:
 
 
 @ANYWHERE.attribute("objects", "_default_manager", "_base_manager")
-def _foreign_manager(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
+def _foreign_manager(frame: Frame, owner: Value, name: str, site: Span) -> Value | None:
     packages = frame.machine.packages
     if "mongoengine" in packages:
         return None
@@ -115,7 +116,7 @@ def _registry_model(frame: Frame, owner: Value, call: Call) -> Value | None:
 
 
 @LIBRARY.attribute("request.user")
-def _request_user(frame: Frame, owner: Value, name: str, site: Site) -> Value:
+def _request_user(frame: Frame, owner: Value, name: str, site: Span) -> Value:
     return Row(models.user_model(frame.index, frame.schema), "django")
 
 

@@ -4,24 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pagelint.flow import expressions, writing
-from pagelint.flow.events import Root
+from pagelint.flow.database import writing
+from pagelint.flow.events.trace import Root
+from pagelint.flow.events.writes import SAVING, Hook, HookKind, Occasion, Sent, Write
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
-from pagelint.flow.values import NONE, Function, Items, Row, Term, Value, options, string
-from pagelint.flow.writes import SAVING, Hook, HookKind, Occasion, Sent, Write
+from pagelint.flow.python import expressions
+from pagelint.flow.values.domain import NONE, Function, Items, Row, Term, Value, options, string
 from pagelint.orms.common import model_key
 from pagelint.project.schema import FOREIGN
-from pagelint.project.symbols import (
-    ClassInfo,
-    External,
-    FunctionInfo,
-    Site,
-    argument,
-    keyword,
-    last_name,
-)
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, argument, keyword, last_name
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 _SIGNALS: dict[str, tuple[HookKind, tuple[Occasion, ...]]] = {
     "django.pre_save": ("signal", SAVING),
@@ -73,7 +67,7 @@ def _declare(
     function: Function,
     sender: Value | None,
     node: facts.Node | None,
-    site: Site,
+    site: Span,
 ) -> None:
     if isinstance(signal, Term) and signal.name == _OWN_SIGNAL and frame.is_root:
         frame.emit(Hook("", "custom", (), function.info.key, signal=signal.site), site)

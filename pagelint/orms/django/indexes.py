@@ -1,11 +1,9 @@
-"""Indexes in Django's migrations, and how a model declares one."""
+"""Indexes in Django's migrations."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from pagelint.flow.query import Order
 from pagelint.orms.django.models import read_index
 from pagelint.project.index import Index
 from pagelint.project.migrated import Step, migrations, replay
@@ -62,17 +60,3 @@ def _step(index: Index, schema: Schema, scope: Scope, call: facts.Call) -> Itera
         yield Step(text(argument(call, 1, "name")))
     elif kind == "RenameIndex":
         yield Step(text(argument(call, 2, "old_name")), renamed=text(argument(call, 1, "new_name")))
-
-
-def declaration(model: Model, name: str, keys: Sequence[Order], include: Sequence[str]) -> str:
-    if any(key.nulls for key in keys):
-        parts = [
-            f'models.F("{key.column}").{"desc" if key.descending else "asc"}'
-            f"({f'nulls_{key.nulls}=True' if key.nulls else ''})"
-            for key in keys
-        ]
-    else:
-        names = ["-" * key.descending + key.column for key in keys]
-        parts = [f"fields={json.dumps(names, ensure_ascii=False)}"]
-    parts += [f"include={json.dumps(list(include), ensure_ascii=False)}"] if include else []
-    return f'# In {model.name}.Meta.indexes:\nmodels.Index({", ".join(parts)}, name="{name}")\n'

@@ -5,26 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pagelint.flow import calls, expressions, figures, rows, writing
-from pagelint.flow.events import Root
+from pagelint.flow.database import changes as numeric
+from pagelint.flow.database import rows, writing
+from pagelint.flow.events.trace import Root
+from pagelint.flow.events.writes import ALWAYS, Change, Declared, Hook, HookKind
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
-from pagelint.flow.query import Annotation, Condition, Query
-from pagelint.flow.values import Function, Mapping, Row, Tally, string
-from pagelint.flow.writes import ALWAYS, Change, Declared, Hook, HookKind
+from pagelint.flow.python import calls, expressions
+from pagelint.flow.values.domain import AggregateResult, Function, Mapping, Row, string
+from pagelint.flow.values.query import Annotation, Condition, Query
 from pagelint.orms import lookups
 from pagelint.orms.common import declarations, model_key
 from pagelint.project.schema import Model
-from pagelint.project.symbols import (
-    ClassInfo,
-    FunctionInfo,
-    Site,
-    Variable,
-    argument,
-    keyword,
-    last_name,
-)
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable, argument, keyword, last_name
 from pagelint.source import facts
+from pagelint.source.places import Span
 from pagelint.source.walk import walk
 
 _PACKAGES = ("djblets", "denorm", "denormalized", "computedfields", "pgtrigger")
@@ -39,14 +34,14 @@ def register(library: Library) -> None:
     library.function("*.connect_counter")(_connect_counter)
 
 
-def _children(frame: Frame, model: Model, name: object, site: Site) -> Query | None:
+def _children(frame: Frame, model: Model, name: object, site: Span) -> Query | None:
     relation = model.find_relation(str(name))
     if relation is None:
         return None
     return rows.related_query(frame, Row(model.key, model.orm), relation, None, site)
 
 
-def _through_key(frame: Frame, child: str, key: str, site: Site) -> tuple[str, Query] | None:
+def _through_key(frame: Frame, child: str, key: str, site: Span) -> tuple[str, Query] | None:
     """The parent that a foreign key leads to, and the query for its children."""
     field = frame.schema[child].fields.get(key)
     if field is None or field.target is None:
@@ -145,7 +140,7 @@ def _tracker(frame: Frame, inner: Frame, parent: str, query: Query, node: facts.
 def _computed(frame: Frame, model: Model, info: FunctionInfo) -> None:
     call = Call(info.site, (Row(model.key, model.orm),), by_framework=True)
     result = calls.call(Frame(frame.machine, frame.scope), Function(info), call)
-    if isinstance(result, Tally) and result.function in ("count", "len"):
+    if isinstance(result, AggregateResult) and result.function in ("count", "len"):
         name, library = info.node.name, "django-computedfields"
         frame.emit(Declared(model.key, name, result.query, library, "signal"), info.site)
 
@@ -165,7 +160,7 @@ def _triggers(frame: Frame, model: Model, cls: ClassInfo) -> None:
                 _trigger(frame, model, node, frame.index.constant(scope, body), scope.site(node))
 
 
-def _trigger(frame: Frame, model: Model, node: facts.Call, body: object, site: Site) -> None:
+def _trigger(frame: Frame, model: Model, node: facts.Call, body: object, site: Span) -> None:
     operation = keyword(node, "operation")
     words = " ".join(last_name(part).lower() for part in walk((operation,) if operation else ()))
     on = tuple(occasion for occasion in ALWAYS if occasion in words) or ALWAYS
@@ -184,8 +179,8 @@ def _trigger(frame: Frame, model: Model, node: facts.Call, body: object, site: S
 def _trigger_changes(frame: Frame, body: str) -> Iterator[Change]:
     for table, assignments in _SET.findall(body):
         for name, value in _ASSIGNED.findall(assignments):
-            parent = frame.schema.by_table(table) or figures.model_with(frame, name, "")
-            if parent and (field := parent.find_field(name)) and figures.is_figure(field):
+            parent = frame.schema.by_table(table) or numeric.model_with(frame, name, "")
+            if parent and (field := parent.find_field(name)) and numeric.is_numeric(field):
                 step = re.search(rf'{name}"?\s*([+-])\s*1\b', value)
                 change = Change("django", parent.key, field.name, "add", atomic=True)
                 if step:

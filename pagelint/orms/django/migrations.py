@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pagelint.flow import figures
+from pagelint.flow.database import changes
+from pagelint.flow.events.writes import Migrated
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.values import string
-from pagelint.flow.writes import Migrated
+from pagelint.flow.values.domain import string
 
 
 def register(library: Library) -> None:
@@ -21,5 +21,5 @@ def _operation(frame: Frame, call: Call) -> None:
     if model is None:
         return
     field = model.fields.get(string(call.get(1, "name")) or "") if adds else None
-    if not adds or (field and (field.target or figures.is_figure(field))):
+    if not adds or (field and (field.target or changes.is_numeric(field))):
         frame.emit(Migrated(model.key, field.name if field else ""), call.site)

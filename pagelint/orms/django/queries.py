@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow import rows
+from pagelint.flow.database import rows
+from pagelint.flow.events.reads import Aggregate, Count
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.query import UNKNOWN_ORDER, Condition, Eager, Order, Query, add_eager
-from pagelint.flow.reads import Aggregate, Count
-from pagelint.flow.values import (
+from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
+    AggregateResult,
     Const,
-    Tally,
     Value,
     flags_of,
     many,
     mapping,
     unknown,
 )
+from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Eager, Order, Query, add_eager
 from pagelint.orms import lookups, querysets
 from pagelint.orms.common import Methods, preload
 from pagelint.orms.querysets import eager_loads, is_grouped
-from pagelint.project.symbols import Site
+from pagelint.source.places import Span
 
 METHODS = Methods(querysets.METHODS)
 method = METHODS.register
@@ -96,7 +96,7 @@ def _count(frame: Frame, query: Query, call: Call) -> Value:
     if call.args:
         return UNKNOWN
     frame.emit(Count(query, _order_in_count(frame, query), call.receiver_site), call.site)
-    return Tally(query, flags=query.flags)
+    return AggregateResult(query, flags=query.flags)
 
 
 def _order_in_count(frame: Frame, query: Query) -> str:
@@ -123,7 +123,7 @@ def _aggregate(frame: Frame, query: Query, call: Call) -> Value:
     else:
         rows.read(frame, query, "aggregate", call.site)
     figures = ((a, query.but(annotations=(a,))) for a in added)
-    return mapping((a.name, Tally(own, a.function, query.flags)) for a, own in figures)
+    return mapping((a.name, AggregateResult(own, a.function, query.flags)) for a, own in figures)
 
 
 @method("exists", "aexists", "contains", "acontains")
@@ -154,7 +154,7 @@ def _iterator(frame: Frame, query: Query, call: Call) -> Value:
     return many(loaded.item, "rows", loaded.query)
 
 
-def combine(query: Query, op: str, other: Value, site: Site) -> Query:
+def combine(query: Query, op: str, other: Value, site: Span) -> Query:
     flags = query.flags | flags_of(other)
     if op == "&" and isinstance(other, Query):
         return query.narrow(site, other.filters, flags)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pagelint.flow import rows, writing
+from pagelint.flow.database import rows, writing
+from pagelint.flow.database.writing import Fires
+from pagelint.flow.events.writes import SOME, Op, link_model
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.query import Query
-from pagelint.flow.syntax import path_of
-from pagelint.flow.values import (
+from pagelint.flow.values.domain import (
     FALSE,
     NONE,
     TRUE,
@@ -20,11 +20,12 @@ from pagelint.flow.values import (
     items,
     many,
 )
-from pagelint.flow.writes import SOME, Op, link_model
-from pagelint.flow.writing import Fires
+from pagelint.flow.values.query import Query
 from pagelint.orms.django import hooks, libraries, migrations
 from pagelint.project.schema import FOREIGN, Relation
-from pagelint.project.symbols import External, Site, last_name
+from pagelint.project.symbols import External, last_name
+from pagelint.source.places import Span
+from pagelint.syntax.usage import path_of
 
 LIBRARY = Library(packages=("django",))
 for _part in (hooks, libraries, migrations):
@@ -126,7 +127,7 @@ def _link(frame: Frame, query: Query, relation: Relation, op: Op, call: Call) ->
 
 
 @LIBRARY.attribute("through")
-def _through(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
+def _through(frame: Frame, owner: Value, name: str, site: Span) -> Value | None:
     """`Post.tags.through`."""
     if not isinstance(owner, Term) or owner.site is None:
         return None

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from pagelint.flow import paging, rows
-from pagelint.flow.branches import each
+from pagelint.flow.database import paging, rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Orm
-from pagelint.flow.query import Condition, Eager, Query
-from pagelint.flow.values import Column, Row, Value, flags_of
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import Column, Row, Value, flags_of
+from pagelint.flow.values.query import Condition, Eager, Query
 from pagelint.orms.peewee import entry, hooks, models, queries, writes
 from pagelint.project.index import Index
 from pagelint.project.schema import Model, Relation, Schema
-from pagelint.project.symbols import Site
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 
 class Peewee(Orm):
@@ -23,7 +23,7 @@ class Peewee(Orm):
     def declare(self, index: Index, schema: Schema) -> None:
         models.declare(index, schema)
 
-    def model_attribute(self, frame: Frame, model: Model, name: str, site: Site) -> Value | None:
+    def model_attribute(self, frame: Frame, model: Model, name: str, site: Span) -> Value | None:
         if name in model.relations:
             return Column(model.key, name)
         field = model.fields.get(name) or (model.find_field(name) if name.endswith("_id") else None)
@@ -68,7 +68,7 @@ class Peewee(Orm):
         handler = queries.METHODS.get(call.name)
         return written or (handler(frame, query, call) if handler else None)
 
-    def query_attribute(self, frame: Frame, query: Query, name: str, site: Site) -> Value | None:
+    def query_attribute(self, frame: Frame, query: Query, name: str, site: Span) -> Value | None:
         return frame.index.find_class(query.model) if name == "model" else None
 
     def can_load(self, query: Query) -> bool:
@@ -78,12 +78,12 @@ class Peewee(Orm):
         return query.style == "select"
 
     def slice(
-        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Site
+        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Span
     ) -> Value:
         # No LIMIT is sent: the whole query runs, and its rows are sliced.
         return paging.slice_rows(frame, rows.load(frame, query, site), node, lower, upper, site)
 
-    def combine(self, frame: Frame, op: str, left: Query, right: Value, site: Site) -> Value:
+    def combine(self, frame: Frame, op: str, left: Query, right: Value, site: Span) -> Value:
         flags = left.flags | flags_of(right)
         both = left.derive(site, filters=(Condition("other"),), optional=(), parent=None)
         return both.but(combined=True, order=(), limit=None, offset=None, flags=flags)

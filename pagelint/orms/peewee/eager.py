@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from pagelint.flow.events.reads import Preload
 from pagelint.flow.frame import Frame
-from pagelint.flow.query import Eager, Query
-from pagelint.flow.reads import Preload
-from pagelint.flow.values import Column, Items, Term, Value, options
+from pagelint.flow.values.domain import Column, Items, Term, Value, options
+from pagelint.flow.values.query import Eager, Query
 from pagelint.orms.columns import as_column
 from pagelint.orms.common import model_key, preload
 from pagelint.orms.selects import inside
 from pagelint.project.schema import Relation
-from pagelint.project.symbols import Site
+from pagelint.source.places import Span
 
 Loads = tuple[Eager, ...]
 
@@ -30,7 +30,7 @@ def _leading_to(frame: Frame, source: str, target: str | None) -> list[Relation]
     return [r for r in relations if r.target == target and r.through is None]
 
 
-def prefetch(frame: Frame, query: Query, given: tuple[Value, ...], site: Site) -> Loads:
+def prefetch(frame: Frame, query: Query, given: tuple[Value, ...], site: Span) -> Loads:
     """Each subquery hangs on the latest one before it that has a foreign key to or from it."""
     loads = query.eager
     # The models so far, each with the relations that lead to it.
@@ -62,7 +62,7 @@ def prefetch(frame: Frame, query: Query, given: tuple[Value, ...], site: Site) -
 
 
 def with_related(
-    frame: Frame, loads: Loads, value: Value, path: list[str], site: Site
+    frame: Frame, loads: Loads, value: Value, path: list[str], site: Span
 ) -> tuple[Loads, list[str]]:
     """Add a tree of `Load(...).then(...)`; also gives the path to its root."""
     if isinstance(value, Term) and value.name == ".then":
@@ -83,7 +83,7 @@ def is_selected(key: str, columns: Iterable[str]) -> bool:
 
 
 def joined(
-    frame: Frame, query: Query, source: str, key: str, on: Value | None, site: Site
+    frame: Frame, query: Query, source: str, key: str, on: Value | None, site: Span
 ) -> Loads:
     """A join fills the foreign key's attribute if columns of the joined model are selected."""
     if not is_selected(key, query.columns):

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow import calls
-from pagelint.flow.branches import each
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.query import UNKNOWN_ORDER, Condition, Query
-from pagelint.flow.values import UNKNOWN, Column, Term, Value, operand, options
+from pagelint.flow.python import calls
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import UNKNOWN, Column, Term, Value, operand, options
+from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Query
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.peewee import queries
 from pagelint.orms.peewee.models import PACKAGES
 from pagelint.project.schema import FOREIGN
-from pagelint.project.symbols import External, Site
+from pagelint.project.symbols import External
+from pagelint.source.places import Span
 
 LIBRARY = Library(packages=PACKAGES, symbolic=("peewee.", "playhouse.pwasyncio."))
 
 
-def start(key: str, site: Site) -> Query:
+def start(key: str, site: Span) -> Query:
     return Query("peewee", key, site, site, order=(), style="select")
 
 
-def all_rows(frame: Frame, key: str, site: Site) -> Value:
+def all_rows(frame: Frame, key: str, site: Span) -> Value:
     """`Model.select()` as Peewee calls it itself, so that the project's override has its say."""
     cls = frame.index.find_class(key)
     if cls is None or frame.index.member(cls, "select") is None:
@@ -65,7 +66,7 @@ def by_key(frame: Frame, key: str, call: Call) -> Condition:
     return Condition("=", column, operand(call.get(0) or UNKNOWN, call.site_of(0)), site=call.site)
 
 
-def as_query(frame: Frame, source: Value | None, site: Site) -> Value:
+def as_query(frame: Frame, source: Value | None, site: Span) -> Value:
     """The query for a model, or the query itself."""
 
     def one(value: Value) -> Value:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pagelint.flow import writing
+from pagelint.flow.database import writing
+from pagelint.flow.events.writes import SAVING, Occasion
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
-from pagelint.flow.values import NONE, UNKNOWN, Value
-from pagelint.flow.writes import SAVING, Occasion
+from pagelint.flow.values.domain import NONE, UNKNOWN, Value
 from pagelint.orms.peewee.models import PACKAGES
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, argument
 from pagelint.source import facts
@@ -32,7 +32,7 @@ def _senders(frame: Frame, sender: object) -> list[str]:
         return [""]
     if not isinstance(sender, ClassInfo):
         return []
-    models = [frame.schema[sender.key], *frame.schema.heirs(sender.key)]
+    models = [frame.schema[sender.key], *frame.schema.subclasses(sender.key)]
     return [m.key for m in models if m.orm == "peewee" and not m.abstract and _sends(frame, m.key)]
 
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from pagelint.flow import rows
-from pagelint.flow.branches import each
+from pagelint.flow.database import rows
+from pagelint.flow.events.reads import Count
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.query import UNKNOWN_ORDER, Annotation, Condition, Eager, Order, Query
-from pagelint.flow.reads import Count
-from pagelint.flow.values import (
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import (
     FALSE,
     TRUE,
     UNKNOWN,
+    AggregateResult,
     Const,
     Many,
-    Tally,
     Term,
     Value,
     many,
@@ -22,14 +21,15 @@ from pagelint.flow.values import (
     string,
     unknown,
 )
-from pagelint.orms import bounds, columns, lookups, selects
-from pagelint.orms.common import Methods, model_key, preload
+from pagelint.flow.values.query import UNKNOWN_ORDER, Annotation, Condition, Eager, Order, Query
+from pagelint.orms import columns, lookups, selects
+from pagelint.orms.common import Methods, bound, model_key, preload
 from pagelint.orms.peewee import eager
 from pagelint.project.schema import FOREIGN
 
 METHODS = Methods(selects.METHODS)
 method = METHODS.register
-method("limit", "offset")(bounds.bound)
+method("limit", "offset")(bound)
 # Peewee's lookups that the other ORMs spell otherwise.
 _LOOKUPS = {"eq": "exact", "is": "exact", "ne": "not", "is_not": "not"}
 _LOOKUPS |= {"like": "contains", "ilike": "icontains", "regexp": "regex"}
@@ -180,7 +180,7 @@ def _count(frame: Frame, query: Query, call: Call) -> Value:
         counted = counted.but(limit=None, offset=None)
     ordered = query.order and query.order != UNKNOWN_ORDER
     frame.emit(Count(counted, "dropped" if ordered else "", call.receiver_site), call.site)
-    return Tally(counted, flags=counted.flags)
+    return AggregateResult(counted, flags=counted.flags)
 
 
 def _run(frame: Frame, query: Query, how: str, call: Call) -> Many:
@@ -192,13 +192,13 @@ def _run(frame: Frame, query: Query, how: str, call: Call) -> Many:
     order = "invalid" if query.order and query.order != UNKNOWN_ORDER else ""
     counted = query.but(limit=None)  # a limit on the one row of a count limits nothing
     frame.emit(Count(counted, order, call.receiver_site, len(query.annotations) > 1), call.site)
-    return Many(Tally(counted, flags=counted.flags), "fixed", query)
+    return Many(AggregateResult(counted, flags=counted.flags), "fixed", query)
 
 
 @method("scalar")
 def _scalar(frame: Frame, query: Query, call: Call) -> Value:
     value = _run(frame, query.derive(query.site), "first", call).item
-    return value if isinstance(value, Tally) else unknown(query.flags)
+    return value if isinstance(value, AggregateResult) else unknown(query.flags)
 
 
 @method("get", "get_or_none", "first", "peek")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow import writing
+from pagelint.flow.database import writing
+from pagelint.flow.events.writes import SOME, Op
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.query import Condition, Query
-from pagelint.flow.values import (
+from pagelint.flow.values.domain import (
     FALSE,
     NONE,
     UNKNOWN,
@@ -21,7 +21,7 @@ from pagelint.flow.values import (
     string,
     unknown,
 )
-from pagelint.flow.writes import SOME, Op
+from pagelint.flow.values.query import Condition, Query
 from pagelint.orms import columns
 from pagelint.orms.common import model_key
 from pagelint.orms.declared import inherited

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from pagelint.flow.query import UNCAPPED, Condition, Operand, Scalar
-from pagelint.flow.syntax import MIRRORED
+from pagelint.flow.values.query import UNCAPPED, Condition, Operand, Scalar
 from pagelint.orms.sql.parameters import Filling
 from pagelint.orms.sql.placeholders import MARKER
 from pagelint.orms.sql.tables import field_of
 from pagelint.project.schema import FOREIGN, Schema
-from pagelint.project.symbols import Site
+from pagelint.source.places import Span
+from pagelint.syntax.usage import MIRRORED
 
 _COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "!=", exp.NullSafeEQ: "="}
 _COMPARISONS |= {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
@@ -34,7 +34,7 @@ class Context:
 
     schema: Schema
     # The expression that holds the SQL.
-    site: Site
+    site: Span
     fillings: list[Filling]
     opaque: bool = False
     # The model's key for each alias of an enclosing statement, and for a trigger's NEW and OLD.

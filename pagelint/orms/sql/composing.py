@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from pagelint.flow import expressions, strings
-from pagelint.flow.branches import each
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.syntax import path_of
-from pagelint.flow.values import UNKNOWN, Const, Row, Value, string, unknown
-from pagelint.project.symbols import ClassInfo, Site
+from pagelint.flow.python import expressions, strings
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import UNKNOWN, Const, Row, Value, string, unknown
+from pagelint.project.symbols import ClassInfo
 from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.syntax.usage import path_of
 
 LIBRARY = Library()
 
@@ -65,7 +66,7 @@ def _quote_name(frame: Frame, owner: Value, call: Call) -> Value | None:
 
 
 @LIBRARY.attribute("db_table", "table_name")
-def _table_of_model(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
+def _table_of_model(frame: Frame, owner: Value, name: str, site: Span) -> Value | None:
     """`Model._meta.db_table`, and Peewee's `Model._meta.table_name`."""
     node = frame.usage.nodes.get((site.start, site.end))
     meta = node.value if isinstance(node, facts.Attribute) else None

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from pagelint.flow import figures, rows, strings, targets
-from pagelint.flow.branches import each
+from pagelint.flow.database import changes, rows
+from pagelint.flow.events.reads import Count
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.query import ROW
-from pagelint.flow.reads import Count
-from pagelint.flow.values import (
+from pagelint.flow.python import strings, targets
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import (
     UNKNOWN,
     Const,
     Instance,
@@ -31,11 +31,13 @@ from pagelint.flow.values import (
     unknown,
     weigh,
 )
+from pagelint.flow.values.query import ROW
 from pagelint.orms.common import model_key
 from pagelint.orms.sql import running, triggers
 from pagelint.orms.sql.parameters import Parameters, one_of
-from pagelint.project.symbols import External, Site, last_name
+from pagelint.project.symbols import External, last_name
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 LIBRARY = Library()
 LIBRARY.files.append(lambda frame, module: triggers.entries(frame, module, running.in_trigger))
@@ -73,15 +75,15 @@ def _first(call: Call, names: tuple[str, ...], index: int) -> tuple[Value, facts
     return call.get(index, name) or Items(()), call.node(index, name)
 
 
-def _site(call: Call, node: facts.Node | None) -> Site:
-    return call.site if node is None else Site(call.site.path, node.start, node.end)
+def _site(call: Call, node: facts.Node | None) -> Span:
+    return call.site if node is None else Span(call.site.path, node.start, node.end)
 
 
 def _passed(frame: Frame, call: Call, several: bool = False) -> Parameters:
     """The parameters: one sequence or mapping, or one argument each as asyncpg takes them."""
     found = Parameters(frame, call.site)
     value, node = _first(call, _PARAMETER_KEYWORDS, 1)
-    last = getattr(figures.node_at(frame, call.site), "args", ())[1:][-1:]
+    last = getattr(changes.node_at(frame, call.site), "args", ())[1:][-1:]
     if several:
         found.add(one_of(value))
     elif last and isinstance(last[0], facts.Starred):
@@ -117,7 +119,7 @@ def _unwrap(value: Value, parameters: Parameters) -> Value:
 
 
 def _send(
-    frame: Frame, sql: Value, parameters: Parameters, how: str, call: Call, written: Site
+    frame: Frame, sql: Value, parameters: Parameters, how: str, call: Call, written: Span
 ) -> Value | None:
     """The rows, for each text that it may be; None if it is not seen to be SQL."""
 
@@ -137,15 +139,15 @@ def _send(
     return found if any(isinstance(one, Many) for one in options(found)) else None
 
 
-def _supplier(frame: Frame, written: Site) -> str:
+def _supplier(frame: Frame, written: Span) -> str:
     """A helper that only sends what it is given has no part in a statement's faults."""
-    node = figures.node_at(frame, written)
+    node = changes.node_at(frame, written)
     if isinstance(node, facts.Call) and last_name(node) == "text" and node.args:
         node = node.args[0]
     return frame.as_passed(node.id) if isinstance(node, facts.Name) else ""
 
 
-def _cursor(result: Value, site: Site) -> Value:
+def _cursor(result: Value, site: Span) -> Value:
     return term(_CURSOR, [result], site)
 
 
@@ -227,9 +229,9 @@ def _some(result: Value) -> Value:
     return many(result.item, result.over, result.query) if isinstance(result, Many) else UNKNOWN
 
 
-def _note_use(frame: Frame, sent: Site | None, fetched: Site) -> None:
+def _note_use(frame: Frame, sent: Span | None, fetched: Span) -> None:
     """What becomes of a count shows where it is fetched, which may be a statement later."""
-    node = figures.node_at(frame, fetched)
+    node = changes.node_at(frame, fetched)
     outer = frame.usage.parents.get(node) if node else None
     if isinstance(outer, facts.Subscript) and outer.value is node:  # a column, by place or name
         fetched = frame.site(outer)

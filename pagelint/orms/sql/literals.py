@@ -6,10 +6,11 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from pagelint.flow.strings import HOLE
+from pagelint.flow.python.strings import HOLE
 from pagelint.project.index import Index
-from pagelint.project.symbols import ModuleInfo, Site
+from pagelint.project.symbols import ModuleInfo
 from pagelint.source import facts
+from pagelint.source.places import Span
 from pagelint.source.walk import children
 
 # For text in lower case. A pattern that starts with a literal is searched for much faster.
@@ -24,13 +25,13 @@ _IN_TEXT = re.compile("|".join(_WORDS), re.IGNORECASE)
 _BACKWARDS = re.compile(r"downgrade|reverse|backward|rollback", re.IGNORECASE)
 
 
-def definitions(index: Index) -> Iterator[tuple[str, Site]]:
+def definitions(index: Index) -> Iterator[tuple[str, Span]]:
     """Each string with DDL in it, with `HOLE` for what is not literal."""
     for path in index.layout.python:
         yield from in_file(index, path)
 
 
-def in_file(index: Index, path: str) -> Iterator[tuple[str, Site]]:
+def in_file(index: Index, path: str) -> Iterator[tuple[str, Span]]:
     data = index.sources.data(path).lower()
     if not any(pattern.search(data) for pattern in _IN_BYTES):
         return

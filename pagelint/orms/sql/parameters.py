@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from pagelint.flow import expressions
 from pagelint.flow.frame import Frame
-from pagelint.flow.merging import join
-from pagelint.flow.query import STEP, UNCAPPED, Operand
-from pagelint.flow.strings import Piece
-from pagelint.flow.values import (
+from pagelint.flow.python import expressions
+from pagelint.flow.python.strings import Piece
+from pagelint.flow.values.domain import (
     Choice,
     Items,
     Many,
@@ -20,10 +18,12 @@ from pagelint.flow.values import (
     options,
     unknown,
 )
+from pagelint.flow.values.merging import join
+from pagelint.flow.values.query import STEP, UNCAPPED, Operand
 from pagelint.orms.sql.placeholders import Script, Slot
 from pagelint.orms.sql.written import entries, last_items
-from pagelint.project.symbols import Site
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 # What a slot holds, and the same as an operand.
 Filling = tuple[Value, Operand]
@@ -32,7 +32,7 @@ Filling = tuple[Value, Operand]
 @dataclass(slots=True)
 class Parameters:
     frame: Frame
-    site: Site
+    site: Span
     ordered: list[Piece] = field(default_factory=list)
     named: dict[str, Piece] = field(default_factory=dict)
     # The flags of the values that can't be told apart.
@@ -72,8 +72,8 @@ class Parameters:
             return expressions.evaluate(self.frame, node), self._site(node)
         return unknown(self.flags & ~UNCAPPED), self._site(node)
 
-    def _site(self, node: facts.Node | None) -> Site:
-        return self.site if node is None else Site(self.site.path, node.start, node.end)
+    def _site(self, node: facts.Node | None) -> Span:
+        return self.site if node is None else Span(self.site.path, node.start, node.end)
 
     def fill(self, script: Script, holes: list[Operand]) -> list[Filling]:
         """What each of the script's slots holds."""

@@ -7,7 +7,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from pagelint.flow.strings import HOLE
+from pagelint.flow.python.strings import HOLE
 from pagelint.orms.sql.tokens import Token, Words, spell, statements
 
 MARKER = re.compile(r"_pgl(\d{1,9})_")

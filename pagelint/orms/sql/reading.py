@@ -4,20 +4,28 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from pagelint.flow import figures, paging, rows
+from pagelint.flow.database import changes, paging, rows
+from pagelint.flow.events.reads import Aggregate, Count
 from pagelint.flow.frame import Frame
-from pagelint.flow.query import Condition, Operand, Query
-from pagelint.flow.reads import Aggregate, Count
-from pagelint.flow.syntax import path_of
-from pagelint.flow.values import Cell, Many, Tally, Value, items, many, unknown
+from pagelint.flow.values.domain import (
+    AggregateResult,
+    FieldValue,
+    Many,
+    Value,
+    items,
+    many,
+    unknown,
+)
+from pagelint.flow.values.query import Condition, Operand, Query
 from pagelint.orms.sql import selects
 from pagelint.orms.sql.clauses import Context, bare
-from pagelint.project.symbols import Site
+from pagelint.source.places import Span
+from pagelint.syntax.usage import path_of
 
 _MAX_SUBQUERIES = 12
 
 
-def note_parts(frame: Frame, context: Context, tree: exp.Expr, site: Site) -> None:
+def note_parts(frame: Frame, context: Context, tree: exp.Expr, site: Span) -> None:
     """Pages and aggregates count wherever in a statement they stand."""
     for node in list(tree.find_all(exp.Select, exp.SetOperation))[:_MAX_SUBQUERIES]:
         if not any(node.args.get(clause) for clause in ("limit", "offset", "joins")):
@@ -29,7 +37,7 @@ def note_parts(frame: Frame, context: Context, tree: exp.Expr, site: Site) -> No
             paging.note_page(frame, None, query, site)
 
 
-def run(frame: Frame, context: Context, node: exp.Expr, how: str, site: Site) -> Many:
+def run(frame: Frame, context: Context, node: exp.Expr, how: str, site: Span) -> Many:
     if isinstance(node, exp.Select) and selects.source_of(node) is None:
         return _subqueries(frame, context, node, site)
     query = selects.read(context, node)
@@ -37,13 +45,15 @@ def run(frame: Frame, context: Context, node: exp.Expr, how: str, site: Site) ->
         return _count(frame, query, node, site)
     rows.read(frame, query, "aggregate" if query.shape == "aggregate" else how, site)
     if query.shape == "aggregate":
-        return Many(Tally(query, query.annotations[0].function, query.flags), "fixed", query)
+        return Many(
+            AggregateResult(query, query.annotations[0].function, query.flags), "fixed", query
+        )
     if _is_catalogue(node):
         return many(unknown(query.flags), "fixed")
     result = rows.result(frame, query)
     if query.shape == "column" and query.columns[0] and ":" not in query.columns[0]:
         frame.notes["sql.read", _row_name(frame, query.model, query.filters)] = query.locked
-        row = items([Cell(query.model, query.columns[0], query.flags)])
+        row = items([FieldValue(query.model, query.columns[0], query.flags)])
         return Many(row, "rows", query, whole=True, weight=3)
     return result
 
@@ -61,7 +71,7 @@ def _row_name(frame: Frame, model: str, filters: tuple[Condition, ...]) -> tuple
     """What tells, within a function, that two statements pick the same row."""
     operands = [(c.op, c.column, c.operand or Operand()) for c in filters]
     return model, *[
-        (op, column, operand.constant, path_of(figures.node_at(frame, operand.site)))
+        (op, column, operand.constant, path_of(changes.node_at(frame, operand.site)))
         for op, column, operand in operands
     ]
 
@@ -71,7 +81,7 @@ def was_read_unlocked(frame: Frame, model: str, filters: tuple[Condition, ...]) 
     return not locked and "sql.locked" not in frame.notes
 
 
-def _subqueries(frame: Frame, context: Context, node: exp.Select, site: Site) -> Many:
+def _subqueries(frame: Frame, context: Context, node: exp.Select, site: Span) -> Many:
     """`SELECT (SELECT COUNT(*) ...), EXISTS (...)` is each of those, in one round trip."""
     values: list[Value] = []
     for column in map(bare, node.expressions[:_MAX_SUBQUERIES]):
@@ -80,12 +90,12 @@ def _subqueries(frame: Frame, context: Context, node: exp.Select, site: Site) ->
             rows.read(frame, selects.read(context, selects.unwrapped(column.this)), "exists", site)
         elif isinstance(column, exp.Subquery):
             item = run(frame, context, selects.unwrapped(column), "first", site).item
-            value = item if isinstance(item, Tally) else value
+            value = item if isinstance(item, AggregateResult) else value
         values.append(value)
     return many(items(values), "fixed")
 
 
-def _count(frame: Frame, query: Query, node: exp.Expr, site: Site) -> Many:
+def _count(frame: Frame, query: Query, node: exp.Expr, site: Span) -> Many:
     first, inner = query.annotations[0], query.inner
     # Only COUNT(*), or the count of a key, is the number of rows and nothing else.
     plain = not (first.distinct or first.filtered) and _is_never_null(frame, query, first.path)
@@ -102,7 +112,7 @@ def _count(frame: Frame, query: Query, node: exp.Expr, site: Site) -> Many:
             filters=inner.filters + query.filters, flags=query.flags, text=query.text
         )
     frame.emit(Count(counted, order, query.site, mixed), site)
-    tally = Tally(counted, flags=counted.flags)
+    tally = AggregateResult(counted, flags=counted.flags)
     if not mixed:
         return Many(tally, "fixed", query)
     row = [tally if plain else unknown(query.flags)]

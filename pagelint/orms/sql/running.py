@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import re
 
-from pagelint.flow import figures, strings
+from pagelint.flow.database import changes
 from pagelint.flow.frame import Frame
-from pagelint.flow.query import Operand
-from pagelint.flow.syntax import path_of
-from pagelint.flow.values import Many, Value
+from pagelint.flow.python import strings
+from pagelint.flow.values.domain import Many, Value
+from pagelint.flow.values.query import Operand
 from pagelint.orms.sql import triggers
 from pagelint.orms.sql.parameters import Parameters
 from pagelint.orms.sql.placeholders import Statement, prepare
-from pagelint.project.symbols import Site
+from pagelint.source.places import Span
+from pagelint.syntax.usage import path_of
 
 _LONGEST_SHOWN = 2_000
 
 
 def run(
-    frame: Frame, sql: Value, parameters: Parameters, how: str, site: Site, written: Site
+    frame: Frame, sql: Value, parameters: Parameters, how: str, site: Span, written: Span
 ) -> Many | None:
     """The rows of the last statement, or None if the string has no statement that is read.
 
@@ -48,11 +49,11 @@ def _shown(frame: Frame, statement: Statement, holes: list[Operand]) -> str:
     """With each hole as in an f-string. It is stored with the events, so it must be short."""
     if len(statement.text) > _LONGEST_SHOWN:
         return ""
-    nodes = (figures.node_at(frame, hole.site) for hole in holes[statement.first_hole :])
+    nodes = (changes.node_at(frame, hole.site) for hole in holes[statement.first_hole :])
     return re.sub(strings.HOLE, lambda _: f"{{{path_of(next(nodes)) or '...'}}}", statement.text)
 
 
-def in_trigger(frame: Frame, sql: str, model: str, site: Site) -> bool:
+def in_trigger(frame: Frame, sql: str, model: str, site: Span) -> bool:
     """Run a statement of a trigger on `model`, and say whether it could be read."""
     from pagelint.orms.sql import parsing, statements
     from pagelint.orms.sql.clauses import Context

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from pagelint.flow.query import UNKNOWN_ORDER, Annotation, Condition, Operand, Order, Query
+from pagelint.flow.values.query import UNKNOWN_ORDER, Annotation, Condition, Operand, Order, Query
 from pagelint.orms.sql.clauses import Context, Tables, bare
 from pagelint.project.schema import FOREIGN
 

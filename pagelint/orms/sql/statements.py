@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from pagelint.flow.events.reads import Skipped
 from pagelint.flow.frame import Frame
-from pagelint.flow.notes import Skipped
-from pagelint.flow.values import UNKNOWN, Many
+from pagelint.flow.values.domain import UNKNOWN, Many
 from pagelint.orms.sql import parsing, reading, selects, writes
 from pagelint.orms.sql.clauses import Context
 from pagelint.orms.sql.placeholders import Statement
-from pagelint.project.symbols import Site
+from pagelint.source.places import Span
 
 
-def run(frame: Frame, context: Context, statement: Statement, how: str, site: Site) -> Many:
+def run(frame: Frame, context: Context, statement: Statement, how: str, site: Span) -> Many:
     """The statement's rows. `how` is as in `running.run`."""
     tree = parsing.parse(statement.sql, frame.machine.dialect)
     if isinstance(tree, str):

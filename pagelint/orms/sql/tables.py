@@ -13,7 +13,7 @@ from pagelint.orms.sql import literals
 from pagelint.orms.sql.tokens import Words, statements
 from pagelint.project.index import Index
 from pagelint.project.schema import FOREIGN, Field, Model, Schema, TableIndex
-from pagelint.project.symbols import Site
+from pagelint.source.places import Span
 
 _CONSTRAINTS = ("CONSTRAINT", "PRIMARY", "UNIQUE", "FOREIGN", "CHECK", "EXCLUDE", "LIKE")
 _MYSQL_INDEXES = ("KEY", "INDEX", "FULLTEXT", "SPATIAL")
@@ -64,7 +64,7 @@ def _is_constraint(part: Words) -> bool:
     return bool(listed) and not listed[0].keys[0].isdigit() and not part.after("CHECK")
 
 
-def _add_part(schema: Schema, model: Model, part: Words, site: Site) -> None:
+def _add_part(schema: Schema, model: Model, part: Words, site: Span) -> None:
     if _is_constraint(part):
         _add_constraint(schema, model, part, site)
     elif name := part.tokens[0].name:
@@ -73,7 +73,7 @@ def _add_part(schema: Schema, model: Model, part: Words, site: Site) -> None:
         model.complete = False
 
 
-def _column(schema: Schema, name: str, part: Words, site: Site) -> Field:
+def _column(schema: Schema, name: str, part: Words, site: Span) -> Field:
     type_name = part.key(1)
     kind = "integer" if "SERIAL" in type_name else kind_of(type_name.replace("REAL", "FLOAT"))
     primary = part.after("PRIMARY", "KEY") > 0
@@ -99,7 +99,7 @@ def _refer(schema: Schema, column: Field, part: Words) -> None:
             column.on_delete = _ACTIONS.get(part.key(part.skip(place, "SET")), "")
 
 
-def _add_constraint(schema: Schema, model: Model, part: Words, site: Site) -> None:
+def _add_constraint(schema: Schema, model: Model, part: Words, site: Span) -> None:
     kind = part.key(2 if part.keys[0] == "CONSTRAINT" else 0)
     names = _sort_keys(model, part.listed(0))
     columns = [model.fields[n.lstrip("-")] for n in names if n.lstrip("-") in model.fields]
@@ -125,7 +125,7 @@ def _sort_keys(model: Model, keys: list[Words]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _alter(schema: Schema, words: Words, site: Site) -> None:
+def _alter(schema: Schema, words: Words, site: Span) -> None:
     name, place = words.name(2)
     model = schema.by_table(name)
     # An ORM's model already shows what its migrations have done to the table.
@@ -137,7 +137,7 @@ def _alter(schema: Schema, words: Words, site: Site) -> None:
                 _add_part(schema, model, part, site)
 
 
-def _create_index(schema: Schema, words: Words, site: Site) -> None:
+def _create_index(schema: Schema, words: Words, site: Span) -> None:
     name, place = words.name(words.after("ON") or len(words.keys))
     model = schema.by_table(name)
     if model is None or not (names := _sort_keys(model, words.listed(place))):

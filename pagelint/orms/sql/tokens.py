@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from pagelint.flow.strings import HOLE
+from pagelint.flow.python.strings import HOLE
 
 # In a statement, or in the body of a trigger.
 MAX_TOKENS = 4_000

@@ -8,20 +8,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
-from pagelint.flow import writing
-from pagelint.flow.events import Root
+from pagelint.flow.database import writing
+from pagelint.flow.events.trace import Root
+from pagelint.flow.events.writes import ALWAYS, Hook, Occasion
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Entry
-from pagelint.flow.strings import HOLE
-from pagelint.flow.values import Guard
-from pagelint.flow.writes import ALWAYS, Hook, Occasion
+from pagelint.flow.python.strings import HOLE
+from pagelint.flow.values.domain import Guard
 from pagelint.orms.sql import literals
 from pagelint.orms.sql.tokens import MAX_TOKENS, Token, Words, spell, statements, tokenize
 from pagelint.project.schema import FOREIGN
-from pagelint.project.symbols import ModuleInfo, Site
+from pagelint.project.symbols import ModuleInfo
+from pagelint.source.places import Span
 
 # Runs one statement of a body, given the key of the trigger's model; false if it can't be read.
-Runner = Callable[[Frame, str, str, Site], bool]
+Runner = Callable[[Frame, str, str, Span], bool]
 _TRIGGER = re.compile(r"\btrigger\b", re.IGNORECASE)
 _WRITES = ("INSERT", "UPDATE", "DELETE", "REPLACE", "WITH")
 _OUT_OF_SIGHT = ("PERFORM", "EXECUTE", "CALL", "MERGE")
@@ -45,8 +46,8 @@ def entries(frame: Frame, module: ModuleInfo, run: Runner) -> Iterator[Entry]:
             yield Entry(root, partial(declare, sql=sql, site=site, run=run))
 
 
-def _strings(frame: Frame, module: ModuleInfo) -> list[tuple[str, Site]]:
-    def find() -> list[tuple[str, Site]]:
+def _strings(frame: Frame, module: ModuleInfo) -> list[tuple[str, Span]]:
+    def find() -> list[tuple[str, Span]]:
         frame.index.memo.read(module.path)
         return list(literals.in_file(frame.index, module.path))
 
@@ -60,7 +61,7 @@ def _all_strings(frame: Frame) -> Iterator[str]:
         yield from (text for text, _ in _strings(frame, frame.index.module(path)))
 
 
-def declare_sent(frame: Frame, sql: str, site: Site, run: Runner) -> None:
+def declare_sent(frame: Frame, sql: str, site: Span, run: Runner) -> None:
     """For a string that is sent: the triggers that no literal shows, as it was put together."""
 
     def is_new(tokens: list[Token]) -> bool:
@@ -72,7 +73,7 @@ def declare_sent(frame: Frame, sql: str, site: Site, run: Runner) -> None:
 
 
 def declare(
-    frame: Frame, sql: str, site: Site, run: Runner, wanted: Callable[[list[Token]], bool] = bool
+    frame: Frame, sql: str, site: Span, run: Runner, wanted: Callable[[list[Token]], bool] = bool
 ) -> None:
     for tokens in statements(sql, frame.machine.dialect):
         words = Words.of(tokens)
@@ -92,7 +93,7 @@ def declare(
                 _emit(frame, replace(hook, on=(occasion,)), mine, site, run)
 
 
-def _emit(frame: Frame, hook: Hook, steps: list[_Step] | None, site: Site, run: Runner) -> None:
+def _emit(frame: Frame, hook: Hook, steps: list[_Step] | None, site: Span, run: Runner) -> None:
     """A hook with no events stands for one whose work is out of sight."""
 
     def follow(inner: Frame) -> None:

@@ -6,23 +6,23 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from pagelint.flow import figures, writing
+from pagelint.flow.database import changes, writing
+from pagelint.flow.events.writes import HOOK_ROW, SOME, Change
 from pagelint.flow.frame import Frame
-from pagelint.flow.query import Condition, Operand, Query
-from pagelint.flow.values import UNKNOWN, Cell, Const, Term, Value
-from pagelint.flow.writes import HOOK_ROW, SOME, Change
+from pagelint.flow.values.domain import UNKNOWN, Const, FieldValue, Term, Value
+from pagelint.flow.values.query import Condition, Operand, Query
 from pagelint.orms.sql import reading, selects
 from pagelint.orms.sql.clauses import Context, Tables, bare
 from pagelint.orms.sql.placeholders import MARKER
 from pagelint.orms.sql.tables import field_of
 from pagelint.project.schema import FOREIGN
-from pagelint.project.symbols import Site
+from pagelint.source.places import Span
 
 # A column's field, and what it is set to.
 Assignment = tuple[str, exp.Expr]
 
 
-def run(frame: Frame, context: Context, tree: exp.Expr, replaces: bool, site: Site) -> None:
+def run(frame: Frame, context: Context, tree: exp.Expr, replaces: bool, site: Span) -> None:
     """A WITH may hold more writes than the statement's own."""
     for node in tree.find_all(exp.Insert, exp.Update, exp.Delete, exp.TruncateTable):
         if isinstance(node, exp.Insert):
@@ -57,7 +57,7 @@ def _target(context: Context, node: exp.Expr) -> tuple[Query, Tables]:
     return _rows(context, tables.main, filters), tables
 
 
-def _delete(frame: Frame, query: Query, api: str, site: Site) -> None:
+def _delete(frame: Frame, query: Query, api: str, site: Span) -> None:
     # Django cascades in Python, so its tables have no ON DELETE.
     cascade = None if frame.schema[query.model].orm == "django" else ()
     writing.statement(frame, query, "delete", api, site, cascade=cascade)
@@ -85,7 +85,7 @@ def _assignments(tables: Tables, clauses: list[exp.Expr]) -> list[Assignment]:
     return found
 
 
-def _update(frame: Frame, context: Context, node: exp.Update, site: Site) -> None:
+def _update(frame: Frame, context: Context, node: exp.Update, site: Span) -> None:
     query, tables = _target(context, node)
     assignments = _assignments(tables, node.expressions)
     columns = tuple(dict.fromkeys(name for name, _ in assignments))
@@ -96,7 +96,7 @@ def _update(frame: Frame, context: Context, node: exp.Update, site: Site) -> Non
         _change(frame, query, tables, name, value, site)
 
 
-def _insert(frame: Frame, context: Context, node: exp.Insert, replaces: bool, site: Site) -> None:
+def _insert(frame: Frame, context: Context, node: exp.Insert, replaces: bool, site: Span) -> None:
     listed = isinstance(node.this, exp.Schema)
     tables = selects.tables_of(context, [node.this.this if listed else node.this])
     names = [_field(tables, column) for column in node.this.expressions] if listed else []
@@ -132,11 +132,11 @@ def _change(
     tables: Tables,
     name: str,
     value: exp.Expr,
-    site: Site,
+    site: Span,
     new: bool = False,
 ) -> None:
     field = frame.schema[query.model].fields.get(name)
-    if name == SOME or not (figures.is_figure(field) if field else query.model[0] == FOREIGN):
+    if name == SOME or not (changes.is_numeric(field) if field else query.model[0] == FOREIGN):
         return
     change = Change("sql", query.model, name, "set", filters=query.filters, new=new)
     change.row = _picked_row(frame, query, tables)
@@ -210,7 +210,7 @@ def _sum(frame: Frame, change: Change, tables: Tables, node: exp.Add | exp.Sub) 
             operand, filling = tables.context.operand(other), tables.context.filling(other)
             amount: Value = Const(operand.constant) if operand.is_constant else UNKNOWN
             amount, site = filling[0] if filling else amount, operand.site if filling else None
-            bump = figures.bump(frame, replace(change, atomic=True), op, amount, site)
+            bump = changes.bump(frame, replace(change, atomic=True), op, amount, site)
             # What the database computes, such as `NEW.a - OLD.a`, may have either sign.
             return bump if filling or operand.is_constant else replace(bump, sign=0)
     first = _figure(node.this)
@@ -226,8 +226,11 @@ def _from_python(frame: Frame, change: Change, value: Value) -> Change:
     """A count, or the old value that this function has selected plus something."""
     if isinstance(value, Term) and value.name in ("+", "-") and len(value.args) == 2:
         old = value.args[0]
-        is_own = isinstance(old, Cell) and (old.model, old.field) == (change.model, change.field)
+        is_own = isinstance(old, FieldValue) and (old.model, old.field) == (
+            change.model,
+            change.field,
+        )
         if is_own and reading.was_read_unlocked(frame, change.model, change.filters):
             change = replace(change, row=change.row or "~row")  # no object stands for it
-            return figures.bump(frame, change, value.name, value.args[1], value.site_of(1))
-    return figures.classify(frame, change, value)
+            return changes.bump(frame, change, value.name, value.args[1], value.site_of(1))
+    return changes.classify(frame, change, value)

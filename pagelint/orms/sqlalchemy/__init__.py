@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
-from pagelint.flow import paging, rows
+from pagelint.flow.database import paging, rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Orm
-from pagelint.flow.query import ROW, Eager, Order, Query
-from pagelint.flow.values import UNKNOWN, Column, Row, Value, many
+from pagelint.flow.values.domain import UNKNOWN, Column, Row, Value, many
+from pagelint.flow.values.query import ROW, Eager, Order, Query
 from pagelint.orms.sqlalchemy import entry, indexes, models, queries, running, writes
 from pagelint.project.index import Index
-from pagelint.project.schema import Model, Relation, Schema
-from pagelint.project.symbols import ClassInfo, Site
+from pagelint.project.schema import Model, Relation, Schema, TableIndex
+from pagelint.project.symbols import ClassInfo
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 _QUERY_CLASSES = {"sqlalchemy.Query", "flask_sqlalchemy.Query", "flask_sqlalchemy.BaseQuery"}
 
@@ -21,14 +23,18 @@ _QUERY_CLASSES = {"sqlalchemy.Query", "flask_sqlalchemy.Query", "flask_sqlalchem
 class SQLAlchemy(Orm):
     name = "sqlalchemy"
     shares_rows = True
+    unit_of_work = True
     packages = models.PACKAGES
     libraries = (entry.LIBRARY, running.LIBRARY, writes.LIBRARY)
+
+    def migrated_indexes(self, index: Index, schema: Schema) -> Iterable[tuple[Model, TableIndex]]:
+        return indexes.migrated(index, schema)
 
     def declare(self, index: Index, schema: Schema) -> None:
         models.declare(index, schema)
         indexes.add_covering(index, schema)
 
-    def model_attribute(self, frame: Frame, model: Model, name: str, site: Site) -> Value | None:
+    def model_attribute(self, frame: Frame, model: Model, name: str, site: Span) -> Value | None:
         if name in model.fields or name in model.relations:
             return Column(model.key, name)
         if name == "query":
@@ -56,7 +62,7 @@ class SQLAlchemy(Orm):
         ran = running.query_method(frame, query, call) if query.style == "query" else None
         return ran or writes.query_method(frame, query, call)
 
-    def query_attribute(self, frame: Frame, query: Query, name: str, site: Site) -> Value | None:
+    def query_attribute(self, frame: Frame, query: Query, name: str, site: Span) -> Value | None:
         if name == "statement":
             return query.derive(site, style="select")
         return entry.column_of(query, name, site)
@@ -73,7 +79,7 @@ class SQLAlchemy(Orm):
         return False
 
     def slice(
-        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Site
+        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Span
     ) -> Value:
         if not self.can_load(query):
             return UNKNOWN  # a select() can't be sliced, so this branch holds something else

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow import calls, rows
-from pagelint.flow.branches import each
+from pagelint.flow.database import rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.query import UNKNOWN_ORDER, Query
-from pagelint.flow.values import (
+from pagelint.flow.python import calls
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import (
     UNKNOWN,
     Column,
     Instance,
@@ -21,12 +21,14 @@ from pagelint.flow.values import (
     options,
     term,
 )
+from pagelint.flow.values.query import UNKNOWN_ORDER, Query
 from pagelint.orms.columns import as_column, short
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.sqlalchemy import queries
 from pagelint.orms.sqlalchemy.models import PACKAGES
 from pagelint.project.schema import FOREIGN
-from pagelint.project.symbols import External, Site, last_name
+from pagelint.project.symbols import External, last_name
+from pagelint.source.places import Span
 
 LIBRARY = Library(
     packages=(*PACKAGES, "flask", "fastapi"),
@@ -59,11 +61,11 @@ _FORWARDED = [
 ]
 
 
-def start(key: str, site: Site, style: str) -> Query:
+def start(key: str, site: Span, style: str) -> Query:
     return Query("sqlalchemy", key, site, site, order=(), style=style)
 
 
-def any_query(site: Site, style: str, flags: int = 0, guessed: bool = False) -> Query:
+def any_query(site: Span, style: str, flags: int = 0, guessed: bool = False) -> Query:
     """A query that code out of sight has made."""
     query = start(FOREIGN, site, style)
     return query.but(flags=flags, order=UNKNOWN_ORDER, shared=True, opaque=True, guessed=guessed)
@@ -113,7 +115,7 @@ def _query(frame: Frame, owner: Value, call: Call) -> Value | None:
 
 
 @LIBRARY.attribute("query")
-def _foreign_query(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
+def _foreign_query(frame: Frame, owner: Value, name: str, site: Span) -> Value | None:
     key = model_key(frame, owner) if isinstance(owner, External) else None
     if key is not None:
         return start(key, site, "query")
@@ -159,18 +161,18 @@ def _forwarded(frame: Frame, owner: Value, call: Call) -> Value | None:
 
 
 @LIBRARY.attribute("func")
-def _func(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
+def _func(frame: Frame, owner: Value, name: str, site: Span) -> Value | None:
     called = owner.dotted.rpartition(".")[2] if isinstance(owner, External) else ""
     return External("sqlalchemy.func") if is_database(frame, owner, called) else None
 
 
 @LIBRARY.attribute("c", "columns")
-def _table_columns(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
+def _table_columns(frame: Frame, owner: Value, name: str, site: Span) -> Value | None:
     key = queries.entity(frame, owner) if isinstance(owner, Term) else None
     return None if key is None else start(key, site, "table columns")
 
 
-def column_of(query: Query, name: str, site: Site) -> Value | None:
+def column_of(query: Query, name: str, site: Span) -> Value | None:
     """An attribute of a subquery, or of the collection of its or a table's columns."""
     if query.style == "subquery" and name in ("c", "columns"):
         return query.but(style="subquery columns")
@@ -208,5 +210,5 @@ def _unseen(frame: Frame, owner: Value, call: Call) -> Value | None:
 
 
 @LIBRARY.attribute("awaitable_attrs")
-def _awaitable(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
+def _awaitable(frame: Frame, owner: Value, name: str, site: Span) -> Value | None:
     return owner if isinstance(owner, Row) else None

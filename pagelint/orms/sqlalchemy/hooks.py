@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pagelint.flow import expressions, figures, rows, writing
-from pagelint.flow.events import Root
+from pagelint.flow.database import changes, rows, writing
+from pagelint.flow.events.trace import Root
+from pagelint.flow.events.writes import ALWAYS, SAVING, Declared, Migrated, Occasion, link_model
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
-from pagelint.flow.query import Annotation, Condition
-from pagelint.flow.values import NONE, Column, Function, Row, Term, Value, options, string
-from pagelint.flow.writes import ALWAYS, SAVING, Declared, Migrated, Occasion, link_model
+from pagelint.flow.python import expressions
+from pagelint.flow.values.domain import NONE, Column, Function, Row, Term, Value, options, string
+from pagelint.flow.values.query import Annotation, Condition
 from pagelint.orms.common import model_key
 from pagelint.project.symbols import ClassInfo, FunctionInfo, argument, last_name
 from pagelint.source import facts
@@ -68,10 +69,12 @@ def _listen(frame: Frame, call: Call) -> None:
 def _declare(frame: Frame, target: Value, name: str, function: Function) -> None:
     site = function.info.site
     if name in _MAPPER_EVENTS:
-        heirs = frame.schema.heirs(target.key) if isinstance(target, ClassInfo) else []
+        subclasses = frame.schema.subclasses(target.key) if isinstance(target, ClassInfo) else []
         key = model_key(frame, target) or ""
         concrete = key and not frame.schema[key].abstract
-        for one in [key] if concrete or not heirs else [heir.key for heir in heirs]:
+        for one in (
+            [key] if concrete or not subclasses else [subclass.key for subclass in subclasses]
+        ):
             writing.hook(frame, one, "signal", (_MAPPER_EVENTS[name],), function, site, 2)
     elif name in _SESSION_EVENTS or name in _STATEMENT_EVENTS:
         statement = name in _STATEMENT_EVENTS
@@ -115,5 +118,5 @@ def _migrate(frame: Frame, call: Call) -> None:
         frame.emit(Migrated(model.key, ""), call.site)
     elif isinstance(column, Term):
         field = model.find_field(string(column.get(0, "name")) or "")
-        if field and (field.target or figures.is_figure(field)):
+        if field and (field.target or changes.is_numeric(field)):
             frame.emit(Migrated(model.key, field.name), call.site)

@@ -1,12 +1,10 @@
-"""Indexes in Alembic's migrations and beside the models, and how one is declared."""
+"""Indexes in Alembic's migrations and beside the models."""
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 
-from pagelint.flow.query import Order
 from pagelint.project.index import Index
 from pagelint.project.migrated import Step, migrations, replay
 from pagelint.project.schema import Model, Schema, TableIndex
@@ -130,16 +128,3 @@ def _key(node: facts.Node) -> str:
         inner = _key(node.args[0] if node.args else getattr(node.func, "value", node.func))
         return inner and "-" * (name == "desc") + inner
     return ""
-
-
-def declaration(model: Model, name: str, keys: Sequence[Order], include: Sequence[str]) -> str:
-    # A `Table` is held by a variable, and keeps its columns under `c`.
-    owner = model.name if model.name[:1].isupper() else f"{model.name}.c"
-    parts = [f'"{name}"']
-    for key in keys:
-        column = f"{owner}.{key.column}{'.desc()' * key.descending}"
-        parts.append(f"{column}.nulls_{key.nulls}()" if key.nulls else column)
-    if include:
-        columns = [model.fields[field].column for field in include]
-        parts.append(f"postgresql_include={json.dumps(columns, ensure_ascii=False)}")
-    return f"from sqlalchemy import Index\n\n# After {model.name}:\nIndex({', '.join(parts)})\n"

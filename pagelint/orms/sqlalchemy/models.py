@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pagelint.flow.annotations import unquote
+from pagelint.flow.python.annotations import unquote
 from pagelint.orms.common import declarations, kind_of, method_names
 from pagelint.project.index import Index
 from pagelint.project.schema import (

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow import paging
-from pagelint.flow.branches import each
+from pagelint.flow.database import paging
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.merging import join
-from pagelint.flow.query import UNKNOWN_ORDER, Condition, Eager, Order, Query
-from pagelint.flow.values import (
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import (
     NONE,
     TRUE,
     Choice,
@@ -22,13 +20,15 @@ from pagelint.flow.values import (
     options,
     string,
 )
-from pagelint.orms import bounds, columns, selects
+from pagelint.flow.values.merging import join
+from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Eager, Order, Query
+from pagelint.orms import columns, selects
 from pagelint.orms.columns import as_column, short
-from pagelint.orms.common import Methods, model_key, preload
+from pagelint.orms.common import Methods, bound, model_key, preload
 from pagelint.orms.selects import aggregate_in, inside
 from pagelint.project.schema import FOREIGN
-from pagelint.project.symbols import Site
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 METHODS = Methods(selects.METHODS)
 method = METHODS.register
@@ -147,7 +147,7 @@ def _order_by(frame: Frame, query: Query, call: Call) -> Value:
     return join(map(ordered, options(first))) if isinstance(first, Choice) else ordered(first)
 
 
-method("limit", "offset", "fetch")(bounds.bound)
+method("limit", "offset", "fetch")(bound)
 
 
 @method("slice")
@@ -177,7 +177,7 @@ def _options(frame: Frame, query: Query, call: Call) -> Value:
 
 
 def _load(
-    frame: Frame, loads: tuple[Eager, ...], option: Value, path: list[str], site: Site
+    frame: Frame, loads: tuple[Eager, ...], option: Value, path: list[str], site: Span
 ) -> tuple[tuple[Eager, ...], list[str]]:
     """Add a chain of loader options; also gives the path at which it ends."""
     if not isinstance(option, Term):

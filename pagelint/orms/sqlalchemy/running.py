@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow import rows
-from pagelint.flow.branches import each
+from pagelint.flow.database import rows
+from pagelint.flow.events.reads import Count
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.query import ROW, UNKNOWN_ORDER, Query
-from pagelint.flow.reads import Count
-from pagelint.flow.values import (
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import (
+    AggregateResult,
     Items,
     Many,
     Row,
-    Tally,
     Value,
     flagged,
     items,
@@ -22,7 +21,8 @@ from pagelint.flow.values import (
     options,
     unknown,
 )
-from pagelint.project.symbols import Site
+from pagelint.flow.values.query import ROW, UNKNOWN_ORDER, Query
+from pagelint.source.places import Span
 
 LIBRARY = Library()
 _ONE_ROW = ("first", "one", "one_or_none", "fetchone")
@@ -40,7 +40,7 @@ def _order_in_subquery(query: Query) -> str:
     return "needed" if query.distinct == "rows" and query.shape != "rows" else "sent"
 
 
-def run(frame: Frame, query: Query, how: str, site: Site, subject: Site) -> Many:
+def run(frame: Frame, query: Query, how: str, site: Span, subject: Span) -> Many:
     if query.shape != "count" or query.group:
         rows.read(frame, query, "aggregate" if query.shape == "aggregate" else how, site)
         return rows.result(frame, query)
@@ -54,7 +54,7 @@ def run(frame: Frame, query: Query, how: str, site: Site, subject: Site) -> Many
         order, subject = _order_in_subquery(counted), counted.site
         counted = counted.but(filters=counted.filters + query.filters, flags=query.flags)
     frame.emit(Count(counted, order, subject, mixed), site)
-    return Many(Tally(counted, flags=counted.flags), "fixed", query)
+    return Many(AggregateResult(counted, flags=counted.flags), "fixed", query)
 
 
 def query_method(frame: Frame, query: Query, call: Call) -> Value | None:
@@ -62,7 +62,7 @@ def query_method(frame: Frame, query: Query, call: Call) -> Value | None:
     site, subject = call.site, call.receiver_site
     if call.name == "count" and not call.args:
         frame.emit(Count(query, _order_in_subquery(query), subject), site)
-        return Tally(query, flags=query.flags)
+        return AggregateResult(query, flags=query.flags)
     if call.name == "all":
         return run(frame, query, "load", site, subject)
     if call.name in ("get", "get_or_404"):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow import loops, targets, writing
+from pagelint.flow.database import writing
+from pagelint.flow.database.writing import Fires
+from pagelint.flow.events.writes import SOME, Flush, Op, link_model
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.query import Condition, Query
-from pagelint.flow.values import (
+from pagelint.flow.python import loops, targets
+from pagelint.flow.values.domain import (
     FALSE,
     NONE,
     UNKNOWN,
@@ -25,14 +27,14 @@ from pagelint.flow.values import (
     options,
     term,
 )
-from pagelint.flow.writes import SOME, Flush, Op, link_model
-from pagelint.flow.writing import Fires
+from pagelint.flow.values.query import Condition, Query
 from pagelint.orms import columns
 from pagelint.orms.columns import short
 from pagelint.orms.common import model_key
 from pagelint.orms.sqlalchemy import entry, hooks, queries
 from pagelint.orms.sqlalchemy.models import PACKAGES
-from pagelint.project.symbols import Site, last_name
+from pagelint.project.symbols import last_name
+from pagelint.source.places import Span
 
 LIBRARY = Library(packages=PACKAGES)
 hooks.register(LIBRARY)
@@ -42,7 +44,7 @@ _SKIPPING = ("on_conflict_do_nothing", "prefix_with")
 _UPSERTING = ("on_conflict_do_update", "on_duplicate_key_update")
 
 
-def _start(key: str, site: Site) -> Query:
+def _start(key: str, site: Span) -> Query:
     return entry.start(key, site, "select")
 
 
@@ -65,7 +67,7 @@ def _values(given: Value | None) -> tuple[Pairs, bool]:
 
 
 @LIBRARY.attribute("__table__")
-def _table(frame: Frame, owner: Value, name: str, site: Site) -> Value | None:
+def _table(frame: Frame, owner: Value, name: str, site: Span) -> Value | None:
     table = frame.schema[model_key(frame, owner) or ""].table
     return term("sqlalchemy.Table", (Const(table),), site) if table else None
 

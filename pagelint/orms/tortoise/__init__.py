@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from pagelint.flow import calls, paging, rows
-from pagelint.flow.branches import each
+from pagelint.flow.database import paging, rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Orm
-from pagelint.flow.query import Eager, Query
-from pagelint.flow.values import Row, Value, many
+from pagelint.flow.python import calls
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import Row, Value, many
+from pagelint.flow.values.query import Eager, Query
 from pagelint.orms.tortoise import entry, hooks, models, queries, writes
 from pagelint.project.index import Index
 from pagelint.project.schema import FOREIGN, Model, Relation, Schema
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Site, Variable
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 
 class Tortoise(Orm):
@@ -23,7 +25,7 @@ class Tortoise(Orm):
     def declare(self, index: Index, schema: Schema) -> None:
         models.declare(index, schema)
 
-    def model_attribute(self, frame: Frame, model: Model, name: str, site: Site) -> Value | None:
+    def model_attribute(self, frame: Frame, model: Model, name: str, site: Span) -> Value | None:
         cls = frame.index.find_class(model.key)
         member = cls and frame.index.member(cls, name)
         if not isinstance(member, Variable) or not isinstance(member.value, facts.Call):
@@ -54,7 +56,7 @@ class Tortoise(Orm):
         fetches = loop is not None and entry.is_async_for(source, loop)
         return query.but(style="relation", loaded=query.loaded or not fetches)
 
-    def loads_lazily(self, frame: Frame, site: Site) -> bool:
+    def loads_lazily(self, frame: Frame, site: Span) -> bool:
         return isinstance(entry.node_after(frame, site), facts.Await)
 
     def query_member(self, frame: Frame, query: Query, name: str) -> FunctionInfo | None:
@@ -92,7 +94,7 @@ class Tortoise(Orm):
 
         return each(entry.all_rows(frame, relation.model, relation.site), narrowed)
 
-    def query_attribute(self, frame: Frame, query: Query, name: str, site: Site) -> Value | None:
+    def query_attribute(self, frame: Frame, query: Query, name: str, site: Span) -> Value | None:
         if name == "related_objects" and query.style == "relation":
             return rows.result(frame, query.but(loaded=True))
         return frame.index.find_class(query.model) if name in ("model", "_model") else None
@@ -109,14 +111,14 @@ class Tortoise(Orm):
         return query.style in ("queryset", "relation")
 
     def slice(
-        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Site
+        self, frame: Frame, query: Query, node: facts.Slice, lower: Value, upper: Value, site: Span
     ) -> Value:
         if query.style == "relation":
             fetched = many(rows.row_of(frame, query), "rows", query)
             return paging.slice_rows(frame, fetched, node, lower, upper, site)
         return paging.slice_query(frame, query, node, lower, upper, site)
 
-    def awaited(self, frame: Frame, query: Query, site: Site) -> Value:
+    def awaited(self, frame: Frame, query: Query, site: Span) -> Value:
         if query.style == "relation":
             return each(self._queryset(frame, query), lambda one: self._load(frame, one, site))
         if query.style in queries.SINGLE:
@@ -124,7 +126,7 @@ class Tortoise(Orm):
             return rows.row_of(frame, query)
         return self._load(frame, query, site)
 
-    def _load(self, frame: Frame, query: Value, site: Site) -> Value:
+    def _load(self, frame: Frame, query: Value, site: Span) -> Value:
         # A queryset keeps no rows, so nobody else can get at these.
         assert isinstance(query, Query)
         return rows.load(frame, query.but(shared=False), site)

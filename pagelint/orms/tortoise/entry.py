@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from pagelint.flow import calls, rows, targets
-from pagelint.flow.branches import each
+from pagelint.flow.database import rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.query import UNKNOWN_ORDER, Query
-from pagelint.flow.values import NONE, UNKNOWN, Instance, Many, Row, Value, string
+from pagelint.flow.python import calls, targets
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import NONE, UNKNOWN, Instance, Many, Row, Value, string
+from pagelint.flow.values.query import UNKNOWN_ORDER, Query
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.tortoise import queries
 from pagelint.project.schema import FOREIGN
-from pagelint.project.symbols import External, Site, last_name
+from pagelint.project.symbols import External, last_name
 from pagelint.source import facts
+from pagelint.source.places import Span
 
 LIBRARY = Library(packages=("tortoise",), symbolic=("tortoise.",))
 _ASYNC_FOR = re.compile(r"\basync\s+for[\s(]*$")
@@ -24,16 +26,16 @@ _AWAITED = ("get", "get_or_none", "first", "last", "latest", "earliest", "exists
 _ON_MODELS = ("all", "filter", "exclude", "annotate", "select_for_update", *_AWAITED)
 
 
-def start(key: str, site: Site) -> Query:
+def start(key: str, site: Span) -> Query:
     return Query("tortoise", key, site, site, style="queryset")
 
 
-def any_queryset(key: str, site: Site) -> Query:
+def any_queryset(key: str, site: Span) -> Query:
     """A queryset that code out of sight has made."""
     return start(key, site).but(order=UNKNOWN_ORDER, shared=True, opaque=True)
 
 
-def managed(frame: Frame, key: str, manager: str, site: Site) -> Value:
+def managed(frame: Frame, key: str, manager: str, site: Span) -> Value:
     """What the manager's `get_queryset` gives; the plain table if there is no manager."""
     if not manager:
         return start(key, site)
@@ -47,7 +49,7 @@ def managed(frame: Frame, key: str, manager: str, site: Site) -> Value:
     return each(calls.hook(frame, own, "get_queryset", site), adopt)
 
 
-def all_rows(frame: Frame, key: str, site: Site) -> Value:
+def all_rows(frame: Frame, key: str, site: Span) -> Value:
     return managed(frame, key, "".join(frame.schema[key].query_classes), site)
 
 
@@ -95,7 +97,7 @@ def _fetch(
     targets.update(frame, node, each(held, load))
 
 
-def node_after(frame: Frame, site: Site) -> facts.Node | None:
+def node_after(frame: Frame, site: Span) -> facts.Node | None:
     """The expression or statement that holds the one at that place."""
     node = frame.usage.nodes.get((site.start, site.end)) if site.path == frame.scope.path else None
     return frame.usage.parents.get(node) if node else None

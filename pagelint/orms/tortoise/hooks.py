@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pagelint.flow import writing
+from pagelint.flow.database import writing
+from pagelint.flow.events.writes import SAVING, Occasion
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
-from pagelint.flow.values import NONE, UNKNOWN, Value
-from pagelint.flow.writes import SAVING, Occasion
+from pagelint.flow.values.domain import NONE, UNKNOWN, Value
 from pagelint.project.schema import Model
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo
 from pagelint.source import facts

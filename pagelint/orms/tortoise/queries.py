@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from pagelint.flow import rows
+from pagelint.flow.database import rows
+from pagelint.flow.events.reads import Count
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.query import UNKNOWN_ORDER, Eager, Query
-from pagelint.flow.reads import Count
-from pagelint.flow.values import UNKNOWN, Tally, Value, string, unknown
-from pagelint.orms import bounds, lookups, querysets
-from pagelint.orms.common import Methods, preload
+from pagelint.flow.values.domain import UNKNOWN, AggregateResult, Value, string, unknown
+from pagelint.flow.values.query import UNKNOWN_ORDER, Eager, Query
+from pagelint.orms import lookups, querysets
+from pagelint.orms.common import Methods, bound, preload
 
 METHODS = Methods(querysets.METHODS)
 method = METHODS.register
-method("limit", "offset")(bounds.bound)
+method("limit", "offset")(bound)
 # The styles of a query that gives one row when it is awaited.
 SINGLE = ("get", "first")
 
@@ -55,7 +55,7 @@ def _count(frame: Frame, query: Query, call: Call) -> Value:
     ordered = frame.schema[query.model].ordering if query.order is None else query.order
     order = "dropped" if ordered and ordered != UNKNOWN_ORDER else ""
     frame.emit(Count(query, order, call.receiver_site, clamped=query.sliced), call.site)
-    return Tally(query, flags=query.flags)
+    return AggregateResult(query, flags=query.flags)
 
 
 @method("exists", "contains")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow import rows, writing
+from pagelint.flow.database import rows, writing
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.query import Query
-from pagelint.flow.values import FALSE, NONE, UNKNOWN, Mapping, Row, Value, items, unknown
+from pagelint.flow.values.domain import FALSE, NONE, UNKNOWN, Mapping, Row, Value, items, unknown
+from pagelint.flow.values.query import Query
 from pagelint.orms.tortoise import entry
 from pagelint.project.schema import Model
 

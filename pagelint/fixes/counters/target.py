@@ -1,0 +1,83 @@
+"""What an adapter needs to spell a statement about a stored figure at some place."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pagelint.fixes.draft import Draft, require
+from pagelint.flow.values.query import Condition
+from pagelint.judge.counters.model import Definition
+from pagelint.project.schema import Model
+from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.syntax import nodes
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+
+@dataclass(slots=True)
+class CounterColumn:
+    draft: Draft
+    # Where the code is to stand; None if it is only shown.
+    ref: NodeRef | None
+    parent: Model
+    field: str
+    # The code around the finding, for a hint at its style.
+    near: NodeRef | None = None
+
+    @property
+    def key(self) -> str:
+        """The parent's primary key."""
+        require(len(self.parent.primary_key) < 2)
+        return (*self.parent.primary_key, "id")[0]
+
+    @property
+    def is_async(self) -> bool:
+        return self.near is not None and any(f.is_async for f in self.near.functions[:1])
+
+    def model(self, model: Model) -> str:
+        require(model.name)
+        if self.ref is None:
+            return model.name
+        require(self.draft.evidence.index.find_class(model.key))
+        return self.draft.project(self.ref, model.key)
+
+    def library(self, name: str, *modules: str) -> str:
+        place = self.ref or self.near
+        return name if place is None else self.draft.library(place, name, *modules)
+
+    def literal(self, value: object) -> str:
+        if isinstance(value, str) and self.ref is not None:
+            return self.draft.string(self.ref, value)
+        return (
+            f'"{value}"'
+            if isinstance(value, str) and (value.isidentifier() or value == "*")
+            else repr(value)
+        )
+
+    def child(self, definition: Definition) -> Model:
+        return self.draft.evidence.schema[definition.child]
+
+
+def near(draft: Draft, site: Span) -> NodeRef | None:
+    try:
+        return nodes.around(draft.evidence.index, site)
+    except Unfixable:
+        return None
+
+
+def constant(condition: Condition, child: Model) -> object:
+    """What a condition compares with, if the database holds just that value."""
+    field, operand = child.fields.get(condition.column), condition.operand
+    if field is None or operand is None or not operand.is_constant:
+        raise Unfixable
+    require(condition.op in ("=", "!=", "<", "<=", ">", ">=", "null"))
+    # An enumeration's column may hold the member's name rather than its value.
+    require(condition.op == "null" or field.kind in ("boolean", "integer", "number", "text"))
+    return operand.constant
+
+
+def is_path(node: facts.Node | None) -> bool:
+    """Whether it is a name with attributes, which can be read again at no risk."""
+    while isinstance(node, facts.Attribute):
+        node = node.value
+    return isinstance(node, facts.Name)

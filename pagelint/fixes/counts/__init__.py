@@ -1,0 +1,1 @@
+"""Fixes for counts and per-row queries."""

@@ -1,0 +1,319 @@
+"""Gets with the rows what was fetched for each of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pagelint.findings import Fix
+from pagelint.fixes import references
+from pagelint.fixes.counts import readers
+from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
+from pagelint.fixes.counts.feeds import Feeds
+from pagelint.fixes.counts.moving import conditions_in
+from pagelint.fixes.counts.readers import Reader
+from pagelint.fixes.counts.staleness import check_helpers, check_single_rows, check_unwritten
+from pagelint.fixes.draft import Draft, attempt, require, unused
+from pagelint.flow.events.reads import Count
+from pagelint.flow.values.query import ROW, Eager
+from pagelint.judge.counters.live import counter_for
+from pagelint.project.schema import Relation, snake_case
+from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.syntax import nodes, variables
+from pagelint.syntax.nodes import Unfixable
+from pagelint.syntax.usage import path_of
+
+if TYPE_CHECKING:
+    from pagelint.fixes.counts.dialect import CountDialect
+    from pagelint.judge.evidence import Evidence
+
+COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
+
+
+def count_with_rows(dialect: CountDialect, case: Case[Count]) -> Advice:
+    quoted, message = case.evidence.quote(case.site), "Select the count with the rows"
+
+    def build(reader: Reader, draft: Draft) -> None:
+        feeds = Feeds(dialect, case)
+        _check_countable(case, feeds)
+        check_unwritten(case, case.query.model)
+        check_helpers(case, reader)
+        dialect.select_count(draft, case, reader, feeds)
+
+    if (stored := _read_counter(case)) is not None:
+        return stored
+    fix = None
+    with suppress(Unfixable):
+        for reader in readers.readers_of(case):
+            fix = fix or attempt(case.evidence, "unsafe", message, partial(build, reader))
+    if fix is None and (code := dialect.counts_with_rows(case)):
+        fix = Fix("shown", message, code=code)
+    return Advice(
+        f"Select the number with the rows, as {dialect.subquery_name}, and read that in place of "
+        f"{quoted}; {COUNTER_CACHE}",
+        fix,
+    )
+
+
+def _read_counter(case: Case[Count]) -> Advice | None:
+    evidence = case.evidence
+    found = {counter_for(evidence, seen, seen.action.query) for seen in case.group}
+    counter = found.pop()
+    if counter is None or found:
+        return None
+    message = f"Read the stored counter `{counter.name}`"
+
+    def build(draft: Draft) -> None:
+        require(not any(is_untouchable(seen.action.query) for seen in case.group))
+        check_unwritten(case, case.query.model)
+        reader = readers.reader_of(case)
+        require(not reader.ready)
+        reader.read(draft, ".".join([*_way_to_parent(case, reader, counter.model), counter.field]))
+
+    row = snake_case(evidence.schema[counter.model].name)
+    fix = attempt(evidence, "unsafe", message, build)
+    return Advice(
+        f"{message} in place of {evidence.quote(case.site)}",
+        fix or Fix("shown", message, code=f"{row}.{counter.field}"),
+    )
+
+
+def _way_to_parent(case: Case[Count], reader: Reader, model: str) -> tuple[str, ...]:
+    """The attributes that lead from the loop's row to the one whose related rows are counted."""
+    query, loop = case.query, case.event.loop
+    inside = variables.below(reader.count) if reader.count else ()
+    paths = [readers.row_path(ref.node, reader.bound) or () for ref in inside] or [reader.path]
+    if query.parent is not None:
+        relation = query.parent.relation
+        ways = [path[: path.index(relation)] for path in paths if relation in path]
+        require(ways and query.parent.model == model)
+        return ways[0]
+    keys = {(), ("pk",), case.evidence.schema[model].primary_key}
+    require(loop and loop.query and loop.query.model == model and loop.query.shape == "rows")
+    keyed = [c.operand.site for c in query.filters if c.operand and c.operand.flags & ROW]
+    require(len(keyed) == 1)
+    require(readers.row_path(nodes.find(case.evidence.index, keyed[0]).node, reader.bound) in keys)
+    return ()
+
+
+def _check_countable(case: Case[Count], feeds: Feeds) -> None:
+    first = case.query
+    for seen in case.group:
+        query = seen.action.query
+        require(not (is_untouchable(query) or seen.action.mixed or query.optional))
+        require(not (query.sliced or query.group or query.combined or query.joins))
+        require(query.model == first.model and query.model in case.evidence.schema.models)
+    for query in feeds.queries:
+        # A distinct query would run the subquery for every row of the table.
+        require(not query.distinct and not query.opaque)
+
+
+def count_name(case: Case[Any]) -> str:
+    """A name for the number, such as "closed_topic_count"."""
+    query = case.query
+    rows = snake_case(case.evidence.schema[query.model].name) or "row"
+    if query.parent is not None and query.parent.relation:
+        rows = re.sub(r"_set$|(?<!s)s$", "", re.sub(r"ies$", "y", query.parent.relation))
+    for condition in conditions_in(query.filters):
+        place, operand = condition.site, condition.operand
+        is_own = place and place.path == case.event.site.path and case.event.site.holds(place)
+        if is_own and condition in query.filters and condition.op == "=" and operand:
+            word = operand.constant if isinstance(operand.constant, str) else ""
+            if isinstance(operand.constant, bool):
+                word = ("" if operand.constant else "not_") + condition.column.removeprefix("is_")
+            if re.fullmatch(r"[a-z][a-z_]{2,20}", word):
+                return f"{word}_{rows}_count"
+    return f"{rows}_count"
+
+
+def attribute_name(case: Case[Any], reader: Reader, feeds: Feeds, tested: bool = False) -> str:
+    """A name for the number that no row of these queries has yet; no row at all if `tested`."""
+    evidence = case.evidence
+    cls, model = evidence.index.find_class(feeds.model), evidence.schema[feeds.model]
+    taken = {annotation.name for query in feeds.queries for annotation in query.annotations}
+    places = [reader.ref, *feeds.anchors]
+
+    def is_taken(name: str) -> bool:
+        if name in taken or model.find_field(name) or model.find_relation(name):
+            return True
+        if cls and evidence.index.member(cls, name):
+            return True
+        if name == reader.ready:
+            return False
+        if tested and any(_may_set(evidence, at) for at in references.occurrences(evidence, name)):
+            return True
+        used = re.compile(rf"\.{name}\b|[(,]\s*{name}=")
+        return any(f".{name}" in p.source or f"{name}=" in p.source for p in places) and any(
+            used.search(place.source) for place in places
+        )
+
+    if reader.ready:
+        require(not is_taken(reader.ready))
+    if tested:
+        return reader.ready or unused(_tested_name(case, reader), is_taken)
+    wanted = reader.ready or count_name(case)
+    return wanted if not is_taken(wanted) else unused(f"num_{_plural(wanted)}", is_taken)
+
+
+def _tested_name(case: Case[Any], reader: Reader) -> str:
+    """One that no other fix of this round can give to another number."""
+    query, functions = case.query, reader.ref.functions
+    if not functions or (query.parent and not query.filters and not query.distinct):
+        return f"annotated_{count_name(case)}"
+    return f"annotated_{functions[0].name.removeprefix('get_').strip('_')}"
+
+
+def _may_set(evidence: Evidence, name: Span) -> bool:
+    """Whether it is a keyword, a target or an alias, and so may become some row's attribute."""
+    text = evidence.index.sources.text(name.path).text
+    before, after = text[max(0, name.start - 7) : name.start], text[name.end : name.end + 3]
+    is_alias = re.search(r"(?i)\bas $|alias\(.$", before)
+    return bool(re.match(r" ?=[^=]|['\"]:", after) or is_alias)
+
+
+def _plural(name: str) -> str:
+    rows = name.removesuffix("_count")
+    return re.sub(r"(?<![aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", rows)) + "s"
+
+
+def check_reach(reader: Reader, feeds: Feeds) -> bool:
+    """Whether single rows from elsewhere reach the site. Raises `Unfixable` if lists may."""
+    if reader.in_helper:
+        # Whoever calls the helper after a write must not be holding one of these rows.
+        for ref in reader.way[1 : reader.depth + 1] if feeds.serves_writers else ():
+            names = [function.name for function in ref.functions]
+            group = feeds.case.group
+            require(all(references.are_all_callers_seen(feeds.evidence, n, group) for n in names))
+        if feeds.traced:
+            check_single_rows(feeds.case, feeds.traced)
+        return True
+    feeds.check_callers()
+    if not reader.ref.site.path.endswith(".py"):
+        feeds.check_template()
+        feeds.check_partials([ref.site.path for ref in reader.way[1 : reader.depth + 1]])
+    if reader.owner is None:
+        return False
+    # The framework is not the only one to call a method that the project's code calls too.
+    uses = (
+        use for one in reader.ref.functions for use in references.uses(feeds.evidence, one.name)
+    )
+    is_called = any(
+        getattr(use.parent and use.parent.node, "func", None) is use.node for use in uses
+    )
+    if not feeds.has_single_rows(reader.owner) and not is_called:
+        return False
+    check_single_rows(feeds.case, [*feeds.traced, reader.owner])
+    return True
+
+
+def load_with_rows(dialect: CountDialect, case: Case[Any], model: str, relation: str) -> Advice:
+    evidence, message = case.evidence, f"Load `{relation}` with the rows"
+    loop, known = case.event.loop, evidence.schema[model].relations.get(relation)
+    path = _path_to(case, model, relation)
+
+    def build(draft: Draft) -> None:
+        feeds = Feeds(dialect, case)
+        require(path and all(query.shape == "rows" for query in feeds.queries))
+        require(not getattr(case.action, "query", case.action).guessed)
+        require(not any(step.generic or step.loading != "lazy" for step in path[-1:]))
+        require(not any(_has(query.eager, path) for query in feeds.queries))
+        check_unwritten(case, path[-1].target)
+        # A load that is there already, and did not help, would not help a second time.
+        there = re.compile(rf"(?:load|related)\([^()]*\b{_rendered(path)}['\")]")
+        require(not any(there.search(anchor.statement.text) for anchor in feeds.anchors))
+        dialect.load_eagerly(draft, case, feeds, path)
+
+    start = loop.query.model if path and loop and loop.query else model
+    shown = path or [known or Relation(relation, "?", many=True)]
+    call, code = dialect.eager_code(case, start, shown)
+    fix = attempt(evidence, "unsafe", message, build)
+    advice = f"Add `{call}` to the query that yields the rows" if call else message
+    return Advice(advice, fix or (Fix("shown", message, code=code) if code else None))
+
+
+def _path_to(case: Case[Any], model: str, relation: str) -> list[Relation]:
+    """The relations that lead from the loop's row to this one; none if that is not clear."""
+    loop, schema = case.event.loop, case.evidence.schema
+    if loop is None or loop.query is None:
+        return []
+
+    def ways(key: str, loads: tuple[Eager, ...], path: list[Relation]) -> Iterator[list[Relation]]:
+        relations = schema[key].relations
+        if key == model and relation in relations and relation not in [e.relation for e in loads]:
+            yield [*path, relations[relation]]
+        loaded = {load.relation: load.nested for load in loads if not load.attribute}
+        for name, step in relations.items():
+            is_said = said.count(name) > [*(one.name for one in path), relation].count(name)
+            # Code that climbs a tree would otherwise get one more step in every round.
+            is_new = name != relation and step not in path
+            if not step.many and ((name in loaded and is_new) or is_said):
+                yield from ways(step.target, loaded.get(name, ()), [*path, step])
+
+    said = re.findall(r"\w+", case.evidence.text(case.site))
+    found = list(ways(loop.query.model, loop.query.eager, []))
+    if len(found) > 1:
+        found = [way for way in found if all(step.name in said for step in way)]
+        found = sorted(found, key=len)[-1:]
+    with suppress(Unfixable):
+        # In the loop's own code, the row may as well have been fetched there.
+        ref = nodes.find(case.evidence.index, case.site)
+        if loop.kind == "loop" and case.event.in_loop == 1 and found:
+            target = getattr(readers.loop_around(case, ref).node, "target", ref.node)
+            asked = ref.child(ref.node.value) if isinstance(ref.node, facts.Await) else ref
+            first = list(asked.links())[-1]
+            if isinstance(target, facts.Name) and path_of(first.node) != target.id:
+                return found[0] if len(found[0]) > 1 else []
+    return found[0] if found else []
+
+
+def _rendered(path: list[Relation]) -> str:
+    """A pattern for the path in any ORM's words."""
+    return r"(?:__|\)\.\w+\(\w+\.)".join(step.query_name or step.name for step in path)
+
+
+def _has(loads: tuple[Eager, ...], path: list[Relation]) -> bool:
+    inner = [load for load in loads if load.relation == path[0].name]
+    return any(len(path) == 1 or _has(load.nested, path[1:]) for load in inner)
+
+
+def rows_text(case: Case[Any], whole: str) -> str:
+    """For shown code: the query that the loop goes over. `whole` is all of a model's rows."""
+    loop = case.event.loop
+    if loop is None or loop.query is None or not case.evidence.schema[loop.query.model].name:
+        parent = getattr(getattr(case.action, "query", None), "parent", None)
+        if parent and parent.model in case.evidence.schema.models:
+            return whole.format(case.evidence.schema[parent.model].name)
+        text = case.evidence.text(loop.site) if loop and loop.kind == "loop" else ""
+        return text if re.fullmatch(r"[\w.]+", text) else "rows"
+    query = loop.query
+    text = re.sub(r"\.a?iterator\(.*", "", case.evidence.text(query.site))
+    is_chain = query.site.holds(query.origin) and re.fullmatch(r"[^\n]{1,60}\)", text)
+    if (
+        is_chain
+        and not query.sliced
+        and query.shape == "rows"
+        and "=" not in text.partition("(")[0]
+    ):
+        return text
+    return whole.format(case.evidence.schema[query.model].name)
+
+
+def is_over_rows(case: Case[Any]) -> bool:
+    """Whether the loop's items are a model's rows, to which a query could add."""
+    loop = case.event.loop
+    if loop is None or loop.query is None:
+        return case.query.parent is not None
+    return loop.query.shape == "rows" and not loop.query.distinct
+
+
+def hoisted(case: Case[Any]) -> str:
+    """Shown code for a query that does not depend on the row."""
+    return f"# It is the same for every row: once, before the loop.\nfound = {one_line(case)}"
+
+
+def one_line(case: Case[Any]) -> str:
+    return re.sub(r"\s*\n\s*", " ", case.evidence.text(case.event.site)).replace(" .", ".")

@@ -1,0 +1,228 @@
+"""Says a per-row query's own arguments again, inside a subquery somewhere else."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pagelint.fixes.counts import escapes
+from pagelint.fixes.counts.cases import Case
+from pagelint.fixes.counts.readers import Path, Reader, row_path
+from pagelint.fixes.draft import Draft, require
+from pagelint.flow.values.query import ROW, Condition
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Variable, last_name
+from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.source.walk import children
+from pagelint.syntax import nodes, variables
+from pagelint.syntax.nodes import NodeRef, Unfixable
+from pagelint.syntax.usage import path_of
+
+_NARROWING = ("filter", "exclude", "where", "filter_by", "get", "aget")
+_CONDITIONAL = (facts.If, facts.Conditional, facts.Boolean, facts.Try)
+_UNMOVABLE = (facts.Comprehension, facts.Function, facts.Walrus, facts.Await, facts.Interpolation)
+# Their calls only build SQL, so it does not matter when they run.
+_BUILDERS = ("django.db.models", "sqlalchemy", "sqlmodel")
+_SETTING_UP = {"__init__", "setup", "dispatch", "initial", "get", "post", "handle"}
+Outer = Callable[[Path], str]
+
+
+class Sketch:
+    """For shown code: names stay as they are, and the libraries' are imported above it."""
+
+    def __init__(self, case: Case[Any]) -> None:
+        self.evidence = case.evidence
+        self.case = case
+        self._imports: dict[str, set[str]] = {}
+
+    def library(self, name: str, module: str) -> str:
+        self._imports.setdefault(module, set()).add(name)
+        return name
+
+    def model(self, key: str) -> str:
+        return self.evidence.schema[key].name or "Model"
+
+    def string(self, value: str) -> str:
+        return f'"{value}"'
+
+    def code(self, *parts: str) -> str:
+        imports = sorted(self._imports.items())
+        lines = [f"from {module} import {', '.join(sorted(names))}" for module, names in imports]
+        return "\n\n".join(filter(None, ("\n".join(lines), "\n".join(parts))))
+
+    def narrowing(self) -> list[NodeRef]:
+        """The calls that gave the query its conditions, wherever they are."""
+        found: dict[Span, NodeRef] = {}
+        for condition in self.case.query.filters:
+            try:
+                ref = nodes.around(self.evidence.index, condition.site)
+            except Unfixable:
+                continue
+            calls = (one for one in ref.upwards() if isinstance(one.node, facts.Call))
+            call = next((one for one in calls if last_name(one.node) in _NARROWING), None)
+            if call and call.method_call:
+                found[call.site] = call
+        return list(found.values())
+
+    def say(self, ref: NodeRef, outer: Outer) -> str:
+        """The expression, with `outer` for each part that depends on the row."""
+        operands = {
+            one.operand.site: one
+            for one in conditions_in(self.case.query.filters)
+            if one.operand and one.operand.flags & ROW
+        }
+
+        def replace(inner: NodeRef) -> str | None:
+            if inner.site not in operands:
+                return None
+            return outer(tuple(path_of(inner.node).split(".")[1:]))
+
+        return _rewritten(ref, replace)
+
+
+class Move(Sketch):
+    """For an applied fix: each name must mean at the new place what it meant at the old one."""
+
+    def __init__(self, case: Case[Any], draft: Draft, reader: Reader, place: NodeRef) -> None:
+        super().__init__(case)
+        self.draft = draft
+        self.reader = reader
+        self.place = place
+        # Whether the new code runs when the file is imported.
+        self.is_early = not place.functions
+
+    def library(self, name: str, module: str) -> str:
+        return self.draft.library(self.place, name, module)
+
+    def model(self, key: str) -> str:
+        name = self.evidence.schema[key].name
+        # A project that loads its models by name may have swapped this one.
+        loaded = self.place.module.names.get(name)
+        if isinstance(loaded, Variable) and last_name(loaded.value) in ("get_model", "load_model"):
+            call, index = loaded.value, self.evidence.index
+            said = [str(index.constant(loaded.scope, one)) for one in getattr(call, "args", ())]
+            require(self.evidence.schema.named(".".join(said)) is self.evidence.schema[key])
+            require(self.place.functions or loaded.node.start < self.place.node.start)
+            return name
+        # One that is defined under a condition may not be there to import.
+        cls = self.evidence.index.find_class(key)
+        require(cls and cls.name == name and cls.node in cls.module.body)
+        return self.draft.project(self.place, key)
+
+    def string(self, value: str) -> str:
+        return self.draft.string(self.place, value)
+
+    def say(self, ref: NodeRef, outer: Outer) -> str:
+        require("#" not in ref.text and not re.search(r"'''|\"\"\"", ref.text))
+
+        def replace(inner: NodeRef) -> str | None:
+            node = inner.node
+            require(not isinstance(node, _UNMOVABLE))
+            if (path := row_path(node, self.reader.bound)) is not None:
+                holder = inner.parent.node if inner.parent else None
+                require(isinstance(holder, facts.Keyword | facts.Compare))
+                self._check_same_row(inner)
+                return outer(path)
+            if not inner.site.path.endswith(".py"):
+                require(isinstance(node, facts.Constant | facts.Keyword))
+                return repr(node.value) if isinstance(node, facts.Constant) else None
+            if isinstance(node, facts.Call):
+                self._check_call(inner)
+            return self._name(inner, node.id) if isinstance(node, facts.Name) else None
+
+        return _rewritten(ref, replace)
+
+    def _check_same_row(self, ref: NodeRef) -> None:
+        """In a query that is begun before the loop, the row's variable means something else."""
+        count, name = self.reader.count, path_of(ref.node).partition(".")[0]
+        if count and count.functions and count.site.path.endswith(".py"):
+            here, there = ([b.node for b in variables.reaching(s, name)] for s in (ref, count))
+            require(here == there)
+
+    def _check_call(self, call: NodeRef) -> None:
+        first = list(call.links())[-1]
+        found = self.evidence.index.resolve(call.module, first.node)
+        if isinstance(found, ClassInfo) and found.key in self.evidence.schema.models:
+            require(not any(last_name(link.node) in ("objects", "query") for link in call.links()))
+        else:
+            require(isinstance(found, External))
+            assert isinstance(found, External)
+            dotted = f"{found.dotted}.{last_name(call.node)}"
+            require(dotted.startswith(_BUILDERS) or not self.is_early)
+
+    def _name(self, ref: NodeRef, name: str) -> str:
+        place = self.place
+        binders = variables.mentions(ref, name)[1] if ref.functions else []
+        if binders:
+            since = min(place.node.start, ref.node.start)
+            require(ref.functions[-1:] == place.functions[-1:] and not self.is_early)
+            require(all(bound.node.end <= since for bound in binders))
+            # A test around the count may be what makes the variable fit to use.
+            tests = (one for one in ref.upwards() if isinstance(one.node, _CONDITIONAL))
+            require(all(test.site.holds(place.site) for test in tests))
+            self._check_steady(ref, name, since)
+            return name
+        found = self.evidence.index.lookup(ref.module, name)
+        if isinstance(found, External):
+            module, _, last = found.dotted.rpartition(".")
+            if module == "builtins" or (not module and ref.module is place.module):
+                return name
+            require(module)
+            return self.library(last, module)
+        if isinstance(found, ClassInfo | FunctionInfo):
+            return self.draft.project(place, found.key)
+        if not isinstance(found, Variable):
+            raise Unfixable
+        if ref.functions:
+            self._check_steady(ref, name, 0)
+        return self.draft.project(place, f"{found.scope.path}::{found.name}")
+
+    def _check_steady(self, ref: NodeRef, name: str, since: int) -> None:
+        """What the count takes from a variable must be the same for each row."""
+        links = [ref, *escapes.following(ref)]
+        paths = {path_of(link.node) for link in links} - {"", "self"}
+        scope = variables.function_of(ref)
+        # Any other method may run in the loop, and change an attribute.
+        wider = scope.parent if name == "self" and scope.parent else scope
+        for one in variables.below(wider):
+            if path_of(one.node) not in paths:
+                continue
+            if one.functions[-1:] == [scope.node]:
+                is_later = one.node.start >= since
+            else:
+                is_later = not {function.name for function in one.functions} & _SETTING_UP
+            uses = escapes.holders(self.evidence, [one]) if is_later else ()
+            require(not any(escapes.is_changed(use) for use in uses))
+
+
+def conditions_in(conditions: tuple[Condition, ...]) -> Iterator[Condition]:
+    for condition in conditions:
+        yield condition
+        yield from conditions_in(condition.parts)
+
+
+def arguments_of(call: NodeRef) -> list[NodeRef]:
+    assert isinstance(call.node, facts.Call)
+    return [call.child(node) for node in (*call.node.args, *call.node.keywords)]
+
+
+def _rewritten(ref: NodeRef, replace: Callable[[NodeRef], str | None]) -> str:
+    """The expression on one line, with the outermost parts that `replace` has words for."""
+    code = replace(ref)
+    if code is not None:
+        return code
+    pieces: list[str] = []
+    done = ref.node.start
+    for node in sorted(children(ref.node), key=lambda node: node.start):
+        pieces += _joined(ref.source[done : node.start]), _rewritten(ref.child(node), replace)
+        done = node.end
+    if not pieces:
+        return re.sub(r"\s*\n\s*", " ", ref.text)
+    return "".join([*pieces, _joined(ref.source[done : ref.node.end])])
+
+
+def _joined(between: str) -> str:
+    between = re.sub(r"#.*|\\\n", "", between)
+    between = re.sub(r"(?<=[(\[])\s+|\s+(?=[)\].])", "", between)
+    return re.sub(r"\s+", " ", between)

@@ -1,0 +1,274 @@
+"""Takes the order out of a count."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Fix, Level
+from pagelint.fixes import references
+from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
+from pagelint.fixes.dialects import dialect_of
+from pagelint.fixes.draft import Draft, require
+from pagelint.flow.events.reads import Count
+from pagelint.flow.values.query import Query
+from pagelint.judge import per_row
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.source.walk import walk
+from pagelint.syntax import nodes, variables
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+if TYPE_CHECKING:
+    from pagelint.fixes.counts.dialect import CountDialect
+    from pagelint.judge.evidence import Evidence, Occurrence
+
+_SORT_CALLS = {"asc", "desc", "nulls_first", "nulls_last", "nullsfirst", "nullslast", "F", "text"}
+_SORT_CALLS |= {"Lower", "Upper", "lower", "upper", "random", "col"}
+_COUNTING = {"count", "acount", "scalar", "scalars", "execute", "exec", "one", "first", "fetch_val"}
+_PLAIN_COUNT = {"select", "query", "select_from", "scalar", "count", "execute", "exec", "label"}
+_CHAINING = (facts.Call, facts.Attribute, facts.Keyword, facts.Compare, facts.Binary)
+
+
+def _by_site(evidence: Evidence) -> dict[Span, list[Occurrence[Count]]]:
+    found = defaultdict(list)
+    for seen in evidence.in_context(Count):
+        found[seen.action.subject or seen.event.site].append(seen)
+    return found
+
+
+def clear(dialect: CountDialect, case: Case[Count]) -> Advice:
+    evidence, subject = case.evidence, case.action.subject or case.event.site
+    message = "Clear the order for the count"
+    when = ", before the limit is applied" if case.query.sliced else ""
+    advice = f"Add `{dialect.no_order}` to {evidence.quote(subject)} for the count alone{when}"
+    if case.action.order == "needed":
+        advice += ", and check the result: this order changes the number"
+    everyone = evidence.derived(_by_site)[subject]
+    try:
+        place = _before_limit(dialect, nodes.find(evidence.index, subject), everyone)
+        level = _level(case, place, everyone)
+        whole = case.event.site if case.event.site.holds(place.site) else place.statement.site
+        fix = case.draft(level, message, lambda draft: _clear_at(dialect, draft, place), whole)
+    except Unfixable:
+        fix = None
+    return Advice(advice, fix or Fix("shown", message, code=_sketch(dialect, case, subject)))
+
+
+def _sketch(dialect: CountDialect, case: Case[Count], subject: Span) -> str:
+    """The limit is set elsewhere, on a query that other code uses too."""
+    evidence, query = case.evidence, case.query
+    try:
+        limited = nodes.find(evidence.index, query.site)
+        place = _before_limit(dialect, limited, case.group)
+        draft = Draft(evidence)
+        _clear_at(dialect, draft, place)
+        return f"# Count this, and keep the order for the rows:\n{draft.preview(limited.site)}"
+    except Unfixable:
+        note = "# Before any limit is applied:\n" if query.sliced else ""
+        return f"{note}{evidence.text(subject)}{dialect.no_order}"
+
+
+def _own_links(ref: NodeRef) -> Iterator[NodeRef]:
+    """The links of a chain, on through variables that serve nothing else."""
+    *links, first = ref.links()
+    yield from (*links, first)
+    if (value := variables.sole_value(first)) is not None:
+        yield from _own_links(value)
+
+
+def _before_limit(
+    dialect: CountDialect, subject: NodeRef, everyone: list[Occurrence[Count]]
+) -> NodeRef:
+    """The last place in the count's own chain at which the query has no limit yet."""
+    place = subject
+    limits: list[Span] = []
+    for link in _own_links(subject):
+        call, node = link.method_call, link.node
+        if isinstance(node, facts.Subscript) and isinstance(node.index, facts.Slice):
+            place, limits = link.child(node.value), [*limits, link.site]
+        elif call and call[1] in dialect.limiting:
+            place, limits = call[0], [*limits, link.site]
+    for seen in everyone:
+        query = seen.action.query
+        # A select() takes its clauses in any order.
+        if query.style == "select" or _is_select(subject):
+            return subject
+        for bound in filter(None, (query.limit, query.offset)):
+            require(any(site.holds(bound.site or site) for site in limits))
+        # An order that is set after the limit would stay.
+        order = query.order_site
+        require(not (limits and order and subject.site.holds(order)) or place.site.holds(order))
+    return place
+
+
+def _is_select(subject: NodeRef) -> bool:
+    """Whether the chain begins as `select(...)`, in this very function."""
+    pending, seen = [subject], {subject.node}
+    for ref in pending:
+        *_, first = links = list(ref.links())
+        if len(links) > 1 and isinstance(links[-2].node, facts.Call):
+            if last_name(first.node) != "select":
+                return False
+            continue
+        if not isinstance(first.node, facts.Name) or not first.functions:
+            return False
+        binders = variables.reaching(first, first.node.id)
+        values = [variables.assigned(b) for b in binders if isinstance(b.node, facts.Assign)]
+        earlier = [value for value in values if value.node.end <= first.node.start]
+        if not binders or len(earlier) < len(binders):
+            return False
+        # Each once: in a row of `if`s, every assignment reaches all those after it.
+        pending += [value for value in earlier if value.node not in seen]
+        seen.update(value.node for value in earlier)
+    return True
+
+
+def _clear_at(dialect: CountDialect, draft: Draft, place: NodeRef) -> None:
+    call = place.method_call
+    if call and call[1] == "order_by" and _has_plain_arguments(place) and "#" not in place.text:
+        start = place.text.rindex("order_by", 0, _arguments_start(place)) + len("order_by")
+        site = Span(place.site.path, place.node.start + start, place.node.end)
+        draft.edit(site, dialect.no_order.removeprefix(".order_by"))
+    else:
+        draft.append(place, dialect.no_order)
+
+
+def _arguments_start(call: NodeRef) -> int:
+    assert isinstance(call.node, facts.Call)
+    return call.node.func.end - call.node.start
+
+
+def _has_plain_arguments(call: NodeRef) -> bool:
+    """Whether nothing is lost if they are no longer evaluated."""
+    assert isinstance(call.node, facts.Call)
+    return all(
+        last_name(node) in _SORT_CALLS if isinstance(node, facts.Call) else True
+        for node in walk(call.node.args)
+    ) and not any(isinstance(node, facts.Walrus | facts.Await) for node in walk(call.node.args))
+
+
+def _level(case: Case[Count], place: NodeRef, everyone: list[Occurrence[Count]]) -> Level:
+    evidence, queries = case.evidence, [seen.action.query for seen in everyone]
+    if any(map(is_untouchable, queries)) or any(s.action.order == "needed" for s in everyone):
+        return "shown"
+    if len({query.orm for query in queries}) > 1:
+        return "shown"
+    picks = any(query.sliced or query.distinct == "on" for query in queries)
+    if not _serves_count_alone(case, picks) or (picks and any(s.action.mixed for s in everyone)):
+        return "shown"
+    if any(q.opaque or q.group or q.combined or q.distinct == "rows" for q in queries):
+        return "unsafe"
+    if any(query.sliced and not is_plain_order(evidence, query) for query in queries):
+        return "unsafe"
+    first = list(_own_links(place))[-1]
+    if any(len(seen.event.chain) > 1 for seen in everyone) and _may_be_passed_in(first):
+        name = first.functions[-1].name
+        return "safe" if references.are_all_callers_seen(evidence, name, everyone) else "unsafe"
+    return "safe"
+
+
+def _may_be_passed_in(first: NodeRef) -> bool:
+    if not isinstance(first.node, facts.Name) or not first.functions:
+        return False
+    is_session = first.parent is not None and last_name(first.parent.node) == "query"
+    binders = variables.mentions(first, first.node.id)[1]
+    return not is_session and any(isinstance(b.node, facts.Parameter) for b in binders)
+
+
+def _serves_count_alone(case: Case[Count], picks: bool) -> bool:
+    """A subquery may have other uses; if its order `picks` rows, a filter on it is one."""
+    subject = nodes.find(case.evidence.index, case.action.subject)
+    wrapper = subject.parent.parent if subject.parent else None
+    call = wrapper and wrapper.method_call
+    if not wrapper or not call or call[1] not in ("subquery", "alias", "cte"):
+        # A paginator counts the very query that it takes its page from.
+        count = nodes.find(case.evidence.index, case.event.site)
+        return last_name(count.node) in _COUNTING and count.site.holds(subject.site)
+    users = [wrapper]
+    holder = wrapper.statement.node
+    if isinstance(holder, facts.Assign) and holder.value is wrapper.node:
+        variables.assigned(wrapper.statement)
+        users = variables.mentions(wrapper, last_name(holder.targets[0]))[0]
+    for user in users:
+        whole = user
+        while whole.parent and isinstance(whole.parent.node, _CHAINING):
+            whole = whole.parent
+        outside = [n for n in walk([whole.node]) if not user.site.holds(user.module.site(n))]
+        calls = [node for node in outside if isinstance(node, facts.Call)]
+        counts = [node for node in calls if last_name(node) == "count"]
+        is_plain = all(last_name(n) in _PLAIN_COUNT for n in calls) and not any(
+            isinstance(argument, facts.Attribute) for node in counts for argument in node.args
+        )
+        if not counts or (picks and not (is_plain and case.event.site.holds(user.site))):
+            return False
+    return True
+
+
+def is_plain_order(evidence: Evidence, query: Query) -> bool:
+    """Whether the order is known to join no rows in, as sorting by a to-many relation does."""
+    if not dialect_of(query.orm).counts.order_joins:
+        return True
+    model = evidence.schema[query.model]
+    default = [name.lstrip("-").replace("__", ".") for name in model.ordering]
+    for column in default if query.order is None else [key.column for key in query.order]:
+        passed = evidence.schema.follow(query.model, column)
+        if not column or any(r.many for r in passed) or len(passed) < column.count("."):
+            return False
+        if query.opaque and column == "?":
+            return False
+    return True
+
+
+def order_in_own_expression(evidence: Evidence, seen: Occurrence[Count]) -> NodeRef | None:
+    """The `order_by(...)` of `....order_by(...)....count()`."""
+    try:
+        count = nodes.find(evidence.index, seen.event.site)
+    except Unfixable:
+        return None
+    if last_name(count.node) not in ("count", "acount"):
+        return None
+    found = (link for link in count.links() if link.site == seen.action.query.order_site)
+    return next((link for link in found if link.method_call), None)
+
+
+def drop(dialect: CountDialect, case: Case[Count]) -> Advice:
+    order = order_in_own_expression(case.evidence, case.group[0])
+    assert order is not None and order.method_call and isinstance(order.node, facts.Call)
+    everyone = case.evidence.derived(_by_site)[case.action.subject or case.event.site]
+    queries = [seen.action.query for seen in everyone]
+    level: Level = "safe"
+    if not _has_plain_arguments(order) or any(
+        q.distinct or q.group or q.opaque or q.annotations or not is_plain_order(case.evidence, q)
+        for q in queries
+    ):
+        level = "unsafe"
+    if any(map(is_untouchable, queries)) or any(s.action.order != "dropped" for s in everyone):
+        level = "shown"
+    rest = Span(order.site.path, order.node.func.end - len(order.method_call[1]), order.node.end)
+
+    def build(draft: Draft) -> None:
+        if _may_be_in_memory(dialect, case, order):
+            draft.edit(rest, dialect.no_order.lstrip("."))
+        else:
+            draft.remove_call(order)
+
+    message = "Remove the order"
+    fix = case.draft(level, message, build, case.event.site)
+    plain = f"{order.method_call[0].text}{case.evidence.text(case.event.site)[len(order.text) :]}"
+    return Advice(f"Remove {case.evidence.quote(rest)}", fix or Fix("shown", message, code=plain))
+
+
+def _may_be_in_memory(dialect: CountDialect, case: Case[Count], order: NodeRef) -> bool:
+    """Whether, without this call, the count could be answered from rows loaded earlier."""
+    count, query = nodes.find(case.evidence.index, case.event.site), case.query
+    others = [link.method_call for link in count.links() if link.site != order.site]
+    if any(call and call[1] in dialect.deriving and call[1] != "all" for call in others):
+        return False
+    if query.parent is not None:
+        return query.maybe_loaded or per_row.is_ever_preloaded(case.evidence, query.parent)
+    assert order.method_call
+    receiver = order.method_call[0]
+    return not receiver.site.holds(query.origin) and variables.sole_value(receiver) is None

@@ -1,0 +1,106 @@
+"""Whether what is fetched with the rows could be out of date by the time that it is read."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from pagelint.fixes.counts import numbers, readers
+from pagelint.fixes.counts.cases import Case
+from pagelint.fixes.draft import require
+from pagelint.flow.events.reads import Count
+from pagelint.flow.events.writes import Change, Write
+from pagelint.project.symbols import ClassInfo, last_name
+from pagelint.source import facts
+from pagelint.source.walk import walk
+from pagelint.syntax import nodes, variables
+from pagelint.syntax.nodes import Unfixable
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Occurrence
+
+_WRITING = re.compile(
+    r"a?(save|create|delete|update|add|remove|clear|set|bulk|move|merge|commit|get_or_create)"
+    r"(_(?!columns)|$)"
+)
+
+
+def is_writing(node: facts.Node) -> bool:
+    """Whether it calls something that is named like a write."""
+    return isinstance(node, facts.Call) and _WRITING.match(last_name(node)) is not None
+
+
+def check_unwritten(case: Case[Any], model: str) -> None:
+    """What is fetched ahead would miss the rows that the code writes meanwhile."""
+    _check_traces(case, case.group, model)
+    # The analysis does not keep every write, so the loop's own words are read too.
+    with suppress(Unfixable):
+        site = nodes.find(case.evidence.index, case.site)
+        loop = site.statement
+        with suppress(Unfixable):
+            loop = readers.loop_around(case, site).statement
+        if not any(_may_write(ref, model, case) for ref in variables.below(loop)):
+            return
+    require(not case.site.path.endswith(".py"))
+
+
+def check_helpers(case: Case[Count], reader: readers.Reader) -> None:
+    """Nothing on the way to the count may change what it takes from the row, or what it counts."""
+    scopes = [variables.function_of(ref) for ref in reader.way if ref.functions]
+    inside = [ref for scope in scopes for ref in variables.below(scope)]
+    ends = [*reader.way, *(numbers.builders(reader.count) if reader.count else ())]
+    words = (word for ref in ends for word in re.findall(r"\.(\w+)", ref.text))
+    said = {word.removesuffix("_id") for word in words} - {"count"}
+    for ref in inside:
+        if isinstance(ref.node, facts.Attribute) and variables.binder(ref):
+            require(ref.node.name.removesuffix("_id") not in said)
+    if reader.in_helper:
+        # A recount would store a number that is as old as the list.
+        events = (event for seen in case.group for event in seen.trace.events)
+        require(not any(isinstance(event.action, Write | Change) for event in events))
+        require(not any(_may_write(ref, case.query.model, case) for ref in inside))
+
+
+def check_single_rows(case: Case[Count], views: list[ClassInfo]) -> None:
+    """A view that fetches a row, changes what is counted and shows the row would be wrong."""
+    evidence, parent = case.evidence, case.query.parent
+    others = [seen for seen in evidence.in_context(Count) if seen.event.site == case.event.site]
+    _check_traces(case, others, case.query.model)
+    # A serializer sets many-to-many links by itself.
+    relation = evidence.schema[parent.model].relations.get(parent.relation) if parent else None
+    require(relation is None or relation.through is None)
+    classes = [base.node for view in views for base in evidence.index.ancestors(view)]
+    for node in walk(classes, bodies=True):
+        if isinstance(node, facts.Call) and is_writing(node):
+            owner = last_name(getattr(node.func, "value", None))
+            require(owner in ("super", "serializer", "context", "kwargs"))
+
+
+def _check_traces(case: Case[Any], group: list[Occurrence[Any]], model: str) -> None:
+    schema = case.evidence.schema
+    links = {relation.through for relation in schema[model].relations.values()}
+    for action in (event.action for seen in group for event in seen.trace.events):
+        if isinstance(action, Write):
+            written = schema[action.model]
+            is_other = written.key in schema.models and written.key not in (model, *links)
+            require(is_other and model not in written.bases and action.op != "delete")
+
+
+def _may_write(ref: nodes.NodeRef, model: str, case: Case[Any]) -> bool:
+    if not is_writing(ref.node):
+        return False
+    call = ref.method_call
+    if call is None or not isinstance(call[0].node, facts.Name) or not ref.functions:
+        return last_name(ref.node) != "set" or call is not None
+    binders = [bound.node for bound in variables.reaching(ref, call[0].node.id)]
+    loop = case.event.loop
+    if call[1] == "save" and loop and loop.query and loop.query.model != model:
+        iterables = [getattr(node, "iterable", None) for node in binders]
+        return not all(node and ref.module.site(node) == loop.site for node in iterables)
+    return not binders or not all(_is_container(getattr(node, "value", None)) for node in binders)
+
+
+def _is_container(node: facts.Node | None) -> bool:
+    literal = isinstance(node, facts.Display | facts.Dictionary | facts.Comprehension)
+    return literal or (isinstance(node, facts.Call) and last_name(node) in ("set", "dict", "list"))

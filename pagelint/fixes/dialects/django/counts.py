@@ -1,0 +1,205 @@
+"""How Django spells the fixes of the count rules."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from pagelint.findings import Fix
+from pagelint.fixes import tracing
+from pagelint.fixes.counts import listing
+from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
+from pagelint.fixes.counts.dialect import CountDialect
+from pagelint.fixes.counts.feeds import Feeds, place_of
+from pagelint.fixes.counts.moving import Move, Sketch, conditions_in
+from pagelint.fixes.counts.readers import Reader
+from pagelint.fixes.dialects.django import sketches, subqueries
+from pagelint.fixes.dialects.django.subqueries import MODELS, call, chain
+from pagelint.fixes.draft import Draft, attempt, require
+from pagelint.flow.events.reads import Aggregate, Count, Read
+from pagelint.flow.values.query import Annotation
+from pagelint.project.schema import Relation
+from pagelint.project.symbols import ClassInfo, Variable
+from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.syntax import nodes
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+# Gives the ".method(...)" for a place, and is told whether that runs on import.
+Trailer = Callable[[NodeRef, bool], str]
+
+
+class DjangoCounts(CountDialect):
+    in_django_templates = True
+    order_joins = True
+    limiting = ()
+    deriving = (
+        *("all", "filter", "exclude", "order_by", "reverse", "annotate", "alias", "distinct"),
+        *("select_related", "prefetch_related", "only", "defer", "using", "none"),
+        *("values", "values_list"),
+    )
+    exists_level = "safe"
+    subquery_name = "a `Subquery` annotation"
+
+    def exists(self, draft: Draft, case: Case[Count], count: NodeRef) -> str:
+        method = count.method_call
+        if method and method[1] == "acount":
+            return count.text.rpartition("acount")[0] + "aexists()"
+        return super().exists(draft, case, count)
+
+    def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
+        require(all(query.shape == "rows" for query in feeds.queries))
+        or_count = listing.check_reach(reader, feeds)
+        name = listing.attribute_name(case, reader, feeds, or_count)
+
+        def annotation(place: NodeRef, is_early: bool) -> str:
+            require(not is_early or subqueries.has_plain_managers(case, case.query.model))
+            words = Move(case, draft, reader, place)
+            words.is_early = is_early
+            rows = subqueries.moved(words, feeds.model)
+            value = subqueries.counted(words, rows, case.query.distinct == "rows")
+            return call(".annotate", f"{name}={value}")
+
+        reader.read(draft, name, or_count)
+        for anchor in feeds.anchors:
+            draft.append(anchor, annotation(anchor, not anchor.functions))
+        for view in feeds.views:
+            _extend_view(draft, feeds, view, annotation)
+
+    def counts_with_rows(self, case: Case[Count]) -> str:
+        return sketches.counts(case)
+
+    def reads_with_rows(self, case: Case[Read]) -> str:
+        return sketches.reads(case)
+
+    def load_eagerly(
+        self, draft: Draft, case: Case[Any], feeds: Feeds, path: list[Relation]
+    ) -> None:
+        # A join needs its key among the columns, and a prefetch needs all the rows.
+        clash = r"\.a?iterator\(" if path[-1].many else r"\.(only|defer)\("
+        sites = [site for query in feeds.queries for site in (query.origin, query.site)]
+        for site in (*sites, *(loop.site for loop in feeds.loops)):
+            if site.path.endswith(".py"):
+                require(not re.search(clash, _scope_text(draft, site)))
+        # The admin joins in what its columns need, but only if the query joins nothing yet.
+        apart = any(loop.kind == "admin" for loop in feeds.loops)
+
+        def trailer(place: NodeRef, is_early: bool) -> str:
+            return _eager(path, lambda lookup: draft.string(place, lookup), apart)
+
+        for anchor in feeds.anchors:
+            _add_load(draft, anchor, trailer(anchor, False))
+        for view in feeds.views:
+            _extend_view(draft, feeds, view, trailer)
+
+    def eager_code(self, case: Case[Any], model: str, path: list[Relation]) -> tuple[str, str]:
+        loop = case.event.loop
+        trailer = _eager(path, '"{}"'.format, loop is not None and loop.kind == "admin")
+        if loop and loop.query and loop.query.model != model:
+            return trailer[1:], f"{case.evidence.schema[model].name or 'Model'}.objects{trailer}"
+        return trailer[1:], listing.rows_text(case, "{}.objects") + trailer
+
+    def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
+        evidence, site = case.evidence, annotation.site or case.site
+        message = "Keep the aggregate apart from the other joins"
+        fix = None
+        if not is_untouchable(case.query):
+            fix = attempt(evidence, "unsafe", message, lambda d: _isolate(d, case, annotation))
+            fix = fix or attempt(
+                evidence, "unsafe", message, lambda d: _distinct(d, case, annotation)
+            )
+        if fix is None:
+            words = Sketch(case)
+            fix = Fix("shown", message, code=words.code(_alone(words, evidence.text(site))))
+        return Advice(f"Compute {evidence.quote(site)} in a `Subquery` of its own", fix)
+
+
+def _eager(path: list[Relation], string: Callable[[str], str], apart: bool = False) -> str:
+    if apart or any(step.many or step.generic for step in path):
+        return f".prefetch_related({string('__'.join(step.name for step in path))})"
+    return f".select_related({string('__'.join(step.query_name or step.name for step in path))})"
+
+
+def _scope_text(draft: Draft, site: Span) -> str:
+    ref = nodes.around(draft.evidence.index, site)
+    if not ref.functions:
+        return ref.statement.text
+    body = ref.functions[-1].body.get()
+    return ref.source[body[0].start : body[-1].end]
+
+
+def _add_load(draft: Draft, anchor: NodeRef, trailer: str) -> None:
+    """As one more argument, if the chain ends in a call of the same method."""
+    name, _, lookup = trailer[1:-1].partition("(")
+    node, method = anchor.node, anchor.method_call
+    if method and method[1] == name and isinstance(node, facts.Call) and node.args:
+        last = node.args[-1]
+        if isinstance(last, facts.Constant) and isinstance(last.value, str):
+            is_longer = lookup[1:].startswith(f"{last.value}__")
+            start, text = (last.start, lookup) if is_longer else (last.end, f", {lookup}")
+            draft.edit(Span(anchor.site.path, start, last.end), text)
+            return
+    draft.append(anchor, trailer)
+
+
+def _extend_view(draft: Draft, feeds: Feeds, view: ClassInfo, trailer: Trailer) -> None:
+    evidence, declared = draft.evidence, view.names.get("queryset")
+    cls = place_of(evidence, view)
+    is_inherited = evidence.index.member(view, "get_queryset") is not None
+    if isinstance(declared, Variable) and declared.value and not is_inherited:
+        value = cls.child(declared.node).child(declared.value)
+        if tracing.is_query(DjangoCounts(), evidence, value, feeds.queries):
+            try:
+                draft.append(value, trailer(value, True))
+                return
+            except Unfixable:
+                pass  # what can't run on import goes in a method
+    body = view.node.body.get()
+    require(body)
+    is_admin = any(loop.kind == "admin" for loop in feeds.loops)
+    given = "request" if is_admin else ""
+    added = trailer(cls.child(body[0]), False).replace("\n", "\n    ")
+    method = f"def get_queryset(self{', ' * is_admin}{given}):\n"
+    method += f"    return super().get_queryset({given}){added}"
+    draft.add_method(cls, method)
+
+
+def _alone(words: Sketch, aggregate: str) -> str:
+    """The aggregate over the outer row's own relations, as it would be were it the only one."""
+    model = words.case.query.model
+    manager = "objects" if subqueries.has_plain_managers(words.case, model) else "_base_manager"
+    own = f".filter(pk={words.library('OuterRef', MODELS)}({words.string('pk')}))"
+    lines = [f"{words.model(model)}.{manager}", own, f".annotate(n={aggregate})"]
+    return call(words.library("Subquery", MODELS), chain([*lines, f".values({words.string('n')})"]))
+
+
+def _isolate(draft: Draft, case: Case[Aggregate], annotation: Annotation) -> None:
+    query, ref = case.query, draft.at(annotation.site)
+    holder = next((one for one in ref.upwards() if isinstance(one.node, facts.Keyword)), None)
+    method = holder.parent.method_call if holder and holder.parent else None
+    require(method and method[1] == "annotate" and not query.group and not query.opaque)
+    # A filter on the relation narrows what is aggregated.
+    first = annotation.path.partition(".")[0]
+    conditions = conditions_in((*query.filters, *query.optional))
+    require({c.column.partition(".")[0] for c in conditions if not c.parts}.isdisjoint((first, "")))
+    require(not any(other.name in ref.text for other in query.annotations if other != annotation))
+    require("\n" not in ref.text)
+    cls = case.evidence.index.find_class(query.model)
+    require(cls and subqueries.default_manager(Sketch(case), query.model).endswith(".objects"))
+    code = _alone(Move(case, draft, Reader(ref), ref), ref.text)
+    draft.replace(ref, code.replace("\n", f"\n{ref.indent}"))
+
+
+def _distinct(draft: Draft, case: Case[Aggregate], annotation: Annotation) -> None:
+    ref = draft.at(annotation.site)
+    passed = case.evidence.schema.follow(case.query.model, annotation.path)
+    rest = annotation.path.split(".")[len(passed) :]
+    # Only rows are sure to differ from each other, and only if no other list leads to them twice.
+    require(annotation.function == "count" and rest in ([], ["pk"], ["id"]))
+    require(all(step.key and step.remote for step in passed) or len(passed) == 1)
+    require(isinstance(ref.node, facts.Call) and "distinct" not in ref.text)
+    assert isinstance(ref.node, facts.Call)
+    end = max(node.end for node in (*ref.node.args, *ref.node.keywords))
+    require(re.fullmatch(r",?\s*\)", ref.source[end : ref.node.end]))
+    draft.edit(Span(ref.site.path, end, end), ", distinct=True")

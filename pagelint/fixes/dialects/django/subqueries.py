@@ -1,0 +1,211 @@
+"""Writes a per-row query as a subquery that is correlated with the rows."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from textwrap import indent
+from typing import Any
+
+from pagelint.fixes.counts import numbers
+from pagelint.fixes.counts.cases import Case
+from pagelint.fixes.counts.moving import Move, Sketch, arguments_of, conditions_in
+from pagelint.fixes.counts.readers import Path, row_path
+from pagelint.fixes.draft import require
+from pagelint.flow.values.query import ROW, Condition
+from pagelint.orms.django import managers
+from pagelint.project.schema import Relation
+from pagelint.project.symbols import last_name
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+MODELS = "django.db.models"
+_IDLE = ("all", "order_by", "select_related", "prefetch_related", "only", "defer", "distinct")
+_ONE_WAY = re.compile(r"symmetrical\s*=\s*False")
+
+
+@dataclass
+class Rows:
+    """The rows that belong to the outer row."""
+
+    # A manager, and then each ".method(...)".
+    lines: list[str]
+    # The lookup that has one value for all of them; "" if there is none.
+    key: str
+
+
+def default_manager(words: Sketch, key: str) -> str:
+    """The manager that relations use."""
+    index, model = words.evidence.index, words.evidence.schema[key]
+    cls = index.find_class(key)
+    declared = list(managers.of_model(index, cls)) if cls else []
+    is_named = cls and "default_manager_name" in index.sources.text(cls.path).text
+    is_plain = not is_named and (declared[:1] == ["objects"] or (not declared and model.complete))
+    return f"{words.model(key)}.{'objects' if is_plain or not cls else '_default_manager'}"
+
+
+def has_plain_managers(case: Case[Any], key: str) -> bool:
+    """Whether no code of the project or of a library runs when a query for the model is begun."""
+    index, model = case.evidence.index, case.evidence.schema[key]
+    cls = index.find_class(key)
+    declared = managers.of_model(index, cls).values() if cls else ()
+    return "get_queryset" not in model.query_methods and not any(m.foreign for m in declared)
+
+
+def way_back(case: Case[Any], relation: Relation | None) -> str:
+    """The lookup by which the related rows name the row that they belong to."""
+    if relation is None or relation.generic or relation.back is None:
+        return ""
+    back = case.evidence.schema[relation.target].relations.get(relation.back)
+    return (back.query_name or back.name) if back else ""
+
+
+def relation_of(case: Case[Any]) -> Relation | None:
+    parent = case.query.parent
+    return case.evidence.schema[parent.model].relations.get(parent.relation) if parent else None
+
+
+def row_key(case: Case[Any]) -> Condition | None:
+    """The condition that sets a column equal to something of the row."""
+    found = (c for c in case.query.filters if c.op == "=" and c.operand and c.operand.flags & ROW)
+    return next(found, None)
+
+
+def counted(words: Sketch, rows: Rows, distinct: bool) -> str:
+    subquery = words.library("Subquery", MODELS)
+    if not rows.key:
+        func, kind = words.library("Func", MODELS), words.library("IntegerField", MODELS)
+        count = f'{func}("pk", function="COUNT", output_field={kind}())'
+        return call(subquery, chain([*rows.lines, ".order_by()", f".values(n={count})"]))
+    what = f"{words.string('pk')}, distinct=True" if distinct else words.string("*")
+    inner = aggregated(words, rows, f"{words.library('Count', MODELS)}({what})")
+    return call(words.library("Coalesce", f"{MODELS}.functions"), f"{inner},\n0,")
+
+
+def aggregated(words: Sketch, rows: Rows, aggregate: str) -> str:
+    grouped = [".order_by()", f".values({words.string(rows.key)})", f".annotate(n={aggregate})"]
+    lines = [*rows.lines, *grouped, f".values({words.string('n')})"]
+    return call(words.library("Subquery", MODELS), chain(lines))
+
+
+def call(function: str, arguments: str) -> str:
+    return f"{function}(\n{indent(arguments, '    ')}\n)"
+
+
+def chain(lines: list[str]) -> str:
+    return lines[0] + "\n".join(lines[1:])
+
+
+def _outer(words: Sketch, path: Path) -> str:
+    name = "__".join(path) if path not in ((), ("id",)) else "pk"
+    return f"{words.library('OuterRef', MODELS)}({words.string(name)})"
+
+
+def sketched(words: Sketch) -> Rows:
+    """From what the analysis knows of the query, wherever its parts were written."""
+    case = words.case
+    lines, condition = [default_manager(words, case.query.model)], row_key(case)
+    key = way_back(case, relation_of(case))
+    if key:
+        lines.append(f".filter({key}={_outer(words, steps_to_parent(case))})")
+    elif condition:
+        key = condition.column.replace(".", "__")
+    for ref in words.narrowing():
+        given = [words.say(one, lambda path: _outer(words, path)) for one in arguments_of(ref)]
+        given = [text.replace("__in=OuterRef(", "=OuterRef(") for text in given]
+        name = "exclude" if last_name(ref.node) == "exclude" else "filter"
+        lines.append(f".{name}({', '.join(given)})")
+    return Rows(lines, key)
+
+
+def steps_to_parent(case: Case[Any]) -> Path:
+    """The foreign key from the loop's row, if it is not that row's own relation."""
+    loop, parent = case.event.loop, case.query.parent
+    if loop is None or loop.query is None or parent is None or loop.query.model == parent.model:
+        return ()
+    fields = case.evidence.schema[loop.query.model].fields.values()
+    return tuple(field.name for field in fields if field.target == parent.model)[:1]
+
+
+def moved(words: Move, model: str) -> Rows:
+    """From the count's own words, for rows of `model`. Raises `Unfixable` if any is in doubt."""
+    case, reader, schema = words.case, words.reader, words.evidence.schema
+    query, relation = case.query, relation_of(case)
+    require(not query.inner and not any(one.function for one in query.annotations))
+    require(query.distinct != "on" and query.shape == "rows")
+    calls: list[tuple[str, list[NodeRef]]] = []
+    start, path = reader.count and numbers.unawaited(reader.count), reader.path
+    while start and (method := start.method_call):
+        calls.insert(0, (method[1], arguments_of(start)))
+        start = numbers.written_out(method[0])
+    if relation is not None:
+        path = (row_path(start.node, reader.bound) or ()) if start else path
+        require(relation.name in path)
+        steps, rest = path[: path.index(relation.name)], path[path.index(relation.name) + 1 :]
+        calls[:0] = [(name, []) for name in rest]
+        key = way_back(case, relation)
+        require(
+            key
+            and _end_of(case, model, steps)
+            == schema[relation.target].relations[str(relation.back)].target
+        )
+        # The way back of a symmetrical relation is hidden, whatever it is called.
+        ends = (relation, schema[relation.target].relations[str(relation.back)])
+        for said in (words.evidence.text(end.site) for end in ends if end.site and not end.key):
+            require(not re.search(r"['\"]self['\"]|symmetrical", said) or _ONE_WAY.search(said))
+        require(not reader.forgives or not _may_be_null(case, model, steps))
+        lines = [default_manager(words, query.model), f".filter({key}={_outer(words, steps)})"]
+    elif start and start.site == query.origin and (condition := row_key(case)):
+        key = condition.column.replace(".", "__")
+        lines = [words.say(start, lambda path: _checked_outer(words, model, path))]
+    else:
+        raise Unfixable
+    _check_key(case, key.replace("__", "."))
+    require(calls and calls.pop()[0] in ("count", "acount"))
+    for name, arguments in calls:
+        if name not in _IDLE:
+            is_own = name in schema[query.model].query_methods
+            require(name in ("filter", "exclude") or (is_own and not words.is_early))
+            given = [
+                words.say(one, lambda path: _checked_outer(words, model, path)) for one in arguments
+            ]
+            require(not is_own or not any("OuterRef(" in text for text in given))
+            lines.append(f".{name}({', '.join(given)})")
+    return Rows(lines, key)
+
+
+def _end_of(case: Case[Any], model: str, steps: Path) -> str:
+    """The model that foreign keys lead to."""
+    for name in steps:
+        field = case.evidence.schema[model].fields.get(name)
+        if field is None or field.target is None:
+            raise Unfixable
+        model = field.target
+    return model
+
+
+def _may_be_null(case: Case[Any], model: str, steps: Path) -> bool:
+    owners = (case.evidence.schema[_end_of(case, model, steps[:at])] for at in range(len(steps)))
+    return any(owner.fields[name].null for owner, name in zip(owners, steps, strict=True))
+
+
+def _checked_outer(words: Move, model: str, path: Path) -> str:
+    if path and path[-1] != "pk":
+        field = words.evidence.schema[_end_of(words.case, model, path[:-1])].find_field(path[-1])
+        # A filter on None asks for nulls, which no comparison of columns does.
+        require(field and not field.null)
+    return _outer(words, path)
+
+
+def _check_key(case: Case[Any], column: str) -> None:
+    """The subquery runs for each row, so an index must serve it; and it must have one group."""
+    schema, query = case.evidence.schema, case.query
+    model, first = schema[query.model], column.partition(".")[0]
+    passed, field = schema.follow(query.model, column), model.fields.get(first)
+    if field is not None:
+        leads = any(index.fields[:1] == (first,) and not index.partial for index in model.indexes)
+        require(field.indexed or leads)
+        require(field.site is None or "to_field" not in case.evidence.text(field.site))
+    require(field or passed)
+    if any(relation.many for relation in passed):
+        along = [c for c in conditions_in(query.filters) if c.column.partition(".")[0] == first]
+        require(len(along) <= (query.parent is None))

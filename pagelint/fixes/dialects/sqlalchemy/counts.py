@@ -1,0 +1,256 @@
+"""How SQLAlchemy spells the fixes of the count rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pagelint.findings import Fix
+from pagelint.fixes import references, tracing
+from pagelint.fixes.counts import measuring
+from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
+from pagelint.fixes.counts.dialect import CountDialect
+from pagelint.fixes.counts.feeds import Feeds
+from pagelint.fixes.counts.moving import Sketch
+from pagelint.fixes.counts.readers import Reader
+from pagelint.fixes.dialects.sqlalchemy import row_counts, subqueries
+from pagelint.fixes.dialects.sqlalchemy.names import RUNNING, session_near, session_of, word
+from pagelint.fixes.draft import Draft, attempt, require
+from pagelint.flow.events.reads import Aggregate, Count, Measure, Read
+from pagelint.flow.values.query import Annotation, Query
+from pagelint.project.schema import Relation
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+
+class SQLAlchemyCounts(CountDialect):
+    no_order = ".order_by(None)"
+    limiting = ("limit", "offset", "slice", "fetch")
+    deriving = (
+        *("filter", "filter_by", "where", "order_by", "options", "join", "outerjoin", "distinct"),
+        *("limit", "offset", "execution_options", "select_from", "group_by", "having"),
+        "add_columns",
+    )
+    loading = ("all", "fetchall", "scalars", "unique")
+    exists_name = "`exists()`"
+    subquery_name = "a correlated `scalar_subquery()`"
+
+    def count(self, draft: Draft, case: Case[Measure], rows: NodeRef) -> str:
+        if case.query.style == "query":
+            # DISTINCT would give the number, but not every column can be compared.
+            require(not any(_may_repeat(case, seen.action.query) for seen in case.group))
+            return super().count(draft, case, rows)
+        session, statement, waits = self._run_by(case, rows)
+        counting = self._counting(draft, case.query, statement)
+        return f"{'await ' * waits}{session}.scalar({counting})"
+
+    def count_of(self, draft: Draft, case: Case[Measure], query: NodeRef) -> str:
+        session = session_near(query)
+        if case.query.style == "collection":
+            return f"{session}.scalar({self._counting_related(draft, case.query, query)})"
+        if case.query.style != "query":
+            merged = ".unique(" in case.evidence.text(case.event.site)
+            return f"{session}.scalar({self._counting(draft, case.query, query, merged)})"
+        distinct = ".distinct()" * _may_repeat(case, case.query)
+        return f"{self._unordered(draft, case.query, query)}{distinct}.count()"
+
+    def any_rows(self, draft: Draft, case: Case[Measure], rows: NodeRef) -> str:
+        if case.query.style == "query":
+            return _query_exists(draft, measuring.query_under(self, case, rows))
+        session, statement, waits = self._run_by(case, rows)
+        test = f"{word(draft, rows, 'select')}({draft.receiver(statement)}.exists())"
+        return f"{'await ' * waits}{session}.scalar({test})"
+
+    def _run_by(self, case: Case[Measure], rows: NodeRef) -> tuple[str, NodeRef, bool]:
+        """For `session.scalars(statement).all()`: both of them, and whether it is awaited."""
+        waits = False
+        while True:
+            node, call = rows.node, rows.method_call
+            if isinstance(node, facts.Await):
+                rows, waits = rows.child(node.value), True
+            elif not isinstance(node, facts.Call) or node.keywords:
+                raise Unfixable
+            elif tracing.is_builtin(rows, "list", "tuple"):
+                rows = rows.child(node.args[0])
+            elif call and call[1] in self.loading and not node.args:
+                is_unique = case.query.shape == "rows" and not case.query.joins
+                require(call[1] != "unique" or is_unique)
+                rows = call[0]
+            else:
+                require(call and call[1] in RUNNING and len(node.args) == 1)
+                assert call is not None
+                # A wrapper of the project's own need not have the session's other methods.
+                is_wrapped = any(references.definitions(case.evidence, call[1]))
+                require(not is_wrapped or "session" in last_name(call[0].node).lower())
+                return call[0].text, rows.child(node.args[0]), waits
+
+    def _unordered(self, draft: Draft, query: Query, ref: NodeRef) -> str:
+        """An order would stay in the count."""
+        call, text = ref.method_call, draft.receiver(ref)
+        if not query.order or query.opaque:
+            return text
+        own = getattr(ref.node, "args", ())
+        if call and call[1] == "order_by" and len(own) == len(query.order):
+            return draft.receiver(call[0])
+        return text + self.no_order
+
+    def _counting(self, draft: Draft, query: Query, ref: NodeRef, merged: bool = False) -> str:
+        select, func = word(draft, ref, "select"), word(draft, ref, "func")
+        rows = self._unordered(draft, query, ref) + ".distinct()" * merged
+        return f"{select}({func}.count()).select_from({rows}.subquery())"
+
+    def _counting_related(self, draft: Draft, query: Query, ref: NodeRef) -> str:
+        if query.parent is None or not isinstance(ref.node, facts.Attribute):
+            raise Unfixable
+        schema = draft.evidence.schema
+        relation = f"{schema[query.parent.model].name}.{query.parent.relation}"
+        with_parent = draft.library(ref, "with_parent", "sqlalchemy.orm")
+        return (
+            f"\n    {word(draft, ref, 'select')}({word(draft, ref, 'func')}.count())"
+            f"\n    .select_from({schema[query.model].name})"
+            f"\n    .where({with_parent}({ref.text_of(ref.node.value)}, {relation}))\n"
+        )
+
+    def exists(self, draft: Draft, case: Case[Count], count: NodeRef) -> str:
+        call, subject = count.method_call, draft.at(case.action.subject)
+        if call and call[1] == "count":
+            return _query_exists(draft, call[0])
+        require(call and isinstance(count.node, facts.Call))
+        assert call is not None and isinstance(count.node, facts.Call)
+        # The statement that counts is run as it was, but selects whether it has rows.
+        statement = count.child(count.node.args[0]) if count.node.args else call[0]
+        rows = _uncounted(case, statement) if case.query.shape == "count" else None
+        if rows is None:
+            require(statement.site.holds(subject.site) and len(list(statement.links())) == 4)
+            require(last_name(statement.node) == "select_from" and ".count()" in statement.text)
+            rows = draft.receiver(subject)
+        selecting = word(draft, count, "select") if count.node.args else _query_maker(statement)
+        before = count.source[count.node.start : statement.node.start]
+        after = count.source[statement.node.end : count.node.end]
+        return f"{before}{selecting}({rows}.exists()){after}"
+
+    def exists_of(self, draft: Draft, case: Case[Count]) -> str:
+        subject = draft.at(case.action.subject)
+        if case.query.shape == "count":
+            one = f"{word(draft, subject, 'literal')}(1)"
+            columns = f"with_only_columns({one}, maintain_column_froms=True)"
+            rows = f"{draft.receiver(subject)}.{columns}"
+        else:
+            rows = draft.receiver(subject)
+        return f"{session_near(subject)}.scalar({word(draft, subject, 'select')}({rows}.exists()))"
+
+    def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
+        row_counts.select_count(draft, case, reader, feeds)
+
+    def counts_with_rows(self, case: Case[Count]) -> str:
+        return subqueries.sketch_counts(case)
+
+    def reads_with_rows(self, case: Case[Read]) -> str:
+        return subqueries.sketch_reads(case)
+
+    def eager_load(self, draft: Draft, query: NodeRef, model: str, path: list[Relation]) -> str:
+        require("aliased(" not in query.source and query.functions)
+        first = draft.library(query, _loader(path), "sqlalchemy.orm")
+        return _options(first, model, path, lambda key: draft.project(query, key))
+
+    def eager_code(self, case: Case[Any], model: str, path: list[Relation]) -> tuple[str, str]:
+        words = Sketch(case)
+        trailer = _options(words.library(_loader(path), "sqlalchemy.orm"), model, path, words.model)
+        rows = f"{words.library('select', 'sqlalchemy')}({words.model(model)})"
+        return trailer[1:], words.code(rows + trailer)
+
+    def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
+        evidence, site = case.evidence, annotation.site or case.site
+        key, _, name = annotation.path.rpartition(":")
+        child, parent = evidence.schema[key], evidence.schema[case.query.model]
+        message = "Keep the aggregate apart from the other joins"
+
+        def build(draft: Draft) -> None:
+            ref = draft.at(site)
+            require(not is_untouchable(case.query) and annotation.function == "count")
+            require(child.primary_key == (name,) and isinstance(ref.node, facts.Call))
+            assert isinstance(ref.node, facts.Call)
+            require(isinstance(ref.node.args[0], facts.Attribute))
+            draft.append(ref.child(ref.node.args[0]), ".distinct()")
+
+        words = Sketch(case)
+        link = next((f.name for f in child.fields.values() if f.target == parent.key), "")
+        lines = [
+            f"{words.library('select', 'sqlalchemy')}({evidence.text(site)})",
+            f".where({child.name}.{link} == {parent.name}.{(parent.primary_key or ('id',))[0]})",
+            f".correlate({parent.name})",
+            ".scalar_subquery()",
+        ]
+        code = words.code(
+            f"# Select this, and drop the join to {child.name}.", subqueries.call("", lines)
+        )
+        return Advice(
+            f"Compute {evidence.quote(site)} in a correlated subquery of its own",
+            attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code),
+        )
+
+
+def _may_repeat(case: Case[Measure], query: Query) -> bool:
+    """A `Query` gives an object once, however many rows a join has for it."""
+    if query.style != "query" or query.shape != "rows" or query.distinct or query.group:
+        return False
+    schema = case.evidence.schema
+    parents = {field.target for field in schema[query.model].fields.values()} - {query.model}
+    return any(
+        key not in parents or any(f.target == query.model for f in schema[key].fields.values())
+        for key in query.joins
+    )
+
+
+def _loader(path: list[Relation]) -> str:
+    return "defaultload" if path[1:] else "selectinload"
+
+
+def _options(first: str, model: str, path: list[Relation], say: Callable[[str], str]) -> str:
+    """A second query can't change the first one's rows, as a join could."""
+    owners = [model, *(step.target for step in path)]
+    steps = [f"({say(key)}.{step.name})" for key, step in zip(owners, path, strict=False)]
+    # Naming another loader for a relation that has one already is an error.
+    loaders = ["defaultload"] * (len(path) - 1) + ["selectinload"]
+    rest = "".join(f".{loader}{step}" for loader, step in zip(loaders[1:], steps[1:], strict=True))
+    return f".options({first}{steps[0]}{rest})"
+
+
+def _query_exists(draft: Draft, query: NodeRef) -> str:
+    session = session_of(query)
+    if session is None:
+        return f"{draft.receiver(query)}.first() is not None"
+    return f"{session}.query({draft.receiver(query)}.exists()).scalar()"
+
+
+def _query_maker(statement: NodeRef) -> str:
+    session = session_of(statement)
+    require(session)
+    return f"{session}.query"
+
+
+def _uncounted(case: Case[Count], statement: NodeRef) -> str:
+    """`select(func.count(...))...` as a statement for the rows that it counts."""
+    calls = [link for link in statement.links() if isinstance(link.node, facts.Call)]
+    first = calls[-1].node if calls else None
+    if not isinstance(first, facts.Call) or last_name(first) not in ("select", "query"):
+        raise Unfixable
+    counted = first.args[0] if len(first.args) == 1 else None
+    if not isinstance(counted, facts.Call) or last_name(counted) != "count":
+        raise Unfixable
+    require(not any(last_name(call.node) in ("having", "limit", "offset") for call in calls))
+    column = counted.args[0] if counted.args else None
+    selected = "1"
+    if isinstance(column, facts.Attribute):
+        # A count of a column passes over nulls, which an outer join gives even for a key.
+        field = case.evidence.schema[case.query.model].fields.get(column.name)
+        is_own = last_name(column.value) == case.evidence.schema[case.query.model].name
+        require(
+            field and (field.primary or not field.null) and is_own and "outer" not in statement.text
+        )
+        selected = statement.text_of(column)
+    else:
+        require(column is None or isinstance(column, facts.Constant))
+    source, node = statement.source, statement.node
+    return source[node.start : counted.start] + selected + source[counted.end : node.end]

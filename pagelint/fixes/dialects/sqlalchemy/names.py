@@ -1,0 +1,49 @@
+"""How a file says SQLAlchemy's names."""
+
+from __future__ import annotations
+
+import re
+
+from pagelint.fixes.draft import Draft
+from pagelint.source import facts
+from pagelint.syntax.nodes import NodeRef
+from pagelint.syntax.usage import path_of
+
+# The methods of a session that run a statement for its rows.
+RUNNING = ("execute", "scalars", "exec")
+_SESSION_USE = re.compile(
+    r"(?<![\w.])((?:\w+\.)*\w*(?:session|db))"
+    r"\.(?:execute|exec|scalars?|query|add|commit|flush)\("
+)
+
+
+def word(draft: Draft, ref: NodeRef, name: str) -> str:
+    """`select`, `func` and the like, which Flask-SQLAlchemy and SQLModel pass on."""
+    if f"db.{name}" in ref.source and "db" in ref.module.names:
+        return f"db.{name}"
+    packages = ("sqlalchemy", "sqlmodel")
+    from_sqlmodel = "sqlmodel" in ref.module.packages and "sqlalchemy" not in ref.module.packages
+    return draft.library(ref, name, *(packages[::-1] if from_sqlmodel else packages))
+
+
+def session_near(ref: NodeRef | None) -> str:
+    """For shown code: what the function around the spot calls its session, or else the file."""
+    if ref is None:
+        return "session"
+    scopes = [ref.source[function.start : function.end] for function in ref.functions]
+    uses = (_SESSION_USE.search(text) for text in (*scopes, ref.source))
+    return next((use[1] for use in uses if use), "session")
+
+
+def session_of(query: NodeRef) -> str | None:
+    """An expression for a `Query`'s session that costs nothing to evaluate again."""
+    for link in query.links():
+        call = link.method_call
+        if call and call[1] == "query":
+            return path_of(call[0].node) or None
+    *_, first = links = list(query.links())
+    is_of_model = len(links) > 1 and getattr(links[-2].node, "name", "") == "query"
+    if is_of_model and isinstance(first.node, facts.Name):
+        has_db = "db" in query.module.names and "db.session" in query.source
+        return "db.session" if has_db else f"{links[-2].text}.session"
+    return f"{query.text}.session" if path_of(query.node) else None

@@ -1,0 +1,240 @@
+"""Writes a per-row query as a subquery that is correlated with the rows."""
+
+from __future__ import annotations
+
+import re
+from textwrap import indent
+from typing import Any
+
+from pagelint.fixes.counters.target import near
+from pagelint.fixes.counts import listing, numbers
+from pagelint.fixes.counts.cases import Case
+from pagelint.fixes.counts.moving import Move, Sketch, arguments_of
+from pagelint.fixes.counts.readers import Path, row_path
+from pagelint.fixes.dialects.sqlalchemy.names import session_near, word
+from pagelint.fixes.draft import Draft, require
+from pagelint.flow.events.reads import Count, Read
+from pagelint.flow.values.query import ROW
+from pagelint.project.schema import Field, Model, Relation
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.syntax import variables
+from pagelint.syntax.nodes import NodeRef, Unfixable
+from pagelint.syntax.usage import path_of
+
+_NARROWING = ("filter", "where", "filter_by")
+_IDLE = ("order_by", "options", "select", "query", "select_from", "with_entities")
+
+
+def _word(words: Sketch, name: str) -> str:
+    if isinstance(words, Move):
+        return word(words.draft, words.place, name)
+    return words.library(name, "sqlalchemy")
+
+
+def call(function: str, lines: list[str]) -> str:
+    return "{}(\n{}\n)".format(function, indent("\n".join(lines), "    "))
+
+
+def counted(words: Sketch, outer: str, criteria: list[str], what: str = "") -> list[str]:
+    what = what or f"{_word(words, 'func')}.count()"
+    return [
+        f"{_word(words, 'select')}({what})",
+        f".select_from({words.model(words.case.query.model)})",
+        *(f".where({criterion})" for criterion in criteria),
+        f".correlate({words.model(outer)})",
+        ".scalar_subquery()",
+    ]
+
+
+def _key(model: Model) -> str:
+    return (model.primary_key or ("id",))[0]
+
+
+def _relation(case: Case[Any]) -> Relation | None:
+    parent = case.query.parent
+    return case.evidence.schema[parent.model].relations.get(parent.relation) if parent else None
+
+
+def _criteria(words: Sketch, outer: str, calls: list[NodeRef]) -> list[str]:
+    schema = words.evidence.schema
+    child, parent = schema[words.case.query.model], schema[outer]
+
+    def column(path: Path) -> str:
+        if isinstance(words, Move):
+            field = parent.fields.get(path[0]) if len(path) == 1 else None
+            require(field and not field.null)
+        return f"{words.model(outer)}.{path[-1] if path else _key(parent)}"
+
+    found = []
+    for given in (one for ref in calls for one in arguments_of(ref)):
+        node = given.node
+        if key := _key_to_row(words, outer, given):
+            found.append(f"{words.model(child.key)}.{key} == {column((_key(parent),))}")
+            continue
+        if not isinstance(node, facts.Keyword) or node.name is None:
+            require(not isinstance(node, facts.Keyword) or not isinstance(words, Move))
+            found.append(words.say(given, column))
+            continue
+        text = words.say(given.child(node.value), column)
+        is_simple = re.fullmatch(r"[\w.]+|'[^']*'|\"[^\"]*\"", text)
+        test = f" == {text}" if is_simple else f" == ({text})"
+        test = f".is_({text})" if text in ("None", "True", "False") else test
+        found.append(f"{words.model(child.key)}.{node.name}{test}")
+    return found
+
+
+def _key_to_row(words: Sketch, outer: str, given: NodeRef) -> str:
+    """For `Child.parent == row` and `parent=row`: the foreign key that they compare."""
+    node, child = given.node, words.evidence.schema[words.case.query.model]
+    if isinstance(node, facts.Keyword):
+        name, value = node.name or "", node.value
+    elif isinstance(node, facts.Compare) and node.ops == ("==",):
+        name, value = path_of(node.operands[0]).removeprefix(f"{child.name}."), node.operands[1]
+    else:
+        return ""
+    relation = child.relations.get(name)
+    if not (relation and relation.key and relation.target == outer and type(value) is facts.Name):
+        return ""
+    if isinstance(words, Move):
+        require(words.reader.bound.get(value.id) == () and not relation.conditional)
+        _check_points_at_key(words, outer, child.fields.get(relation.key))
+    return relation.key
+
+
+def _check_points_at_key(words: Move, outer: str, field: Field | None) -> None:
+    """A foreign key may point at another column than the primary key."""
+    model = words.evidence.schema[outer]
+    said = words.evidence.text(field.site) if field and field.site else ""
+    require(len(model.primary_key) == 1 and re.search(rf"\.{_key(model)}\b", said))
+
+
+def moved(words: Move, outer: str) -> list[str]:
+    """From the count's own words. Raises `Unfixable` if any is in doubt."""
+    case, reader, schema = words.case, words.reader, words.evidence.schema
+    query, relation, child = case.query, _relation(case), schema[case.query.model]
+    require(reader.count and not query.distinct and not query.custom and child.key != outer)
+    assert reader.count is not None
+    require(not any("aliased(" in ref.source for ref in (reader.count, words.place)))
+    said = "".join(ref.text for ref in (reader.count, *numbers.builders(reader.count)))
+    for aggregate in query.annotations:
+        require(aggregate.path in ("", f"{child.key}:{_key(child)}") and not aggregate.filtered)
+        require(aggregate.path or re.search(r"count\((\W{3})?\)", said))
+    start = next((s for s in variables.below(reader.count) if s.site == case.action.subject), None)
+    start = start and numbers.written_out(start)
+    calls: list[NodeRef] = []
+    while start and (method := start.method_call) and method[1] != "query":
+        require(method[1] in (*_NARROWING, *_IDLE))
+        calls[:0] = [start] if method[1] in _NARROWING else []
+        if method[1] == "select":
+            break
+        start = numbers.written_out(method[0])
+    if start is None:
+        raise Unfixable
+    sites = [condition.site for condition in query.filters if condition.site]
+    require(all(any(ref.site.holds(site) for ref in calls) for site in sites))
+    criteria = _criteria(words, outer, calls)
+    if relation is not None:
+        require(row_path(start.node, reader.bound) == (relation.name,))
+        require(query.parent and query.parent.model == outer and not relation.conditional)
+        keys = [relation.key]
+        criteria.insert(0, _belongs(words, outer, relation))
+    else:
+        require(start.site == query.origin and last_name(start.node) in ("select", "query"))
+        keys = [
+            c.column for c in query.filters if c.op == "=" and c.operand and c.operand.flags & ROW
+        ]
+    require(not any(":" in condition.column for condition in query.filters))
+    keys += [_key_to_row(words, outer, one) for ref in calls for one in arguments_of(ref)]
+    require(any(key and is_indexed(child, key) for key in keys))
+    return counted(words, outer, criteria)
+
+
+def _belongs(words: Sketch, outer: str, relation: Relation) -> str:
+    schema = words.evidence.schema
+    key, field = _key(schema[outer]), schema[relation.target].fields.get(relation.key or "")
+    if isinstance(words, Move):
+        _check_points_at_key(words, outer, field)
+    if field is None:
+        return f"{words.model(outer)}.{relation.name}.expression"
+    return f"{words.model(relation.target)}.{field.name} == {words.model(outer)}.{key}"
+
+
+def is_indexed(model: Model, name: str) -> bool:
+    field = model.fields.get(name)
+    leads = any(index.fields[:1] == (name,) and not index.partial for index in model.indexes)
+    is_later_key = field is not None and field.primary and model.primary_key[0] != name
+    return leads or (field is not None and field.indexed and not is_later_key)
+
+
+def _sketched(words: Sketch) -> tuple[str, list[str], str]:
+    """The outer model, the criteria, and the column that names the outer row."""
+    case = words.case
+    query, loop, relation = case.query, case.event.loop, _relation(case)
+    keyed = (c for c in query.filters if c.op == "=" and c.operand and c.operand.flags & ROW)
+    key = next((condition.column.rpartition(":")[2] for condition in keyed), "")
+    field = case.evidence.schema[query.model].fields.get(key)
+    outer = loop.query.model if loop and loop.query else (field and field.target) or "?"
+    outer = query.parent.model if query.parent else outer
+    criteria = _criteria(words, outer, words.narrowing())
+    if query.parent is not None:
+        unknown = Relation(query.parent.relation, query.model, True)
+        criteria.insert(0, _belongs(words, outer, relation or unknown))
+    return outer, criteria, key
+
+
+def _for_all(words: Sketch, outer: str, criteria: list[str], key: str) -> list[str]:
+    column = f"{words.model(words.case.query.model)}.{key}"
+    others = [one for one in criteria if f"{words.model(outer)}." not in one]
+    return [f".where({criterion})" for criterion in (f"{column}.in_(keys)", *others)]
+
+
+def _index_note(words: Sketch, key: str) -> list[str]:
+    model = words.evidence.schema[words.case.query.model]
+    is_missing = key in model.fields and not is_indexed(model, key)
+    return [f"# First give {model.name}.{key} an index (index=True)."] * is_missing
+
+
+def _session(case: Case[Any]) -> str:
+    return session_near(near(Draft(case.evidence), case.event.site))
+
+
+def sketch_counts(case: Case[Count]) -> str:
+    if not case.query.flags & ROW:
+        return listing.hoisted(case)
+    words, name = Sketch(case), listing.count_name(case)
+    outer, criteria, key = _sketched(words)
+    if key and not listing.is_over_rows(case):
+        column = f"{words.model(case.query.model)}.{key}"
+        lines = [f"{_word(words, 'select')}({column}, {_word(words, 'func')}.count())"]
+        lines += [*_for_all(words, outer, criteria, key), f".group_by({column})"]
+        note = f"# Once, for the keys of all rows; then read {name}s.get(key, 0)."
+        return words.code(note, call(f"{name}s = dict({_session(case)}.execute", lines) + ".all())")
+    subquery = call(f"{name} = ", counted(words, outer, criteria))
+    rows = f"{_session(case)}.execute({_word(words, 'select')}({words.model(outer)}, {name}))"
+    return words.code(*_index_note(words, key), subquery, f"# Each row with its number:\n{rows}")
+
+
+def sketch_reads(case: Case[Read]) -> str:
+    if not case.query.flags & ROW:
+        return listing.hoisted(case)
+    words, name = Sketch(case), listing.count_name(case).removesuffix("_count")
+    outer, criteria, key = _sketched(words)
+    select, model = _word(words, "select"), words.model(case.query.model)
+    aggregate = next((one.site for one in case.query.annotations if one.function), None)
+    if listing.is_over_rows(case) and aggregate and case.action.how == "aggregate":
+        lines = counted(words, outer, criteria, case.evidence.text(aggregate))
+        rows = f"{_session(case)}.execute({select}({words.model(outer)}, figure))"
+        return words.code(call("figure = ", lines), f"# Each row with its figure:\n{rows}")
+    key = key or _key(case.evidence.schema[case.query.model])
+    found = f"{name}s_by_{key}"
+    lines = [f"{select}({model})", *_for_all(words, outer, criteria, key)]
+    if keys := [one for one in case.query.order or () if one.column.isidentifier()]:
+        order = (f"{model}.{one.column}{'.desc()' * one.descending}" for one in keys)
+        lines.append(f".order_by({', '.join(order)})")
+    return words.code(
+        "# Once, for the keys of all rows.",
+        f"{found} = {words.library('defaultdict', 'collections')}(list)",
+        call(f"for {name} in {_session(case)}.scalars", lines) + ":",
+        f"    {found}[{name}.{key}].append({name})",
+    )

@@ -1,0 +1,1 @@
+"""The semantics that all ORMs share: rows, pages and writes."""

@@ -1,0 +1,111 @@
+"""Assignments to the fields of rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from pagelint.flow.database import changes, rows
+from pagelint.flow.events.writes import Change, Edited
+from pagelint.flow.values.domain import UNKNOWN, Const, Row, Unknown, Value, options
+from pagelint.project.schema import FOREIGN
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.syntax.usage import path_of
+
+if TYPE_CHECKING:
+    from pagelint.flow.frame import Frame
+
+
+def note_store(
+    frame: Frame, statement: facts.Node, target: facts.Node, owner: Value, value: Value
+) -> None:
+    """Called for `owner.name = value` and `owner[key] = value`, augmented assignments too."""
+    if not isinstance(target, facts.Attribute):
+        return
+    known = [one for one in options(owner) if isinstance(one, Row)]
+    # Of a row that is fetched or else made, the fetched one is what others may write too.
+    row = min(known, key=lambda one: one.new, default=None)
+    if row is None and any(isinstance(one, Unknown) for one in options(owner)):
+        row = _guess(frame, target)
+    if row is None:
+        return
+    if row.model == FOREIGN:
+        row = replace(_guess(frame, target) or row, locked=row.locked)
+    model, site = frame.schema[row.model], frame.site(statement)
+    field = model.find_field(target.name)
+    if field is None and target.name in model.relations:
+        field = model.fields.get(model.relations[target.name].key or "")
+    if field is not None and not row.new and not field.primary:
+        fetched = not row.opaque and not row.guessed
+        frame.emit(Edited(row.model, field.name, path_of(target.value), fetched), site)
+    if changes.is_numeric(field) if field else row.model.startswith(FOREIGN):
+        change = _change(frame, statement, target, row, value)
+        if field is not None or change.how != "set":
+            frame.emit(change, site)
+
+
+def _guess(frame: Frame, target: facts.Attribute) -> Row | None:
+    hint = last_name(target.value)
+    model = changes.model_with(frame, target.name, hint)
+    named = [one for one in frame.schema.called(hint) if one.find_field(target.name)]
+    model = named[0] if len(named) == 1 else model
+    return Row(model.key, model.orm, guessed=True) if model else None
+
+
+def _change(
+    frame: Frame, statement: facts.Node, target: facts.Attribute, row: Row, value: Value
+) -> Change:
+    change = Change(
+        row.orm,
+        row.model,
+        target.name,
+        "set",
+        pending=True,
+        row=path_of(target.value),
+        locked=row.locked,
+        new=row.new,
+        guessed=row.guessed,
+    )
+    found = changes.classify(frame, change, value)
+    if isinstance(statement, facts.AugAssign):
+        if statement.op not in ("+", "-"):
+            return change
+        return found if found.how == "add" else _bump(frame, change, statement.op, statement.value)
+    if found.how != "set" or not isinstance(statement, facts.Assign):
+        return found
+    node = changes.defined(frame, statement.value)
+    return _written_bump(frame, change, node) or _annotated(frame, change, row, node) or change
+
+
+def _bump(frame: Frame, change: Change, op: str, amount: facts.Node) -> Change:
+    value = Const(amount.value) if isinstance(amount, facts.Constant) else UNKNOWN
+    return changes.bump(frame, change, op, value, frame.site(amount))
+
+
+def _written_bump(frame: Frame, change: Change, node: facts.Node | None) -> Change | None:
+    """`row.n = row.n + 1`, where nothing is known about the value of `row.n`."""
+    if isinstance(node, facts.Call) and last_name(node) == "max":
+        parts = [part for given in node.args for part in getattr(given, "items", (given,))]
+        return next(filter(None, (_written_bump(frame, change, part) for part in parts)), None)
+    if isinstance(node, facts.Binary) and node.op in ("+", "-") and len(node.operands) == 2:
+        left, right = node.operands
+        if changes.reads_back(frame, left, change):
+            return _bump(frame, change, node.op, right)
+        if node.op == "+" and changes.reads_back(frame, right, change):
+            return _bump(frame, change, "+", left)
+    return None
+
+
+def _annotated(frame: Frame, change: Change, row: Row, node: facts.Node | None) -> Change | None:
+    """`row.n = row.actual`, where the query has annotated the row with a count."""
+    if not isinstance(node, facts.Attribute) or path_of(node.value) != change.row:
+        return None
+    for annotation in row.annotations:
+        relation = frame.schema[row.model].find_relation(annotation.path)
+        if annotation.name == node.name and annotation.function == "count" and relation:
+            counted = rows.related_query(
+                frame, Row(row.model, row.orm), relation, None, frame.site(node)
+            )
+            return replace(change, how="recount", counted=counted, exact=not annotation.filtered)
+    return None

@@ -1,0 +1,1 @@
+"""What flow records for the rules: reads, writes and cache accesses, in their traces."""

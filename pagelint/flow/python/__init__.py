@@ -1,0 +1,1 @@
+"""The semantics of Python and of templates over abstract values."""

@@ -1,0 +1,168 @@
+"""Reading an attribute."""
+
+from __future__ import annotations
+
+from pagelint.flow.database import rows
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call
+from pagelint.flow.python import calls, guesses, names
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import (
+    UNKNOWN,
+    Choice,
+    Const,
+    FieldValue,
+    Function,
+    Instance,
+    Many,
+    Row,
+    Super,
+    Unknown,
+    Value,
+    flags_of,
+    lookup,
+    shared,
+    unknown,
+    unseen,
+    weigh,
+)
+from pagelint.flow.values.query import PARAM, Query
+from pagelint.project.index import Member
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Package
+from pagelint.source import facts
+from pagelint.source.places import Span
+
+
+def read(
+    frame: Frame,
+    owner: Value,
+    name: str,
+    site: Span,
+    hint: str = "",
+    node: facts.Node | None = None,
+) -> Value:
+    """`owner.name`. `hint` is the last name in `node`, the owner's expression."""
+    if type(owner) is Choice:
+        return each(owner, lambda one: read(frame, one, name, site, hint, node))
+    found = None if type(owner) is Unknown else own(frame, owner, name, site, node)
+    if found is not None:
+        return found
+    for receiver, handler in frame.machine.attributes.get(name, ()):
+        if receiver in ("", hint) and (found := handler(frame, owner, name, site)) is not None:
+            return found
+    if type(owner) is External:
+        return External(f"{owner.dotted}.{name}")
+    if isinstance(owner, (Unknown, Row)) and (row := guesses.row_with(frame, owner, name, hint)):
+        return read(frame, row, name, site)
+    if isinstance(owner, Unknown) and (guess := guesses.many_with(frame, owner, name)):
+        return rows.follow(frame, *guess, site)
+    if isinstance(owner, Row) and frame.trying and rows.is_opaque(owner):
+        frame.hedged = True
+    return unseen(owner.flags) if isinstance(owner, Instance | Row) else unknown(flags_of(owner))
+
+
+def own(
+    frame: Frame, owner: Value, name: str, site: Span, node: facts.Node | None = None
+) -> Value | None:
+    """The attribute, if the project or its ORM defines it."""
+    if type(owner) is Row:
+        return _of_row(frame, owner, name, site, node)
+    if type(owner) is Instance:
+        found = lookup(owner.attributes, name)
+        if found is None and name == "__class__":
+            return owner.cls
+        return found or _member(frame, owner, frame.index.member(owner.cls, name), site, node)
+    if type(owner) is Package:
+        return names.value_of(frame, frame.index.inside(owner, name))
+    if type(owner) is ClassInfo:
+        return _of_class(frame, owner, name, site)
+    if type(owner) is Query:
+        orm = frame.machine.orms[owner.orm]
+        member = orm.query_member(frame, owner, name)
+        found = _member(frame, owner, member, site, node)
+        return found or orm.query_attribute(frame, owner, name, site)
+    if type(owner) is Super:
+        cls = class_of(frame, owner.owner) or owner.after
+        return _member(frame, owner.owner, frame.index.member(cls, name, owner.after), site, node)
+    return None
+
+
+def class_of(frame: Frame, value: Value) -> ClassInfo | None:
+    if isinstance(value, Row):
+        return frame.index.find_class(value.model)
+    if isinstance(value, Instance):
+        return value.cls
+    return value if isinstance(value, ClassInfo) else None
+
+
+def _of_class(frame: Frame, cls: ClassInfo, name: str, site: Span) -> Value | None:
+    model = frame.schema.of_class(cls.key)
+    if model is not None:
+        found = frame.machine.orms[model.orm].model_attribute(frame, model, name, site)
+        if found is not None:
+            return found
+    member = frame.index.member(cls, name)
+    if isinstance(member, FunctionInfo) and member.is_property:
+        on_class = any("class" in decorator for decorator in member.decorators)
+        return _member(frame, cls, member, site, None) if on_class else UNKNOWN
+    if isinstance(member, FunctionInfo):
+        return Function(member, cls if "classmethod" in member.decorators else None)
+    return None if member is None else names.value_of(frame, member)
+
+
+def _of_row(frame: Frame, row: Row, name: str, site: Span, node: facts.Node | None) -> Value | None:
+    found = lookup(row.attributes, name)
+    if (
+        found is None
+        and row.annotations
+        and any(annotation.name == name for annotation in row.annotations)
+    ):
+        found = unknown(row.flags)
+    if found is not None:
+        frame.hedged = frame.hedged or frame.trying > 0
+        return unknown(row.flags) if found == UNKNOWN else found
+    model = frame.schema[row.model]
+    for load in row.eager:
+        if load.attribute == name and load.relation in model.relations:
+            query = rows.related_query(frame, row, model.relations[load.relation], load, site)
+            item = rows.row_of(frame, query)
+            if not model.relations[load.relation].many:
+                return item
+            return Many(item, "rows", query, weight=weigh([item]))
+    if name in model.relations:
+        return rows.follow(frame, row, model.relations[name], site)
+    column = model.fields.get(name) or (model.find_field(name) if name[-3:] == "_id" else None)
+    if column is not None:
+        return FieldValue(row.model, column.name, row.flags)
+    if name == "pk" and model.primary_key:
+        return FieldValue(row.model, model.primary_key[0], row.flags)
+    cls = frame.index.find_class(row.model)
+    if cls is None or name == "__class__":
+        return cls
+    member = frame.index.member(cls, name)
+    if isinstance(member, FunctionInfo):
+        return _member(frame, row, member, site, node)
+    # A class attribute of a model may be a descriptor; only a constant surely reads the same.
+    value = member and names.value_of(frame, member)
+    return value if isinstance(value, Const) and value.value else None
+
+
+def _member(
+    frame: Frame, owner: Value, member: Member | None, site: Span, node: facts.Node | None
+) -> Value | None:
+    if member is None:
+        return None
+    if not isinstance(member, FunctionInfo):
+        value = names.value_of(frame, member)
+        # In an object that is not in sight, a subclass or a caller may have set it otherwise.
+        placeholder = isinstance(value, Const) and value.value in (None, True, False)
+        return UNKNOWN if placeholder and flags_of(owner) & PARAM else value
+    if "staticmethod" in member.decorators:
+        return Function(member)
+    if "classmethod" in member.decorators:
+        return Function(member, class_of(frame, owner) or UNKNOWN)
+    function = Function(member, owner, weight=weigh([owner]))
+    if not member.is_property:
+        return function
+    value = calls.call(frame, function, Call(site, name=member.node.name, receiver=node))
+    return shared(value) if member.is_cached else value

@@ -1,0 +1,163 @@
+"""Follows each side of a test, then joins what the sides know."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pagelint.flow.frame import Ending, Frame
+from pagelint.flow.python import numbers
+from pagelint.flow.values.domain import (
+    NONE,
+    Choice,
+    Column,
+    Const,
+    Function,
+    Guard,
+    Instance,
+    Value,
+    options,
+)
+from pagelint.flow.values.merging import choose, join
+from pagelint.project.symbols import ClassInfo
+from pagelint.source import facts
+from pagelint.syntax.usage import OPPOSITES
+
+# Only the innermost tests are remembered, so that long chains of them cost no more.
+MAX_GUARDS = 12
+_ALWAYS_TRUE = frozenset((ClassInfo, Function, Instance, Column))
+
+
+@dataclass(slots=True)
+class Outcome:
+    ending: Ending
+    changes: dict[str, Value]
+    guards: tuple[Guard, ...]
+
+
+def attempt(frame: Frame, run: Callable[[], Ending]) -> Outcome:
+    """Follow code that may not run, and put the names back as they were."""
+    outer_trail, outer_guards, first_event = frame.trail, frame.guards, len(frame.events)
+    trail = frame.trail = {}
+    ending = run()
+    outcome, names = Outcome(ending, {}, frame.guards), frame.names
+    for name, old in trail.items():
+        outcome.changes[name] = names[name]
+        if old is None:
+            del names[name]
+        else:
+            names[name] = old
+    frame.trail, frame.guards = outer_trail, outer_guards
+    if frame.repetitions and ending in ("return", "raise", "break"):
+        frame.leaving.append((max(first_event, frame.continued), len(frame.events), ending))
+    return outcome
+
+
+def skipped(frame: Frame) -> Outcome:
+    return Outcome("", {}, frame.guards)
+
+
+def rejoin(frame: Frame, outcomes: list[Outcome]) -> Ending:
+    """Go on from any of the outcomes that reach the next statement."""
+    live = [outcome for outcome in outcomes if not outcome.ending]
+    if not live:
+        endings = {outcome.ending for outcome in outcomes}
+        order: tuple[Ending, ...] = ("continue", "break", "return", "raise")
+        return next((ending for ending in order if ending in endings), "")
+    if len(live) == 1:
+        frame.guards = live[0].guards
+        for name, value in live[0].changes.items():
+            frame.refine(name, value)
+        return ""
+    changing = [outcome for outcome in live if outcome.changes]
+    if not changing:
+        return ""
+    known = frozenset(frame.guards)
+    candidates: dict[str, list[tuple[Value, frozenset[Guard]]]] = {}
+    for outcome in changing:
+        guards = frozenset(outcome.guards) - known
+        for name, value in outcome.changes.items():
+            candidates.setdefault(name, []).append((value, guards))
+    for name, values in candidates.items():
+        if len(values) < len(live) and (before := frame.names.get(name)) is not None:
+            guards = frozenset()
+            if len(values) + 1 == len(live):
+                for outcome in live:
+                    if name not in outcome.changes:
+                        guards = frozenset(outcome.guards) - known
+            values.insert(0, (before, guards))
+        frame.refine(name, choose(values))
+    return ""
+
+
+def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
+    """What follows runs only if the test came out so."""
+    if type(test) is facts.Unary and test.op == "not":
+        assume(frame, test.operand, not outcome)
+        return
+    if type(test) is facts.Boolean:
+        if (test.op == "and") == outcome:
+            for part in test.operands:
+                assume(frame, part, outcome)
+            return
+        for part in test.operands:  # as in `if maximum and size > maximum: raise`
+            if isinstance(part, facts.Compare) and not outcome:
+                numbers.learn_caps(frame, part, outcome)
+    elif type(test) is facts.Compare:
+        numbers.learn_caps(frame, test, outcome)
+        left, right = test.operands[:2]
+        if type(right) is facts.Constant and right.value is None:
+            if (test.ops[0] in OPPOSITES) == outcome:
+                _rule_out(frame, left, lambda value: value == NONE)
+            else:
+                _rule_out(frame, left, lambda value: truth(value) is True)
+    elif type(test) is facts.Name:
+        _rule_out(frame, test, lambda value: truth(value) == (not outcome))
+    frame.guards = (*frame.guards[-MAX_GUARDS:], guard(frame, test, outcome))
+
+
+def guard(frame: Frame, test: facts.Node, outcome: bool) -> Guard:
+    """The test as text. A "#n" after it tells apart the values that its names have had."""
+    text, names, negated = frame.machine.syntax.test(test)
+    version = 0
+    for name in names:
+        version += frame.versions.get(name, 0)
+    return f"{text}#{version}" if version else text, outcome != negated
+
+
+def _rule_out(frame: Frame, node: facts.Node, impossible: Callable[[Value], bool]) -> None:
+    value = frame.names.get(node.id) if type(node) is facts.Name else None
+    if type(node) is facts.Name and type(value) is Choice:
+        left = [(option, guards) for option, guards in value.options if not impossible(option)]
+        if left and len(left) < len(value.options):
+            frame.refine(node.id, choose(left))
+
+
+def possible(frame: Frame, value: Choice) -> Value:
+    """The options that agree with the tests passed so far: a flag picks the same side twice."""
+    if not frame.guards:
+        return value
+    denied = {(text, not outcome) for text, outcome in frame.guards}
+    left = [pair for pair in value.options if denied.isdisjoint(pair[1])]
+    return choose(left) if 0 < len(left) < len(value.options) else value
+
+
+def truth(value: Value) -> bool | None:
+    if type(value) is Const:
+        return bool(value.value)
+    if type(value) is Choice:
+        truths = {truth(option) for option in options(value)}
+        return truths.pop() if len(truths) == 1 else None
+    return True if type(value) in _ALWAYS_TRUE else None
+
+
+def each(value: Value, function: Callable[[Value], Value]) -> Value:
+    """Apply something to each option. None is left out: the code would not get that far."""
+    if type(value) is not Choice:
+        return function(value)
+    live = [
+        (function(option), guards)
+        for option, guards in value.options
+        if type(option) is not Const or option.value is not None
+    ]
+    return choose(live) if live else join(())

@@ -1,0 +1,246 @@
+"""Finds what a call means: the project's code, a library's handler, or nothing known."""
+
+from __future__ import annotations
+
+from pagelint.flow.database import paging
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call
+from pagelint.flow.python import attributes, containers, expressions, functions, guesses, strings
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.copying import replace
+from pagelint.flow.values.domain import (
+    MAX_WEIGHT,
+    UNKNOWN,
+    Choice,
+    Column,
+    Function,
+    Instance,
+    Items,
+    Many,
+    Mapping,
+    Row,
+    Super,
+    Term,
+    Unknown,
+    Value,
+    flags_of,
+    options,
+    shared,
+    unseen,
+    weigh,
+)
+from pagelint.flow.values.merging import unguarded
+from pagelint.flow.values.query import ROW, UNCAPPED, Query
+from pagelint.project.schema import FOREIGN
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, last_name
+from pagelint.source import facts
+from pagelint.source.places import Span
+
+# What these give has columns for attributes and a `count`, but is no row.
+_DATA_FRAMES = ("pandas.", "polars.", "geopandas.", "dask.", "xarray.")
+_CALLABLE = frozenset((Function, ClassInfo, External, Choice, Instance))
+
+
+def evaluate(frame: Frame, node: facts.Call) -> Value:
+    func = node.func
+    if type(func) is facts.Attribute:
+        owner = expressions.evaluate(frame, func.value)
+        return send(frame, owner, arguments(frame, node, func.name, func.value))
+    callee = expressions.evaluate(frame, func)
+    return call(frame, callee, arguments(frame, node, last_name(func), None))
+
+
+def arguments(
+    frame: Frame,
+    node: facts.Call | facts.Tag | facts.Filter,
+    name: str,
+    receiver: facts.Node | None,
+) -> Call:
+    made = Call(frame.site(node), name=name, receiver=receiver)
+    if not node.args and not node.keywords:
+        return made
+    values: list[Value] = []
+    keywords: list[tuple[str, Value]] = []
+    nodes: list[facts.Node] = []
+    for argument in node.args:
+        if type(argument) is not facts.Starred:
+            values.append(unguarded(expressions.evaluate(frame, argument)))
+            nodes.append(argument)
+        elif isinstance(spread := expressions.evaluate(frame, argument.value), Items):
+            values += spread.items
+            nodes += [argument] * len(spread.items)
+        else:
+            made.open = True
+    for keyword in node.keywords:
+        value = unguarded(expressions.evaluate(frame, keyword.value))
+        if keyword.name is not None:
+            keywords.append((keyword.name, value))
+            nodes.append(keyword.value)
+        elif isinstance(value, Mapping):
+            keywords += value.entries
+            nodes += [keyword] * len(value.entries)
+            made.open = made.open or value.rest is not None
+        else:
+            made.open = True
+    made.args, made.keywords, made.nodes = tuple(values), tuple(keywords), tuple(nodes)
+    return made
+
+
+def call(frame: Frame, callee: Value, made: Call) -> Value:
+    if type(callee) is External:
+        return _call_library(frame, callee, made)
+    if type(callee) is Choice:
+        return each(callee, lambda one: call(frame, one, made))
+    if isinstance(callee, (Function, Unknown)):
+        for handler in frame.machine.functions.get(f"*.{made.name}", ()):
+            if (found := handler(frame, made)) is not None:
+                return found
+    if frame.language == "jinja" and isinstance(callee, Unknown):
+        for handler in frame.machine.functions.get("template.global", ()):
+            if (found := handler(frame, made)) is not None:
+                return found
+    if isinstance(callee, Function):
+        return _loaded_class(frame, made) or functions.invoke(frame, callee, made)
+    if isinstance(callee, ClassInfo):
+        return functions.construct(frame, callee, made)
+    if isinstance(callee, (Instance, Term)):
+        return send(frame, callee, replace(made, name="__call__", receiver=None))
+    return _unknown_result(frame, callee, made)
+
+
+def _loaded_class(frame: Frame, made: Call) -> ClassInfo | None:
+    if "class" in made.name or made.name == "import_string":
+        parts = [strings.literal(value) for value in made.args[:2]]
+        return frame.index.class_by_path(".".join(parts)) if parts and all(parts) else None
+    return None
+
+
+def _call_library(frame: Frame, callee: External, made: Call) -> Value:
+    machine, dotted = frame.machine, callee.dotted
+    if dotted not in machine.library_calls:
+        keys = callee.name, f"*.{callee.name.partition('.')[2]}"
+        own = [handler for key in keys for handler in machine.functions.get(key, ())]
+        machine.library_calls[dotted] = own, dotted.startswith(machine.symbolic + _DATA_FRAMES)
+    handlers, is_symbolic = machine.library_calls[dotted]
+    for handler in handlers:
+        if (found := handler(frame, replace(made, name=dotted))) is not None:
+            return found
+    if is_symbolic:
+        return made.as_term(callee.name)
+    return _loaded_class(frame, made) or _unknown_result(frame, callee, made)
+
+
+def send(frame: Frame, owner: Value, made: Call) -> Value:
+    """`owner.name(...)`."""
+    if type(owner) is Unknown:
+        if made.name not in frame.machine.telling:
+            return _unknown_result(frame, owner, made)
+        return ask_libraries(frame, owner, made) or _unknown_method(frame, owner, made)
+    if type(owner) is Choice:
+        return each(owner, lambda one: send(frame, one, made))
+    if type(owner) is Mapping and isinstance(macro := owner.get(made.name), Function):
+        return call(frame, macro, made) if frame.language == "jinja" else UNKNOWN
+    if isinstance(owner, (Items, Many, Mapping)):
+        return containers.method(frame, owner, made)
+    if strings.is_text(owner):
+        return strings.method(owner, made)
+    if type(owner) is External:
+        found = ask_libraries(frame, owner, made)
+        return found or _call_library(frame, External(f"{owner.dotted}.{made.name}"), made)
+    callee = attributes.own(frame, owner, made.name, made.site, made.receiver)
+    if callee is not None and type(callee) in _CALLABLE:
+        return call(frame, callee, made)
+    if type(callee) is Query:  # a manager may be called to pick another
+        return callee
+    if type(owner) is Super:
+        owner = owner.owner
+    return (
+        _ask_orm(frame, owner, made)
+        or ask_libraries(frame, owner, made)
+        or (_unknown_method(frame, owner, made))
+    )
+
+
+def _ask_orm(frame: Frame, owner: Value, made: Call) -> Value | None:
+    orms = frame.machine.orms
+    if isinstance(owner, Query):
+        result = orms[owner.orm].query_method(frame, owner, made)
+        for one in options(result) if result else ():
+            if type(one) is Query:
+                paging.note_page(frame, owner, one, made.site)
+        return result
+    if isinstance(owner, Row):
+        return orms[owner.orm].row_method(frame, owner, made)
+    if isinstance(owner, ClassInfo) and (model := frame.schema.of_class(owner.key)):
+        return orms[model.orm].model_method(frame, model, made)
+    return None
+
+
+def ask_libraries(frame: Frame, owner: Value, made: Call) -> Value | None:
+    for handler in frame.machine.methods.get(made.name, ()):
+        if (found := handler(frame, owner, made)) is not None:
+            return found
+    return None
+
+
+def _unknown_method(frame: Frame, owner: Value, made: Call) -> Value:
+    if isinstance(owner, (Term, Column)):
+        return made.as_term(f".{made.name}", owner)
+    if isinstance(owner, (Unknown, Row)) and frame.schema.with_member(made.name):
+        row = guesses.row_with(frame, owner, made.name, last_name(made.receiver))
+        if row is not None:
+            return send(frame, row, replace(made, receiver=None))
+    if isinstance(owner, Unknown) or (isinstance(owner, Query) and owner.model == FOREIGN):
+        query = guesses.query_with(frame, owner, made.name)
+        if query is not None:
+            parent = owner.parent if isinstance(owner, Query) else None
+            query = query.but(origin=made.receiver_site, site=made.receiver_site, parent=parent)
+            return send(frame, query, replace(made, receiver=None))
+    return _unknown_result(frame, owner, made)
+
+
+def _unknown_result(frame: Frame, callee: Value, made: Call) -> Value:
+    if "filter" in made.name or "search" in made.name:
+        given = [*made.args, *(value for _, value in made.keywords)]
+        queries = [v for v in given if any(isinstance(one, Query) for one in options(v))]
+        if len(queries) == 1 and not isinstance(callee, Query):
+            return each(queries[0], lambda q: q.obscure(made.site) if isinstance(q, Query) else q)
+    # Unknown code may well put a cap on what it is given.
+    return unseen(flags_of(callee) | (made.flags & ~UNCAPPED))
+
+
+def hook(frame: Frame, owner: Value, name: str, site: Span, *args: Value, **named: Value) -> Value:
+    """Call a method as a framework does: the project's override, or else the library's own."""
+    made = Call(site, args, tuple(named.items()), name=name, by_framework=True)
+    return send(frame, owner, made)
+
+
+def closure(frame: Frame, node: facts.Function) -> Value:
+    outer = frame.function.qualname if frame.function else frame.scope.qualname
+    scope = frame.scope
+
+    def describe() -> FunctionInfo:
+        return FunctionInfo(scope, node, f"{outer}.<locals>.{node.name}@{node.start}", nested=True)
+
+    info = frame.index.memo.get(node, describe, None)
+    if info is None:
+        return UNKNOWN
+    used = frame.machine.syntax.names_read(node) - {p.name for p in node.parameters}
+    captured = tuple(
+        (name, shared(unguarded(frame.names[name]))) for name in sorted(used & frame.names.keys())
+    )
+    weight = weigh(value for _, value in captured)
+    function = Function(info, None, captured, weight) if weight <= MAX_WEIGHT else Function(info)
+    if frame.is_root:
+        frame.nested[node] = function
+    return function
+
+
+def show(frame: Frame, value: Value, site: Span) -> None:
+    """Turn a value into text, which runs a row's `__str__`."""
+    if type(value) is Row or type(value) is Choice:
+        for one in options(value):
+            # It only matters for the item of a loop.
+            cls = attributes.class_of(frame, one) if type(one) is Row and one.flags & ROW else None
+            if cls and isinstance(method := frame.index.member(cls, "__str__"), FunctionInfo):
+                functions.invoke(frame, Function(method, one), Call(site, name="__str__"))

@@ -1,0 +1,254 @@
+"""The value of each kind of expression."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pagelint.flow.database import rows
+from pagelint.flow.frame import Ending, Frame
+from pagelint.flow.python import (
+    attributes,
+    calls,
+    containers,
+    loops,
+    memos,
+    names,
+    numbers,
+    operators,
+    strings,
+    targets,
+    templates,
+)
+from pagelint.flow.python.branches import assume, attempt, each, truth
+from pagelint.flow.values.domain import (
+    NONE,
+    UNKNOWN,
+    Choice,
+    Const,
+    Guard,
+    Items,
+    Many,
+    Mapping,
+    Unknown,
+    Value,
+    flags_of,
+    items,
+    mapping,
+    unknown,
+)
+from pagelint.flow.values.merging import choose, join, unguarded
+from pagelint.flow.values.query import Query
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.source.limits import TEMPLATE_SUFFIXES
+
+_TEMPLATE_SUFFIXES = tuple(TEMPLATE_SUFFIXES)
+
+
+def evaluate(frame: Frame, node: facts.Node) -> Value:
+    if type(node) is facts.Name:
+        return names.load(frame, node)
+    return _HANDLERS.get(type(node), _nothing)(frame, node)
+
+
+def test(frame: Frame, node: facts.Node) -> Value:
+    """The value of an expression whose truth is asked for, which runs a query."""
+    value = evaluate(frame, node)
+    if type(value) is Query and frame.machine.orms[value.orm].keeps_rows(value):
+        rows.load(frame, value, frame.site(node), node)
+    elif type(value) is Choice:
+        rows.keep(frame, value, node)
+    return value
+
+
+def _nothing(frame: Frame, node: facts.Node) -> Value:
+    return UNKNOWN
+
+
+def _constant(frame: Frame, node: facts.Constant) -> Value:
+    value = node.value
+    if frame.is_root and type(value) is str and value.endswith(_TEMPLATE_SUFFIXES):
+        frame.mentions.setdefault(value, frame.site(node))
+    return Const(value)
+
+
+def _attribute(frame: Frame, node: facts.Attribute) -> Value:
+    held = node.value
+    owner = evaluate(frame, held)
+    in_python = frame.language == "python"
+    if type(owner) is Unknown and in_python and node.name not in frame.machine.telling:
+        return owner
+    site = frame.site(node)
+    hint = (
+        held.id if type(held) is facts.Name else "" if type(held) is facts.Call else last_name(held)
+    )
+    if not in_python:
+        return templates.attribute(frame, owner, node, hint)
+    return attributes.read(frame, owner, node.name, site, hint, node.value)
+
+
+def _subscript(frame: Frame, node: facts.Subscript) -> Value:
+    owner = evaluate(frame, node.value)
+    if isinstance(node.index, facts.Slice):
+        bounds = node.index
+        lower = NONE if bounds.lower is None else evaluate(frame, bounds.lower)
+        upper = NONE if bounds.upper is None else evaluate(frame, bounds.upper)
+        site = frame.site(node)
+        return each(owner, lambda one: containers.part(frame, one, bounds, lower, upper, site))
+    key = evaluate(frame, node.index)
+    return each(owner, lambda one: containers.item(frame, one, key, node))
+
+
+def _binary(frame: Frame, node: facts.Binary) -> Value:
+    first = node.operands[0]
+    value, left = evaluate(frame, first), frame.site(first)
+    for part in node.operands[1:]:
+        whole = frame.site(node)
+        if part is not node.operands[-1]:
+            whole.end = part.end
+        sites = left, frame.site(part)
+        value = operators.binary(frame, node.op, value, evaluate(frame, part), whole, sites)
+        left = whole
+    return value
+
+
+def _compare(frame: Frame, node: facts.Compare) -> Value:
+    return operators.compare(frame, node, [evaluate(frame, part) for part in node.operands])
+
+
+def _unary(frame: Frame, node: facts.Unary) -> Value:
+    if node.op == "not":
+        known = truth(test(frame, node.operand))
+        return UNKNOWN if known is None else Const(not known)
+    return operators.unary(node.op, evaluate(frame, node.operand), frame.site(node))
+
+
+def _boolean(frame: Frame, node: facts.Boolean) -> Value:
+    stops_on = node.op == "or"
+    results = []
+    for index, part in enumerate(node.operands):
+        first = len(frame.events)
+        value = evaluate(frame, part)
+        for earlier in node.operands[:index] if len(frame.events) > first else ():
+            if memos.holds_rarely(frame, earlier, not stops_on):
+                frame.leaving.append((first, len(frame.events), "break"))
+            elif stops_on and memos.is_fallback(frame, earlier, False, earlier):
+                frame.memoised(first)
+        known = truth(value)
+        if known == stops_on or part is node.operands[-1]:
+            results.append(value)
+            break
+        if known is None:
+            results.append(value if stops_on else unknown(0))
+    # `a or b` with b true is true, but nothing else about the result is known.
+    return join(results)
+
+
+def _conditional(frame: Frame, node: facts.Conditional) -> Value:
+    known = truth(test(frame, node.test))
+    results: list[tuple[Value, frozenset[Guard]]] = []
+    for outcome, side in ((True, node.then), (False, node.otherwise)):
+        if known in (None, outcome):
+
+            def run(outcome: bool = outcome, side: facts.Node = side) -> Ending:
+                before = frozenset(frame.guards)
+                assume(frame, node.test, outcome)
+                results.append((evaluate(frame, side), frozenset(frame.guards) - before))
+                return ""
+
+            first, other = len(frame.events), node.otherwise if outcome else node.then
+            attempt(frame, run)
+            unsure = known is None and len(frame.events) > first
+            if unsure and memos.is_fallback(frame, node.test, outcome, other):
+                frame.memoised(first)
+    if numbers.optionally_capped(frame, node.test, node.then):
+        return numbers.capped(choose(results), UNKNOWN)
+    return choose(results)
+
+
+def _display(frame: Frame, node: facts.Display) -> Value:
+    values: list[Value] = []
+    rest: list[Many] = []
+    for part in node.items:
+        if not isinstance(part, facts.Starred):
+            values.append(unguarded(evaluate(frame, part)))
+        elif isinstance(spread := evaluate(frame, part.value), Items):
+            values += spread.items
+        else:
+            rest.append(loops.iterate(frame, spread, frame.site(part), part.value))
+    return containers.extended(items(values), rest)
+
+
+def _dictionary(frame: Frame, node: facts.Dictionary) -> Value:
+    entries: list[tuple[str, Value]] = []
+    rest = None
+    for key_node, value_node in zip(node.keys, node.values, strict=True):
+        key = None if key_node is None else evaluate(frame, key_node)
+        value = unguarded(evaluate(frame, value_node))
+        if key is None and isinstance(value, Mapping):
+            entries += value.entries
+            rest = rest or value.rest
+        elif (name := containers.key_name(key)) is not None:
+            entries.append((name, value))
+        else:
+            rest = Many(UNKNOWN, "unknown" if key is None else "fixed")
+    return mapping(entries, rest)
+
+
+def _await(frame: Frame, node: facts.Await) -> Value:
+    def run(value: Value) -> Value:
+        if isinstance(value, Query):
+            return frame.machine.orms[value.orm].awaited(frame, value, frame.site(node))
+        return value
+
+    return each(evaluate(frame, node.value), run)
+
+
+def _yield(frame: Frame, node: facts.Yield) -> Value:
+    value = NONE if node.value is None else unguarded(evaluate(frame, node.value))
+    if node.delegates:
+        frame.yielded.append(loops.iterate(frame, value, frame.site(node), node.value))
+    else:
+        frame.yielded.append(loops.one_per_turn(frame, value))
+    return UNKNOWN
+
+
+def _walrus(frame: Frame, node: facts.Walrus) -> Value:
+    value = evaluate(frame, node.value)
+    targets.assign(frame, node.target, value, node)
+    return value
+
+
+def _other(frame: Frame, node: facts.Other) -> Value:
+    return unknown(flags_of(*[evaluate(frame, child) for child in node.children]))
+
+
+def _interpolation(frame: Frame, node: facts.Interpolation) -> Value:
+    parts = [(evaluate(frame, part), frame.site(part)) for part in node.parts]
+    for value, site in parts:
+        calls.show(frame, value, site)
+    return strings.concatenate([*parts])
+
+
+_HANDLERS: dict[type, Callable[[Frame, Any], Value]] = {
+    facts.Constant: _constant,
+    facts.Attribute: _attribute,
+    facts.Call: lambda frame, node: calls.evaluate(frame, node),
+    facts.Subscript: _subscript,
+    facts.Binary: _binary,
+    facts.Compare: _compare,
+    facts.Unary: _unary,
+    facts.Boolean: _boolean,
+    facts.Conditional: _conditional,
+    facts.Display: _display,
+    facts.Dictionary: _dictionary,
+    facts.Comprehension: lambda frame, node: loops.comprehend(frame, node),
+    facts.Interpolation: _interpolation,
+    facts.Await: _await,
+    facts.Yield: _yield,
+    facts.Walrus: _walrus,
+    facts.Other: _other,
+    facts.Function: lambda frame, node: calls.closure(frame, node),
+    facts.Filter: lambda frame, node: templates.apply_filter(frame, node),
+}

@@ -1,0 +1,219 @@
+"""Calls of the project's own functions and classes."""
+
+from __future__ import annotations
+
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call
+from pagelint.flow.python import annotations as types
+from pagelint.flow.python import attributes, expressions, general, statements, targets
+from pagelint.flow.python.summaries import Summary, inherit, summarise
+from pagelint.flow.values.domain import (
+    NONE,
+    UNKNOWN,
+    Function,
+    Instance,
+    Many,
+    Row,
+    Unknown,
+    Value,
+    flags_of,
+    items,
+    mapping,
+    options,
+    unknown,
+    with_attribute,
+)
+from pagelint.flow.values.merging import join
+from pagelint.flow.values.query import PARAM, ROW, UNCAPPED, Query
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable
+from pagelint.source import facts
+from pagelint.syntax.usage import path_of
+
+Bound = dict[str, tuple[Value, facts.Node | None]]
+
+
+def invoke(frame: Frame, function: Function, call: Call) -> Value:
+    summary = _follow(frame, function, call)
+    result = summary.result if summary else UNKNOWN
+    returns = function.info.node.returns
+    if returns is not None and isinstance(result, Unknown):
+        return types.annotated(frame, function.info.scope, returns, result.flags)
+    return result
+
+
+def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
+    info = function.info
+    if info is frame.function:
+        return None  # one level of a recursion shows all that it does
+    bound = _bind(frame, function, call)
+    arguments = {name: value for name, (value, _) in bound.items()}
+
+    # Going up to a parent class ends by itself, and views do a lot of it.
+    upwards = isinstance(call.receiver, facts.Call) and path_of(call.receiver.func) == "super"
+    cost = 0 if upwards and _comes_later(frame, function) else 1
+    summary = None
+    if general.is_long(info.node) and not _is_particular(frame, function, call, upwards):
+        if not call.by_framework and general.is_left_to_itself(frame, function, arguments):
+            return None
+        widened = general.arguments(frame, function, arguments)
+        summary = _summary(frame, function, widened, cost, stepped=cost > 0)
+        if summary is not None and widened != arguments:
+            summary = general.specialise(summary, widened, arguments)
+    summary = summary or _summary(frame, function, arguments, cost)
+    if summary is None:
+        return None
+    silent = call.by_framework or info.node.name == "<lambda>" or _is_hook(frame, info, call)
+    if frame.is_root or silent:
+        frame.reached.add(info.key)
+
+    def texts() -> dict[str, str]:
+        own = {name: name for name, _ in function.closure}
+        return own | {
+            name: frame.self_name if node is call.receiver and upwards else path_of(node)
+            for name, (_, node) in bound.items()
+        }
+
+    saving = isinstance(function.bound, Row) and info.node.name.endswith(("save", "delete"))
+    first = len(frame.events)
+    inherit(frame, summary, None if silent else call.site, texts, saving)
+    if summary.events and _is_seldom_run(frame, function, call):
+        frame.memoised(first)
+    for name, value in summary.changed.items():
+        if (name in bound and targets.is_held(frame, node := bound[name][1])) or (
+            name in bound and upwards and node is call.receiver
+        ):
+            targets.update(frame, node, value)
+    return summary
+
+
+def _is_seldom_run(frame: Frame, function: Function, call: Call) -> bool:
+    """Whether a cache answers most calls, or it is a fallback that the caller has passed in."""
+    info = function.info
+    if info.is_cached:  # a cached property still runs once for each row
+        return not (info.is_property and flags_of(function.bound) & ROW)
+    deferred = info.node.name == "<lambda>" and not info.node.parameters
+    return deferred and bool(frame.guards and frame.as_passed(call.name))
+
+
+def _summary(
+    frame: Frame, function: Function, arguments: dict[str, Value], cost: int, stepped: bool = False
+) -> Summary | None:
+    info = function.info
+
+    def run(depth: int) -> tuple[Frame, Value]:
+        callee = Frame(frame.machine, info.scope, info, depth)
+        callee.names = dict(function.closure) | arguments
+        return callee, run_body(callee, info)
+
+    return summarise(frame, (info, function.closure, tuple(arguments.values())), run, cost, stepped)
+
+
+def _is_particular(frame: Frame, function: Function, call: Call, upwards: bool) -> bool:
+    """Whether few other calls can be like it, so that following it in general would be wasted."""
+    this = function.bound
+    given = (this, *call.args, *(value for _, value in call.keywords))
+    if function.closure or any(isinstance(one, Query) for v in given if v for one in options(v)):
+        return True
+    within = call.by_framework or upwards or path_of(call.receiver) == frame.self_name
+    return within and isinstance(this, Instance) and not this.flags & PARAM
+
+
+def _comes_later(frame: Frame, function: Function) -> bool:
+    """Whether the method's class follows the current one in its object's look-up order."""
+    own = frame.function and frame.function.owner
+    cls = function.bound and attributes.class_of(frame, function.bound)
+    order = frame.index.mro(cls) if isinstance(cls, ClassInfo) else ()
+    return own in order and function.info.owner in order[order.index(own) + 1 :]
+
+
+def _is_hook(frame: Frame, info: FunctionInfo, call: Call) -> bool:
+    """Whether a base class calls a method that a subclass has put in: the fault is then there."""
+    own = frame.function and frame.function.owner
+    return (
+        own is not None
+        and info.owner is not None
+        and info.owner is not own
+        and path_of(call.receiver) == frame.self_name
+        and own in frame.index.mro(info.owner)
+    )
+
+
+def run_body(frame: Frame, info: FunctionInfo) -> Value:
+    frame.index.memo.read(info.scope.path)
+    if not statements.execute(frame, info.node.body.get()):
+        frame.returned.append(NONE)
+        statements.note_changes(frame)
+    if frame.yielded:
+        result = join(frame.yielded)
+        return result if isinstance(result, Many) else UNKNOWN
+    # A body that does nothing is there to be overridden, so its None says nothing.
+    return join(frame.returned) if info.node.body.get() else UNKNOWN
+
+
+def _bind(frame: Frame, function: Function, call: Call) -> Bound:
+    info = function.info
+    nodes: list[facts.Node | None] = [*call.nodes] or [None] * (len(call.args) + len(call.keywords))
+    positional = list(zip(call.args, nodes, strict=False))
+    named: Bound = {}
+    for index, (name, value) in enumerate(call.keywords, len(call.args)):
+        named[name] = value, nodes[index] if index < len(nodes) else None
+    if function.bound is not None:
+        positional.insert(0, (function.bound, call.receiver))
+    bound: Bound = {}
+    for parameter in info.node.parameters:
+        node = None
+        if parameter.kind == "*":
+            value = UNKNOWN if call.open else items(value for value, _ in positional)
+            positional = []
+        elif parameter.kind == "**":
+            rest = Many(UNKNOWN) if call.open else None
+            value = mapping([(name, value) for name, (value, _) in named.items()], rest)
+        elif parameter.kind == "plain" and positional:
+            value, node = positional.pop(0)
+        elif parameter.name in named:
+            value, node = named.pop(parameter.name)
+        elif parameter.default is not None and not call.open:
+            value = _default(frame, info, parameter.default)
+        else:
+            value = UNKNOWN
+        if parameter.annotation and type(value) is Unknown and parameter.kind[0] != "*":
+            value = types.annotated(frame, info.scope, parameter.annotation, value.flags)
+        bound[parameter.name] = value, node
+    return bound
+
+
+def _default(frame: Frame, info: FunctionInfo, node: facts.Node) -> Value:
+    def evaluate() -> Value:
+        return expressions.evaluate(Frame(frame.machine, info.scope, depth=1), node)
+
+    return frame.index.memo.get(node, evaluate, UNKNOWN)
+
+
+def construct(frame: Frame, cls: ClassInfo, call: Call) -> Value:
+    model = frame.schema.of_class(cls.key)
+    if model is not None:
+        row: Row | Instance = Row(model.key, model.orm, call.flags, new=True)
+        for name, value in call.keywords:
+            row = with_attribute(row, name, value)
+        return row
+    instance: Value = Instance(cls, flags=call.flags & ~UNCAPPED)
+    initialiser = frame.index.member(cls, "__init__")
+    if isinstance(initialiser, FunctionInfo) and initialiser.node.parameters:
+        bare = Call(call.site, call.args, call.keywords, call.nodes, "__init__", None, call.open)
+        summary = _follow(frame, Function(initialiser, instance), bare)
+        if summary is not None:
+            instance = summary.changed.get(initialiser.node.parameters[0].name, instance)
+    elif isinstance(instance, Instance):
+        declared = [
+            name
+            for base in reversed(frame.index.ancestors(cls))
+            for name, member in base.names.items()
+            if isinstance(member, Variable) and member.node.annotation is not None
+        ]
+        for name, value in (*zip(declared, call.args, strict=False), *call.keywords):
+            instance = with_attribute(instance, name, value)
+    for library in frame.machine.libraries:
+        for handler in library.constructors:
+            if (made := handler(frame, instance, call)) is not None:
+                return made
+    return instance if isinstance(instance, Instance) else unknown(flags_of(instance))

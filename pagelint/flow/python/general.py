@@ -1,0 +1,317 @@
+"""Follows a long function once for all callers whose arguments differ only in what it ignores.
+
+The function is first followed with general arguments: a row is just a row of its model, and plain
+data is just unknown. Only if what it then does turns on them is it followed with the real ones.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pagelint.flow.events.reads import Count, LazyLoad, Measure, QueryAction, Read
+from pagelint.flow.events.trace import Event
+from pagelint.flow.events.writes import Change
+from pagelint.flow.frame import Frame
+from pagelint.flow.python.summaries import Summary
+from pagelint.flow.values.copying import replace
+from pagelint.flow.values.domain import (
+    Choice,
+    Const,
+    FieldValue,
+    Function,
+    Instance,
+    Items,
+    Many,
+    Mapping,
+    Row,
+    Term,
+    Text,
+    Unknown,
+    Value,
+    flags_of,
+    items,
+    lookup,
+    mapping,
+    options,
+    unknown,
+    with_attribute,
+)
+from pagelint.flow.values.merging import join
+from pagelint.flow.values.query import GENERAL, PARAM, ROW, STEP, UNCAPPED, UNSEEN, Query
+from pagelint.project.symbols import External
+from pagelint.source import facts
+
+_MARK = GENERAL | PARAM | UNSEEN
+_ANY = unknown(_MARK)
+_HOLDERS = frozenset((Choice, Mapping, Row, Instance, Many, Items))
+_STEPS = (Const(1), Const(-1))
+# In characters. A shorter body costs less to follow again than to generalise.
+_LONG = 200
+_VERY_LONG = 2000
+# The strings that can change what code does to a database: names; templates, classes and SQL.
+_NAME = re.compile(r"-?\w+")
+_CODE = re.compile(
+    r"\S*\.(html?|j2|jinja2?|txt|xml|[A-Z]\w+)"
+    r"|\s*(SELECT|INSERT|UPDATE|DELETE|WITH|CREATE|WHERE|ORDER|LIMIT|AND|select|insert)\s.*"
+    r"|\s*(?i:update \S+ set|delete from)\s.*",
+    re.DOTALL,
+)
+
+
+def _length(function: facts.Function) -> int:
+    body = function.body.get()
+    return body[-1].end - body[0].start if body else 0
+
+
+def is_long(function: facts.Function) -> bool:
+    return _length(function) > _LONG
+
+
+def is_left_to_itself(frame: Frame, function: Function, given: dict[str, Value]) -> bool:
+    """Whether a very long function is too far away to follow, as it is given no query or loop item.
+
+    It is still analysed by itself, and from each function that calls it directly.
+    """
+    if frame.is_root or _length(function.info.node) <= _VERY_LONG:
+        return False
+    return not flags_of(*given.values()) & ROW and not any(map(_holds_query, given.values()))
+
+
+def arguments(frame: Frame, function: Function, given: dict[str, Value]) -> dict[str, Value]:
+    general = {}
+    # Far from where the analysis began, and in no loop, little is lost by going by names.
+    by_name = not frame.is_root and not flags_of(*given.values()) & ROW
+    for index, parameter in enumerate(function.info.node.parameters):
+        value = generalise(given[parameter.name], keep_shape=parameter.kind[0] == "*")
+        if by_name and (index or function.bound is None) and parameter.kind[0] != "*":
+            value = _going_by_name(frame, parameter.name, value)
+        general[parameter.name] = value
+    return general
+
+
+def _going_by_name(frame: Frame, name: str, value: Value) -> Value:
+    if isinstance(value, (Const, Items, Instance)) or not _is_data(value, rows_too=True):
+        return value
+    rows = [one for one in options(value) if isinstance(one, Row)]
+    named = [row for row in rows if any(m.key == row.model for m in frame.schema.called(name))]
+    return named[0] if named else _ANY
+
+
+def generalise(value: Value, keep_shape: bool = False) -> Value:
+    if isinstance(value, (Unknown, FieldValue)):
+        return _ANY
+    if isinstance(value, Const):
+        held = value.value
+        named = _NAME.fullmatch(held) if isinstance(held, str) else held is None
+        return value if named or isinstance(held, bool) or not _is_data(value) else _ANY
+    if isinstance(value, Row):
+        kept = tuple([pair for pair in value.attributes if _holds_query(pair[1])])
+        return Row(
+            value.model,
+            value.orm,
+            _MARK,
+            (),
+            (),
+            kept,
+            False,
+            "",
+            value.guessed,
+            value.locked,
+            value.new,
+        )
+    if isinstance(value, Instance):
+        kept = tuple([(k, _ANY if _is_data(v) else generalise(v)) for k, v in value.attributes])
+        return Instance(value.cls, kept, _MARK)
+    if isinstance(value, Choice):
+        live = [one for one in options(value) if not _is_data(one)]
+        return join([*map(generalise, live), _ANY])
+    if isinstance(value, Many) and not value.whole and not _is_data(value):
+        return Many(generalise(value.item), value.over)
+    if isinstance(value, Items) and (keep_shape or _is_names(value) or not _is_data(value)):
+        return items(map(generalise, value.items))
+    if isinstance(value, Mapping) and (keep_shape or not _is_data(value)):
+        rest = value.rest and Many(generalise(value.rest.item), value.rest.over)
+        return mapping([(key, generalise(item)) for key, item in value.entries], rest)
+    return _ANY if _is_data(value) else value
+
+
+def _parts(value: Value) -> tuple[Value, ...]:
+    if type(value) not in _HOLDERS:
+        return ()
+    if isinstance(value, Choice):
+        return options(value)
+    if isinstance(value, Mapping):
+        return (*[item for _, item in value.entries], *([value.rest] if value.rest else ()))
+    if isinstance(value, (Row, Instance)):
+        return tuple([item for _, item in value.attributes])
+    if isinstance(value, Many):
+        return (value.item,)
+    return value.items if isinstance(value, Items) else ()
+
+
+def _is_data(value: Value, rows_too: bool = False) -> bool:
+    """Whether nothing in it can lead to a query."""
+    if isinstance(value, (Unknown, FieldValue)):
+        return True
+    if isinstance(value, (Row, Instance)):
+        return rows_too and not _holds_query(value)
+    if isinstance(value, External):
+        return value.dotted.rpartition(".")[2].isupper()  # a setting or a constant
+    if isinstance(value, (Const, Text)):
+        text = _rendered(value) if isinstance(value, Text) else value.value
+        return not isinstance(text, str) or not _CODE.fullmatch(text)
+    if isinstance(value, Term):
+        return value.name in "+-*/"
+    if isinstance(value, Many) and value.whole:
+        return False
+    return isinstance(value, (Choice, Mapping, Many, Items)) and all(
+        _is_data(part, rows_too) for part in _parts(value)
+    )
+
+
+def _is_names(value: Items) -> bool:
+    return all(isinstance(item, Const) and _NAME.fullmatch(str(item.value)) for item in value.items)
+
+
+def _holds_query(value: Value) -> bool:
+    return isinstance(value, Query) or any(map(_holds_query, _parts(value)))
+
+
+def _rendered(text: Text) -> str:
+    return "".join([part if isinstance(part, str) else "x" for part in text.parts])
+
+
+def _has_loads(value: Value) -> bool:
+    """Whether it holds a row that is more than a row of its model."""
+    if isinstance(value, Row) and (value.eager or value.opaque or value.annotations):
+        return True
+    if isinstance(value, Row) and value.attributes and not value.new:
+        return True
+    return any(map(_has_loads, _parts(value)))
+
+
+def specialise(
+    summary: Summary, general: dict[str, Value], given: dict[str, Value]
+) -> Summary | None:
+    """What the general summary means for the real arguments; None if it doesn't tell."""
+    flags = flags_of(*given.values())
+    real = _Real(flags & ~UNCAPPED, any(map(_has_loads, given.values())), summary.wrote)
+    if flags & (UNCAPPED | STEP) and not summary.wrote and _may_be_number(summary.result):
+        return None
+    if any(map(_adds_some, summary.events)) and any(one in _STEPS for one in given.values()):
+        return None
+    try:
+        events = tuple(filter(None, map(real.event, summary.events)))
+        result = real.value(summary.result)
+        changed = {
+            name: real.changed(given[name], general[name], after)
+            for name, after in summary.changed.items()
+            if name in given
+        }
+    except _TurnsOnArgumentsError:
+        return None
+    return Summary(
+        result, events, changed, summary.reached, summary.height, summary.cut, summary.wrote
+    )
+
+
+def _adds_some(event: Event[Any]) -> bool:
+    """Whether it changes a figure by an amount that may be an argument."""
+    return type(event.action) is Change and event.action.how == "add" and not event.action.sign
+
+
+def _may_be_number(value: Value) -> bool:
+    parts = value.items if isinstance(value, Items) else options(value)
+    return any(isinstance(part, Unknown) and part.flags & GENERAL for part in parts)
+
+
+class _TurnsOnArgumentsError(Exception):
+    pass
+
+
+@dataclass(slots=True)
+class _Real:
+    """Puts what is known of the real arguments in the place of the general ones."""
+
+    flags: int
+    # Their rows come with eager loads or annotations, or may.
+    loads: bool
+    wrote: bool
+
+    def _flags(self, own: int) -> int:
+        return own & ~_MARK | self.flags if own & GENERAL else own
+
+    def _query(self, query: Query) -> Query:
+        parent = query.parent and replace(query.parent, flags=self._flags(query.parent.flags))
+        return query.but(flags=self._flags(query.flags), parent=parent)
+
+    def event(self, event: Event[Any]) -> Event[Any] | None:
+        action = event.action
+        if isinstance(action, LazyLoad) and action.row_flags & GENERAL:
+            turns = True
+        elif not isinstance(action, QueryAction):
+            return event
+        else:
+            query = action.query
+            bounds = (query.offset, query.limit, getattr(action, "offset", None))
+            if any(bound and bound.flags & GENERAL for bound in bounds):
+                raise _TurnsOnArgumentsError
+            if not query.flags & GENERAL:
+                return event
+            counts = isinstance(action, (Count, Measure, Read))
+            turns = counts and (self.loads or self.flags & ROW > 0 or query.guessed)
+        if turns and self.wrote and event.loop is None and len(event.chain) > 1:
+            return None  # it is incidental to the write; the function that holds it reports it
+        if turns or not isinstance(action, QueryAction):
+            raise _TurnsOnArgumentsError
+        return replace(event, action=replace(action, query=self._query(action.query)))
+
+    def changed(self, before: Value, general: Value, after: Value) -> Value:
+        if isinstance(before, (Row, Instance)) and isinstance(after, (Row, Instance)):
+            if isinstance(after, Row) and after.eager:
+                raise _TurnsOnArgumentsError
+            known = getattr(general, "attributes", ())
+            for name, value in after.attributes:
+                if lookup(known, name) != value and (
+                    isinstance(before, Instance) or not before.new
+                ):
+                    before = with_attribute(before, name, self.value(value))
+            return before
+        return before if _is_data(after) and not _is_data(before) else self.value(after)
+
+    def value(self, value: Value) -> Value:
+        if isinstance(value, Choice):
+            return join(map(self.value, options(value)))
+        if isinstance(value, Items):
+            return items(map(self.value, value.items))
+        if isinstance(value, Mapping):
+            rest = value.rest and self._many(value.rest)
+            return mapping([(key, self.value(item)) for key, item in value.entries], rest)
+        if isinstance(value, Instance):
+            pairs = tuple([(name, self.value(item)) for name, item in value.attributes])
+            return Instance(value.cls, pairs, self._flags(value.flags), value.weight)
+        if isinstance(value, Many):
+            return self._many(value)
+        own = flags_of(value)
+        if not own & GENERAL:
+            return value
+        if _is_data(value) and not isinstance(value, Text):
+            return unknown(self._flags(own))
+        if isinstance(value, Text) and _is_data(value):
+            return replace(value, flags=self._flags(own))
+        if isinstance(value, Row) and (self.wrote or value.new or not self.loads):
+            doubt = value.opaque or (self.loads and not value.new)
+            return replace(value, flags=self._flags(own), attributes=(), opaque=doubt, weight=1)
+        if isinstance(value, Query) and not (value.sliced or self.loads or self.flags & ROW):
+            return self._query(value)
+        if self.wrote:
+            return unknown(self._flags(own))
+        raise _TurnsOnArgumentsError
+
+    def _many(self, value: Many) -> Many:
+        query = value.query and self._query(value.query)
+        return Many(
+            self.value(value.item), value.over, query, value.whole, value.shared, value.weight
+        )

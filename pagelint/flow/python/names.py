@@ -1,0 +1,91 @@
+"""The values of names: local, then the module's."""
+
+from __future__ import annotations
+
+from pagelint.flow.frame import Frame
+from pagelint.flow.python import annotations as types
+from pagelint.flow.python import branches, containers, expressions, templates
+from pagelint.flow.values.domain import (
+    NONE,
+    UNKNOWN,
+    Choice,
+    Function,
+    Items,
+    Many,
+    Mapping,
+    Unknown,
+    Value,
+    options,
+    shared,
+)
+from pagelint.flow.values.merging import unguarded
+from pagelint.flow.values.query import Query
+from pagelint.project.symbols import (
+    ClassInfo,
+    FunctionInfo,
+    ModuleInfo,
+    Symbol,
+    TemplateInfo,
+    Variable,
+)
+from pagelint.source import facts
+
+# Module-level values are simple, or not worth following.
+_VARIABLE_DEPTH = 3
+
+
+def load(frame: Frame, node: facts.Name) -> Value:
+    value = frame.names.get(node.id)
+    if value is None:
+        return _outer(frame, node)
+    kind = type(value)
+    if kind is Choice:
+        value = branches.possible(frame, value)  # type: ignore[arg-type]
+    if kind is Query or kind is Many or kind is Choice:
+        for one in options(value):
+            lazy = isinstance(one, Query) and not one.shared
+            held = isinstance(one, Many) and one.whole and not one.shared
+            if (lazy or held) and frame.usage.rows_used(node.id, node, lazy):
+                return shared(value)
+    return value
+
+
+def _outer(frame: Frame, node: facts.Name) -> Value:
+    scope = frame.scope
+    if type(scope) is TemplateInfo:
+        return templates.macro(frame, scope, node.id)
+    if frame.function is None and isinstance(scope, ClassInfo):
+        found = scope.names.get(node.id)
+        # A class body sees what it has defined so far.
+        if found and not isinstance(found, facts.Import) and found.node.end <= node.start:
+            return value_of(frame, found)
+    return value_of(frame, frame.index.lookup(scope.module, node.id))
+
+
+def value_of(frame: Frame, symbol: Symbol | None) -> Value:
+    if type(symbol) is Variable:
+        return frame.index.memo.get(symbol, lambda: _variable(frame, symbol), UNKNOWN)
+    if type(symbol) is FunctionInfo:
+        return Function(symbol)
+    return symbol or UNKNOWN  # type: ignore[return-value]
+
+
+def _variable(outer: Frame, variable: Variable) -> Value:
+    scope, node = variable.scope, variable.value
+    outer.index.memo.read(scope.path)
+    frame = Frame(outer.machine, scope, depth=_VARIABLE_DEPTH)
+    if isinstance(node, facts.Call) and (
+        loaded := frame.index.loaded_class(scope, node, variable.index)
+    ):
+        return loaded
+    value = UNKNOWN if node is None else unguarded(expressions.evaluate(frame, node))
+    if variable.index is not None:
+        known = isinstance(value, Items) and variable.index < len(value.items)
+        value = containers.unpack(value, None)[0]
+        return value if known else UNKNOWN
+    # What starts out empty at module level is there to be filled.
+    if value in (Items(()), Mapping()) or (value == NONE and isinstance(scope, ModuleInfo)):
+        value = UNKNOWN
+    if isinstance(value, Unknown) and variable.node.annotation is not None:
+        return types.annotated(frame, scope, variable.node.annotation, 0)
+    return shared(value)

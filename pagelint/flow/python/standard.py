@@ -1,0 +1,291 @@
+"""Python's built-ins and standard library, as far as rows pass through them."""
+
+from __future__ import annotations
+
+from pagelint.flow.database import rows
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call, Library
+from pagelint.flow.python import attributes, calls, containers, loops, numbers, targets
+from pagelint.flow.python.branches import each
+from pagelint.flow.values.domain import (
+    FALSE,
+    NONE,
+    TRUE,
+    UNKNOWN,
+    AggregateResult,
+    Const,
+    FieldValue,
+    Instance,
+    Items,
+    Many,
+    Mapping,
+    Row,
+    Super,
+    Term,
+    Value,
+    flagged,
+    flags_of,
+    items,
+    lookup,
+    many,
+    mapping,
+    options,
+    string,
+    unknown,
+)
+from pagelint.flow.values.merging import join
+from pagelint.flow.values.query import PARAM, ROW, STEP, Query
+from pagelint.project.symbols import External
+from pagelint.source.places import Span
+
+LIBRARY = Library(watches=("jinja2",))
+
+
+def _builtins(*names: str) -> list[str]:
+    return [f"builtins.{name}" for name in names]
+
+
+def _items(frame: Frame, call: Call, index: int = 0) -> Many:
+    return loops.iterate(frame, call.get(index) or Items(()), call.site, call.node(index))
+
+
+def _derived(source: Many, item: Value | None = None) -> Many:
+    return many(item or source.item, source.over, source.query)
+
+
+@LIBRARY.function("builtins.len")
+def _len(frame: Frame, call: Call) -> Value:
+    def measure(value: Value) -> Value:
+        if isinstance(value, Instance):
+            return calls.send(frame, value, Call(call.site, name="__len__"))
+        return rows.measure(frame, value, call.site, call.node(0))
+
+    return each(call.get(0) or UNKNOWN, measure)
+
+
+@LIBRARY.function(*_builtins("list", "tuple"), "collections.deque")
+def _list(frame: Frame, call: Call) -> Value:
+    first = call.get(0) or Items(())
+    return first if isinstance(first, Items) else _items(frame, call)
+
+
+@LIBRARY.function(
+    *_builtins("set", "frozenset", "reversed", "iter", "aiter"),
+    *("itertools.cycle", "tqdm.tqdm"),
+)
+def _same_items(frame: Frame, call: Call) -> Value:
+    return _derived(_items(frame, call)) if call.args else Items(())
+
+
+@LIBRARY.function("builtins.sorted")
+def _sorted(frame: Frame, call: Call) -> Value:
+    written = call.get(0)
+    if isinstance(written, Items) and len(written.items) == 3 and not call.keywords:
+        bounds = [item for item in written.items if isinstance(item, Const)]
+        if len(bounds) == 2:  # `sorted((1, size, 100))[1]` keeps the size between the two
+            return Many(numbers.smallest(written.items), "fixed")
+    return _derived(loops.apply_key(frame, call.get(0) or UNKNOWN, call, call.site_of(0)))
+
+
+@LIBRARY.function("itertools.groupby")
+def _groupby(frame: Frame, call: Call) -> Value:
+    source = loops.apply_key(frame, call.get(0) or UNKNOWN, call, call.site_of(0))
+    return many(items((UNKNOWN, _derived(source))), "unknown")
+
+
+@LIBRARY.function("itertools.batched", "more_itertools.chunked")
+def _batched(frame: Frame, call: Call) -> Value:
+    return many(_derived(_items(frame, call)), "fixed")
+
+
+@LIBRARY.function("builtins.min", "builtins.max")
+def _extreme(frame: Frame, call: Call) -> Value:
+    if len(call.args) == 1:
+        written = call.args[0]
+        if isinstance(written, Items) and call.name.endswith("min") and not call.keywords:
+            return numbers.smallest(written.items)
+        return loops.apply_key(frame, call.args[0], call, call.site_of(0)).item
+    if call.name.endswith("min"):
+        return numbers.smallest(call.args)
+    figures = [
+        value for value in call.args if isinstance(value, (Term, FieldValue, AggregateResult))
+    ]
+    return figures[0] if len(figures) == 1 else unknown(call.flags)  # as in `max(0, n - 1)`
+
+
+@LIBRARY.function(*_builtins("sum", "any", "all"))
+def _fold(frame: Frame, call: Call) -> Value:
+    source = _items(frame, call)
+    if call.name.endswith("sum") and source.item == Const(1):
+        return rows.measure(frame, source, call.site, None)
+    return UNKNOWN
+
+
+@LIBRARY.function("builtins.next", "builtins.anext")
+def _next(frame: Frame, call: Call) -> Value:
+    return flagged(_items(frame, call).item, ROW if frame.repetitions else 0)
+
+
+@LIBRARY.function("builtins.enumerate")
+def _enumerate(frame: Frame, call: Call) -> Value:
+    source = _items(frame, call)
+    return _derived(source, items((UNKNOWN, source.item)))
+
+
+@LIBRARY.function("builtins.zip", "itertools.zip_longest")
+def _zip(frame: Frame, call: Call) -> Value:
+    sources = [_items(frame, call, index) for index in range(len(call.args))]
+    if not sources:
+        return UNKNOWN
+    shortest = min(sources, key=lambda source: ("fixed", "rows", "unknown").index(source.over))
+    return _derived(shortest, items(source.item for source in sources))
+
+
+@LIBRARY.function("itertools.chain")
+def _chain(frame: Frame, call: Call) -> Value:
+    sources = [_items(frame, call, index) for index in range(len(call.args))]
+    return containers.extended(Items(()), sources)
+
+
+@LIBRARY.function("builtins.map", "builtins.filter")
+def _map(frame: Frame, call: Call) -> Value | None:
+    if len(call.args) != 2:
+        return None
+    source = _items(frame, call, 1)
+    mapped = loops.apply(frame, call.args[0], source, call.site_of(1), call.site_of(0))
+    return mapped if call.name.endswith("map") else _derived(source)
+
+
+@LIBRARY.function("builtins.range", "itertools.count")
+def _range(frame: Frame, call: Call) -> Value:
+    indexes = len(call.args) == 1 and isinstance(call.args[0], AggregateResult)
+    return Many(unknown(STEP), "unknown" if indexes else "fixed")
+
+
+@LIBRARY.function(*_builtins("int", "abs", "float", "round", "str"), "copy.copy", "copy.deepcopy")
+def _same_value(frame: Frame, call: Call) -> Value:
+    first = call.get(0) or UNKNOWN
+    if call.name.endswith("str"):
+        calls.show(frame, first, call.site)
+    if call.name.startswith("copy") or isinstance(first, (FieldValue, AggregateResult)):
+        return first
+    if isinstance(first, Const) and isinstance(first.value, int) and call.name.endswith("int"):
+        return first
+    return unknown(flags_of(first))
+
+
+@LIBRARY.function("typing.cast")
+def _cast(frame: Frame, call: Call) -> Value | None:
+    return call.get(1)
+
+
+@LIBRARY.function("builtins.bool")
+def _bool(frame: Frame, call: Call) -> Value:
+    return UNKNOWN
+
+
+@LIBRARY.function("builtins.dict", "collections.OrderedDict", "collections.defaultdict")
+def _dict(frame: Frame, call: Call) -> Value:
+    first = None if call.name.endswith("defaultdict") else call.get(0)
+    if first is None or isinstance(first, Mapping):
+        base = first or Mapping(rest=Many(UNKNOWN) if call.open else None)
+        return mapping(base.entries + call.keywords, base.rest)
+    source = _items(frame, call)
+    return mapping(call.keywords, _derived(source, containers.unpack(source.item, 2)[-1]))
+
+
+@LIBRARY.function("builtins.locals")
+def _locals(frame: Frame, call: Call) -> Value:
+    return mapping(frame.names.items())
+
+
+@LIBRARY.function("builtins.super")
+def _super(frame: Frame, call: Call) -> Value:
+    owner = frame.function and frame.function.owner
+    this = frame.names.get(frame.self_name)
+    return each(this, lambda one: Super(one, owner)) if owner and this else UNKNOWN
+
+
+@LIBRARY.function("builtins.type")
+def _type(frame: Frame, call: Call) -> Value | None:
+    bases = call.get(1)
+    if isinstance(bases, Items) and len(bases.items) == 1:  # a subclass that adds nothing in sight
+        return bases.items[0]
+    return attributes.class_of(frame, call.args[0]) if len(call.args) == 1 else None
+
+
+@LIBRARY.function("builtins.isinstance")
+def _isinstance(frame: Frame, call: Call) -> Value:
+    wanted = call.get(1)
+    kinds = wanted.items if isinstance(wanted, Items) else (wanted,)
+    value = call.get(0) or UNKNOWN
+    if isinstance(value, Row) and not value.guessed:
+        cls = attributes.class_of(frame, value)
+        if cls is not None and any(kind in frame.index.mro(cls) for kind in kinds):
+            return TRUE
+    plain = all(isinstance(kind, External) and kind.dotted.startswith("builtins") for kind in kinds)
+    never = all(isinstance(one, (Query, Row)) or one == NONE for one in options(value))
+    return FALSE if plain and never else UNKNOWN
+
+
+def _is_ready(frame: Frame, row: Row, name: str) -> bool | None:
+    """Whether a query or earlier code has put that attribute on the row."""
+    loaded = [*(a.name for a in row.annotations), *(load.attribute for load in row.eager)]
+    if name in loaded or lookup(row.attributes, name) is not None:
+        frame.hedged = True
+        return True
+    model = frame.schema[row.model]
+    if name in model.members or name in model.relations or model.find_field(name):
+        return None
+    if rows.is_opaque(row) or (row.eager and "prefetch" in name):
+        frame.hedged = True
+    return None
+
+
+@LIBRARY.function("builtins.hasattr")
+def _hasattr(frame: Frame, call: Call) -> Value:
+    owner, name = call.get(0), string(call.get(1))
+    if not isinstance(owner, Row) or not name:
+        return UNKNOWN
+    if _is_ready(frame, owner, name):
+        return TRUE
+    return FALSE if _lacks_prefetch(owner, name) else UNKNOWN
+
+
+@LIBRARY.attribute("__dict__")
+def _own_attributes(frame: Frame, owner: Value, name: str, site: Span) -> None:
+    """As with `hasattr`, the code looks for what a query or earlier code may have put there."""
+    if isinstance(owner, Row) and (owner.annotations or owner.attributes or rows.is_opaque(owner)):
+        frame.hedged = True
+
+
+def _lacks_prefetch(row: Row, name: str) -> bool:
+    """Whether only an eager load would have set the attribute, and the row has had none."""
+    return name.startswith("_prefetched") and not (row.eager or row.opaque or row.flags & PARAM)
+
+
+@LIBRARY.function("builtins.getattr")
+def _getattr(frame: Frame, call: Call) -> Value:
+    owner, name, default = call.get(0), string(call.get(1)), call.get(2)
+    if owner is None or name is None:
+        return unknown(flags_of(owner))
+    if isinstance(owner, Row) and default is not None:
+        # A query as the default is only for rows that have nothing better.
+        ready = _is_ready(frame, owner, name)
+        if not ready and _lacks_prefetch(owner, name):
+            return default
+        if ready or (frame.hedged and any(isinstance(one, Query) for one in options(default))):
+            default = None
+    if isinstance(owner, External) and string(default) and "settings" in owner.dotted:
+        setting = frame.index.setting(name)
+        chosen = setting and frame.index.constant(setting.scope, setting.value)
+        return Const(chosen) if isinstance(chosen, str) else default or UNKNOWN
+    found = attributes.read(frame, owner, name, call.site)
+    return found if default is None or default == NONE else join([found, default])
+
+
+@LIBRARY.function("builtins.setattr")
+def _setattr(frame: Frame, call: Call) -> Value:
+    if len(call.args) == 3 and (name := string(call.args[1])):
+        targets.set_attribute(frame, call.node(0), call.args[0], name, call.args[2])
+    return NONE

@@ -1,0 +1,192 @@
+"""Follows statements in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pagelint.flow.frame import Ending, Frame
+from pagelint.flow.python import annotations as types
+from pagelint.flow.python import (
+    branches,
+    calls,
+    expressions,
+    loops,
+    memos,
+    names,
+    numbers,
+    operators,
+    targets,
+    templates,
+)
+from pagelint.flow.python.branches import Outcome, assume, attempt, rejoin
+from pagelint.flow.values.domain import NONE, UNKNOWN, Many, Unknown
+from pagelint.flow.values.merging import unguarded
+from pagelint.project.symbols import ClassInfo
+from pagelint.source import facts
+
+
+def execute(frame: Frame, body: tuple[facts.Node, ...]) -> Ending:
+    if frame.language != "python":
+        body = frame.machine.syntax.worth_following(body, frame.names)
+    for node in body:
+        handler = _HANDLERS.get(type(node))
+        if handler is None:
+            if frame.language == "python":
+                expressions.evaluate(frame, node)
+            elif not templates.execute(frame, node):
+                calls.show(frame, expressions.evaluate(frame, node), frame.site(node))
+        elif ending := handler(frame, node):
+            return ending
+    return ""
+
+
+def _assign(frame: Frame, node: facts.Assign) -> None:
+    if node.value is not None:
+        first = len(frame.events)
+        value = expressions.evaluate(frame, node.value)
+        if len(frame.events) > first and memos.keeps_own_value(frame, node):
+            frame.memoised(first)
+        if node.annotation is not None and isinstance(value, Unknown):
+            value = types.annotated(frame, frame.scope, node.annotation, value.flags)
+        for target in node.targets:
+            targets.assign(frame, target, value, node)
+
+
+def _augment(frame: Frame, node: facts.AugAssign) -> None:
+    old, change = expressions.evaluate(frame, node.target), expressions.evaluate(frame, node.value)
+    sites = frame.site(node.target), frame.site(node.value)
+    value = operators.binary(frame, node.op, old, change, frame.site(node), sites)
+    targets.assign(frame, node.target, value, node)
+
+
+def _exit(frame: Frame, node: facts.Exit) -> Ending:
+    if node.kind == "raise" and not frame.is_root:
+        return node.kind  # what goes into an exception is no caller's concern
+    value = NONE if node.value is None else expressions.evaluate(frame, node.value)
+    if node.kind == "return":
+        frame.returned.append(unguarded(value))
+        note_changes(frame)
+    elif node.kind == "continue":
+        frame.continued = len(frame.events)
+    return node.kind
+
+
+def note_changes(frame: Frame) -> None:
+    for name, values in frame.changed.items():
+        if name not in frame.versions:
+            values.append(frame.names[name])
+
+
+def _if(frame: Frame, node: facts.If) -> Ending:
+    outcomes: list[Outcome] = []
+
+    def side(test: facts.Node | None, body: tuple[facts.Node, ...]) -> None:
+        def run() -> Ending:
+            if test is not None:
+                assume(frame, test, True)
+            return execute(frame, body)
+
+        first, versions = len(frame.events), memos.assigned_so_far(frame)
+        outcome = attempt(frame, run)
+        if len(frame.events) > first:
+            asked = node.branches[-1].test if test is None else test
+            if memos.holds_rarely(frame, asked, test is not None):
+                frame.leaving.append((first, len(frame.events), "break"))
+            elif memos.fills_memo(frame, asked, test is not None, body, versions):
+                frame.memoised(first)
+        if frame.trail:
+            outcome.changes = {name: frame.names[name] for name in frame.trail} | outcome.changes
+        outcomes.append(outcome)
+
+    def chain() -> Ending:
+        for branch in node.branches:
+            known = branches.truth(expressions.test(frame, branch.test))
+            if known is not False:
+                side(branch.test, branch.body)
+            if known:
+                return ""
+            if known is None:
+                memos.note_answer(frame, branch.test, branch.body)
+            assume(frame, branch.test, False)
+        side(None, node.otherwise)
+        return ""
+
+    attempt(frame, chain)
+    ending = rejoin(frame, outcomes)
+    numbers.learn_optional_caps(frame, node.branches[-1])
+    return ending
+
+
+def _with(frame: Frame, node: facts.With) -> Ending:
+    for manager, target in zip(node.managers, node.targets, strict=True):
+        value = expressions.evaluate(frame, manager)
+        if target is not None:
+            # A generator that serves as a context manager gives what it yields.
+            targets.assign(frame, target, value.item if isinstance(value, Many) else value, node)
+    return execute(frame, node.body)
+
+
+def _try(frame: Frame, node: facts.Try) -> Ending:
+    def succeed() -> Ending:
+        frame.trying += 1
+        ending = execute(frame, node.body)
+        frame.trying -= 1
+        return ending or execute(frame, node.otherwise)
+
+    hedged, left, start = frame.hedged, len(frame.leaving), len(frame.events)
+    outcomes = [attempt(frame, succeed)]
+    # A write seldom fails, so what the handlers read after one is not read for each row.
+    wrote = any(event.action.writes for event in frame.events[start:])
+    # A handler may use what the body had assigned by the time it failed.
+    for name, value in outcomes[0].changes.items():
+        if name not in frame.names:
+            frame.refine(name, value)
+    for body in node.handlers:
+        first = len(frame.events)
+        outcomes.append(attempt(frame, partial(execute, frame, body)))
+        if len(frame.events) > first and (wrote or memos.repairs_miss(frame, node.body, body)):
+            frame.memoised(first)
+    if outcomes[0].ending and any(o.ending in ("", "continue") for o in outcomes[1:]):
+        del frame.leaving[left:]
+    frame.hedged = hedged
+    ending = rejoin(frame, outcomes)
+    return execute(frame, node.final) or ending
+
+
+def _import(frame: Frame, node: facts.Import) -> None:
+    if frame.function is not None:  # a module's own imports are looked up when they are used
+        symbol = frame.index.imported(frame.scope.path, node)
+        frame.bind(node.binds, names.value_of(frame, symbol))
+
+
+def _function(frame: Frame, node: facts.Function) -> None:
+    if frame.function is not None:
+        frame.bind(node.name, calls.closure(frame, node))
+
+
+def _class(frame: Frame, node: facts.Class) -> None:
+    if frame.function is not None:
+        scope, qualname = frame.scope.module, f"{frame.function.qualname}.<locals>.{node.name}"
+        made = frame.index.memo.get(
+            node, lambda: ClassInfo(scope.path, qualname, scope, node), None
+        )
+        frame.bind(node.name, made or UNKNOWN)
+        if frame.is_root and made:
+            frame.classes.append(made)
+
+
+_HANDLERS: dict[type, Callable[[Frame, Any], Ending | None]] = {
+    facts.Assign: _assign,
+    facts.AugAssign: _augment,
+    facts.Exit: _exit,
+    facts.If: _if,
+    facts.For: lambda frame, node: loops.run_for(frame, node),
+    facts.While: lambda frame, node: loops.run_while(frame, node),
+    facts.With: _with,
+    facts.Try: _try,
+    facts.Import: _import,
+    facts.Function: _function,
+    facts.Class: _class,
+}

@@ -1,0 +1,148 @@
+"""What a function or template does for given arguments, worked out once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from pagelint.flow.events.trace import Event
+from pagelint.flow.frame import Frame
+from pagelint.flow.python.branches import MAX_GUARDS
+from pagelint.flow.values.domain import Value
+from pagelint.flow.values.merging import join, unguarded
+from pagelint.source.places import Span
+
+# The most events that a caller inherits from one call; the nearest are kept.
+_MAX_EVENTS = 200
+_COMPLETE = -1
+_STEPS = (0, 2, 5)
+
+
+@dataclass(slots=True)
+class Summary:
+    result: Value
+    events: tuple[Event[Any], ...]
+    # The arguments that it changes, as they are afterwards.
+    changed: dict[str, Value]
+    reached: tuple[str, ...]
+    height: int
+    cut: bool
+    wrote: bool
+
+
+def summarise(
+    frame: Frame,
+    key: Hashable,
+    run: Callable[[int], tuple[Frame, Value]],
+    cost: int = 1,
+    stepped: bool = False,
+) -> Summary | None:
+    """`run` follows the callee, given the depth left. None if there is no depth left.
+
+    A summary depends on nothing but its key and that depth, so the order in which files are
+    analysed can't change it. If `stepped`, the depth is rounded down to one of a few, so that
+    more callers share the summary.
+    """
+    depth, memo = frame.depth - cost, frame.index.memo
+    if depth < 0:
+        frame.cut = True
+        return None
+    if stepped:
+        depth = max(step for step in _STEPS if step <= depth)
+    known = frame.machine.summaries.setdefault(key, {})
+    found = known.get(_COMPLETE)
+    if found is None or found[0].height > depth:
+        found = known.get(depth)
+    if found is None:
+        summary, reads, sound = memo.measure(lambda: _close(*run(depth)))
+        if sound:
+            known[depth if summary.cut else _COMPLETE] = summary, reads
+    else:
+        summary = found[0]
+        memo.reads |= found[1]
+    height = min(step for step in _STEPS if step >= summary.height) if stepped else summary.height
+    frame.height = max(frame.height, height + cost)
+    frame.cut = frame.cut or summary.cut
+    frame.wrote = frame.wrote or summary.wrote
+    frame.reached.update(summary.reached)
+    return summary
+
+
+def _close(frame: Frame, result: Value) -> Summary:
+    if frame.looked_up is not None:
+        frame.memoised(frame.looked_up)
+    events = distinct([event for event in frame.events if event.depth < event.action.reach()])
+    if len(events) > _MAX_EVENTS:
+        nearest = sorted(
+            range(len(events)), key=lambda n: (events[n].action.detail, events[n].depth)
+        )
+        events = [events[n] for n in sorted(nearest[:_MAX_EVENTS])]
+    changed = {name: unguarded(join(values)) for name, values in frame.changed.items() if values}
+    return Summary(
+        result,
+        tuple(events),
+        changed,
+        tuple(frame.reached),
+        frame.height,
+        frame.cut,
+        frame.wrote,
+    )
+
+
+def distinct(events: list[Event[Any]]) -> list[Event[Any]]:
+    """Of the ways from one expression to one action, the first is enough."""
+    if len(events) < 2:
+        return events
+    seen: dict[Hashable, list[Event[Any]]] = {}
+    kept = []
+    for event in events:
+        first, last = event.chain[0], event.chain[-1]
+        alike = seen.setdefault((first.start, last.start, last.path, event.in_loop, event.use), [])
+        if not any(
+            other.chain[0] == first and (other.action, other.loop) == (event.action, event.loop)
+            for other in alike
+        ):
+            alike.append(event)
+            kept.append(event)
+    return kept
+
+
+def inherit(
+    frame: Frame,
+    summary: Summary,
+    site: Span | None,
+    arguments: Callable[[], dict[str, str]] = dict,
+    saving: bool = False,
+) -> None:
+    """Make the callee's events the caller's. `site` is the call, if it belongs in their chain.
+
+    `saving` says that the callee is a row's own way of saving or deleting itself.
+    """
+    if not summary.events:
+        return
+    step = () if site is None else (site,)
+    texts = arguments()
+    writing = summary.wrote and site is not None
+    for event in summary.events:
+        action, use, use_site, guards = event.action, event.use, event.use_site, event.guards
+        if use == "returned":
+            use, use_site = frame.use_of(site), site
+        if action.guarded:
+            guards = (frame.guards + guards)[-MAX_GUARDS:]
+        supplied = event.supplier and step and event.loop is None
+        frame.events.append(
+            Event(
+                action.seen_from(texts),
+                step if supplied else step + event.chain,
+                event.depth + 1,
+                event.loop,
+                event.in_loop,
+                use,
+                use_site,
+                guards,
+                event.incidental
+                or (writing and event.loop is None and (saving or len(event.chain) > 1)),
+                frame.as_passed(texts.get(event.supplier, "")) if supplied else "",
+            )
+        )

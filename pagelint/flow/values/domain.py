@@ -1,0 +1,354 @@
+"""What the analysis knows about a value. Values are never changed, so they can be memo keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pagelint.flow.values.copying import replace
+from pagelint.flow.values.query import PARAM, UNSEEN, Annotation, Eager, Operand, Query, Scalar
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Package
+from pagelint.source.places import Span
+
+# A value with more parts than this is forgotten, so that `x = [x, x]` can't grow without end.
+MAX_WEIGHT = 400
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Unknown:
+    flags: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Const:
+    value: Scalar
+
+    def __eq__(self, other: object) -> bool:
+        # Unlike in Python, 1 is not True: a memo must not answer for one with the other.
+        same = type(other) is Const and type(other.value) is type(self.value)
+        return same and other.value == self.value  # type: ignore[attr-defined]
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Text:
+    """A string with holes."""
+
+    parts: tuple[str | Operand, ...]
+    flags: int = 0
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Row:
+    """An instance of a model."""
+
+    model: str
+    orm: str
+    flags: int = 0
+    eager: tuple[Eager, ...] = ()
+    annotations: tuple[Annotation, ...] = ()
+    attributes: Pairs = ()
+    # Code out of sight loaded it, perhaps with relations and annotations.
+    opaque: bool = False
+    # For an opaque row: the relation that it was reached by, which any such load must name.
+    via: str = ""
+    guessed: bool = False
+    locked: bool = False
+    # Made by calling the model, not read from the database.
+    new: bool = False
+    weight: int = field(default=1, compare=False)
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class FieldValue:
+    """What was read from a row's field."""
+
+    model: str
+    field: str
+    flags: int = 0
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class AggregateResult:
+    """The result of a count or another aggregate."""
+
+    query: Query
+    function: str = "count"
+    flags: int = 0
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Many:
+    """Any number of like items: rows in memory, or what was made of them one by one.
+
+    `over` says what there is one item for: rows of `query`, something fixed by the code (such as
+    constants or classes), or anything else. `whole` means the query's own result, untouched.
+    """
+
+    item: Value
+    over: Literal["rows", "fixed", "unknown"] = "unknown"
+    query: Query | None = None
+    whole: bool = False
+    shared: bool = False
+    weight: int = field(default=1, compare=False)
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Items:
+    """A list or tuple whose items are known one by one."""
+
+    items: tuple[Value, ...]
+    weight: int = field(default=1, compare=False)
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Mapping:
+    """A dictionary: its known string keys, and what any other key holds."""
+
+    entries: Pairs = ()
+    rest: Many | None = None
+    weight: int = field(default=1, compare=False)
+
+    def get(self, key: str) -> Value | None:
+        return lookup(self.entries, key)
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Instance:
+    """An object of one of the project's classes."""
+
+    cls: ClassInfo
+    attributes: Pairs = ()
+    flags: int = 0
+    weight: int = field(default=1, compare=False)
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Super:
+    owner: Value
+    after: ClassInfo
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Function:
+    info: FunctionInfo
+    bound: Value | None = None
+    closure: Pairs = ()
+    weight: int = field(default=1, compare=False)
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Column:
+    """A model's attribute used as an expression, as in `User.name == name`."""
+
+    model: str
+    name: str
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Term:
+    """A library call or an operator, kept as written for its adapter to read later.
+
+    The name is "django.Count" for a function, ".desc" for a method (whose first argument is the
+    receiver) or the operator. `sites` has the place of each argument, then of each keyword.
+    """
+
+    name: str
+    args: tuple[Value, ...] = ()
+    keywords: Pairs = ()
+    site: Span | None = None
+    sites: tuple[Span, ...] = ()
+    flags: int = 0
+    weight: int = field(default=1, compare=False)
+
+    def get(self, index: int | None, name: str = "") -> Value | None:
+        if index is not None and index < len(self.args):
+            return self.args[index]
+        return lookup(self.keywords, name)
+
+    def site_of(self, index: int) -> Span | None:
+        return self.sites[index] if index < len(self.sites) else self.site
+
+
+# A test as written, and how it came out.
+Guard = tuple[str, bool]
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Choice:
+    """One of several values, each with the outcomes of tests under which it is the one."""
+
+    options: tuple[tuple[Value, frozenset[Guard]], ...]
+    weight: int = field(default=1, compare=False)
+
+
+Value = (
+    Unknown
+    | Const
+    | Text
+    | Query
+    | Row
+    | FieldValue
+    | AggregateResult
+    | Many
+    | Items
+    | Mapping
+    | Instance
+    | Super
+    | Function
+    | Column
+    | Term
+    | Choice
+    | ClassInfo
+    | External
+    | Package
+)
+Pairs = tuple[tuple[str, Value], ...]
+
+_UNKNOWNS = tuple(Unknown(flags) for flags in range(256))
+UNKNOWN = _UNKNOWNS[0]
+NONE = Const(None)
+TRUE = Const(True)
+FALSE = Const(False)
+
+
+def unknown(flags: int) -> Unknown:
+    return _UNKNOWNS[flags]
+
+
+def unseen(flags: int) -> Unknown:
+    """What code out of sight makes of values with these flags."""
+    return _UNKNOWNS[flags | UNSEEN if flags & PARAM else flags]
+
+
+def flags_of(*values: Value | None) -> int:
+    flags = 0
+    for value in values:
+        if type(value) is Unknown:
+            flags |= value.flags
+        elif type(value) is Choice:
+            flags |= flags_of(*options(value))
+        elif type(value) is Items:
+            flags |= flags_of(*value.items)
+        elif type(value) is Many:
+            flags |= flags_of(value.item)
+        else:
+            flags |= getattr(value, "flags", 0)
+    return flags
+
+
+def flagged(value: Value, flags: int) -> Value:
+    """The same value, known to depend on more."""
+    if isinstance(value, Unknown):
+        return unknown(value.flags | flags)
+    if isinstance(value, Query):
+        return value.but(flags=value.flags | flags)
+    if isinstance(value, (Row, FieldValue, Instance)):
+        return value if value.flags & flags == flags else replace(value, flags=value.flags | flags)
+    if isinstance(value, Items):
+        return Items(tuple(flagged(item, flags) for item in value.items), value.weight)
+    if isinstance(value, Mapping):
+        entries = tuple((key, flagged(item, flags)) for key, item in value.entries)
+        return Mapping(entries, value.rest, value.weight)
+    if isinstance(value, Choice):
+        return Choice(tuple((flagged(v, flags), g) for v, g in value.options), value.weight)
+    return value
+
+
+def options(value: Value) -> tuple[Value, ...]:
+    return tuple([option for option, _ in value.options]) if type(value) is Choice else (value,)
+
+
+def weigh(values: Iterable[Value | None]) -> int:
+    weight = 1
+    for value in values:
+        weight += getattr(value, "weight", 1)
+    return weight
+
+
+def items(values: Iterable[Value]) -> Value:
+    values = tuple(values)
+    weight = weigh(values)
+    return Items(values, weight) if weight <= MAX_WEIGHT else Many(UNKNOWN, "fixed")
+
+
+def many(
+    item: Value, over: Literal["rows", "fixed", "unknown"], query: Query | None = None
+) -> Many:
+    weight = weigh([item])
+    if weight > MAX_WEIGHT:
+        item, weight = UNKNOWN, 1
+    return Many(item, over, query, weight=weight)
+
+
+def mapping(entries: Iterable[tuple[str, Value]], rest: Many | None = None) -> Mapping:
+    pairs, weight = _lighten(dict(entries))
+    return Mapping(pairs, rest, weight + (rest.weight if rest else 0))
+
+
+def term(
+    name: str,
+    args: Iterable[Value],
+    site: Span | None,
+    keywords: Pairs = (),
+    sites: tuple[Span, ...] = (),
+) -> Value:
+    args = tuple(args)
+    parts = (*args, *(value for _, value in keywords))
+    weight, flags = weigh(parts), flags_of(*parts)
+    if weight > MAX_WEIGHT:
+        return unknown(flags)
+    return Term(name, args, keywords, site, sites, flags, weight)
+
+
+def lookup(pairs: Pairs, key: str) -> Value | None:
+    for name, value in pairs:
+        if name == key:
+            return value
+    return None
+
+
+def with_attribute(owner: Row | Instance, name: str, value: Value) -> Row | Instance:
+    pairs, weight = _lighten(dict(sorted((dict(owner.attributes) | {name: value}).items())))
+    return replace(owner, attributes=pairs, weight=weight)
+
+
+def _lighten(entries: dict[str, Value]) -> tuple[Pairs, int]:
+    if (weight := weigh(entries.values())) > MAX_WEIGHT:
+        share, first = MAX_WEIGHT // len(entries) + 2, list(entries.items())[:MAX_WEIGHT]
+        entries = {key: value if weigh([value]) <= share else UNKNOWN for key, value in first}
+        weight = weigh(entries.values())
+    return tuple(entries.items()), weight
+
+
+def shared(value: Value) -> Value:
+    """The same value, now that other code can get at it."""
+    if type(value) is Query:
+        return value if value.shared else value.but(shared=True)
+    if type(value) is Many and value.whole:
+        return replace(value, shared=True)
+    if type(value) is Choice:
+        return Choice(tuple((shared(v), guards) for v, guards in value.options), value.weight)
+    return value
+
+
+def string(value: Value | None) -> str | None:
+    return value.value if type(value) is Const and type(value.value) is str else None
+
+
+def strings(value: Value | None) -> list[str]:
+    """Every string that the value may be or hold."""
+    if isinstance(value, (Items, Choice)):
+        parts = value.items if isinstance(value, Items) else options(value)
+        return [text for part in parts for text in strings(part)]
+    text = string(value)
+    return [] if text is None else [text]
+
+
+def operand(value: Value, site: Span | None) -> Operand:
+    if isinstance(value, Const):
+        return Operand(value.value, True, site=site)
+    return Operand(flags=flags_of(value), site=site)

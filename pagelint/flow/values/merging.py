@@ -1,0 +1,190 @@
+"""Joins the values that different branches give."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import TypeVar
+
+from pagelint.flow.values.copying import replace
+from pagelint.flow.values.domain import (
+    MAX_WEIGHT,
+    UNKNOWN,
+    Choice,
+    Const,
+    Guard,
+    Instance,
+    Items,
+    Many,
+    Mapping,
+    Pairs,
+    Row,
+    Unknown,
+    Value,
+    flags_of,
+    many,
+    mapping,
+    unknown,
+    weigh,
+)
+from pagelint.flow.values.query import Query, add_eager
+
+T = TypeVar("T")
+
+# Past this many alternatives the rest become one unknown, so that cost stays linear.
+MAX_OPTIONS = 6
+_MAX_OPTIONAL_FILTERS = 24
+_NO_GUARDS: frozenset[Guard] = frozenset()
+_MERGEABLE = frozenset((Query, Mapping, Many, Items, Instance, Row))
+
+
+def join(values: Iterable[Value]) -> Value:
+    candidates = [(value, _NO_GUARDS) for value in values]
+    return candidates[0][0] if len(candidates) == 1 else choose(candidates)
+
+
+def choose(candidates: Iterable[tuple[Value, frozenset[Guard]]]) -> Value:
+    kept: list[tuple[Value, frozenset[Guard]]] = []
+    for value, guards in candidates:
+        if type(value) is Choice:
+            for option, own in value.options:
+                _add(kept, option, own | guards if guards else own)
+        elif kept:
+            _add(kept, value, guards)
+        else:
+            kept.append((value, guards))
+    if len(kept) < 2:
+        return kept[0][0] if kept else UNKNOWN
+    weight = weigh([value for value, _ in kept])
+    return Choice(tuple(kept), weight) if weight <= MAX_WEIGHT else UNKNOWN
+
+
+def unguarded(value: Value) -> Value:
+    """Guards speak of one function's names, so they stay behind when a value leaves it."""
+    if type(value) is Choice:
+        return Choice(tuple([(option, _NO_GUARDS) for option, _ in value.options]), value.weight)
+    return value
+
+
+def _add(kept: list[tuple[Value, frozenset[Guard]]], new: Value, guards: frozenset[Guard]) -> None:
+    kind = type(new)
+    for index, (old, old_guards) in enumerate(kept):
+        if type(old) is not kind and kind is not Many and kind is not Items:
+            continue
+        merged = old if old is new else _merge(old, new)
+        if merged is not None:
+            kept[index] = merged, old_guards & guards
+            return
+    if len(kept) < MAX_OPTIONS or type(new) is Unknown:
+        kept.append((new, guards))
+    else:
+        _add(kept, unknown(flags_of(new)), _NO_GUARDS)
+
+
+def _merge(a: Value, b: Value) -> Value | None:
+    """One value that stands for both, if nothing that matters is lost."""
+    if type(a) is Unknown and type(b) is Unknown:
+        return unknown(a.flags | b.flags)
+    if type(a) is not type(b):
+        return _merge_collections(a, b)
+    if a == b:
+        return a
+    if type(a) not in _MERGEABLE:
+        return None
+    if isinstance(a, Query) and isinstance(b, Query):
+        return _merge_queries(a, b)
+    if isinstance(a, Mapping) and isinstance(b, Mapping):
+        rest = _merge_many(a.rest, b.rest) if a.rest and b.rest else a.rest or b.rest
+        return mapping(_merge_pairs(a.entries, b.entries, None), rest)
+    if isinstance(a, Many) and isinstance(b, Many):
+        return None if a.whole and b.whole and a.query != b.query else _merge_many(a, b)
+    if isinstance(a, Items) and isinstance(b, Items):
+        short, long = sorted((a, b), key=lambda value: len(value.items))
+        # A list that one branch appended to: taking the longer keeps its items in sight.
+        return long if short.items and long.items[: len(short.items)] == short.items else None
+    if isinstance(a, Instance) and isinstance(b, Instance) and a.cls is b.cls:
+        pairs = _merge_pairs(a.attributes, b.attributes, None)
+        return Instance(a.cls, pairs, a.flags | b.flags, max(a.weight, b.weight))
+    if isinstance(a, Row) and isinstance(b, Row) and (a.model, a.eager) == (b.model, b.eager):
+        return replace(
+            a,
+            flags=a.flags | b.flags,
+            annotations=_union(a.annotations, b.annotations),
+            attributes=_merge_pairs(a.attributes, b.attributes, UNKNOWN),
+            opaque=a.opaque or b.opaque,
+            via=a.via if a.via == b.via else "",
+            guessed=a.guessed or b.guessed,
+            locked=a.locked or b.locked,
+            new=a.new and b.new,
+            weight=max(a.weight, b.weight),
+        )
+    return None
+
+
+def _merge_collections(a: Value, b: Value) -> Value | None:
+    """An empty list adds nothing to what a list may hold."""
+    if type(a) is Many and type(b) is Items and not b.items:
+        return a
+    return b if type(b) is Many and type(a) is Items and not a.items else None
+
+
+def _merge_many(a: Many, b: Many) -> Many:
+    wider = max(a, b, key=lambda value: ("fixed", "unknown", "rows").index(value.over))
+    return many(join([a.item, b.item]), wider.over, wider.query)
+
+
+def _merge_pairs(a: Pairs, b: Pairs, absent: Value | None) -> Pairs:
+    left, right = dict(a), dict(b)
+    merged = []
+    for key in left | right:
+        one, other = left.get(key, absent), right.get(key, absent)
+        if one is not None and one is other:
+            merged.append((key, one))
+        elif (one is None or other is None) and isinstance(one or other, Const):
+            merged.append((key, UNKNOWN))  # a constant that only one side set decides no test
+        else:
+            merged.append((key, join(value for value in (one, other) if value is not None)))
+    return tuple(merged)
+
+
+def _union(a: tuple[T, ...], b: tuple[T, ...]) -> tuple[T, ...]:
+    return a if a == b else tuple(dict.fromkeys(a + b))
+
+
+_shape = attrgetter(
+    *("model", "origin", "order", "limit", "offset", "shape"),
+    *("columns", "group", "inner", "combined", "loaded"),
+)
+
+
+def _merge_queries(a: Query, b: Query) -> Query | None:
+    """Conditional filters are the common case, and would double the alternatives each time."""
+    if _shape(a) != _shape(b):
+        return None
+    common, optional = a.filters, a.optional
+    if common != b.filters or optional != b.optional:
+        common = tuple([condition for condition in a.filters if condition in b.filters])
+        rest = [f for f in (*a.optional, *b.optional, *a.filters, *b.filters) if f not in common]
+        # Most repeats are the same object, and hashing a whole condition is slow.
+        optional = tuple(dict.fromkeys({id(f): f for f in rest}.values()))
+    # A load that one branch adds is usually tied to the use that needs it.
+    eager = a.eager
+    for load in b.eager:
+        eager = add_eager(eager, load)
+    return a.but(
+        site=min(a.site, b.site),
+        style=b.style if a.style == "manager" else a.style,
+        flags=a.flags | b.flags,
+        filters=common,
+        optional=optional[:_MAX_OPTIONAL_FILTERS],
+        eager=eager,
+        annotations=_union(a.annotations, b.annotations),
+        joins=_union(a.joins, b.joins),
+        distinct=a.distinct or b.distinct,
+        bare=a.bare and b.bare,
+        locked=a.locked or b.locked,
+        shared=a.shared or b.shared,
+        guessed=a.guessed or b.guessed,
+        opaque=a.opaque or b.opaque,
+        maybe_loaded=a.maybe_loaded or b.maybe_loaded,
+    )

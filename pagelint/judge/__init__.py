@@ -1,0 +1,1 @@
+"""Conclusions that several rules share, drawn from the events that flow records."""

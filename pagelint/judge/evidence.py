@@ -1,0 +1,166 @@
+"""What the rules are given: the events of the whole project, and the means to word a finding."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from pagelint.findings import Finding, Fix, Related
+from pagelint.flow.events.trace import A, Event, FileTraces, Root, Trace
+from pagelint.project.knowledge import Knowledge
+from pagelint.source.places import Location, Span
+
+if TYPE_CHECKING:
+    from pagelint.project.index import Index
+    from pagelint.project.schema import Schema
+
+T = TypeVar("T")
+_LONGEST_QUOTE = 60
+
+
+@dataclass(slots=True, eq=False)
+class Occurrence(Generic[A]):
+    """An event with the trace that it is part of."""
+
+    event: Event[A]
+    trace: Trace
+
+    @property
+    def action(self) -> A:
+        return self.event.action
+
+    @property
+    def root(self) -> Root:
+        return self.trace.root
+
+
+class Evidence:
+    def __init__(
+        self,
+        index: Index,
+        schema: Schema,
+        units: dict[str, FileTraces],
+        knowledge: Knowledge,
+        note: Callable[[str], None] | None,
+    ) -> None:
+        self.index = index
+        self.schema = schema
+        self.knowledge = knowledge
+        self.note = note
+        # The keys of the functions, serializers and templates that something is seen to use.
+        self.reached = {key for unit in units.values() for key in unit.reached}
+        self.traces = [
+            trace
+            for unit in units.values()
+            for trace in unit.traces
+            if trace.root.kind != "fallback" or trace.root.key not in self.reached
+        ]
+        self._derived: dict[Any, Any] = {}
+        # The file whose text was last asked for, to place a failure.
+        self.last_read = ""
+
+    @cached_property
+    def _by_type(self) -> dict[type, list[Occurrence[Any]]]:
+        found: dict[type, list[Occurrence[Any]]] = defaultdict(list)
+        for trace in self.traces:
+            for event in trace.events:
+                found[type(event.action)].append(Occurrence(event, trace))
+        return found
+
+    def derived(self, compute: Callable[[Evidence], T]) -> T:
+        """Something that several rules need, worked out once."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        result: T = self._derived[compute]
+        return result
+
+    def all(self, kind: type[A]) -> list[Occurrence[A]]:
+        """Each event of that kind, once for each root that it is reached from."""
+        return self._by_type.get(kind, [])
+
+    def in_context(self, kind: type[A]) -> list[Occurrence[A]]:
+        """The events as their outermost callers see them.
+
+        A function is also analysed by itself, with nothing known about its arguments. What that
+        gives is left out wherever a caller is in sight.
+        """
+        if kind not in self._derived:
+            self._derived[kind] = list(self._outermost(self.all(kind)))
+        result: list[Occurrence[A]] = self._derived[kind]
+        return result
+
+    def _outermost(self, found: list[Occurrence[A]]) -> Iterator[Occurrence[A]]:
+        deepest: dict[tuple[Span, ...], int] = {}
+        for seen in found:
+            chain, depth = seen.event.chain, seen.event.depth
+            for start in range(len(chain)):
+                deepest[chain[start:]] = max(depth, deepest.get(chain[start:], 0))
+        for seen in found:
+            root = seen.root
+            if root.kind == "function" and root.key in self.reached:
+                covered = deepest[seen.event.chain] > seen.event.depth and not root.roles
+                if covered or seen.action.is_assumed():
+                    continue
+            yield seen
+
+    def is_bounded(self, key: str) -> bool:
+        """Whether the settings declare that the model stays small."""
+        model = self.schema[key]
+        names = {model.name, f"{model.app}.{model.name}", model.table}
+        lower = {name.lower() for name in names}
+        return any(name.lower() in lower for name in self.knowledge.bounded)
+
+    # Wording
+
+    def text(self, site: Span) -> str:
+        self.last_read = site.path
+        return self.index.sources.text(site.path).text[site.start : site.end]
+
+    def quote(self, site: Span) -> str:
+        """The code in backticks, on one line, and cut short if it is long."""
+        text = " ".join(self.text(site).split()).replace(" .", ".").replace("( ", "(")
+        text = text.replace(", )", ")").replace(" )", ")")
+        return f"`{text}`" if len(text) <= _LONGEST_QUOTE else f"`{text[: _LONGEST_QUOTE - 3]}...`"
+
+    def rows_of(self, key: str) -> str:
+        """ "`Post` rows", or "rows" if the model has no name."""
+        name = self.schema[key].name
+        return f"`{name}` rows" if name else "rows"
+
+    def locate(self, site: Span) -> Location:
+        return self.index.sources.text(site.path).location(site.start, site.end)
+
+    def view(self, seen: Occurrence[Any], site: Span | None = None) -> Location:
+        """The last Python code on the way to a site in a template."""
+        chain = seen.event.chain
+        before = chain[: chain.index(site)] if site in chain else chain
+        python = [step for step in before if step.path.endswith(".py")]
+        # A project may render through a helper of its own; its caller names the template.
+        name = next((s.path.rpartition("/")[2] for s in chain if s not in python), "")
+        naming = [step for step in python if name in self.text(step)]
+        return self.locate((naming or python or [seen.root.site])[-1])
+
+    def finding(
+        self,
+        code: str,
+        seen: Occurrence[Any] | None,
+        site: Span,
+        message: str,
+        help: str,
+        related: Iterable[tuple[Span | None, str]] = (),
+        fix: Fix | None = None,
+    ) -> Finding:
+        others = {place: text for place, text in related if place and not site.holds(place)}
+        in_template = seen is not None and not site.path.endswith(".py")
+        return Finding(
+            code,
+            message,
+            self.locate(site),
+            help,
+            tuple(Related(self.locate(place), text) for place, text in others.items()),
+            fix,
+            self.view(seen, site) if seen and in_template else None,
+        )

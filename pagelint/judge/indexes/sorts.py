@@ -1,0 +1,70 @@
+"""The sorts that end in a limit, which an index could cut short."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pagelint.flow.events.pages import Page
+from pagelint.flow.values.query import Order
+from pagelint.judge.indexes.declared import equal_columns, gives_order, indexes_of, sort_keys
+from pagelint.judge.paging.growth import growth
+from pagelint.judge.paging.orders import order_of
+from pagelint.judge.paging.pages import pages
+from pagelint.judge.paging.seeks import is_seeking
+from pagelint.project.schema import Model
+from pagelint.source.places import Span
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Evidence, Occurrence
+
+
+@dataclass
+class Sort:
+    seen: Occurrence[Page]
+    model: Model
+    keys: list[Order]
+    # It is one of a series of pages, not just the first few rows.
+    paged: bool
+
+    @property
+    def site(self) -> Span:
+        """The call that sets the order; for the model's own order, the page."""
+        return self.seen.action.query.order_site or self.seen.event.chain[0]
+
+    @property
+    def equal(self) -> list[str]:
+        """The columns to put before the sort keys. A flag would make the index less useful."""
+        columns = equal_columns(self.model, self.seen.action.query.filters)
+        return [name for name in columns if self.model.fields[name].kind != "boolean"]
+
+    @property
+    def render(self) -> str:
+        return f"`{', '.join(map(_render, self.keys))}`"
+
+    @property
+    def columns(self) -> str:
+        return f"`({', '.join([*self.equal, *map(_render, self.keys)])})`"
+
+    def is_costly(self, evidence: Evidence) -> bool:
+        """Whether the set grows and no index gives its order."""
+        query = self.seen.action.query
+        if query.guessed or "migration" in self.seen.root.roles or not growth(evidence, query):
+            return False
+        indexes = indexes_of(evidence, self.model)
+        return not any(gives_order(self.model, query, index, self.keys) for index in indexes)
+
+
+def _render(key: Order) -> str:
+    return f"{'-' * key.descending}{key.column}{f' nulls {key.nulls}' if key.nulls else ''}"
+
+
+def sorts(evidence: Evidence) -> list[Sort]:
+    found = []
+    for seen in pages(evidence):
+        query = seen.action.query
+        model = evidence.schema[query.model]
+        if keys := sort_keys(model, query, order_of(evidence.schema, query)):
+            paged = bool(seen.action.pager or query.offset) or is_seeking(evidence, query)
+            found.append(Sort(seen, model, keys, paged))
+    return found

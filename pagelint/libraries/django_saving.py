@@ -1,0 +1,90 @@
+"""The rows that model forms, model serializers and the stock views save or delete."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from pagelint.flow.database import writing
+from pagelint.flow.events.trace import Root
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call, Entry, Library
+from pagelint.flow.python import calls
+from pagelint.flow.values.copying import replace
+from pagelint.flow.values.domain import FALSE, UNKNOWN, Instance, Row, Unknown, Value, options
+from pagelint.libraries.common import Driven, declared_model, driven, from_library
+from pagelint.orms.common import model_key
+from pagelint.project.symbols import ClassInfo, FunctionInfo
+from pagelint.syntax.usage import path_of
+
+LIBRARY = Library(packages=("django",))
+# The methods that are handed a form or serializer, and the attribute that names its class.
+_HANDED = {"perform_create": "serializer_class", "form_valid": "form_class"}
+
+
+@LIBRARY.method("save")
+def _save(frame: Frame, owner: Value, call: Call) -> None:
+    if call.get(0, "commit") == FALSE:
+        return
+    if isinstance(owner, Instance) and _saves_a_row(frame, owner.cls):
+        _write(frame, declared_model(frame, owner.cls), call)
+    elif isinstance(owner, Unknown) and frame.function is not None:
+        this, method = frame.names.get(frame.self_name), frame.function.node
+        handed = [parameter.name for parameter in method.parameters[1:2]]
+        if isinstance(this, Instance) and [path_of(call.receiver)] == handed:
+            _write(frame, _made_by(Driven(frame, this), method.name), call)
+
+
+@LIBRARY.method(*_HANDED)
+@driven(lambda frame, cls: from_library(frame, cls, "", "Create", "ModelViewSet"))
+def _stock_save(view: Driven, call: Call) -> None:
+    _write(view.frame, _made_by(view, call.name), replace(call, name="save", receiver=None))
+
+
+def _write(frame: Frame, model: str | None, call: Call) -> None:
+    if model is not None:
+        writing.one_row(frame, Row(model, "django"), "save", call, ("override", "signal"))
+
+
+def _made_by(view: Driven, method: str) -> str | None:
+    """The model of the form or serializer that the view hands to that method."""
+    if method not in _HANDED:
+        return None
+    frame, named = view.frame, view.get(_HANDED[method])
+    if isinstance(named, ClassInfo):
+        return declared_model(frame, named) if _saves_a_row(frame, named) else None
+    creates = from_library(frame, view.cls, "django", "CreateView")
+    return model_key(frame, view.get("model")) if creates else None
+
+
+def _saves_a_row(frame: Frame, cls: ClassInfo) -> bool:
+    return from_library(frame, cls, "", "ModelForm", "ModelSerializer")
+
+
+@LIBRARY.entries.append
+def _entries(frame: Frame, cls: ClassInfo | FunctionInfo) -> Iterator[Entry]:
+    if not isinstance(cls, ClassInfo) or not _deletes(frame, cls):
+        return
+    # A view that has a say in the deletion is followed in that code.
+    own = ("destroy", "delete", "post", "form_valid", "http_method_names")
+    if not any(frame.index.member(cls, name) for name in own):
+        root = Root("framework", f"{cls.key}.<destroy>", cls.site(cls.node))
+        yield Entry(root, partial(_destroy, cls))
+
+
+def _deletes(frame: Frame, cls: ClassInfo) -> bool:
+    return any(
+        name in ("django.DeleteView", "rest_framework.ModelViewSet")
+        or (name.startswith("rest_framework.") and "Destroy" in name)
+        for name in frame.index.library_bases(cls)
+    )
+
+
+def _destroy(cls: ClassInfo, frame: Frame) -> None:
+    view = Driven(frame, Instance(cls))
+    row = calls.hook(frame, view.call("get_queryset"), "get", view.site, pk=UNKNOWN)
+    if any(isinstance(one, Row) for one in options(row)):
+        if view.defines("perform_destroy"):
+            view.call("perform_destroy", row)
+        else:
+            calls.hook(frame, row, "delete", view.site)

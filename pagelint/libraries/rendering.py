@@ -1,0 +1,159 @@
+"""The calls that render a template, and the project's own tags and filters."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call, Library
+from pagelint.flow.python import calls, templates
+from pagelint.flow.values.domain import (
+    UNKNOWN,
+    Const,
+    Function,
+    Mapping,
+    Row,
+    Term,
+    Value,
+    mapping,
+    strings,
+)
+from pagelint.flow.values.merging import unguarded
+from pagelint.flow.values.query import ROW
+from pagelint.project.symbols import FunctionInfo, argument, keyword, last_name
+from pagelint.source import facts
+
+LIBRARY = Library()
+_REGISTERS = ("simple_tag", "inclusion_tag", "filter")
+
+
+def _render(
+    frame: Frame, call: Call, name: Value | None, context: Value | None, language: facts.Language
+) -> Value:
+    templates.render(frame, name or UNKNOWN, context or UNKNOWN, language, call.site, call.site)
+    return UNKNOWN
+
+
+@LIBRARY.function("django.render", "django.TemplateResponse")
+def _shortcut(frame: Frame, call: Call) -> Value:
+    name = call.get(1, "template_name") or call.get(1, "template")
+    return _render(frame, call, name, call.get(2, "context"), "django")
+
+
+@LIBRARY.function("django.render_to_string", "django.SimpleTemplateResponse")
+def _without_request(frame: Frame, call: Call) -> Value:
+    name = call.get(0, "template_name") or call.get(0, "template")
+    return _render(frame, call, name, call.get(1, "context"), "django")
+
+
+@LIBRARY.function("django.get_template", "django.select_template")
+def _django_template(frame: Frame, call: Call) -> Value:
+    return call.as_term("django.Template")
+
+
+@LIBRARY.method("get_template", "select_template", "get_or_select_template")
+def _jinja_template(frame: Frame, owner: Value, call: Call) -> Value | None:
+    loader = "django" in getattr(owner, "dotted", "")
+    return call.as_term("jinja2.Template") if strings(call.get(0)) and not loader else None
+
+
+@LIBRARY.method("render", "render_async", "generate", "stream")
+def _render_loaded(frame: Frame, template: Value, call: Call) -> Value | None:
+    if not isinstance(template, Term) or template.name not in (
+        "django.Template",
+        "jinja2.Template",
+    ):
+        return None
+    given = call.get(0, "context")
+    context = mapping((*getattr(given, "entries", ()), *call.keywords))
+    django = template.name == "django.Template" or "jinja2" not in frame.machine.packages
+    return _render(frame, call, template.get(0), context, "django" if django else "jinja")
+
+
+@LIBRARY.function(
+    *("flask.render_template", "flask.stream_template", "quart.render_template"),
+    "flask_themes2.render_theme_template",
+)
+def _flask(frame: Frame, call: Call) -> Value:
+    name = call.args[-1] if call.args else call.get(None, "template_name_or_list")
+    return _render(frame, call, name, mapping(call.keywords), "jinja")
+
+
+@LIBRARY.method("TemplateResponse")
+def _starlette(frame: Frame, owner: Value, call: Call) -> Value | None:
+    if "django" in getattr(owner, "dotted", ""):
+        return None
+    given = (*call.args, *(value for _, value in call.keywords))
+    name = next((value for value in given if strings(value)), None)
+    context = next((value for value in given if isinstance(value, Mapping)), None)
+    return _render(frame, call, name, context, "jinja")
+
+
+def _registered(frame: Frame) -> dict[tuple[bool, str], tuple[FunctionInfo, facts.Node]]:
+    """The project's tags and filters, by whether each is a filter and by name."""
+    index = frame.index
+
+    def gather() -> dict[tuple[bool, str], tuple[FunctionInfo, facts.Node]]:
+        found = {}
+        for path in index.layout.python:
+            members = index.module(path).names.values() if "templatetags/" in path else ()
+            for info in (member for member in members if isinstance(member, FunctionInfo)):
+                for node in (d for d in info.node.decorators if last_name(d) in _REGISTERS):
+                    is_filter, named = last_name(node) == "filter", None
+                    if isinstance(node, facts.Call):
+                        first = node.args[0] if node.args and is_filter else None
+                        named = index.constant(info.scope, keyword(node, "name") or first)
+                    found[is_filter, str(named or info.node.name)] = info, node
+        return found
+
+    return index.memo.get("tags", gather, {})
+
+
+@LIBRARY.function("template.filter")
+def _filter(frame: Frame, call: Call) -> Value | None:
+    if found := _registered(frame).get((True, call.name)):
+        return calls.call(frame, Function(found[0]), call)
+    return _call_flask(frame, "template_filter", call)
+
+
+@LIBRARY.function("template.global")
+def _global(frame: Frame, call: Call) -> Value | None:
+    return _call_flask(frame, "template_global", call)
+
+
+def _call_flask(frame: Frame, kind: str, call: Call) -> Value | None:
+    """Any file may register one with Flask, so they are only looked for to follow a loop's row."""
+    index = frame.index
+
+    def gather() -> dict[tuple[str, str], FunctionInfo]:
+        found = {}
+        for path in index.layout.python:
+            for info in index.module(path).names.values():
+                for node in info.node.decorators if isinstance(info, FunctionInfo) else ():
+                    word = last_name(node).removeprefix("app_")
+                    if word.startswith("template_") and isinstance(info, FunctionInfo):
+                        given = argument(node, 0, "name") if isinstance(node, facts.Call) else None
+                        found[word, str(index.constant(info.scope, given) or info.node.name)] = info
+        return found
+
+    has_row = any(isinstance(value, Row) and value.flags & ROW for value in call.args)
+    if frame.language != "jinja" or not has_row:
+        return None
+    info = index.memo.get("flask functions", gather, {}).get((kind, call.name))
+    return calls.call(frame, Function(info), call) if info else None
+
+
+@LIBRARY.function("template.tag")
+def _tag(frame: Frame, call: Call) -> Value | None:
+    if (found := _registered(frame).get((False, call.name))) is None:
+        return None
+    info, decorator = found
+    options = decorator if isinstance(decorator, facts.Call) else None
+    if options and keyword(options, "takes_context"):
+        context = mapping((name, unguarded(value)) for name, value in sorted(frame.names.items()))
+        call = replace(call, args=(context, *call.args), nodes=())
+    result = calls.call(frame, Function(info), call)
+    if options and last_name(options) == "inclusion_tag" and options.args:
+        name = frame.index.constant(info.scope, options.args[0])
+        return _render(frame, call, Const(str(name)), result, "django")
+    return result

@@ -1,0 +1,137 @@
+"""Where a function gives a variable its values, and where it reads them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from pagelint.project.symbols import ModuleInfo, last_name
+from pagelint.source import facts
+from pagelint.source.walk import children, walk
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+
+def below(ref: NodeRef) -> Iterator[NodeRef]:
+    """The spot and all inside it, nested functions too."""
+    pending = [ref]
+    while pending:
+        current = pending.pop()
+        yield current
+        pending += [current.child(node) for node in children(current.node, bodies=True)][::-1]
+
+
+def function_of(ref: NodeRef) -> NodeRef:
+    """The outermost function around the spot."""
+    outermost = ref.functions[-1:]
+    for outer in ref.upwards():
+        if outer.node in outermost:
+            return outer
+    raise Unfixable
+
+
+def binder(ref: NodeRef) -> NodeRef | None:
+    """For a name or parameter that is being bound: the statement or clause that binds it."""
+    if isinstance(ref.node, facts.Parameter | facts.Import):
+        return ref
+    while ref.parent and isinstance(ref.parent.node, facts.Display | facts.Starred):
+        ref = ref.parent
+    holder = ref.parent.node if ref.parent else None
+    targets = (getattr(holder, "target", None), *getattr(holder, "targets", ()))
+    return ref.parent if ref.node in targets else None
+
+
+def mentions(ref: NodeRef, name: str) -> tuple[list[NodeRef], list[NodeRef]]:
+    """The reads of a name in the function around the spot, and what binds it there."""
+    reads, binders = [], []
+    for inner in _names(function_of(ref)).get(name, ()):
+        bound = binder(inner)
+        binders += [bound] if bound else []
+        reads += [inner] if bound is None or isinstance(bound.node, facts.AugAssign) else []
+    return reads, binders
+
+
+def _names(function: NodeRef) -> dict[str, list[NodeRef]]:
+    known = function.module.notes
+    if function.node not in known:
+        found = known[function.node] = defaultdict(list)
+        for inner in below(function):
+            node = inner.node
+            if type(node) is facts.Name:
+                found[node.id].append(inner)
+            elif type(node) is facts.Parameter:
+                found[node.name].append(inner)
+            elif type(node) is facts.Import:
+                found[node.binds].append(inner)
+    names: dict[str, list[NodeRef]] = known[function.node]
+    return names
+
+
+def is_bound(template: ModuleInfo, name: str) -> bool:
+    """Whether a template gives the name a value of its own, anywhere."""
+    for node in walk(template.body, bodies=True):
+        targets = [getattr(node, "target", None), *getattr(node, "targets", ())]
+        bound = [
+            last_name(inner) for t in targets if isinstance(t, facts.Node) for inner in walk([t])
+        ]
+        bound += [keyword.name for keyword in getattr(node, "bindings", ())]
+        if name in (*bound, *targets) or (isinstance(node, facts.Parameter) and node.name == name):
+            return True
+    return False
+
+
+def assigned(bound: NodeRef) -> NodeRef:
+    """The value of `name = value`."""
+    node = bound.node
+    if not isinstance(node, facts.Assign) or node.value is None or len(node.targets) > 1:
+        raise Unfixable
+    if not isinstance(node.targets[0], facts.Name):
+        raise Unfixable
+    return bound.child(node.value)
+
+
+def sole_value(ref: NodeRef) -> NodeRef | None:
+    """The value of a local variable that is assigned once and read nowhere but here."""
+    if not isinstance(ref.node, facts.Name) or not ref.functions:
+        return None
+    reads, binders = mentions(ref, ref.node.id)
+    if len(reads) != 1 or len(binders) != 1 or mentions(ref, "locals")[0]:
+        return None
+    try:
+        return assigned(binders[0])
+    except Unfixable:
+        return None
+
+
+def reaching(ref: NodeRef, name: str) -> list[NodeRef]:
+    """What may have bound the name that is read at the spot."""
+    binders = mentions(ref, name)[1]
+    around = [outer.node for outer in ref.upwards()]
+    own = [bound for bound in binders if _is_loop_over(bound, around)]
+    if clauses := [bound for bound in own if isinstance(bound.node, facts.Clause)]:
+        return clauses[-1:]
+    blocks = {node for outer in ref.upwards() for node in outer.block or ()}
+    # The assignments that every way to the spot goes through.
+    passed = [b for b in binders if type(b.node) is facts.Assign and b.node in blocks]
+    sure = [*own, *(bound for bound in passed if bound.node.end <= ref.node.start)]
+    since = max((bound.node.start for bound in sure), default=0)
+    # A later binding comes round again in a loop that the sure one is outside of.
+    loops = (node for node in around if isinstance(node, facts.For | facts.While))
+    again = max((loop.end for loop in loops if loop.start > since), default=0)
+    is_closure = len(ref.functions) > 1
+    return [
+        bound
+        for bound in binders
+        if bound.node.start >= since
+        and not isinstance(bound.node, facts.Clause)
+        and (bound in own or bound.node.end <= max(ref.node.start, again) or is_closure)
+    ]
+
+
+def _is_loop_over(bound: NodeRef, around: list[facts.Node]) -> bool:
+    """Whether it is the target of a loop or comprehension that repeats the spot."""
+    node = bound.node
+    if not isinstance(node, facts.For | facts.Clause) or node.iterable in around:
+        return False
+    if isinstance(node, facts.For):
+        return any(statement in around for statement in node.body)
+    return bound.parent is not None and bound.parent.node in around
