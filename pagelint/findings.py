@@ -8,7 +8,49 @@ from typing import Literal
 from pagelint.source.codec import stored
 from pagelint.source.places import Location
 
-Level = Literal["safe", "unsafe", "shown"]
+Level = Literal["advice", "warning", "error"]
+LEVELS: tuple[Level, ...] = ("advice", "warning", "error")
+FixLevel = Literal["safe", "unsafe", "shown"]
+
+
+@stored
+@dataclass(frozen=True, slots=True)
+class Grade:
+    """A level, and the reason for it as a plain clause: "the rows are one user's own"."""
+
+    level: Level
+    reason: str
+
+    @property
+    def rank(self) -> int:
+        return LEVELS.index(self.level)
+
+    def doubted(self, reason: str | None, level: Level = "advice") -> Grade:
+        """The grade lowered to `level` if there is a reason for doubt. It is never raised."""
+        return Grade(level, reason) if reason and LEVELS.index(level) < self.rank else self
+
+
+@stored
+@dataclass(frozen=True, slots=True)
+class EntryPoint:
+    """A view, task, command or function from which a finding is reached."""
+
+    name: str
+    location: Location
+    handles_requests: bool
+
+
+@stored
+@dataclass(frozen=True, slots=True)
+class Route:
+    """One way to a finding: the calls that lead to it, outermost first.
+
+    A `noqa` or a baseline entry on any of the steps accepts this route alone.
+    """
+
+    steps: tuple[Location, ...]
+    grade: Grade
+    entry_point: EntryPoint | None = None
 
 
 @stored
@@ -32,7 +74,7 @@ class Edit:
 class Fix:
     """Safe and unsafe fixes have edits, applied all or none. A shown fix has code instead."""
 
-    level: Level
+    level: FixLevel
     message: str
     edits: tuple[Edit, ...] = ()
     code: str = ""
@@ -49,3 +91,11 @@ class Finding:
     fix: Fix | None = None
     # For a finding in a template: the Python code that renders it, where flake8 reports it.
     view: Location | None = None
+    # Those of its worst route.
+    level: Level = "warning"
+    reason: str = ""
+    routes: tuple[Route, ...] = ()
+    # The models whose rows it concerns, as "app.Model" or by their name alone.
+    tables: tuple[str, ...] = ()
+    # What one run of the code costs, for the ranking: "2 COUNTs for each row".
+    cost: str = ""

@@ -1,7 +1,17 @@
 """Being here, this file also puts the shared test helpers on the import path."""
 
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _mute(request, monkeypatch):
+    """With --mute no rule reports anything, so a test that passes shows nothing about the rules."""
+    if request.config.getoption("--mute"):
+        monkeypatch.setattr("pagelint.run.pipeline._checked", lambda *_: ())
+
 
 def pytest_addoption(parser):
+    parser.addoption("--mute", action="store_true", help="run with rules that report nothing")
     parser.addoption(
         "--programs",
         type=int,

@@ -9,7 +9,7 @@ from itertools import count
 from textwrap import indent
 from typing import TYPE_CHECKING
 
-from pagelint.findings import Edit, Fix, Level
+from pagelint.findings import Edit, Fix, FixLevel
 from pagelint.fixes import precedence
 from pagelint.fixes.imports import Imports
 from pagelint.source import facts
@@ -46,7 +46,7 @@ class Draft:
         folders = {part for site, _ in self._edits for part in site.path.split("/")[:-1]}
         return not folders.isdisjoint(("migrations", "alembic"))
 
-    def fix(self, level: Level, message: str) -> Fix:
+    def fix(self, level: FixLevel, message: str) -> Fix:
         require(self._edits and not self.is_in_migration)
         edits = [*self._imports.edits(), *self._edits]
         placed = (Edit(self.evidence.locate(site), text) for site, text in edits)
@@ -205,7 +205,7 @@ def _prefers_single(evidence: Evidence) -> dict[str, bool]:
 
 
 def attempt(
-    evidence: Evidence, level: Level, message: str, build: Callable[[Draft], object]
+    evidence: Evidence, level: FixLevel, message: str, build: Callable[[Draft], object]
 ) -> Fix | None:
     """The fix that `build` drafts, or None if it meets something unfixable."""
     draft = Draft(evidence)

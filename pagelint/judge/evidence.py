@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from pagelint.findings import Finding, Fix, Related
+from pagelint.findings import EntryPoint, Finding, Fix, Grade, Related, Route
 from pagelint.flow.events.trace import A, Event, FileTraces, Root, Trace
 from pagelint.project.knowledge import Knowledge
 from pagelint.source.places import Location, Span
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _LONGEST_QUOTE = 60
+_UNGRADED = Grade("warning", "")
 
 
 @dataclass(slots=True, eq=False)
@@ -35,6 +36,15 @@ class Occurrence(Generic[A]):
     @property
     def root(self) -> Root:
         return self.trace.root
+
+
+@dataclass(frozen=True, slots=True)
+class Silence:
+    """Why a rule that looked at an event does not report it."""
+
+    code: str
+    chain: tuple[Span, ...]
+    reason: str
 
 
 class Evidence:
@@ -61,6 +71,7 @@ class Evidence:
         self._derived: dict[Any, Any] = {}
         # The file whose text was last asked for, to place a failure.
         self.last_read = ""
+        self.silences: set[Silence] = set()
 
     @cached_property
     def _by_type(self) -> dict[type, list[Occurrence[Any]]]:
@@ -108,10 +119,17 @@ class Evidence:
 
     def is_bounded(self, key: str) -> bool:
         """Whether the settings declare that the model stays small."""
+        return self._is_listed(key, self.knowledge.bounded)
+
+    def is_growing(self, key: str) -> bool:
+        """Whether the settings declare that the model grows."""
+        return self._is_listed(key, self.knowledge.growing)
+
+    def _is_listed(self, key: str, listed: tuple[str, ...]) -> bool:
         model = self.schema[key]
         names = {model.name, f"{model.app}.{model.name}", model.table}
         lower = {name.lower() for name in names}
-        return any(name.lower() in lower for name in self.knowledge.bounded)
+        return any(name.lower() in lower for name in listed)
 
     # Wording
 
@@ -143,6 +161,20 @@ class Evidence:
         naming = [step for step in python if name in self.text(step)]
         return self.locate((naming or python or [seen.root.site])[-1])
 
+    def silent(self, code: str, at: Occurrence[Any] | Span, reason: str) -> None:
+        """Records why a rule says nothing here, for `pagelint explain`. The reason is a clause."""
+        self.silences.add(Silence(code, (at,) if isinstance(at, Span) else at.event.chain, reason))
+
+    def entry_point(self, root: Root) -> EntryPoint:
+        name = root.key.rpartition("::")[2] or root.site.path
+        return EntryPoint(name, self.locate(root.site), root.handler)
+
+    def route(self, at: Occurrence[Any] | Span, grade: Grade, also: Iterable[Span] = ()) -> Route:
+        """`also` has places off the call chain where a `noqa` accepts this route."""
+        chain = (at,) if isinstance(at, Span) else at.event.chain
+        steps = tuple(self.locate(site) for site in dict.fromkeys((*chain, *also)))
+        return Route(steps, grade, None if isinstance(at, Span) else self.entry_point(at.root))
+
     def finding(
         self,
         code: str,
@@ -152,9 +184,22 @@ class Evidence:
         help: str,
         related: Iterable[tuple[Span | None, str]] = (),
         fix: Fix | None = None,
+        *,
+        grade: Grade = _UNGRADED,
+        routes: Iterable[Route] = (),
+        tables: Iterable[str] = (),
+        cost: str = "",
     ) -> Finding:
+        """Give `grade` for a finding with one route, or `routes` for one that callers share.
+
+        `tables` are model keys; by default, the model of the event's query.
+        """
         others = {place: text for place, text in related if place and not site.holds(place)}
         in_template = seen is not None and not site.path.endswith(".py")
+        ways = tuple(dict.fromkeys(routes)) or (self.route(seen or site, grade),)
+        worst = max((way.grade for way in ways), key=lambda one: one.rank)
+        query = getattr(seen.action, "query", None) if seen else None
+        models = [self.schema[key] for key in list(tables) or ([query.model] if query else [])]
         return Finding(
             code,
             message,
@@ -163,4 +208,9 @@ class Evidence:
             tuple(Related(self.locate(place), text) for place, text in others.items()),
             fix,
             self.view(seen, site) if seen and in_template else None,
+            worst.level,
+            worst.reason,
+            ways,
+            tuple(f"{m.app}.{m.name}".lstrip(".") for m in models if m.name),
+            cost,
         )

@@ -1,8 +1,11 @@
-"""What names suggest, where the writes alone leave two readings."""
+"""What names suggest. A name is a hint where the code shows nothing else, and never outranks it."""
 
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Literal
 
 from pagelint.project.schema import snake_case
 
@@ -32,6 +35,40 @@ def words(name: str) -> list[str]:
         re.sub(r"(?<=ss)es$|(?<=x)es$|(?<=[cs]h)es$|(?<!s)s$", "", re.sub("ies$", "y", part))
         for part in parts
     ]
+
+
+@lru_cache(maxsize=8192)
+def _phrase(name: str) -> str:
+    return f" {' '.join(words(name))} "
+
+
+@dataclass(frozen=True)
+class Hint:
+    """Whole words to look for in a name, in any case and number, and what a match suggests.
+
+    `terms` are separated by spaces; a term of several words is joined by "_": "per_page size".
+    """
+
+    terms: str
+    suggests: str
+    where: Literal["anywhere", "first", "last", "whole"] = "anywhere"
+
+    @cached_property
+    def _phrases(self) -> tuple[str, ...]:
+        return tuple(_phrase(term) for term in self.terms.split())
+
+    def __call__(self, name: str) -> str:
+        """The reason to show the user if the name matches, else ""."""
+        found = _phrase(name)
+        if self.where == "whole":
+            matches = found in self._phrases
+        elif self.where == "first":
+            matches = found.startswith(self._phrases)
+        elif self.where == "last":
+            matches = found.endswith(self._phrases)
+        else:
+            matches = any(phrase in found for phrase in self._phrases)
+        return f"the name `{name}` suggests {self.suggests}" if matches else ""
 
 
 def is_named_after(field: str, *names: str) -> bool:

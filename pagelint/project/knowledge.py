@@ -14,3 +14,5 @@ class Knowledge:
     # ("Model.field", "Child" or "Child.foreign_key") declares a counter; a None denies one.
     counters: tuple[tuple[str, str | None], ...] = ()
     dialect: str = "postgres"
+    # Models known to grow, named as in `bounded`.
+    growing: tuple[str, ...] = ()

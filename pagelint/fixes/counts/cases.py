@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic
 
-from pagelint.findings import Fix, Level
+from pagelint.findings import Fix, FixLevel
 from pagelint.fixes.draft import Draft
 from pagelint.flow.events.trace import A, Event
 from pagelint.flow.values.query import Query
@@ -40,7 +40,7 @@ class Case(Generic[A]):
         return query
 
     def draft(
-        self, level: Level, message: str, build: Callable[[Draft], object], shown: Span
+        self, level: FixLevel, message: str, build: Callable[[Draft], object], shown: Span
     ) -> Fix | None:
         """The fix that `build` drafts; if it is not to be applied, the code of `shown` after it."""
         draft = Draft(self.evidence)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from pagelint.findings import Fix, Level
+from pagelint.findings import Fix, FixLevel
 from pagelint.fixes.counts import listing, measuring, ordering
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.counts.feeds import Feeds
@@ -43,7 +43,7 @@ class CountDialect:
     # Methods that run a query, or pass its rows on: `all` in SQLAlchemy.
     loading: tuple[str, ...] = ()
     # The level of a count's rewrite as a test for existence, and that test's name in a help line.
-    exists_level: Level = "unsafe"
+    exists_level: FixLevel = "unsafe"
     exists_name = "`.exists()`"
     subquery_name = "a correlated subquery"
 

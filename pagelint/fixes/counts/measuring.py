@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from pagelint.findings import Fix, Level
+from pagelint.findings import Fix, FixLevel
 from pagelint.fixes import tracing
 from pagelint.fixes.counts import numbers, ordering
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
@@ -67,7 +67,7 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
     whole = test.site if test else site
     fix = case.draft(level, message, rewrite(rows, False), whole)
     if fix is None and (value := variables.sole_value(rows)) is not None:
-        lower: Level = "shown" if level == "shown" else "unsafe"
+        lower: FixLevel = "shown" if level == "shown" else "unsafe"
         fix = case.draft(lower, message, rewrite(value, True), whole)
     if fix is None:
         # The rows are loaded elsewhere: show the count of the query as it was last changed.
@@ -121,7 +121,7 @@ def _ways_to_measures(evidence: Evidence) -> Counter[Span]:
     return Counter(seen.event.site for seen in evidence.in_context(Measure))
 
 
-def _counting_level(case: Case[Measure]) -> Level:
+def _counting_level(case: Case[Measure]) -> FixLevel:
     evidence, queries = case.evidence, [seen.action.query for seen in case.group]
     ways = evidence.derived(_ways_to_measures)[case.event.site]
     if case.site != case.event.site or ways > len(case.group):
@@ -260,7 +260,7 @@ def _replace_test(draft: Draft, test: NodeRef, number: NodeRef, exists: str) -> 
     draft.replace(test, exists)
 
 
-def _exists_in_template(case: Case[Any], level: Level, message: str) -> Fix:
+def _exists_in_template(case: Case[Any], level: FixLevel, message: str) -> Fix:
     text = case.evidence.text(case.event.site)
     before, word, after = text.rpartition("count")
     is_django = dialect_of(case.query.orm).counts.in_django_templates

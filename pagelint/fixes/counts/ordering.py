@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from pagelint.findings import Fix, Level
+from pagelint.findings import Fix, FixLevel
 from pagelint.fixes import references
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
 from pagelint.fixes.dialects import dialect_of
@@ -150,7 +150,7 @@ def _has_plain_arguments(call: NodeRef) -> bool:
     ) and not any(isinstance(node, facts.Walrus | facts.Await) for node in walk(call.node.args))
 
 
-def _level(case: Case[Count], place: NodeRef, everyone: list[Occurrence[Count]]) -> Level:
+def _level(case: Case[Count], place: NodeRef, everyone: list[Occurrence[Count]]) -> FixLevel:
     evidence, queries = case.evidence, [seen.action.query for seen in everyone]
     if any(map(is_untouchable, queries)) or any(s.action.order == "needed" for s in everyone):
         return "shown"
@@ -239,7 +239,7 @@ def drop(dialect: CountDialect, case: Case[Count]) -> Advice:
     assert order is not None and order.method_call and isinstance(order.node, facts.Call)
     everyone = case.evidence.derived(_by_site)[case.action.subject or case.event.site]
     queries = [seen.action.query for seen in everyone]
-    level: Level = "safe"
+    level: FixLevel = "safe"
     if not _has_plain_arguments(order) or any(
         q.distinct or q.group or q.opaque or q.annotations or not is_plain_order(case.evidence, q)
         for q in queries

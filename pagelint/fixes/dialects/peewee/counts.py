@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pagelint.findings import Level
+from pagelint.findings import FixLevel
 from pagelint.fixes.counts import batching
 from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
@@ -131,7 +131,7 @@ class PeeweeCounts(CountDialect):
                 assert isinstance(count.node, facts.Call)
                 draft.append(count.child(count.node.args[0]), ".distinct()")
 
-            level: Level = "shown" if is_untouchable(case.query) else "unsafe"
+            level: FixLevel = "shown" if is_untouchable(case.query) else "unsafe"
             fix = case.draft(level, "Count distinct rows", distinct, annotation.site)
             return Advice(f"Count `{model.name}.{name}.distinct()`, or use a subquery", fix)
         own = case.evidence.schema[case.query.model]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pagelint.findings import Level
+from pagelint.findings import FixLevel
 from pagelint.fixes.counts import batching, measuring, ordering
 from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
@@ -146,7 +146,7 @@ class TortoiseCounts(CountDialect):
         message = f"Read the fetched `{relation}`; to await it is to ask the database again"
         is_own = loop.query.model == model and case.event.in_loop == 1 and len(case.group) == 1
         is_whole = not any(load.filtered or load.attribute for load in loop.query.eager)
-        level: Level = "unsafe" if is_own and is_whole else "shown"
+        level: FixLevel = "unsafe" if is_own and is_whole else "shown"
         fix = case.draft(level, message, lambda draft: _read_fetched(draft, case), case.event.site)
         return Advice(message, fix)
 
@@ -178,7 +178,7 @@ class TortoiseCounts(CountDialect):
                 end = count.node.args[0].end
                 draft.edit(Span(count.site.path, end, end), ", distinct=True")
 
-            level: Level = "shown" if is_untouchable(case.query) else "unsafe"
+            level: FixLevel = "shown" if is_untouchable(case.query) else "unsafe"
             fix = case.draft(level, "Count distinct rows", distinct, annotation.site)
             return Advice("Add `distinct=True`, or count in a query of its own", fix)
         code = (
