@@ -28,6 +28,7 @@ from pagelint.source.sources import Sources
 
 # Each process works out the shared helpers anew, so it needs this many files to be worth it.
 _FILES_PER_PROCESS = 150
+_FLOW_CODE = ("source", "project", "syntax", "flow", "orms", "libraries")
 
 
 def gather(
@@ -68,7 +69,7 @@ def _units(job: Job, machine: Machine, store: Store) -> dict[str, FileTraces]:
     sources, paths = machine.index.sources, machine.index.layout.python
     prefix = f"flow:{int(machine.detail)}:"
     shared = (
-        code_stamp(),
+        code_stamp(*_FLOW_CODE),
         machine.dialect,
         sorted(machine.packages),
         sources.paths,

@@ -34,9 +34,10 @@ _UNAVAILABLE = (
 
 
 @cache
-def code_stamp(subpackage: str = "") -> str:
-    """A digest of pagelint's code, or of one subpackage's, and of what that runs on."""
-    files = sorted((Path(__file__).parent.parent / subpackage).rglob("*.py"))
+def code_stamp(*subpackages: str) -> str:
+    """A digest of pagelint's code, or of these subpackages', and of what that runs on."""
+    package = Path(__file__).parent.parent
+    files = sorted(file for name in subpackages or [""] for file in (package / name).rglob("*.py"))
     for library in ("libcst", "sqlglot"):
         # Importing them to ask for their versions would take longer than a warm run.
         if (spec := find_spec(library)) and spec.origin:
