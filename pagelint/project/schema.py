@@ -15,6 +15,13 @@ Kind = Literal["integer", "number", "boolean", "text", "time", "other"]
 FOREIGN = "?"
 
 
+@dataclass(frozen=True, slots=True)
+class Computed:
+    """An option that is no literal, by the last name in it: "now" for `default=timezone.now`."""
+
+    name: str
+
+
 @dataclass(slots=True)
 class Field:
     """A column. Its name is the one that filters use: "author" in Django, "author_id" elsewhere."""
@@ -35,6 +42,25 @@ class Field:
     # The class or function that declares it, such as "django.IntegerField".
     declared_as: str = ""
     site: Span | None = field(default=None, repr=False)
+    # The last name of its type, in lower case: "datetimefield", "timestamp", "uuid".
+    type_name: str = ""
+    # Every keyword of the declaration, a column factory's too: a literal or `Computed`.
+    options: dict[str, object] = field(default_factory=dict)
+    # What fills it in a new row, if that is no literal. "clock" is Python's, read for each row.
+    filled_by: Literal["", "clock", "database clock", "random", "other"] = ""
+    # It is set anew each time that the row is saved, as by `auto_now` or `onupdate`.
+    refreshed: bool = False
+    # It takes one of a list of choices, or a member of an enumeration.
+    enumerated: bool = False
+
+    @property
+    def has_time_of_day(self) -> bool:
+        return self.kind == "time" and "time" in self.type_name
+
+    @property
+    def is_random(self) -> bool:
+        """Whether its values come in no meaningful order, as those of `uuid4` do."""
+        return self.filled_by == "random" or ("uuid" in self.type_name and not self.filled_by)
 
 
 @dataclass(slots=True)
@@ -70,6 +96,14 @@ class TableIndex:
     include: tuple[str, ...] = ()
     partial: bool = False
     site: Span | None = field(default=None, repr=False)
+    # The rows that a partial index covers, if its condition is no more than fields equal to
+    # literals. None stands for NULL, and `NOT_NULL` for any other value.
+    where: tuple[tuple[str, object], ...] = ()
+    # False if two NULLs count as the same value.
+    nulls_distinct: bool = True
+
+
+NOT_NULL = Computed("not null")
 
 
 @dataclass(slots=True)

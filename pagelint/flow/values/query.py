@@ -17,8 +17,17 @@ ROW = 8  # the current item of a loop
 STEP = 16  # a number that grows as a loop goes on
 UNSEEN = 32  # with PARAM: code out of sight has had a hand in it since
 GENERAL = 64  # it stands for what any caller may pass; see `general`
+USER = 128  # the signed-in user, or a row that is one-to-one with them
+DECODED = 256  # it was unpacked from an opaque token, as a cursor is
+ALL_FLAGS = 511
+
+# The step of a query that stands for whatever code out of sight did to it.
+UNSEEN_STEP = "?"
 
 Scalar = str | int | float | bool | None
+Source = Literal[
+    "", "constant", "column", "subquery", "decoded", "user", "row", "clock", "request", "parameter"
+]
 
 
 @stored
@@ -32,6 +41,25 @@ class Operand:
     site: Span | None = None
     # Set if it is a column rather than a Python value, as in a join or a correlated subquery.
     column: str = ""
+    # What the value is, if it is a query, a row or one of its fields, a reading of the clock,
+    # or a list that the code writes out.
+    kind: Literal["", "subquery", "row", "clock", "list"] = ""
+    # For a row or a subquery: its model, and the field taken from it, if one is.
+    model: str = ""
+    field: str = ""
+
+    @property
+    def source(self) -> Source:
+        """Where the value comes from. Of several answers, the most specific."""
+        if self.is_constant or self.column:
+            return "column" if self.column else "constant"
+        if self.kind == "subquery":
+            return "subquery"
+        if self.flags & (USER | DECODED):
+            return "decoded" if self.flags & DECODED else "user"
+        if self.kind == "row" or self.kind == "clock":
+            return self.kind
+        return "request" if self.flags & REQUEST else "parameter" if self.flags & PARAM else ""
 
 
 @stored
@@ -59,6 +87,12 @@ class Order:
     column: str
     descending: bool = False
     nulls: Literal["", "first", "last"] = ""
+    # For an expression: its outermost function in lower case ("lower", "random"), and the
+    # columns that it reads.
+    function: str = ""
+    inputs: tuple[str, ...] = ()
+    # The request names the column, and the code does not show which it can be.
+    by_client: bool = False
 
 
 UNKNOWN_ORDER = (Order("?"),)
@@ -74,6 +108,35 @@ class Annotation:
     path: str = ""
     distinct: bool = False
     filtered: bool = False
+    site: Span | None = None
+    # The tables whose columns the aggregate reads, each named as in `Join.name`.
+    tables: tuple[str, ...] = ()
+    # The aggregate is only a part of the computed column, as in `Count("a") + Count("b")`.
+    nested: bool = False
+    # The aggregate of a window over all the rows, which groups nothing: `count() OVER ()`.
+    window: str = ""
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class Join:
+    """A table in a query beside its own. `database.joins` tells which of them repeat rows.
+
+    Its name is its model's key or, where lookups make the joins, their path, with "#2" after
+    it for a second join along the same path. The query's own table is named by its model's key.
+    """
+
+    name: str
+    model: str
+    # "join", or what implies it: "filter", "annotate", "order_by" or "values".
+    made_by: str = "join"
+    # Pairs of columns that the join makes equal, each written "table name:field".
+    equal: tuple[tuple[str, str], ...] = ()
+    # Its own fields that the join holds to one value.
+    held: tuple[str, ...] = ()
+    outer: bool = False
+    # False if the condition of the join could not be read in full.
+    known: bool = True
     site: Span | None = None
 
 
@@ -162,6 +225,11 @@ class Query:
     maybe_loaded: bool = False
     # The statement, where the project writes the SQL itself.
     text: str = ""
+    # All that went into it on any branch, sorted: methods ("filter"), their options
+    # ("options(joinedload)", "join(isouter)"), operators ("|", "[:]"), the project's overrides
+    # ("own:get_queryset") and `UNSEEN_STEP`.
+    steps: tuple[str, ...] = ()
+    joined: tuple[Join, ...] = ()
 
     def but(self, **changes: Any) -> Query:
         copy = Query(*_values(self))
@@ -181,7 +249,23 @@ class Query:
 
     def obscure(self, site: Span) -> Query:
         """What is left to know after code out of sight has worked on it."""
-        return self.derive(site, opaque=True, order=UNKNOWN_ORDER, order_site=None)
+        query = self.derive(site, opaque=True, order=UNKNOWN_ORDER, order_site=None)
+        return query.after(UNSEEN_STEP)
+
+    def after(self, *steps: str) -> Query:
+        """The same query, with those among its steps."""
+        if all(step in self.steps for step in steps):
+            return self
+        return self.but(steps=tuple(sorted({*self.steps, *steps})))
+
+    def absorb(self, other: Query) -> Query:
+        """The same query, with the steps and joins that another branch's query has."""
+        query = self if self.steps == other.steps else self.after(*other.steps)
+        if self.joined == other.joined:
+            return query
+        names = {join.name for join in self.joined}
+        added = tuple(join for join in other.joined if join.name not in names)
+        return query.but(joined=self.joined + added)
 
     @property
     def sliced(self) -> bool:
