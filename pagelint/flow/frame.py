@@ -6,10 +6,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from pagelint.flow.events.guards import Expression
 from pagelint.flow.events.reads import Count
 from pagelint.flow.events.trace import Action, Event
+from pagelint.flow.python import guards
 from pagelint.flow.values.copying import replace
-from pagelint.flow.values.domain import Function, Guard, Many, Value
+from pagelint.flow.values.domain import Assumption, Function, Many, Origin, Value
 from pagelint.flow.values.query import Query
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, TemplateInfo
 from pagelint.source import facts
@@ -58,7 +60,14 @@ class Frame:
         self.versions: dict[str, int] = {}
         # What the names held before the current branch changed them.
         self.trail: dict[str, Value | None] = {}
-        self.guards: tuple[Guard, ...] = ()
+        self.guards: tuple[Assumption, ...] = ()
+        # For each key among `guards`: the test, and the version of its names.
+        self.tests: dict[str, tuple[facts.Node | Expression, int]] = {}
+        # The expression that was last assigned to each name.
+        self.definitions: dict[str, facts.Node] = {}
+        # Only in a detailed analysis: why each expression is unknown.
+        self.detail = machine.detail
+        self.origins: dict[facts.Node, Origin] = {}
         self.repetitions: list[Repetition] = []
 
         self.events: list[Event[Any]] = []
@@ -151,5 +160,5 @@ class Frame:
         if action.has_result:
             event.use, event.use_site = self.use_of(site), site
         if action.guarded:
-            event.guards = self.guards
+            event.guards, event.tests = self.guards, guards.current(self)
         self.events.append(event)

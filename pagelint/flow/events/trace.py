@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-from pagelint.flow.values.domain import Guard
+from pagelint.flow.events.guards import Guard
+from pagelint.flow.values.domain import Assumption
 from pagelint.flow.values.query import Query
 from pagelint.source.codec import stored
 from pagelint.source.places import Span
@@ -74,11 +75,13 @@ class Event(Generic[A]):
     use: Use = "value"
     # The expression whose value is so used.
     use_site: Span | None = None
-    guards: tuple[Guard, ...] = ()
+    guards: tuple[Assumption, ...] = ()
     # A read that is not a loop's fault: it is memoised, or lies deep inside a call that writes.
     incidental: bool = False
     # The parameter that holds the whole statement. The action's place is then the caller's call.
     supplier: str = ""
+    # The innermost tests that lead to it, outermost first, if its action is `guarded`.
+    tests: tuple[Guard, ...] = ()
 
     @property
     def site(self) -> Span:

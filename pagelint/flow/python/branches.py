@@ -9,11 +9,11 @@ from pagelint.flow.frame import Ending, Frame
 from pagelint.flow.python import numbers
 from pagelint.flow.values.domain import (
     NONE,
+    Assumption,
     Choice,
     Column,
     Const,
     Function,
-    Guard,
     Instance,
     Value,
     options,
@@ -32,7 +32,7 @@ _ALWAYS_TRUE = frozenset((ClassInfo, Function, Instance, Column))
 class Outcome:
     ending: Ending
     changes: dict[str, Value]
-    guards: tuple[Guard, ...]
+    guards: tuple[Assumption, ...]
 
 
 def attempt(frame: Frame, run: Callable[[], Ending]) -> Outcome:
@@ -73,7 +73,7 @@ def rejoin(frame: Frame, outcomes: list[Outcome]) -> Ending:
     if not changing:
         return ""
     known = frozenset(frame.guards)
-    candidates: dict[str, list[tuple[Value, frozenset[Guard]]]] = {}
+    candidates: dict[str, list[tuple[Value, frozenset[Assumption]]]] = {}
     for outcome in changing:
         guards = frozenset(outcome.guards) - known
         for name, value in outcome.changes.items():
@@ -116,13 +116,16 @@ def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
     frame.guards = (*frame.guards[-MAX_GUARDS:], guard(frame, test, outcome))
 
 
-def guard(frame: Frame, test: facts.Node, outcome: bool) -> Guard:
+def guard(frame: Frame, test: facts.Node, outcome: bool) -> Assumption:
     """The test as text. A "#n" after it tells apart the values that its names have had."""
     text, names, negated = frame.machine.syntax.test(test)
     version = 0
     for name in names:
         version += frame.versions.get(name, 0)
-    return f"{text}#{version}" if version else text, outcome != negated
+    key = f"{text}#{version}" if version else text
+    if key not in frame.tests:
+        frame.tests[key] = test, version
+    return key, outcome != negated
 
 
 def _rule_out(frame: Frame, node: facts.Node, impossible: Callable[[Value], bool]) -> None:

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from pagelint.flow.database import paging
+from pagelint.flow.events.reads import Count
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.python import attributes, containers, expressions, functions, guesses, strings
+from pagelint.flow.python import (
+    attributes,
+    containers,
+    expressions,
+    functions,
+    guesses,
+    origins,
+    strings,
+)
 from pagelint.flow.python.branches import each
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     MAX_WEIGHT,
+    NONE,
     UNKNOWN,
     Choice,
     Column,
@@ -38,6 +48,8 @@ from pagelint.source.places import Span
 
 # What these give has columns for attributes and a `count`, but is no row.
 _DATA_FRAMES = ("pandas.", "polars.", "geopandas.", "dask.", "xarray.")
+_COUNTING = ("count", "acount")
+_PAGING = ("offset", "paginate")
 _CALLABLE = frozenset((Function, ClassInfo, External, Choice, Instance))
 
 
@@ -132,6 +144,20 @@ def _call_library(frame: Frame, callee: External, made: Call) -> Value:
 
 def send(frame: Frame, owner: Value, made: Call) -> Value:
     """`owner.name(...)`."""
+    counts = made.name in _COUNTING and not made.args
+    if not counts and not (frame.detail and made.name in _PAGING):
+        return _send(frame, owner, made)
+    first = len(frame.events)
+    result = _send(frame, owner, made)
+    if type(owner) is Choice:  # the other alternatives have been here one by one
+        if NONE in options(owner):
+            origins.note_other(frame, NONE, made.name, made.site)
+    elif not any(type(e.action) is Count and e.site == made.site for e in frame.events[first:]):
+        origins.note_other(frame, owner, made.name, made.site)
+    return result
+
+
+def _send(frame: Frame, owner: Value, made: Call) -> Value:
     if type(owner) is Unknown:
         if made.name not in frame.machine.telling:
             return _unknown_result(frame, owner, made)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pagelint.flow.database import paging, rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.python import attributes, calls, loops, targets
+from pagelint.flow.python import attributes, calls, loops, origins, targets
 from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
@@ -119,6 +119,8 @@ def part(
     if isinstance(owner, Instance):
         bounds = term("builtins.slice", (lower, upper), site)
         return calls.send(frame, owner, Call(site, (bounds,), name="__getitem__"))
+    if frame.detail and isinstance(owner, Unknown) and not isinstance(lower, Const):
+        origins.note_other(frame, owner, "slice", site)
     return unknown(flags_of(owner))
 
 

@@ -16,6 +16,7 @@ from pagelint.flow.python import (
     names,
     numbers,
     operators,
+    origins,
     strings,
     targets,
     templates,
@@ -24,9 +25,9 @@ from pagelint.flow.python.branches import assume, attempt, each, truth
 from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
+    Assumption,
     Choice,
     Const,
-    Guard,
     Items,
     Many,
     Mapping,
@@ -48,8 +49,10 @@ _TEMPLATE_SUFFIXES = tuple(TEMPLATE_SUFFIXES)
 
 def evaluate(frame: Frame, node: facts.Node) -> Value:
     if type(node) is facts.Name:
-        return names.load(frame, node)
-    return _HANDLERS.get(type(node), _nothing)(frame, node)
+        value = names.load(frame, node)
+    else:
+        value = _HANDLERS.get(type(node), _nothing)(frame, node)
+    return origins.stamp(frame, node, value) if frame.detail else value
 
 
 def test(frame: Frame, node: facts.Node) -> Value:
@@ -147,7 +150,7 @@ def _boolean(frame: Frame, node: facts.Boolean) -> Value:
 
 def _conditional(frame: Frame, node: facts.Conditional) -> Value:
     known = truth(test(frame, node.test))
-    results: list[tuple[Value, frozenset[Guard]]] = []
+    results: list[tuple[Value, frozenset[Assumption]]] = []
     for outcome, side in ((True, node.then), (False, node.otherwise)):
         if known in (None, outcome):
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from pagelint.flow.events.gaps import NotQuery
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.python import annotations as types
-from pagelint.flow.python import attributes, expressions, general, statements, targets
+from pagelint.flow.python import attributes, expressions, general, origins, statements, targets
 from pagelint.flow.python.summaries import Summary, inherit, summarise
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
@@ -62,6 +64,8 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
     summary = summary or _summary(frame, function, arguments, cost)
     if summary is None:
         return None
+    if frame.detail:
+        summary = _with_origins(summary, arguments)
     silent = call.by_framework or info.node.name == "<lambda>" or _is_hook(frame, info, call)
     if frame.is_root or silent:
         frame.reached.add(info.key)
@@ -86,6 +90,18 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
     return summary
 
 
+def _with_origins(summary: Summary, arguments: dict[str, Value]) -> Summary:
+    events = list(summary.events)
+    for index, event in enumerate(events):
+        if type(event.action) is NotQuery and event.action.origin:
+            origin = origins.as_argument(event.action.origin, arguments)
+            events[index] = replace(event, action=replace(event.action, origin=origin))
+    result = summary.result
+    if type(result) is Unknown and result.origin:
+        result = Unknown(result.flags, origins.as_argument(result.origin, arguments))
+    return replace(summary, result=result, events=tuple(events))
+
+
 def _is_seldom_run(frame: Frame, function: Function, call: Call) -> bool:
     """Whether a cache answers most calls, or it is a fallback that the caller has passed in."""
     info = function.info
@@ -103,6 +119,10 @@ def _summary(
     def run(depth: int) -> tuple[Frame, Value]:
         callee = Frame(frame.machine, info.scope, info, depth)
         callee.names = dict(function.closure) | arguments
+        if frame.detail:
+            for parameter in info.node.parameters:
+                name, site = parameter.name, info.scope.site(parameter)
+                callee.names[name] = origins.as_parameter(name, arguments[name], site)
         return callee, run_body(callee, info)
 
     return summarise(frame, (info, function.closure, tuple(arguments.values())), run, cost, stepped)

@@ -10,6 +10,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from pagelint.flow.events.gaps import NotQuery
 from pagelint.flow.events.reads import Count, LazyLoad, Measure, QueryAction, Read
 from pagelint.flow.events.trace import Event
 from pagelint.flow.events.writes import Change
@@ -39,7 +40,7 @@ from pagelint.flow.values.domain import (
     with_attribute,
 )
 from pagelint.flow.values.merging import join
-from pagelint.flow.values.query import GENERAL, PARAM, ROW, STEP, UNCAPPED, UNSEEN, Query
+from pagelint.flow.values.query import GENERAL, PARAM, ROW, STEP, UNCAPPED, UNSEEN, Condition, Query
 from pagelint.project.symbols import External
 from pagelint.source import facts
 
@@ -245,10 +246,25 @@ class _Real:
 
     def _query(self, query: Query) -> Query:
         parent = query.parent and replace(query.parent, flags=self._flags(query.parent.flags))
-        return query.but(flags=self._flags(query.flags), parent=parent)
+        return query.but(
+            flags=self._flags(query.flags),
+            parent=parent,
+            filters=tuple(map(self._condition, query.filters)),
+            optional=tuple(map(self._condition, query.optional)),
+        )
+
+    def _condition(self, condition: Condition) -> Condition:
+        operand = condition.operand
+        if operand and operand.flags & GENERAL:
+            return replace(condition, operand=replace(operand, flags=self._flags(operand.flags)))
+        if condition.parts:
+            return replace(condition, parts=tuple(map(self._condition, condition.parts)))
+        return condition
 
     def event(self, event: Event[Any]) -> Event[Any] | None:
         action = event.action
+        if type(action) is NotQuery:
+            return replace(event, action=replace(action, flags=self._flags(action.flags)))
         if isinstance(action, LazyLoad) and action.row_flags & GENERAL:
             turns = True
         elif not isinstance(action, QueryAction):

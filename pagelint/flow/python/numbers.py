@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from pagelint.flow.values.domain import CAPPED as CAPPED
 from pagelint.flow.values.domain import (
     UNKNOWN,
     Choice,
@@ -31,8 +32,6 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "-": operator.sub,
     "*": operator.mul,
 }
-# The flag of a number that the code keeps below a constant.
-CAPPED = 128
 _LARGEST = 1 << 63
 _MAX_TERMS = 16
 _MAX_NESTING = 6

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pagelint.flow.database import rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.python import attributes, calls, containers, loops, numbers, targets
+from pagelint.flow.python import attributes, calls, containers, loops, numbers, origins, targets
 from pagelint.flow.python.branches import each
 from pagelint.flow.values.domain import (
     FALSE,
@@ -13,6 +13,7 @@ from pagelint.flow.values.domain import (
     TRUE,
     UNKNOWN,
     AggregateResult,
+    Choice,
     Const,
     FieldValue,
     Instance,
@@ -37,6 +38,7 @@ from pagelint.flow.values.merging import join
 from pagelint.flow.values.query import PARAM, ROW, STEP, Query
 from pagelint.project.symbols import External
 from pagelint.source.places import Span
+from pagelint.syntax.usage import path_of
 
 LIBRARY = Library(watches=("jinja2",))
 
@@ -60,7 +62,11 @@ def _len(frame: Frame, call: Call) -> Value:
             return calls.send(frame, value, Call(call.site, name="__len__"))
         return rows.measure(frame, value, call.site, call.node(0))
 
-    return each(call.get(0) or UNKNOWN, measure)
+    given = call.get(0) or UNKNOWN
+    # Most lengths are of strings and lists. Only these may be of a query at another time.
+    if isinstance(given, Choice) or frame.as_passed(path_of(call.node(0))):
+        origins.note_other(frame, given, "len", call.site)
+    return each(given, measure)
 
 
 @LIBRARY.function(*_builtins("list", "tuple"), "collections.deque")

@@ -51,6 +51,8 @@ def _assign(frame: Frame, node: facts.Assign) -> None:
         if node.annotation is not None and isinstance(value, Unknown):
             value = types.annotated(frame, frame.scope, node.annotation, value.flags)
         for target in node.targets:
+            if type(target) is facts.Name:
+                frame.definitions[target.id] = node.value
             targets.assign(frame, target, value, node)
 
 

@@ -12,9 +12,9 @@ from string import Formatter
 from pagelint.flow.library import Call
 from pagelint.flow.values.domain import (
     NONE,
+    Assumption,
     Choice,
     Const,
-    Guard,
     Items,
     Mapping,
     Text,
@@ -88,7 +88,7 @@ def _text(pieces: Iterable[Part], flags: int) -> Value:
 
 def concatenate(pieces: Iterable[Piece]) -> Value:
     """The pieces in a row. Where one is a choice of texts, so is the result."""
-    variants: list[tuple[list[Part], int, frozenset[Guard]]] = [([], 0, frozenset())]
+    variants: list[tuple[list[Part], int, frozenset[Assumption]]] = [([], 0, frozenset())]
     for value, site in pieces:
         if isinstance(value, Choice) and _worth_choosing(value, len(variants)):
             variants = [

@@ -9,6 +9,7 @@ from typing import Any
 from pagelint.flow.events.trace import Event
 from pagelint.flow.frame import Frame
 from pagelint.flow.python.branches import MAX_GUARDS
+from pagelint.flow.python.guards import current
 from pagelint.flow.values.domain import Value
 from pagelint.flow.values.merging import join, unguarded
 from pagelint.source.places import Span
@@ -122,14 +123,17 @@ def inherit(
     if not summary.events:
         return
     step = () if site is None else (site,)
-    texts = arguments()
+    texts, own = arguments(), None
     writing = summary.wrote and site is not None
     for event in summary.events:
         action, use, use_site, guards = event.action, event.use, event.use_site, event.guards
         if use == "returned":
             use, use_site = frame.use_of(site), site
+        tests = event.tests
         if action.guarded:
             guards = (frame.guards + guards)[-MAX_GUARDS:]
+            own = current(frame) if own is None else own
+            tests = (own + tests)[-MAX_GUARDS:]
         supplied = event.supplier and step and event.loop is None
         frame.events.append(
             Event(
@@ -144,5 +148,6 @@ def inherit(
                 event.incidental
                 or (writing and event.loop is None and (saving or len(event.chain) > 1)),
                 frame.as_passed(texts.get(event.supplier, "")) if supplied else "",
+                tests,
             )
         )

@@ -7,17 +7,45 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from pagelint.flow.values.copying import replace
-from pagelint.flow.values.query import PARAM, UNSEEN, Annotation, Eager, Operand, Query, Scalar
+from pagelint.flow.values.query import (
+    ALL_FLAGS,
+    PARAM,
+    UNSEEN,
+    Annotation,
+    Eager,
+    Operand,
+    Query,
+    Scalar,
+)
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Package
+from pagelint.source.codec import stored
 from pagelint.source.places import Span
 
 # A value with more parts than this is forgotten, so that `x = [x, x]` can't grow without end.
 MAX_WEIGHT = 400
+# The flag of a number that the code keeps below a constant.
+CAPPED = ALL_FLAGS + 1
+# The flag of a value that is unknown because flow gave up on it.
+WIDENED = 2 * CAPPED
+# The step of a query that stands for several values, and only keeps what they have in common.
+WIDENED_STEP = "widened"
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class Origin:
+    """The expression since which a value is unknown, and the reason as a plain clause."""
+
+    site: Span
+    reason: str
+    # Inside a summary: the parameter whose argument has the real origin.
+    parameter: str = ""
 
 
 @dataclass(slots=True, unsafe_hash=True)
 class Unknown:
     flags: int = 0
+    origin: Origin | None = field(default=None, compare=False)
 
 
 @dataclass(slots=True, eq=False)
@@ -173,15 +201,16 @@ class Term:
         return self.sites[index] if index < len(self.sites) else self.site
 
 
-# A test as written, and how it came out.
-Guard = tuple[str, bool]
+# A key that is the same for the same test of the same values, and how the test came out.
+Assumption = tuple[str, bool]
+Guard = Assumption
 
 
 @dataclass(slots=True, unsafe_hash=True)
 class Choice:
     """One of several values, each with the outcomes of tests under which it is the one."""
 
-    options: tuple[tuple[Value, frozenset[Guard]], ...]
+    options: tuple[tuple[Value, frozenset[Assumption]], ...]
     weight: int = field(default=1, compare=False)
 
 
@@ -208,7 +237,7 @@ Value = (
 )
 Pairs = tuple[tuple[str, Value], ...]
 
-_UNKNOWNS = tuple(Unknown(flags) for flags in range(256))
+_UNKNOWNS = tuple(Unknown(flags) for flags in range(2 * WIDENED))
 UNKNOWN = _UNKNOWNS[0]
 NONE = Const(None)
 TRUE = Const(True)
@@ -243,7 +272,8 @@ def flags_of(*values: Value | None) -> int:
 def flagged(value: Value, flags: int) -> Value:
     """The same value, known to depend on more."""
     if isinstance(value, Unknown):
-        return unknown(value.flags | flags)
+        flags |= value.flags
+        return Unknown(flags, value.origin) if value.origin else unknown(flags)
     if isinstance(value, Query):
         return value.but(flags=value.flags | flags)
     if isinstance(value, (Row, FieldValue, Instance)):

@@ -10,9 +10,11 @@ from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     MAX_WEIGHT,
     UNKNOWN,
+    WIDENED,
+    WIDENED_STEP,
+    Assumption,
     Choice,
     Const,
-    Guard,
     Instance,
     Items,
     Many,
@@ -21,6 +23,7 @@ from pagelint.flow.values.domain import (
     Row,
     Unknown,
     Value,
+    flagged,
     flags_of,
     many,
     mapping,
@@ -34,7 +37,7 @@ T = TypeVar("T")
 # Past this many alternatives the rest become one unknown, so that cost stays linear.
 MAX_OPTIONS = 6
 _MAX_OPTIONAL_FILTERS = 24
-_NO_GUARDS: frozenset[Guard] = frozenset()
+_NO_GUARDS: frozenset[Assumption] = frozenset()
 _MERGEABLE = frozenset((Query, Mapping, Many, Items, Instance, Row))
 
 
@@ -43,8 +46,8 @@ def join(values: Iterable[Value]) -> Value:
     return candidates[0][0] if len(candidates) == 1 else choose(candidates)
 
 
-def choose(candidates: Iterable[tuple[Value, frozenset[Guard]]]) -> Value:
-    kept: list[tuple[Value, frozenset[Guard]]] = []
+def choose(candidates: Iterable[tuple[Value, frozenset[Assumption]]]) -> Value:
+    kept: list[tuple[Value, frozenset[Assumption]]] = []
     for value, guards in candidates:
         if type(value) is Choice:
             for option, own in value.options:
@@ -66,7 +69,9 @@ def unguarded(value: Value) -> Value:
     return value
 
 
-def _add(kept: list[tuple[Value, frozenset[Guard]]], new: Value, guards: frozenset[Guard]) -> None:
+def _add(
+    kept: list[tuple[Value, frozenset[Assumption]]], new: Value, guards: frozenset[Assumption]
+) -> None:
     kind = type(new)
     for index, (old, old_guards) in enumerate(kept):
         if type(old) is not kind and kind is not Many and kind is not Items:
@@ -78,13 +83,13 @@ def _add(kept: list[tuple[Value, frozenset[Guard]]], new: Value, guards: frozens
     if len(kept) < MAX_OPTIONS or type(new) is Unknown:
         kept.append((new, guards))
     else:
-        _add(kept, unknown(flags_of(new)), _NO_GUARDS)
+        _add(kept, unknown(flags_of(new) | WIDENED), _NO_GUARDS)
 
 
 def _merge(a: Value, b: Value) -> Value | None:
     """One value that stands for both, if nothing that matters is lost."""
     if type(a) is Unknown and type(b) is Unknown:
-        return unknown(a.flags | b.flags)
+        return flagged(a if a.origin else b, a.flags | b.flags)
     if type(a) is not type(b):
         return _merge_collections(a, b)
     if a == b:
@@ -123,9 +128,12 @@ def _merge(a: Value, b: Value) -> Value | None:
 
 def _merge_collections(a: Value, b: Value) -> Value | None:
     """An empty list adds nothing to what a list may hold."""
-    if type(a) is Many and type(b) is Items and not b.items:
-        return a
-    return b if type(b) is Many and type(a) is Items and not a.items else None
+    rows, empty = (a, b) if type(a) is Many else (b, a)
+    if type(rows) is not Many or type(empty) is not Items or empty.items:
+        return None
+    if rows.whole and rows.query:
+        return replace(rows, query=rows.query.after(WIDENED_STEP))
+    return rows
 
 
 def _merge_many(a: Many, b: Many) -> Many:
@@ -171,7 +179,7 @@ def _merge_queries(a: Query, b: Query) -> Query | None:
     eager = a.eager
     for load in b.eager:
         eager = add_eager(eager, load)
-    return a.but(
+    return a.absorb(b).but(
         site=min(a.site, b.site),
         style=b.style if a.style == "manager" else a.style,
         flags=a.flags | b.flags,
