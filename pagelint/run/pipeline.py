@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import traceback
 from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import sha256
 
-from pagelint.findings import Finding
+from pagelint.findings import LEVELS, Finding, Related
 from pagelint.flow.events.reads import BadTemplate, Skipped
 from pagelint.flow.events.trace import FileTraces
 from pagelint.flow.machine import Machine
@@ -17,8 +18,9 @@ from pagelint.libraries import all_frameworks
 from pagelint.orms import all_orms
 from pagelint.project.index import Index
 from pagelint.rules import all_rules
-from pagelint.rules.rule import Rule
 from pagelint.run.job import Job
+from pagelint.run.result import Failure, Result
+from pagelint.run.taint import taint
 from pagelint.source import codec
 from pagelint.source.cache import Store, code_stamp
 from pagelint.source.facts import Unreadable
@@ -35,37 +37,87 @@ def gather(
     job: Job, sources: Sources, store: Store, detail: bool = False
 ) -> tuple[Evidence, dict[str, FileTraces]]:
     """All that is known about the project, and each file's part in it."""
-    sources.prepare(job.processes, job.progress)
-    machine = Machine(Index(sources), all_orms(), all_frameworks(), job.knowledge.dialect, detail)
-    units = _units(job, machine, store)
-    return Evidence(machine.index, machine.schema, units, job.knowledge, job.note), units
+    pipeline = Pipeline()
+    pipeline.run(replace(job, codes=frozenset()), sources, store)
+    return pipeline.evidence, pipeline.units
 
 
-def run(job: Job, sources: Sources, store: Store) -> list[Finding]:
-    rules = [rule for code, rule in all_rules().items() if code in job.codes]
-    evidence, units = gather(job, sources, store, any(rule.every_query for rule in rules))
-    findings = [*_not_analysed(evidence, units)]
-    if job.note is not None:
-        for note in _passed_over(evidence):
-            job.note(note)
-    for rule in rules:
-        findings += _checked(rule, evidence)
-    # One mistake is one finding, by however many ways the analysis came to it.
-    first = {(f.location, f.code): f for f in reversed(findings)}
-    return [first[key] for key in sorted(first)]
+class Pipeline:
+    evidence: Evidence
+    units: dict[str, FileTraces]
+
+    def run(self, job: Job, sources: Sources, store: Store) -> Result:
+        rules = [rule for code, rule in all_rules().items() if code in job.codes]
+        detail = any(rule.every_query for rule in rules)
+        sources.prepare(job.processes, job.progress)
+        index = Index(sources)
+        machine = Machine(index, all_orms(), all_frameworks(), job.knowledge.dialect, detail)
+        self.units, reads = _units(job, machine, store)
+        self.evidence = evidence = Evidence(
+            index, machine.schema, self.units, job.knowledge, job.note
+        )
+        traces = {path: unit.failure for path, unit in self.units.items() if unit.failure}
+        failures = [
+            Failure(_not_analysed(path, f"pagelint failed on it ({_last_line(trace)})"), trace)
+            for path, trace in sorted((traces | sources.failures).items())
+        ]
+        findings = [*(failure.finding for failure in failures), *_unreadable(evidence)]
+        broken = sorted({finding.location.path for finding in findings})
+        if job.note is not None:
+            for note in _passed_over(evidence):
+                job.note(note)
+        crashes = []
+        for rule in rules:
+            try:
+                findings.extend(rule.check(evidence) if rule.check else ())
+            except Exception:  # a fault of ours must not cost the other rules' findings
+                path = evidence.last_read or sources.paths[0]
+                crashes.append(_crash(f"Findings of {rule.code} are missing", path, rule.code))
+        findings = [*_merged(findings), *(crash.finding for crash in crashes)]
+        return Result(
+            tuple(sorted(findings, key=lambda finding: (finding.location, finding.code))),
+            (),
+            tuple(taint(path, machine, reads) for path in broken),
+            (*failures, *crashes),
+        )
 
 
-def _checked(rule: Rule, evidence: Evidence) -> Iterator[Finding]:
-    try:
-        yield from rule.check(evidence) if rule.check else ()
-    except Exception as error:  # a fault of ours must not cost the other rules' findings
-        place = Location(evidence.last_read or evidence.index.sources.paths[0], 1, 1, 1, 1)
-        cause = f"pagelint failed at or near this file ({type(error).__name__}: {error})"
-        message = f"Findings of {rule.code} are missing: {cause}"
-        yield Finding("PGL001", message, place, f"Add {rule.code} to `ignore` until it is mended.")
+def _crash(loss: str, path: str, rule: str = "") -> Failure:
+    """For the exception that is being handled."""
+    trace = traceback.format_exc()
+    message = f"{loss}: pagelint failed at or near this file ({_last_line(trace)})"
+    help = "This is a fault in pagelint. `--verbose` shows the traceback for a report."
+    return Failure(Finding("PGL001", message, Location(path, 1, 1, 1, 1), help), trace, rule)
 
 
-def _units(job: Job, machine: Machine, store: Store) -> dict[str, FileTraces]:
+def _last_line(trace: str) -> str:
+    return trace.rstrip().rpartition("\n")[2]
+
+
+def _merged(findings: list[Finding]) -> Iterator[Finding]:
+    """One fault is one finding, by however many ways the analysis came to it."""
+    groups: dict[tuple[Location, str], list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.location, finding.code), []).append(finding)
+    for group in groups.values():
+        worst = max(group, key=lambda finding: LEVELS.index(finding.level))
+        if len(group) == 1:
+            yield worst
+            continue
+        related: dict[Location, Related] = {}
+        for place in (place for finding in (worst, *group) for place in finding.related):
+            related.setdefault(place.location, place)
+        yield replace(
+            worst,
+            related=tuple(related.values()),
+            routes=tuple(dict.fromkeys(route for finding in group for route in finding.routes)),
+            tables=tuple(dict.fromkeys(name for one in (worst, *group) for name in one.tables)),
+        )
+
+
+def _units(
+    job: Job, machine: Machine, store: Store
+) -> tuple[dict[str, FileTraces], dict[str, list[str]]]:
     sources, paths = machine.index.sources, machine.index.layout.python
     prefix = f"flow:{int(machine.detail)}:"
     shared = (
@@ -83,33 +135,36 @@ def _units(job: Job, machine: Machine, store: Store) -> dict[str, FileTraces]:
         ).hexdigest()
 
     encoded: dict[str, str] = {}
+    reads: dict[str, list[int]] = {}
     for path in paths:
         if (row := store.get(prefix + path, stamp)) is not None:
             header, _, text = row.partition("\n")
             read, expected = json.loads(header)
             if digest(read) == expected:
-                encoded[path] = text
+                encoded[path], reads[path] = text, read
 
-    def follow(path: str) -> tuple[str, list[int], str]:
+    def follow(path: str) -> tuple[str, list[int], str, bool]:
         memo = machine.index.memo
         memo.reads = 0
         try:
             unit = analyse_file(machine, path)
-        except Exception as error:  # a fault of ours must cost one file, not the run
-            unit = FileTraces((), (), f"{type(error).__name__}: {error}")
-        return path, memo.files(), codec.dumps_shared(unit)
+        except Exception:  # a fault of ours must cost one file, not the run
+            unit = FileTraces((), (), traceback.format_exc())
+        return path, memo.files(), codec.dumps_shared(unit), bool(unit.failure)
 
     stale = [path for path in paths if path not in encoded]
     processes = min(job.processes, len(stale) // _FILES_PER_PROCESS) if can_fork() else 1
     # Files that lie together call the same helpers.
     results = spread(follow, stale, processes, in_runs=True)
-    for done, (path, read, text) in enumerate(results, 1):
-        encoded[path] = text
-        store.put(prefix + path, stamp, f"{json.dumps([read, digest(read)])}\n{text}")
+    for done, (path, read, text, failed) in enumerate(results, 1):
+        encoded[path], reads[path] = text, read
+        if not failed and not sources.failures:
+            store.put(prefix + path, stamp, f"{json.dumps([read, digest(read)])}\n{text}")
         if job.progress:
             job.progress("analysing", done, len(stale))
     store.prune(prefix, encoded)
-    return {path: codec.loads(encoded[path]) for path in paths}
+    units = {path: codec.loads(encoded[path]) for path in paths}
+    return units, {path: [sources.paths[n] for n in read] for path, read in reads.items()}
 
 
 def _passed_over(evidence: Evidence) -> list[str]:
@@ -117,20 +172,18 @@ def _passed_over(evidence: Evidence) -> list[str]:
     return [f"{site.path}:{evidence.locate(site).row}: {why}" for site, why in sorted(found)]
 
 
-def _not_analysed(evidence: Evidence, units: dict[str, FileTraces]) -> Iterator[Finding]:
-    def finding(path: str, reason: str, row: int = 1, column: int = 1) -> Finding:
-        place = Location(path, row, column, row, column)
-        return Finding("PGL001", f"File not analysed: {reason}", place, _HELP)
+def _not_analysed(path: str, reason: str, row: int = 1, column: int = 1) -> Finding:
+    place = Location(path, row, column, row, column)
+    help = "Fix the file, or add it to `exclude` in `[tool.pagelint]`."
+    return Finding("PGL001", f"File not analysed: {reason}", place, help)
 
-    for path, unit in units.items():
-        if isinstance(parsed := evidence.index.sources.python(path), Unreadable):
-            yield finding(path, parsed.reason, parsed.row, parsed.column)
-        elif unit.failure:
-            yield finding(path, f"pagelint failed on it ({unit.failure})")
+
+def _unreadable(evidence: Evidence) -> Iterator[Finding]:
+    for path in evidence.index.layout.python:
+        parsed = evidence.index.sources.python(path)
+        if isinstance(parsed, Unreadable) and path not in evidence.index.sources.failures:
+            yield _not_analysed(path, parsed.reason, parsed.row, parsed.column)
     for seen in evidence.all(BadTemplate):
-        bad, python = seen.action, evidence.view(seen)
-        found = finding(bad.path, bad.reason, bad.row, bad.column)
-        yield replace(found, view=python)
-
-
-_HELP = "Mend the file, or add it to `exclude` in `[tool.pagelint]`."
+        bad = seen.action
+        found = _not_analysed(bad.path, bad.reason, bad.row, bad.column)
+        yield replace(found, view=evidence.view(seen))

@@ -5,8 +5,11 @@ from __future__ import annotations
 import atexit
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 PYTHON_SUFFIXES = (".py", ".pyi", ".pyw")
 TEMPLATE_SUFFIXES = (
@@ -45,8 +48,20 @@ def room_to_recurse() -> Iterator[None]:
         sys.setrecursionlimit(before)
 
 
+def on_a_roomy_stack(work: Callable[[], T]) -> T:
+    """CPython maps and unmaps a piece of its frame stack each time that calls cross into it, which
+    costs the analysis a tenth of its time. One huge frame leaves it a piece that is large enough.
+    """
+
+    def call() -> T:
+        return work()
+
+    call.__code__ = call.__code__.replace(co_stacksize=140_000)
+    return call()
+
+
 def skip_last_collection() -> None:
-    """For the doors: at exit, Python would search all that the analysis built, only to free it."""
+    """For commands: at exit, Python would search all that the analysis built, only to free it."""
     atexit.register(gc.freeze)
 
 

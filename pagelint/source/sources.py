@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable, Mapping
 from hashlib import sha256
 from importlib import import_module
@@ -26,6 +27,8 @@ class Sources:
         self._digests: dict[str, str] = {}
         self._texts: dict[str, Text] = {}
         self._encoded: dict[str, str] = {}
+        # The tracebacks of the files on which pagelint itself failed.
+        self.failures: dict[str, str] = {}
         self._modules: dict[tuple[str, Language], Module | Unreadable] = {}
 
     def data(self, path: str) -> bytes:
@@ -61,8 +64,8 @@ class Sources:
         processes = min(processes, sum(len(data) for _, data in missed) // _BYTES_PER_PROCESS)
         if processes > 1 and can_fork():
             import_module("pagelint.source.python")  # once, and not in each worker
-        for done, (path, encoded) in enumerate(spread(_encode, missed, processes, _lost), 1):
-            self._keep(path, encoded)
+        for done, parsed in enumerate(spread(_encode, missed, processes, _lost), 1):
+            self._keep(*parsed)
             if progress:
                 progress("parsing", done, len(missed))
         self._store.prune(_KEY, self._files)
@@ -80,9 +83,11 @@ class Sources:
         if (path, language) not in self._modules:
             from pagelint.source.templates import parse_template
 
-            self._modules[path, language] = _read(
+            self._modules[path, language], failure = _read(
                 path, self._files[path], lambda text: parse_template(text, language)
             )
+            if failure:
+                self.failures[path] = failure
         return self._modules[path, language]
 
     def _stamp(self, path: str) -> str:
@@ -96,34 +101,37 @@ class Sources:
             self._encoded[path] = encoded
         return encoded is not None
 
-    def _keep(self, path: str, encoded: str | None) -> None:
-        if encoded is None:
+    def _keep(self, path: str, encoded: str, failure: str) -> None:
+        self._encoded[path] = encoded
+        if failure:
             # Not stored: the cause may be the machine's, such as a lack of memory.
-            self._encoded[path] = dumps(Unreadable("the parser's process died on this file"))
+            self.failures[path] = failure
         else:
-            self._encoded[path] = encoded
             self._store.put(_KEY + path, self._stamp(path), encoded)
 
 
 def _read(
     path: str, data: bytes, parse: Callable[[str], Module | Unreadable]
-) -> Module | Unreadable:
+) -> tuple[Module | Unreadable, str]:
+    """The facts, and the traceback if it is pagelint's fault that there are none."""
     try:
-        return parse(decode(path, data))
+        return parse(decode(path, data)), ""
     except UnreadableError as error:
-        return Unreadable(error.reason)
-    except (KeyboardInterrupt, SystemExit, MemoryError):
+        return Unreadable(error.reason), ""
+    except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in LibCST's Rust code is no `Exception`
-        return Unreadable(f"pagelint failed to read the file: {error!r}")
+        return Unreadable(f"pagelint failed to read the file: {error!r}"), traceback.format_exc()
 
 
-def _encode(file: tuple[str, bytes]) -> tuple[str, str | None]:
+def _encode(file: tuple[str, bytes]) -> tuple[str, str, str]:
     from pagelint.source.python import parse_python
 
     with collector_paused():
-        return file[0], dumps(_read(*file, parse_python))
+        parsed, failure = _read(*file, parse_python)
+        return file[0], dumps(parsed), failure
 
 
-def _lost(file: tuple[str, bytes]) -> tuple[str, str | None]:
-    return file[0], None
+def _lost(file: tuple[str, bytes]) -> tuple[str, str, str]:
+    reason = "the parser's process died on this file"
+    return file[0], dumps(Unreadable(reason)), reason
