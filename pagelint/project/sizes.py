@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,8 @@ VERSION = 1
 # In the database benchmark, the first depth at which OFFSET doubles the time of a page.
 LARGE = 10_000
 _MOST_ROWS = 10**15
+# A figure stays in the file until the measured one differs by this factor.
+_DRIFT = 1.5
 
 
 @dataclass(frozen=True, order=True)
@@ -178,6 +181,28 @@ def _table(name: str, value: object) -> TableSize:
         keys.append(PerParent(column.strip(), **numbers))
     rows = _number(members.get("rows"), f'"rows" of {where}')
     return TableSize(name, rows, tuple(sorted(keys, key=lambda key: key.column)))
+
+
+def updated(old: Sizes, measured: Iterable[TableSize]) -> Sizes:
+    """Rounded so that the file rarely changes. What was not measured, as by hand, stays."""
+    tables = {table.name: table for table in old.tables}
+    for table in measured:
+        before = tables.get(table.name)
+        keys = {key.column: key for key in before.keys} if before else {}
+        for key in table.keys:
+            was = keys.get(key.column, PerParent(key.column))
+            figures = _settled(was.typical, key.typical), _settled(was.largest, key.largest)
+            keys[key.column] = PerParent(key.column, *figures)
+        rows = _settled(before.rows if before else None, table.rows) or 0
+        tables[table.name] = TableSize(table.name, rows, tuple(keys[c] for c in sorted(keys)))
+    return Sizes(tuple(tables[name] for name in sorted(tables)))
+
+
+def _settled(old: int | None, new: int | None) -> int | None:
+    """One significant digit, unless the old figure is still near."""
+    if new is None or (old is not None and old / _DRIFT <= new <= old * _DRIFT):
+        return old
+    return int(float(f"{new:.1g}"))
 
 
 def render(sizes: Sizes) -> bytes:

@@ -11,14 +11,16 @@ from pagelint.source import facts
 from pagelint.source.facts import Node
 from pagelint.source.walk import children, walk
 
-# What becomes of a result: only tested against zero, handed to the caller, or anything else.
-Use = Literal["zero", "returned", "value"]
+# What becomes of a result: only tested against zero or a small constant, handed to the caller,
+# or anything else.
+Use = Literal["zero", "small", "returned", "value"]
 
 # `count OP constant`, where the outcome only depends on whether the count is zero.
 ZERO_TESTS = {(">", 0): True, (">=", 1): True, ("!=", 0): True}
 ZERO_TESTS |= {("==", 0): False, ("<", 1): False, ("<=", 0): False}
 OPPOSITES = {"is not": "is", "!=": "==", "not in": "in"}
 MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
+_SMALL = 10
 # They are large, and most are asked for by the few files around their own.
 _MAX_USAGES = 1500
 _PRINTING_TAGS = ("load", "url", "static", "trans", "translate", "csrf_token", "now", "compress")
@@ -163,6 +165,8 @@ class Usage:
             return "value"
         if self.is_tested(node) or zero_test(parent, node) is not None:
             return "zero"
+        if _is_small_test(parent, node):
+            return "small"
         if isinstance(parent, facts.Exit):
             return "returned" if parent.kind == "return" else "value"
         if (outer := self._same_number(parent, node)) is not None:
@@ -173,6 +177,8 @@ class Usage:
         uses = {self._use(load, seen | {name}) for load in self.loads.get(name, ())}
         if isinstance(parent, facts.Walrus):
             uses.add(self._use(parent, seen | {name}))
+        if uses == {"zero", "small"}:
+            return "small"
         return uses.pop() if len(uses) == 1 else "value"
 
     def is_tested(self, node: Node) -> bool:
@@ -243,6 +249,13 @@ def zero_test(test: Node | None, count: Node) -> bool | None:
     if isinstance(other, facts.Constant) and type(other.value) is int:
         return ZERO_TESTS.get((op, other.value))
     return None
+
+
+def _is_small_test(test: Node, count: Node) -> bool:
+    if not isinstance(test, facts.Compare) or len(test.ops) != 1 or test.ops[0] not in MIRRORED:
+        return False
+    other = test.operands[test.operands[0] is count]
+    return isinstance(other, facts.Constant) and type(other.value) is int and other.value <= _SMALL
 
 
 def path_of(node: Node | None) -> str:
