@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pagelint.flow.database.searches import note_result
@@ -21,7 +21,7 @@ from pagelint.flow.values.domain import (
     with_attribute,
 )
 from pagelint.flow.values.query import Query
-from pagelint.project.symbols import ClassInfo, Variable
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Symbol, Variable
 from pagelint.source import facts
 from pagelint.source.places import Span
 
@@ -92,6 +92,19 @@ def from_library(frame: Frame, cls: ClassInfo, package: str, *words: str) -> boo
         name.startswith(package) and any(word in name.partition(".")[2] for word in words)
         for name in frame.index.library_bases(cls)
     )
+
+
+def is_named(symbol: Symbol | None, names: Iterable[str]) -> bool:
+    """Whether one of the dotted names means this class or function, by any path to it."""
+    if isinstance(symbol, External):
+        return any(symbol.name == External(name).name for name in names)
+    if not isinstance(symbol, ClassInfo | FunctionInfo):
+        return False
+    path, _, own = symbol.key.partition("::")
+    # A package may export what one of its modules defines.
+    folders = f"/{path.removesuffix('.py')}/"
+    parts = (name.rpartition(".") for name in names)
+    return any(last == own and f"/{held.replace('.', '/')}/" in folders for held, _, last in parts)
 
 
 def meta_option(frame: Frame, cls: ClassInfo, name: str) -> Variable | None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from pagelint.flow.events.pages import AdminPage
+from pagelint.flow.values.query import Query
+from pagelint.project.symbols import keyword
 from collections.abc import Iterator
 from functools import partial
 
@@ -41,7 +44,7 @@ def _registered_for(frame: Frame, cls: ClassInfo) -> Value | None:
     """The model of `@register(Model)` or of `site.register(Model, cls)` in the same file."""
     for node in (*cls.node.decorators, *walk(cls.module.body)):
         if isinstance(node, facts.Call) and last_name(node) == "register" and node.args:
-            admins = [*node.args[1:], *(keyword.value for keyword in node.keywords)]
+            admins = [*node.args[1:], *(given.value for given in node.keywords)]
             if node in cls.node.decorators or cls.name in map(last_name, admins):
                 return expressions.evaluate(Frame(frame.machine, cls.module, depth=2), node.args[0])
     return None
@@ -81,9 +84,11 @@ def _change_list(cls: ClassInfo, frame: Frame) -> None:
     declared = frame.index.member(cls, option)
     sites = listed(frame, declared if isinstance(declared, Variable) else None) or {}
     site = admin.site_of(option)
-    rows = all_rows(
-        frame, _select_related(admin, admin.call("get_queryset", UNKNOWN), columns), site
-    )
+    listing = admin.call("get_queryset", UNKNOWN)
+    for query in () if inline else options(listing):
+        if isinstance(query, Query):
+            frame.emit(AdminPage(query, sorts=_sorts(admin, columns)), admin.site)
+    rows = all_rows(frame, _select_related(admin, listing, columns), site)
 
     def show(row: Value) -> Value:
         for column in columns or [Const("__str__")]:
@@ -102,6 +107,21 @@ def _change_list(cls: ClassInfo, frame: Frame) -> None:
     if rows.over == "unknown":
         rows = many(rows.item, "rows")
     loops.repeat(frame, rows, site, lambda row: each(row, show), "admin")
+
+
+def _sorts(admin: Driven, columns: list[Value]) -> tuple[str, ...]:
+    """The admin's `ordering`, and what its columns' own `ordering` or `admin_order_field` name."""
+    index, names = admin.frame.index, strings(admin.get("ordering"))
+    for base in index.ancestors(admin.cls):
+        for node in walk(base.statements()):
+            if isinstance(node, facts.Assign) and last_name(node.targets[0]) == "admin_order_field":
+                names += [str(index.constant(base, node.value) or "")]
+    for column in columns:
+        method = index.member(admin.cls, string(column) or "")
+        for node in method.node.decorators if isinstance(method, FunctionInfo) else ():
+            if isinstance(node, facts.Call):
+                names += [str(index.constant(admin.cls, keyword(node, "ordering")) or "")]
+    return tuple(dict.fromkeys(name.lstrip("-") for name in names if name))
 
 
 def _select_related(admin: Driven, query: Value, columns: list[Value]) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pagelint.project.hints_project import EAGER_LOADING
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -41,7 +42,6 @@ LIBRARY = Library(packages=("rest_framework",))
 _ACTIONS = ("list", "retrieve", "create", "update", "partial_update", "destroy")
 _LIST_SERIALIZERS = ("list_serializer_class", "base_serializer_class")
 _LOADS = ("prefetch_related", "select_related", "annotate")
-_OPTIMISERS = ("Prefetch", "Optimiz", "Eager", "FlexFields")
 # The library's classes that bring each action with them.
 _BRINGS = {"list": ("List", "ModelViewSet"), "retrieve": ("Retrieve", "ModelViewSet")}
 
@@ -173,7 +173,7 @@ def _loads_eagerly(frame: Frame, backend: ClassInfo) -> bool:
 
 def _optimises(name: str) -> bool:
     """Whether a library's class is of those that add the eager loads which a serializer needs."""
-    return any(word in name for word in _OPTIMISERS)
+    return bool(EAGER_LOADING(name.partition(".")[2]))
 
 
 def _with_any_loads(rows: Value) -> Value:

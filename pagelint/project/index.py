@@ -225,8 +225,8 @@ class Index:
         """The assignment of an upper-case name in the project's settings files."""
 
         def search() -> Variable | None:
-            for path in self.layout.python:
-                if any(word in path for word in _SETTINGS_WORDS):
+            for path in self.sources.saying(name):
+                if path.endswith(".py") and any(word in path for word in _SETTINGS_WORDS):
                     found = self.module(path).names.get(name)
                     if isinstance(found, Variable):
                         return found

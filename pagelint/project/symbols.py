@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pagelint.project.hints_project import MEMOISING, NOT_MEMOISING
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -170,8 +171,7 @@ class FunctionInfo:
 
     @cached_property
     def is_cached(self) -> bool:
-        words = ("cache", "memo", "reify", "lazy")
-        return any(word in name for name in self.decorators for word in words)
+        return any(MEMOISING(name) and not NOT_MEMOISING(name) for name in self.decorators)
 
 
 @dataclass(eq=False)

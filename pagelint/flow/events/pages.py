@@ -3,48 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar
 
 from pagelint.flow.events.reads import QueryAction
 from pagelint.flow.events.trace import Action
-from pagelint.flow.values.query import Operand
+from pagelint.flow.values.query import Operand, Order, Query
+from pagelint.project.paginator import Paginator as Paginator
 from pagelint.source.codec import stored
 from pagelint.source.places import Span
-
-if TYPE_CHECKING:
-    pass
-
-
-@stored
-@dataclass(slots=True, unsafe_hash=True)
-class Paginator:
-    """A library's paginator. Detection, help lines and fixes all read this record."""
-
-    name: str
-    # The calls that make it, each as package and last name: "django.Paginator".
-    calls: tuple[str, ...] = ()
-    # It runs an exact COUNT for every page, unless the code turns that off.
-    counts: bool = True
-    # It seeks instead of skipping: on "all" sort keys, or on the "first" alone.
-    seeks: Literal["", "first", "all"] = ""
-    # The option that caps the page size, and code that sets it, with {name} for the paginator.
-    maximum: str = ""
-    maximum_code: str = ""
-    # Each call takes that option, so one caller of a helper may be wrong and another right.
-    maximum_per_call: bool = False
-    # Projects use the class as it is, so setting the option takes a subclass.
-    subclass_for_maximum: bool = False
-    # How to page by a cursor in this library: a help line, and code with {model}, {order}, {size}.
-    cursor_help: str = (
-        "Take the last row's sort values in place of a page number, and seek past them"
-    )
-    cursor_code: str = ""
-    # The ORM whose queries that code takes.
-    cursor_orm: str = "django"
-
-    def use(self, name: str = "", counts: bool = True) -> Paging:
-        """One use of it, perhaps through a subclass called `name`, or with its count turned off."""
-        return Paging(self, name or self.name, self.counts and counts)
 
 
 @stored
@@ -66,6 +32,8 @@ class Paging:
     uncapped: Span | None = None
     # What the view calls its rows, in the singular, which tells of rows of no known model.
     noun: str = ""
+    # A reason to think that no client ever asks for the pages.
+    doubt: str = ""
 
 
 @stored
@@ -93,6 +61,31 @@ class ListPage(QueryAction):
     whole: bool
     shared: bool
     pager: Paging | None = None
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class AdminPage(QueryAction):
+    """A stock admin's list pages `query`. The project can't change how, so it is no `Page`."""
+
+    # The query for its total, where the admin builds that apart from the rows.
+    total: Query | None = None
+    # The names that the list is sorted by, or that a click on a column sorts it by.
+    sorts: tuple[str, ...] = ()
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class OfferedOrders(QueryAction):
+    """The client may have `query` in any of `orders` instead. The event is at their list."""
+
+    orders: tuple[tuple[Order, ...], ...] = ()
+    # The list is in a class of its own, such as a filter set, and not in the view.
+    declared_apart: bool = False
+
+    def applies_to(self, paged: Query) -> bool:
+        """Whether a query of the same trace is this one, with no order set since."""
+        return (paged.origin, paged.order_site) == (self.query.origin, self.query.order_site)
 
 
 @stored

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pagelint.flow.python import origins
 from dataclasses import dataclass
 from functools import partial
 
@@ -280,6 +281,7 @@ def apply_filter(frame: Frame, node: facts.Filter) -> Value:
     value, site = expressions.evaluate(frame, node.value), frame.site(node)
     call = calls.arguments(frame, node, node.name, None)
     if node.name == "length" or (node.name == "count" and frame.language == "jinja"):
+        origins.note_other(frame, value, "len", site)
         return each(value, lambda one: rows.measure(frame, one, site, node.value))
     if node.name in _SAME_VALUE:
         return value

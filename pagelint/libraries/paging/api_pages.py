@@ -116,15 +116,15 @@ def _ninja(info: FunctionInfo, decorator: facts.Node, frame: Frame) -> None:
     if isinstance(chosen, ClassInfo):
         if frame.index.member(chosen, "paginate_queryset"):
             asked = Mapping(rest=Many(_CAPPED))
-            with common.own_paginator(frame, NINJA.use(chosen.name, counts=False), (site,)):
+            with common.own_paginator(frame, common.use(NINJA, chosen.name, counts=False), (site,)):
                 calls.hook(frame, Instance(chosen), "paginate_queryset", site, rows, asked)
             return
         kind, name = "".join(frame.index.library_bases(chosen)[:1]), chosen.name
         own_input = any(frame.index.member(chosen, n) for n in ("Input", "__init__"))
-    pager = NINJA.use(name)
+    pager = common.use(NINJA, name)
     request = Request(pager, (site,), size=_CAPPED)
     if kind.endswith("CursorPagination"):
-        request.pager, request.number = NINJA_CURSOR.use(name), None
+        request.pager, request.number = common.use(NINJA_CURSOR, name), None
         ordering = named.get("ordering", Const("-pk"))
         keys = ordering.items if isinstance(ordering, Items) else (ordering,)
         rows = calls.hook(frame, rows, "order_by", site, *keys)
@@ -149,7 +149,7 @@ def _connection(cls: ClassInfo, field: Variable, made: facts.Call, frame: Frame)
         rows = rows if resolved == NONE else queryset_of(frame, resolved, site)
     if node and frame.index.member(node, "get_queryset"):
         rows = calls.hook(frame, node, "get_queryset", site, rows, UNKNOWN)
-    pager = GRAPHENE_DJANGO.use(last_name(made))
+    pager = common.use(GRAPHENE_DJANGO, last_name(made))
     request = Request(pager, (site,), size=_CAPPED)
     limit = keyword(made, GRAPHENE_DJANGO.maximum)
     if limit is not None and _value(frame, cls.module, limit) == NONE:
@@ -163,7 +163,7 @@ def _plain_connection(cls: ClassInfo, field: Variable, frame: Frame) -> None:
     if isinstance(resolver, FunctionInfo):
         call = Call(field.site, (UNKNOWN, UNKNOWN), open=True, by_framework=True)
         rows = common.listed(frame, calls.call(frame, Function(resolver), call), field.site)
-        pager = GRAPHENE.use()
+        pager = common.use(GRAPHENE)
         common.take(frame, rows, Request(pager, (field.site,), size=_CAPPED))
 
 
@@ -188,11 +188,11 @@ def _fastapi(frame: Frame, call: Call) -> Value:
             if tortoise
             else queryset_of(frame, given[0], call.site)
         )
-    request = Request(FASTAPI.use(), (call.site,), size=_CAPPED)
+    request = Request(common.use(FASTAPI), (call.site,), size=_CAPPED)
     if ".ext." not in call.name:  # this one takes the length of what it is given, then slices it
         rows = each(rows, lambda one: one if isinstance(one, Many | Query) else UNKNOWN)
     elif _answers_with_cursor(frame):
-        request.pager, request.number = FASTAPI_CURSOR.use(), None
+        request.pager, request.number = common.use(FASTAPI_CURSOR), None
     page = common.take(frame, rows, request)
     return common.page_object(frame, "items", common.listed(frame, page, call.site))
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from pagelint.flow.python import origins
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from pagelint.flow.database import paging
 from pagelint.flow.database.rows import load
-from pagelint.flow.events.pages import OtherPage, Page, Paging
+from pagelint.flow.events.pages import OtherPage, Page, Paginator, Paging
 from pagelint.flow.events.trace import Event
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
@@ -42,7 +43,12 @@ from pagelint.source.places import Span
 LIBRARY = Library()
 CLIENT = unknown(REQUEST | UNCAPPED)
 # No Python code can spell these attributes.
-_KIND, _ROWS = "<kind>", "<rows>"
+KIND, _ROWS = "<kind>", "<rows>"
+
+
+def use(paginator: Paginator, name: str = "", counts: bool = True) -> Paging:
+    """One use of a paginator, perhaps through a subclass called `name`, or with its count off."""
+    return Paging(paginator, name or paginator.name, paginator.counts and counts)
 
 
 def library_object(frame: Frame, kind: str, **held: Value) -> Instance:
@@ -55,7 +61,7 @@ def library_object(frame: Frame, kind: str, **held: Value) -> Instance:
 
     cls = frame.index.memo.get(("library class", module), make, None)
     assert cls is not None
-    return with_attributes(Instance(cls), **{_KIND: Const(kind)}, **held)
+    return with_attributes(Instance(cls), **{KIND: Const(kind)}, **held)
 
 
 def with_attributes(instance: Instance, /, **held: Value) -> Instance:
@@ -70,14 +76,14 @@ def kind_of(frame: Frame, value: Value, kinds: tuple[str, ...]) -> str:
     """Which of the library classes the value is an object of, or extends; "" if none."""
     if not isinstance(value, Instance):
         return ""
-    own = string(lookup(value.attributes, _KIND))
+    own = string(lookup(value.attributes, KIND))
     bases = (own,) if own else frame.index.library_bases(value.cls)
     return next((base for base in bases if base in kinds), "")
 
 
 def class_name(instance: Instance) -> str:
-    own = string(lookup(instance.attributes, _KIND))
-    return own.partition(".")[2] if own else instance.cls.name
+    own = string(lookup(instance.attributes, KIND))
+    return own.rpartition(".")[2] if own else instance.cls.name
 
 
 def option(frame: Frame, owner: Instance, name: str, default: Value = NONE) -> Value:
@@ -123,6 +129,8 @@ def take(frame: Frame, rows: Value, request: Request) -> Value:
     """The page: a query with its limit and offset, or a part of a list."""
     site, offset = request.places[-1], request.offset
     limit = operand(request.size, request.size_site)
+
+    origins.note_other(frame, rows, "paginator", site)
 
     def one(source: Value) -> Value:
         if isinstance(source, Query) and paging.is_empty(source):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pagelint.project.hints_project import CONFIRMATION
 import re
 from dataclasses import replace
 
@@ -35,7 +36,7 @@ from pagelint.project.symbols import ClassInfo, External
 from pagelint.source.places import Span
 
 LIBRARY = Library(packages=("django",))
-_OF_VIEW = "<of view>"
+_OF_VIEW, _DOUBT = "<of view>", "<doubt>"
 _LIST_VIEWS = ("ListView", "MultipleObject", "FilterView", "SingleTableView", "Archive")
 
 
@@ -85,7 +86,10 @@ def _page(frame: Frame, owner: Value, call: Call) -> Value | None:
     places = common.places_of(owner) or (call.site,)
     noun = string(lookup(owner.attributes, _OF_VIEW))
     view = None if noun is None else places[0]
-    pager = replace(DJANGO.use(common.class_name(owner), counts), view=view, noun=noun or "")
+    pager = replace(
+        common.use(DJANGO, common.class_name(owner), counts), view=view, noun=noun or ""
+    )
+    pager.doubt = string(lookup(owner.attributes, _DOUBT)) or ""
     request = Request(pager, places, number, option(frame, owner, "per_page", UNKNOWN))
     rows = common.take(frame, option(frame, owner, "object_list", UNKNOWN), request)
     return common.page_object(frame, "object_list", rows, paginator=owner)
@@ -143,7 +147,8 @@ def _get_paginator(frame: Frame, view: Value, call: Call) -> Value | None:
     def equip(one: Value) -> Value:
         if not isinstance(one, Instance):
             return one
-        return common.with_attributes(common.placed(one, places), **{_OF_VIEW: noun})
+        held = {_OF_VIEW: noun, _DOUBT: Const(_doubt(frame, view))}
+        return common.with_attributes(common.placed(one, places), **held)
 
     return each(made, equip)
 
@@ -159,31 +164,32 @@ def _stock_view(frame: Frame, call: Call) -> None:
         rows = calls.hook(
             frame, rows, "order_by", call.site, *getattr(ordering, "items", (ordering,))
         )
-    common.take(frame, rows, Request(DJANGO.use(), (call.site,), size=size))
+    common.take(frame, rows, Request(common.use(DJANGO), (call.site,), size=size))
 
 
-def _shows_no_list(frame: Frame, view: Instance) -> bool:
-    """Whether it answers no GET, or only inherits the paging of the list that it acts on."""
+def _answers_no_get(frame: Frame, view: Instance) -> bool:
     methods = option(frame, view, "http_method_names")
-    if isinstance(methods, Items) and all(string(m) not in ("get", None) for m in methods.items):
-        return True
+    return isinstance(methods, Items) and all(string(m) not in ("get", None) for m in methods.items)
+
+
+def _doubt(frame: Frame, view: Instance) -> str:
+    """A view may only inherit the paging of the list that it acts on."""
     template = string(option(frame, view, "template_name")) or ""
-    asks = re.search(r"confirm(ation)?(?![a-z])", template.rpartition("/")[2])
-    return bool(asks) and len(_places(frame, view)) > 1
+    return CONFIRMATION(template.rpartition("/")[2]) if len(_places(frame, view)) > 1 else ""
 
 
 @LIBRARY.method("paginate_queryset")
 def _paginate_queryset(frame: Frame, view: Value, call: Call) -> Value | None:
     if not isinstance(view, Instance) or not _is_list_view(frame, view.cls):
         return None
-    if _shows_no_list(frame, view):
+    if _answers_no_get(frame, view):
         return None
     rows, size = call.get(0, "queryset") or UNKNOWN, call.get(1, "page_size") or UNKNOWN
     paginator = calls.hook(frame, view, "get_paginator", call.site, rows, size)
     if not isinstance(paginator, Instance):
         return None
     with common.own_paginator(
-        frame, DJANGO.use(paginator.cls.name, counts=False), _places(frame, view)
+        frame, common.use(DJANGO, paginator.cls.name, counts=False), _places(frame, view)
     ):
         page = calls.hook(frame, paginator, "page", call.site, CLIENT)
     if not isinstance(page, Instance):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow.events.pages import Paginator
+from pagelint.project.paginator import Paginator
 
 DJANGO = Paginator("Paginator", ("django.Paginator", "django.AsyncPaginator"))
 DJANGO_TABLES = Paginator("Table.paginate", counts=False)
@@ -73,11 +73,93 @@ FASTAPI_CURSOR = replace(FASTAPI, seeks="all")
 
 FLASK_SQLALCHEMY = Paginator(
     "paginate",
-    tuple(f"flask_sqlalchemy.{kind}Pagination" for kind in ("", "Select", "Query")),
+    parameters=("query", "page", "per_page", "error_out", "max_per_page"),
+    rows="query",
+    page="page",
+    size="per_page",
+    from_request=("page", "size"),
+    count_option="count",
     maximum="max_per_page",
     maximum_code="{name}(..., max_per_page=100)",
     maximum_per_call=True,
 )
+FLASK_SQLALCHEMY_QUERY = replace(
+    FLASK_SQLALCHEMY,
+    name="QueryPagination",
+    calls=("flask_sqlalchemy.QueryPagination", "flask_sqlalchemy.Pagination"),
+    parameters=("page", "per_page", "max_per_page"),
+    capped=True,
+)
+FLASK_SQLALCHEMY_SELECT = replace(
+    FLASK_SQLALCHEMY_QUERY,
+    name="SelectPagination",
+    calls=("flask_sqlalchemy.SelectPagination",),
+    rows="select",
+)
 
-PEEWEE = Paginator("paginate", counts=False)
-PLAYHOUSE = Paginator("PaginatedQuery", ("playhouse.PaginatedQuery",))
+PEEWEE = Paginator(
+    "paginate",
+    parameters=("query", "page", "paginate_by"),
+    rows="query",
+    page="page",
+    size="paginate_by",
+    returns="query",
+    counts=False,
+)
+PLAYHOUSE = Paginator(
+    "PaginatedQuery",
+    ("playhouse.PaginatedQuery",),
+    parameters=("query_or_model", "paginate_by", "page_var", "page", "check_bounds"),
+    methods=("get_object_list",),
+    rows="query_or_model",
+    page="page",
+    size="paginate_by",
+    from_request=("page",),
+    count_option="check_bounds",
+    returns="query",
+    counts=False,
+)
+
+PAGINATE = Paginator(
+    "Page",
+    ("paginate.Page", "paginate_sqlalchemy.SqlalchemyOrmPage"),
+    parameters=("collection", "page", "items_per_page", "item_count"),
+    rows="collection",
+    page="page",
+    size="items_per_page",
+    count_option="item_count",
+)
+PAGINATE_SELECT = replace(
+    PAGINATE,
+    calls=("paginate_sqlalchemy.SqlalchemySelectPage",),
+    parameters=("db_session", *PAGINATE.parameters),
+)
+
+SQLALCHEMY_FILTERS = Paginator(
+    "apply_pagination",
+    ("sqlalchemy_filters.apply_pagination",),
+    parameters=("query", "page_number", "page_size"),
+    rows="query",
+    page="page_number",
+    size="page_size",
+    returns="query",
+    in_tuple=True,
+)
+
+SQLAKEYSET = Paginator(
+    "get_page",
+    ("sqlakeyset.get_page",),
+    parameters=("query", "per_page"),
+    rows="query",
+    size="per_page",
+    counts=False,
+    seeks="all",
+)
+SQLAKEYSET_SELECT = replace(
+    SQLAKEYSET,
+    calls=("sqlakeyset.select_page",),
+    parameters=("s", "selectable", "per_page"),
+    rows="selectable",
+)
+
+ADVANCED_ALCHEMY = Paginator("LimitOffset")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pagelint.project.hints_project import IDENTIFIER, PAGE_SIZE
 import re
 
 from pagelint.flow.events.pages import SizeRead
@@ -33,11 +34,11 @@ LIBRARY = Library()
 SENT = Term("request.values", flags=REQUEST)
 _TELLING = ("GET", "POST", "query_params")
 _ON_A_REQUEST = ("args", "form", "values", "json", "data", "query", "params", "view_args")
-_SIZE = re.compile(r"limit|size|per_?page|count|rows|length|take|top|first|max|^n$|^num", re.I)
+
 
 
 def note_size(frame: Frame, name: str, site: Span, declared: bool = False) -> None:
-    if _SIZE.search(name) and not name.lower().endswith(("id", "name")):
+    if PAGE_SIZE(name) and not IDENTIFIER(name):
         frame.emit(SizeRead(name, declared), site)
 
 

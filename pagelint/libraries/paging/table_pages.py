@@ -37,7 +37,7 @@ def _take(frame: Frame, rows: Value, places: tuple[Span, ...], number: Value, vi
             return UNKNOWN
         return one.but(order=UNKNOWN_ORDER, order_site=None)
 
-    pager = DJANGO_TABLES.use()
+    pager = common.use(DJANGO_TABLES)
     pager.view = places[0] if view else None
     common.take(frame, each(rows, unsorted), Request(pager, places, number))
 

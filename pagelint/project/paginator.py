@@ -1,0 +1,66 @@
+"""The record that describes a paginator, be it a library's or one that the settings declare."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pagelint.source.codec import stored
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class Paginator:
+    """Detection, help lines and fixes all read this record."""
+
+    name: str
+    # The functions or classes that make it, by dotted name. For a library, the package and the
+    # last name are enough: "django.Paginator".
+    calls: tuple[str, ...] = ()
+
+    # How to read a call. A paginator with no `rows` has a handler of its own.
+
+    # The call's parameters, in the order of their positions.
+    parameters: tuple[str, ...] = ()
+    # For a class whose object is not yet a page: the methods that give one, and their parameters.
+    methods: tuple[str, ...] = ()
+    method_parameters: tuple[str, ...] = ()
+    # Which parameter takes the query, the page's number or offset, and the page's size.
+    rows: str = ""
+    page: str = ""
+    size: str = ""
+    # Which of "page" and "size" it reads from the request when the call does not give them.
+    from_request: tuple[str, ...] = ()
+    # The parameter that turns the COUNT on with True, and off with False or a ready total.
+    count_option: str = ""
+    # What it returns: an object that iterates over the rows and has them as `items`, a list of
+    # them, or the limited query. With `in_tuple`, that is the first of two results.
+    returns: Literal["page", "list", "query"] = "page"
+    items: str = "items"
+    in_tuple: bool = False
+
+    # What it does.
+
+    # It runs an exact COUNT for every page, unless the code turns that off.
+    counts: bool = True
+    # It seeks instead of skipping: on "all" sort keys, or on the "first" alone.
+    seeks: Literal["", "first", "all"] = ""
+    # The option that caps the page size, and whether it has a cap when that is not given.
+    maximum: str = ""
+    capped: bool = False
+
+    # How to fix its use.
+
+    # Code that sets the maximum, with {name} for the paginator.
+    maximum_code: str = ""
+    # Each call takes that option, so one caller of a helper may be wrong and another right.
+    maximum_per_call: bool = False
+    # Projects use the class as it is, so setting the option takes a subclass.
+    subclass_for_maximum: bool = False
+    # How to page by a cursor in this library: a help line, and code with {model}, {order}, {size}.
+    cursor_help: str = (
+        "Take the last row's sort values in place of a page number, and seek past them"
+    )
+    cursor_code: str = ""
+    # The ORM whose queries that code takes.
+    cursor_orm: str = "django"
