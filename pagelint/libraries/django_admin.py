@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from pagelint.flow.events.pages import AdminPage
-from pagelint.flow.values.query import Query
-from pagelint.project.symbols import keyword
 from collections.abc import Iterator
 from functools import partial
 
+from pagelint.flow.events.pages import AdminPage
 from pagelint.flow.events.trace import Root
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
@@ -27,9 +25,10 @@ from pagelint.flow.values.domain import (
     string,
     strings,
 )
+from pagelint.flow.values.query import Query
 from pagelint.libraries.common import Driven, all_rows, driven, follow_path, listed
 from pagelint.orms.django.entry import queryset_of
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable, last_name
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
 

@@ -70,9 +70,10 @@ def _keeps_result(index: Index, decorator: FunctionInfo | ClassInfo) -> bool:
             wraps = any(_is_one_of(one, held) for one in node.args)
             if wraps and not runs(node) and _memoises(index, scope, node.func):
                 return True
-        elif isinstance(node, facts.Function) and node is not decorator.node:
-            if any(_memoises(index, scope, one) for one in node.decorators):
-                return True
+        elif isinstance(node, facts.Function) and any(
+            _memoises(index, scope, one) for one in node.decorators if node is not decorator.node
+        ):
+            return True
     # Its code hands the work to something out of sight, so only the name is left to go by.
     return not any(map(runs, nodes)) and _sounds_like_memo(decorator.node.name)
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pagelint.project.hints_project import MEMOISING, NOT_MEMOISING
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
 
+from pagelint.project.hints_project import MEMOISING, NOT_MEMOISING
 from pagelint.source import facts
 from pagelint.source.places import Span
 

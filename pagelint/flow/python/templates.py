@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pagelint.flow.python import origins
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +9,7 @@ from pagelint.flow.database import rows
 from pagelint.flow.events.reads import BadTemplate
 from pagelint.flow.frame import Ending, Frame
 from pagelint.flow.library import Call
-from pagelint.flow.python import attributes, calls, expressions, loops, statements
+from pagelint.flow.python import attributes, calls, expressions, loops, origins, statements
 from pagelint.flow.python.branches import attempt, each
 from pagelint.flow.python.summaries import inherit, summarise
 from pagelint.flow.values.domain import (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pagelint.flow.python import origins
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from pagelint.flow.events.pages import OtherPage, Page, Paginator, Paging
 from pagelint.flow.events.trace import Event
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.python import attributes, calls, loops
+from pagelint.flow.python import attributes, calls, loops, origins
 from pagelint.flow.python.branches import each
 from pagelint.flow.values.domain import (
     NONE,
@@ -130,7 +129,8 @@ def take(frame: Frame, rows: Value, request: Request) -> Value:
     site, offset = request.places[-1], request.offset
     limit = operand(request.size, request.size_site)
 
-    origins.note_other(frame, rows, "paginator", site)
+    if frame.detail:
+        origins.note_other(frame, rows, "paginator", site)
 
     def one(source: Value) -> Value:
         if isinstance(source, Query) and paging.is_empty(source):

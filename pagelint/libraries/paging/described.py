@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from pagelint.flow.events.pages import Paging
 from collections.abc import Iterable
 from functools import partial
 
+from pagelint.flow.events.pages import Paging
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.python import calls, targets
@@ -69,7 +69,9 @@ def page(
     absent, site = UNKNOWN if _OPEN in given else NONE, places[-1]
     number, size = given.get(record.page, NONE), given.get(record.size, absent)
     counting = given.get(record.count_option, NONE)
-    pager = Paging(record, name or record.name, record.counts if counting == NONE else counting == TRUE)
+    pager = Paging(
+        record, name or record.name, record.counts if counting == NONE else counting == TRUE
+    )
     if number == NONE:
         number = CLIENT if "page" in record.from_request or not record.page else absent
     if given.get(record.maximum, TRUE if record.capped else absent) != NONE:

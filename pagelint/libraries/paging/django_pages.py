@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pagelint.project.hints_project import CONFIRMATION
-import re
 from dataclasses import replace
 
 from pagelint.flow.frame import Frame
@@ -32,6 +30,7 @@ from pagelint.libraries.paging.paginators import (
     DJANGO,
 )
 from pagelint.orms.django.entry import queryset_of
+from pagelint.project.hints_project import CONFIRMATION
 from pagelint.project.symbols import ClassInfo, External
 from pagelint.source.places import Span
 

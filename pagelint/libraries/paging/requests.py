@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from pagelint.project.hints_project import IDENTIFIER, PAGE_SIZE
-import re
-
 from pagelint.flow.events.pages import SizeRead
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
@@ -24,6 +21,7 @@ from pagelint.flow.values.domain import (
 from pagelint.flow.values.merging import join
 from pagelint.flow.values.query import REQUEST
 from pagelint.libraries.paging.common import CLIENT
+from pagelint.project.hints_project import IDENTIFIER, PAGE_SIZE
 from pagelint.project.symbols import External, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -34,7 +32,6 @@ LIBRARY = Library()
 SENT = Term("request.values", flags=REQUEST)
 _TELLING = ("GET", "POST", "query_params")
 _ON_A_REQUEST = ("args", "form", "values", "json", "data", "query", "params", "view_args")
-
 
 
 def note_size(frame: Frame, name: str, site: Span, declared: bool = False) -> None:
