@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pagelint.findings import Finding
 from pagelint.run.plan import Options, prepare
 from pagelint.run.review import review, with_absolute_paths
-from pagelint.run.settings import Selection, UsageError, parse_codes, parse_globs
+from pagelint.run.settings import Selection, UsageError, parse_codes, parse_globs, parse_level
 
 __all__ = ["Finding", "UsageError", "check"]
 
@@ -19,6 +19,7 @@ def check(
     select: Sequence[str] | None = None,
     extend_select: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    level: str | None = None,
     exclude: Sequence[str] = (),
     cache: bool = True,
 ) -> list[Finding]:
@@ -31,6 +32,7 @@ def check(
             None if select is None else parse_codes(select, "select"),
             parse_codes(extend_select, "extend_select"),
             parse_codes(ignore, "ignore"),
+            parse_level(level, "level"),
         ),
         exclude=parse_globs(exclude, "exclude"),
         cache=cache,

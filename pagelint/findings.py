@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pagelint.source.codec import stored
@@ -97,5 +98,27 @@ class Finding:
     routes: tuple[Route, ...] = ()
     # The models whose rows it concerns, as "app.Model" or by their name alone.
     tables: tuple[str, ...] = ()
-    # What one run of the code costs, for the ranking: "2 COUNTs for each row".
+    # What one run of the code costs, for the ranking: "an exact total of `Post` rows".
     cost: str = ""
+    counts_per_row: int = 0
+    # Set only where the sizes file says that the set is large.
+    rows_examined: int = 0
+
+    def callers(self, route: Route) -> list[Location]:
+        """The steps by which a route enters a shared finding, which it names as related places."""
+        steps = route.steps
+        outer = steps[: steps.index(self.location)] if self.location in steps else steps
+        return [r.location for r in self.related if r.location in outer]
+
+    def with_routes(self, keep: Callable[[Route], object]) -> Finding | None:
+        """The finding as these routes alone give it, or None if there is none."""
+        routes = tuple(filter(keep, self.routes))
+        if len(routes) == len(self.routes):
+            return self
+        if not routes:
+            return None
+        gone = {step for route in self.routes for step in route.steps}
+        gone -= {step for route in routes for step in route.steps}
+        worst = max((route.grade for route in routes), key=lambda grade: grade.rank)
+        related = tuple(r for r in self.related if r.location not in gone)
+        return replace(self, routes=routes, related=related, level=worst.level, reason=worst.reason)

@@ -15,7 +15,7 @@ from pagelint.report.terminal import Paint, ProgressLine, counted, shown_path, t
 from pagelint.run import baseline
 from pagelint.run.plan import NOT_ANALYSED, Options, Plan, locate_stdin
 from pagelint.run.review import Review, review
-from pagelint.run.settings import Selection, UsageError, parse_codes
+from pagelint.run.settings import Selection, UsageError, parse_codes, parse_level
 from pagelint.source.limits import MAX_BYTES
 
 NAME = "check"
@@ -34,6 +34,7 @@ def register(parser: ArgumentParser) -> None:
     add("--select", action="append", metavar="CODES", help="run only these")
     add("--extend-select", action="append", default=[], metavar="CODES", help="run these too")
     add("--ignore", action="append", default=[], metavar="CODES", help="don't run these")
+    add("--level", metavar="LEVEL", help="the lowest to report: error, warning (default) or advice")
 
     add = parser.add_argument_group("fixes").add_argument
     add("--fix", action="store_true", help="apply the safe fixes")
@@ -60,6 +61,7 @@ def run(arguments: Namespace) -> int:
             None if arguments.select is None else parse_codes(arguments.select, "--select"),
             parse_codes(arguments.extend_select, "--extend-select"),
             parse_codes(arguments.ignore, "--ignore"),
+            parse_level(arguments.level, "--level"),
         ),
         # With --fix the text is printed again, so all of it is needed.
         unsaved={stdin: sys.stdin.buffer.read(-1 if arguments.fix else MAX_BYTES + 1)}
@@ -71,7 +73,7 @@ def run(arguments: Namespace) -> int:
     work = prepare_work(arguments, [str(stdin)] if stdin else arguments.paths, progress, options)
     try:
         if arguments.write_baseline:
-            _write_baselines([review(plan, record=True) for plan in work.plans], progress)
+            _write_baselines([review(plan) for plan in work.plans], progress)
             return 0
         if arguments.diff:
             failed = _diff(work.plans, arguments, progress)
@@ -107,13 +109,14 @@ def _write_baselines(reviews: Sequence[Review], progress: ProgressLine) -> None:
     progress.clear()
     for result in reviews:
         file = result.plan.root / baseline.FILE_NAME
-        if len(reviews) > 1 and not result.accepted and not file.exists():
+        entries = result.new_baseline()
+        if len(reviews) > 1 and not entries and not file.exists():
             continue  # don't litter the clean projects of a monorepo
         try:
-            replace_file(file, baseline.render(result.accepted))
+            replace_file(file, baseline.render(entries))
         except OSError as error:
             raise UsageError(f"{file} cannot be written: {error.strerror}") from None
-        tell(f"{shown_path(file)} now holds {counted(len(result.accepted), 'finding')}")
+        tell(f"{shown_path(file)} now holds {counted(len(entries), 'finding')}")
 
 
 def _diff(plans: Sequence[Plan], arguments: Namespace, progress: ProgressLine) -> bool:

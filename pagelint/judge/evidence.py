@@ -189,6 +189,8 @@ class Evidence:
         routes: Iterable[Route] = (),
         tables: Iterable[str] = (),
         cost: str = "",
+        counts_per_row: int = 0,
+        rows_examined: int = 0,
     ) -> Finding:
         """Give `grade` for a finding with one route, or `routes` for one that callers share.
 
@@ -213,4 +215,6 @@ class Evidence:
             ways,
             tuple(f"{m.app}.{m.name}".lstrip(".") for m in models if m.name),
             cost,
+            counts_per_row,
+            rows_examined,
         )

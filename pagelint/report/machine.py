@@ -10,7 +10,7 @@ from pathlib import Path
 from pagelint.findings import Finding
 from pagelint.report.terminal import message_with_help, printable
 from pagelint.rules import rule_names
-from pagelint.run import baseline
+from pagelint.run.matching import fingerprints
 from pagelint.run.review import Review
 from pagelint.source.places import Location, relative
 
@@ -33,6 +33,8 @@ def _json_finding(root: Path, finding: Finding) -> dict[str, object]:
     return {
         "code": finding.code,
         "name": rule_names()[finding.code],
+        "level": finding.level,
+        "reason": finding.reason,
         "message": finding.message,
         **_json_place(root, finding.location),
         "help": finding.help,
@@ -104,8 +106,8 @@ def fingerprinted(
 ) -> Iterator[tuple[Path, Finding, str]]:
     for review in reviews:
         root = review.plan.root
-        entries = (baseline.entry(f, review.text_of(f.location.path)) for f in review.findings)
-        names = baseline.fingerprints(
+        entries = (review.entry(f.code, f.location) for f in review.findings)
+        names = fingerprints(
             entry._replace(path=relative(root / entry.path, base)) for entry in entries
         )
         for finding, name in zip(review.findings, names, strict=True):

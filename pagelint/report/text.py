@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pagelint.findings import Finding, Fix
+from pagelint.findings import LEVELS, Finding, Fix
 from pagelint.report.terminal import Paint, counted, printable, shown_path, width
 from pagelint.rules import rule_names
 from pagelint.run.review import Review
@@ -54,6 +54,11 @@ def summary(reviews: Sequence[Review], fixed: int, fixing: bool) -> Iterator[str
         yield f"Found {counted(len(findings), 'finding')}."
     elif reviews:
         yield "All checks passed!"
+    lower = Counter(finding.level for review in reviews for finding in review.below_level)
+    if lower:
+        kinds = [counted(lower["warning"], "warning")] * bool(lower["warning"])
+        kinds += [counted(lower["advice"], "piece") + " of advice"] * bool(lower["advice"])
+        yield f"{' and '.join(kinds)} not shown; see --level {min(lower, key=LEVELS.index)}."
     levels = Counter(finding.fix.level for finding in findings if finding.fix)
     if levels["safe"] and not fixing:
         yield f"{levels['safe']} fixable with {_HOW['safe']}."

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pagelint.findings import Finding
+from pagelint.findings import LEVELS, Finding, Level
 from pagelint.run import settings
 from pagelint.run.job import Job
 from pagelint.run.settings import Selection, UsageError
@@ -26,6 +26,8 @@ NOT_SOURCE = "neither a Python file nor a template"
 @dataclass(frozen=True)
 class Options:
     selection: Selection = field(default_factory=Selection)
+    # Codes that report at every level if they run, as those that flake8 is given in full do.
+    named_codes: frozenset[str] = frozenset()
     exclude: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
     # Contents to analyse in place of what is on disk, by the path that `locate` gives.
@@ -47,6 +49,7 @@ class Plan:
     job: Job
     # The codes to report. The job has PGL001 besides, so that no file is passed over unseen.
     codes: frozenset[str]
+    lowest_levels: Mapping[str, Level]
     ignores_unanalysed: bool
     # The files and folders asked for, and the files in them that are not skipped or excluded.
     asked: frozenset[str]
@@ -54,6 +57,11 @@ class Plan:
     exclude: Globs
     per_file_ignores: tuple[tuple[Globs, tuple[str, ...]], ...]
     unopened: tuple[Finding, ...]
+
+    def reports(self, finding: Finding) -> bool:
+        """Whether its level is high enough. No level hides that a file was not analysed."""
+        lowest = LEVELS.index(self.lowest_levels[finding.code])
+        return finding.code == NOT_ANALYSED or LEVELS.index(finding.level) >= lowest
 
     def ignores(self, path: str, code: str) -> bool:
         return bool(self.exclude.verdict(path)) or any(
@@ -229,6 +237,9 @@ def _add_plan(
         options=options,
         job=job,
         codes=codes,
+        lowest_levels=settings.lowest_levels(
+            written.selection, options.selection, options.named_codes
+        ),
         ignores_unanalysed=NOT_ANALYSED.startswith(
             written.selection.ignore + options.selection.ignore
         ),
@@ -252,4 +263,6 @@ def _unopened(path: str, error: OSError) -> Finding:
         f"not analysed: it cannot be opened: {error.strerror}",
         Location(path, 1, 1, 1, 1),
         help="Make it readable, or list it under `exclude` in [tool.pagelint].",
+        level="error",
+        reason="nothing in the file was checked",
     )

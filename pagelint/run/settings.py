@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from pagelint.findings import LEVELS, Level
 from pagelint.project.knowledge import Knowledge
 from pagelint.rules import OPT_IN, rule_names
 from pagelint.source.discovery import PYPROJECT, read
@@ -17,10 +18,12 @@ _KEYS = (
     "select",
     "extend-select",
     "ignore",
+    "level",
     "exclude",
     "include",
     "per-file-ignores",
     "bounded",
+    "growing",
     "counters",
     "dialect",
 )
@@ -34,11 +37,12 @@ class UsageError(ValueError):
 
 @dataclass(frozen=True)
 class Selection:
-    """Code prefixes from one place: the settings, or the command line."""
+    """Code prefixes and a level from one place: the settings, or the command line."""
 
     select: tuple[str, ...] | None = None
     extend_select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    level: Level | None = None
 
     def apply(self, codes: frozenset[str]) -> frozenset[str]:
         """`select` starts afresh. The longest prefix decides a code, and `ignore` wins a tie."""
@@ -63,6 +67,13 @@ class Settings:
 
 def default_codes() -> frozenset[str]:
     return frozenset(rule_names()) - OPT_IN
+
+
+def lowest_levels(written: Selection, flags: Selection, named: Iterable[str]) -> dict[str, Level]:
+    """The lowest level to report of each rule. One that was chosen or `named` reports them all."""
+    chosen = {*flags.apply(written.apply(frozenset())), *named}
+    given = flags.level or written.level
+    return {code: given or ("advice" if code in chosen else "warning") for code in rule_names()}
 
 
 def load(root: Path) -> Settings:
@@ -93,11 +104,15 @@ def _parse(written: dict[str, object]) -> Settings:
         if table.setdefault(key, value) is not value:
             raise UsageError(f"`{key}` is set twice in [tool.pagelint]")
     ignores = _table(table.get("per-file-ignores", {}), "per-file-ignores")
+    bounded, growing = (tuple(sorted(_words(table.get(k, []), k))) for k in ("bounded", "growing"))
+    if both := [name for name in growing if name.lower() in map(str.lower, bounded)]:
+        raise UsageError(f"`{both[0]}` is in both `bounded` and `growing`")
     return Settings(
         selection=Selection(
             parse_codes(table["select"], "select") if "select" in table else None,
             parse_codes(table.get("extend-select", []), "extend-select"),
             parse_codes(table.get("ignore", []), "ignore"),
+            parse_level(table.get("level"), "level"),
         ),
         exclude=parse_globs(table.get("exclude", []), "exclude"),
         include=parse_globs(table.get("include", []), "include"),
@@ -106,7 +121,8 @@ def _parse(written: dict[str, object]) -> Settings:
             for pattern, codes in ignores.items()
         },
         knowledge=Knowledge(
-            bounded=tuple(sorted(_words(table.get("bounded", []), "bounded"))),
+            bounded=bounded,
+            growing=growing,
             counters=tuple(_counters(_table(table.get("counters", {}), "counters"))),
             dialect=_dialect(table.get("dialect", "postgres")),
         ),
@@ -121,6 +137,16 @@ def parse_codes(value: object, where: str) -> tuple[str, ...]:
             raise UsageError(f"unknown rule code `{word}` in `{where}`{rule_hint(word)}")
         prefixes.append(prefix)
     return tuple(prefixes)
+
+
+def parse_level(value: object, where: str) -> Level | None:
+    if value is None:
+        return None
+    word = str(value).strip().lower()
+    for level in LEVELS:
+        if level == word:
+            return level
+    raise UsageError(f"unknown level `{value}` in `{where}`{_hint(word, LEVELS)}")
 
 
 def parse_globs(value: object, where: str) -> tuple[str, ...]:

@@ -20,6 +20,18 @@ def places(finding: Finding) -> tuple[Location, ...]:
     return (finding.location, finding.view) if finding.view else (finding.location,)
 
 
+def places_on_the_way(finding: Finding) -> list[Location]:
+    """Its own places, and those where it may have stood when it was accepted."""
+    return [*places(finding), *(step for route in finding.routes for step in route.steps)]
+
+
+def without_accepted(finding: Finding, accepts: Callable[[str, Location], bool]) -> Finding | None:
+    """What is left of a finding once the routes through accepted places have dropped out."""
+    if any(accepts(finding.code, place) for place in places(finding)):
+        return None
+    return finding.with_routes(lambda route: not any(accepts(finding.code, s) for s in route.steps))
+
+
 class Suppressions:
     """Given all of a project's findings; reads a file's comments only when asked about it."""
 
@@ -29,14 +41,15 @@ class Suppressions:
         self._comments: dict[str, list[Noqa]] = {}
         self._hidden: set[tuple[str, Location]] = set()
         self._used: set[tuple[str, int, str]] = set()
+        self._own: set[tuple[str, Location]] = set()
         for finding in findings:
-            for place in places(finding):
+            self._own.update((finding.code, place) for place in places(finding))
+            for place in places_on_the_way(finding):
                 self._standing[place.path][finding.code].add(place)
 
-    def hides(self, finding: Finding) -> bool:
-        for place in places(finding):
-            self._read(place.path)
-        return any((finding.code, place) in self._hidden for place in places(finding))
+    def hides(self, code: str, place: Location) -> bool:
+        self._read(place.path)
+        return (code, place) in self._hidden
 
     def unused(self, path: str, selected: frozenset[str]) -> Iterator[Finding]:
         text = self._text_of(path)
@@ -63,6 +76,7 @@ class Suppressions:
                     text.location(idle[0].start, idle[-1].end),
                     help=f"Remove {names} from the comment.",
                     fix=Fix("unsafe", f"Remove {names}", (noqa.removal(text, comment, idle),)),
+                    reason="no finding stands here or is reached from here",
                 )
 
     def _read(self, path: str) -> list[Noqa]:
@@ -76,8 +90,8 @@ class Suppressions:
                     continue
                 hidden = [p for p in standing if comment.whole_file or p.row in comment.line]
                 # One that names the rule and has no finding on its own line reaches further.
-                if not hidden and comment.codes:
-                    hidden = list(filter(comment.is_near, standing))
+                if comment.codes and not any((code, place) in self._own for place in hidden):
+                    hidden += filter(comment.is_near, standing)
                 if hidden:
                     self._used.add((path, comment.start, code))
                     self._hidden.update((code, place) for place in hidden)
