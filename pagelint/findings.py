@@ -79,6 +79,8 @@ class Fix:
     message: str
     edits: tuple[Edit, ...] = ()
     code: str = ""
+    # Why it is not of a higher level, as a plain clause.
+    reason: str = ""
 
 
 @stored

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from pagelint.cli.common import add_project_arguments, prepare_work
-from pagelint.report import machine, text
+from pagelint.report import machine, ranking, text
 from pagelint.report.terminal import Paint, ProgressLine, counted, shown_path, tell
 from pagelint.run import baseline
 from pagelint.run.plan import NOT_ANALYSED, Options, Plan, locate_stdin
@@ -165,6 +165,9 @@ def _report(reviews: Sequence[Review], fixed: int, arguments: Namespace, stream:
         print(line, file=stream)
     if arguments.output_format in _FOR_PEOPLE:
         for line in text.summary(reviews, fixed, arguments.fix):
+            print(line, file=stream)
+    if arguments.output_format == "full" and not arguments.statistics:
+        for line in ranking.fix_first(reviews, Paint(stream)):
             print(line, file=stream)
     stream.flush()
     for result in reviews:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import signal
 import stat
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pagelint.source.discovery import read
@@ -26,13 +28,13 @@ def check_writable(file: Path) -> None:
 def replace_file(file: Path, data: bytes) -> None:
     if os.path.lexists(file):
         check_writable(file)
-    with contextlib.ExitStack() as cleanup:
+    with _signals_deferred(), contextlib.ExitStack() as cleanup:
         os.replace(_stage(file, data, cleanup), file)
 
 
 def replace_together(changes: Mapping[Path, tuple[bytes, bytes]]) -> None:
     """Take every file from its old bytes to its new ones, or raise OSError and change none."""
-    with contextlib.ExitStack() as cleanup:
+    with _signals_deferred(), contextlib.ExitStack() as cleanup:
         staged = {}
         for file, (_, new) in changes.items():
             check_writable(file)
@@ -45,6 +47,23 @@ def replace_together(changes: Mapping[Path, tuple[bytes, bytes]]) -> None:
                 os.replace(staged[file], file)
                 undo.callback(replace_file, file, old)
             undo.pop_all()
+
+
+@contextlib.contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """A signal that would end the process takes effect when the files are in order again."""
+    caught: list[int] = []
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = [number for number in signal.Signals if number.name in names and in_main]
+    handlers = [signal.signal(number, lambda got, _: caught.append(got)) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, handlers, strict=True):
+            signal.signal(number, handler)
+        for got in caught:
+            signal.raise_signal(got)
 
 
 def _stage(file: Path, data: bytes, cleanup: contextlib.ExitStack) -> Path:

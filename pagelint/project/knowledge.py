@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from pagelint.project.sizes import LARGE, Sizes
 
 
 @dataclass(frozen=True)
@@ -16,3 +18,6 @@ class Knowledge:
     dialect: str = "postgres"
     # Models known to grow, named as in `bounded`.
     growing: tuple[str, ...] = ()
+    # What pagelint-sizes.json has, and the number of rows from which a set is large.
+    sizes: Sizes = field(default_factory=Sizes)
+    large: int = LARGE

@@ -8,16 +8,29 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pagelint.findings import Finding
-from pagelint.report.terminal import message_with_help, printable
+from pagelint.report.terminal import CI_COMMAND, message_with_help, printable
 from pagelint.rules import rule_names
 from pagelint.run.matching import fingerprints
 from pagelint.run.review import Review
+from pagelint.source.discovery import nearest
 from pagelint.source.places import Location, relative
+
+_GITHUB_LEVELS = {"error": "error", "warning": "warning", "advice": "notice"}
+_GITLAB_LEVELS = {"error": "critical", "warning": "major", "advice": "info"}
+
+
+def dumps(document: object) -> str:
+    return CI_COMMAND.sub(r"\\u0023", json.dumps(document, indent=2))
+
+
+def repository_root(variable: str) -> str:
+    """The folder that a CI service names in this variable, else git's root, else this folder."""
+    return os.environ.get(variable) or str(nearest(Path.cwd(), ".git") or Path.cwd())
 
 
 def as_json(reviews: Sequence[Review]) -> Iterator[str]:
     rows = [_json_finding(r.plan.root, finding) for r in reviews for finding in r.findings]
-    yield json.dumps(rows, indent=2)
+    yield dumps(rows)
 
 
 def _json_place(root: Path, place: Location) -> dict[str, object]:
@@ -49,6 +62,7 @@ def _json_finding(root: Path, finding: Finding) -> dict[str, object]:
             "message": fix.message,
             "edits": [{"content": e.content, **_json_place(root, e.location)} for e in fix.edits],
             "code": fix.code or None,
+            "reason": fix.reason or None,
         },
     }
 
@@ -60,7 +74,7 @@ def github(reviews: Sequence[Review]) -> Iterator[str]:
     def where(root: Path, place: Location) -> str:
         return f"{relative(root / place.path, workspace)}:{place.row}:{place.column}"
 
-    workspace = os.environ.get("GITHUB_WORKSPACE")
+    workspace = repository_root("GITHUB_WORKSPACE")
     for review in reviews:
         root = review.plan.root
         for finding in review.findings:
@@ -78,18 +92,20 @@ def github(reviews: Sequence[Review]) -> Iterator[str]:
                 for name, value in fields.items()
             )
             lines = [f"{where(root, place)}: {finding.code} {finding.message}"]
+            lines += [f"{finding.level}: {finding.reason}"] if finding.reason else []
             lines += [f"note: {where(root, r.location)}: {r.message}" for r in finding.related]
             lines += [f"help: {finding.help}"] if finding.help else []
-            yield f"::error {properties}::{'%0A'.join(map(escape, lines))}"
+            level = _GITHUB_LEVELS[finding.level]
+            yield f"::{level} {properties}::{'%0A'.join(map(escape, lines))}"
 
 
 def gitlab(reviews: Sequence[Review]) -> Iterator[str]:
-    base = os.environ.get("CI_PROJECT_DIR")
+    base = repository_root("CI_PROJECT_DIR")
     rows = [
         {
             "check_name": finding.code,
             "description": printable(f"{finding.code} {message_with_help(finding)}"),
-            "severity": "major",
+            "severity": _GITLAB_LEVELS[finding.level],
             "fingerprint": fingerprint,
             "location": {
                 "path": relative(root / finding.location.path, base),
@@ -98,12 +114,10 @@ def gitlab(reviews: Sequence[Review]) -> Iterator[str]:
         }
         for root, finding, fingerprint in fingerprinted(reviews, base)
     ]
-    yield json.dumps(rows, indent=2)
+    yield dumps(rows)
 
 
-def fingerprinted(
-    reviews: Sequence[Review], base: str | None
-) -> Iterator[tuple[Path, Finding, str]]:
+def fingerprinted(reviews: Sequence[Review], base: str) -> Iterator[tuple[Path, Finding, str]]:
     for review in reviews:
         root = review.plan.root
         entries = (review.entry(f.code, f.location) for f in review.findings)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import time
 import unicodedata
@@ -12,14 +13,18 @@ from typing import TextIO
 from pagelint.findings import Finding
 from pagelint.source.places import relative
 
-_STYLES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "blue": "1;34", "cyan": "1;36"}
+_STYLES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "yellow": "1;33"}
+_STYLES |= {"blue": "1;34", "cyan": "1;36"}
+# CI runners obey these wherever they stand in a line of the log.
+CI_COMMAND = re.compile(r"#(?=#(vso)?\[)")
 # Control and direction characters, line separators, and the bytes of undecodable file names.
 _UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 _QUIET_SECONDS = 1.5
 
 
 def printable(text: str) -> str:
-    """One line, in which nothing can steer a terminal."""
+    """One line, in which nothing can steer a terminal or a CI runner."""
+    text = CI_COMMAND.sub(r"\\x23", text)
     if text.isprintable():
         return text
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _UNSAFE else c for c in text)

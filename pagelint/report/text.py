@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pagelint.findings import LEVELS, Finding, Fix
-from pagelint.report.terminal import Paint, counted, printable, shown_path, width
+from pagelint.findings import LEVELS, Finding
+from pagelint.report.excerpts import excerpt, fix_lines, where
+from pagelint.report.terminal import Paint, counted, printable
 from pagelint.rules import rule_names
 from pagelint.run.review import Review
-from pagelint.source.places import Location
 
-_MOST_ROWS = 4
-_MOST_COLUMNS = 160
-_HOW = {"safe": "--fix", "unsafe": "--fix --unsafe-fixes", "shown": "by hand"}
+HOW = {"safe": "--fix", "unsafe": "--fix --unsafe-fixes", "shown": "by hand"}
+_COLOURS = {"error": "red", "warning": "yellow", "advice": "blue"}
+# A longer report is read for its outline, so it gives fewer notes and one fix for each rule.
+_MOST_IN_DETAIL = 10
+_MOST_NOTES = 2
+_NAMES = re.compile(r"`[^`]*`")
 
 
 def concise(reviews: Sequence[Review], paint: Paint) -> Iterator[str]:
@@ -23,21 +27,85 @@ def concise(reviews: Sequence[Review], paint: Paint) -> Iterator[str]:
 
 
 def full(reviews: Sequence[Review], paint: Paint) -> Iterator[str]:
+    in_detail = sum(len(review.findings) for review in reviews) <= _MOST_IN_DETAIL
+    report = FullReport(paint, in_detail)
     for review in reviews:
-        for finding in review.findings:
-            yield _headline(review, finding, paint)
-            yield from _excerpt(review, finding.location, "red", paint)
-            notes = [(related.location, related.message) for related in finding.related]
-            if finding.view and all(place != finding.view for place, _ in notes):
-                notes.append((finding.view, "the template is rendered here"))
-            for place, message in notes:
-                yield f"  {paint('blue', 'note:')} {_where(review, place)}: {printable(message)}"
-                yield from _excerpt(review, place, "blue", paint)
-            if finding.help:
-                yield f"  {paint('cyan', 'help:')} {printable(finding.help)}"
-            if finding.fix:
-                yield from _fix(review, finding.location.path, finding.fix, paint)
+        for group in _by_expression(review.findings):
+            yield from report.group(review, group)
             yield ""
+    if report.left_out:
+        yield "`pagelint explain PATH:LINE` prints a finding with all its help, notes and code."
+
+
+def _by_expression(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Findings come in order of place. Those that start on one row share its excerpt."""
+    groups: dict[tuple[str, int], list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.location.path, finding.location.row), []).append(finding)
+    return list(groups.values())
+
+
+class FullReport:
+    """Remembers what it has explained, so as to say it once."""
+
+    def __init__(self, paint: Paint, in_detail: bool) -> None:
+        self._paint = paint
+        self._in_detail = in_detail
+        self._said: set[object] = set()
+        self.left_out = False
+
+    def group(self, review: Review, findings: Sequence[Finding]) -> Iterator[str]:
+        yield from (_headline(review, finding, self._paint) for finding in findings)
+        worst = max(findings, key=lambda finding: LEVELS.index(finding.level))
+        yield from excerpt(review, worst.location, _COLOURS[worst.level], self._paint)
+        reasons: dict[tuple[str, str], list[str]] = {}
+        for finding in findings:
+            reasons.setdefault((finding.level, finding.reason), []).append(finding.code)
+        for (level, reason), codes in reasons.items():
+            label = f"{level} ({', '.join(codes)})" if len(reasons) > 1 else level
+            if reason:
+                yield self._line(_COLOURS[level], label, reason)
+        yield from self._notes(review, findings)
+        for finding in findings:
+            yield from self._remedy(review, finding, f" for {finding.code}" * (len(findings) > 1))
+
+    def _line(self, style: str, label: str, text: str) -> str:
+        return f"  {self._paint(style, f'{label}:')} {printable(text)}"
+
+    def _is_new(self, what: object) -> bool:
+        is_new = what not in self._said
+        self._said.add(what)
+        self.left_out |= not is_new
+        return is_new
+
+    def _notes(self, review: Review, findings: Sequence[Finding]) -> Iterator[str]:
+        notes = {r.location: r.message for f in reversed(findings) for r in f.related}
+        for view in filter(None, (finding.view for finding in findings)):
+            notes.setdefault(view, "the template is rendered here")
+        shown = list(notes)[: None if self._in_detail else _MOST_NOTES]
+        self.left_out |= len(shown) < len(notes)
+        for place in shown:
+            more = len(notes) - len(shown) if place == shown[-1] else 0
+            rest = f" (and {counted(more, 'more place')})" * bool(more)
+            yield self._line("blue", "note", f"{where(review, place)}: {notes[place]}{rest}")
+            if self._in_detail:
+                yield from excerpt(review, place, "blue", self._paint)
+
+    def _remedy(self, review: Review, finding: Finding, whose: str) -> Iterator[str]:
+        if finding.help and self._is_new(_NAMES.sub("", finding.help)):
+            yield self._line("cyan", f"help{whose}", finding.help)
+        if not (fix := finding.fix):
+            return
+        printed = self._in_detail or self._is_new((finding.code, fix.level == "shown"))
+        if printed or fix.edits:
+            text = fix.message + (f"; not {_above(fix.level)}: {fix.reason}" if fix.reason else "")
+            yield self._line("cyan", f"fix{whose} ({fix.level}, {HOW[fix.level]})", text)
+        if printed:
+            yield from fix_lines(review, finding.location.path, fix, self._paint)
+
+
+def _above(level: str) -> str:
+    return "applied" if level == "shown" else "safe"
 
 
 def statistics(reviews: Sequence[Review]) -> list[tuple[int, str, str]]:
@@ -54,75 +122,17 @@ def summary(reviews: Sequence[Review], fixed: int, fixing: bool) -> Iterator[str
         yield f"Found {counted(len(findings), 'finding')}."
     elif reviews:
         yield "All checks passed!"
-    lower = Counter(finding.level for review in reviews for finding in review.below_level)
-    if lower:
+    levels = Counter(finding.fix.level for finding in findings if finding.fix)
+    if levels["safe"] and not fixing:
+        yield f"{levels['safe']} fixable with {HOW['safe']}."
+    if levels["unsafe"]:
+        yield f"{levels['unsafe']} fixable with {HOW['unsafe']}."
+    if lower := Counter(finding.level for review in reviews for finding in review.below_level):
         kinds = [counted(lower["warning"], "warning")] * bool(lower["warning"])
         kinds += [counted(lower["advice"], "piece") + " of advice"] * bool(lower["advice"])
         yield f"{' and '.join(kinds)} not shown; see --level {min(lower, key=LEVELS.index)}."
-    levels = Counter(finding.fix.level for finding in findings if finding.fix)
-    if levels["safe"] and not fixing:
-        yield f"{levels['safe']} fixable with {_HOW['safe']}."
-    if levels["unsafe"]:
-        yield f"{levels['unsafe']} fixable with {_HOW['unsafe']}."
-
-
-def _where(review: Review, place: Location) -> str:
-    return f"{shown_path(review.plan.root / place.path)}:{place.row}:{place.column}"
 
 
 def _headline(review: Review, finding: Finding, paint: Paint) -> str:
-    where = paint("bold", _where(review, finding.location))
-    return f"{where}: {paint('red', finding.code)} {printable(finding.message)}"
-
-
-def _code(text: str) -> str:
-    return printable(text.replace("\t", "    "))
-
-
-def _excerpt(review: Review, place: Location, style: str, paint: Paint) -> Iterator[str]:
-    source = review.text_of(place.path).text
-    lines = source.split("\n", place.end_row)[place.row - 1 : place.end_row] if source else []
-    for row, line in enumerate(lines[:_MOST_ROWS], place.row):
-        start = place.column - 1 if row == place.row else len(line) - len(line.lstrip())
-        end = place.end_column - 1 if row == place.end_row else len(line)
-        before, marked, after = _code(line[:start]), _code(line[start:end]), _code(line[end:])
-        if len(before) + len(marked) + len(after) > _MOST_COLUMNS:
-            room = _MOST_COLUMNS // 2
-            before = before if len(before) <= room else f"...{before[-room:]}"
-            cut = len(marked) + len(after) > room
-            marked, after = marked[:room], after[: max(room - len(marked), 0)] + "..." * cut
-        yield f"{paint('dim', f'{row:>6} |')} {before}{marked}{after}".rstrip()
-        if marked or row == place.row:
-            carets = paint(style, "^" * max(width(marked), 1))
-            yield f"{paint('dim', '       |')} {' ' * width(before)}{carets}"
-    if len(lines) > _MOST_ROWS:
-        yield paint("dim", "       | ...")
-
-
-def _fix(review: Review, home: str, fix: Fix, paint: Paint) -> Iterator[str]:
-    yield f"  {paint('cyan', f'fix ({fix.level}, {_HOW[fix.level]}):')} {printable(fix.message)}"
-    for line in fix.code.rstrip("\n").split("\n") if fix.code else ():
-        yield f"{paint('dim', '       |')} {paint('green', _code(line))}".rstrip()
-    if not fix.edits:
-        return
-    from difflib import SequenceMatcher
-
-    from pagelint.fixes.splice import edited_text
-
-    paths = sorted({edit.location.path for edit in fix.edits})
-    for path in paths:
-        if paths != [home]:
-            yield f"    in {shown_path(review.plan.root / path)}"
-        text = review.text_of(path)
-        edits = [edit for edit in fix.edits if edit.location.path == path]
-        old, new = text.text.split("\n"), edited_text(text, edits).split("\n")
-        # Only the rows that the edits span are compared: files can be long.
-        top = min(edit.location.row for edit in edits) - 1
-        tail = len(old) - max(edit.location.end_row for edit in edits)
-        old, new = old[top : len(old) - tail], new[top : len(new) - tail]
-        for kind, a, a_end, b, b_end in SequenceMatcher(None, old, new).get_opcodes():
-            if kind != "equal":
-                for row, line in enumerate(old[a:a_end], top + a + 1):
-                    yield paint("red", f"{row:>6} - {_code(line)}".rstrip())
-                for row, line in enumerate(new[b:b_end], top + b + 1):
-                    yield paint("green", f"{row:>6} + {_code(line)}".rstrip())
+    place = paint("bold", where(review, finding.location))
+    return f"{place}: {paint(_COLOURS[finding.level], finding.code)} {printable(finding.message)}"

@@ -9,7 +9,10 @@ from importlib import import_module
 from pagelint.rules.rule import Rule
 
 # A default run leaves these out.
-OPT_IN = frozenset(("PGL002", "PGL109", "PGL110", "PGL401", "PGL403", "PGL404", "PGL502", "PGL503"))
+OPT_IN = frozenset(("PGL002", "PGL109", "PGL110", "PGL208", "PGL401", "PGL403", "PGL404"))
+OPT_IN |= {"PGL502", "PGL503"}
+# It takes these in for the tables that the sizes file says are large.
+FOR_LARGE_TABLES = frozenset(("PGL208", "PGL401"))
 
 
 @cache

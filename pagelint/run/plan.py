@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pagelint.findings import LEVELS, Finding, Level
+from pagelint.project.sizes import Sizes
+from pagelint.rules import FOR_LARGE_TABLES, rule_names
 from pagelint.run import settings
 from pagelint.run.job import Job
 from pagelint.run.settings import Selection, UsageError
@@ -49,6 +51,8 @@ class Plan:
     job: Job
     # The codes to report. The job has PGL001 besides, so that no file is passed over unseen.
     codes: frozenset[str]
+    # Those among them that report only on tables that are measured large.
+    for_large_tables: frozenset[str]
     lowest_levels: Mapping[str, Level]
     ignores_unanalysed: bool
     # The files and folders asked for, and the files in them that are not skipped or excluded.
@@ -222,7 +226,13 @@ def _add_plan(
     if not targets:
         return handed_on
     files, errors = _read(root, {*listing.files, *targets} - listing.unlistable.keys(), options)
-    codes = options.selection.apply(written.selection.apply(settings.default_codes()))
+
+    def selected(defaults: frozenset[str]) -> frozenset[str]:
+        return options.selection.apply(written.selection.apply(defaults))
+
+    codes = for_all = selected(settings.default_codes())
+    if written.knowledge.sizes != Sizes():
+        codes = selected(settings.default_codes() | (FOR_LARGE_TABLES & rule_names().keys()))
     job = Job(
         files=files,
         codes=codes | {NOT_ANALYSED},
@@ -237,6 +247,7 @@ def _add_plan(
         options=options,
         job=job,
         codes=codes,
+        for_large_tables=codes - for_all,
         lowest_levels=settings.lowest_levels(
             written.selection, options.selection, options.named_codes
         ),

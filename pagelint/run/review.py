@@ -63,7 +63,7 @@ def review(plan: Plan, files: Mapping[str, bytes] | None = None) -> Review:
     for finding in _each(findings, lambda f: _asked_for(plan, f)):
         if finding.code not in plan.codes:
             result.unreported.append(finding.location.path)
-        else:
+        elif finding.rows_examined or finding.code not in plan.for_large_tables:
             (result.findings if plan.reports(finding) else result.below_level).append(finding)
     return result
 

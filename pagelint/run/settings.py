@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pagelint.findings import LEVELS, Level
+from pagelint.project import sizes
 from pagelint.project.knowledge import Knowledge
 from pagelint.rules import OPT_IN, rule_names
 from pagelint.source.discovery import PYPROJECT, read
@@ -26,6 +27,7 @@ _KEYS = (
     "growing",
     "counters",
     "dialect",
+    "large-rows",
 )
 _DIALECTS = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "sqlite": "sqlite"}
 _DOTTED = re.compile(r"\w+(\.\w+)*")
@@ -90,9 +92,23 @@ def load(root: Path) -> Settings:
         raise UsageError(f"{file} is not valid TOML: {error}") from None
     try:
         tools = _table(document.get("tool", {}), "tool")
-        return _parse(_table(tools.get("pagelint", {}), "tool.pagelint"))
+        written = _parse(_table(tools.get("pagelint", {}), "tool.pagelint"))
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from None
+    return replace(written, knowledge=replace(written.knowledge, sizes=load_sizes(root)))
+
+
+def load_sizes(root: Path) -> sizes.Sizes:
+    file = root / sizes.FILE_NAME
+    try:
+        return sizes.parse(read(file))
+    except FileNotFoundError:
+        return sizes.Sizes()
+    except OSError as error:
+        raise UsageError(f"{file}: {error.strerror}") from None
+    except sizes.DamagedError as error:
+        advice = "Correct it, or write it again with `pagelint sizes`"
+        raise UsageError(f"{file} cannot be read: {error}. {advice}") from None
 
 
 def _parse(written: dict[str, object]) -> Settings:
@@ -125,6 +141,7 @@ def _parse(written: dict[str, object]) -> Settings:
             growing=growing,
             counters=tuple(_counters(_table(table.get("counters", {}), "counters"))),
             dialect=_dialect(table.get("dialect", "postgres")),
+            large=_large(table.get("large-rows", sizes.LARGE)),
         ),
     )
 
@@ -224,3 +241,10 @@ def _dialect(value: object) -> str:
     if name not in _DIALECTS:
         raise UsageError(f"unknown dialect `{value}`{_hint(name, _DIALECTS)}")
     return _DIALECTS[name]
+
+
+def _large(value: object) -> int:
+    digits = re.sub(r"[,_]", "", str(value).strip())
+    if not re.fullmatch(r"[1-9][0-9]{0,14}", digits):
+        raise UsageError(f"`large-rows` must be a whole number above 0, not {value!r}")
+    return int(digits)

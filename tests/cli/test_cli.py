@@ -83,7 +83,7 @@ def test_carets_allow_for_tabs_and_wide_characters_and_long_lines_are_cut(shop):
 def test_colour_is_for_terminals(shop, monkeypatch):
     shop.write("a.py", PER_ROW)
     assert "\x1b[" not in shop.check().out
-    assert "\x1b[1;31mPGL101" in shop.check(terminal=True).out
+    assert "\x1b[1;33mPGL101" in shop.check(terminal=True).out
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b[" not in shop.check(terminal=True).out
 
@@ -103,10 +103,10 @@ def test_json_has_ruffs_fields(shop):
     [row] = shop.json()
     assert row.keys() == {
         *("code", "message", "filename", "location", "end_location", "fix"),
-        *("name", "help", "related", "view"),
+        *("name", "help", "related", "view", "level", "reason"),
     }
     assert (row["code"], row["filename"], row["location"]["row"]) == ("PGL111", str(file), 5)
-    assert row["fix"].keys() == {"applicability", "message", "edits", "code"}
+    assert row["fix"].keys() == {"applicability", "message", "edits", "code", "reason"}
     assert row["fix"]["applicability"] == "safe"
     [edit] = row["fix"]["edits"]
     line = ORDERED.splitlines()[edit["location"]["row"] - 1]
@@ -120,7 +120,7 @@ def test_github_annotations_start_at_the_workspace(shop, monkeypatch):
     monkeypatch.setenv("GITHUB_WORKSPACE", str(shop.root))
     [line] = shop.check("--output-format", "github", cwd="shop").out.splitlines()
     assert line.startswith(
-        "::error title=pagelint (PGL101),file=shop/a%2Cb%25.py,line=6,endLine=6,"
+        "::warning title=pagelint (PGL101),file=shop/a%2Cb%25.py,line=6,endLine=6,"
         "col=15,endColumn=35::shop/a,b%25.py:6:15: PGL101 "
     )
     assert "%0Ahelp: " in line
@@ -242,4 +242,4 @@ def test_the_demo_shows_what_it_marks():
         for row, line in enumerate(file.read_text().splitlines(), 1)
         if "expect: " in line
     ]
-    assert sorted(demo.found("--no-cache")) == sorted(marked) != []
+    assert sorted(demo.found("--no-cache", "--level", "advice")) == sorted(marked) != []
