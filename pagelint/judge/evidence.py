@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from pagelint.findings import EntryPoint, Finding, Fix, Grade, Related, Route
 from pagelint.flow.events.trace import A, Event, FileTraces, Root, Trace
@@ -47,6 +47,17 @@ class Silence:
     reason: str
 
 
+class HelpAndFix(Protocol):
+    @property
+    def help(self) -> str: ...
+    @property
+    def fix(self) -> Fix | None: ...
+
+
+# Builds a finding's fix, or its help and fix. It is called only if the finding is shown.
+FixBuilder = Callable[[], Fix | HelpAndFix | None]
+
+
 class Evidence:
     def __init__(
         self,
@@ -72,6 +83,8 @@ class Evidence:
         # The file whose text was last asked for, to place a failure.
         self.last_read = ""
         self.silences: set[Silence] = set()
+        # By the finding's place, code and level.
+        self.fix_builders: dict[tuple[Location, str, str], FixBuilder] = {}
 
     @cached_property
     def _by_type(self) -> dict[type, list[Occurrence[Any]]]:
@@ -183,7 +196,7 @@ class Evidence:
         message: str,
         help: str,
         related: Iterable[tuple[Span | None, str]] = (),
-        fix: Fix | None = None,
+        fix: Fix | FixBuilder | None = None,
         *,
         grade: Grade = _UNGRADED,
         routes: Iterable[Route] = (),
@@ -200,6 +213,9 @@ class Evidence:
         in_template = seen is not None and not site.path.endswith(".py")
         ways = tuple(dict.fromkeys(routes)) or (self.route(seen or site, grade),)
         worst = max((way.grade for way in ways), key=lambda one: one.rank)
+        if callable(fix):
+            self.fix_builders.setdefault((self.locate(site), code, worst.level), fix)
+            fix = None
         query = getattr(seen.action, "query", None) if seen else None
         models = [self.schema[key] for key in list(tables) or ([query.model] if query else [])]
         return Finding(
