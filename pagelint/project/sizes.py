@@ -130,12 +130,12 @@ def parse(data: bytes) -> Sizes:
         raise
     except (ValueError, RecursionError) as error:
         raise DamagedError(f"it is not JSON ({error})") from None
-    top = _members(document, "the file", ("version", "tables"))
-    version = top.get("version")
-    if type(version) is not int or version < 1:
-        raise DamagedError('it has no whole number as "version"')
-    if version > VERSION:
+    version = document.get("version") if isinstance(document, dict) else None
+    if type(version) is int and version > VERSION:
         raise DamagedError(f"it has format {version}; upgrade pagelint to read it")
+    top = _members(document, "the file", ("version", "tables"))
+    if top.get("version") != VERSION:
+        raise DamagedError(f'it must have "version": {VERSION}')
     tables = _members(top.get("tables"), '"tables"')
     return Sizes(tuple(_table(name.strip(), tables[name]) for name in sorted(tables)))
 
