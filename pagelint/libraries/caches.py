@@ -28,6 +28,7 @@ from pagelint.flow.values.domain import (
     options,
     string,
 )
+from pagelint.project import decorators
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -252,7 +253,7 @@ def _asks(frame: Frame, node: facts.Node, memo: str, key: str) -> bool:
 
 
 def _decorated(frame: Frame, subject: ClassInfo | FunctionInfo) -> Iterator[Entry]:
-    if not isinstance(subject, FunctionInfo) or not subject.is_cached:
+    if not isinstance(subject, FunctionInfo) or not decorators.is_cached(frame.index, subject):
         return
     for node in subject.node.decorators:
         if action := _memoised(frame, subject, node):

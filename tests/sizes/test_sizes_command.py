@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import pytest
-
 from live import database
+
 from pagelint.cli import main
 from pagelint.cli.statistics import QUERIES
 
