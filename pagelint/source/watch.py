@@ -1,0 +1,112 @@
+"""Records which parts of a project are read while flow runs, so that an edit repeats only the
+work that depends on it.
+
+A part has a key, such as "shop/views.py::Orders.get" for a method. Reads of whole files are
+recorded by the memo.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterator, Mapping, ValuesView
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+V = TypeVar("V")
+
+# The key of the list of the project's files.
+PATHS = "paths"
+
+
+def text_key(path: str) -> str:
+    """Of a file's exact bytes, which even a comment changes."""
+    return f"text of {path}"
+
+
+def word_key(word: str) -> str:
+    """Of the list of the files that hold a word."""
+    return f"files with {word}"
+
+
+def inner_key(key: str, name: str) -> str:
+    """Of a definition in a class, or in a module, whose key ends in "::"."""
+    return key + name if key.endswith("::") else f"{key}.{name}"
+
+
+def _ignore(key: str) -> None:
+    pass
+
+
+# Called with each part that a result depends on.
+read: Callable[[str], None] = _ignore
+# Called with each key that is looked up. These are too many to keep for each result.
+looked_up: Callable[[str], None] = _ignore
+
+
+@contextmanager
+def recording(
+    on_read: Callable[[str], None] = _ignore, on_lookup: Callable[[str], None] = _ignore
+) -> Iterator[None]:
+    """With no arguments, it stops the recording for a while."""
+    global read, looked_up
+    before = read, looked_up
+    read, looked_up = on_read, on_lookup
+    try:
+        yield
+    finally:
+        read, looked_up = before
+
+
+class WatchedDict(dict[str, V]):
+    """Going through it reads the part `key`. Each name in `parts` is a part of its own."""
+
+    __slots__ = ("_key", "_parts", "_seen")
+
+    def __init__(self, items: Mapping[str, V], key: str, parts: Container[str] = ()) -> None:
+        super().__init__(items)
+        self._key = key
+        self._parts = parts
+        self._seen: set[object] = set()
+
+    def _look_up(self, name: Any) -> None:
+        if name in self._parts:
+            read(inner_key(self._key, name))
+        elif name not in self._seen and looked_up is not _ignore:
+            self._seen.add(name)
+            looked_up(inner_key(self._key, str(name)))
+
+    def __contains__(self, name: object) -> bool:
+        self._look_up(name)
+        return dict.__contains__(self, name)
+
+    def __getitem__(self, name: str) -> V:
+        self._look_up(name)
+        return dict.__getitem__(self, name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        self._look_up(name)
+        return dict.get(self, name, default)
+
+    def __iter__(self) -> Iterator[str]:
+        read(self._key)
+        return dict.__iter__(self)
+
+    def __len__(self) -> int:
+        read(self._key)
+        return dict.__len__(self)
+
+    def keys(self) -> Any:
+        read(self._key)
+        return dict.keys(self)
+
+    def values(self) -> Any:
+        read(self._key)
+        return dict.values(self)
+
+    def items(self) -> Any:
+        read(self._key)
+        return dict.items(self)
+
+
+def unwatched(mapping: dict[str, V]) -> ValuesView[V]:
+    """The values, for a search whose answer the cache checks in another way."""
+    return dict.values(mapping)
