@@ -8,8 +8,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pagelint.flow.database import paging
 from pagelint.flow.events.trace import Root
-from pagelint.flow.values.domain import Pairs, Row, Value, flags_of, lookup, term, unknown
-from pagelint.flow.values.query import Eager, Query
+from pagelint.flow.values.domain import (
+    Pairs,
+    Row,
+    Term,
+    Value,
+    flags_of,
+    lookup,
+    options,
+    term,
+    unknown,
+)
+from pagelint.flow.values.query import UNSEEN_STEP, Eager, Query
 from pagelint.project.index import Index
 from pagelint.project.schema import Model, Relation, Schema, TableIndex
 from pagelint.project.symbols import ClassInfo, FunctionInfo, ModuleInfo
@@ -140,6 +150,34 @@ def _registrar(table: list[tuple[str, Any]], names: Sequence[str]) -> Callable[[
     return register
 
 
+# Their keywords name columns and values, not options.
+_TAKE_COLUMNS = frozenset(("filter", "exclude", "filter_by", "annotate", "alias", "values")) | {
+    *("get", "aget", "get_or_none", "params", "aggregate", "aaggregate", "update", "create")
+}
+# They give no query, so they are no step of one.
+_RUN = frozenset(("count", "acount", "exists", "aexists"))
+
+
+def _steps(call: Call) -> list[str]:
+    if call.name in _RUN or (call.by_framework and call.name == "get_queryset"):
+        return []
+    named = [] if call.name in _TAKE_COLUMNS else [name for name, _ in call.keywords]
+    if call.name == "options":
+        named += [name for value in call.args for name in _chained(value)]
+    if call.open and call.name not in _TAKE_COLUMNS:
+        named.append(UNSEEN_STEP)
+    return [call.name, *(f"{call.name}({name})" for name in named)]
+
+
+def _chained(value: Value) -> list[str]:
+    """The functions in a chain such as `selectinload(a).joinedload(b)`."""
+    if not isinstance(value, Term):
+        parts = options(value)
+        return [name for one in parts for name in _chained(one)] if parts[1:] else [UNSEEN_STEP]
+    inner = [part for part in value.args if isinstance(part, Term)]
+    return [value.name.rpartition(".")[2], *(name for part in inner for name in _chained(part))]
+
+
 class Orm:
     """An adapter. Flow asks it about the models, rows and queries that carry its name."""
 
@@ -185,7 +223,11 @@ class Orm:
         return True
 
     def query_method(self, frame: Frame, query: Query, call: Call) -> Value | None:
-        """`query.name(...)`, where the project defines no such method."""
+        """`query.name(...)`, where the project defines no such method. It records the step."""
+        return self.apply(frame, query.after(*_steps(call)), call)
+
+    def apply(self, frame: Frame, query: Query, call: Call) -> Value | None:
+        """What the method does. The query already has the call among its steps."""
         return None
 
     def query_attribute(self, frame: Frame, query: Query, name: str, site: Span) -> Value | None:

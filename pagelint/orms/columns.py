@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from pagelint.flow.database import operands
 from pagelint.flow.values.domain import (
     FALSE,
     NONE,
@@ -12,10 +13,11 @@ from pagelint.flow.values.domain import (
     Items,
     Term,
     Value,
+    flags_of,
     operand,
     string,
 )
-from pagelint.flow.values.query import Condition, Operand, Order
+from pagelint.flow.values.query import REQUEST, Condition, Operand, Order
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import External
 from pagelint.source.places import Span
@@ -88,13 +90,21 @@ def _comparison(key: str, term: Term) -> Condition:
     elif right == NONE and op in ("=", "!="):
         op, right = "null", TRUE if op == "=" else FALSE
     other = name_of(key, right) if as_column(right) else ""
-    compared = Operand(site=right_site, column=other) if other else operand(right, right_site)
+    compared = (
+        Operand(site=right_site, column=other) if other else operands.compared(right, right_site)
+    )
     return Condition(op, name_of(key, left), compared, site=term.site)
 
 
+def inside(value: Value) -> list[Value]:
+    """The value and all that its expression is made of."""
+    parts = value.args if isinstance(value, Term) else value.items if type(value) is Items else ()
+    return [value, *(inner for part in parts for inner in inside(part))]
+
+
 def order(key: str, value: Value) -> Order:
-    if isinstance(value, Term) and value.args and not as_column(value):
-        kind, inner = short(value).replace("_", "").lower(), order(key, value.args[0])
+    if isinstance(value, Term) and not as_column(value):
+        kind, inner = short(value).replace("_", "").lower(), order(key, value.get(0) or NONE)
         if kind in ("desc", "asc", "-", "+"):
             inner = replace(inner, descending=kind in ("desc", "-"))
             kind = "nulls" + (string(value.get(None, "nulls")) or "").lower()
@@ -102,6 +112,9 @@ def order(key: str, value: Value) -> Order:
                 return inner
         if kind in ("nullsfirst", "nullslast"):
             return replace(inner, nulls="first" if kind == "nullsfirst" else "last")
-        return Order("")
+        inputs = tuple(name_of(key, part) for part in inside(value) if isinstance(part, Column))
+        function = "random" if kind == "rand" else short(value).lower()
+        return Order("", function=function, inputs=inputs, by_client=inner.by_client)
     text = string(value) or ""
-    return Order(text if text.isidentifier() else name_of(key, value))
+    name = text if text.isidentifier() else name_of(key, value)
+    return Order(name, by_client=not name and bool(flags_of(value) & REQUEST))

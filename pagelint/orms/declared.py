@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from pagelint.orms import fields
 from pagelint.orms.common import declarations, kind_of
 from pagelint.project.index import Index
 from pagelint.project.schema import FOREIGN, Field, Model, Relation, Schema
@@ -29,7 +30,7 @@ class Declared:
     def field(self, column: str, primary: bool, unique: bool, indexed: bool) -> Field:
         default = keyword(self.call, "default") or keyword(self.call, "db_default")
         unique = unique or primary or self.option("unique") is True
-        return Field(
+        made = Field(
             self.variable.name,
             column,
             kind_of(self.declared_as),
@@ -42,6 +43,7 @@ class Declared:
             declared_as=self.declared_as,
             site=self.variable.site,
         )
+        return fields.describe(self.index, self.variable.scope, made, [self.call])
 
     def target(self, schema: Schema, model: Model, node: facts.Node | None) -> str:
         """The key of the model that an argument names, as a class or in a string."""
@@ -71,7 +73,7 @@ def fields_of(index: Index, cls: ClassInfo) -> Iterator[Declared]:
     for variable in declarations(index, cls).values():
         call = variable.value
         if isinstance(call, facts.Call) and variable.index is None:
-            name = index.library_name(variable.scope.module, call.func) or last_name(call.func)
+            name, call = fields.unfold_field(index, variable.scope, call)
             if "Field" in name or name.endswith("ForeignKey"):
                 yield Declared(index, variable, call, name)
 

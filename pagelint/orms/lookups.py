@@ -2,10 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from pagelint.flow.database import joins, keys, operands
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.values.domain import NONE, TRUE, Const, Term, Text, Value, operand, string
-from pagelint.flow.values.query import Annotation, Condition, Operand, Order
+from pagelint.flow.values.domain import (
+    NONE,
+    TRUE,
+    Const,
+    Term,
+    Text,
+    Value,
+    flags_of,
+    operand,
+    string,
+)
+from pagelint.flow.values.query import REQUEST, Annotation, Condition, Join, Operand, Order, Query
+from pagelint.project.schema import snake_case
 from pagelint.source.places import Span
 
 _OPERATORS = {"exact": "=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<=", "in": "in"}
@@ -41,8 +55,16 @@ _OPERATORS |= dict.fromkeys(
     ],
     "other",
 )
+_MADE_BY = {"order_by": "order_by", "values": "values", "values_list": "values"}
 _CONNECTORS = ("_connector", "join_type")
-AGGREGATES = {"Count": "count", "Sum": "sum", "Avg": "avg", "Min": "min", "Max": "max"}
+_AGGREGATES = ("Count", "Sum", "Avg", "Min", "Max", "StdDev", "Variance", "AnyValue", "Corr")
+_AGGREGATES_OF_LISTS = ("ArrayAgg", "StringAgg", "JSONBAgg", "GroupConcat")
+_AGGREGATES_OF_BITS = ("BoolAnd", "BoolOr", "BitAnd", "BitOr", "BitXor")
+AGGREGATES = {
+    name: snake_case(name) for name in (*_AGGREGATES, *_AGGREGATES_OF_LISTS, *_AGGREGATES_OF_BITS)
+}
+# Their arguments are no columns of the query's own.
+_SEALED = ("Value", "Subquery", "Exists", "OuterRef", "RawSQL", "Window")
 
 
 def short(term: Term) -> str:
@@ -50,22 +72,7 @@ def short(term: Term) -> str:
 
 
 def column(frame: Frame, key: str, parts: list[str]) -> str:
-    """The dotted path, with each way to name a key brought to one."""
-    model = frame.schema[key]
-    first, rest = parts[0], parts[1:]
-    if first == "pk":
-        return (model.primary_key or ("id",))[0]
-    relation = model.find_relation(first)
-    if relation is not None and rest:
-        inner = column(frame, relation.target, rest)
-        target = frame.schema[relation.target].primary_key or ("id",)
-        if relation.key and not relation.remote and inner == target[0]:
-            return relation.key
-        return f"{first}.{inner}"
-    if relation is not None and relation.key and not relation.remote:
-        return relation.key
-    field = model.find_field(first)
-    return ".".join([field.name if field else first, *rest])
+    return keys.lookup_column(frame.schema, key, parts)
 
 
 def condition(frame: Frame, key: str, lookup: str, value: Value, site: Span | None) -> Condition:
@@ -76,7 +83,7 @@ def condition(frame: Frame, key: str, lookup: str, value: Value, site: Span | No
     if op == "=" and value == NONE:
         op, value = "null", TRUE
     other = isinstance(value, Term) and short(value) in ("F", "OuterRef") and string(value.get(0))
-    compared = Operand(site=site, column=other) if other else operand(value, site)
+    compared = Operand(site=site, column=other) if other else operands.compared(value, site)
     return Condition(op, name, compared, site=site)
 
 
@@ -114,54 +121,156 @@ def negated(conditions: tuple[Condition, ...], site: Span | None) -> Condition:
     return Condition("not", parts=(_one(conditions, site),), site=site)
 
 
-def order(frame: Frame, key: str, value: Value) -> Order:
+def order(frame: Frame, key: str, value: Value) -> tuple[Order, ...]:
     if (text := string(value)) is not None:
-        name = text.lstrip("-+")
-        known = name not in ("", "?")
-        return Order(column(frame, key, name.split("__")) if known else "", text.startswith("-"))
-    if isinstance(value, Term) and value.args:
-        if value.name in (".desc", ".asc"):
-            inner = order(frame, key, value.args[0])
-            last, first = (value.get(None, f"nulls_{end}") == TRUE for end in ("last", "first"))
-            nulls = "last" if last else "first" if first else ""
-            return Order(inner.column, value.name == ".desc", nulls)  # type: ignore[arg-type]
-        if short(value) == "F":
-            return order(frame, key, value.args[0])
-    return Order("", isinstance(value, Text) and value.parts[0] == "-")
+        return keys.sort_keys(frame.schema, frame.schema[key], text)
+    if not isinstance(value, Term):
+        descending = isinstance(value, Text) and value.parts[0] == "-"
+        return (Order("", descending, by_client=bool(flags_of(value) & REQUEST)),)
+    if value.name in (".desc", ".asc"):
+        last, first = (value.get(None, f"nulls_{end}") == TRUE for end in ("last", "first"))
+        inner = replace(order(frame, key, value.args[0])[0], descending=value.name == ".desc")
+        return (replace(inner, nulls="last" if last else "first" if first else ""),)
+    if short(value) == "F" and (name := string(value.get(0))):
+        return (Order(column(frame, key, name.split("__"))),)
+    if short(value) == "F" and value.args:
+        return order(frame, key, value.args[0])
+    inputs = tuple(column(frame, key, path.split(".")) for path in _paths(value))
+    return (Order("", function=short(value).lower(), inputs=inputs),)
 
 
-def computed(call: Call) -> tuple[Annotation, ...]:
-    """What `annotate(...)` adds. Each aggregate inside an expression counts by itself."""
+def _paths(value: Value, named: bool = True) -> list[str]:
+    """The dotted paths that an expression reads. A string is `named` if it stands for a column."""
+    if not isinstance(value, Term):
+        return [text.replace("__", ".")] if named and (text := string(value)) else []
+    if short(value) in _SEALED:
+        return []
+    found = [path for part in value.args for path in _paths(part, "." in value.name)]
+    for name, part in value.keywords:
+        if short(value) in ("Q", "When") and name not in ("then", *_CONNECTORS):
+            found.append(name.replace("__", "."))
+        found += _paths(part, name in ("then", "expression"))
+    return found
+
+
+def follow(frame: Frame, query: Query, path: str, call: Call, fresh: bool) -> tuple[Query, str]:
+    """The query with the joins that a lookup needs, and the name of the table where it ends.
+
+    A filter is `fresh`: it joins a to-many relation anew, unless the same call has. Anything else
+    uses the latest join that there is.
+    """
+    schema, parts = frame.schema, path.split(".")
+    table = key = query.model
+    passed = schema.follow(key, path)
+    while passed and not passed[-1].many and not passed[-1].remote:
+        if len(passed) < len(parts) and any(relation.many for relation in passed):
+            break
+        passed.pop()  # the key is in the table before, or no row can be repeated
+    for relation, part in zip(passed, parts, strict=False):
+        name = part if table == query.model else f"{table}.{part}"
+        same = [join for join in query.joined if join.name in (name, f"{name}#2", f"{name}#3")]
+        if not same or (fresh and relation.many and same[-1].site != call.site and len(same) < 3):
+            name += f"#{len(same) + 1}" if same else ""
+            same = [joins.along(schema, table, key, relation, name, call.site)]
+            same[0].outer = not fresh
+            same[0].made_by = "filter" if fresh else _MADE_BY.get(call.name, "annotate")
+            query = query.but(joined=(*query.joined, *same))
+        table, key = same[-1].name, relation.target
+    return query, table
+
+
+def joined_by(frame: Frame, query: Query, found: tuple[Condition, ...], call: Call) -> Query:
+    """The query with the joins of one call's filters. A negation is a subquery, and joins none."""
+    pending = [(condition, True) for condition in found]
+    for condition, certain in pending:
+        if condition.op != "not":
+            pending += [(part, certain and condition.op == "and") for part in condition.parts]
+        if not condition.column or not frame.schema.follow(query.model, condition.column):
+            continue
+        query, table = follow(frame, query, condition.column, call, fresh=True)
+        if certain and table != query.model and joins.holds_one(condition):
+            rest = condition.column.split(".")[table.count(".") + 1 :]
+            held = [
+                _holding(frame, j, rest, condition) if j.name == table else j for j in query.joined
+            ]
+            query = query.but(joined=tuple(held))
+    return query
+
+
+def _holding(frame: Frame, join: Join, rest: list[str], condition: Condition) -> Join:
+    model = frame.schema[join.model]
+    field = model.fields.get(".".join(rest))
+    # NULL in a required column is how a row without a match looks, and there is one such row.
+    absent = condition.op == "null" and field is not None and not field.null
+    names = (model.primary_key or ("id",)) if absent or not rest else (".".join(rest),)
+    return replace(join, held=(*join.held, *names))
+
+
+def computed(frame: Frame, query: Query, call: Call) -> tuple[Query, tuple[Annotation, ...]]:
+    """What `annotate(...)` adds, and the query with the joins for it.
+
+    Each aggregate inside an expression counts by itself.
+    """
     found: list[Annotation] = []
     named = [("", value) for value in call.args] + list(call.keywords)
     for index, (name, value) in enumerate(named):
         aggregates = _aggregates(value)
         for term in aggregates:
-            target = term.get(0)
+            target = term.get(0, "expression") or NONE
+            tables = []
+            for path in _paths(target):
+                query, table = follow(frame, query, path, call, fresh=False)
+                tables += [table] if _is_stored(frame, query, path) else []
             if isinstance(target, Term) and short(target) == "F":
-                target = target.get(0)
+                target = target.get(0) or NONE
             path, function = string(target) or "", AGGREGATES[short(term)]
-            distinct = term.get(None, "distinct") not in (None, Const(False))
             filtered = term.get(None, "filter") or term.get(None, "_filter")
             found.append(
                 Annotation(
                     name or f"{path}__{function}",
                     function,
                     path.replace("__", "."),
-                    distinct,
+                    term.get(None, "distinct") not in (None, Const(False)),
                     filtered is not None,
                     term.site,
+                    tuple(dict.fromkeys(tables)),
+                    nested=term is not _unwrapped(value),
                 )
             )
+        for path in _paths(value):
+            query = follow(frame, query, path, call, fresh=False)[0]
         if name and not aggregates:
             site = call.site_of(index) if index < len(call.args) else call.site_of(None, name)
-            found.append(Annotation(name, site=site))
-    return tuple(found)
+            found.append(Annotation(name, site=site, window=_window(value)))
+    return query, tuple(found)
+
+
+def _is_stored(frame: Frame, query: Query, path: str) -> bool:
+    """Whether the path starts at a field or relation, and not at another annotation."""
+    model, first = frame.schema[query.model], path.partition(".")[0]
+    return first == "pk" or bool(model.find_field(first) or model.find_relation(first))
+
+
+def _unwrapped(value: Value) -> Value:
+    wraps = isinstance(value, Term) and short(value) in ("Coalesce", "Cast") and value.args
+    return _unwrapped(value.args[0]) if wraps and isinstance(value, Term) else value
+
+
+def _window(value: Value) -> str:
+    if (
+        not isinstance(value, Term)
+        or short(value) != "Window"
+        or len(value.args + value.keywords) > 1
+    ):
+        return ""
+    inner = value.get(0, "expression")
+    return AGGREGATES.get(short(inner), "") if isinstance(inner, Term) else ""
 
 
 def _aggregates(value: Value) -> list[Term]:
-    if not isinstance(value, Term) or short(value) == "Window":
+    if not isinstance(value, Term) or short(value) in _SEALED:
         return []
     if short(value) in AGGREGATES:
         return [value]
-    return [term for part in value.args for term in _aggregates(part)]
+    parts = (*value.args, *(part for _, part in value.keywords))
+    return [term for part in parts for term in _aggregates(part)]

@@ -33,16 +33,20 @@ def _filter(frame: Frame, query: Query, call: Call) -> Value:
     filters = lookups.call_filters(frame, query.model, call)
     if call.name == "exclude" and filters:
         filters = (lookups.negated(filters, call.site),)
-    return query.narrow(call.site, filters, call.flags)
+    return lookups.joined_by(frame, query, filters, call).narrow(call.site, filters, call.flags)
 
 
 @method("order_by")
 def _order_by(frame: Frame, query: Query, call: Call) -> Value:
     def ordered(first: Value | None) -> Query:
         values = call.args if first is None else (first, *call.args[1:])
-        keys = tuple(lookups.order(frame, query.model, value) for value in values)
+        keys = tuple(key for value in values for key in lookups.order(frame, query.model, value))
         order = (*keys, Order("")) if call.open else keys
-        return query.derive(call.site, order=order, order_site=call.site)
+        # The joins of an order go when it does.
+        kept = query.but(joined=tuple(j for j in query.joined if j.made_by != "order_by"))
+        for path in (path for key in keys for path in (key.column, *key.inputs)):
+            kept = lookups.follow(frame, kept, path, call, fresh=False)[0]
+        return kept.derive(call.site, order=order, order_site=call.site)
 
     return each(call.args[0], ordered) if call.args else ordered(None)
 
@@ -53,6 +57,7 @@ def is_grouped(query: Query) -> bool:
 
 @method("distinct")
 def _distinct(frame: Frame, query: Query, call: Call) -> Value:
+    query = query.after("distinct(on)") if call.args else query
     return query.derive(call.site, distinct="on" if call.args else "rows")
 
 
@@ -63,12 +68,14 @@ def _values(frame: Frame, query: Query, call: Call) -> Value:
     shape = "column" if call.get(None, "flat") == TRUE else "columns"
     if call.name.startswith("date"):
         return query.derive(call.site, shape="column", distinct="rows", order=UNKNOWN_ORDER)
+    for path in columns:
+        query = lookups.follow(frame, query, path, call, fresh=False)[0]
     return query.derive(call.site, shape=shape, columns=columns, eager=())
 
 
 @method("annotate", "alias")
 def _annotate(frame: Frame, query: Query, call: Call) -> Value:
-    added = lookups.computed(call)
+    query, added = lookups.computed(frame, query, call)
     group = query.group
     if query.shape != "rows" and not is_grouped(query) and any(a.function for a in added):
         group = query.columns

@@ -2,42 +2,116 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from pagelint.flow.database import joins
 from pagelint.flow.events.reads import Aggregate
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.values.domain import NONE, Term, Value, string
-from pagelint.flow.values.query import Annotation, Condition, Query
+from pagelint.flow.values.domain import NONE, Column, Term, Value, string
+from pagelint.flow.values.query import Annotation, Condition, Join, Query
 from pagelint.orms import columns
-from pagelint.orms.columns import as_column, short
-from pagelint.orms.common import Methods
+from pagelint.orms.columns import as_column, inside, short
+from pagelint.orms.common import Methods, model_key
 from pagelint.project.schema import FOREIGN
+from pagelint.source.places import Span
 
 METHODS = Methods()
 method = METHODS.register
-_AGGREGATES = ("count", "sum", "avg", "min", "max")
+_AGGREGATES = frozenset(("count", "sum", "avg", "min", "max", "stddev", "variance", "total")) | {
+    *("array_agg", "string_agg", "group_concat", "aggregate_strings", "json_agg", "jsonb_agg"),
+    *("json_group_array", "json_arrayagg", "bool_and", "bool_or", "every", "bit_and", "bit_or"),
+}
+_WRAPPERS = ("label", "alias", "coalesce", "filter", "cast")
 
 
-def inside(value: Value) -> list[Value]:
-    """The value and all that its expression is made of."""
-    parts = value.args if isinstance(value, Term) else ()
-    return [value, *(inner for part in parts for inner in inside(part))]
+def _kind(value: Value) -> str:
+    return short(value).lower() if isinstance(value, Term) else ""
 
 
-def aggregate_in(value: Value) -> Annotation | None:
-    name, distinct, filtered = "", False, False
-    while isinstance(value, Term) and value.args and short(value).lower() not in _AGGREGATES:
-        if short(value).lower() not in ("label", "alias", "coalesce", "filter", "cast"):
-            return None
-        name = name or (short(value) in ("label", "alias") and string(value.get(1))) or ""
-        filtered = filtered or short(value).lower() == "filter"
-        value = value.args[0]
-    if not isinstance(value, Term) or short(value).lower() not in _AGGREGATES:
-        return None
-    parts = inside(value)
-    distinct = any(isinstance(part, Term) and short(part).lower() == "distinct" for part in parts)
-    column = next(filter(None, map(as_column, parts)), None)
-    path = f"{column.model}:{column.name}" if column else ""
-    return Annotation(name, short(value).lower(), path, distinct, filtered, value.site)
+def aggregates_in(value: Value, name: str = "", nested: bool = False) -> list[Annotation]:
+    """The aggregates in a selected expression, also inside arithmetic. A window has none."""
+    kind = _kind(value)
+    if not isinstance(value, Term) or kind == "over":
+        return []
+    if kind not in _AGGREGATES:
+        name = name or (kind in ("label", "alias") and string(value.get(1))) or ""
+        parts = value.args[:1] if kind == "filter" else value.args
+        deeper = nested or kind not in _WRAPPERS
+        found = [one for part in parts for one in aggregates_in(part, name, deeper)]
+        return [replace(one, filtered=True) for one in found] if kind == "filter" else found
+    read = inside(value)
+    distinct = any(_kind(part) == "distinct" for part in read)
+    named = list(filter(None, map(as_column, read)))
+    path = f"{named[0].model}:{named[0].name}" if named else ""
+    tables = tuple(dict.fromkeys(column.model for column in named))
+    return [Annotation(name, kind, path, distinct, False, value.site, tables, nested)]
+
+
+def windows_in(value: Value) -> list[Annotation]:
+    """`count().over()`, as an annotation that groups nothing."""
+    return [
+        Annotation("", site=part.site, window=_kind(part.args[0]))
+        for part in inside(value)
+        if isinstance(part, Term) and part.name == ".over" and len(part.args) == 1
+        if not part.keywords and _kind(part.args[0]) in _AGGREGATES
+    ]
+
+
+def join_on(frame: Frame, query: Query, key: str, on: Value | None, call: Call) -> Join:
+    """The join to a model by a condition, or else by the one foreign key that there is."""
+    join = Join(key, key, site=call.site, known=key != FOREIGN)
+    if on is None:
+        for source in (query.manager, *reversed(query.joins), query.model):
+            if equal := _foreign_keys(frame, source, key) + _foreign_keys(frame, key, source):
+                return replace(join, equal=equal[:1], known=len(equal) == 1)
+        return replace(join, known=False)
+    if isinstance(on, Column) and (target := frame.schema[on.model].fields.get(on.name)):
+        other = frame.schema[target.target or ""]  # Peewee's `on=Post.author`
+        pair = f"{on.model}:{on.name}", f"{other.key}:{(other.primary_key or ('id',))[0]}"
+        return replace(join, equal=(pair,))
+    for condition in columns.filters("", on, call.site):
+        other_column = condition.operand.column if condition.operand else ""
+        table, _, name = condition.column.rpartition(":")
+        if condition.op == "=" and table and other_column:
+            join.equal += ((condition.column, other_column),)
+        elif table == key and joins.holds_one(condition):
+            join.held += (name,)
+        elif not table:
+            join.known = False
+    return join
+
+
+def _foreign_keys(frame: Frame, holder: str, key: str) -> tuple[tuple[str, str], ...]:
+    target = frame.schema[key]
+    return tuple(
+        (f"{holder}:{field.name}", f"{key}:{(target.primary_key or ('id',))[0]}")
+        for field in frame.schema[holder].fields.values()
+        if field.target and field.target in (key, *target.bases)
+    )
+
+
+def with_join(query: Query, join: Join, call: Call) -> Query:
+    """Aliases read as their models, so a second join to one table can't be told from the first."""
+    # A filter may name the table before the join does.
+    early = [one for one in query.joined if one.made_by == "filter" and one.name == join.name]
+    query = query.but(joined=tuple(one for one in query.joined if one not in early))
+    taken = {query.model, *(other.name for other in query.joined)}
+    if join.name in taken:
+        join = Join(f"{join.name}#{len(taken)}", join.model, site=join.site, known=False)
+    return query.derive(
+        call.site,
+        joins=(*query.joins, join.model),
+        joined=(*query.joined, join),
+        flags=query.flags | call.flags,
+    )
+
+
+def note_run(frame: Frame, query: Query, site: Span) -> None:
+    """The query runs, or becomes a part of another, with the joins and filters that it has."""
+    aggregates = tuple(annotation for annotation in query.annotations if annotation.function)
+    if aggregates and query.joined:
+        frame.emit(Aggregate(query, aggregates, final=True), site)
 
 
 @method("where", "filter", "having")
@@ -55,17 +129,29 @@ def _where(frame: Frame, query: Query, call: Call) -> Value:
         key = next((column.model for column in named if column), FOREIGN)
         if key != FOREIGN:
             return _where(frame, query.but(model=key), call)
-    return query.narrow(call.site, tuple(found), call.flags)
+    return _implied(query, found, call).narrow(call.site, tuple(found), call.flags)
+
+
+def _implied(query: Query, found: list[Condition], call: Call) -> Query:
+    """A filter on a table that is not joined adds it to FROM."""
+    for condition in found:
+        for column in (condition.column, condition.operand.column if condition.operand else ""):
+            key = column.rpartition(":")[0]
+            if key and "," not in key and all(join.model != key for join in query.joined):
+                join = Join(key, key, "filter", site=call.site)
+                query = query.but(joined=(*query.joined, join)).after("implicit join")
+    return query
 
 
 @method("distinct")
 def _distinct(frame: Frame, query: Query, call: Call) -> Value:
+    query = query.after("distinct(on)") if call.args else query
     return query.derive(call.site, distinct="on" if call.args else "rows")
 
 
 @method("group_by")
 def _group_by(frame: Frame, query: Query, call: Call) -> Value:
-    group = tuple(columns.name_of(query.model, value) for value in call.args)
+    group = tuple(columns.name_of(query.model, v) or model_key(frame, v) or "" for v in call.args)
     grouped = query.derive(
         call.site, group=() if call.args == (NONE,) else query.group + (group or ("",))
     )

@@ -130,6 +130,8 @@ class Model:
     query_classes: tuple[str, ...] = ()
     query_methods: tuple[str, ...] = ()
     site: Span | None = field(default=None, repr=False)
+    # The foreign key within which the ORM itself numbers the rows, in the column of `ordering`.
+    numbered_within: str = ""
 
     @property
     def primary_key(self) -> tuple[str, ...]:

@@ -21,8 +21,10 @@ from pagelint.flow.values.domain import (
     weigh,
 )
 from pagelint.flow.values.query import (
+    DECODED,
     ROW,
     UNCAPPED,
+    USER,
     Annotation,
     Condition,
     Eager,
@@ -35,11 +37,14 @@ from pagelint.project.schema import Relation
 from pagelint.source import facts
 from pagelint.source.places import Span
 
+# What holds for the value that picks a row does not hold for the values in that row.
+_OF_THE_KEY = UNCAPPED | USER | DECODED
+
 
 def row_of(frame: Frame, query: Query) -> Value:
     """One result of the query."""
-    if query.flags & UNCAPPED:  # the client may pick the row, but not the numbers in it
-        query = query.but(flags=query.flags & ~UNCAPPED)
+    if query.flags & _OF_THE_KEY:
+        query = query.but(flags=query.flags & ~_OF_THE_KEY)
     if query.shape in ("count", "aggregate"):
         return AggregateResult(query, "count" if query.shape == "count" else "", query.flags)
     row = Row(
@@ -183,10 +188,11 @@ def follow(frame: Frame, row: Row, relation: Relation, site: Span) -> Value:
         if back is not None and not back.many:
             others = tuple(load for load in row.eager if load.relation != relation.name)
             loads = add_eager(loads, Eager(back.name, "", others, row.annotations))
+    flags = row.flags & ~ROW if row.new or (eager and eager.common) else row.flags
     return Row(
         relation.target,
         row.orm,
-        row.flags & ~ROW if row.new or (eager and eager.common) else row.flags,
+        flags if relation.remote else flags & ~USER,
         loads,
         eager.annotations if eager else (),
         opaque=is_opaque(row),
@@ -218,7 +224,9 @@ def related_query(
     loads = eager.nested if eager else ()
     filters: tuple[Condition, ...] = ()
     if relation.key is not None:
-        filters = (Condition("=", relation.key, Operand(flags=row.flags)),)
+        filters = (
+            Condition("=", relation.key, Operand(flags=row.flags, kind="row", model=row.model)),
+        )
         if relation.back:  # each of them knows the row that it was reached from
             common = not row.flags & ROW
             back = Eager(relation.back, "", row.eager, row.annotations, common=common)

@@ -36,6 +36,8 @@ class Count(QueryAction):
     mixed: bool = False
     # The database counts every row; the query's limit is only applied to the number.
     clamped: bool = False
+    # It is `COUNT(*) OVER ()` beside the rows, which reads them all whatever the limit.
+    window: bool = False
 
 
 @stored
@@ -82,6 +84,8 @@ class Aggregate(QueryAction):
     """Aggregates are added to a query; `query` already has them among its annotations."""
 
     added: tuple[Annotation, ...]
+    # The query runs here, so no later step can add a join or a filter.
+    final: bool = False
 
     def reach(self) -> int:
         return 2

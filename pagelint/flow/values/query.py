@@ -26,7 +26,7 @@ UNSEEN_STEP = "?"
 
 Scalar = str | int | float | bool | None
 Source = Literal[
-    "", "constant", "column", "subquery", "decoded", "user", "row", "clock", "request", "parameter"
+    "", "constant", "column", "subquery", "decoded", "user", "row", "request", "parameter"
 ]
 
 
@@ -41,9 +41,9 @@ class Operand:
     site: Span | None = None
     # Set if it is a column rather than a Python value, as in a join or a correlated subquery.
     column: str = ""
-    # What the value is, if it is a query, a row or one of its fields, a reading of the clock,
-    # or a list that the code writes out.
-    kind: Literal["", "subquery", "row", "clock", "list"] = ""
+    # What the value is, if it is a query or all of its rows, a row or one of its fields, or a
+    # list of limited length.
+    kind: Literal["", "subquery", "row", "list"] = ""
     # For a row or a subquery: its model, and the field taken from it, if one is.
     model: str = ""
     field: str = ""
@@ -57,8 +57,8 @@ class Operand:
             return "subquery"
         if self.flags & (USER | DECODED):
             return "decoded" if self.flags & DECODED else "user"
-        if self.kind == "row" or self.kind == "clock":
-            return self.kind
+        if self.kind == "row":
+            return "row"
         return "request" if self.flags & REQUEST else "parameter" if self.flags & PARAM else ""
 
 

@@ -48,7 +48,8 @@ class Django(Orm):
         self, frame: Frame, row: Row, relation: Relation, load: Eager | None, query: Query
     ) -> Value:
         default = entry.manager(frame, relation.target, query.site)
-        return query.but(style="manager", manager=default.manager, custom=default.custom)
+        query = query.but(style="manager", manager=default.manager, custom=default.custom)
+        return query.after(*default.steps)
 
     def query_member(self, frame: Frame, query: Query, name: str) -> FunctionInfo | None:
         if query.style == "manager":
@@ -58,7 +59,7 @@ class Django(Orm):
             return found if isinstance(found, FunctionInfo) else None
         return super().query_member(frame, query, name)
 
-    def query_method(self, frame: Frame, query: Query, call: Call) -> Value | None:
+    def apply(self, frame: Frame, query: Query, call: Call) -> Value | None:
         if query.style == "manager":
             return self._manager_method(frame, query, call)
         if (handler := queries.METHODS.get(call.name)) is not None:
@@ -82,12 +83,14 @@ class Django(Orm):
         if written is not None:
             return written
         base = calls.hook(frame, manager, "get_queryset", call.site)
+        own = ("own:get_queryset",) if self.query_member(frame, manager, "get_queryset") else ()
 
         def apply(query: Value) -> Value:
             if not isinstance(query, Query):
                 query = manager.obscure(call.site)
             # Whatever the manager's own code did, this is still where the query began.
             query = query.but(style="queryset", origin=manager.origin, site=call.receiver_site)
+            query = query.after(*manager.steps, *own)
             if manager.parent is not None:
                 query = _related_again(query, manager)
             return (
@@ -127,10 +130,10 @@ class Django(Orm):
         if query.loaded:
             loaded = many(rows.row_of(frame, query), "rows", query)
             return paging.slice_rows(frame, loaded, node, lower, upper, site)
-        return paging.slice_query(frame, query, node, lower, upper, site)
+        return paging.slice_query(frame, query.after("[:]"), node, lower, upper, site)
 
     def combine(self, frame: Frame, op: str, left: Query, right: Value, site: Span) -> Value:
-        return queries.combine(left, op, right, site)
+        return queries.combine(left.after(op, *getattr(right, "steps", ())), op, right, site)
 
 
 def _related_again(query: Query, manager: Query) -> Query:

@@ -19,7 +19,15 @@ from pagelint.flow.values.domain import (
     Value,
     string,
 )
-from pagelint.flow.values.query import PARAM, UNKNOWN_ORDER, Condition, Parent, Query
+from pagelint.flow.values.query import (
+    PARAM,
+    UNKNOWN_ORDER,
+    UNSEEN_STEP,
+    USER,
+    Condition,
+    Parent,
+    Query,
+)
 from pagelint.orms import querysets
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.django import managers, models
@@ -46,7 +54,15 @@ def manager(frame: Frame, key: str, site: Span, name: str = "") -> Query:
     if found is not None:
         query.manager = found.cls.key if found.cls else ""
         query.custom = found.queryset.key if found.queryset else ""
+    # A base class out of sight may bring a manager of its own.
+    if found.foreign if found else key == FOREIGN or _has_library_base(frame, cls):
+        query.steps = (UNSEEN_STEP,)
     return query
+
+
+def _has_library_base(frame: Frame, cls: ClassInfo | None) -> bool:
+    known = ("django.", "builtins.", "typing.", "abc.")
+    return cls is None or not all(b.startswith(known) for b in frame.index.library_bases(cls))
 
 
 def any_queryset(key: str, site: Span, flags: int, guessed: bool) -> Query:
@@ -63,6 +79,7 @@ def any_queryset(key: str, site: Span, flags: int, guessed: bool) -> Query:
         guessed=guessed,
         opaque=True,
         maybe_loaded=True,
+        steps=(UNSEEN_STEP,),
     )
 
 
@@ -117,7 +134,7 @@ def _registry_model(frame: Frame, owner: Value, call: Call) -> Value | None:
 
 @LIBRARY.attribute("request.user")
 def _request_user(frame: Frame, owner: Value, name: str, site: Span) -> Value:
-    return Row(models.user_model(frame.index, frame.schema), "django")
+    return Row(models.user_model(frame.index, frame.schema), "django", USER)
 
 
 @LIBRARY.function(
@@ -232,5 +249,6 @@ def _tree(frame: Frame, owner: Value, call: Call) -> Value | None:
         parent=Parent(key, "", call.site, owner.flags),
         filters=(Condition("other"),),
         order=UNKNOWN_ORDER,
+        steps=(UNSEEN_STEP,),
         guessed=cls is None or (isinstance(owner, Row) and owner.guessed),
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from pagelint.orms import fields
 from pagelint.orms.common import declarations, kind_of, method_names
 from pagelint.orms.django import managers
 from pagelint.project.index import Index
@@ -36,6 +37,7 @@ def declare(index: Index, schema: Schema) -> None:
         for name, variable in declarations(index, cls).items():
             if isinstance(variable.value, facts.Call) and variable.index is None:
                 _add_field(index, schema, model, name, variable, variable.value)
+        _read_composite_key(index, cls, model)
         if not model.primary_key:
             model.fields = {"id": Field("id", "id", "integer", True, True)} | model.fields
         _read_meta(index, cls, model)
@@ -171,7 +173,7 @@ def _add_field(
     index: Index, schema: Schema, model: Model, name: str, variable: Variable, call: facts.Call
 ) -> None:
     scope, site = variable.scope, variable.site
-    declared_as = index.library_name(scope.module, call.func) or last_name(call.func)
+    declared_as, call = fields.unfold_field(index, scope, call)
 
     def option(key: str) -> object:
         return index.constant(scope, keyword(call, key))
@@ -186,6 +188,8 @@ def _add_field(
     target = None
     if declared_as.endswith("GenericForeignKey"):
         model.relations[name] = Relation(name, FOREIGN, many=False, generic=True, site=site)
+        return
+    if declared_as.endswith("CompositePrimaryKey"):
         return
     if declared_as.endswith("TaggableManager"):
         model.relations[name] = Relation(name, f"{FOREIGN}Tag", many=True, generic=True, site=site)
@@ -229,6 +233,7 @@ def _add_field(
         declared_as=declared_as,
         site=site,
     )
+    fields.describe(index, scope, model.fields[name], [call])
 
 
 def _names(value: object) -> tuple[str, ...]:
@@ -236,9 +241,30 @@ def _names(value: object) -> tuple[str, ...]:
     return tuple(item if isinstance(item, str) else "" for item in values)
 
 
+def _read_composite_key(index: Index, cls: ClassInfo, model: Model) -> None:
+    key = index.member(cls, "pk")
+    if not isinstance(key, Variable) or not isinstance(key.value, facts.Call):
+        return
+    names = [str(index.constant(key.scope, node)) for node in key.value.args]
+    parts = {field.name: field for field in map(model.find_field, names) if field}
+    for field in parts.values():
+        field.primary = True
+    model.fields = parts | model.fields  # in the order of the key
+    if parts:
+        model.indexes.append(TableIndex(tuple(parts), True, site=key.site))
+
+
 def _read_meta(index: Index, cls: ClassInfo, model: Model) -> None:
+    if _option(index, cls, "order_with_respect_to"):
+        model.fields["_order"] = Field("_order", "_order", "integer", has_default=True)
+        model.ordering = ("_order",)
+        # Django numbers each parent's rows in turn, though no constraint says so.
+        model.numbered_within = str(_option(index, cls, "order_with_respect_to"))
     if (ordering := _meta(index, cls, "ordering")) is not None:
         model.ordering = _names(index.constant(ordering.scope, ordering.value))
+        if isinstance(ordering.value, facts.Display):
+            written = (_sort_key(index, ordering.scope, node) for node in ordering.value.items)
+            model.ordering = tuple(written)
     for key in ("unique_together", "index_together"):
         groups, variable = _option(index, cls, key), _meta(index, cls, key)
         if variable and isinstance(groups, tuple) and groups:
@@ -254,18 +280,31 @@ def _read_meta(index: Index, cls: ClassInfo, model: Model) -> None:
                 model.indexes += [found] if found else []
 
 
+def _sort_key(index: Index, scope: Scope, node: facts.Node) -> str:
+    """ "-created" for that string or `F("created").desc()`; "" for another expression."""
+    match node:
+        case facts.Call(func=facts.Attribute(value=inner, name="asc" | "desc" as way)):
+            name = _sort_key(index, scope, inner)
+            return f"-{name}" if name and way == "desc" else name
+        case facts.Call(args=(inner,)) if last_name(node) == "F":
+            return _sort_key(index, scope, inner)
+    return _names(index.constant(scope, node))[0] if type(node) is not facts.Display else ""
+
+
 def read_index(index: Index, scope: Scope, call: facts.Call) -> TableIndex | None:
     """An `Index(...)` or `UniqueConstraint(...)`."""
     if not last_name(call).endswith(("Index", "UniqueConstraint")):
         return None
-    fields = index.constant(scope, keyword(call, "fields"))
+    listed = index.constant(scope, keyword(call, "fields"))
     include = index.constant(scope, keyword(call, "include"))
     return TableIndex(
-        _names(fields or tuple(index.constant(scope, part) for part in call.args)),
+        _names(listed or tuple(_sort_key(index, scope, part) for part in call.args)),
         unique="Unique" in last_name(call),
         include=_names(include) if include else (),
         partial=keyword(call, "condition") is not None,
         site=scope.site(call),
+        where=fields.covered_rows(index, scope, None, keyword(call, "condition")),
+        nulls_distinct=index.constant(scope, keyword(call, "nulls_distinct")) is not False,
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow.database import rows
+from pagelint.flow.database import keys, rows
 from pagelint.flow.events.reads import Aggregate, Count
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
@@ -12,7 +12,6 @@ from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
     AggregateResult,
-    Const,
     Value,
     flags_of,
     many,
@@ -53,15 +52,7 @@ def _reverse(frame: Frame, query: Query, call: Call) -> Value:
 
 
 def order_of(frame: Frame, query: Query) -> tuple[Order, ...]:
-    """The order in force. A grouped query ignores the model's."""
-    if query.order is not None:
-        return query.order
-    model = frame.schema[query.model]
-    if is_grouped(query):
-        return ()
-    if not model.ordering and not model.complete:
-        return UNKNOWN_ORDER
-    return tuple(lookups.order(frame, query.model, Const(key)) for key in model.ordering)
+    return keys.order_in_force(frame.schema, query)
 
 
 @method("select_related", "prefetch_related")
@@ -115,9 +106,13 @@ def _order_in_count(frame: Frame, query: Query) -> str:
 
 @method("aggregate", "aaggregate")
 def _aggregate(frame: Frame, query: Query, call: Call) -> Value:
-    added = lookups.computed(call)
+    joined, added = lookups.computed(frame, query, call)
     query = query.derive(query.site)  # rows in memory do not serve it
-    frame.emit(Aggregate(query.but(annotations=added), added), call.site)
+    # Over groups, distinct rows or a slice it aggregates a subquery, whose joins are not its own.
+    inner = query.distinct or query.sliced or is_grouped(query)
+    own = tuple(join for join in joined.joined if not inner or join not in query.joined)
+    whole = query.but(annotations=added, joined=own, shape="aggregate", group=())
+    frame.emit(Aggregate(whole, added, final=True), call.site)
     if any(annotation.function == "count" for annotation in added):
         frame.emit(Count(query, mixed=True), call.site)
     else:

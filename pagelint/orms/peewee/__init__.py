@@ -51,7 +51,7 @@ class Peewee(Orm):
 
         def narrowed(base: Value) -> Query:
             assert isinstance(base, Query)
-            return query.but(
+            return query.absorb(base).but(
                 filters=query.filters + base.filters,
                 optional=base.optional,
                 eager=query.eager + base.eager,
@@ -63,7 +63,7 @@ class Peewee(Orm):
 
         return each(entry.all_rows(frame, relation.target, query.site), narrowed)
 
-    def query_method(self, frame: Frame, query: Query, call: Call) -> Value | None:
+    def apply(self, frame: Frame, query: Query, call: Call) -> Value | None:
         written = writes.query_method(frame, query, call)
         handler = queries.METHODS.get(call.name)
         return written or (handler(frame, query, call) if handler else None)
@@ -86,7 +86,7 @@ class Peewee(Orm):
     def combine(self, frame: Frame, op: str, left: Query, right: Value, site: Span) -> Value:
         flags = left.flags | flags_of(right)
         both = left.derive(site, filters=(Condition("other"),), optional=(), parent=None)
-        return both.but(combined=True, order=(), limit=None, offset=None, flags=flags)
+        return both.after(op).but(combined=True, order=(), limit=None, offset=None, flags=flags)
 
 
 ORM = Peewee()

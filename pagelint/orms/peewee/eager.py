@@ -8,9 +8,8 @@ from pagelint.flow.events.reads import Preload
 from pagelint.flow.frame import Frame
 from pagelint.flow.values.domain import Column, Items, Term, Value, options
 from pagelint.flow.values.query import Eager, Query
-from pagelint.orms.columns import as_column
+from pagelint.orms.columns import as_column, inside
 from pagelint.orms.common import model_key, preload
-from pagelint.orms.selects import inside
 from pagelint.project.schema import Relation
 from pagelint.source.places import Span
 

@@ -9,7 +9,7 @@ from pagelint.flow.library import Call, Library
 from pagelint.flow.python import calls
 from pagelint.flow.python.branches import each
 from pagelint.flow.values.domain import UNKNOWN, Column, Term, Value, operand, options
-from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Query
+from pagelint.flow.values.query import Condition, Query
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.peewee import queries
 from pagelint.orms.peewee.models import PACKAGES
@@ -33,7 +33,7 @@ def all_rows(frame: Frame, key: str, site: Span) -> Value:
     def adopt(query: Value) -> Query:
         if not isinstance(query, Query):
             return start(key, site).obscure(site)
-        return query.but(origin=site, site=site)
+        return query.but(origin=site, site=site).after("own:select")
 
     return each(calls.hook(frame, cls, "select", site), adopt)
 
@@ -54,7 +54,7 @@ def model_method(frame: Frame, key: str, call: Call) -> Value | None:
         else:
             found = queries.narrowed(frame, query, call)
         if name == "filter":
-            return found
+            return found.after(name)
         return queries.one_row(frame, found, Call(call.site, name="get"))
 
     return each(all_rows(frame, key, call.site), apply)
@@ -127,4 +127,4 @@ def _unseen_relation(frame: Frame, owner: Value, call: Call) -> Value | None:
 
 @LIBRARY.function("type:peewee.ModelSelect", "type:peewee.Select", "type:peewee.SelectQuery")
 def _annotated(frame: Frame, call: Call) -> Value:
-    return start(FOREIGN, call.site).but(order=UNKNOWN_ORDER, shared=True, opaque=True)
+    return start(FOREIGN, call.site).obscure(call.site).but(shared=True)

@@ -50,9 +50,10 @@ def select(frame: Frame, query: Query, call: Call) -> Value:
     if call.name == "select_extend":
         names, added = list(query.columns or (query.model,)), list(query.annotations)
     for value in call.args:
-        if (aggregate := selects.aggregate_in(value)) is not None:
-            added.append(aggregate)
+        if aggregates := selects.aggregates_in(value):
+            added += aggregates
             continue
+        added += selects.windows_in(value)
         names.append(model_key(frame, value) or columns.name_of(query.model, value))
         if isinstance(value, Term) and value.name == ".alias" and (name := string(value.get(1))):
             added.append(Annotation(name, site=value.site))
@@ -127,8 +128,11 @@ def _join(frame: Frame, query: Query, call: Call) -> Value:
     key = model_key(frame, call.get(first, "dest")) or FOREIGN
     source = (model_key(frame, call.get(0, "src")) if first else query.manager) or query.model
     loads = eager.joined(frame, query, source, key, call.get(first + 2, "on"), call.site)
-    flags = query.flags | call.flags
-    return query.derive(call.site, joins=(*query.joins, key), eager=loads, flags=flags, manager=key)
+    made = selects.join_on(frame, query.but(manager=source), key, call.get(first + 2, "on"), call)
+    made.outer = "outer" in call.name or "OUTER" in getattr(
+        call.get(first + 1, "join_type"), "dotted", ""
+    )
+    return selects.with_join(query, made, call).but(eager=loads, manager=key)
 
 
 @method("switch")
@@ -184,6 +188,7 @@ def _count(frame: Frame, query: Query, call: Call) -> Value:
 
 
 def _run(frame: Frame, query: Query, how: str, call: Call) -> Many:
+    selects.note_run(frame, query, call.site)
     if query.shape != "count" or query.group:
         how = "aggregate" if query.shape == "aggregate" else how
         rows.read(frame, query, how, call.site)

@@ -156,7 +156,11 @@ class Tables:
         if not isinstance(left, exp.Expr):
             return self._other(node)
         if isinstance(node, exp.In) or (isinstance(node, exp.EQ) and isinstance(right, exp.Any)):
-            return replace(self._other(node, self.name(left)), op="in")
+            found = replace(self._other(node, self.name(left)), op="in")
+            inner = node.find(exp.Select)
+            if found.operand and inner is not None and not inner.args.get("limit"):
+                found.operand.kind = "subquery"
+            return found
         if isinstance(node, exp.Like | exp.ILike):
             return replace(self._other(node, self.name(left)), op="like")
         if isinstance(node, exp.Is) and isinstance(right, exp.Null):

@@ -32,7 +32,7 @@ def note_parts(frame: Frame, context: Context, tree: exp.Expr, site: Span) -> No
             continue
         query = selects.read(context, node)
         if query.annotations and query.joins:
-            frame.emit(Aggregate(query, query.annotations), site)
+            frame.emit(Aggregate(query, query.annotations, final=True), site)
         if query.shape not in ("count", "aggregate"):
             paging.note_page(frame, None, query, site)
 

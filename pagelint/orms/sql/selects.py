@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from sqlglot import exp
 
-from pagelint.flow.values.query import UNKNOWN_ORDER, Annotation, Condition, Operand, Order, Query
+from pagelint.flow.database.joins import holds_one
+from pagelint.flow.values.query import (
+    UNKNOWN_ORDER,
+    Annotation,
+    Condition,
+    Join,
+    Operand,
+    Order,
+    Query,
+)
 from pagelint.orms.sql.clauses import Context, Tables, bare
 from pagelint.project.schema import FOREIGN
 
 _FUNCTIONS: dict[type, str] = {exp.Count: "count", exp.Sum: "sum", exp.Avg: "avg"}
-_FUNCTIONS |= {exp.Min: "min", exp.Max: "max"}
+_FUNCTIONS |= {exp.Min: "min", exp.Max: "max", exp.ArrayAgg: "array_agg"}
+_FUNCTIONS |= {exp.GroupConcat: "group_concat"}
 _MAX_DEPTH = 6
 
 
@@ -71,6 +83,7 @@ def read(context: Context, node: exp.Expr, depth: int = 0) -> Query:
         filters=_filters(tables, node),
         joins=tuple(tables.aliases[join.this.alias_or_name.lower()] for join in joins if sources),
         children=_children(tables, sources[0], joins) if sources else (),
+        joined=tuple(_joined(tables, joins)) if sources else (),
         locked=bool(node.args.get("locks")),
         opaque=context.opaque,
     )
@@ -79,6 +92,29 @@ def read(context: Context, node: exp.Expr, depth: int = 0) -> Query:
     if (group := node.args.get("group")) is not None:
         query.group = tuple(tables.name(_selected(node, key)) for key in group.expressions) or ("",)
     return _paged(_shaped(query, tables, node), tables, node)
+
+
+def _joined(tables: Tables, joins: list[exp.Join]) -> Iterator[Join]:
+    taken = [tables.main]
+    for node in joins:
+        key = tables.aliases[node.this.alias_or_name.lower()]
+        join = Join(key, key, outer=bool(node.side), site=tables.context.site)
+        join.known = key not in (*taken, FOREIGN) and not node.args.get("using") and not node.method
+        join.name += f"#{len(taken)}" if key in taken else ""
+        taken.append(key)
+        for condition in tables.conditions(node.args.get("on")):
+            own = _qualified(tables, condition.column)
+            if condition.op == "=" and condition.operand and condition.operand.column:
+                join.equal += ((own, _qualified(tables, condition.operand.column)),)
+            elif own.startswith(f"{key}:") and holds_one(condition):
+                join.held += (own.rpartition(":")[2],)
+            elif not condition.column:
+                join.known = False
+        yield join
+
+
+def _qualified(tables: Tables, column: str) -> str:
+    return column if ":" in column else f"{tables.main}:{column}"
 
 
 def _children(tables: Tables, main: exp.Expr, joins: list[exp.Join]) -> tuple[str, ...]:
@@ -118,7 +154,9 @@ def _annotation(tables: Tables, name: str, call: exp.Expr) -> Annotation:
     filtered = isinstance(call.parent, exp.Filter) or argument.find(exp.Case) is not None
     function = _FUNCTIONS.get(type(call), "other")
     distinct = isinstance(argument, exp.Distinct)
-    return Annotation(name or function, function, path, distinct, filtered, tables.context.site)
+    read = tuple(dict.fromkeys(tables.locate(c)[0] for c in argument.find_all(exp.Column)))
+    site, nested = tables.context.site, isinstance(call.parent, exp.Binary)
+    return Annotation(name or function, function, path, distinct, filtered, site, read, nested)
 
 
 def _shaped(query: Query, tables: Tables, node: exp.Select) -> Query:
@@ -128,7 +166,13 @@ def _shaped(query: Query, tables: Tables, node: exp.Select) -> Query:
         for column in selected
         for call in _aggregates(column)
     )
-    query = query.but(annotations=annotations)
+    windows = tuple(
+        Annotation(column.alias, site=tables.context.site, window="count")
+        for column in selected
+        if isinstance(over := bare(column), exp.Window) and isinstance(over.this, exp.Count)
+        if not over.args.get("partition_by") and not over.args.get("order")
+    )
+    query = query.but(annotations=annotations + windows)
     if annotations and not query.group:
         counts = any(annotation.function == "count" for annotation in annotations)
         return query.but(shape="count" if counts else "aggregate")
@@ -156,6 +200,10 @@ def _order(tables: Tables, node: exp.Expr, key: exp.Expr) -> Order:
     name = tables.name(column)
     if name.lower() in ("rowid", "_rowid_"):
         name = (tables.context.schema[tables.main].primary_key or ("id",))[0]
+    if isinstance(column, exp.Func):
+        inputs = tuple(tables.name(part) for part in column.find_all(exp.Column))
+        function = "random" if isinstance(column, exp.Rand) else column.sql_name().lower()
+        return Order("", descending, function=function, inputs=inputs)
     return Order(name, descending)
 
 

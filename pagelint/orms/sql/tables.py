@@ -78,12 +78,17 @@ def _column(schema: Schema, name: str, part: Words, site: Span) -> Field:
     kind = "integer" if "SERIAL" in type_name else kind_of(type_name.replace("REAL", "FLOAT"))
     primary = part.after("PRIMARY", "KEY") > 0
     column = Field(name.lower(), name, kind, primary, declared_as=type_name.lower(), site=site)
+    column.type_name, column.enumerated = type_name.lower(), type_name == "ENUM"
     column.unique = primary or part.after("UNIQUE") > 0
     column.null = not primary and not part.after("NOT", "NULL")
     if (place := part.after("DEFAULT")) and part.key(place) not in ("", "NULL"):
         inner = part.groups[place]
         value = (inner[0].key if len(inner) == 1 else part.keys[place]).strip("'")
         column.has_default = True
+        if value.startswith(("NOW", "CURRENT_")):
+            column.filled_by = "database clock"
+        elif "UUID" in value:
+            column.filled_by = "random"
         literal = int(value) if re.fullmatch(r"[0-9]{1,19}", value) else None
         column.default = {"TRUE": True, "FALSE": False}.get(value, literal)
     _refer(schema, column, part)

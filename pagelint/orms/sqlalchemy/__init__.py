@@ -54,7 +54,7 @@ class SQLAlchemy(Orm):
         listed = rows.result(frame, query.but(loaded=loaded, style="collection"))
         return replace(listed, shared=loaded or query.maybe_loaded or not alone)
 
-    def query_method(self, frame: Frame, query: Query, call: Call) -> Value | None:
+    def apply(self, frame: Frame, query: Query, call: Call) -> Value | None:
         if (handler := queries.METHODS.get(call.name)) is not None:
             return handler(frame, query, call)
         if call.name == "select" and query.parent is not None:  # a write-only relationship
@@ -83,6 +83,7 @@ class SQLAlchemy(Orm):
     ) -> Value:
         if not self.can_load(query):
             return UNKNOWN  # a select() can't be sliced, so this branch holds something else
+        query = query.after("[:]")
         page = rows.load(frame, paging.slice_query(frame, query, node, lower, upper, site), site)
         return many(page.item, "rows", page.query)
 

@@ -21,7 +21,7 @@ from pagelint.flow.values.domain import (
     options,
     term,
 )
-from pagelint.flow.values.query import UNKNOWN_ORDER, Query
+from pagelint.flow.values.query import UNKNOWN_ORDER, UNSEEN_STEP, Query
 from pagelint.orms.columns import as_column, short
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.sqlalchemy import queries
@@ -67,7 +67,7 @@ def start(key: str, site: Span, style: str) -> Query:
 
 def any_query(site: Span, style: str, flags: int = 0, guessed: bool = False) -> Query:
     """A query that code out of sight has made."""
-    query = start(FOREIGN, site, style)
+    query = start(FOREIGN, site, style).after(UNSEEN_STEP)
     return query.but(flags=flags, order=UNKNOWN_ORDER, shared=True, opaque=True, guessed=guessed)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from pagelint.flow.python.annotations import unquote
+from pagelint.orms import fields
 from pagelint.orms.common import declarations, kind_of, method_names
 from pagelint.project.index import Index
 from pagelint.project.schema import (
@@ -33,6 +34,7 @@ PACKAGES = ("sqlalchemy", "flask_sqlalchemy", "sqlmodel")
 _BASES = {"DeclarativeBase", "DeclarativeBaseNoMeta", "declarative_base", "Model", "SQLModel"}
 _COLUMNS = ("Column", "mapped_column")
 _RELATIONSHIPS = ("relationship", "Relationship", "dynamic_loader")
+_MADE = (*_COLUMNS, *_RELATIONSHIPS, "Field")
 _LOADING: dict[object, Literal["eager", "query", "never"]] = {
     **dict.fromkeys(("joined", "selectin", "subquery", "immediate", False), "eager"),
     **dict.fromkeys(("dynamic", "write_only"), "query"),
@@ -130,6 +132,8 @@ def _attributes(index: Index, cls: ClassInfo) -> list[_Declared]:
         call = variable.value if isinstance(variable.value, facts.Call) else None
         if call and last_name(call) == "deferred" and call.args:
             call = call.args[0] if isinstance(call.args[0], facts.Call) else None
+        if call and last_name(inner := fields.unfold(index, variable.scope, call)[1]) in _MADE:
+            call = inner
         found.append(_Declared(name, variable.scope, variable.node, call, variable.node.annotation))
     for base in index.ancestors(cls):
         for name, member in base.names.items():
@@ -191,7 +195,9 @@ def _field(index: Index, schema: Schema, declared: _Declared) -> Field:
         index.constant(scope, keyword(foreign, "ondelete")) if foreign else option("ondelete")
     )
     column = next((n.value for n in arguments[:1] if isinstance(n, facts.Constant)), None)
-    kinds = [kind_of(name) for name in (*map(last_name, arguments), *names)]
+    types = [_type_of(index, scope, node) for node in arguments if node is not foreign]
+    types = [n for n in (*types, *names) if n and n not in ("Mapped", "Optional", "Annotated")]
+    kinds = [kind_of(name) for name in types]
     primary, nullable = option("primary_key") is True, option("nullable")
     optional = not names or "None" in names or "Optional" in names
     default = given("default", "server_default", "insert_default", "default_factory")
@@ -200,7 +206,7 @@ def _field(index: Index, schema: Schema, declared: _Declared) -> Field:
     if isinstance(default, facts.Call) and last_name(default) == "text" and default.args:
         default = default.args[0]
     value = index.constant(scope, default)
-    return Field(
+    field = Field(
         declared.name,
         column if isinstance(column, str) else declared.name,
         next((kind for kind in kinds if kind != "other"), "other"),
@@ -214,7 +220,21 @@ def _field(index: Index, schema: Schema, declared: _Declared) -> Field:
         on_delete=str(on_delete or "").upper(),
         declared_as="sqlalchemy.Column",
         site=scope.site(declared.node),
+        type_name=next((n for n in types if kind_of(n) != "other"), "".join(types[:1])).lower(),
     )
+    typed = [*arguments, *filter(None, (declared.annotation, given("sa_type", "type_")))]
+    return fields.describe(index, scope, field, calls, typed)
+
+
+def _type_of(index: Index, scope: Scope, node: facts.Node) -> str:
+    """The name of a column's type; for the project's own `TypeDecorator`, of the one it wraps."""
+    cls = index.resolve(scope.module, node.func if isinstance(node, facts.Call) else node)
+    wrapped = index.member(cls, "impl") if isinstance(cls, ClassInfo) else None
+    known = isinstance(wrapped, Variable) and kind_of(last_name(node)) == "other"
+    named_as_key = last_name(node).lower().endswith(("uuid", "guid"))
+    if named_as_key:
+        return "UUID"
+    return last_name(wrapped.value if known and isinstance(wrapped, Variable) else node)
 
 
 def _referenced(index: Index, schema: Schema, scope: Scope, node: facts.Node) -> str:
@@ -262,6 +282,8 @@ def _read_table_arguments(
                     tuple(map(column, getattr(include, "items", ()))),
                     any((k.name or "").endswith("_where") for k in call.keywords),
                     scope.site(call),
+                    fields.covered_rows(index, scope, model, fields.where_option(call)),
+                    keyword(call, "postgresql_nulls_not_distinct") is None,
                 )
             )
 

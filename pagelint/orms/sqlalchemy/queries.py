@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow.database import paging
+from pagelint.flow.database import joins, operands, paging
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.python.branches import each
@@ -12,20 +12,20 @@ from pagelint.flow.values.domain import (
     NONE,
     TRUE,
     Choice,
+    Column,
     Const,
     Term,
     Value,
     flags_of,
-    operand,
     options,
     string,
 )
 from pagelint.flow.values.merging import join
 from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Eager, Order, Query
 from pagelint.orms import columns, selects
-from pagelint.orms.columns import as_column, short
+from pagelint.orms.columns import as_column, inside, short
 from pagelint.orms.common import Methods, bound, model_key, preload
-from pagelint.orms.selects import aggregate_in, inside
+from pagelint.orms.selects import aggregates_in, windows_in
 from pagelint.project.schema import FOREIGN
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -48,13 +48,14 @@ def entity(frame: Frame, value: Value | None) -> str | None:
 
 def select(frame: Frame, query: Query, values: tuple[Value, ...]) -> Query:
     """The query with those things selected. One without a model yet gets it from them."""
-    found = [(value, aggregate_in(value)) for value in values]
+    found = [(value, aggregates_in(value)) for value in values]
     parts = [part for value in values for part in inside(value)]
     keys = [entity(frame, part) or getattr(as_column(part), "model", None) for part in parts]
     key = query.model if query.model != FOREIGN else next(filter(None, keys), FOREIGN)
     plain = [entity(frame, v) or columns.name_of(key, v) for v, aggregate in found if not aggregate]
-    aggregates = tuple(aggregate for _, aggregate in found if aggregate)
-    query = query.but(model=key, columns=tuple(plain), annotations=aggregates)
+    aggregates = tuple(one for _, several in found for one in several)
+    windows = tuple(one for value in values for one in windows_in(value))
+    query = query.but(model=key, columns=tuple(plain), annotations=aggregates + windows)
     if aggregates and not plain:
         query.shape = "count" if any(a.function == "count" for a in aggregates) else "aggregate"
     elif plain == [key] and not aggregates:
@@ -83,7 +84,7 @@ def _reselect(frame: Frame, query: Query, call: Call) -> Value:
 
 @method("add_columns", "add_entity", "add_column")
 def _add_columns(frame: Frame, query: Query, call: Call) -> Value:
-    added = tuple(filter(None, (aggregate_in(value) for value in call.args)))
+    added = tuple(one for value in call.args for one in aggregates_in(value) + windows_in(value))
     before = query.columns or ((query.model,) if query.shape == "rows" else ("",))
     names = tuple(entity(frame, value) or "" for value in call.args)
     return query.derive(
@@ -113,7 +114,7 @@ def filter_by(frame: Frame, query: Query, call: Call) -> Query:
         if query.joins:  # it applies to what was joined last
             column = f"{query.joins[-1]}:{name}"
         op, value = ("null", TRUE) if value == NONE else ("=", value)
-        found.append(Condition(op, column, operand(value, site), site=site))
+        found.append(Condition(op, column, operands.compared(value, site), site=site))
     found += [Condition("other", site=call.site)] if call.open else []
     return query.narrow(call.site, tuple(found), call.flags)
 
@@ -159,11 +160,23 @@ def _slice(frame: Frame, query: Query, call: Call) -> Value:
 
 @method("join", "outerjoin", "join_from", "outerjoin_from")
 def _join(frame: Frame, query: Query, call: Call) -> Value:
-    target = call.get(1 if call.name.endswith("_from") else 0)
-    column = as_column(target)
+    first = int(call.name.endswith("_from"))
+    target, on = call.get(first, "target"), call.get(first + 1, "onclause")
+    path = on if isinstance(on, Column) else target
+    extra: tuple[Value, ...] = ()
+    while isinstance(path, Term) and path.name in (".and_", ".of_type"):
+        path, extra = path.args[0], extra + (path.args[1:] if path.name == ".and_" else ())
+    column = as_column(path)
     relation = column and frame.schema[column.model].relations.get(column.name)
-    key = relation.target if relation else entity(frame, target) or FOREIGN
-    return query.derive(call.site, joins=(*query.joins, key), flags=query.flags | call.flags)
+    if column and relation:
+        key = relation.target
+        made = joins.along(frame.schema, column.model, column.model, relation, key, call.site)
+        for part in extra:
+            made.held += selects.join_on(frame, query, key, part, call).held
+    else:
+        made = selects.join_on(frame, query, entity(frame, target) or FOREIGN, on, call)
+    made.outer = call.name.startswith("outer") or call.get(None, "isouter") == TRUE
+    return selects.with_join(query, made, call)
 
 
 @method("options")
@@ -197,6 +210,7 @@ def _load(
 
 @method("subquery", "alias", "cte")
 def _subquery(frame: Frame, query: Query, call: Call) -> Value:
+    selects.note_run(frame, query, call.site)
     return query.but(style="subquery", site=call.receiver_site)
 
 

@@ -22,6 +22,7 @@ from pagelint.flow.values.domain import (
     unknown,
 )
 from pagelint.flow.values.query import ROW, UNKNOWN_ORDER, Query
+from pagelint.orms import selects
 from pagelint.source.places import Span
 
 LIBRARY = Library()
@@ -41,6 +42,7 @@ def _order_in_subquery(query: Query) -> str:
 
 
 def run(frame: Frame, query: Query, how: str, site: Span, subject: Span) -> Many:
+    selects.note_run(frame, query, site)
     if query.shape != "count" or query.group:
         rows.read(frame, query, "aggregate" if query.shape == "aggregate" else how, site)
         return rows.result(frame, query)

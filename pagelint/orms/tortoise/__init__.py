@@ -64,7 +64,7 @@ class Tortoise(Orm):
             return super().query_member(frame, query, name)
         return super().query_member(frame, query.but(custom=query.manager), name)
 
-    def query_method(self, frame: Frame, query: Query, call: Call) -> Value | None:
+    def apply(self, frame: Frame, query: Query, call: Call) -> Value | None:
         if query.style == "manager":
             if call.name == "get_queryset":
                 return entry.start(query.model, call.site)
@@ -84,7 +84,7 @@ class Tortoise(Orm):
 
         def narrowed(base: Value) -> Query:
             assert isinstance(base, Query)
-            return base.but(
+            return base.after(*relation.steps).but(
                 filters=relation.filters + base.filters,
                 parent=relation.parent,
                 flags=relation.flags | base.flags,
@@ -116,7 +116,7 @@ class Tortoise(Orm):
         if query.style == "relation":
             fetched = many(rows.row_of(frame, query), "rows", query)
             return paging.slice_rows(frame, fetched, node, lower, upper, site)
-        return paging.slice_query(frame, query, node, lower, upper, site)
+        return paging.slice_query(frame, query.after("[:]"), node, lower, upper, site)
 
     def awaited(self, frame: Frame, query: Query, site: Span) -> Value:
         if query.style == "relation":

@@ -11,7 +11,7 @@ from pagelint.flow.library import Call, Library
 from pagelint.flow.python import calls, targets
 from pagelint.flow.python.branches import each
 from pagelint.flow.values.domain import NONE, UNKNOWN, Instance, Many, Row, Value, string
-from pagelint.flow.values.query import UNKNOWN_ORDER, Query
+from pagelint.flow.values.query import UNKNOWN_ORDER, UNSEEN_STEP, Query
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.tortoise import queries
 from pagelint.project.schema import FOREIGN
@@ -32,7 +32,7 @@ def start(key: str, site: Span) -> Query:
 
 def any_queryset(key: str, site: Span) -> Query:
     """A queryset that code out of sight has made."""
-    return start(key, site).but(order=UNKNOWN_ORDER, shared=True, opaque=True)
+    return start(key, site).but(order=UNKNOWN_ORDER, shared=True, opaque=True).after(UNSEEN_STEP)
 
 
 def managed(frame: Frame, key: str, manager: str, site: Span) -> Value:
@@ -43,7 +43,7 @@ def managed(frame: Frame, key: str, manager: str, site: Span) -> Value:
     def adopt(query: Value) -> Query:
         if not isinstance(query, Query):
             return start(key, site).obscure(site)
-        return query.but(origin=site, site=site)
+        return query.but(origin=site, site=site).after("own:get_queryset")
 
     own = start(key, site).but(style="manager", manager=manager)
     return each(calls.hook(frame, own, "get_queryset", site), adopt)

@@ -1,0 +1,44 @@
+"""What a filter compares with, and where that value comes from."""
+
+from __future__ import annotations
+
+from pagelint.flow.values.domain import (
+    Const,
+    FieldValue,
+    Items,
+    Many,
+    Row,
+    Term,
+    Value,
+    operand,
+    options,
+)
+from pagelint.flow.values.query import USER, Operand, Query
+from pagelint.project.symbols import External
+from pagelint.source.places import Span
+
+_CURRENT_USERS = (".current_user", "flask.g.user", "flask.g.current_user")
+
+
+def compared(value: Value, site: Span | None) -> Operand:
+    found = operand(value, site)
+    # As in `cursor = None` before a loop: the constant is only what the value starts as.
+    telling = next((one for one in options(value) if type(one) is not Const), None)
+    while isinstance(telling, Term) and telling.name.endswith(("Subquery", "uple", "uple_")):
+        telling = telling.get(0)
+    if isinstance(telling, Term):
+        telling = telling.get(None, "query")
+    if isinstance(telling, Row | FieldValue):
+        found.kind, found.model, found.field = "row", telling.model, getattr(telling, "field", "")
+    elif isinstance(telling, Items):
+        found.kind = "list"
+    elif isinstance(telling, External):
+        if any(f"{name}." in f"{telling.dotted}." for name in _CURRENT_USERS):
+            found.flags |= USER
+    elif isinstance(telling, Query | Many):
+        query = telling.query if isinstance(telling, Many) else telling
+        if query is not None:
+            # A limit bounds it as a list does.
+            found.kind = "subquery" if query.limit is None else "list"
+            found.model, found.field = query.model, "".join(query.columns[:1])
+    return found
