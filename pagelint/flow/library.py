@@ -154,12 +154,12 @@ def _registrar(table: list[tuple[str, Any]], names: Sequence[str]) -> Callable[[
 _TAKE_COLUMNS = frozenset(("filter", "exclude", "filter_by", "annotate", "alias", "values")) | {
     *("get", "aget", "get_or_none", "params", "aggregate", "aaggregate", "update", "create")
 }
-# They give no query, so they are no step of one.
-_RUN = frozenset(("count", "acount", "exists", "aexists"))
+# They change nothing about the query, so they are no step of it.
+_RUN = frozenset(("count", "acount", "exists", "aexists", "get_queryset"))
 
 
 def _steps(call: Call) -> list[str]:
-    if call.name in _RUN or (call.by_framework and call.name == "get_queryset"):
+    if call.name in _RUN:
         return []
     named = [] if call.name in _TAKE_COLUMNS else [name for name, _ in call.keywords]
     if call.name == "options":

@@ -139,7 +139,7 @@ def _implied(query: Query, found: list[Condition], call: Call) -> Query:
             key = column.rpartition(":")[0]
             if key and "," not in key and all(join.model != key for join in query.joined):
                 join = Join(key, key, "filter", site=call.site)
-                query = query.but(joined=(*query.joined, join)).after("implicit join")
+                query = query.but(joined=(*query.joined, join)).after("implicit-join")
     return query
 
 

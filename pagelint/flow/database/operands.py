@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pagelint.flow.frame import Frame
+from pagelint.flow.library import Call, Library
 from pagelint.flow.values.domain import (
     Const,
     FieldValue,
@@ -12,12 +14,21 @@ from pagelint.flow.values.domain import (
     Value,
     operand,
     options,
+    unknown,
 )
-from pagelint.flow.values.query import USER, Operand, Query
+from pagelint.flow.values.query import DECODED, UNCAPPED, USER, Operand, Query
 from pagelint.project.symbols import External
 from pagelint.source.places import Span
 
 _CURRENT_USERS = (".current_user", "flask.g.user", "flask.g.current_user")
+
+
+LIBRARY = Library()
+
+
+@LIBRARY.function("*.b64decode", "*.urlsafe_b64decode", "*.urlsafe_base64_decode")
+def _decode(frame: Frame, call: Call) -> Value:
+    return unknown(call.flags & ~UNCAPPED | DECODED)
 
 
 def compared(value: Value, site: Span | None) -> Operand:

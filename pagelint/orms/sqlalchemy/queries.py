@@ -165,7 +165,8 @@ def _join(frame: Frame, query: Query, call: Call) -> Value:
     path = on if isinstance(on, Column) else target
     extra: tuple[Value, ...] = ()
     while isinstance(path, Term) and path.name in (".and_", ".of_type"):
-        path, extra = path.args[0], extra + (path.args[1:] if path.name == ".and_" else ())
+        extra += path.args[1:] if path.name == ".and_" else ()
+        path = path.args[0]
     column = as_column(path)
     relation = column and frame.schema[column.model].relations.get(column.name)
     if column and relation:

@@ -1,0 +1,257 @@
+"""What the adapters record of a query: its steps, orders, operands, keys and joins."""
+
+import pytest
+from sql_probe import PATH, machine_for
+
+from pagelint.flow.database import joins, keys
+from pagelint.flow.library import Library
+from pagelint.flow.roots import analyse_file
+from pagelint.project.schema import NOT_NULL, Computed
+
+DJANGO = """
+import base64, uuid
+from django.db import models
+from django.db.models import *
+from django.db.models.functions import Lower
+from django.contrib.postgres.aggregates import ArrayAgg
+from django.utils import timezone
+
+class Live(models.Manager):
+    def get_queryset(self):
+        return super().get_queryset().exclude(title="")
+
+class Tally(models.IntegerField):
+    def __init__(self, *args, **kwargs):
+        kwargs.setdefault("default", 0)
+        super().__init__(*args, editable=False, **kwargs)
+
+class Tag(models.Model):
+    slug = models.SlugField(unique=True)
+    colour = models.CharField(choices=[("r", "red")])
+    class Meta:
+        ordering = ["-colour"]
+
+class Topic(models.Model):
+    key = models.UUIDField(default=uuid.uuid4)
+    title = models.CharField()
+    made = models.DateTimeField(auto_now_add = True)
+    seen = models.DateField(default=timezone.now)
+    place = models.IntegerField(unique=True, null=True)
+    hidden = models.BooleanField()
+    views = Tally()
+    tags = models.ManyToManyField(Tag)
+    badge = models.ForeignKey(Tag, models.CASCADE, related_name="+")
+    objects = models.Manager()
+    live = Live()
+    class Meta:
+        constraints = [UniqueConstraint(fields=["title"], condition=Q(hidden=False), name="t")]
+
+class Vote(models.Model):
+    topic = models.ForeignKey(Topic, models.CASCADE, related_name="votes")
+    voter = models.IntegerField()
+    weight = models.IntegerField()
+    class Meta:
+        unique_together = [("topic", "voter")]
+"""
+SQLALCHEMY = """
+import enum, functools, uuid
+from datetime import datetime
+from sqlalchemy import *
+from sqlalchemy.orm import *
+
+Base = declarative_base()
+Required = functools.partial(Column, nullable=False)
+
+class Mood(enum.Enum):
+    GOOD = 1
+
+def reference(table, **options):
+    options.setdefault("nullable", False)
+    return Column(ForeignKey(f"{table}.id"), **options)
+
+class Topic(Base):
+    __tablename__ = "topic"
+    id = Column(Integer, primary_key=True)
+    key = Column(String, default=lambda: str(uuid.uuid4()))
+    views = Required(Integer, default=0)
+    likes = Required(Integer, nullable=True)
+    made = Column(DateTime, server_default=func.now())
+    seen = Column(DateTime, default=datetime.utcnow, onupdate=datetime.utcnow)
+    born = Column(DateTime, default=datetime.utcnow())
+    mood: Mapped[Mood]
+    votes = relationship("Vote")
+    __table_args__ = (Index("i", "key", unique=True, postgresql_where=text("seen IS NOT NULL")),)
+
+class Vote(Base):
+    __tablename__ = "vote"
+    id = Column(Integer, primary_key=True)
+    topic_id = reference("topic")
+    voter = Required(Integer)
+    __table_args__ = (UniqueConstraint("topic_id", "voter"),)
+
+class Post(Base):
+    __tablename__ = "post"
+    id = Column(Integer, primary_key=True)
+    topic_id = reference("topic", nullable=True)
+"""
+
+
+def evaluated(models, code):
+    """The schema, and the value of an expression in a view."""
+    found, library = [], Library()
+    library.function("*.probe")(lambda frame, call: found.append(call.args[0]))
+    machine = machine_for(
+        f"{models}\ndef view(request, x):\n    probe({code})\n", libraries=[library]
+    )
+    analyse_file(machine, PATH)
+    return machine.schema, found[0]
+
+
+def fields(models, name="Topic"):
+    return evaluated(models, "0")[0].named(name).fields
+
+
+@pytest.mark.parametrize(
+    ("models", "code", "steps"),
+    [
+        (DJANGO, "Topic.objects.filter(title=x).only('id')[:3]", "[:] filter only"),
+        (DJANGO, "Topic.live.all()", "all exclude own:get_queryset"),
+        (DJANGO, "Topic.objects.extra(x)", "? extra"),
+        (
+            SQLALCHEMY,
+            "select(Topic).options(joinedload(Topic.votes))",
+            "options options(joinedload)",
+        ),
+        (SQLALCHEMY, "select(Topic).options(x)", "options options(?)"),
+        (SQLALCHEMY, "select(Topic).join(Vote, isouter=True)", "join join(isouter)"),
+        (SQLALCHEMY, "select(Topic).where(Vote.topic_id == Topic.id)", "implicit-join where"),
+    ],
+)
+def test_steps(models, code, steps):
+    assert evaluated(models, code)[1].steps == tuple(steps.split())
+
+
+def test_django_field_options():
+    topic = fields(DJANGO)
+    assert (topic["made"].filled_by, topic["made"].has_time_of_day) == ("clock", True)
+    assert (topic["seen"].filled_by, topic["seen"].has_time_of_day) == ("clock", False)
+    assert topic["seen"].options == {"default": Computed("now")}
+    assert topic["views"].options == {"default": 0, "editable": False}
+    assert (topic["views"].default, topic["views"].has_default) == (0, True)
+    assert [name for name, field in topic.items() if field.is_random] == ["key"]
+    assert [name for name, field in fields(DJANGO, "Tag").items() if field.enumerated] == ["colour"]
+
+
+def test_sqlalchemy_field_options():
+    topic = fields(SQLALCHEMY)
+    filled = {name: field.filled_by for name, field in topic.items() if field.filled_by}
+    assert filled == {"key": "random", "made": "database clock", "seen": "clock", "born": "other"}
+    assert [name for name, field in topic.items() if field.refreshed] == ["seen"]
+    assert [name for name, field in topic.items() if field.enumerated] == ["mood"]
+    assert (topic["views"].null, topic["likes"].null) == (False, True)
+    vote, post = (fields(SQLALCHEMY, name)["topic_id"] for name in ("Vote", "Post"))
+    assert (vote.target, vote.null, post.null) == (f"{PATH}::Topic", False, True)
+    assert evaluated(SQLALCHEMY, "0")[0].named("Topic").indexes[0].where == (("seen", NOT_NULL),)
+
+
+@pytest.mark.parametrize(
+    ("code", "strict"),
+    [
+        ("all()", "id"),
+        ("filter(hidden=False)", "id title"),
+        ("exclude(hidden=True)", "id title"),
+        ("filter(hidden=True)", "id"),
+        ("filter(place__isnull=False)", "id place"),
+        ("exclude(place=None)", "id place"),
+        ("filter(place=None)", "id"),
+    ],
+)
+def test_keys_that_cannot_tie(code, strict):
+    found = keys.unique_keys(*evaluated(DJANGO, f"Topic.objects.{code}"))
+    assert sorted(name for key in found if key.strict for name in key.fields) == strict.split()
+
+
+@pytest.mark.parametrize(
+    ("key", "order"),
+    [
+        ("'badge'", ("badge.colour", True, "")),
+        ("'badge_id'", ("badge", False, "")),
+        ("'?'", ("", False, "random")),
+        ("Lower('title').desc()", ("", True, "lower")),
+    ],
+)
+def test_orders(key, order):
+    (found,) = evaluated(DJANGO, f"Topic.objects.order_by({key})")[1].order
+    assert (found.column, found.descending, found.function) == order
+
+
+@pytest.mark.parametrize(
+    ("value", "source"),
+    [
+        ("3", "constant"),
+        ("F('place')", "column"),
+        ("Vote.objects.values('topic')", "subquery"),
+        ("Vote.objects.last().weight", "row"),
+        ("request.user", "user"),
+        ("Vote.objects.get(voter=request.user).weight", "row"),
+        ("base64.b64decode(x).split()[0]", "decoded"),
+        ("x", "parameter"),
+    ],
+)
+def test_operand_sources(value, source):
+    (condition,) = evaluated(DJANGO, f"Topic.objects.filter(views={value})")[1].filters
+    assert condition.operand.source == source
+
+
+def names(schema, found):
+    return " ".join(schema[f.join.model].name + "!" * f.pinned for f in found)
+
+
+@pytest.mark.parametrize(
+    ("models", "code", "expected"),
+    [
+        (DJANGO, "Topic.objects.filter(votes__weight=1)", "Vote"),
+        (DJANGO, "Topic.objects.filter(votes__voter=x)", "Vote!"),
+        (DJANGO, "Topic.objects.filter(Q(votes__voter=x) | Q(hidden=False))", "Vote"),
+        (DJANGO, "Topic.objects.filter(votes__voter=x).filter(votes__weight=1)", "Vote! Vote"),
+        (DJANGO, "Topic.objects.filter(votes__isnull=True)", "Vote!"),
+        (DJANGO, "Topic.objects.exclude(votes__weight=1)", ""),
+        (DJANGO, "Topic.objects.filter(tags=x, badge__colour='r')", "Tag!"),
+        (DJANGO, "Topic.objects.filter(tags__slug__in=x)", "Tag"),
+        (DJANGO, "Topic.objects.order_by('votes__weight')", "Vote"),
+        (DJANGO, "Topic.objects.order_by('votes__weight').order_by('id')", ""),
+        (DJANGO, "Vote.objects.filter(topic__tags__colour='r')", "Tag"),
+        (SQLALCHEMY, "select(Topic).join(Vote)", "Vote"),
+        (SQLALCHEMY, "select(Vote).join(Topic)", ""),
+        (SQLALCHEMY, "select(Topic).join(Topic.votes).where(Vote.voter == x)", "Vote!"),
+        (SQLALCHEMY, "select(Topic).join(Topic.votes.and_(Vote.voter == x))", "Vote!"),
+        (SQLALCHEMY, "select(Topic).outerjoin(Post).where(Post.id == None)", "Post!"),
+        (SQLALCHEMY, "select(Topic).where(Post.topic_id == Topic.id)", "Post"),
+        (SQLALCHEMY, "select(Topic).where(Topic.votes.any(Vote.voter > 1))", ""),
+    ],
+)
+def test_joins_to_many(models, code, expected):
+    schema, query = evaluated(models, code)
+    assert names(schema, joins.to_many(schema, query)) == expected
+
+
+@pytest.mark.parametrize(
+    ("models", "code", "expected"),
+    [
+        (DJANGO, "Topic.objects.annotate(n=Count('votes'))", ""),
+        (DJANGO, "Topic.objects.annotate(n=Count('tags'))", ""),
+        (DJANGO, "Topic.objects.annotate(n=Sum('votes__weight') + Count('tags'))", "Tag"),
+        (DJANGO, "Topic.objects.annotate(n=Count('votes'), t=ArrayAgg('tags__slug'))", "Tag"),
+        (DJANGO, "Topic.objects.filter(votes__weight=1).annotate(n=Count('votes'))", ""),
+        (DJANGO, "Topic.objects.annotate(n=Count('votes')).filter(votes__weight=1)", "Vote"),
+        (DJANGO, "Topic.objects.values('tags__slug').annotate(n=Count('id'))", ""),
+        (DJANGO, "Topic.objects.values('tags').annotate(n=Count('id'))", ""),
+        (DJANGO, "Vote.objects.values('voter').annotate(n=Count('topic'))", ""),
+        (SQLALCHEMY, "select(func.count(Topic.id)).join(Vote)", "Vote"),
+        (SQLALCHEMY, "select(Topic, func.count(Vote.id)).join(Vote).group_by(Topic)", ""),
+        (SQLALCHEMY, "select(Topic, func.sum(Vote.id) * 2).join(Vote).join(Post)", "Post"),
+    ],
+)
+def test_what_multiplies_the_first_aggregate(models, code, expected):
+    schema, query = evaluated(models, code)
+    assert names(schema, joins.multipliers(schema, query, query.annotations[0])) == expected
