@@ -1,7 +1,7 @@
 """Calls a function in a process of pagelint's own.
 
-The analysis raises the recursion limit, pauses the collector, swaps LibCST's node classes and
-forks. None of that is safe in another program's process, where other threads may be running.
+There, the analysis raises the recursion limit, pauses the collector, swaps LibCST's node classes
+and forks. None of that is safe in another program's process, which may have other threads.
 """
 
 from __future__ import annotations
@@ -12,6 +12,8 @@ import subprocess
 import sys
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
+
+from pagelint.source.limits import own_process
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -45,6 +47,7 @@ def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
 
 
 def serve() -> None:
+    own_process()
     output, sys.stdout = sys.stdout.buffer, sys.stderr
     answer: tuple[Exception | None, object]
     try:

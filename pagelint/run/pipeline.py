@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from hashlib import sha256
 
-from pagelint.findings import LEVELS, Finding, Related
+from pagelint.findings import LEVELS, Finding, Fix, Related
 from pagelint.flow.events.reads import BadTemplate, Skipped
 from pagelint.flow.events.trace import FileTraces
 from pagelint.flow.machine import Machine
@@ -18,6 +18,7 @@ from pagelint.libraries import all_frameworks
 from pagelint.orms import all_orms
 from pagelint.project.index import Index
 from pagelint.rules import all_rules
+from pagelint.rules.rule import Rule
 from pagelint.run.job import Job
 from pagelint.run.result import Failure, Result
 from pagelint.run.taint import taint
@@ -69,7 +70,7 @@ class Pipeline:
         crashes = []
         for rule in rules:
             try:
-                findings.extend(rule.check(evidence) if rule.check else ())
+                findings.extend(_checked(rule, evidence))
             except Exception:  # a fault of ours must not cost the other rules' findings
                 path = evidence.last_read or sources.paths[0]
                 crashes.append(_crash(f"Findings of {rule.code} are missing", path, rule.code))
@@ -80,6 +81,22 @@ class Pipeline:
             tuple(taint(path, machine, reads) for path in broken),
             (*failures, *crashes),
         )
+
+    def build_fix(self, finding: Finding) -> tuple[str, Fix | None] | Failure:
+        """The help and the fix of a finding of the last run."""
+        build = self.evidence.fix_builders.get((finding.location, finding.code, finding.level))
+        try:
+            built = build() if build else finding.fix
+        except Exception:
+            loss = f"The fix for {finding.code} on line {finding.location.row} is missing"
+            return _crash(loss, finding.location.path)
+        if built is None or isinstance(built, Fix):
+            return finding.help, built
+        return built.help, built.fix
+
+
+def _checked(rule: Rule, evidence: Evidence) -> Iterable[Finding]:
+    return rule.check(evidence) if rule.check else ()
 
 
 def _crash(loss: str, path: str, rule: str = "") -> Failure:

@@ -39,6 +39,11 @@ class Failure:
     traceback: str
     rule: str = ""
 
+    @property
+    def needs_own_process(self) -> bool:
+        """Whether it comes of running without the changes that `limits.own_process` allows."""
+        return "RecursionError" in self.traceback or "CSTValidationError" in self.traceback
+
 
 @stored
 @dataclass(frozen=True, slots=True)

@@ -2,32 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from hashlib import sha256
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from pagelint.findings import Finding
+from pagelint.findings import Finding, Fix
 from pagelint.run.job import Job
 from pagelint.run.result import Failure, Result
 from pagelint.source import codec
 from pagelint.source.cache import Store, code_stamp
-from pagelint.source.limits import collector_paused, on_a_roomy_stack, room_to_recurse
+from pagelint.source.limits import with_room
+from pagelint.source.places import Location
 from pagelint.source.sources import Sources
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
     from pagelint.run.pipeline import Pipeline
 
-T = TypeVar("T")
+__all__ = ["Session", "with_room"]
 
 
 class Session:
-    """Each job holds all of the project's files, and the session works out what has changed.
-
-    It changes settings of the whole interpreter while it works, so code that runs in another
-    program's process uses it through `isolation.call`.
-    """
+    """Each job holds all of the project's files, and the session works out what has changed."""
 
     def __init__(self) -> None:
         # Of the last check, and of the fixes built since.
@@ -36,7 +34,8 @@ class Session:
         self._sources = Sources({}, Store(None))
         self._stamp = ""
         self._result: Result | None = None
-        self._completed: dict[Finding, Finding] = {}
+        # The help and the fix of each finding that they were asked for.
+        self._fixes: dict[tuple[Location, str], tuple[str, Fix | None]] = {}
         self._pipeline: Pipeline | None = None
         self._is_analysed = False
 
@@ -57,13 +56,42 @@ class Session:
 
         Building a fix costs more than finding the fault, so ask only for those that are shown.
         """
-        return list(findings)
+        ours = {(f.location, f.code): f for f in self._result.findings} if self._result else {}
+        findings = list(findings)
+        wanted = [key for f in findings if (key := (f.location, f.code)) in ours]
+        wanted = [key for key in wanted if key[1] != "PGL001" and key not in self._fixes]
+        if wanted:
+            with closing(Store(self._job.cache_dir)) as store:
+                self._build_fixes([ours[key] for key in wanted], store)
+        return [
+            replace(finding, help=built[0], fix=built[1])
+            if (built := self._fixes.get((finding.location, finding.code)))
+            else finding
+            for finding in findings
+        ]
 
     def evidence(self, job: Job) -> Evidence:
         """The events of the whole project, after the job's rules have judged them."""
         self._take(job)
         with closing(Store(job.cache_dir)) as store:
             return self._analysed(store).evidence
+
+    def _build_fixes(self, findings: list[Finding], store: Store) -> None:
+        if known := store.get(self._key("fixes"), self._stamp):
+            self._fixes.update(codec.loads(known))
+        findings = [f for f in findings if (f.location, f.code) not in self._fixes]
+        if not findings:
+            return
+        pipeline = self._analysed(store)
+        for finding, built in zip(
+            findings, with_room(lambda: list(map(pipeline.build_fix, findings))), strict=True
+        ):
+            if isinstance(built, Failure):
+                self.failures.append(built)
+            else:
+                self._fixes[finding.location, finding.code] = built
+        if not self.failures:
+            store.put(self._key("fixes"), self._stamp, codec.dumps(tuple(self._fixes.items())))
 
     def _take(self, job: Job) -> None:
         sources = Sources(job.files, Store(None))
@@ -73,7 +101,7 @@ class Session:
         self._job = job
         if stamp != self._stamp:
             self._stamp, self._sources = stamp, sources
-            self._result, self._completed, self._is_analysed = None, {}, False
+            self._result, self._fixes, self._is_analysed = None, {}, False
 
     def _key(self, kind: str) -> str:
         return f"{kind}:{','.join(sorted(self._job.codes))}"
@@ -95,9 +123,3 @@ class Session:
         result = with_room(lambda: pipeline.run(self._job, self._sources, store))
         self._is_analysed = True
         return result
-
-
-def with_room(work: Callable[[], T]) -> T:
-    """Runs work on the facts, which recurses deeply and builds many objects."""
-    with collector_paused(), room_to_recurse():
-        return on_a_roomy_stack(work)

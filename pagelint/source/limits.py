@@ -36,10 +36,34 @@ MAX_CHAIN = 1000
 TOO_DEEP = f"the code is nested more than {MAX_NESTING} levels deep"
 TOO_LONG = f"more than {MAX_CHAIN} operators, calls or branches are chained"
 
+_is_owned = False
+
+
+def own_process() -> None:
+    """Says that no other program runs in this process, which allows changes to the interpreter.
+
+    Without this, the recursion limit, the collector and LibCST's classes are left alone.
+    """
+    global _is_owned
+    if not _is_owned:
+        _is_owned = True
+        # At exit, Python would search all that the analysis built, only to free it.
+        atexit.register(gc.freeze)
+
+
+skip_last_collection = own_process
+
+
+def is_owned() -> bool:
+    return _is_owned
+
 
 @contextmanager
 def room_to_recurse() -> Iterator[None]:
     """Let Python code recurse through the deepest tree that the limits admit."""
+    if not _is_owned:
+        yield
+        return
     before = sys.getrecursionlimit()
     sys.setrecursionlimit(before + 10 * MAX_CHAIN)
     try:
@@ -48,7 +72,7 @@ def room_to_recurse() -> Iterator[None]:
         sys.setrecursionlimit(before)
 
 
-def on_a_roomy_stack(work: Callable[[], T]) -> T:
+def _on_a_roomy_stack(work: Callable[[], T]) -> T:
     """CPython maps and unmaps a piece of its frame stack each time that calls cross into it, which
     costs the analysis a tenth of its time. One huge frame leaves it a piece that is large enough.
     """
@@ -60,16 +84,12 @@ def on_a_roomy_stack(work: Callable[[], T]) -> T:
     return call()
 
 
-def skip_last_collection() -> None:
-    """For commands: at exit, Python would search all that the analysis built, only to free it."""
-    atexit.register(gc.freeze)
-
-
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Trees have no cycles, and looking for some would take as long as building them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    was_enabled = _is_owned and gc.isenabled()
+    if was_enabled:
+        gc.disable()
     try:
         yield
     finally:
@@ -79,3 +99,9 @@ def collector_paused() -> Iterator[None]:
                 gc.freeze()
                 gc.unfreeze()
             gc.enable()
+
+
+def with_room(work: Callable[[], T]) -> T:
+    """Runs work on the facts, which recurses deeply and builds many objects."""
+    with collector_paused(), room_to_recurse():
+        return _on_a_roomy_stack(work)

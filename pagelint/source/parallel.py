@@ -12,6 +12,8 @@ from contextlib import suppress
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pagelint.source.limits import own_process
+
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
     from multiprocessing.process import BaseProcess
@@ -141,6 +143,7 @@ def _serve(
     pipe: Connection,
     unused: list[Connection],
 ) -> None:
+    own_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # With the parent's ends closed here, its death ends this process too.
     for other in unused:

@@ -10,7 +10,7 @@ import libcst
 
 from pagelint.source.facts import Module, Unreadable
 from pagelint.source.guard import check_depth
-from pagelint.source.limits import room_to_recurse
+from pagelint.source.limits import is_owned, room_to_recurse
 from pagelint.source.python_statements import Statements
 from pagelint.source.text import UnreadableError
 
@@ -51,6 +51,8 @@ def _parse(text: str) -> libcst.Module:
 
     Its own are frozen and check that they could be printed, which is slow and tells us nothing.
     """
+    if not is_owned():
+        return libcst.parse_module(text)
     vars(libcst).update(_PLAIN)
     try:
         return libcst.parse_module(text)
