@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from pagelint.findings import Finding, Fix, Grade, Route
-from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.evidence import Evidence, FixBuilder, Occurrence
 from pagelint.source.places import Span
 
 S = TypeVar("S", bound=Occurrence[Any])
@@ -42,7 +42,7 @@ class Cause(Generic[S]):
         message: str,
         help: str,
         related: Iterable[tuple[Span | None, str]] = (),
-        fix: Fix | None = None,
+        fix: Fix | FixBuilder | None = None,
         *,
         cost: str = "",
         also: Callable[[S], Iterable[Span]] = lambda seen: (),
