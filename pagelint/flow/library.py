@@ -212,6 +212,12 @@ class Orm:
         """`row.name(...)`, where the project defines no such method."""
         return None
 
+    def row_attribute(
+        self, frame: Frame, row: Row, name: str, declared: Value, site: Span
+    ) -> Value | None:
+        """`row.name`, where the class assigns `declared`, which is no field or relation."""
+        return None
+
     def related(
         self, frame: Frame, row: Row, relation: Relation, load: Eager | None, query: Query
     ) -> Value:

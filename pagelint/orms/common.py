@@ -8,7 +8,17 @@ from pagelint.flow.database import rows
 from pagelint.flow.events.reads import Preload
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.values.domain import NONE, Const, Row, Unknown, Value, flags_of, operand, options
+from pagelint.flow.values.domain import (
+    NONE,
+    UNKNOWN,
+    Const,
+    Row,
+    Unknown,
+    Value,
+    flags_of,
+    operand,
+    options,
+)
 from pagelint.flow.values.merging import join
 from pagelint.flow.values.query import ROW, Eager, Query, add_eager, eager_path
 from pagelint.project.index import Index
@@ -41,6 +51,18 @@ class Methods(dict[str, Method]):
             return handler
 
         return add
+
+    def keep(self, names: str) -> None:
+        """These methods give the query again, changed in nothing that the record holds."""
+        self.register(*names.split())(lambda frame, query, call: query.derive(call.site))
+
+    def obscure(self, names: str) -> None:
+        """These give a query that may differ in any way."""
+        self.register(*names.split())(lambda frame, query, call: query.obscure(call.site))
+
+    def ignore(self, names: str) -> None:
+        """These give no query and read no rows."""
+        self.register(*names.split())(lambda frame, query, call: UNKNOWN)
 
 
 def kind_of(type_name: str) -> Kind:

@@ -162,10 +162,7 @@ def describe(
 ) -> Field:
     """Fill in what the keywords of `calls` say. `types` are the nodes that give its type."""
     given = {name: node for call in reversed(calls) for name, node in _keywords(call).items()}
-    for name, node in given.items():
-        value = index.constant(scope, node)
-        literal = value is not None or isinstance(node, facts.Constant)
-        field.options[name] = value if literal else Computed(last_name(node))
+    field.options = literals(index, scope, given)
     field.type_name = field.type_name or field.declared_as.rpartition(".")[2].lower()
     stamped = True in (field.options.get("auto_now"), field.options.get("auto_now_add"))
     source = next((name for name in _DEFAULTS if name in given), None)
@@ -180,6 +177,16 @@ def describe(
         or any(_is_enumeration(index, scope, node) for node in walk(types))
     )
     return field
+
+
+def literals(index: Index, scope: Scope, given: Arguments) -> dict[str, object]:
+    values = {name: index.constant(scope, node) for name, node in given.items()}
+    return {
+        name: Computed(last_name(node))
+        if values[name] is None and not isinstance(node, facts.Constant)
+        else values[name]
+        for name, node in given.items()
+    }
 
 
 def _is_enumeration(index: Index, scope: Scope, node: facts.Node) -> bool:

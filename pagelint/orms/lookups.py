@@ -109,7 +109,7 @@ def filters(frame: Frame, key: str, value: Value) -> tuple[Condition, ...]:
 
 
 def call_filters(frame: Frame, key: str, call: Call) -> tuple[Condition, ...]:
-    found = filters(frame, key, call.as_term("Q"))
+    found = operands.named(frame, filters(frame, key, call.as_term("Q")))
     return (*found, Condition("other", site=call.site)) if call.open else found
 
 
@@ -241,7 +241,7 @@ def computed(frame: Frame, query: Query, call: Call) -> tuple[Query, tuple[Annot
             query = follow(frame, query, path, call, fresh=False)[0]
         if name and not aggregates:
             site = call.site_of(index) if index < len(call.args) else call.site_of(None, name)
-            found.append(Annotation(name, site=site, window=_window(value)))
+            found.append(Annotation(name, site=site, window=_window(value), period=_period(value)))
     return query, tuple(found)
 
 
@@ -254,6 +254,14 @@ def _is_stored(frame: Frame, query: Query, path: str) -> bool:
 def _unwrapped(value: Value) -> Value:
     wraps = isinstance(value, Term) and short(value) in ("Coalesce", "Cast") and value.args
     return _unwrapped(value.args[0]) if wraps and isinstance(value, Term) else value
+
+
+def _period(value: Value) -> str:
+    """ "month" for `TruncMonth(...)`, `ExtractMonth(...)` and `Trunc(..., "month")`."""
+    if not isinstance(value, Term) or not short(value).startswith(("Trunc", "Extract")):
+        return ""
+    own = short(value).removeprefix("Trunc").removeprefix("Extract").lower()
+    return own or string(value.get(1, "kind") or value.get(1, "lookup_name")) or ""
 
 
 def _window(value: Value) -> str:

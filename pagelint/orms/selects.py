@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pagelint.flow.database import joins
+from pagelint.flow.database import joins, operands
 from pagelint.flow.events.reads import Aggregate
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
@@ -129,7 +129,7 @@ def _where(frame: Frame, query: Query, call: Call) -> Value:
         key = next((column.model for column in named if column), FOREIGN)
         if key != FOREIGN:
             return _where(frame, query.but(model=key), call)
-    return _implied(query, found, call).narrow(call.site, tuple(found), call.flags)
+    return _implied(query, found, call).narrow(call.site, operands.named(frame, found), call.flags)
 
 
 def _implied(query: Query, found: list[Condition], call: Call) -> Query:
@@ -165,6 +165,6 @@ def _lock(frame: Frame, query: Query, call: Call) -> Value:
     return query.derive(call.site, locked=True)
 
 
-@method("union", "union_all", "intersect", "except_", "except_all")
+@method("union", "union_all", "intersect", "intersect_all", "except_", "except_all")
 def _combine(frame: Frame, query: Query, call: Call) -> Value:
     return query.derive(call.site, combined=True, order=(), limit=None, offset=None)

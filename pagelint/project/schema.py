@@ -85,6 +85,8 @@ class Relation:
     # It has a join condition of its own, so it need not reach every row with the key.
     conditional: bool = False
     site: Span | None = field(default=None, repr=False)
+    # The keywords of SQLAlchemy's `relationship` or `backref`, as in `Field.options`.
+    options: dict[str, object] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -167,7 +169,7 @@ class Schema:
             self.models[model.key] = model
             if not model.abstract:
                 self._named[model.name.lower()].append(model)
-                self._tables.setdefault(model.table.lower(), model)
+                self._tables.setdefault(model.table.rpartition(".")[2].lower(), model)
                 for base in model.bases:
                     self._subclasses[base].append(model)
 

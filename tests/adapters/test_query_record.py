@@ -255,3 +255,58 @@ def test_joins_to_many(models, code, expected):
 def test_what_multiplies_the_first_aggregate(models, code, expected):
     schema, query = evaluated(models, code)
     assert names(schema, joins.multipliers(schema, query, query.annotations[0])) == expected
+
+
+def test_the_name_of_a_ranges_operand():
+    code = "Topic.objects.filter(Q(views__gt=int(x['after'])) | Q(id__lt=x.mark), title=x)"
+    either, equal = evaluated(DJANGO, code)[1].filters
+    assert [part.operand.name for part in (*either.parts, equal)] == ["after", "mark", ""]
+
+
+def test_a_window_groups_nothing():
+    for models, code in (
+        (DJANGO, "Topic.objects.annotate(n=Window(Count('id')))"),
+        (SQLALCHEMY, "select(Topic, func.count().over().label('n'))"),
+    ):
+        assert [(a.function, a.window) for a in evaluated(models, code)[1].annotations] == [
+            ("", "count")
+        ]
+    ranked = evaluated(SQLALCHEMY, "select(Topic, func.count().over(partition_by=Topic.key))")
+    assert ranked[1].annotations == ()
+
+
+def test_table_names():
+    schema = machine_for(
+        {
+            "shop/apps.py": "class Config(AppConfig):\n    name = 'shop'\n    label = 'store'",
+            "shop/models/orders.py": """
+                from django.db import models
+                class Order(models.Model): ...
+                class Item(models.Model):
+                    class Meta:
+                        db_table = "items"
+                class Gift(Item): ...
+                class Cheap(Item):
+                    class Meta:
+                        proxy = True
+            """,
+            "logs.py": """
+                from sqlalchemy.orm import DeclarativeBase, Mapped
+                class Line(DeclarativeBase):
+                    __tablename__ = "line"
+                    __table_args__ = {"schema": "audit"}
+                    id: Mapped[int]
+            """,
+        }
+    ).schema
+    tables = [schema.named(name).table for name in ("store.Order", "Gift", "Cheap", "Line")]
+    assert tables == ["store_order", "store_gift", "items", "audit.line"]
+    assert schema.by_table("line") is schema.named("Line")
+
+
+def test_djangos_own_user_is_known_only_where_it_is_the_one_imported():
+    code = "from {} import User\nfrom django.db import models\n"
+    code += "class Badge(models.Model):\n    holder = models.ForeignKey(User, models.CASCADE)"
+    own, other = (machine_for(code.format(m)).schema for m in ("django.contrib.auth.models", "x"))
+    assert own.named("User").complete and own.named("User").fields["username"].unique
+    assert not other.named("User").complete

@@ -36,8 +36,6 @@ class Count(QueryAction):
     mixed: bool = False
     # The database counts every row; the query's limit is only applied to the number.
     clamped: bool = False
-    # It is `COUNT(*) OVER ()` beside the rows, which reads them all whatever the limit.
-    window: bool = False
 
 
 @stored
@@ -46,6 +44,12 @@ class Measure(QueryAction):
     """The rows of `query` are loaded, and nothing but their number is taken."""
 
     has_result: ClassVar[bool] = True
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class TruthTest(QueryAction):
+    """The rows of `query` are loaded to choose a branch, and no other code uses them."""
 
 
 @stored

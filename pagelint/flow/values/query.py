@@ -47,6 +47,8 @@ class Operand:
     # For a row or a subquery: its model, and the field taken from it, if one is.
     model: str = ""
     field: str = ""
+    # For a range: the variable, attribute or key that the comparison reads it by.
+    name: str = ""
 
     @property
     def source(self) -> Source:
@@ -115,6 +117,8 @@ class Annotation:
     nested: bool = False
     # The aggregate of a window over all the rows, which groups nothing: `count() OVER ()`.
     window: str = ""
+    # For a date that is cut to a period, or a part of one: "month", "year" and so on.
+    period: str = ""
 
 
 @stored
@@ -225,6 +229,8 @@ class Query:
     maybe_loaded: bool = False
     # The statement, where the project writes the SQL itself.
     text: str = ""
+    # It selects from a function, or from the database's catalogue, and not from a table of data.
+    tableless: bool = False
     # All that went into it on any branch, sorted: methods ("filter"), their options
     # ("options(joinedload)", "join(isouter)"), operators ("|", "[:]"), the project's overrides
     # ("own:get_queryset") and `UNSEEN_STEP`.

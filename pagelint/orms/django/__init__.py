@@ -10,8 +10,9 @@ from pagelint.flow.library import Call, Orm
 from pagelint.flow.python import calls
 from pagelint.flow.python.branches import each
 from pagelint.flow.values.domain import Row, Value, many
-from pagelint.flow.values.query import Eager, Query
+from pagelint.flow.values.query import UNSEEN_STEP, Eager, Query
 from pagelint.orms.django import entry, indexes, managers, models, queries, writes
+from pagelint.project.hints_orms import GIVES_NO_QUERY
 from pagelint.project.index import Index
 from pagelint.project.schema import FOREIGN, Model, Relation, Schema, TableIndex
 from pagelint.project.symbols import ClassInfo, FunctionInfo
@@ -65,16 +66,21 @@ class Django(Orm):
         if (handler := queries.METHODS.get(call.name)) is not None:
             return handler(frame, query, call)
         written = writes.query_method(frame, query, call)
-        if written is None and query.model != FOREIGN and not frame.schema[query.model].complete:
-            # A library's queryset class may have added it.
-            known = call.name.removeprefix("a") in ("delete", "update") or "_" in call.name[:1]
-            return None if known or frame.language != "python" else self._added(frame, query, call)
-        return written
+        if written is not None or call.name == "raw" or frame.language != "python":
+            return written
+        incomplete = query.model != FOREIGN and not frame.schema[query.model].complete
+        foreign = incomplete or (UNSEEN_STEP in query.steps and query.model != FOREIGN)
+        return self._added(frame, query, call) if foreign else None
 
     def _added(self, frame: Frame, query: Query, call: Call) -> Value | None:
+        """A method of a library's queryset class. Most of those give a queryset."""
+        if call.name.startswith("_") or call.name in frame.machine.methods:
+            return None
         node = frame.usage.nodes.get((call.site.start, call.site.end))
         chained = isinstance(frame.usage.parents.get(node), facts.Attribute) if node else False
-        return query.obscure(call.site).but(guessed=True) if chained else None
+        if GIVES_NO_QUERY(call.name) and not chained:
+            return None
+        return query.obscure(call.site).but(guessed=True)
 
     def _manager_method(self, frame: Frame, manager: Query, call: Call) -> Value | None:
         if call.name == "get_queryset":

@@ -226,6 +226,16 @@ def _evident_queryset(frame: Frame, owner: Value, call: Call) -> Value | None:
     return None
 
 
+@ANYWHERE.attribute("count")
+def _uncalled_count(frame: Frame, owner: Value, name: str, site: Span) -> Value | None:
+    """`context["n"] = rows.count`, which a template or `lazy` calls later."""
+    if not isinstance(owner, Query) or owner.orm != "django" or frame.language != "python":
+        return None
+    if frame.use_of(site) not in ("value", "returned"):
+        return None  # a method is always true, and is no number
+    return calls.send(frame, owner.after("uncalled"), Call(site, name=name, by_framework=True))
+
+
 @LIBRARY.method("get_models")
 def _model_classes(frame: Frame, owner: Value, call: Call) -> Value:
     return Many(UNKNOWN, "fixed")

@@ -55,7 +55,10 @@ def _made_by(index: Index, scope: Scope, call: facts.Call) -> Manager | None:
     func = call.func
     if isinstance(func, facts.Attribute) and func.name == "as_manager":
         queryset = _class(index, scope, func.value)
-        return Manager(queryset=queryset, foreign=queryset is None)
+        # A library's function may make a subclass of the project's class.
+        given = func.value.args if isinstance(func.value, facts.Call) else ()
+        wrapped = next(filter(None, (_class(index, scope, node) for node in given)), None)
+        return Manager(queryset=queryset or wrapped, foreign=queryset is None)
     if last_name(func).endswith("Field"):
         return None
     manager = _manager_class(index, scope, func)

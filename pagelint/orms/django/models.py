@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from pagelint.orms import fields
 from pagelint.orms.common import declarations, kind_of, method_names
-from pagelint.orms.django import managers
+from pagelint.orms.django import builtin, managers
 from pagelint.project.index import Index
 from pagelint.project.schema import FOREIGN, Field, Model, Relation, Schema, TableIndex
 from pagelint.project.symbols import ClassInfo, Scope, Variable, argument, keyword, last_name
 from pagelint.source import facts
 
 _ROOTS = {"django.Model", "django.AbstractUser", "django.AbstractBaseUser"}
-_USERS = {"django.AbstractUser", "django.AbstractBaseUser"}
 _HARMLESS = {"django.Model", "builtins.object", "typing.Generic", "abc.ABC"}
+_HARMLESS |= {*builtin.USER_BASES, "django.PermissionsMixin"}
 _NOT_MODELS = ("django.", "rest_framework.", "builtins.", "typing.", "abc.", "enum.", "pydantic.")
 _MODEL_PACKAGES = ("model_utils.", "django_extensions.", "mptt.", "polymorphic.", "safedelete.")
 _TO_ONE = ("ForeignKey", "OneToOneField", "ParentalKey")
@@ -37,6 +37,7 @@ def declare(index: Index, schema: Schema) -> None:
         for name, variable in declarations(index, cls).items():
             if isinstance(variable.value, facts.Call) and variable.index is None:
                 _add_field(index, schema, model, name, variable, variable.value)
+        builtin.inherit(model, index.library_bases(cls))
         _read_composite_key(index, cls, model)
         if not model.primary_key:
             model.fields = {"id": Field("id", "id", "integer", True, True)} | model.fields
@@ -44,6 +45,7 @@ def declare(index: Index, schema: Schema) -> None:
     for model in models:
         if not model.abstract:
             _link(schema, model)
+    builtin.declare_user(index, schema)
     for model in models:
         for parent in (schema[key] for key in model.bases if key in keys):
             if not parent.abstract:
@@ -106,21 +108,53 @@ def _option(index: Index, cls: ClassInfo, name: str) -> object:
     return variable and index.constant(variable.scope, variable.value)
 
 
-def _model(index: Index, cls: ClassInfo) -> Model:
+def _says(index: Index, cls: ClassInfo, name: str) -> bool:
+    """Whether the class's own `Meta` turns the option on."""
+    option = _meta(index, cls, name)
+    own = option is not None and option.scope is cls.names.get("Meta")
+    return own and _option(index, cls, name) is True
+
+
+def _app_label(index: Index, cls: ClassInfo) -> str:
+    """`Meta.app_label`, the label in the nearest apps.py, or else the name of the app's folder."""
+    if label := _option(index, cls, "app_label"):
+        return str(label)
     folders = cls.path.split("/")[:-1]
     if "models" in folders:
         folders = folders[: len(folders) - 1 - folders[::-1].index("models")]
-    app = str(_option(index, cls, "app_label") or "".join(folders[-1:]))
-    abstract = _meta(index, cls, "abstract")
-    own = abstract is not None and abstract.scope is cls.names.get("Meta")
+    for name in ("apps", "__init__"):
+        path = index.layout.file("/".join([*folders, name]))
+        for config in index.module(path).classes if path else ():
+            member = index.member(config, "label")
+            if isinstance(member, Variable) and index.member(config, "name"):
+                return str(index.constant(member.scope, member.value) or folders[-1])
+    return "".join(folders[-1:])
+
+
+def _table(index: Index, cls: ClassInfo) -> str:
+    bases = [base for base in index.ancestors(cls)[1:] if _is_model(index, base)]
+    concrete = [base for base in bases if not _says(index, base, "abstract")]
+    if concrete and _says(index, cls, "proxy"):
+        return _table(index, concrete[0])
+    # A table's name is not inherited from a model that has that table.
+    named = _meta(index, cls, "db_table")
+    if named and all(_meta(index, base, "db_table") is not named for base in concrete):
+        name = index.constant(named.scope, named.value)
+        if isinstance(name, str):
+            return name.replace('"', "")
+    return f"{_app_label(index, cls)}_{cls.name.lower()}"
+
+
+def _model(index: Index, cls: ClassInfo) -> Model:
+    app = _app_label(index, cls)
     classes = managers.query_classes(index, cls)
     return Model(
         cls.key,
         cls.name,
         "django",
-        table=str(_option(index, cls, "db_table") or f"{app}_{cls.name.lower()}"),
+        table=_table(index, cls),
         app=app,
-        abstract=own and _option(index, cls, "abstract") is True,
+        abstract=_says(index, cls, "abstract"),
         complete=_HARMLESS.issuperset(index.library_bases(cls)),
         bases=tuple(base.key for base in index.ancestors(cls)[1:]),
         members=method_names(index, cls),
@@ -140,9 +174,9 @@ def user_model(index: Index, schema: Schema) -> str:
         classes = [
             index.find_class(model.key)
             for model in schema.models.values()
-            if model.orm == "django" and not model.abstract and not model.complete
+            if model.orm == "django" and not model.abstract
         ]
-        users = [cls for cls in classes if cls and index.inherits(cls, _USERS)]
+        users = [cls for cls in classes if cls and index.inherits(cls, builtin.USER_BASES)]
         return users[0].key if len(users) == 1 else f"{FOREIGN}User"
 
     return index.memo.get("user model", search, FOREIGN)

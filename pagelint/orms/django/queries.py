@@ -22,15 +22,36 @@ from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Eager, Order, Q
 from pagelint.orms import lookups, querysets
 from pagelint.orms.common import Methods, preload
 from pagelint.orms.querysets import eager_loads, is_grouped
+from pagelint.project.symbols import External
 from pagelint.source.places import Span
 
 METHODS = Methods(querysets.METHODS)
 method = METHODS.register
 
 
-@method("all", "using", "db_manager", "only", "defer", "fetch_mode", "_clone")
-def _same(frame: Frame, query: Query, call: Call) -> Value:
-    return query.derive(call.site)
+METHODS.keep("all using db_manager only defer _clone")
+METHODS.obscure("extra complex_filter")
+METHODS.ignore("explain aexplain resolve_expression as_manager")
+
+
+@method("fetch_mode")
+def _fetch_mode(frame: Frame, query: Query, call: Call) -> Value:
+    """Under FETCH_PEERS a relation to one row costs one query for all the rows, at any depth."""
+    mode = call.get(0, "fetch_mode")
+    if isinstance(mode, External) and mode.dotted.endswith("FETCH_ONE"):
+        return query.derive(call.site)
+    loads = query.eager
+    for load in _to_one(frame, query.model, 3):
+        loads = add_eager(loads, load)
+    return query.derive(call.site, eager=loads)
+
+
+def _to_one(frame: Frame, key: str, depth: int) -> tuple[Eager, ...]:
+    return tuple(
+        Eager(relation.name, nested=_to_one(frame, relation.target, depth - 1))
+        for relation in frame.schema[key].relations.values()
+        if depth and not relation.many
+    )
 
 
 @method("none")
@@ -38,11 +59,6 @@ def _none(frame: Frame, query: Query, call: Call) -> Value:
     # It tells the model of the rows that other branches give, but not what is loaded with them.
     empty = (Condition("other"),)
     return query.derive(call.site, loaded=True, filters=empty, eager=(*query.eager, Eager("*")))
-
-
-@method("extra")
-def _extra(frame: Frame, query: Query, call: Call) -> Value:
-    return query.obscure(call.site)
 
 
 @method("reverse")

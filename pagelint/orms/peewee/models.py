@@ -64,11 +64,14 @@ def _model(index: Index, cls: ClassInfo, extended: bool) -> Model:
     # Peewee has no abstract models: a base is one whose table nobody creates.
     named_as_base = any(word in cls.name for word in ("Base", "Abstract", "Mixin", "Model"))
     empty = not any(fields_of(index, cls))
+    name = str(table or (snake_case(cls.name) if snake else cls.name.lower()))
+    space = inherited(index, cls, "schema")
+    prefix = space and index.constant(space.scope, space.value)
     return Model(
         cls.key,
         cls.name,
         "peewee",
-        table=str(table or (snake_case(cls.name) if snake else cls.name.lower())),
+        table=f"{prefix}.{name}" if isinstance(prefix, str) else name,
         abstract=not table and extended + named_as_base + empty >= 2,
         complete=all(name.partition(".")[0] in _KNOWN for name in index.library_bases(cls)),
         bases=tuple(base.key for base in index.ancestors(cls)[1:]),

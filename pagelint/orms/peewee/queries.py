@@ -35,9 +35,7 @@ _LOOKUPS = {"eq": "exact", "is": "exact", "ne": "not", "is_not": "not"}
 _LOOKUPS |= {"like": "contains", "ilike": "icontains", "regexp": "regex"}
 
 
-@method("clone", "bind", "with_cte", "window", "lateral", "models")
-def _same(frame: Frame, query: Query, call: Call) -> Value:
-    return query.derive(call.site)
+METHODS.keep("clone bind with_cte window lateral models")
 
 
 @method("select", "columns", "select_extend")

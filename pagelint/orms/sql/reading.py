@@ -48,7 +48,7 @@ def run(frame: Frame, context: Context, node: exp.Expr, how: str, site: Span) ->
         return Many(
             AggregateResult(query, query.annotations[0].function, query.flags), "fixed", query
         )
-    if _is_catalogue(node):
+    if selects.is_catalogue(selects.source_of(node)):
         return many(unknown(query.flags), "fixed")
     result = rows.result(frame, query)
     if query.shape == "column" and query.columns[0] and ":" not in query.columns[0]:
@@ -56,15 +56,6 @@ def run(frame: Frame, context: Context, node: exp.Expr, how: str, site: Span) ->
         row = items([FieldValue(query.model, query.columns[0], query.flags)])
         return Many(row, "rows", query, whole=True, weight=3)
     return result
-
-
-def _is_catalogue(node: exp.Expr) -> bool:
-    """Whether it lists the database's own tables or columns, which don't grow with the data."""
-    table = selects.source_of(node)
-    return isinstance(table, exp.Table) and any(
-        name.lower().startswith(("sqlite_", "pg_", "information_schema"))
-        for name in (table.db, table.name)
-    )
 
 
 def _row_name(frame: Frame, model: str, filters: tuple[Condition, ...]) -> tuple[object, ...]:

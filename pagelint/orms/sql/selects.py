@@ -86,12 +86,29 @@ def read(context: Context, node: exp.Expr, depth: int = 0) -> Query:
         joined=tuple(_joined(tables, joins)) if sources else (),
         locked=bool(node.args.get("locks")),
         opaque=context.opaque,
+        tableless=inner is None and _is_no_table(source),
     )
     if (distinct := node.args.get("distinct")) is not None:
         query.distinct = "on" if distinct.args.get("on") else "rows"
     if (group := node.args.get("group")) is not None:
         query.group = tuple(tables.name(_selected(node, key)) for key in group.expressions) or ("",)
     return _paged(_shaped(query, tables, node), tables, node)
+
+
+def _is_no_table(source: exp.Expr | None) -> bool:
+    return (
+        not isinstance(source, exp.Table)
+        or is_catalogue(source)
+        or isinstance(source.this, exp.Func)
+    )
+
+
+def is_catalogue(table: exp.Expr | None) -> bool:
+    """Whether it lists the database's own tables or columns, which don't grow with the data."""
+    return isinstance(table, exp.Table) and any(
+        name.lower().startswith(("sqlite_", "pg_", "information_schema"))
+        for name in (table.db, table.name)
+    )
 
 
 def _joined(tables: Tables, joins: list[exp.Join]) -> Iterator[Join]:

@@ -10,7 +10,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Orm
 from pagelint.flow.values.domain import UNKNOWN, Column, Row, Value, many
 from pagelint.flow.values.query import ROW, Eager, Order, Query
-from pagelint.orms.sqlalchemy import entry, indexes, models, queries, running, writes
+from pagelint.orms.sqlalchemy import deferred, entry, indexes, models, queries, running, writes
 from pagelint.project.index import Index
 from pagelint.project.schema import Model, Relation, Schema, TableIndex
 from pagelint.project.symbols import ClassInfo
@@ -41,6 +41,11 @@ class SQLAlchemy(Orm):
             return entry.start(model.key, site, "query").but(custom="".join(model.query_classes))
         return None
 
+    def row_attribute(
+        self, frame: Frame, row: Row, name: str, declared: Value, site: Span
+    ) -> Value | None:
+        return deferred.read(frame, row, name, declared, site)
+
     def related(
         self, frame: Frame, row: Row, relation: Relation, load: Eager | None, query: Query
     ) -> Value:
@@ -57,9 +62,7 @@ class SQLAlchemy(Orm):
     def apply(self, frame: Frame, query: Query, call: Call) -> Value | None:
         if (handler := queries.METHODS.get(call.name)) is not None:
             return handler(frame, query, call)
-        if call.name == "select" and query.parent is not None:  # a write-only relationship
-            return query.derive(call.site, style="select")
-        ran = running.query_method(frame, query, call) if query.style == "query" else None
+        ran = running.query_method(frame, query, call)
         return ran or writes.query_method(frame, query, call)
 
     def query_attribute(self, frame: Frame, query: Query, name: str, site: Span) -> Value | None:

@@ -61,7 +61,13 @@ def declare(index: Index, schema: Schema) -> None:
     found = [(_model(index, cls), cls, _attributes(index, cls)) for cls in classes]
     tables = [
         (
-            Model(f"{module.path}::{name}", name, "sqlalchemy", table, site=variable.site),
+            Model(
+                f"{module.path}::{name}",
+                name,
+                "sqlalchemy",
+                _in_schema(index, module, table, call),
+                site=variable.site,
+            ),
             variable,
             call,
         )
@@ -111,11 +117,17 @@ def _model(index: Index, cls: ClassInfo) -> Model:
     query_class = index.member(cls, "query_class")
     own = isinstance(query_class, Variable) and index.resolve(query_class.scope, query_class.value)
     known = (*PACKAGES, "builtins", "typing", "flask_login")
+    if not isinstance(table, str):
+        table = cls.name.lower() if plain else snake_case(cls.name)
+    arguments = index.member(cls, "__table_args__")
+    if isinstance(arguments, Variable) and arguments.value is not None:
+        last = getattr(arguments.value, "items", (arguments.value,))[-1:]
+        table = _in_schema(index, arguments.scope, table, *last)
     return Model(
         cls.key,
         cls.name,
         "sqlalchemy",
-        table if isinstance(table, str) else cls.name.lower() if plain else snake_case(cls.name),
+        table,
         abstract="__abstract__" in cls.names or not (columns or "__table__" in cls.names),
         complete=all(name.partition(".")[0] in known for name in index.library_bases(cls))
         and index.member(cls, "__table__") is None,
@@ -124,6 +136,16 @@ def _model(index: Index, cls: ClassInfo) -> Model:
         query_classes=(own.key,) if isinstance(own, ClassInfo) else (),
         site=cls.site(cls.node),
     )
+
+
+def _in_schema(index: Index, scope: Scope, table: str, options: facts.Node | None = None) -> str:
+    """ "schema.table", if the call or dictionary names a schema."""
+    node = keyword(options, "schema") if isinstance(options, facts.Call) else None
+    if isinstance(options, facts.Dictionary):
+        pairs = zip(options.keys, options.values, strict=True)
+        node = next((v for key, v in pairs if getattr(key, "value", "") == "schema"), None)
+    name = index.constant(scope, node)
+    return f"{name}.{table}" if isinstance(name, str) else table
 
 
 def _attributes(index: Index, cls: ClassInfo) -> list[_Declared]:
@@ -337,6 +359,7 @@ def _add_relation(
         ordered="order_by" in options,
         conditional="primaryjoin" in options,
         site=scope.site(declared.node),
+        options=fields.literals(index, scope, options) | ({} if lazy is None else {"lazy": lazy}),
     )
     if (backref := options.get("backref")) is not None and not model.abstract:
         _add_backref(index, scope, model, target, relation, backref)
@@ -372,4 +395,5 @@ def _add_backref(
             back=relation.name,
             loading=_LOADING.get(index.constant(scope, options.get("lazy")), "lazy"),
             ordered="order_by" in options,
+            options=fields.literals(index, scope, options),
         )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pagelint.flow.database import joins, operands, paging
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
+from pagelint.flow.python import calls
 from pagelint.flow.python.branches import each
 from pagelint.flow.values.domain import (
     NONE,
@@ -33,7 +34,7 @@ from pagelint.source.places import Span
 METHODS = Methods(selects.METHODS)
 method = METHODS.register
 _LOADERS = {"selectinload", "joinedload", "subqueryload", "immediateload", "contains_eager"}
-_LOADERS |= {"raiseload", "noload", "defaultload"}
+_LOADERS |= {"raiseload", "noload", "defaultload", "undefer"}
 
 
 def entity(frame: Frame, value: Value | None) -> str | None:
@@ -82,7 +83,7 @@ def _reselect(frame: Frame, query: Query, call: Call) -> Value:
     return select(frame, query.derive(call.site), values)
 
 
-@method("add_columns", "add_entity", "add_column")
+@method("add_columns", "add_entity", "add_column", "column")
 def _add_columns(frame: Frame, query: Query, call: Call) -> Value:
     added = tuple(one for value in call.args for one in aggregates_in(value) + windows_in(value))
     before = query.columns or ((query.model,) if query.shape == "rows" else ("",))
@@ -202,6 +203,8 @@ def _load(
     if short(option) == "options":
         for inner in arguments:
             loads = _load(frame, loads, inner, path, site)[0]
+    elif short(option) == "undefer_group":
+        return preload(frame, loads, path, Eager("*"), site), path
     elif short(option) in _LOADERS and arguments:
         target = next(filter(None, map(as_column, inside(arguments[0]))), None)
         name = target.name if target else string(arguments[0]) or "*"
@@ -209,7 +212,7 @@ def _load(
     return loads, path
 
 
-@method("subquery", "alias", "cte")
+@method("subquery", "alias", "cte", "lateral")
 def _subquery(frame: Frame, query: Query, call: Call) -> Value:
     selects.note_run(frame, query, call.site)
     return query.but(style="subquery", site=call.receiver_site)
@@ -221,10 +224,33 @@ def _expression(frame: Frame, query: Query, call: Call) -> Value:
     return Term(f"sqlalchemy.{call.name}", (), (("query", query),), call.site, flags=query.flags)
 
 
-@method(
-    *("execution_options", "params", "correlate", "correlate_except", "populate_existing"),
-    *("yield_per", "autoflush", "enable_eagerloads", "with_session", "with_hint", "prefix_with"),
-    *("reset_joinpoint", "set_label_style", "with_labels", "suffix_with"),
-)
-def _same(frame: Frame, query: Query, call: Call) -> Value:
-    return query.derive(call.site)
+@method("from_self", "select")
+def _from_self(frame: Frame, query: Query, call: Call) -> Value:
+    if call.name == "select" and query.parent is not None and query.style == "query":
+        return query.derive(call.site, style="select")  # a write-only collection
+    selects.note_run(frame, query, call.site)
+    outer = Query(query.orm, query.model, query.origin, call.site, order=(), style=query.style)
+    outer = outer.but(steps=query.steps, shape=query.shape, columns=query.columns)
+    outer = _from_subquery(outer, query.but(style="subquery", site=call.receiver_site))
+    return select(frame, outer, call.args) if call.args else outer
+
+
+@method("with_transformation")
+def _transform(frame: Frame, query: Query, call: Call) -> Value:
+    return calls.call(frame, call.get(0, "fn") or NONE, Call(call.site, (query,)))
+
+
+METHODS.keep("""
+    add_cte apply_labels autoflush correlate correlate_except enable_assertions enable_eagerloads
+    execution_options only_return_tuples params populate_existing prefix_with reduce_columns
+    reset_joinpoint self_group set_label_style suffix_with tuples unique_params with_hint
+    with_labels with_polymorphic with_session with_statement_hint yield_per
+""")
+METHODS.obscure("ext from_statement replace_selectable select_entity_from")
+METHODS.ignore("""
+    append_column append_correlation append_from append_group_by append_having append_order_by
+    append_prefix append_whereclause apply_syntax_extension_point argument_for compare compile
+    corresponding_column create_legacy_select get_children get_dialect_option
+    get_execution_options get_final_froms get_label_style instances into is_derived_from
+    memoized_attribute memoized_instancemethod merge_result
+""")

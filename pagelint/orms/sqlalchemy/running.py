@@ -23,6 +23,7 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.query import ROW, UNKNOWN_ORDER, Query
 from pagelint.orms import selects
+from pagelint.orms.sqlalchemy import queries
 from pagelint.source.places import Span
 
 LIBRARY = Library()
@@ -62,6 +63,14 @@ def run(frame: Frame, query: Query, how: str, site: Span, subject: Span) -> Many
 def query_method(frame: Frame, query: Query, call: Call) -> Value | None:
     """The methods of `Query` that run it."""
     site, subject = call.site, call.receiver_site
+    if call.name == "execute":  # SQLAlchemy 1.4, on a bound statement
+        return run(frame, query, "load", site, subject)
+    if query.style != "query" and call.name != "scalar":
+        return None
+    if call.name == "value" or call.name == "values":
+        chosen = queries.select(frame, query.derive(site), call.args)
+        result = run(frame, chosen, "first" if call.name == "value" else "load", site, subject)
+        return result.item if call.name == "value" else result
     if call.name == "count" and not call.args:
         frame.emit(Count(query, _order_in_subquery(query), subject), site)
         return AggregateResult(query, flags=query.flags)
@@ -103,7 +112,7 @@ def _first_column(result: Many) -> Many:
 
 
 @LIBRARY.method(
-    *("all", "fetchall", "unique", "scalars", "tuples", "mappings", "yield_per"),
+    *("all", "fetchall", "unique", "scalars", "tuples", "mappings", "yield_per", "columns"),
     *("fetchmany", "partitions", *_ONE_ROW, *_ONE_VALUE),
 )
 def _result_method(frame: Frame, result: Value, call: Call) -> Value | None:
@@ -113,7 +122,7 @@ def _result_method(frame: Frame, result: Value, call: Call) -> Value | None:
         result = _first_column(result)
     if call.name in (*_ONE_ROW, *_ONE_VALUE):
         return flagged(result.item, ROW if call.name == "fetchone" and frame.repetitions else 0)
-    if call.name == "mappings":
+    if call.name in ("mappings", "columns"):
         return replace(result, item=unknown(0))
     if call.name in ("fetchmany", "partitions"):
         part = many(result.item, "rows", result.query)

@@ -23,9 +23,7 @@ def _all(frame: Frame, query: Query, call: Call) -> Value:
     return query.derive(call.site, bare=query.bare)
 
 
-@method("using_db", "only", "force_index", "use_index")
-def _same(frame: Frame, query: Query, call: Call) -> Value:
-    return query.derive(call.site)
+METHODS.keep("using_db only force_index use_index")
 
 
 @method("group_by")
