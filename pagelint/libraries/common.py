@@ -98,9 +98,12 @@ def is_named(symbol: Symbol | None, names: Iterable[str]) -> bool:
     """Whether one of the dotted names means this class or function, by any path to it."""
     if isinstance(symbol, External):
         return any(symbol.name == External(name).name for name in names)
-    if not isinstance(symbol, ClassInfo | FunctionInfo):
+    if isinstance(symbol, Variable):
+        path, own = symbol.scope.path, symbol.scope.inner(symbol.name)
+    elif isinstance(symbol, ClassInfo | FunctionInfo):
+        path, _, own = symbol.key.partition("::")
+    else:
         return False
-    path, _, own = symbol.key.partition("::")
     # A package may export what one of its modules defines.
     folders = f"/{path.removesuffix('.py')}/"
     parts = (name.rpartition(".") for name in names)

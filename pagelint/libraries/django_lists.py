@@ -1,4 +1,4 @@
-"""Django's smaller lists: the choices of a form field, filter sets, sitemaps, feeds and exports."""
+"""Django's smaller lists: the choices of a form field, sitemaps, feeds and exports."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
 from pagelint.flow.python import calls, loops
 from pagelint.flow.python.branches import each
-from pagelint.flow.values.domain import UNKNOWN, Instance, Value, with_attribute
-from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Query
+from pagelint.flow.values.domain import UNKNOWN, Instance, Value
+from pagelint.flow.values.query import Query
 from pagelint.libraries.common import Driven, all_rows, declared_model, from_library
 from pagelint.project.symbols import ClassInfo, FunctionInfo
 
@@ -35,27 +35,6 @@ def _choice_field(frame: Frame, field: Value, call: Call) -> None:
         site = call.site_of(0, "queryset")
         source = all_rows(frame, rows.but(opaque=True), site)
         loops.repeat(frame, source, site, lambda row: each(row, label), "choices")
-
-
-@LIBRARY.constructors.append
-def _filter_set(frame: Frame, made: Value, call: Call) -> Value | None:
-    """django-filter's `qs` is the given query, with filters and an order that the client picks."""
-    rows = call.get(1, "queryset")
-    if not isinstance(made, Instance) or not isinstance(rows, Query):
-        return None
-    if not from_library(frame, made.cls, "django_filters", "FilterSet"):
-        return None
-    if frame.index.member(made.cls, "qs") or frame.index.member(made.cls, "filter_queryset"):
-        return None
-    narrowed = rows.derive(
-        call.site,
-        filters=(*rows.filters, Condition("other")),
-        order=UNKNOWN_ORDER,
-        order_site=None,
-        style="queryset",
-        shared=True,
-    )
-    return with_attribute(made, "qs", narrowed)
 
 
 @LIBRARY.entries.append

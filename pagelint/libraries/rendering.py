@@ -12,15 +12,13 @@ from pagelint.flow.values.domain import (
     Const,
     Function,
     Mapping,
-    Row,
     Term,
     Value,
     mapping,
     strings,
 )
 from pagelint.flow.values.merging import unguarded
-from pagelint.flow.values.query import ROW
-from pagelint.project.symbols import FunctionInfo, argument, keyword, last_name
+from pagelint.project.symbols import FunctionInfo, keyword, last_name
 from pagelint.source import facts
 
 LIBRARY = Library()
@@ -53,8 +51,12 @@ def _django_template(frame: Frame, call: Call) -> Value:
 
 @LIBRARY.method("get_template", "select_template", "get_or_select_template")
 def _jinja_template(frame: Frame, owner: Value, call: Call) -> Value | None:
-    loader = "django" in getattr(owner, "dotted", "")
-    return call.as_term("jinja2.Template") if strings(call.get(0)) and not loader else None
+    dotted, packages = getattr(owner, "dotted", ""), frame.machine.packages
+    if "django" in dotted or not strings(call.get(0)):
+        return None
+    # An object out of sight may be one of Django's engines or an environment of Jinja's.
+    is_jinja = "jinja" in dotted or "jinja2" in packages or "django" not in packages
+    return call.as_term("jinja2.Template" if is_jinja else "django.Template")
 
 
 @LIBRARY.method("render", "render_async", "generate", "stream")
@@ -66,7 +68,7 @@ def _render_loaded(frame: Frame, template: Value, call: Call) -> Value | None:
         return None
     given = call.get(0, "context")
     context = mapping((*getattr(given, "entries", ()), *call.keywords))
-    django = template.name == "django.Template" or "jinja2" not in frame.machine.packages
+    django = template.name == "django.Template"
     return _render(frame, call, template.get(0), context, "django" if django else "jinja")
 
 
@@ -89,14 +91,20 @@ def _starlette(frame: Frame, owner: Value, call: Call) -> Value | None:
     return _render(frame, call, name, context, "jinja")
 
 
+@LIBRARY.function("litestar.Template", "litestar_htmx.HTMXTemplate", "litestar.HTMXTemplate")
+def _litestar(frame: Frame, call: Call) -> Value:
+    return _render(frame, call, call.get(0, "template_name"), call.get(None, "context"), "jinja")
+
+
 def _registered(frame: Frame) -> dict[tuple[bool, str], tuple[FunctionInfo, facts.Node]]:
     """The project's tags and filters, by whether each is a filter and by name."""
     index = frame.index
 
     def gather() -> dict[tuple[bool, str], tuple[FunctionInfo, facts.Node]]:
         found = {}
-        for path in index.layout.python:
-            members = index.module(path).names.values() if "templatetags/" in path else ()
+        for path in index.sources.saying("register"):
+            is_library = "templatetags/" in path and path.endswith(".py")
+            members = index.module(path).names.values() if is_library else ()
             for info in (member for member in members if isinstance(member, FunctionInfo)):
                 for node in (d for d in info.node.decorators if last_name(d) in _REGISTERS):
                     is_filter, named = last_name(node) == "filter", None
@@ -111,36 +119,8 @@ def _registered(frame: Frame) -> dict[tuple[bool, str], tuple[FunctionInfo, fact
 
 @LIBRARY.function("template.filter")
 def _filter(frame: Frame, call: Call) -> Value | None:
-    if found := _registered(frame).get((True, call.name)):
-        return calls.call(frame, Function(found[0]), call)
-    return _call_flask(frame, "template_filter", call)
-
-
-@LIBRARY.function("template.global")
-def _global(frame: Frame, call: Call) -> Value | None:
-    return _call_flask(frame, "template_global", call)
-
-
-def _call_flask(frame: Frame, kind: str, call: Call) -> Value | None:
-    """Any file may register one with Flask, so they are only looked for to follow a loop's row."""
-    index = frame.index
-
-    def gather() -> dict[tuple[str, str], FunctionInfo]:
-        found = {}
-        for path in index.layout.python:
-            for info in index.module(path).names.values():
-                for node in info.node.decorators if isinstance(info, FunctionInfo) else ():
-                    word = last_name(node).removeprefix("app_")
-                    if word.startswith("template_") and isinstance(info, FunctionInfo):
-                        given = argument(node, 0, "name") if isinstance(node, facts.Call) else None
-                        found[word, str(index.constant(info.scope, given) or info.node.name)] = info
-        return found
-
-    has_row = any(isinstance(value, Row) and value.flags & ROW for value in call.args)
-    if frame.language != "jinja" or not has_row:
-        return None
-    info = index.memo.get("flask functions", gather, {}).get((kind, call.name))
-    return calls.call(frame, Function(info), call) if info else None
+    found = _registered(frame).get((True, call.name))
+    return calls.call(frame, Function(found[0]), call) if found else None
 
 
 @LIBRARY.function("template.tag")

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from pagelint.flow.database import writing
+from pagelint.flow.events.pages import Page
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.values.domain import NONE, Function, Term, Value
+from pagelint.flow.python import calls
+from pagelint.flow.values.domain import NONE, UNKNOWN, Function, Term, Value
+from pagelint.flow.values.query import STEP
+from pagelint.project.symbols import keyword
+from pagelint.source import facts
 
 LIBRARY = Library()
 _QUEUING = ("delay", "delay_on_commit", "apply_async", "apply_async_on_commit", "enqueue", "send")
@@ -28,7 +33,30 @@ def _on_commit(frame: Frame, call: Call) -> Value | None:
     return NONE
 
 
-@LIBRARY.method(*_QUEUING)
+@LIBRARY.method(*_QUEUING, "s", "si")
 def _queue(frame: Frame, task: Value, call: Call) -> None:
-    if isinstance(task, Function) and task.info.decorators and _may_be_hook(frame):
+    if not isinstance(task, Function) or not task.info.decorators:
+        return
+    if call.name in _QUEUING and _may_be_hook(frame):
         writing.deferred(frame, task, Call(call.site, open=True))
+    if frame.repetitions and (given := _arguments(call)).flags & STEP:
+        # A loop that hands each task its own span of a table walks that table in batches.
+        first = len(frame.events)
+        calls.call(frame, task, _with_self(task, given))
+        frame.events[first:] = [e for e in frame.events[first:] if isinstance(e.action, Page)]
+
+
+def _arguments(call: Call) -> Call:
+    """`apply_async` takes the task's arguments as a tuple and a dictionary."""
+    if not call.name.startswith("apply_async"):
+        return call
+    args, keywords = call.get(0, "args"), call.get(1, "kwargs")
+    return Call(call.site, getattr(args, "items", ()), getattr(keywords, "entries", ()))
+
+
+def _with_self(task: Function, call: Call) -> Call:
+    """Celery's `bind=True` passes the task itself first."""
+    marks = (node for node in task.info.node.decorators if isinstance(node, facts.Call))
+    if not any(getattr(keyword(node, "bind"), "value", None) is True for node in marks):
+        return call
+    return Call(call.site, (UNKNOWN, *call.args), call.keywords)

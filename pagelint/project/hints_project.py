@@ -26,3 +26,6 @@ EAGER_LOADING = Hint(
     "prefetch prefetching optimize optimized optimizer optimization eager flex_fields",
     "that it adds the eager loads which the serializer needs",
 )
+GENERATED_MODULE = Hint(
+    "version local secret generated pb2 grpc", "a module that is made at install time"
+)

@@ -95,7 +95,7 @@ class Index:
             for node in current.imports:
                 if node.member != "*":
                     continue
-                stem = self.layout.imported(current.path, node.module, node.level)
+                stem = self._stem(current.path, node)
                 path = None if stem is None else self.layout.file(stem)
                 if path is None:
                     library = library or node.module
@@ -111,8 +111,46 @@ class Index:
             return self.imported(scope.path, binding)
         return binding
 
-    def imported(self, path: str, node: facts.Import) -> Symbol | None:
+    def _stem(self, path: str, node: facts.Import) -> str | None:
         stem = self.layout.imported(path, node.module, node.level)
+        if stem is None and not node.level and len(found := self.providers(path, node)) == 1:
+            return found[0]
+        return stem
+
+    def providers(self, importer: str, node: facts.Import) -> list[str]:
+        """The nearest modules that would satisfy an import if their folder were on `sys.path`.
+
+        Start-up code, the way a project is installed or a stray `__init__.py` may all put it there.
+        """
+        found = [s for s in self.layout.elsewhere(node.module) if self._provides(s, importer, node)]
+        shared = [len(posixpath.commonprefix([s.split("/"), importer.split("/")])) for s in found]
+        return [stem for stem, length in zip(found, shared, strict=True) if length == max(shared)]
+
+    def _provides(self, stem: str, importer: str, node: facts.Import) -> bool:
+        """Whether it has what is asked for, and is not merely named after a library."""
+        path = self.layout.file(stem)
+        if path == importer:
+            return False
+        if node.member is None:  # `import shop.models` only shows the first name
+            return self.layout.exists(f"{stem}/models") or (bool(path) and "." in node.module)
+        if self.layout.exists(f"{stem}/{node.member}"):
+            return True
+        if path is None:
+            return False
+        module = self.module(path)
+        if any(not i.level and i.module == node.module for i in module.imports):
+            return False  # it wraps the library
+        if node.member == "*":
+            return "." in node.module
+
+        def is_own(other: facts.Import) -> bool:
+            return other.level > 0 or other.module.startswith(f"{node.module}.")
+
+        found = module.names.get(node.member) or module.names.get("*")
+        return is_own(found) if isinstance(found, facts.Import) else found is not None
+
+    def imported(self, path: str, node: facts.Import) -> Symbol | None:
+        stem = self._stem(path, node)
         if stem is None:
             module = f"unresolved.{node.module}".rstrip(".") if node.level else node.module
             return External(f"{module}.{node.member}" if node.member else module)
@@ -132,6 +170,10 @@ class Index:
         ):
             return Package(child)
         found = None if path is None else self.lookup(self.module(path), name)
+        if found is None and (path is None or "__path__" in self.module(path).names):
+            # A namespace package may go on in another folder.
+            others = self.layout.elsewhere(f"{posixpath.basename(package.stem)}.{name}")
+            found = Package(others[0]) if len(others) == 1 else None
         return found or External(f"unresolved.{name}")
 
     def resolve(self, scope: Scope, node: facts.Node | None) -> Symbol | None:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import posixpath
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+
+from pagelint.source.links import links_in
 
 _TEMPLATE_FOLDERS = ("templates", "jinja2")
 
@@ -15,8 +18,15 @@ class Layout:
         self._files = {path[:-3].removesuffix("/__init__"): path for path in self.python}
         if "__init__" in self._files:
             self._files[""] = self._files.pop("__init__")
-        self._folders = {folder for path in self.python for folder in _folders(path)}
-        self._packages = {posixpath.dirname(p) for p in self.python if p.endswith("__init__.py")}
+        # Each linked module is known by both names, and leads to the one file.
+        seen_as = {path: path for path in self.python}
+        for link, target in links_in(paths).items():
+            for path in self.python:
+                if path == target or path.startswith(f"{target}/"):
+                    seen_as[alias := link + path.removeprefix(target)] = path
+                    self._files.setdefault(alias[:-3].removesuffix("/__init__"), path)
+        self._folders = {folder for path in seen_as for folder in _folders(path)}
+        self._packages = {posixpath.dirname(p) for p in seen_as if p.endswith("__init__.py")}
         self._top_packages: dict[str, list[str]] = defaultdict(list)
         for folder in sorted(self._packages - {""}):
             if self._is_import_root(posixpath.dirname(folder)):
@@ -24,11 +34,11 @@ class Layout:
         self._imported: dict[tuple[str, str, int], str | None] = {}
         self._roots: dict[str, list[str]] = {}
         self._endings: dict[str, list[str]] = defaultdict(list)
-        for stem in self._files:
+        for stem in sorted(self._files.keys() | self._folders):
             self._endings[stem.rpartition("/")[2]].append(stem)
         self._templates: dict[str, list[str]] = defaultdict(list)
         for path in paths:
-            if not path.endswith(".py"):
+            if not path.endswith((".py", "/")):
                 self._templates[posixpath.basename(path)].append(path)
 
     def _is_import_root(self, folder: str) -> bool:
@@ -77,7 +87,14 @@ class Layout:
         """The files whose dotted name ends so."""
         tail = "/" + module.replace(".", "/")
         stems = self._endings.get(tail.rpartition("/")[2], ())
-        return [self._files[stem] for stem in stems if f"/{stem}".endswith(tail)]
+        return [self._files[s] for s in stems if s in self._files and f"/{s}".endswith(tail)]
+
+    def elsewhere(self, module: str) -> list[str]:
+        """The stems that `module` would mean if other folders were on `sys.path`."""
+        if module.partition(".")[0] in _LIBRARIES:
+            return []
+        tail = "/" + module.replace(".", "/")
+        return [s for s in self._endings.get(tail.rpartition("/")[2], ()) if f"/{s}".endswith(tail)]
 
     def template(self, name: str, user: str) -> str | None:
         """The template of that name; of several, the one nearest to the file that asks."""
@@ -103,7 +120,10 @@ def is_jinja(path: str) -> bool:
     return "jinja" in folder or not {"jinja", "jinja2", "j2"}.isdisjoint(name.split(".")[1:])
 
 
-_LIBRARIES = frozenset({"django", "flask", "rest_framework", "sqlalchemy", "tortoise", "fastapi"})
+_LIBRARIES = sys.stdlib_module_names | {
+    *("django", "flask", "rest_framework", "sqlalchemy", "tortoise", "fastapi", "peewee"),
+    *("alembic", "celery", "pydantic", "starlette", "sqlmodel", "jinja2", "graphene"),
+}
 
 
 def _folders(path: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from pagelint.project.hints_project import MEMOISING, NOT_MEMOISING
-from pagelint.source import facts
+from pagelint.source import facts, watch
 from pagelint.source.places import Span
 
 
@@ -54,6 +54,12 @@ class Scope:
 
     @cached_property
     def names(self) -> dict[str, Binding]:
+        with watch.recording():  # what matters is which names are then looked up
+            found = self._bindings()
+        functions = {name for name, one in found.items() if isinstance(one, FunctionInfo)}
+        return watch.WatchedDict(found, f"{self.path}::{self.qualname}", functions)
+
+    def _bindings(self) -> dict[str, Binding]:
         found: dict[str, Binding] = {}
         for node in flatten(self.statements()):
             if isinstance(node, facts.Import):

@@ -38,6 +38,8 @@ class Listing:
     # Folders that are the roots of other projects.
     nested: list[str] = field(default_factory=list)
     unlistable: dict[str, OSError] = field(default_factory=dict)
+    # Links to folders, and links to files that are listed under their own names.
+    links: dict[str, Path] = field(default_factory=dict)
 
 
 def nearest(folder: Path, marker: str) -> Path | None:
@@ -107,6 +109,8 @@ def list_files(root: Path, include: Globs, only_packages: bool = False) -> Listi
                 reason = _folder_reason(entry, at_root=not folder)
             elif entry.is_symlink() and os.path.isdir(entry):
                 listing.skipped[path + "/"] = LINKED
+                if name.isidentifier() and not inherited and not _folder_reason(entry, not folder):
+                    listing.links[path] = Path(os.path.realpath(entry))
                 continue
             elif is_source(path):
                 reason = reason_by_name(name)
@@ -122,7 +126,9 @@ def list_files(root: Path, include: Globs, only_packages: bool = False) -> Listi
             if path[-1] == "/":
                 if not reason or (include.patterns and reason in (TEST, IGNORED)):
                     pending.append((path, gitignores, reason))
-            elif not reason and not (entry.is_symlink() and _is_alias(entry, base)):
+            elif not reason and entry.is_symlink() and _is_alias(entry, base):
+                listing.links[path] = Path(os.path.realpath(entry))
+            elif not reason:
                 listing.files.append(path)
     listing.files.sort()
     listing.nested.sort()

@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pagelint.source import facts as f
 from pagelint.source.django_expressions import Bit, condition, expression, split
@@ -18,7 +18,7 @@ _OPENER = re.compile(r"\{[%{#]")
 _CLOSERS = {"{%": "%}", "{{": "}}", "{#": "#}"}
 _KEY = re.compile(r"(\w++)=(?=.)")
 _TRANSLATED = ("blocktrans", "blocktranslate")
-_ENDS = {f"end{name}" for name in ("if", "for", "with", "block", *_TRANSLATED)}
+_ENDS = {f"end{name}" for name in ("if", "for", "with", "block", "partialdef", *_TRANSLATED)}
 
 
 class _Token(NamedTuple):
@@ -129,12 +129,24 @@ def _tag(blocks: Blocks, token: _Token, name: str, bits: list[Bit]) -> None:
         blocks.add(f.Extends(start, end, expression(bits[0])))
     elif name == "block" and len(bits) == 1:
         blocks.open(name, start, lambda c: [f.Block(c.start, c.end, bits[0].text, c.body)])
-    elif name in ("include", "extends", "block"):
+    elif name == "partialdef" and len(bits) in (1, 2):
+        _partial(blocks, start, bits)
+    elif name == "partial" and len(bits) == 1 and "partialdef" in blocks.names:
+        named = f.Constant(bits[0].start, bits[0].end, f"#{bits[0].text}")
+        blocks.add(f.Include(start, end, named, (), False))
+    elif name in ("include", "extends", "block", "partialdef"):
         raise syntax_error(f"'{name}' takes one name", start)
     elif not name:
         raise syntax_error("the tag is empty", start)
     elif name != "plural" or blocks.innermost not in _TRANSLATED:
         blocks.foreign(_other(token, name, bits))
+
+
+def _partial(blocks: Blocks, start: int, bits: list[Bit]) -> None:
+    kind: Literal["partial", "inline"] = "inline" if len(bits) == 2 else "partial"
+    blocks.open(
+        "partialdef", start, lambda c: [f.Block(c.start, c.end, bits[0].text, c.body, kind)]
+    )
 
 
 def _loop(blocks: Blocks, start: int, bits: list[Bit]) -> None:

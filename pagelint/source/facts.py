@@ -360,8 +360,11 @@ class Extends(Node):
 @stored
 @dataclass(slots=True, eq=False)
 class Block(Node):
+    """Also Django's `partialdef`, which is only shown in its place if it is "inline"."""
+
     name: str
     body: tuple[Node, ...]
+    kind: Literal["block", "partial", "inline"] = "block"
 
 
 @stored

@@ -57,8 +57,8 @@ def _ended(name: str) -> str:
 class Blocks:
     def __init__(self, names: Iterable[str]) -> None:
         """`names` are those of all the template's tags."""
-        self._names = set(names)
-        self._paired = {_ended(name) for name in self._names if name.startswith("end")}
+        self.names = set(names)
+        self._paired = {_ended(name) for name in self.names if name.startswith("end")}
         self._stack = [_Open("", 0, None)]
 
     @property
@@ -127,7 +127,7 @@ class Blocks:
     def foreign(self, tag: f.Tag) -> None:
         """Add a tag that we don't know. It is taken for a block tag if an end tag matches it."""
         opened, ended = self._stack[-1].foreign, _ended(tag.name)
-        if tag.name.startswith("end") and (ended in self._names or not tag.args):
+        if tag.name.startswith("end") and (ended in self.names or not tag.args):
             opened[ended] -= 1
             if opened[ended] <= 0:
                 del opened[ended]

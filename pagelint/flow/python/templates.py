@@ -15,6 +15,7 @@ from pagelint.flow.python.summaries import inherit, summarise
 from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
+    Const,
     Function,
     Instance,
     Mapping,
@@ -32,7 +33,8 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.merging import unguarded
 from pagelint.flow.values.query import Query
-from pagelint.project.layout import is_jinja
+from pagelint.project import engines
+from pagelint.project.index import Index
 from pagelint.project.symbols import FunctionInfo, TemplateInfo
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -55,6 +57,8 @@ class _Reach:
     names: set[str]
     # Those whose rows are used, rather than only counted.
     taken: set[str]
+    # Those that it does more with than to print them.
+    used: set[str]
     # It hands its whole context to something that can't be told from its text.
     open: bool = False
 
@@ -73,7 +77,9 @@ def render(
         given = tuple(
             (key, shared(value) if reach.open or key in reach.taken else value)
             for key, value in sorted(dict(entries).items())
-            if value != UNKNOWN and (reach.open or key in reach.names)
+            # Constants that are only printed would make each `include` a case of its own.
+            if value != UNKNOWN
+            and (reach.open or key in (reach.used if type(value) is Const else reach.names))
         )
 
         def run(
@@ -89,46 +95,88 @@ def render(
 
 
 def _find(frame: Frame, name: str, language: facts.Language, at: Span) -> TemplateInfo | None:
-    path = frame.index.layout.template(name, frame.scope.path)
+    name, partial = _split(name, language)
+    path = _path(frame.index, name, frame.scope.path)
     if path is None:
         return None
-    if is_jinja(path):
-        language = "jinja"
-    found = frame.index.template(path, language)
-    if isinstance(found, facts.Unreadable) and language == "django" and frame.language == "python":
-        # Django can be set up to render with Jinja.
-        other = frame.index.template(path, "jinja")
-        found = (
-            other
-            if "jinja2" in frame.machine.packages and isinstance(other, TemplateInfo)
-            else found
-        )
+    # What a template includes is loaded by its own engine.
+    in_template = isinstance(frame.scope, TemplateInfo)
+    found = (
+        frame.index.template(path, language) if in_template else load(frame, path, name, language)
+    )
     if isinstance(found, facts.Unreadable):
         frame.emit(BadTemplate(path, found.reason, found.row, found.column), at)
         return None
-    return found
+    return _partial(frame, found, partial) if partial else found
+
+
+def load(
+    frame: Frame, path: str, name: str, loader: facts.Language
+) -> TemplateInfo | facts.Unreadable:
+    """The template as its engine reads it. Django's loader may hand it to Jinja."""
+    index, order = frame.index, [loader]
+    if loader == "django":
+        order = engines.languages(index, path, name)
+        order += ["jinja"] if "jinja2" in frame.machine.packages else []
+    readings = (index.template(path, language) for language in order)
+    valid = next((one for one in readings if isinstance(one, TemplateInfo)), None)
+    return valid or index.template(path, order[0])
+
+
+def _split(name: str, language: facts.Language) -> tuple[str, str]:
+    """ "page.html#row" is the partial "row" of that file, and "#row" one of the current file."""
+    file, _, partial = name.partition("#") if language == "django" else (name, "", "")
+    return file, partial
+
+
+def _path(index: Index, name: str, user: str) -> str | None:
+    if not name:
+        return None if user.endswith(".py") else user
+    return index.layout.template(name, user)
+
+
+def _partial(frame: Frame, template: TemplateInfo, name: str) -> TemplateInfo | None:
+    def make() -> TemplateInfo | None:
+        frame.index.memo.read(template.path)
+        for node in walk(template.body):
+            if isinstance(node, facts.Block) and node.kind != "block" and node.name == name:
+                return TemplateInfo(template.path, "", node.body, template.language)
+        return None
+
+    return frame.index.memo.get(("partial", template, name), make, None)
 
 
 def _reach(frame: Frame, template: TemplateInfo) -> _Reach:
     def gather() -> _Reach:
-        reach, pending = _Reach(set(), set()), [template]
+        reach, pending = _Reach(set(), set(), set()), [template]
         for current in pending:
             usage = frame.machine.syntax.usage(current)
             reach.names |= usage.loads.keys()
             reach.taken |= {name for name in usage.loads if usage.rows_used(name)}
+            reach.used |= {
+                name
+                for name, loads in usage.loads.items()
+                if not all(_is_printed(node, usage.parents.get(node)) for node in loads)
+            }
             for node in usage.links:
                 if not isinstance(node, facts.MacroImport) or node.with_context:
                     name = (
                         node.template.value if isinstance(node.template, facts.Constant) else None
                     )
-                    path = isinstance(name, str) and frame.index.layout.template(name, current.path)
+                    file = _split(name, current.language)[0] if isinstance(name, str) else None
+                    path = file is not None and _path(frame.index, file, current.path)
                     found = frame.index.template(path, current.language) if path else None
                     reach.open = reach.open or not isinstance(name, str)
                     if isinstance(found, TemplateInfo) and found not in pending:
                         pending.append(found)
         return reach
 
-    return frame.index.memo.get(("reach", template), gather, _Reach(set(), set(), True))
+    return frame.index.memo.get(("reach", template), gather, _Reach(set(), set(), set(), True))
+
+
+def _is_printed(node: facts.Name, parent: facts.Node | None) -> bool:
+    bodies = (getattr(parent, field, ()) for field in ("body", "otherwise"))
+    return parent is None or any(isinstance(body, tuple) and node in body for body in bodies)
 
 
 def follow(frame: Frame, template: TemplateInfo) -> None:
@@ -159,7 +207,7 @@ def follow(frame: Frame, template: TemplateInfo) -> None:
 
 def _blocks(frame: Frame, template: TemplateInfo) -> list[facts.Block]:
     def gather() -> list[facts.Block]:
-        return [node for node in walk(template.body) if isinstance(node, facts.Block)]
+        return [n for n in walk(template.body) if isinstance(n, facts.Block) and n.kind == "block"]
 
     return frame.index.memo.get(("blocks", template), gather, [])
 
@@ -175,7 +223,9 @@ def execute(frame: Frame, node: facts.Node) -> bool:
     """Run a statement that only templates have; False if it is none."""
     if not isinstance(scope := frame.scope, TemplateInfo):
         return False
-    if isinstance(node, facts.Block):
+    if isinstance(node, facts.Block) and node.kind != "block":
+        statements.execute(frame, node.body if node.kind == "inline" else ())
+    elif isinstance(node, facts.Block):
         _block(frame, *frame.blocks.get(node.name, (scope, node)))
     elif isinstance(node, facts.Scope):
         bindings, body = _bindings(frame, node.bindings), node.body
@@ -212,9 +262,7 @@ def _ask(frame: Frame, key: str, call: Call) -> Value:
 
 
 def macro(frame: Frame, template: TemplateInfo, name: str) -> Value:
-    """What a name that is not in the context stands for: a macro, or a file of them."""
-    if template.language != "jinja":
-        return UNKNOWN
+    """What a name that the view does not give stands for, such as a macro or a file of them."""
     if isinstance(own := template.names.get(name), FunctionInfo):
         return Function(own)
     for node in frame.machine.syntax.usage(template).macro_imports.get(name, ()):
@@ -226,7 +274,7 @@ def macro(frame: Frame, template: TemplateInfo, name: str) -> Value:
                     if isinstance(info, FunctionInfo)
                 )
                 return macros if node.member is None else macros.get(node.member) or UNKNOWN
-    return UNKNOWN
+    return _ask(frame, "template.name", Call(Span(template.path, 0, 0), name=name))
 
 
 def _imported(frame: Frame, info: FunctionInfo, with_context: bool) -> Function:

@@ -26,6 +26,7 @@ from pagelint.flow.values.domain import (
     unknown,
 )
 from pagelint.flow.values.query import REQUEST, Query
+from pagelint.libraries.common import from_library
 from pagelint.libraries.paging import common
 from pagelint.libraries.paging.common import CLIENT, Request
 from pagelint.libraries.paging.paginators import (
@@ -44,6 +45,7 @@ from pagelint.project.symbols import (
     FunctionInfo,
     Scope,
     Variable,
+    argument,
     keyword,
     last_name,
 )
@@ -54,6 +56,8 @@ LIBRARY = Library(
     packages=("ninja", "ninja_extra", "graphene", "graphene_django", "fastapi_pagination")
 )
 _CAPPED = unknown(REQUEST)
+_SIZE_FIELDS = ("size", "limit")
+_FIELD_SETTERS = ("UseParamsFields", "with_custom_options")
 
 
 def _value(frame: Frame, scope: Scope, node: facts.Node) -> Value:
@@ -193,15 +197,60 @@ def _fastapi(frame: Frame, call: Call) -> Value:
         rows = each(rows, lambda one: one if isinstance(one, Many | Query) else UNKNOWN)
     elif _answers_with_cursor(frame):
         request.pager, request.number = common.use(FASTAPI_CURSOR), None
+    _customise(frame, request)
     page = common.take(frame, rows, request)
     return common.page_object(frame, "items", common.listed(frame, page, call.site))
 
 
+def _page_types(frame: Frame) -> list[tuple[Scope, facts.Node]]:
+    """The parts of the route's signature and decorators, and of the page types that they name."""
+    if frame.function is None:
+        return []
+    node, scope = frame.function.node, frame.function.scope.module
+    header = [*node.decorators, *node.parameters, *filter(None, [node.returns])]
+    found: list[tuple[Scope, facts.Node]] = [(scope, part) for part in walk(header)]
+    opened = set()
+    for where, part in found:
+        named = isinstance(part, facts.Name | facts.Attribute)
+        symbol = frame.index.resolve(where, part) if named else None
+        if isinstance(symbol, Variable) and symbol not in opened and _is_page_type(symbol.value):
+            opened.add(symbol)
+            found += [(symbol.scope, inner) for inner in walk(filter(None, [symbol.value]))]
+    return found
+
+
+def _is_page_type(node: facts.Node | None) -> bool:
+    return isinstance(node, facts.Subscript) or last_name(node) == "with_custom_options"
+
+
 def _answers_with_cursor(frame: Frame) -> bool:
     """The route's page type decides; in a helper, the file's imports have to tell."""
-    node = frame.function.node if frame.function else None
-    header = [*node.decorators, *node.parameters, *filter(None, [node.returns])] if node else []
-    words = [last_name(part) for part in walk(header)]
+    kinds = [frame.index.library_name(scope, part) for scope, part in _page_types(frame)]
+    words = [kind.partition(".")[2] for kind in kinds if kind.startswith("fastapi_pagination.")]
     if not any(word.endswith(("Page", "Params")) for word in words):
         words = [imported.member or "" for imported in frame.scope.module.imports]
-    return any(word.startswith("Cursor") or "CursorPage" in word for word in words)
+    return any(word in ("CursorPage", "CursorParams") for word in words)
+
+
+def _customise(frame: Frame, request: Request) -> None:
+    """A page type or a `Params` class may replace the size's field, and with it the cap of 100."""
+    sizes: list[tuple[Scope, facts.Node]] = []
+    for scope, part in _page_types(frame):
+        if isinstance(part, facts.Call) and last_name(part) == "UseIncludeTotal":
+            given = argument(part, 0, "include_total")
+            request.pager.counts = frame.index.constant(scope, given) is not False
+        elif isinstance(part, facts.Call) and last_name(part) in _FIELD_SETTERS:
+            sizes += [(scope, k.value) for k in part.keywords if k.name in _SIZE_FIELDS]
+        elif isinstance(cls := frame.index.resolve(scope, part), ClassInfo) and from_library(
+            frame, cls, "fastapi_pagination", "Params"
+        ):
+            fields = (frame.index.member(cls, name) for name in _SIZE_FIELDS)
+            sizes += [(one.scope, one.node) for one in fields if isinstance(one, Variable)]
+    for scope, node in sizes[:1]:
+        made = [part for part in walk([node]) if isinstance(part, facts.Call)]
+        bounds = {given.name for one in made for given in one.keywords}
+        # A plain number given to `UseParamsFields` is only a new default.
+        replaces = made or isinstance(node, facts.Assign)
+        stock = all(last_name(one) in ("Query", "Field") for one in made)
+        if replaces and stock and bounds.isdisjoint(("le", "lt", None)):
+            request.size, request.pager.uncapped = CLIENT, scope.site(node)

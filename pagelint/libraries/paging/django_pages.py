@@ -24,7 +24,8 @@ from pagelint.flow.values.domain import (
     unknown,
 )
 from pagelint.flow.values.query import STEP
-from pagelint.libraries.paging import common
+from pagelint.libraries.common import from_library
+from pagelint.libraries.paging import common, orders
 from pagelint.libraries.paging.common import CLIENT, Request, kind_of, option
 from pagelint.libraries.paging.paginators import (
     DJANGO,
@@ -184,6 +185,8 @@ def _paginate_queryset(frame: Frame, view: Value, call: Call) -> Value | None:
     if _answers_no_get(frame, view):
         return None
     rows, size = call.get(0, "queryset") or UNKNOWN, call.get(1, "page_size") or UNKNOWN
+    if from_library(frame, view.cls, "django_filters", "FilterView"):
+        rows = orders.of_view(frame, view, rows)
     paginator = calls.hook(frame, view, "get_paginator", call.site, rows, size)
     if not isinstance(paginator, Instance):
         return None

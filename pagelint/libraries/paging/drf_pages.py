@@ -22,7 +22,7 @@ from pagelint.flow.values.domain import (
     unknown,
 )
 from pagelint.flow.values.query import REQUEST, UNCAPPED, UNKNOWN_ORDER, Query
-from pagelint.libraries.paging import common
+from pagelint.libraries.paging import common, orders
 from pagelint.libraries.paging.common import CLIENT, Request, kind_of, option
 from pagelint.libraries.paging.paginators import (
     DRF_CURSOR,
@@ -32,7 +32,6 @@ from pagelint.libraries.paging.paginators import (
 from pagelint.project.symbols import ClassInfo, External, Variable, keyword
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.source.walk import walk
 
 LIBRARY = Library(packages=("rest_framework",))
 _RECORDS = {call: one for one in (DRF_NUMBERED, DRF_OFFSET, DRF_CURSOR) for call in one.calls}
@@ -106,13 +105,16 @@ def _paginate_in_view(frame: Frame, view: Value, call: Call) -> Value | None:
     paginator = option(frame, view, "paginator", UNKNOWN)
     if paginator == UNKNOWN:
         paginator = _paginator_of(frame, view, "paginator", call.site) or UNKNOWN
-    rows = each(call.get(0, "queryset") or UNKNOWN, lambda one: _as_filtered(frame, view, one))
+    is_extra = frame.function is not None and "action" in frame.function.decorators
+    is_extra = is_extra and not call.by_framework
+    given = call.get(0, "queryset") or UNKNOWN
+    rows = each(given, lambda one: _as_filtered(frame, view, one, not is_extra))
 
     def paginate(one: Value) -> Value:
         if not isinstance(one, Instance):
             return common.listed(frame, rows, call.site)
         # An extra action pages a query of its own, and can be at fault where the list is not.
-        if frame.function and "action" in frame.function.decorators and not call.by_framework:
+        if is_extra:
             one = common.placed(one, (call.site, *common.places_of(one)))
         with common.own_paginator(frame, _pager(one), common.places_of(one)):
             return calls.hook(frame, one, "paginate_queryset", call.site, rows, UNKNOWN, view=view)
@@ -134,38 +136,11 @@ def _backends(frame: Frame, view: Instance) -> tuple[Value, ...]:
     return tuple(_imported(frame, backend) for backend in listed if backend != NONE)
 
 
-def _is_ordering_filter(backend: Value) -> bool:
-    return isinstance(backend, External) and backend.name == "rest_framework.OrderingFilter"
-
-
-def _may_order(frame: Frame, backend: Value) -> bool:
-    if not isinstance(backend, ClassInfo):
-        return not isinstance(backend, External) or "order" in backend.name.lower()
-    if any("Order" in name for name in frame.index.library_bases(backend)):
-        return True
-    nodes = walk([base.node for base in frame.index.ancestors(backend)], bodies=True)
-    return any(isinstance(node, facts.Attribute) and node.name == "order_by" for node in nodes)
-
-
-def _as_filtered(frame: Frame, view: Instance, query: Value) -> Value:
+def _as_filtered(frame: Frame, view: Instance, query: Value, lists: bool) -> Value:
     """The query in the order that the view's filter backends leave it in."""
     for backend in _backends(frame, view):
-        if _is_ordering_filter(backend):
-            query = _ordered(frame, query, view, NONE)
-        elif isinstance(query, Query) and _may_order(frame, backend):
-            query = query.but(order=UNKNOWN_ORDER, order_site=None)
+        query = orders.after_backend(frame, view, backend, query, lists)
     return query
-
-
-def _ordered(frame: Frame, query: Value, owner: Instance, default: Value) -> Value:
-    """The query in the order that the `ordering` attribute of a view or paginator names."""
-    ordering = option(frame, owner, "ordering", default)
-    if truth(ordering) is False or not isinstance(query, Query):
-        return query
-    member = frame.index.member(owner.cls, "ordering")
-    site = member.site if isinstance(member, Variable) else query.site
-    keys = ordering.items if isinstance(ordering, Items) else (ordering,)
-    return calls.hook(frame, query, "order_by", site, *keys)
 
 
 @LIBRARY.method("get_page_size", "get_limit")
@@ -210,6 +185,6 @@ def _in_cursor_order(frame: Frame, rows: Value, paginator: Instance, view: Value
         return each(rows, lambda q: q.but(order=UNKNOWN_ORDER) if isinstance(q, Query) else q)
     if isinstance(view, Instance) and option(frame, view, "ordering") != NONE:
         backends = _backends(frame, view)
-        if any(_may_order(frame, backend) for backend in backends):
+        if any(orders.may_order(frame, backend) for backend in backends):
             return rows  # a filter's order comes before the paginator's own
-    return each(rows, lambda one: _ordered(frame, one, paginator, Const("-created")))
+    return each(rows, lambda one: orders.ordered(frame, one, paginator, Const("-created")))

@@ -67,6 +67,9 @@ GRAPHENE = replace(
 FASTAPI = Paginator(
     "paginate",
     ("fastapi_pagination.paginate", "fastapi_pagination.apaginate"),
+    maximum="le",
+    maximum_code="Query(50, ge=1, le=100)  # the size's field in the page type or its `Params`",
+    maximum_per_call=True,
     cursor_help="Return a `CursorPage`, or seek past the last row yourself",
 )
 FASTAPI_CURSOR = replace(FASTAPI, seeks="all")

@@ -31,7 +31,19 @@ LIBRARY = Library()
 # The dictionary of what the client sent. Only what is taken out of it is a number without a cap.
 SENT = Term("request.values", flags=REQUEST)
 _TELLING = ("GET", "POST", "query_params")
-_ON_A_REQUEST = ("args", "form", "values", "json", "data", "query", "params", "view_args")
+_ON_A_REQUEST = (
+    "args",
+    "form",
+    "values",
+    "json",
+    "data",
+    "query",
+    "params",
+    "view_args",
+    "matchdict",
+    "json_body",
+    "path_params",
+)
 
 
 def note_size(frame: Frame, name: str, site: Span, declared: bool = False) -> None:

@@ -23,9 +23,11 @@ from pagelint.flow.values.domain import (
     unknown,
 )
 from pagelint.flow.values.query import PARAM, REQUEST
+from pagelint.libraries import pyramid_views
 from pagelint.libraries.paging.common import CLIENT, with_attributes
 from pagelint.libraries.paging.requests import note_size
 from pagelint.orms.common import declarations
+from pagelint.project import engines
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, Variable, argument, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
@@ -34,9 +36,9 @@ from pagelint.syntax.usage import path_of
 _TYPED = ("fastapi", "ninja", "ninja_extra", "litestar")
 _UNTYPED = ("flask", "quart", "sanic", "aiohttp", "starlette", "flask_restful", "flask_restx")
 _GRAPHQL = ("graphene", "strawberry")
-LIBRARY = Library(packages=(*_TYPED, *_UNTYPED, *_GRAPHQL, "django", "rest_framework"))
-_VERBS = frozenset(("get", "post", "put", "patch", "delete"))
-_ROUTES = _VERBS | {"route", "api_route", "api_operation", "expose"}
+LIBRARY = Library(packages=(*_TYPED, *_UNTYPED, *_GRAPHQL, "django", "rest_framework", "pyramid"))
+VERBS = frozenset(("get", "post", "put", "patch", "delete"))
+_ROUTES = VERBS | {"route", "api_route", "api_operation", "expose"}
 _VIEW_CLASSES = ("MethodView", "Resource", "HTTPEndpoint", "HTTPMethodView")
 _RESPONSES = ("render", "redirect", "render_to_response")
 _PLAIN = {"int", "str", "Optional", "Union", "Annotated", "conint", "PositiveInt", "NonNegativeInt"}
@@ -85,12 +87,16 @@ def _is_function_view(frame: Frame, info: FunctionInfo) -> bool:
     return any(name in _RESPONSES or name.endswith("Response") for name in returned)
 
 
-def _is_context_processor(info: FunctionInfo) -> bool:
+def _is_context_processor(frame: Frame, info: FunctionInfo) -> bool:
     """It runs for every page that is rendered."""
-    if any(name.endswith("context_processor") for name in info.decorators):
+    if not info.decorators.isdisjoint(("context_processor", "app_context_processor")):
         return True
-    takes_request = [p.name for p in info.node.parameters] == ["request"]
-    return takes_request and info.scope.path.endswith("context_processors.py") and not info.nested
+    if len(info.node.parameters) != 1 or info.nested or info.owner:
+        return False
+    by_custom = info.scope.path.endswith("context_processors.py")
+    if by_custom and info.node.parameters[0].name == "request":
+        return True
+    return "django" in frame.machine.packages and info in engines.context_processors(frame.index)
 
 
 def _is_view_method(frame: Frame, info: FunctionInfo) -> bool:
@@ -98,14 +104,15 @@ def _is_view_method(frame: Frame, info: FunctionInfo) -> bool:
         return False
     if "action" in info.decorators and "rest_framework" in frame.machine.packages:
         return any(p.name == "request" for p in info.node.parameters)
-    bases = frame.index.library_bases(info.owner) if info.node.name in _VERBS else ()
+    bases = frame.index.library_bases(info.owner) if info.node.name in VERBS else ()
     return any(base.endswith(_VIEW_CLASSES) for base in bases)
 
 
 def _is_handler(frame: Frame, info: FunctionInfo) -> bool:
     def judge() -> bool:
         routed = _is_route(info) or _is_registered(frame, info)
-        routed = routed or _is_context_processor(info)
+        routed = routed or _is_context_processor(frame, info)
+        routed = routed or bool(pyramid_views.configurations(frame, info))
         return routed or _is_function_view(frame, info) or _is_view_method(frame, info)
 
     return frame.index.memo.get(("handler", info.node), judge, False)
@@ -128,12 +135,20 @@ def _is_root_resolver(frame: Frame, info: FunctionInfo) -> bool:
 def _parameter(frame: Frame, info: FunctionInfo, parameter: facts.Parameter) -> Value | None:
     if parameter.name == "request" or parameter.kind[0] == "*" or not _is_handler(frame, info):
         return None
+    if pyramid_views.configurations(frame, info):
+        return None  # it is given a context, which is an object of the project's
     if _is_route(info) and not frame.machine.packages.isdisjoint(_TYPED):
         value = _injected(frame, info.scope.module, parameter)
         return flagged(value, PARAM) if isinstance(value, Unknown) else value
-    if parameter.annotation is None or last_name(parameter.annotation) in _PLAIN:
-        return unknown(PARAM | REQUEST)
-    return None
+    return from_client(parameter)
+
+
+def from_client(parameter: facts.Parameter) -> Value | None:
+    """What a handler's parameter holds, unless the framework passes an object of its own."""
+    if parameter.name == "request" or parameter.kind[0] == "*":
+        return None
+    is_plain = parameter.annotation is None or last_name(parameter.annotation) in _PLAIN
+    return unknown(PARAM | REQUEST) if is_plain else None
 
 
 def _declaration(
