@@ -37,7 +37,7 @@ def test_samples_agree_with_the_engine(language):
         ),
         ("{% with a.b as c and d as e %}{{ c }}{% endwith %}", "Scope([c=a.b e=d] [c])"),
         ('{% include "a b" with c=d only %}', "Include('a b' [c=d] True)"),
-        ("{% extends a %}{% block b %}{{ c }}{% endblock b %}", "Extends(a); Block(b [c])"),
+        ("{% extends a %}{% block b %}{{ c }}{% endblock b %}", "Extends(a); Block(b [c] block)"),
         (
             "{% blocktrans with a=b count n=c.count %}"
             "{{ a }}{% plural %}{{ c.d }}{% endblocktrans %}",
