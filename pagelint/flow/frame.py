@@ -13,6 +13,7 @@ from pagelint.flow.python import guards
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import Assumption, Function, Many, Origin, Value
 from pagelint.flow.values.query import Query
+from pagelint.project import decorators
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, TemplateInfo
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -33,6 +34,7 @@ class Repetition:
 
     over: Literal["rows", "fixed", "unknown"]
     query: Query | None = None
+    size: int | None = None
 
 
 class Frame:
@@ -63,8 +65,10 @@ class Frame:
         self.guards: tuple[Assumption, ...] = ()
         # For each key among `guards`: the test, and the version of its names.
         self.tests: dict[str, tuple[facts.Node | Expression, int]] = {}
-        # The expression that was last assigned to each name.
-        self.definitions: dict[str, facts.Node] = {}
+        # The expressions assigned to each name, each with the tests that led there.
+        self.definitions: dict[str, list[tuple[facts.Node, tuple[Assumption, ...]]]] = {}
+        # Code was left out for what is known of this call alone, or is left to a subclass.
+        self.decided = False
         # Only in a detailed analysis: why each expression is unknown.
         self.detail = machine.detail
         self.origins: dict[facts.Node, Origin] = {}
@@ -139,8 +143,9 @@ class Frame:
         if site is None or site.path != self.scope.path:
             return "value"
         use = self.usage.use_of(site.start, site.end)
-        cached = use == "returned" and self.function is not None and self.function.is_cached
-        return "value" if cached else use
+        if use == "returned" and self.function and decorators.is_cached(self.index, self.function):
+            return "value"
+        return use
 
     def memoised(self, first: int) -> None:
         """The events from that one on only happen when a memo has no answer."""

@@ -10,6 +10,8 @@ from pagelint.flow.library import AttributeHandler, FunctionHandler, Library, Me
 from pagelint.flow.python import callables, standard
 from pagelint.project.index import Index
 from pagelint.project.schema import Schema
+from pagelint.source import facts
+from pagelint.source.walk import walk
 from pagelint.syntax.usage import Syntax
 
 if TYPE_CHECKING:
@@ -71,3 +73,12 @@ class Machine:
         self.telling = frozenset((*self.methods, *self.attributes, *self.schema.names()))
         self.library_calls: dict[str, tuple[list[FunctionHandler], bool]] = {}
         self.symbolic = tuple(prefix for library in self.libraries for prefix in library.symbolic)
+        self._sizes: dict[facts.Node, int] = {}
+
+    def size(self, body: tuple[facts.Node, ...]) -> int:
+        """The number of nodes in a body, which neither comments nor formatting change."""
+        if not body:
+            return 0
+        if body[0] not in self._sizes:
+            self._sizes[body[0]] = sum(1 for _ in walk(body, bodies=True))
+        return self._sizes[body[0]]

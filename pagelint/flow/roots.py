@@ -61,11 +61,11 @@ class _File:
     def _scope(self, scope: Scope, site: Span) -> None:
         root = Root("module", f"{scope.path}::{scope.qualname}", site)
         self._trace(root, scope, None, lambda frame: statements.execute(frame, scope.statements()))
-        for node in _definitions(scope.statements()):
+        for number, node in enumerate(_definitions(scope.statements())):
             found = scope.names.get(node.name)
             if isinstance(node, facts.Function):
                 if not isinstance(found, FunctionInfo) or found.node is not node:
-                    found = FunctionInfo(scope, node, f"{scope.inner(node.name)}@{node.start}")
+                    found = FunctionInfo(scope, node, f"{scope.inner(node.name)}@{number}")
                 self._function(Function(found))
             elif isinstance(found, ClassInfo) and found.node is node:
                 self._class(found)
@@ -219,7 +219,7 @@ def _called_in_loops(frame: Frame, cls: ClassInfo) -> list[tuple[FunctionInfo, s
                     if isinstance(node, facts.Call)
                     and isinstance(node.func, facts.Attribute)
                     and isinstance(node.func.value, facts.Name)
-                    and node.func.value.id == "self"
+                    and [node.func.value.id] == [p.name for p in info.node.parameters[:1]]
                     and node.args
                 }
                 if called:

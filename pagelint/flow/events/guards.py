@@ -18,11 +18,11 @@ class Expression:
     |---|---|---|
     | "path" | `a.b`; also `a["b"]`, `a.get("b")` and `getattr(a, "b")` | `path`: ("a", "b") |
     | "constant" | a literal, or a name for one | `value`; a name's `path` |
-    | "call" | `a.f(x, y)` | `path`: ("a", "f"); `parts`: the positional arguments |
+    | "call" | `a.f(x, y)` | `path`: ("a", "f"); `parts`: the arguments |
     | "list" | a list, tuple or set | `parts` |
     | "is" "==" "in" "<" "<=" ">" ">=" | a comparison, with a constant on the right | two `parts` |
     | "and" "or" "not" | `a != b` is "not" of "==" | `parts` |
-    | "other" | anything else | `parts`; `value` tells one from another |
+    | "other" | anything else | `parts`; `value` names the kind of node |
     """
 
     op: str
@@ -30,6 +30,7 @@ class Expression:
     value: Scalar = None
     parts: tuple[Expression, ...] = ()
     # For a local name that is assigned just once, such as `fresh = self.pk is None`: its value.
+    # For a flag that branches turn over: the tests under which it ends up true.
     definition: Expression | None = field(default=None, compare=False)
 
     def walk(self) -> Iterator[Expression]:

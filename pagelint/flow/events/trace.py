@@ -59,6 +59,9 @@ class Loop:
     # The items are known to be rows; `query` yields them, if it is in sight.
     rows: bool
     query: Query | None
+    # The number of turns, if the code fixes it; and where the items come from.
+    size: int | None = None
+    flags: int = 0
 
 
 @stored

@@ -27,6 +27,7 @@ from pagelint.flow.values.domain import (
     weigh,
 )
 from pagelint.flow.values.query import PARAM, Query
+from pagelint.project import decorators
 from pagelint.project.index import Member
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Package
 from pagelint.source import facts
@@ -103,7 +104,7 @@ def _of_class(frame: Frame, cls: ClassInfo, name: str, site: Span) -> Value | No
             return found
     member = frame.index.member(cls, name)
     if isinstance(member, FunctionInfo) and member.is_property:
-        on_class = any("class" in decorator for decorator in member.decorators)
+        on_class = any("class" in name.lower() for name in member.decorators)
         return _member(frame, cls, member, site, None) if on_class else UNKNOWN
     if isinstance(member, FunctionInfo):
         return Function(member, cls if "classmethod" in member.decorators else None)
@@ -165,4 +166,4 @@ def _member(
     if not member.is_property:
         return function
     value = calls.call(frame, function, Call(site, name=member.node.name, receiver=node))
-    return shared(value) if member.is_cached else value
+    return shared(value) if decorators.is_cached(frame.index, member) else value

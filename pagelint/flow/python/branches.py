@@ -6,26 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pagelint.flow.frame import Ending, Frame
-from pagelint.flow.python import numbers
+from pagelint.flow.python import narrowing, numbers
 from pagelint.flow.values.domain import (
-    NONE,
     Assumption,
     Choice,
-    Column,
     Const,
-    Function,
-    Instance,
     Value,
-    options,
 )
+from pagelint.flow.values.domain import truth as truth
 from pagelint.flow.values.merging import choose, join
-from pagelint.project.symbols import ClassInfo
 from pagelint.source import facts
-from pagelint.syntax.usage import OPPOSITES
 
 # Only the innermost tests are remembered, so that long chains of them cost no more.
 MAX_GUARDS = 12
-_ALWAYS_TRUE = frozenset((ClassInfo, Function, Instance, Column))
 
 
 @dataclass(slots=True)
@@ -103,16 +96,8 @@ def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
         for part in test.operands:  # as in `if maximum and size > maximum: raise`
             if isinstance(part, facts.Compare) and not outcome:
                 numbers.learn_caps(frame, part, outcome)
-    elif type(test) is facts.Compare:
-        numbers.learn_caps(frame, test, outcome)
-        left, right = test.operands[:2]
-        if type(right) is facts.Constant and right.value is None:
-            if (test.ops[0] in OPPOSITES) == outcome:
-                _rule_out(frame, left, lambda value: value == NONE)
-            else:
-                _rule_out(frame, left, lambda value: truth(value) is True)
-    elif type(test) is facts.Name:
-        _rule_out(frame, test, lambda value: truth(value) == (not outcome))
+    else:
+        narrowing.narrow(frame, test, outcome)
     frame.guards = (*frame.guards[-MAX_GUARDS:], guard(frame, test, outcome))
 
 
@@ -128,14 +113,6 @@ def guard(frame: Frame, test: facts.Node, outcome: bool) -> Assumption:
     return key, outcome != negated
 
 
-def _rule_out(frame: Frame, node: facts.Node, impossible: Callable[[Value], bool]) -> None:
-    value = frame.names.get(node.id) if type(node) is facts.Name else None
-    if type(node) is facts.Name and type(value) is Choice:
-        left = [(option, guards) for option, guards in value.options if not impossible(option)]
-        if left and len(left) < len(value.options):
-            frame.refine(node.id, choose(left))
-
-
 def possible(frame: Frame, value: Choice) -> Value:
     """The options that agree with the tests passed so far: a flag picks the same side twice."""
     if not frame.guards:
@@ -143,15 +120,6 @@ def possible(frame: Frame, value: Choice) -> Value:
     denied = {(text, not outcome) for text, outcome in frame.guards}
     left = [pair for pair in value.options if denied.isdisjoint(pair[1])]
     return choose(left) if 0 < len(left) < len(value.options) else value
-
-
-def truth(value: Value) -> bool | None:
-    if type(value) is Const:
-        return bool(value.value)
-    if type(value) is Choice:
-        truths = {truth(option) for option in options(value)}
-        return truths.pop() if len(truths) == 1 else None
-    return True if type(value) in _ALWAYS_TRUE else None
 
 
 def each(value: Value, function: Callable[[Value], Value]) -> Value:

@@ -12,6 +12,7 @@ from pagelint.flow.python import (
     expressions,
     functions,
     guesses,
+    handed,
     origins,
     strings,
 )
@@ -19,10 +20,12 @@ from pagelint.flow.python.branches import each
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     MAX_WEIGHT,
+    NEVER,
     NONE,
     UNKNOWN,
     Choice,
     Column,
+    Const,
     Function,
     Instance,
     Items,
@@ -41,10 +44,12 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.merging import unguarded
 from pagelint.flow.values.query import ROW, UNCAPPED, Query
+from pagelint.project import hints_engine
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
+from pagelint.source.walk import walk
 
 # What these give has columns for attributes and a `count`, but is no row.
 _DATA_FRAMES = ("pandas.", "polars.", "geopandas.", "dask.", "xarray.")
@@ -105,7 +110,7 @@ def call(frame: Frame, callee: Value, made: Call) -> Value:
         return each(callee, lambda one: call(frame, one, made))
     if isinstance(callee, (Function, Unknown)):
         for handler in frame.machine.functions.get(f"*.{made.name}", ()):
-            if (found := handler(frame, made)) is not None:
+            if (found := handler(frame, handed.with_queries(made))) is not None:
                 return found
     if frame.language == "jinja" and isinstance(callee, Unknown):
         for handler in frame.machine.functions.get("template.global", ()):
@@ -121,7 +126,7 @@ def call(frame: Frame, callee: Value, made: Call) -> Value:
 
 
 def _loaded_class(frame: Frame, made: Call) -> ClassInfo | None:
-    if "class" in made.name or made.name == "import_string":
+    if made.args and type(made.args[0]) is Const and hints_engine.CLASS_LOADER(made.name):
         parts = [strings.literal(value) for value in made.args[:2]]
         return frame.index.class_by_path(".".join(parts)) if parts and all(parts) else None
     return None
@@ -134,6 +139,8 @@ def _call_library(frame: Frame, callee: External, made: Call) -> Value:
         own = [handler for key in keys for handler in machine.functions.get(key, ())]
         machine.library_calls[dotted] = own, dotted.startswith(machine.symbolic + _DATA_FRAMES)
     handlers, is_symbolic = machine.library_calls[dotted]
+    if handlers and not dotted.startswith("builtins."):
+        made = handed.with_queries(made)
     for handler in handlers:
         if (found := handler(frame, replace(made, name=dotted))) is not None:
             return found
@@ -144,6 +151,8 @@ def _call_library(frame: Frame, callee: External, made: Call) -> Value:
 
 def send(frame: Frame, owner: Value, made: Call) -> Value:
     """`owner.name(...)`."""
+    if type(owner) is Unknown and owner.query is not None and handed.needs_query(made):
+        owner = owner.query
     counts = made.name in _COUNTING and not made.args
     if not counts and not (frame.detail and made.name in _PAGING):
         return _send(frame, owner, made)
@@ -204,7 +213,7 @@ def _ask_orm(frame: Frame, owner: Value, made: Call) -> Value | None:
 
 def ask_libraries(frame: Frame, owner: Value, made: Call) -> Value | None:
     for handler in frame.machine.methods.get(made.name, ()):
-        if (found := handler(frame, owner, made)) is not None:
+        if (found := handler(frame, owner, handed.with_queries(made))) is not None:
             return found
     return None
 
@@ -226,13 +235,13 @@ def _unknown_method(frame: Frame, owner: Value, made: Call) -> Value:
 
 
 def _unknown_result(frame: Frame, callee: Value, made: Call) -> Value:
-    if "filter" in made.name or "search" in made.name:
-        given = [*made.args, *(value for _, value in made.keywords)]
-        queries = [v for v in given if any(isinstance(one, Query) for one in options(v))]
-        if len(queries) == 1 and not isinstance(callee, Query):
-            return each(queries[0], lambda q: q.obscure(made.site) if isinstance(q, Query) else q)
+    # Every web framework's `abort` raises. A transaction's takes no status.
+    if made.name == "abort" and (made.args or made.keywords):
+        return NEVER
     # Unknown code may well put a cap on what it is given.
-    return unseen(flags_of(callee) | (made.flags & ~UNCAPPED))
+    result = unseen(flags_of(callee) | (made.flags & ~UNCAPPED))
+    given = made.args or made.keywords
+    return handed.result(result, made) if given and type(callee) is not Query else result
 
 
 def hook(frame: Frame, owner: Value, name: str, site: Span, *args: Value, **named: Value) -> Value:
@@ -243,10 +252,16 @@ def hook(frame: Frame, owner: Value, name: str, site: Span, *args: Value, **name
 
 def closure(frame: Frame, node: facts.Function) -> Value:
     outer = frame.function.qualname if frame.function else frame.scope.qualname
-    scope = frame.scope
+    scope, holder = frame.scope, frame.function.node if frame.function else frame.scope
+
+    def number_all() -> dict[facts.Node, int]:
+        body = holder.body.get() if isinstance(holder, facts.Function) else scope.statements()
+        functions = (one for one in walk(body) if isinstance(one, facts.Function))
+        return {one: number for number, one in enumerate(functions, 1)}
 
     def describe() -> FunctionInfo:
-        return FunctionInfo(scope, node, f"{outer}.<locals>.{node.name}@{node.start}", nested=True)
+        number = frame.index.memo.get(("nested", holder), number_all, {node: 0}).get(node, 0)
+        return FunctionInfo(scope, node, f"{outer}.<locals>.{node.name}@{number}", nested=True)
 
     info = frame.index.memo.get(node, describe, None)
     if info is None:

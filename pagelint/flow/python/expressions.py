@@ -6,14 +6,17 @@ from collections.abc import Callable
 from typing import Any
 
 from pagelint.flow.database import rows
+from pagelint.flow.events.reads import Measure
 from pagelint.flow.frame import Ending, Frame
 from pagelint.flow.python import (
     attributes,
     calls,
     containers,
+    handed,
     loops,
     memos,
     names,
+    narrowing,
     numbers,
     operators,
     origins,
@@ -36,6 +39,7 @@ from pagelint.flow.values.domain import (
     flags_of,
     items,
     mapping,
+    options,
     unknown,
 )
 from pagelint.flow.values.merging import choose, join, unguarded
@@ -58,11 +62,24 @@ def evaluate(frame: Frame, node: facts.Node) -> Value:
 def test(frame: Frame, node: facts.Node) -> Value:
     """The value of an expression whose truth is asked for, which runs a query."""
     value = evaluate(frame, node)
-    if type(value) is Query and frame.machine.orms[value.orm].keeps_rows(value):
-        rows.load(frame, value, frame.site(node), node)
-    elif type(value) is Choice:
-        rows.keep(frame, value, node)
+    # The parts of `and` and `or` have been asked one by one.
+    if (type(value) is Query or type(value) is Choice) and type(node) is not facts.Boolean:
+        ask_truth(frame, value, node)
     return value
+
+
+def ask_truth(frame: Frame, value: Query | Choice, node: facts.Node) -> None:
+    orms, site = frame.machine.orms, frame.site(node)
+    queries = [v for v in options(value) if type(v) is Query and orms[v.orm].keeps_rows(v)]
+    if not queries:
+        return
+    if type(value) is Query:
+        rows.load(frame, value, site, node)
+    else:
+        rows.keep(frame, value, node)
+        origins.note_other(frame, value, "bool", site)
+    for query in queries:
+        frame.emit(Measure(query.but(shared=query.shared or query.loaded)), site)
 
 
 def _nothing(frame: Frame, node: facts.Node) -> Value:
@@ -81,7 +98,7 @@ def _attribute(frame: Frame, node: facts.Attribute) -> Value:
     owner = evaluate(frame, held)
     in_python = frame.language == "python"
     if type(owner) is Unknown and in_python and node.name not in frame.machine.telling:
-        return owner
+        return unknown(owner.flags) if owner.known or owner.query else owner
     site = frame.site(node)
     hint = (
         held.id if type(held) is facts.Name else "" if type(held) is facts.Call else last_name(held)
@@ -98,6 +115,7 @@ def _subscript(frame: Frame, node: facts.Subscript) -> Value:
         lower = NONE if bounds.lower is None else evaluate(frame, bounds.lower)
         upper = NONE if bounds.upper is None else evaluate(frame, bounds.upper)
         site = frame.site(node)
+        owner = owner if type(lower) is Const else handed.as_query(owner)
         return each(owner, lambda one: containers.part(frame, one, bounds, lower, upper, site))
     key = evaluate(frame, node.index)
     return each(owner, lambda one: containers.item(frame, one, key, node))
@@ -133,6 +151,8 @@ def _boolean(frame: Frame, node: facts.Boolean) -> Value:
     for index, part in enumerate(node.operands):
         first = len(frame.events)
         value = evaluate(frame, part)
+        if isinstance(value, Query | Choice) and _is_tested_query(frame, value, node):
+            ask_truth(frame, value, part)
         for earlier in node.operands[:index] if len(frame.events) > first else ():
             if memos.holds_rarely(frame, earlier, not stops_on):
                 frame.leaving.append((first, len(frame.events), "break"))
@@ -144,8 +164,13 @@ def _boolean(frame: Frame, node: facts.Boolean) -> Value:
             break
         if known is None:
             results.append(value if stops_on else unknown(0))
-    # `a or b` with b true is true, but nothing else about the result is known.
+    if stops_on and len(results) > 1 and type(results[-1]) is Const and results[-1].value:
+        return narrowing.known_to_be(join(results), "true")  # `sort or "id"`
     return join(results)
+
+
+def _is_tested_query(frame: Frame, value: Value, node: facts.Node) -> bool:
+    return any(type(one) is Query for one in options(value)) and frame.usage.is_tested(node)
 
 
 def _conditional(frame: Frame, node: facts.Conditional) -> Value:

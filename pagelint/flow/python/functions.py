@@ -10,8 +10,10 @@ from pagelint.flow.python import attributes, expressions, general, origins, stat
 from pagelint.flow.python.summaries import Summary, inherit, summarise
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
+    NEVER,
     NONE,
     UNKNOWN,
+    Choice,
     Function,
     Instance,
     Many,
@@ -27,7 +29,8 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.merging import join
 from pagelint.flow.values.query import PARAM, ROW, UNCAPPED, Query
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable
+from pagelint.project import decorators, hints_engine
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable, last_name
 from pagelint.source import facts
 from pagelint.syntax.usage import path_of
 
@@ -38,8 +41,11 @@ def invoke(frame: Frame, function: Function, call: Call) -> Value:
     summary = _follow(frame, function, call)
     result = summary.result if summary else UNKNOWN
     returns = function.info.node.returns
+    if last_name(returns) in ("NoReturn", "Never"):
+        return NEVER
     if returns is not None and isinstance(result, Unknown):
-        return types.annotated(frame, function.info.scope, returns, result.flags)
+        declared = types.annotated(frame, function.info.scope, returns, result.flags)
+        return result if type(declared) is Unknown else declared
     return result
 
 
@@ -54,7 +60,7 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
     upwards = isinstance(call.receiver, facts.Call) and path_of(call.receiver.func) == "super"
     cost = 0 if upwards and _comes_later(frame, function) else 1
     summary = None
-    if general.is_long(info.node) and not _is_particular(frame, function, call, upwards):
+    if general.is_long(frame, info.node) and not _is_particular(frame, function, call, upwards):
         if not call.by_framework and general.is_left_to_itself(frame, function, arguments):
             return None
         widened = general.arguments(frame, function, arguments)
@@ -77,7 +83,7 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
             for name, (_, node) in bound.items()
         }
 
-    saving = isinstance(function.bound, Row) and info.node.name.endswith(("save", "delete"))
+    saving = isinstance(function.bound, Row) and bool(hints_engine.SAVING(info.node.name))
     first = len(frame.events)
     inherit(frame, summary, None if silent else call.site, texts, saving)
     if summary.events and _is_seldom_run(frame, function, call):
@@ -98,14 +104,14 @@ def _with_origins(summary: Summary, arguments: dict[str, Value]) -> Summary:
             events[index] = replace(event, action=replace(event.action, origin=origin))
     result = summary.result
     if type(result) is Unknown and result.origin:
-        result = Unknown(result.flags, origins.as_argument(result.origin, arguments))
+        result = replace(result, origin=origins.as_argument(result.origin, arguments))
     return replace(summary, result=result, events=tuple(events))
 
 
 def _is_seldom_run(frame: Frame, function: Function, call: Call) -> bool:
     """Whether a cache answers most calls, or it is a fallback that the caller has passed in."""
     info = function.info
-    if info.is_cached:  # a cached property still runs once for each row
+    if decorators.is_cached(frame.index, info):  # a cached property still runs once for each row
         return not (info.is_property and flags_of(function.bound) & ROW)
     deferred = info.node.name == "<lambda>" and not info.node.parameters
     return deferred and bool(frame.guards and frame.as_passed(call.name))
@@ -132,10 +138,16 @@ def _is_particular(frame: Frame, function: Function, call: Call, upwards: bool) 
     """Whether few other calls can be like it, so that following it in general would be wasted."""
     this = function.bound
     given = (this, *call.args, *(value for _, value in call.keywords))
-    if function.closure or any(isinstance(one, Query) for v in given if v for one in options(v)):
+    if function.closure or any(map(_may_be_query, given)):
         return True
     within = call.by_framework or upwards or path_of(call.receiver) == frame.self_name
     return within and isinstance(this, Instance) and not this.flags & PARAM
+
+
+def _may_be_query(value: Value | None) -> bool:
+    if type(value) is Choice:
+        return any(map(_may_be_query, options(value)))
+    return type(value) is Query or (type(value) is Unknown and value.query is not None)
 
 
 def _comes_later(frame: Frame, function: Function) -> bool:
@@ -166,6 +178,8 @@ def run_body(frame: Frame, info: FunctionInfo) -> Value:
     if frame.yielded:
         result = join(frame.yielded)
         return result if isinstance(result, Many) else UNKNOWN
+    if not frame.returned and not frame.decided:
+        return NEVER
     # A body that does nothing is there to be overridden, so its None says nothing.
     return join(frame.returned) if info.node.body.get() else UNKNOWN
 
@@ -197,7 +211,8 @@ def _bind(frame: Frame, function: Function, call: Call) -> Bound:
         else:
             value = UNKNOWN
         if parameter.annotation and type(value) is Unknown and parameter.kind[0] != "*":
-            value = types.annotated(frame, info.scope, parameter.annotation, value.flags)
+            declared = types.annotated(frame, info.scope, parameter.annotation, value.flags)
+            value = value if type(declared) is Unknown else value.query or declared
         bound[parameter.name] = value, node
     return bound
 

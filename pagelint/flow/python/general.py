@@ -36,6 +36,7 @@ from pagelint.flow.values.domain import (
     lookup,
     mapping,
     options,
+    truth,
     unknown,
     with_attribute,
 )
@@ -46,11 +47,12 @@ from pagelint.source import facts
 
 _MARK = GENERAL | PARAM | UNSEEN
 _ANY = unknown(_MARK)
+_ANY_TRUE = Unknown(_MARK, known="true")
 _HOLDERS = frozenset((Choice, Mapping, Row, Instance, Many, Items))
 _STEPS = (Const(1), Const(-1))
-# In characters. A shorter body costs less to follow again than to generalise.
-_LONG = 200
-_VERY_LONG = 2000
+# In syntax nodes. A shorter body costs less to follow again than to generalise.
+_LONG = 23
+_VERY_LONG = 200
 # The strings that can change what code does to a database: names; templates, classes and SQL.
 _NAME = re.compile(r"-?\w+")
 _CODE = re.compile(
@@ -61,13 +63,12 @@ _CODE = re.compile(
 )
 
 
-def _length(function: facts.Function) -> int:
-    body = function.body.get()
-    return body[-1].end - body[0].start if body else 0
+def _length(frame: Frame, function: facts.Function) -> int:
+    return frame.machine.size(function.body.get())
 
 
-def is_long(function: facts.Function) -> bool:
-    return _length(function) > _LONG
+def is_long(frame: Frame, function: facts.Function) -> bool:
+    return _length(frame, function) > _LONG
 
 
 def is_left_to_itself(frame: Frame, function: Function, given: dict[str, Value]) -> bool:
@@ -75,34 +76,32 @@ def is_left_to_itself(frame: Frame, function: Function, given: dict[str, Value])
 
     It is still analysed by itself, and from each function that calls it directly.
     """
-    if frame.is_root or _length(function.info.node) <= _VERY_LONG:
+    if frame.is_root or _length(frame, function.info.node) <= _VERY_LONG:
         return False
     return not flags_of(*given.values()) & ROW and not any(map(_holds_query, given.values()))
 
 
 def arguments(frame: Frame, function: Function, given: dict[str, Value]) -> dict[str, Value]:
     general = {}
-    # Far from where the analysis began, and in no loop, little is lost by going by names.
-    by_name = not frame.is_root and not flags_of(*given.values()) & ROW
+    # Far from where the analysis began, and in no loop, little is lost with the rows in a value.
+    far = not frame.is_root and not flags_of(*given.values()) & ROW
     for index, parameter in enumerate(function.info.node.parameters):
         value = generalise(given[parameter.name], keep_shape=parameter.kind[0] == "*")
-        if by_name and (index or function.bound is None) and parameter.kind[0] != "*":
-            value = _going_by_name(frame, parameter.name, value)
+        if far and (index or function.bound is None) and parameter.kind[0] != "*":
+            value = _row_or_any(value)
         general[parameter.name] = value
     return general
 
 
-def _going_by_name(frame: Frame, name: str, value: Value) -> Value:
-    if isinstance(value, (Const, Items, Instance)) or not _is_data(value, rows_too=True):
+def _row_or_any(value: Value) -> Value:
+    if isinstance(value, (Const, Items, Instance, Unknown)) or not _is_data(value, rows_too=True):
         return value
-    rows = [one for one in options(value) if isinstance(one, Row)]
-    named = [row for row in rows if any(m.key == row.model for m in frame.schema.called(name))]
-    return named[0] if named else _ANY
+    return next((one for one in options(value) if isinstance(one, Row)), _ANY)
 
 
 def generalise(value: Value, keep_shape: bool = False) -> Value:
     if isinstance(value, (Unknown, FieldValue)):
-        return _ANY
+        return _ANY_TRUE if truth(value) else _ANY
     if isinstance(value, Const):
         held = value.value
         named = _NAME.fullmatch(held) if isinstance(held, str) else held is None
@@ -123,11 +122,11 @@ def generalise(value: Value, keep_shape: bool = False) -> Value:
             value.new,
         )
     if isinstance(value, Instance):
-        kept = tuple([(k, _ANY if _is_data(v) else generalise(v)) for k, v in value.attributes])
+        kept = tuple([(k, _general_attribute(v)) for k, v in value.attributes])
         return Instance(value.cls, kept, _MARK)
     if isinstance(value, Choice):
         live = [one for one in options(value) if not _is_data(one)]
-        return join([*map(generalise, live), _ANY])
+        return join([*map(generalise, live), _ANY_TRUE if truth(value) else _ANY])
     if isinstance(value, Many) and not value.whole and not _is_data(value):
         return Many(generalise(value.item), value.over)
     if isinstance(value, Items) and (keep_shape or _is_names(value) or not _is_data(value)):
@@ -136,6 +135,12 @@ def generalise(value: Value, keep_shape: bool = False) -> Value:
         rest = value.rest and Many(generalise(value.rest.item), value.rest.over)
         return mapping([(key, generalise(item)) for key, item in value.entries], rest)
     return _ANY if _is_data(value) else value
+
+
+def _general_attribute(value: Value) -> Value:
+    if not _is_data(value):
+        return generalise(value)
+    return _ANY_TRUE if type(value) is not Const and truth(value) else _ANY
 
 
 def _parts(value: Value) -> tuple[Value, ...]:
@@ -313,6 +318,10 @@ class _Real:
         own = flags_of(value)
         if not own & GENERAL:
             return value
+        if type(value) is Unknown:
+            return replace(
+                value, flags=self._flags(own), query=value.query and self._query(value.query)
+            )
         if _is_data(value) and not isinstance(value, Text):
             return unknown(self._flags(own))
         if isinstance(value, Text) and _is_data(value):
@@ -328,6 +337,4 @@ class _Real:
 
     def _many(self, value: Many) -> Many:
         query = value.query and self._query(value.query)
-        return Many(
-            self.value(value.item), value.over, query, value.whole, value.shared, value.weight
-        )
+        return replace(value, item=self.value(value.item), query=query)

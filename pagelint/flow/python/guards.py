@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pagelint.flow.events.guards import Expression, Guard
+from pagelint.flow.values.domain import Assumption
 from pagelint.source import facts
 from pagelint.source.walk import children
 from pagelint.syntax.usage import MIRRORED, OPPOSITES, path_of
@@ -16,16 +17,25 @@ _MAX_NESTING = 8
 
 
 def current(frame: Frame) -> tuple[Guard, ...]:
-    guards = []
-    for key, holds in frame.guards:
-        test, version = frame.tests[key]
-        if isinstance(test, facts.Node):
-            test = _describe(frame, test, _MAX_NESTING)
-            # The key is that of "==" for "!=" too.
-            test = test.parts[0] if test.op == "not" else test
+    return tuple(
+        [
+            _guard(frame, assumption, _MAX_NESTING)
+            for assumption in frame.guards
+            if assumption[0] in frame.tests
+        ]
+    )
+
+
+def _guard(frame: Frame, assumption: Assumption, room: int) -> Guard:
+    key, holds = assumption
+    test, version = frame.tests[key]
+    if isinstance(test, facts.Node):
+        test = _describe(frame, test, room)
+        # The key is that of "==" for "!=" too.
+        test = test.parts[0] if test.op == "not" else test
+        if room == _MAX_NESTING:
             frame.tests[key] = test, version
-        guards.append(Guard(test, holds, version))
-    return tuple(guards)
+    return Guard(test, holds, version)
 
 
 def _describe(frame: Frame, node: facts.Node, room: int) -> Expression:
@@ -39,8 +49,7 @@ def _describe(frame: Frame, node: facts.Node, room: int) -> Expression:
             value = frame.index.constant(frame.scope, node)
             if isinstance(value, str | int | float):
                 return Expression("constant", path, value)
-        defined = _definition(frame, path[0]) if len(path) == 1 and room else None
-        definition = _describe(frame, defined, room // 2) if defined else None
+        definition = _definition(frame, path[0], room // 2) if len(path) == 1 and room else None
         return Expression("path", path, definition=definition)
     if room and isinstance(node, facts.Compare) and len(node.ops) == 1:
         op, (left, right) = OPPOSITES.get(node.ops[0], node.ops[0]), parts(node.operands)
@@ -55,9 +64,10 @@ def _describe(frame: Frame, node: facts.Node, room: int) -> Expression:
     if room and isinstance(node, facts.Display):
         return Expression("list", parts=parts(node.items))
     if room and isinstance(node, facts.Call) and (path := _access_path(node.func)):
-        unique = node.start if node.keywords else None
-        return Expression("call", path, unique, parts(node.args))
-    return Expression("other", value=node.start, parts=parts(tuple(children(node))))
+        return Expression("call", path, None, parts((*node.args, *node.keywords)))
+    detail = getattr(node, "op", None) or getattr(node, "name", None) or getattr(node, "ops", "")
+    value = f"{type(node).__name__} {detail}".strip()
+    return Expression("other", value=value, parts=parts(tuple(children(node))))
 
 
 def _access_path(node: facts.Node) -> tuple[str, ...]:
@@ -80,5 +90,21 @@ def _string(node: facts.Node) -> str | None:
     return node.value if isinstance(node, facts.Constant) and isinstance(node.value, str) else None
 
 
-def _definition(frame: Frame, name: str) -> facts.Node | None:
-    return frame.definitions.get(name) if frame.versions.get(name) == 1 else None
+def _definition(frame: Frame, name: str, room: int) -> Expression | None:
+    """What a local name stands for, if it is assigned once or is a flag that branches turn over."""
+    assigned = frame.definitions.get(name, [])
+    if not assigned or frame.versions.get(name) != len(assigned):
+        return None
+    (first, outer), *later = assigned
+    if not later:
+        return _describe(frame, first, room)
+    start, *others = [getattr(node, "value", None) for node, _ in assigned]
+    if type(start) is not bool or any(value is not (not start) for value in others):
+        return None
+    ways = []
+    for _, assumptions in later:
+        guards = [_guard(frame, one, room) for one in assumptions if one not in outer]
+        tests = [one.test if one.holds else Expression("not", parts=(one.test,)) for one in guards]
+        ways.append(Expression("and", parts=tuple(tests)))
+    turned = Expression("or", parts=tuple(ways))
+    return Expression("not", parts=(turned,)) if start else turned

@@ -43,6 +43,8 @@ from pagelint.source.walk import walk
 from pagelint.syntax.usage import path_of
 
 _MAX_UNROLLED = 32
+# So many turns or fewer, if the code fixes their number, make no loop.
+FEW_TURNS = 10
 
 
 def iterate(frame: Frame, value: Value, site: Span, node: facts.Node | None) -> Many:
@@ -59,7 +61,11 @@ def iterate(frame: Frame, value: Value, site: Span, node: facts.Node | None) -> 
         merged = join(many(part.item, part.over, part.query) for part in parts)
         return merged if isinstance(merged, Many) else Many(UNKNOWN)
     elif isinstance(value, Items) and value.items:
+        if len(value.items) > FEW_TURNS and all(type(item) is Const for item in value.items):
+            return many(UNKNOWN, "unknown", size=len(value.items))
         return many(join(value.items), "fixed")
+    elif isinstance(value, Unknown) and value.query is not None:
+        return iterate(frame, value.query.but(guessed=True), site, None)
     elif isinstance(value, Mapping) and (value.rest or value.entries):
         rest = value.rest or Many(UNKNOWN, "fixed")
         return Many(UNKNOWN, rest.over, rest.query)
@@ -77,7 +83,9 @@ def one_per_turn(frame: Frame, value: Value) -> Many:
     for repetition in reversed(frame.repetitions):
         if repetition.over != "fixed":
             batch = isinstance(value, (Many, Query))
-            return many(value, "unknown" if batch else repetition.over, repetition.query)
+            return many(
+                value, "unknown" if batch else repetition.over, repetition.query, repetition.size
+            )
     return many(value, "fixed")
 
 
@@ -94,7 +102,7 @@ def repeat(
     turn = memos.begin_turn(frame, _index_name(written))
     outer_leaving, outer_continued = frame.leaving, frame.continued
     frame.leaving, frame.continued = [], first
-    frame.repetitions.append(Repetition(source.over, source.query))
+    frame.repetitions.append(Repetition(source.over, source.query, source.size))
     body(source.item if source.over == "fixed" else flagged(source.item, ROW))
     frame.repetitions.pop()
     memos.end_turn(frame)
@@ -103,7 +111,8 @@ def repeat(
     if source.over == "fixed":
         return
     once = {index for start, end, _ in leaving for index in range(start, end)}
-    loop = Loop(site, kind, source.over == "rows", source.query)
+    flags = flags_of(source.item) & ~ROW
+    loop = Loop(site, kind, source.over == "rows", source.query, source.size, flags)
     for index in range(first, len(frame.events)):
         event = frame.events[index]
         if event.loop is not None or index in once:
@@ -183,7 +192,7 @@ def _turn(frame: Frame, node: facts.For, item: Value, source: Many | None = None
 
     outcome = attempt(frame, run)
     outcome.ending, outcome.guards = "", frame.guards
-    rejoin(frame, [outcome] if source is None else [outcome, skipped(frame)])
+    rejoin(frame, [outcome] if source is None or _runs_through(node) else [outcome, skipped(frame)])
     # What the loop has put on each row is there for whoever goes over them next.
     after = outcome.changes.get(node.target.id) if isinstance(node.target, facts.Name) else None
     enriched = isinstance(after, Row) and isinstance(item, Row) and after.model == item.model
@@ -191,6 +200,15 @@ def _turn(frame: Frame, node: facts.For, item: Value, source: Many | None = None
         assert isinstance(after, Row)
         row = replace(after, flags=flags_of(source.item))
         targets.update(frame, node.iterable, _with_item(frame, node.iterable, source, row))
+
+
+def _runs_through(loop: facts.For) -> bool:
+    """Whether the body surely runs to its end, as in `for name in names.split(",")`."""
+    given = loop.iterable
+    splits = isinstance(given, facts.Call) and last_name(given) == "split" and bool(given.args)
+    return splits and not any(
+        isinstance(node, facts.Exit) and node.kind != "raise" for node in walk(loop.body)
+    )
 
 
 def _with_item(frame: Frame, node: facts.Node, source: Many, row: Row) -> Value:
@@ -290,7 +308,7 @@ def apply(frame: Frame, function: Value, source: Many, site: Span, call_site: Sp
 
     def turn(item: Value) -> None:
         value = branches.each(function, lambda f: calls.call(frame, f, Call(call_site, (item,))))
-        results.append(many(value, source.over, source.query))
+        results.append(many(value, source.over, source.query, source.size))
 
     repeat(frame, source, site, turn)
     return results[0]

@@ -16,6 +16,7 @@ from pagelint.flow.values.domain import (
     options,
 )
 from pagelint.flow.values.query import ROW
+from pagelint.project import hints_engine
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.facts import Node
@@ -61,7 +62,7 @@ def holds_rarely(frame: Frame, test: Node, outcome: bool = True) -> bool:
         rare = (holds_rarely(frame, part, outcome) for part in test.operands)
         return any(rare) if (test.op == "and") == outcome else all(rare)
     if isinstance(test, facts.Compare):
-        if outcome and _is_batch_full(test):
+        if outcome and _is_batch_full(frame, test):
             return True
         equal = test.ops == (("==",) if outcome else ("!=",))
         return equal and _counts_turns(frame, test.operands[0])
@@ -70,13 +71,27 @@ def holds_rarely(frame: Frame, test: Node, outcome: bool = True) -> bool:
     return _counts_turns(frame, test)
 
 
-def _is_batch_full(test: facts.Compare) -> bool:
-    """`len(pending) >= BATCH_SIZE`"""
+def _is_batch_full(frame: Frame, test: facts.Compare) -> bool:
+    """`len(pending) >= 500`, where each turn adds to `pending`."""
     length, size = test.operands[:2]
     if test.ops[0] not in (">", ">=", "==") or not isinstance(length, facts.Call):
         return False
-    named = last_name(size).lower()
-    return path_of(length.func) == "len" and ("batch" in named or "chunk" in named)
+    if path_of(length.func) != "len" or not length.args:
+        return False
+    number = frame.index.constant(frame.scope, size)
+    if isinstance(number, int) and number < _BATCH:
+        return False
+    pending, turns = path_of(length.args[0]).partition(".")[0], frame.notes.get(_TURN)
+    if turns and pending in turns[-1].names and not turns[-1].keeps(frame, pending):
+        return _is_outer(frame, pending)
+    return bool(hints_engine.BATCH_SIZE(last_name(size)))
+
+
+def _is_outer(frame: Frame, name: str) -> bool:
+    """Whether the name was last assigned outside the loop, or only to be emptied."""
+    turn, assigned = frame.notes[_TURN][-1], frame.definitions.get(name, [])
+    emptied = bool(assigned) and getattr(assigned[-1][0], "items", None) == ()
+    return emptied or frame.versions.get(name) == turn.versions.get(name)
 
 
 def _counts_turns(frame: Frame, node: Node) -> bool:

@@ -84,8 +84,13 @@ def _variable(outer: Frame, variable: Variable) -> Value:
         value = containers.unpack(value, None)[0]
         return value if known else UNKNOWN
     # What starts out empty at module level is there to be filled.
-    if value in (Items(()), Mapping()) or (value == NONE and isinstance(scope, ModuleInfo)):
+    empty = isinstance(value, Mapping) and not value.entries and _is_empty(value.rest)
+    if empty or value == Items(()) or (value == NONE and isinstance(scope, ModuleInfo)):
         value = UNKNOWN
     if isinstance(value, Unknown) and variable.node.annotation is not None:
         return types.annotated(frame, scope, variable.node.annotation, 0)
     return shared(value)
+
+
+def _is_empty(rest: Many | None) -> bool:
+    return rest is None or rest.item in (Items(()), Mapping())

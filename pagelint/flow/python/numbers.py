@@ -16,6 +16,7 @@ from pagelint.flow.values.domain import (
     Value,
     flags_of,
     lookup,
+    number_flags,
     operand,
     unknown,
     with_attribute,
@@ -46,6 +47,8 @@ def calculate(op: str, left: Value, right: Value) -> Value:
             return Const(_OPERATORS[op](a, b))
     if op == "%":
         return smallest((left, right))
+    if all(type(side) is Const or number_flags(side) & CAPPED for side in (left, right)):
+        return unknown(number_flags(left) | number_flags(right))
     free = any(flags_of(side) and not flags_of(side) & CAPPED for side in (left, right))
     return unknown(flags_of(left, right) & ~(CAPPED if free else 0))
 
@@ -73,18 +76,18 @@ def _cap(frame: Frame, node: facts.Node, bound: facts.Node | None) -> None:
         for part in node.operands:
             _cap(frame, part, bound)
         return
-    if (key := _key_read(node)) and flags_of(_peek(frame, node)) & UNCAPPED:
-        frame.bind(checked_name(key), _peek(frame, bound))
+    if (key := _key_read(node)) and flags_of(peek(frame, node)) & UNCAPPED:
+        frame.bind(checked_name(key), peek(frame, bound))
         return
     name, _, attribute = path_of(node).partition(".")
     held = frame.names.get(name)
     if isinstance(held, Instance) and attribute:
         value = lookup(held.attributes, attribute)
         if value is not None and flags_of(value) & UNCAPPED:
-            frame.change(name, with_attribute(held, attribute, capped(value, _peek(frame, bound))))
+            frame.change(name, with_attribute(held, attribute, capped(value, peek(frame, bound))))
     elif held is not None and flags_of(held) & UNCAPPED:
         # A change, since a function that only checks its argument caps it for the caller too.
-        frame.change(name, capped(held, _peek(frame, bound)))
+        frame.change(name, capped(held, peek(frame, bound)))
 
 
 def _key_read(node: facts.Node) -> str:
@@ -113,7 +116,7 @@ def optionally_capped(frame: Frame, test: facts.Node, node: facts.Node) -> tuple
     maximum = test.target if isinstance(test, facts.Walrus) else test
     if not path_of(maximum) or path_of(maximum) not in map(path_of, call.args):
         return ()
-    value = _peek(frame, maximum)
+    value = peek(frame, maximum)
     if flags_of(value) & UNCAPPED or (isinstance(value, Const) and not value.value):
         return ()
     return node.targets if isinstance(node, facts.Assign) else call.args
@@ -158,14 +161,14 @@ def distance(frame: Frame, lower: facts.Node, upper: facts.Node, end: Operand) -
     for product, coefficient in terms.items():
         value: Value = Const(coefficient)
         for factor in product:
-            value = calculate("*", value, _peek(frame, factors[factor]))
+            value = calculate("*", value, peek(frame, factors[factor]))
         size = calculate("+", size, value)
     (product, coefficient), *others = terms.items()
     alone = not others and coefficient == 1 and len(product) == 1
     return operand(size, frame.site(factors[product[0]]) if alone else end.site)
 
 
-def _peek(frame: Frame, node: facts.Node | None) -> Value:
+def peek(frame: Frame, node: facts.Node | None) -> Value:
     """The value of an expression that has been followed already."""
     from pagelint.flow.python import expressions
 

@@ -21,6 +21,7 @@ from pagelint.flow.values.domain import (
     Mapping,
     Term,
     Text,
+    Unknown,
     Value,
     flags_of,
     items,
@@ -127,7 +128,8 @@ def _is_expression(value: Value) -> bool:
 def _identical(left: Value, right: Value) -> bool | None:
     if isinstance(left, Const) and isinstance(right, Const):
         return left == right
-    return False if right == NONE and isinstance(left, _NEVER_NONE) else None
+    never_none = isinstance(left, _NEVER_NONE) or (type(left) is Unknown and left.known)
+    return False if right == NONE and never_none else None
 
 
 def _answer(holds: bool | None, wanted: bool) -> Value:

@@ -65,7 +65,7 @@ def stamp(frame: Frame, node: facts.Node, value: Value) -> Value:
     if origin is None:
         origin = Origin(frame.site(node), _reason(frame, node, value))
     frame.origins[node] = origin
-    return value if origin is value.origin else Unknown(value.flags, origin)
+    return value if origin is value.origin else replace(value, origin=origin)
 
 
 def _reason(frame: Frame, node: facts.Node, value: Unknown) -> str:
@@ -92,7 +92,7 @@ def as_parameter(name: str, value: Value, site: Span) -> Value:
     if type(value) is not Unknown:
         return value
     reason = f"`{name}` is a parameter, and no caller in sight gives it a query"
-    return Unknown(value.flags, Origin(site, reason, name))
+    return replace(value, origin=Origin(site, reason, name))
 
 
 def as_argument(origin: Origin | None, arguments: dict[str, Value]) -> Origin | None:

@@ -5,10 +5,21 @@ from __future__ import annotations
 from pagelint.flow.database import rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
-from pagelint.flow.python import attributes, calls, containers, loops, numbers, origins, targets
+from pagelint.flow.python import (
+    attributes,
+    calls,
+    containers,
+    expressions,
+    loops,
+    numbers,
+    origins,
+    targets,
+)
 from pagelint.flow.python.branches import each
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     FALSE,
+    NEVER,
     NONE,
     TRUE,
     UNKNOWN,
@@ -30,17 +41,25 @@ from pagelint.flow.values.domain import (
     lookup,
     many,
     mapping,
+    number_flags,
     options,
     string,
     unknown,
+    with_attribute,
 )
 from pagelint.flow.values.merging import join
-from pagelint.flow.values.query import PARAM, ROW, STEP, Query
-from pagelint.project.symbols import External
+from pagelint.flow.values.query import PARAM, REQUEST, ROW, STEP, Query
+from pagelint.project import hints_engine
+from pagelint.project.symbols import ClassInfo, External
 from pagelint.source.places import Span
 from pagelint.syntax.usage import path_of
 
 LIBRARY = Library(watches=("jinja2",))
+_EMPTY: dict[str, Value] = {
+    "builtins.list": Items(()),
+    "builtins.set": Items(()),
+    "builtins.dict": Mapping(),
+}
 
 
 def _builtins(*names: str) -> list[str]:
@@ -52,7 +71,7 @@ def _items(frame: Frame, call: Call, index: int = 0) -> Many:
 
 
 def _derived(source: Many, item: Value | None = None) -> Many:
-    return many(item or source.item, source.over, source.query)
+    return many(item or source.item, source.over, source.query, source.size)
 
 
 @LIBRARY.function("builtins.len")
@@ -164,8 +183,17 @@ def _map(frame: Frame, call: Call) -> Value | None:
 
 @LIBRARY.function("builtins.range", "itertools.count")
 def _range(frame: Frame, call: Call) -> Value:
-    indexes = len(call.args) == 1 and isinstance(call.args[0], AggregateResult)
-    return Many(unknown(STEP), "unknown" if indexes else "fixed")
+    ends = [end.value for end in call.args if type(end) is Const and type(end.value) is int]
+    # With a step, or with no end, it numbers batches.
+    if len(call.args) not in (1, 2) or call.name.endswith("count"):
+        return Many(unknown(STEP), "fixed")
+    if len(ends) < len(call.args):
+        chosen = call.flags & (REQUEST | PARAM)
+        return Many(unknown(STEP | chosen), "unknown")
+    size = ends[-1] - sum(ends[:-1])
+    if size <= loops.FEW_TURNS:
+        return Many(unknown(STEP), "fixed")
+    return Many(unknown(STEP), "unknown", size=size)
 
 
 @LIBRARY.function(*_builtins("int", "abs", "float", "round", "str"), "copy.copy", "copy.deepcopy")
@@ -177,7 +205,7 @@ def _same_value(frame: Frame, call: Call) -> Value:
         return first
     if isinstance(first, Const) and isinstance(first.value, int) and call.name.endswith("int"):
         return first
-    return unknown(flags_of(first))
+    return unknown(number_flags(first))
 
 
 @LIBRARY.function("typing.cast")
@@ -187,12 +215,42 @@ def _cast(frame: Frame, call: Call) -> Value | None:
 
 @LIBRARY.function("builtins.bool")
 def _bool(frame: Frame, call: Call) -> Value:
-    return UNKNOWN
+    value, node = call.get(0), call.node(0)
+    if node is not None and isinstance(value, Query | Choice):
+        expressions.ask_truth(frame, value, node)
+    return join((TRUE, FALSE))
+
+
+@LIBRARY.function("sys.exit", "os._exit", "os.abort", "builtins.exit", "builtins.quit")
+def _exit(frame: Frame, call: Call) -> Value:
+    return NEVER
+
+
+@LIBRARY.function("dataclasses.replace", "copy.replace", "attr.evolve", "attrs.evolve")
+def _replaced(frame: Frame, call: Call) -> Value | None:
+    return _copy(frame, call.get(0) or UNKNOWN, call)
+
+
+@LIBRARY.method("model_copy", "copy", "_replace")
+def _copy(frame: Frame, original: Value, call: Call) -> Value | None:
+    """A copy of a dataclass, a named tuple or a Pydantic model, with some fields changed."""
+    if not isinstance(original, Instance):
+        return None
+    changes = call.keywords
+    if call.name in ("model_copy", "copy"):
+        changes = getattr(call.get(None, "update"), "entries", ())
+    copy: Row | Instance = original
+    for name, value in changes:
+        copy = with_attribute(copy, name, value)
+    return copy
 
 
 @LIBRARY.function("builtins.dict", "collections.OrderedDict", "collections.defaultdict")
 def _dict(frame: Frame, call: Call) -> Value:
-    first = None if call.name.endswith("defaultdict") else call.get(0)
+    first = call.get(0)
+    if call.name.endswith("defaultdict"):
+        empty = _EMPTY.get(first.dotted) if isinstance(first, External) else None
+        return Mapping(rest=None if empty is None else Many(empty, "fixed"))
     if first is None or isinstance(first, Mapping):
         base = first or Mapping(rest=Many(UNKNOWN) if call.open else None)
         return mapping(base.entries + call.keywords, base.rest)
@@ -243,7 +301,7 @@ def _is_ready(frame: Frame, row: Row, name: str) -> bool | None:
     model = frame.schema[row.model]
     if name in model.members or name in model.relations or model.find_field(name):
         return None
-    if rows.is_opaque(row) or (row.eager and "prefetch" in name):
+    if rows.is_opaque(row) or (row.eager and hints_engine.PREFETCHED(name)):
         frame.hedged = True
     return None
 
@@ -273,6 +331,9 @@ def _lacks_prefetch(row: Row, name: str) -> bool:
 @LIBRARY.function("builtins.getattr")
 def _getattr(frame: Frame, call: Call) -> Value:
     owner, name, default = call.get(0), string(call.get(1)), call.get(2)
+    if isinstance(names := call.get(1), Choice) and isinstance(owner, ClassInfo):
+        first, rest = call.args[0], call.args[2:]
+        return each(names, lambda one: _getattr(frame, replace(call, args=(first, one, *rest))))
     if owner is None or name is None:
         return unknown(flags_of(owner))
     if isinstance(owner, Row) and default is not None:
@@ -282,7 +343,7 @@ def _getattr(frame: Frame, call: Call) -> Value:
             return default
         if ready or (frame.hedged and any(isinstance(one, Query) for one in options(default))):
             default = None
-    if isinstance(owner, External) and string(default) and "settings" in owner.dotted:
+    if isinstance(owner, External) and string(default) and "settings" in owner.dotted.split("."):
         setting = frame.index.setting(name)
         chosen = setting and frame.index.constant(setting.scope, setting.value)
         return Const(chosen) if isinstance(chosen, str) else default or UNKNOWN

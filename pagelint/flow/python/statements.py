@@ -15,15 +15,16 @@ from pagelint.flow.python import (
     loops,
     memos,
     names,
+    narrowing,
     numbers,
     operators,
     targets,
     templates,
 )
 from pagelint.flow.python.branches import Outcome, assume, attempt, rejoin
-from pagelint.flow.values.domain import NONE, UNKNOWN, Many, Unknown
+from pagelint.flow.values.domain import NEVER, NONE, UNKNOWN, Many, Unknown
 from pagelint.flow.values.merging import unguarded
-from pagelint.project.symbols import ClassInfo
+from pagelint.project.symbols import ClassInfo, last_name
 from pagelint.source import facts
 
 
@@ -34,7 +35,9 @@ def execute(frame: Frame, body: tuple[facts.Node, ...]) -> Ending:
         handler = _HANDLERS.get(type(node))
         if handler is None:
             if frame.language == "python":
-                expressions.evaluate(frame, node)
+                # Code after such a call shows that it does return at times.
+                if expressions.evaluate(frame, node) is NEVER and node is body[-1]:
+                    return "raise"
             elif not templates.execute(frame, node):
                 calls.show(frame, expressions.evaluate(frame, node), frame.site(node))
         elif ending := handler(frame, node):
@@ -52,7 +55,7 @@ def _assign(frame: Frame, node: facts.Assign) -> None:
             value = types.annotated(frame, frame.scope, node.annotation, value.flags)
         for target in node.targets:
             if type(target) is facts.Name:
-                frame.definitions[target.id] = node.value
+                frame.definitions.setdefault(target.id, []).append((node.value, frame.guards))
             targets.assign(frame, target, value, node)
 
 
@@ -64,9 +67,13 @@ def _augment(frame: Frame, node: facts.AugAssign) -> None:
 
 
 def _exit(frame: Frame, node: facts.Exit) -> Ending:
-    if node.kind == "raise" and not frame.is_root:
-        return node.kind  # what goes into an exception is no caller's concern
+    if node.kind == "raise":
+        frame.decided = frame.decided or last_name(node.value).startswith("NotImplemented")
+        if not frame.is_root:
+            return node.kind  # what goes into an exception is no caller's concern
     value = NONE if node.value is None else expressions.evaluate(frame, node.value)
+    if value is NEVER:
+        return "raise"
     if node.kind == "return":
         frame.returned.append(unguarded(value))
         note_changes(frame)
@@ -105,6 +112,7 @@ def _if(frame: Frame, node: facts.If) -> Ending:
     def chain() -> Ending:
         for branch in node.branches:
             known = branches.truth(expressions.test(frame, branch.test))
+            frame.decided = frame.decided or known is not None
             if known is not False:
                 side(branch.test, branch.body)
             if known:
@@ -112,6 +120,7 @@ def _if(frame: Frame, node: facts.If) -> Ending:
             if known is None:
                 memos.note_answer(frame, branch.test, branch.body)
             assume(frame, branch.test, False)
+            narrowing.learn_default(frame, branch)
         side(None, node.otherwise)
         return ""
 

@@ -27,7 +27,7 @@ from pagelint.flow.values.domain import (
     string,
     unknown,
 )
-from pagelint.flow.values.merging import MAX_OPTIONS, choose, join
+from pagelint.flow.values.merging import MAX_NAMES, MAX_OPTIONS, choose, join
 from pagelint.flow.values.query import Operand
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -35,6 +35,8 @@ from pagelint.source.places import Span
 Part = str | Operand
 # A value, and the expression that gave it.
 Piece = tuple[Value, Span | None]
+# One way for a text to be: its parts, its flags, and the tests under which it is so.
+_Variant = tuple[list[Part], int, frozenset[Assumption]]
 # Stands for a hole while a text is worked on as one string.
 HOLE = "\0"
 
@@ -88,15 +90,10 @@ def _text(pieces: Iterable[Part], flags: int) -> Value:
 
 def concatenate(pieces: Iterable[Piece]) -> Value:
     """The pieces in a row. Where one is a choice of texts, so is the result."""
-    variants: list[tuple[list[Part], int, frozenset[Assumption]]] = [([], 0, frozenset())]
+    variants: list[_Variant] = [([], 0, frozenset())]
     for value, site in pieces:
-        if isinstance(value, Choice) and _worth_choosing(value, len(variants)):
-            variants = [
-                ([*parts, *_parts(one, site)], flags | flags_of(one), guards | own)
-                for parts, flags, guards in variants
-                for one, own in value.options
-                if one != NONE and not any((test, not outcome) in guards for test, outcome in own)
-            ]
+        if isinstance(value, Choice) and any(map(is_text, options(value))):
+            variants = _combined(variants, value, site)
             continue
         new, more = _parts(value, site), flags_of(value)
         for index, (parts, flags, guards) in enumerate(variants):
@@ -105,9 +102,25 @@ def concatenate(pieces: Iterable[Piece]) -> Value:
     return choose([(_text(parts, flags), guards) for parts, flags, guards in variants])
 
 
-def _worth_choosing(value: Choice, variants: int) -> bool:
-    fits = variants == 1 or variants * len(value.options) <= MAX_OPTIONS
-    return fits and any(map(is_text, options(value)))
+def _combined(variants: list[_Variant], value: Choice, site: Span | None) -> list[_Variant]:
+    """Each variant with each alternative. If those are too many, enough to show each of both."""
+    pairs = [
+        (row, column)
+        for row, (_, _, guards) in enumerate(variants)
+        for column, (one, own) in enumerate(value.options)
+        if one != NONE and not any((test, not outcome) in guards for test, outcome in own)
+    ]
+    if len(variants) > 1 and len(pairs) > MAX_OPTIONS:
+        by_row = {row: (row, column) for row, column in pairs}
+        last = {column: (row, column) for row, column in pairs}
+        # The first has as few of the optional parts as there can be, or as many.
+        chosen = dict.fromkeys((pairs[0], *reversed(last.values()), *by_row.values()))
+        pairs = list(chosen)[:MAX_NAMES]
+    combined = []
+    for row, column in pairs:
+        (parts, flags, guards), (one, own) = variants[row], value.options[column]
+        combined.append(([*parts, *_parts(one, site)], flags | flags_of(one), guards | own))
+    return combined
 
 
 def _literal_pieces(flat: str, holes: Iterator[Operand]) -> list[Piece]:

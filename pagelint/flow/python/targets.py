@@ -93,10 +93,16 @@ def update(frame: Frame, node: facts.Node | None, value: Value) -> None:
         frame.change(node.id, value)
     elif isinstance(node, facts.Call) and path_of(node.func) == "super":
         frame.change(frame.self_name, value)
+    elif isinstance(node, facts.Call) and isinstance(node.func, facts.Attribute):
+        if node.func.name == "setdefault" and node.args:
+            update(
+                frame, facts.Subscript(node.start, node.end, node.func.value, node.args[0]), value
+            )
     elif isinstance(node, (facts.Attribute, facts.Subscript)):
         owner, key = _held(frame, node.value), _key(node)
-        if isinstance(owner, Mapping) and key is not None:
-            update(frame, node.value, containers.with_key(frame, owner, Const(key), value))
+        if isinstance(owner, Mapping) and (key is not None or type(node) is facts.Subscript):
+            place = UNKNOWN if key is None else Const(key)
+            update(frame, node.value, containers.with_key(frame, owner, place, value))
         elif key is not None and (
             isinstance(owner, Instance)
             or (isinstance(owner, Row) and lookup(owner.attributes, key) is not None)

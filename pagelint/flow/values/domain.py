@@ -42,10 +42,17 @@ class Origin:
     parameter: str = ""
 
 
-@dataclass(slots=True, unsafe_hash=True)
+@dataclass(slots=True)
 class Unknown:
     flags: int = 0
     origin: Origin | None = field(default=None, compare=False)
+    # What a test has shown it to be: "true" or "not None".
+    known: str = ""
+    # The query that code out of sight made it from; see `handed`.
+    query: Query | None = None
+
+    def __hash__(self) -> int:
+        return self.flags if self.query is None else hash(self.query.site)
 
 
 @dataclass(slots=True, eq=False)
@@ -122,6 +129,8 @@ class Many:
     whole: bool = False
     shared: bool = False
     weight: int = field(default=1, compare=False)
+    # How many items there are at most, if the code fixes that and they are more than a few.
+    size: int | None = None
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -242,6 +251,9 @@ UNKNOWN = _UNKNOWNS[0]
 NONE = Const(None)
 TRUE = Const(True)
 FALSE = Const(False)
+# The result of a call that does not return.
+NEVER = External("typing.NoReturn")
+_ALWAYS_TRUE = frozenset((ClassInfo, Function, Instance, Column))
 
 
 def unknown(flags: int) -> Unknown:
@@ -272,8 +284,9 @@ def flags_of(*values: Value | None) -> int:
 def flagged(value: Value, flags: int) -> Value:
     """The same value, known to depend on more."""
     if isinstance(value, Unknown):
-        flags |= value.flags
-        return Unknown(flags, value.origin) if value.origin else unknown(flags)
+        if value.flags & flags == flags:
+            return value
+        return Unknown(value.flags | flags, value.origin, value.known, value.query)
     if isinstance(value, Query):
         return value.but(flags=value.flags | flags)
     if isinstance(value, (Row, FieldValue, Instance)):
@@ -292,6 +305,17 @@ def options(value: Value) -> tuple[Value, ...]:
     return tuple([option for option, _ in value.options]) if type(value) is Choice else (value,)
 
 
+def truth(value: Value) -> bool | None:
+    if type(value) is Unknown:
+        return True if value.known == "true" else None
+    if type(value) is Const:
+        return bool(value.value)
+    if type(value) is Choice:
+        truths = {truth(option) for option in options(value)}
+        return truths.pop() if len(truths) == 1 else None
+    return True if type(value) in _ALWAYS_TRUE else None
+
+
 def weigh(values: Iterable[Value | None]) -> int:
     weight = 1
     for value in values:
@@ -306,12 +330,15 @@ def items(values: Iterable[Value]) -> Value:
 
 
 def many(
-    item: Value, over: Literal["rows", "fixed", "unknown"], query: Query | None = None
+    item: Value,
+    over: Literal["rows", "fixed", "unknown"],
+    query: Query | None = None,
+    size: int | None = None,
 ) -> Many:
     weight = weigh([item])
     if weight > MAX_WEIGHT:
         item, weight = UNKNOWN, 1
-    return Many(item, over, query, weight=weight)
+    return Many(item, over, query, weight=weight, size=size)
 
 
 def mapping(entries: Iterable[tuple[str, Value]], rest: Many | None = None) -> Mapping:
@@ -381,4 +408,10 @@ def strings(value: Value | None) -> list[str]:
 def operand(value: Value, site: Span | None) -> Operand:
     if isinstance(value, Const):
         return Operand(value.value, True, site=site)
-    return Operand(flags=flags_of(value), site=site)
+    return Operand(flags=number_flags(value), site=site)
+
+
+def number_flags(value: Value) -> int:
+    """Its flags as a number: one of a few constants is capped."""
+    few = type(value) is Choice and all(type(one) is Const for one, _ in value.options)
+    return CAPPED if few else flags_of(value)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Hashable, Iterable
 from operator import attrgetter
 from typing import TypeVar
 
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     MAX_WEIGHT,
+    NEVER,
     UNKNOWN,
     WIDENED,
     WIDENED_STEP,
@@ -21,21 +23,26 @@ from pagelint.flow.values.domain import (
     Mapping,
     Pairs,
     Row,
+    Text,
     Unknown,
     Value,
-    flagged,
     flags_of,
+    items,
     many,
     mapping,
     unknown,
     weigh,
 )
-from pagelint.flow.values.query import Query, add_eager
+from pagelint.flow.values.query import Operand, Query, add_eager
 
 T = TypeVar("T")
 
-# Past this many alternatives the rest become one unknown, so that cost stays linear.
+# Past this many alternatives the rest are widened, so that cost stays linear.
 MAX_OPTIONS = 6
+_MAX_OF_A_KIND = 4
+# Names, such as those of the columns that a client may sort by, are cheap.
+MAX_NAMES = 16
+_WORD = re.compile(r"[^\W\d]+")
 _MAX_OPTIONAL_FILTERS = 24
 _NO_GUARDS: frozenset[Assumption] = frozenset()
 _MERGEABLE = frozenset((Query, Mapping, Many, Items, Instance, Row))
@@ -48,8 +55,11 @@ def join(values: Iterable[Value]) -> Value:
 
 def choose(candidates: Iterable[tuple[Value, frozenset[Assumption]]]) -> Value:
     kept: list[tuple[Value, frozenset[Assumption]]] = []
+    nothing: Value = UNKNOWN
     for value, guards in candidates:
-        if type(value) is Choice:
+        if value is NEVER:
+            nothing = NEVER
+        elif type(value) is Choice:
             for option, own in value.options:
                 _add(kept, option, own | guards if guards else own)
         elif kept:
@@ -57,9 +67,12 @@ def choose(candidates: Iterable[tuple[Value, frozenset[Assumption]]]) -> Value:
         else:
             kept.append((value, guards))
     if len(kept) < 2:
-        return kept[0][0] if kept else UNKNOWN
+        return kept[0][0] if kept else nothing
     weight = weigh([value for value, _ in kept])
-    return Choice(tuple(kept), weight) if weight <= MAX_WEIGHT else UNKNOWN
+    if weight <= MAX_WEIGHT:
+        return Choice(tuple(kept), weight)
+    share = MAX_WEIGHT // (len(kept) + 1)
+    return choose([(v, g) if weigh([v]) <= share else (_lost(v), _NO_GUARDS) for v, g in kept])
 
 
 def unguarded(value: Value) -> Value:
@@ -83,13 +96,82 @@ def _add(
     if len(kept) < MAX_OPTIONS or type(new) is Unknown:
         kept.append((new, guards))
     else:
-        _add(kept, unknown(flags_of(new) | WIDENED), _NO_GUARDS)
+        _widen(kept, new, guards)
+
+
+def _lost(value: Value) -> Unknown:
+    return unknown(flags_of(value) | WIDENED)
+
+
+def _widen(
+    kept: list[tuple[Value, frozenset[Assumption]]], new: Value, guards: frozenset[Assumption]
+) -> None:
+    """Adds one alternative too many. The first few stay as they are."""
+    if " " in (text := _text_of(new)):
+        # Of statements that branches add clauses to, the longer says all that the shorter does.
+        words = set(_WORD.findall(text))
+        for index, (old, _) in enumerate(kept[1:], 1):
+            if (shorter := _text_of(old)) and words > set(_WORD.findall(shorter)):
+                kept[index], new = (new, guards), old
+                break
+    elif type(new) in (Query, Many, Items, Const):
+        kind = _kind(new)
+        alike = [index for index, (old, _) in enumerate(kept) if kind and _kind(old) == kind]
+        if len(alike) >= _MAX_OF_A_KIND or (alike and len(kept) >= MAX_NAMES):
+            old, old_guards = kept[alike[-1]]
+            kept[alike[-1]] = _common(old, new), old_guards & guards
+            return
+        if len(kept) < MAX_NAMES * (2 if kind else 1):
+            kept.append((new, guards))
+            return
+    _add(kept, _lost(new), _NO_GUARDS)
+
+
+def _text_of(value: Value) -> str:
+    parts = value.parts if type(value) is Text else (value.value,) if type(value) is Const else ()
+    return " ".join([part for part in parts if type(part) is str])
+
+
+def _kind(value: Value) -> Hashable:
+    """Values of one kind are widened together. For queries: the model, and how they are paged."""
+    if type(value) is Query:
+        paged = value.limit is None, value.offset is None
+        return value.model, value.shape, value.loaded, bool(value.group), paged
+    if type(value) is Items:
+        return Items, len(value.items)
+    return Many if type(value) is Many else None
+
+
+def _common(a: Value, b: Value) -> Value:
+    """What two values of one kind share. A query keeps the order of one of them."""
+    if type(a) is Many and type(b) is Many:
+        return _merge_many(a, b)
+    if type(a) is Items and type(b) is Items:
+        return items(map(join, zip(a.items, b.items, strict=True)))
+    assert type(a) is Query and type(b) is Query
+    ordered = a if a.order else b
+    common = dict(zip(_SHAPE, _shape(ordered), strict=True)) | {
+        "order_site": ordered.order_site,
+        "limit": _common_bound(a.limit, b.limit),
+        "offset": _common_bound(a.offset, b.offset),
+        "combined": a.combined or b.combined,
+    }
+    return (_merge_queries(a.but(**common), b.but(**common)) or a).after(WIDENED_STEP)
+
+
+def _common_bound(a: Operand | None, b: Operand | None) -> Operand | None:
+    if a is None or b is None or a == b:
+        return a
+    return Operand(flags=a.flags | b.flags, site=b.site if a.is_constant else a.site)
 
 
 def _merge(a: Value, b: Value) -> Value | None:
     """One value that stands for both, if nothing that matters is lost."""
     if type(a) is Unknown and type(b) is Unknown:
-        return flagged(a if a.origin else b, a.flags | b.flags)
+        if a == b:
+            return a if a.origin else b
+        known = min(a.known, b.known)  # "true" says more than "not None"
+        return Unknown(a.flags | b.flags, a.origin or b.origin, known, a.query or b.query)
     if type(a) is not type(b):
         return _merge_collections(a, b)
     if a == b:
@@ -138,7 +220,9 @@ def _merge_collections(a: Value, b: Value) -> Value | None:
 
 def _merge_many(a: Many, b: Many) -> Many:
     wider = max(a, b, key=lambda value: ("fixed", "unknown", "rows").index(value.over))
-    return many(join([a.item, b.item]), wider.over, wider.query)
+    sizes = [one.size for one in (a, b) if one.over != "fixed"]
+    size = None if None in sizes else max(filter(None, sizes), default=None)
+    return many(join([a.item, b.item]), wider.over, wider.query, size)
 
 
 def _merge_pairs(a: Pairs, b: Pairs, absent: Value | None) -> Pairs:
@@ -159,10 +243,9 @@ def _union(a: tuple[T, ...], b: tuple[T, ...]) -> tuple[T, ...]:
     return a if a == b else tuple(dict.fromkeys(a + b))
 
 
-_shape = attrgetter(
-    *("model", "origin", "order", "limit", "offset", "shape"),
-    *("columns", "group", "inner", "combined", "loaded"),
-)
+_SHAPE: tuple[str, ...] = ("model", "origin", "order", "limit", "offset", "shape")
+_SHAPE += ("columns", "group", "inner", "combined", "loaded")
+_shape = attrgetter(*_SHAPE)
 
 
 def _merge_queries(a: Query, b: Query) -> Query | None:

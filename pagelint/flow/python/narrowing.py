@@ -1,0 +1,108 @@
+"""What the outcome of a test says about the values in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from pagelint.flow.python import numbers, targets
+from pagelint.flow.values.copying import replace
+from pagelint.flow.values.domain import (
+    NONE,
+    Choice,
+    Const,
+    Items,
+    Mapping,
+    Unknown,
+    Value,
+    options,
+    string,
+    truth,
+)
+from pagelint.flow.values.merging import MAX_NAMES, choose, join
+from pagelint.source import facts
+from pagelint.syntax.usage import OPPOSITES, path_of
+
+if TYPE_CHECKING:
+    from pagelint.flow.frame import Frame
+
+
+def narrow(frame: Frame, test: facts.Node, outcome: bool) -> None:
+    """Called on entering code that runs only if `test` came out so."""
+    if type(test) is facts.Name:
+        _rule_out(frame, test, lambda value: truth(value) == (not outcome))
+    elif type(test) is facts.Compare:
+        numbers.learn_caps(frame, test, outcome)
+        (left, right), op = test.operands[:2], test.ops[0]
+        if type(right) is facts.Constant and right.value is None:
+            if (op in OPPOSITES) == outcome:
+                _rule_out(frame, left, lambda value: value == NONE)
+            else:
+                _rule_out(frame, left, lambda value: truth(value) is True)
+        elif op == ("in" if outcome else "not in"):
+            _one_of(frame, left, right)
+
+
+def _rule_out(frame: Frame, node: facts.Node, impossible: Callable[[Value], bool]) -> None:
+    value = frame.names.get(node.id) if type(node) is facts.Name else None
+    if type(node) is facts.Name and type(value) is Choice:
+        left = [(option, guards) for option, guards in value.options if not impossible(option)]
+        if left and len(left) < len(value.options):
+            frame.refine(node.id, choose(left))
+
+
+def _one_of(frame: Frame, node: facts.Node, allowed: facts.Node) -> None:
+    """`column in ("name", "date")`, or `column.lstrip("-") in COLUMNS`."""
+    prefixes = [""]
+    if type(node) is facts.Call and type(node.func) is facts.Attribute and len(node.args) == 1:
+        stripped = getattr(node.args[0], "value", None)
+        if node.func.name in ("lstrip", "removeprefix") and isinstance(stripped, str):
+            node, prefixes = node.func.value, ["", stripped[:1]]
+    if type(node) is not facts.Name or not isinstance(allowed, _WRITTEN_OUT):
+        return
+    if any(type(one) is Unknown for one in options(frame.names.get(node.id, NONE))):
+        names = _names_in(numbers.peek(frame, allowed))
+        if 0 < len(names) <= MAX_NAMES:
+            forms = [prefix + name for prefix in prefixes for name in names]
+            frame.refine(node.id, join(map(Const, forms[:MAX_NAMES])))
+
+
+_WRITTEN_OUT = (facts.Display, facts.Dictionary, facts.Name, facts.Attribute)
+
+
+def _names_in(value: Value) -> list[str]:
+    if type(value) is Mapping:
+        return [] if value.rest else [key for key, _ in value.entries]
+    names = [string(item) for item in value.items] if type(value) is Items else []
+    return [] if None in names else [name for name in names if name is not None]
+
+
+def learn_default(frame: Frame, branch: facts.Branch) -> None:
+    """Called where the test of `if not sort: sort = "id"` has failed: there is a value."""
+    test = branch.test
+    if type(test) is facts.Unary and test.op == "not":
+        place, known = test.operand, "true"
+    elif type(test) is facts.Compare and test.ops == ("is",):
+        if getattr(test.operands[1], "value", 0) is not None:
+            return
+        place, known = test.operands[0], "not None"
+    else:
+        return
+    last = branch.body[-1] if branch.body else None
+    if type(last) is not facts.Assign or not path_of(place):
+        return
+    if path_of(place) in map(path_of, last.targets):
+        value = numbers.peek(frame, place)
+        if any(type(one) is Unknown for one in options(value)):
+            targets.update(frame, place, known_to_be(value, known))
+
+
+def known_to_be(value: Value, known: str) -> Value:
+    """The alternatives that are "true", or "not None"."""
+    if type(value) is not Choice:
+        return replace(value, known=known) if type(value) is Unknown else value
+    return choose(
+        (known_to_be(one, known), guards)
+        for one, guards in value.options
+        if (truth(one) is not False if known == "true" else one != NONE)
+    )
