@@ -39,7 +39,7 @@ class SQLAlchemy(Orm):
             return Column(model.key, name)
         if name == "query":
             return entry.start(model.key, site, "query").but(custom="".join(model.query_classes))
-        return None
+        return Column(model.key, name) if deferred.is_computed(frame, model, name) else None
 
     def row_attribute(
         self, frame: Frame, row: Row, name: str, declared: Value, site: Span

@@ -8,12 +8,22 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.values.domain import TRUE, AggregateResult, Row, Term, Value, unknown
 from pagelint.flow.values.query import Condition, Operand, Parent, Query
 from pagelint.orms.columns import inside, short
+from pagelint.project.schema import Model
+from pagelint.project.symbols import Variable, last_name
 from pagelint.source.places import Span
+
+_COMPUTED = ("deferred", "column_property")
+
+
+def is_computed(frame: Frame, model: Model, name: str) -> bool:
+    cls = frame.index.find_class(model.key)
+    member = cls and frame.index.member(cls, name)
+    return isinstance(member, Variable) and last_name(member.value) in _COMPUTED
 
 
 def read(frame: Frame, row: Row, name: str, declared: Value, site: Span) -> Value | None:
     """`row.name`, where the class has `name = column_property(select(...), deferred=True)`."""
-    if not isinstance(declared, Term) or short(declared) not in ("deferred", "column_property"):
+    if not isinstance(declared, Term) or short(declared) not in _COMPUTED:
         return None
     held = (part.get(None, "query") for part in inside(declared) if isinstance(part, Term))
     inner = next((one for one in held if isinstance(one, Query)), None)
