@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from pagelint.source.places import Span
+from pagelint.source.watch import unwatched
 
 Kind = Literal["integer", "number", "boolean", "text", "time", "other"]
 # Starts the key of a model that the project uses but does not define.
@@ -137,7 +138,7 @@ class Model:
 
     @property
     def primary_key(self) -> tuple[str, ...]:
-        return tuple(name for name, column in self.fields.items() if column.primary)
+        return tuple(column.name for column in unwatched(self.fields) if column.primary)
 
     def find_field(self, name: str) -> Field | None:
         """A field by its name or its column's."""
@@ -145,7 +146,7 @@ class Model:
         if found is None and name.endswith("_id"):
             found = self.fields.get(name[:-3])
             found = found if found and found.target else None
-        return found or next((f for f in self.fields.values() if f.column == name), None)
+        return found or next((f for f in unwatched(self.fields) if f.column == name), None)
 
     def find_relation(self, name: str) -> Relation | None:
         """A relation by the name that filters use."""

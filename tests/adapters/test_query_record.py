@@ -310,3 +310,22 @@ def test_djangos_own_user_is_known_only_where_it_is_the_one_imported():
     own, other = (machine_for(code.format(m)).schema for m in ("django.contrib.auth.models", "x"))
     assert own.named("User").complete and own.named("User").fields["username"].unique
     assert not other.named("User").complete
+
+
+def test_keys_that_django_makes_itself():
+    models = f"""{DJANGO}
+class Reading(models.Model):
+    pk = models.CompositePrimaryKey("topic_id", "taken")
+    taken = models.IntegerField()
+    topic = models.ForeignKey(Topic, models.CASCADE)
+class Step(models.Model):
+    topic = models.ForeignKey(Topic, models.CASCADE)
+    class Meta:
+        order_with_respect_to = "topic"
+"""
+    schema, query = evaluated(models, "Reading.objects.order_by('-pk')")
+    assert [key.column for key in query.order] == ["topic", "taken"]
+    assert "id" not in schema[query.model].fields
+    schema, query = evaluated(models, "Step.objects.all()")
+    assert [key.column for key in keys.order_in_force(schema, query)] == ["_order"]
+    assert keys.Key(frozenset(("topic", "_order"))) in keys.unique_keys(schema, query)
