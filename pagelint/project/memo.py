@@ -1,7 +1,8 @@
-"""Remembered results, each with the files that it was computed from.
+"""Remembered results, each with what was read to compute it.
 
-A cached result stays good as long as those files do. Sets of files are bit masks, since they
-are merged on every look-up.
+Reads are bit masks, since they are merged on every look-up. Each file has a bit of its own. The
+smaller parts of `source.watch` are too many for that, so above the files lies a Bloom filter of
+their keys: it may say that a part was read when it was not, which only costs time.
 """
 
 from __future__ import annotations
@@ -9,10 +10,21 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
+from zlib import crc32
 
 T = TypeVar("T")
 U = TypeVar("U")
 _NO_CYCLE = 1 << 30
+_FILTER_BITS = 8192
+
+
+def part_mask(key: str) -> int:
+    number = crc32(key.encode(errors="surrogatepass"))
+    return 1 << number % _FILTER_BITS | 1 << (number >> 16) % _FILTER_BITS
+
+
+def bit_positions(mask: int) -> list[int]:
+    return [match.start() for match in re.finditer("1", f"{mask:b}"[::-1])]
 
 
 class Memo:
@@ -20,15 +32,22 @@ class Memo:
         self.bits = {path: 1 << index for index, path in enumerate(paths)}
         self.reads = 0
         self.results: dict[Hashable, tuple[Any, int]] = {}
+        self._parts: dict[str, int] = {}
+        # Many results read the same, and share one mask.
+        self._masks: dict[int, int] = {}
         self._open: dict[Hashable, int] = {}
         self._cycle = _NO_CYCLE
 
     def read(self, path: str) -> None:
         self.reads |= self.bits[path]
 
-    def files(self) -> list[int]:
-        """The files read so far, by their place in the list of paths."""
-        return [match.start() for match in re.finditer("1", f"{self.reads:b}"[::-1])]
+    def part(self, key: str) -> int:
+        if key not in self._parts:
+            self._parts[key] = part_mask(key) << len(self.bits)
+        return self._parts[key]
+
+    def read_part(self, key: str) -> None:
+        self.reads |= self._parts.get(key) or self.part(key)
 
     def get(self, key: Hashable, compute: Callable[[], T], in_cycle: U) -> T | U:
         known = self.results.get(key)
@@ -49,7 +68,7 @@ class Memo:
         return result
 
     def measure(self, compute: Callable[[], T], level: int | None = None) -> tuple[T, int, bool]:
-        """The result, the files read for it, and whether it may be remembered.
+        """The result, what was read for it, and whether it may be remembered.
 
         It may not if it lies on a cycle: then it depends on where the cycle was entered, and
         remembering it would make findings depend on the order of the files.
@@ -58,7 +77,8 @@ class Memo:
         self.reads, self._cycle = 0, _NO_CYCLE
         try:
             result = compute()
-            return result, self.reads, self._cycle >= len(self._open)
+            reads = self._masks.setdefault(self.reads, self.reads)
+            return result, reads, self._cycle >= len(self._open)
         finally:
             self.reads |= outer_reads
             closed = level is not None and self._cycle >= level

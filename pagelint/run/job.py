@@ -19,5 +19,7 @@ class Job:
     cache_dir: Path | None = None
     processes: int = 1
     progress: Progress | None = None
+    # Another version of the project, such as "base", has its findings cached beside the present's.
+    label: str = ""
     # Receives what --verbose prints.
     note: Callable[[str], None] | None = None

@@ -1,37 +1,27 @@
-"""Runs the stages in order, and reuses each file's flow while what it read is unchanged."""
+"""Runs the stages in order, from files to findings."""
 
 from __future__ import annotations
 
-import json
 import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from hashlib import sha256
 
 from pagelint.findings import LEVELS, Finding, Fix, Related
 from pagelint.flow.events.reads import BadTemplate, Skipped
 from pagelint.flow.events.trace import FileTraces
-from pagelint.flow.machine import Machine
-from pagelint.flow.roots import analyse_file
 from pagelint.judge.evidence import Evidence
-from pagelint.libraries import all_frameworks
-from pagelint.orms import all_orms
-from pagelint.project.index import Index
+from pagelint.project.unresolved import unresolved_imports
 from pagelint.rules import all_rules
 from pagelint.rules.rule import Rule
+from pagelint.run.flow_cache import FlowCache
+from pagelint.run.following import Follower
 from pagelint.run.job import Job
-from pagelint.run.result import Failure, Result
+from pagelint.run.result import Failure, Notice, Result
 from pagelint.run.taint import taint
-from pagelint.source import codec
-from pagelint.source.cache import Store, code_stamp
+from pagelint.source.cache import Store
 from pagelint.source.facts import Unreadable
-from pagelint.source.parallel import can_fork, spread
-from pagelint.source.places import Location
+from pagelint.source.places import Location, Span
 from pagelint.source.sources import Sources
-
-# Each process works out the shared helpers anew, so it needs this many files to be worth it.
-_FILES_PER_PROCESS = 150
-_FLOW_CODE = ("source", "project", "syntax", "flow", "orms", "libraries")
 
 
 def gather(
@@ -46,21 +36,25 @@ def gather(
 class Pipeline:
     evidence: Evidence
     units: dict[str, FileTraces]
+    _flow: FlowCache | None = None
 
     def run(self, job: Job, sources: Sources, store: Store) -> Result:
         rules = [rule for code, rule in all_rules().items() if code in job.codes]
         detail = any(rule.every_query for rule in rules)
+        if self._flow is None or self._flow.detail != detail:
+            self._flow = FlowCache(detail, store)
+        flow = self._flow
+        flow.recall(sources)
         sources.prepare(job.processes, job.progress)
-        index = Index(sources)
-        machine = Machine(index, all_orms(), all_frameworks(), job.knowledge.dialect, detail)
-        self.units, reads = _units(job, machine, store)
+        follower = Follower(sources, job.knowledge, detail)
+        machine = follower.machine
+        self.units = flow.traces(job, follower, store)
         self.evidence = evidence = Evidence(
-            index, machine.schema, self.units, job.knowledge, job.note
+            machine.index, machine.schema, self.units, job.knowledge, job.note
         )
-        traces = {path: unit.failure for path, unit in self.units.items() if unit.failure}
         failures = [
             Failure(_not_analysed(path, f"pagelint failed on it ({_last_line(trace)})"), trace)
-            for path, trace in sorted((traces | sources.failures).items())
+            for path, trace in sorted(sources.failures.items())
         ]
         findings = [*(failure.finding for failure in failures), *_unreadable(evidence)]
         broken = sorted({finding.location.path for finding in findings})
@@ -75,9 +69,10 @@ class Pipeline:
                 path = evidence.last_read or sources.paths[0]
                 crashes.append(_crash(f"Findings of {rule.code} are missing", path, rule.code))
         findings = [*_merged(findings), *(crash.finding for crash in crashes)]
+        reads = flow.reads() if broken else {}
         return Result(
             tuple(sorted(findings, key=lambda finding: (finding.location, finding.code))),
-            (),
+            tuple(sorted(_warnings(evidence))),
             tuple(taint(path, machine, reads) for path in broken),
             (*failures, *crashes),
         )
@@ -132,56 +127,9 @@ def _merged(findings: list[Finding]) -> Iterator[Finding]:
         )
 
 
-def _units(
-    job: Job, machine: Machine, store: Store
-) -> tuple[dict[str, FileTraces], dict[str, list[str]]]:
-    sources, paths = machine.index.sources, machine.index.layout.python
-    prefix = f"flow:{int(machine.detail)}:"
-    shared = (
-        code_stamp(*_FLOW_CODE),
-        machine.dialect,
-        sorted(machine.packages),
-        sources.paths,
-        machine.schema.models,
-    )
-    stamp = sha256(ascii(shared).encode()).hexdigest()
-
-    def digest(read: list[int]) -> str:
-        return sha256(
-            "".join([sources.digest(sources.paths[n]) for n in read]).encode()
-        ).hexdigest()
-
-    encoded: dict[str, str] = {}
-    reads: dict[str, list[int]] = {}
-    for path in paths:
-        if (row := store.get(prefix + path, stamp)) is not None:
-            header, _, text = row.partition("\n")
-            read, expected = json.loads(header)
-            if digest(read) == expected:
-                encoded[path], reads[path] = text, read
-
-    def follow(path: str) -> tuple[str, list[int], str, bool]:
-        memo = machine.index.memo
-        memo.reads = 0
-        try:
-            unit = analyse_file(machine, path)
-        except Exception:  # a fault of ours must cost one file, not the run
-            unit = FileTraces((), (), traceback.format_exc())
-        return path, memo.files(), codec.dumps_shared(unit), bool(unit.failure)
-
-    stale = [path for path in paths if path not in encoded]
-    processes = min(job.processes, len(stale) // _FILES_PER_PROCESS) if can_fork() else 1
-    # Files that lie together call the same helpers.
-    results = spread(follow, stale, processes, in_runs=True)
-    for done, (path, read, text, failed) in enumerate(results, 1):
-        encoded[path], reads[path] = text, read
-        if not failed and not sources.failures:
-            store.put(prefix + path, stamp, f"{json.dumps([read, digest(read)])}\n{text}")
-        if job.progress:
-            job.progress("analysing", done, len(stale))
-    store.prune(prefix, encoded)
-    units = {path: codec.loads(encoded[path]) for path in paths}
-    return units, {path: [sources.paths[n] for n in read] for path, read in reads.items()}
+def _warnings(evidence: Evidence) -> Iterator[Notice]:
+    for path, offset, message in unresolved_imports(evidence.index):
+        yield Notice(path, evidence.locate(Span(path, offset, offset)).row, message)
 
 
 def _passed_over(evidence: Evidence) -> list[str]:

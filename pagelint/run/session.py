@@ -94,7 +94,7 @@ class Session:
             store.put(self._key("fixes"), self._stamp, codec.dumps(tuple(self._fixes.items())))
 
     def _take(self, job: Job) -> None:
-        sources = Sources(job.files, Store(None))
+        sources = Sources(job.files, Store(None), self._sources)
         contents = [(path, sources.digest(path)) for path in sources.paths]
         described = code_stamp(), sorted(job.codes), job.knowledge, contents
         stamp = sha256(ascii(described).encode()).hexdigest()
@@ -104,7 +104,7 @@ class Session:
             self._result, self._fixes, self._is_analysed = None, {}, False
 
     def _key(self, kind: str) -> str:
-        return f"{kind}:{','.join(sorted(self._job.codes))}"
+        return f"{kind}:{self._job.label}:{','.join(sorted(self._job.codes))}"
 
     def _analysed(self, store: Store) -> Pipeline:
         if not self._is_analysed:
@@ -119,7 +119,7 @@ class Session:
 
         self._is_analysed = False
         self._pipeline = pipeline = self._pipeline or Pipeline()
-        self._sources = Sources(self._job.files, store)
+        self._sources = Sources(self._job.files, store, self._sources)
         result = with_room(lambda: pipeline.run(self._job, self._sources, store))
         self._is_analysed = True
         return result

@@ -34,10 +34,15 @@ _UNAVAILABLE = (
 
 
 @cache
-def code_stamp(*subpackages: str) -> str:
-    """A digest of pagelint's code, or of these subpackages', and of what that runs on."""
+def code_stamp(*parts: str) -> str:
+    """A digest of pagelint's code, or of these folders and files, and of what that runs on."""
     package = Path(__file__).parent.parent
-    files = sorted(file for name in subpackages or [""] for file in (package / name).rglob("*.py"))
+    files = [
+        file
+        for name in parts or [""]
+        for file in sorted((package / name).rglob("*.py")) or [package / name]
+        if file.suffix
+    ]
     for library in ("libcst", "sqlglot"):
         # Importing them to ask for their versions would take longer than a warm run.
         if (spec := find_spec(library)) and spec.origin:
@@ -68,6 +73,10 @@ class Store:
         # Rows wait here, so that the database is locked only for the moment of a commit.
         self._pending: dict[str, tuple[str, str]] = {}
         self._committed = time.monotonic()
+
+    @property
+    def is_on(self) -> bool:
+        return self._directory is not None
 
     def get(self, key: str, stamp: str) -> str | None:
         if key in self._pending:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
+from pagelint.source import watch
 from pagelint.source.limits import room_to_recurse
 
 T = TypeVar("T")
@@ -22,15 +24,19 @@ _READERS: dict[type, tuple[str, Callable[[Any], Any]]] = {}
 class Lazy(Generic[T]):
     """A value that stays JSON text until it is asked for; most function bodies never are."""
 
-    __slots__ = ("_text", "_value")
+    __slots__ = ("_text", "_value", "key")
 
     def __init__(self, value: T | None = None, text: str | None = None) -> None:
         self._value = value
         self._text = text
+        # That of the definition whose body it is, as in `watch`.
+        self.key = ""
 
     def get(self) -> T:
+        if self.key:
+            watch.read(self.key)
         if self._value is None:
-            self._value = loads(self.text())
+            self._value = loads(self.text(), self.key)
         return self._value
 
     def text(self) -> str:
@@ -47,6 +53,12 @@ def stored(cls: type[T]) -> type[T]:
     read = attrgetter(*names) if len(names) > 1 else lambda v: [getattr(v, n) for n in names]
     _READERS[cls] = cls.__name__, read
     return cls
+
+
+def values_of(value: object) -> Sequence[Any]:
+    """Those of a stored class's fields, in their order."""
+    values: Sequence[Any] = _READERS[type(value)][1](value)
+    return values
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -105,18 +117,41 @@ def dumps_shared(value: object) -> str:
     return _encode(list(places)[::-1]) + "\n"
 
 
-def loads(text: str) -> Any:
+def loads(text: str, key: str = "") -> Any:
+    """`key` is that of the module or definition whose facts the text holds."""
     records = json.loads(text[: text.index("\n")])
     end = len(text)
+    lazy = 0
     for index in range(len(records) - 1, -1, -1):
         record = records[index]
         name = record.pop()
         if name == _LAZY:
             end -= record[0]
             records[index] = Lazy(text=text[end : end + record[0]])
+            lazy += 1
             continue
         for place, value in enumerate(record):
             if type(value) is list:
                 record[place] = records[value[0]] if value else ()
         records[index] = _MAKERS[name](*record) if name else tuple(record)
+        if lazy and key and name and type(record[-1]) is Lazy:
+            record[-1].key = watch.inner_key(key, records[index].name)
+            lazy -= 1
     return records[0][0]
+
+
+def move_spans(
+    text: str, path: str, move: Callable[[int, int], tuple[int, int] | None]
+) -> str | None:
+    """Encoded text with new offsets in each `Span` of a file, whose path is given as JSON.
+
+    None if there is one that `move` has no answer for.
+    """
+    if path not in text:
+        return text
+    pieces = re.split(rf'{re.escape(path)},(\d+),(\d+)(?=,"Span"\])', text)
+    for index in range(1, len(pieces), 3):
+        if (moved := move(int(pieces[index]), int(pieces[index + 1]))) is None:
+            return None
+        pieces[index : index + 2] = path, f",{moved[0]},{moved[1]}"
+    return "".join(pieces)

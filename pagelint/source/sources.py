@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from hashlib import sha256
 from importlib import import_module
 
+from pagelint.source import watch
 from pagelint.source.cache import Store, code_stamp
 from pagelint.source.codec import dumps, loads
 from pagelint.source.facts import Language, Module, Unreadable
@@ -20,18 +21,48 @@ _BYTES_PER_PROCESS = 200_000
 
 
 class Sources:
-    def __init__(self, files: Mapping[str, bytes], store: Store) -> None:
-        self.paths = sorted(files)
+    def __init__(
+        self, files: Mapping[str, bytes], store: Store, previous: Sources | None = None
+    ) -> None:
+        """What `previous` has made of files that are still the same is taken over."""
+        self._paths = sorted(files)
         self._files = files
-        self._store = store
+        self.store = store
+        # The tracebacks of the files on which pagelint itself failed.
+        self.failures: dict[str, str] = {}
+        # What `saying` has answered.
+        self.searches: dict[str, list[str]] = {}
         self._digests: dict[str, str] = {}
         self._texts: dict[str, Text] = {}
         self._encoded: dict[str, str] = {}
-        # The tracebacks of the files on which pagelint itself failed.
-        self.failures: dict[str, str] = {}
         self._modules: dict[tuple[str, Language], Module | Unreadable] = {}
+        if previous is not None:
+            same = {path for path, data in previous._files.items() if files.get(path) == data}
+            same -= previous.failures.keys()
+            self._digests = {p: one for p, one in previous._digests.items() if p in same}
+            self._texts = {p: one for p, one in previous._texts.items() if p in same}
+            self._encoded = {p: one for p, one in previous._encoded.items() if p in same}
+            self._modules = {key: one for key, one in previous._modules.items() if key[0] in same}
+
+    def __getstate__(self) -> tuple[object, ...]:
+        """For a spawned worker, which must not parse again."""
+        parsed = {p: dumps(one) for (p, kind), one in self._modules.items() if kind == "python"}
+        return dict(self._files), self._encoded | parsed
+
+    def __setstate__(self, state: tuple[dict[str, bytes], dict[str, str]]) -> None:
+        Sources.__init__(self, state[0], Store(None))
+        self._encoded = state[1]
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._files
+
+    @property
+    def paths(self) -> list[str]:
+        watch.read(watch.PATHS)
+        return self._paths
 
     def data(self, path: str) -> bytes:
+        watch.read(watch.text_key(path))
         return self._files[path]
 
     def digest(self, path: str) -> str:
@@ -41,6 +72,7 @@ class Sources:
 
     def text(self, path: str) -> Text:
         """The decoded text, which is empty if the file can't be decoded."""
+        watch.read(watch.text_key(path))
         if path not in self._texts:
             try:
                 self._texts[path] = Text(path, decode(path, self._files[path]))
@@ -48,12 +80,23 @@ class Sources:
                 self._texts[path] = Text(path, "")
         return self._texts[path]
 
+    def says(self, path: str, word: str) -> bool:
+        """Whether there is such a file and it may hold the text, found without decoding it."""
+        return path in self._files and (not word.isascii() or word.encode() in self._files[path])
+
     def saying(self, word: str) -> list[str]:
-        """The paths of the files that may hold the text, found without decoding any."""
-        if not word.isascii():
-            return self.paths
-        wanted = word.encode()
-        return [path for path in self.paths if wanted in self._files[path]]
+        """The paths of the files that may hold the text."""
+        watch.read(watch.word_key(word))
+        if word not in self.searches:
+            self.searches[word] = [path for path in self._paths if self.says(path, word)]
+        return self.searches[word]
+
+    def earlier(self, path: str, digest: str) -> Module | Unreadable | None:
+        """The facts of the Python file's version with that digest, if they are still at hand."""
+        if self._digests.get(path) == digest:
+            return self.python(path)
+        encoded = self.store.get(_KEY + path, code_stamp("source") + digest)
+        return loads(encoded) if encoded else None
 
     def prepare(self, processes: int = 1, progress: Progress | None = None) -> None:
         """Load or parse every Python file. After this, nothing here touches the store."""
@@ -68,15 +111,15 @@ class Sources:
             self._keep(*parsed)
             if progress:
                 progress("parsing", done, len(missed))
-        self._store.prune(_KEY, self._files)
-        self._store.commit()
+        self.store.prune(_KEY, self._files)
+        self.store.commit()
 
     def python(self, path: str) -> Module | Unreadable:
         if (path, "python") not in self._modules:
             if not self._load(path):
                 self._keep(*_encode((path, self._files[path])))
             with collector_paused():
-                self._modules[path, "python"] = loads(self._encoded.pop(path))
+                self._modules[path, "python"] = loads(self._encoded.pop(path), f"{path}::")
         return self._modules[path, "python"]
 
     def template(self, path: str, language: Language) -> Module | Unreadable:
@@ -96,7 +139,7 @@ class Sources:
     def _load(self, path: str) -> bool:
         if path in self._encoded or (path, "python") in self._modules:
             return True
-        encoded = self._store.get(_KEY + path, self._stamp(path))
+        encoded = self.store.get(_KEY + path, self._stamp(path))
         if encoded is not None:
             self._encoded[path] = encoded
         return encoded is not None
@@ -107,7 +150,7 @@ class Sources:
             # Not stored: the cause may be the machine's, such as a lack of memory.
             self.failures[path] = failure
         else:
-            self._store.put(_KEY + path, self._stamp(path), encoded)
+            self.store.put(_KEY + path, self._stamp(path), encoded)
 
 
 def _read(

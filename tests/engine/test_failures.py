@@ -5,7 +5,7 @@ from dataclasses import replace
 from marks import lint
 
 from pagelint.rules import all_rules
-from pagelint.run import pipeline
+from pagelint.run import following
 
 CODE = """
 from app.models import Book
@@ -21,9 +21,9 @@ def places(findings):
 
 
 def test_a_fault_in_the_flow_costs_one_file(monkeypatch):
-    follow = pipeline.analyse_file
+    follow = following.analyse_file
     monkeypatch.setattr(
-        pipeline, "analyse_file", lambda m, path: 1 / 0 if path == "app/a.py" else follow(m, path)
+        following, "analyse_file", lambda m, path: 1 / 0 if path == "app/a.py" else follow(m, path)
     )
     assert places(lint(FILES, "PGL106")) == [("app/a.py", "PGL001"), ("app/b.py", "PGL106")]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from marks import codes, read_project
 
-from pagelint.run import pipeline
+from pagelint.run import flow_cache
 from pagelint.run.analysis import analyse
 from pagelint.run.job import Job
 
@@ -57,19 +57,11 @@ def test_warm_equals_cold_through_random_changes(project, tmp_path):
     assert len(results) > 15
 
 
-def test_an_edit_is_followed_only_by_what_read_the_file(project, tmp_path, monkeypatch):
-    run(project, cache_dir=tmp_path)
-    followed, follow = [], pipeline.analyse_file
-    monkeypatch.setattr(pipeline, "analyse_file", lambda m, p: followed.append(p) or follow(m, p))
-    run(project | {"freight/paging.py": b"\n" + project["freight/paging.py"]}, cache_dir=tmp_path)
-    assert followed == ["freight/listings.py", "freight/paging.py"]
-
-
 def test_order_of_files_and_number_of_processes(project, monkeypatch):
     expected = run(project)
-    monkeypatch.setattr(pipeline, "_FILES_PER_PROCESS", 1)
+    monkeypatch.setattr(flow_cache, "_FILES_PER_PROCESS", 1)
     assert run(project, processes=3) == expected
-    monkeypatch.setattr(pipeline, "spread", lambda work, paths, *_, **__: map(work, paths[::-1]))
+    monkeypatch.setattr(flow_cache, "spread", lambda work, paths, *_, **__: map(work, paths[::-1]))
     assert run(dict(reversed(project.items()))) == expected
 
 

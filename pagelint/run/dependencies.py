@@ -1,0 +1,190 @@
+"""Records what flow asks of the layout and the schema, so that it can be asked again later.
+
+A file that is added, or a model that changes, matters only to results for which some answer
+is now different.
+"""
+
+from __future__ import annotations
+
+import json
+import posixpath
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from inspect import signature
+from typing import Any, cast
+from zlib import crc32
+
+from pagelint.flow.machine import Machine
+from pagelint.project.layout import Layout
+from pagelint.project.schema import Model, Schema
+from pagelint.source import watch
+
+# The key of the list of models, which also starts each model's; and that of the whole schema.
+_MODELS = "models::"
+_SCHEMA = "schema"
+_PLAIN = frozenset((str, int, bool, type(None)))
+
+# By a model's key: a checksum of all but its fields, and each field's checksum and column.
+Outline = dict[str, tuple[int, dict[str, tuple[int, str]]]]
+
+
+def checksum(value: object) -> int:
+    return crc32(ascii(value).encode())
+
+
+def lookup_entry(key: str) -> str:
+    """Stands in the log for a look-up of this name."""
+    return f"{checksum(key):x}"
+
+
+def outline(schema: Schema) -> Outline:
+    return {
+        key: (
+            checksum((replace(model, fields={}), model.primary_key)),
+            {name: (checksum(one), one.column) for name, one in model.fields.items()},
+        )
+        for key, model in schema.models.items()
+    }
+
+
+def changed_models(old: Outline, new: Outline, log: Container[str]) -> Iterator[str]:
+    """The keys of the parts of the schema that differ."""
+    if list(old) != list(new):
+        yield from (_SCHEMA, _MODELS, *(_MODELS + key for key in old.keys() ^ new.keys()))
+    for key in old.keys() & new.keys():
+        (rest, before), (new_rest, after) = old[key], new[key]
+        if rest == new_rest and list(before.items()) == list(after.items()):
+            continue
+        yield from (_SCHEMA, _fields_key(key))
+        differing = before.items() ^ after.items()
+        names = {word for name, (_, column) in differing for word in (name, column)}
+        keys = (watch.inner_key(_fields_key(key), name) for name in names)
+        if rest != new_rest or any(lookup_entry(one) in log for one in keys):
+            yield from (_MODELS, _MODELS + key)
+
+
+def _fields_key(model: str) -> str:
+    return f"fields of {model}"
+
+
+class _Everything:
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
+class Recorder:
+    """While it is recording, the machine's memo learns of every part of the project that is read.
+
+    `log` gains a line for each question with its answer, and for each name that is looked up.
+    """
+
+    def __init__(self, machine: Machine) -> None:
+        self.log: list[str] = []
+        self._machine = machine
+        self._subjects = {watch.PATHS: machine.index.layout, _SCHEMA: machine.schema}
+
+    def start(self) -> AbstractContextManager[None]:
+        machine, memo = self._machine, self._machine.index.memo
+        if machine.schema is self._subjects[_SCHEMA]:
+            # What the schema's declarations left there was worked out unobserved.
+            memo.results.clear()
+            schema = _Questioned(machine.schema, _SCHEMA, self)
+            models = machine.schema.models
+            vars(schema)["models"] = watch.WatchedDict(models, _MODELS, _Everything())
+            vars(schema)["field_names"] = machine.schema.field_names
+            for key, model in models.items():
+                model.fields = watch.WatchedDict(model.fields, _fields_key(key))
+            machine.schema = cast(Schema, schema)
+            machine.index.layout = cast(
+                Layout, _Questioned(machine.index.layout, watch.PATHS, self)
+            )
+        return watch.recording(memo.read_part, lambda key: self.log.append(lookup_entry(key)))
+
+    def stop(self) -> None:
+        self._machine.schema = cast(Schema, self._subjects[_SCHEMA])
+        self._machine.index.layout = cast(Layout, self._subjects[watch.PATHS])
+
+    def asked(self, subject: str, method: str, arguments: tuple[Any, ...], answer: object) -> int:
+        """Logs a question, and gives what to add to the reads of a result that asks it."""
+        memo = self._machine.index.memo
+        if not _PLAIN.issuperset(map(type, arguments)):
+            return memo.part(subject)
+        key = self._key(subject, arguments)
+        self.log.append(json.dumps([subject, method, arguments, key, _describe(answer)]))
+        reads = memo.bits.get(key) or memo.part(key)
+        for one in answer if isinstance(answer, list) else (answer,):
+            if isinstance(one, Model):
+                reads |= memo.part(_MODELS + one.key)
+        return reads
+
+    def _key(self, subject: str, arguments: tuple[Any, ...]) -> str:
+        """Questions share keys, which keeps reads small: the asking file's, or a folder's."""
+        first = str(arguments[0]) if arguments else ""
+        if subject == _SCHEMA:
+            return f"{subject} {first}"
+        files = [path for path in arguments if path in self._machine.index.memo.bits]
+        return files[-1] if files else f"{subject} {posixpath.dirname(first)}"
+
+    def outdated(self, log: Iterable[str], changed: Container[str]) -> dict[str, str]:
+        """The logged questions that now have other answers, each with its path or part."""
+        starts = tuple(f'["{subject}"' for subject in self._subjects if subject in changed)
+        lines = [line for line in log if line.startswith(starts)] if starts else []
+        asked = json.loads(f"[{','.join(lines)}]")
+        return {
+            line: key
+            for line, (subject, method, arguments, key, answer) in zip(lines, asked, strict=True)
+            if _describe(getattr(self._subjects[subject], method)(*arguments)) != answer
+        }
+
+
+def _describe(answer: object) -> object:
+    if isinstance(answer, list | tuple):
+        return list(map(_describe, answer))
+    if isinstance(answer, Model):
+        return answer.key
+    if type(answer) in _PLAIN:
+        return answer
+    return checksum(sorted(answer) if isinstance(answer, set | frozenset) else answer)
+
+
+class _Questioned:
+    """Stands in for the layout or the schema. A result that takes an attribute of it, such as
+    the list of files, depends on all of it."""
+
+    def __init__(self, subject: Any, name: str, recorder: Recorder) -> None:
+        self._subject, self._name, self._recorder = subject, name, recorder
+
+    def __getitem__(self, key: str) -> Any:
+        watch.read(_MODELS + key)
+        return self._subject[key]
+
+    def __getattr__(self, attribute: str) -> Any:
+        found = getattr(self._subject, attribute)
+        if not callable(found):
+            watch.read(self._name)
+            return found
+        vars(self)[attribute] = self._recording(attribute, found)
+        return vars(self)[attribute]
+
+    def _recording(self, attribute: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        memo = self._recorder._machine.index.memo
+        known: dict[tuple[Any, ...], int] = {}
+
+        def ask(*arguments: Any, **keywords: Any) -> Any:
+            answer = method(*arguments, **keywords)
+            if keywords:
+                bound = signature(method).bind(*arguments, **keywords)
+                bound.apply_defaults()
+                arguments = (bound.kwargs,) if bound.kwargs else bound.args
+            try:
+                reads = known[arguments]
+            except KeyError:
+                reads = self._recorder.asked(self._name, attribute, arguments, answer)
+                known[arguments] = reads
+            except TypeError:  # an argument that can't be hashed
+                reads = memo.part(self._name)
+            memo.reads |= reads
+            return answer
+
+        return ask
