@@ -36,7 +36,10 @@ class Memo:
         # Many results read the same, and share one mask.
         self._masks: dict[int, int] = {}
         self._open: dict[Hashable, int] = {}
+        # The outermost open key that the present computation has run into, by its depth.
         self._cycle = _NO_CYCLE
+        # Results on a cycle that is still open. Without them, n keys on one would cost n! steps.
+        self._provisional: dict[Hashable, tuple[Any, int, int]] = {}
 
     def read(self, path: str) -> None:
         self.reads |= self.bits[path]
@@ -58,16 +61,37 @@ class Memo:
         if key in self._open:
             self._cycle = min(self._cycle, self._open[key])
             return in_cycle
+        if key in self._provisional:
+            result, reads, level = self._provisional[key]
+            self.reads |= reads
+            self._cycle = min(self._cycle, level)
+            return result
         level = self._open[key] = len(self._open)
+        outer_cycle, self._cycle, held = self._cycle, _NO_CYCLE, len(self._provisional)
         try:
-            result, reads, sound = self.measure(compute, level)
+            result, reads, sound = self.measure(compute)
+            if sound:
+                self.results[key] = result, reads
+            else:
+                self._provisional[key] = result, reads, self._cycle
+            return result
         finally:
             del self._open[key]
-        if sound:
-            self.results[key] = result, reads
-        return result
+            if len(self._provisional) > held:
+                self._hand_up(held, level)
+            self._cycle = outer_cycle if self._cycle >= level else min(outer_cycle, self._cycle)
 
-    def measure(self, compute: Callable[[], T], level: int | None = None) -> tuple[T, int, bool]:
+    def _hand_up(self, held: int, level: int) -> None:
+        """Drops the newest provisional results if their cycle is closed, else moves them up."""
+        if self._cycle >= level:
+            while len(self._provisional) > held:
+                self._provisional.popitem()
+            return
+        for key in list(self._provisional)[held:]:
+            result, reads, _ = self._provisional[key]
+            self._provisional[key] = result, reads, self._cycle
+
+    def measure(self, compute: Callable[[], T]) -> tuple[T, int, bool]:
         """The result, what was read for it, and whether it may be remembered.
 
         It may not if it lies on a cycle: then it depends on where the cycle was entered, and
@@ -81,5 +105,4 @@ class Memo:
             return result, reads, self._cycle >= len(self._open)
         finally:
             self.reads |= outer_reads
-            closed = level is not None and self._cycle >= level
-            self._cycle = outer_cycle if closed else min(outer_cycle, self._cycle)
+            self._cycle = min(outer_cycle, self._cycle)
