@@ -34,7 +34,8 @@ def languages(index: Index, path: str, name: str) -> list[facts.Language]:
     """What the file may be written in when Django loads it by `name`, the likelier first."""
     engines = index.memo.get("engines", lambda: _engines(index), ())
     chosen = [engine.language for engine in engines if engine.loads(path, name)]
-    chosen = chosen or ["jinja" if is_jinja(path) else "django"]
+    only_jinja = {engine.language for engine in engines} == {"jinja"}
+    chosen = chosen or ["jinja" if only_jinja or is_jinja(path) else "django"]
     # Options that are out of sight may hand it to another of the engines.
     return list(dict.fromkeys([*chosen, *(engine.language for engine in engines)]))
 

@@ -30,8 +30,8 @@ def _causes(index: Index, module: ModuleInfo, node: facts.Import) -> Iterator[tu
     layout, path = index.layout, module.path
     if layout.imported(path, node.module, node.level) is not None:
         return
-    if not node.level and (stems := index.providers(path, node)):
-        if len(stems) > 1:
+    if not node.level and layout.elsewhere(node.module):
+        if len(stems := index.providers(path, node)) > 1:
             yield node.module, f"may mean {' or '.join(layout.file(s) or s for s in stems[:3])}"
         return
     parts = node.module.split(".")

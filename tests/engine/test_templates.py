@@ -1,5 +1,6 @@
 """How a view's rows reach its templates."""
 
+import pytest
 from engine_samples import COUNTS, django, sqlalchemy
 from marks import assert_marks, lint
 
@@ -182,3 +183,101 @@ def test_a_name_that_the_context_lacks_is_not_counted_for_each_mail():
     """
     mail = "{% if author %}{{ author.books.count }}{% endif %}"
     assert_marks({**django(code), "templates/mail.html": mail}, COUNTS)
+
+
+@pytest.mark.parametrize(
+    ("engine", "name", "is_jinja"),
+    [
+        ('{"BACKEND": DJANGO_JINJA, "OPTIONS": {"match_extension": ".html"}}', "page", True),
+        ('{"BACKEND": DJANGO_JINJA}', "page", False),
+        ('{"BACKEND": DJANGO_JINJA, "OPTIONS": OPTIONS}', "page", True),
+        ('{"BACKEND": DJANGO_JINJA, "OPTIONS": OPTIONS}', "admin/page", False),
+        ('{"BACKEND": OWN, "DIRS": [BASE / "app" / "templates"]}', "page", True),
+        ('{"BACKEND": OWN, "DIRS": [BASE / "pages"]}', "page", False),
+    ],
+)
+def test_the_engine_that_loads_a_template_decides_its_language(engine, name, is_jinja):
+    # Both can read the first; only Django calls what it finds, and only Jinja can read the second.
+    page = LOOP % "authors" + '\n{% for a in authors %}{% include "row.html" %}{% endfor %}'
+    row = "{{ a.books.count() }}" if is_jinja else ""
+    files = django(RENDER.replace("page", name), **{name: page, "row": row})
+    files["settings.py"] = f"""
+    DJANGO_JINJA = "django_jinja.backend.Jinja2"
+    OWN = "django.template.backends.jinja2.Jinja2"
+    OPTIONS = {{"match_extension": (".html", ".txt"), "match_regex": "^(?!admin/|mail/).*"}}
+    TEMPLATES = [{engine}, {{"BACKEND": "django.template.backends.django.DjangoTemplates"}}]
+    """
+    found = [(f.code, f.location.row) for f in lint(files, COUNTS)]
+    assert found == [("PGL101", 2 if is_jinja else 1)]
+
+
+def test_flasks_environment_loads_jinja():
+    files = sqlalchemy("""
+    from flask import current_app
+
+    def digest(session):
+        template = current_app.jinja_env.get_template("page.html")
+        return template.render(rows=session.query(Author).all())
+    """)
+    files["app/templates/page.html"] = (
+        "{% for a in rows %}{{ a.prizes.count() }}{% endfor %}" + WRONG
+    )
+    assert_marks(files, COUNTS)
+
+
+def test_a_partial_is_run_where_it_is_used_and_not_where_it_is_defined():
+    page = """{% partialdef rows %}{% for a in authors %}{{ a.books.count }}{% endfor %}
+    {% endpartialdef rows %}"""
+    assert lint(django(RENDER, page=page), COUNTS) == []
+    assert len(lint(django(RENDER, page=page + "{% partial rows %}"), COUNTS)) == 1
+    assert len(lint(django(RENDER, page=page.replace("rows %", "rows inline %", 1)), COUNTS)) == 1
+    assert len(lint(django(RENDER.replace(".html", ".html#rows"), page=page), COUNTS)) == 1
+
+
+@pytest.mark.parametrize(
+    ("setup", "use"),
+    [
+        ("app.jinja_env.globals['won'] = prizes", "won(a)"),
+        ("app.jinja_env.globals.update(won=prizes)", "won(a)"),
+        ("table = {}; table['won'] = prizes; app.jinja_env.filters.update(table)", "a|won"),
+        ("app.add_template_global(prizes, 'won')", "won(a)"),
+        ("app.add_app_template_filter(prizes)", "a|prizes"),
+        ("app.context_processor(lambda: dict(won=prizes))", "won(a)"),
+        ("@app.template_test()\n        def won(a): return prizes(a)", "a is won"),
+        (
+            "@app.context_processor\n        def more(): return {'won': prizes}",
+            "won(a)",
+        ),
+    ],
+)
+def test_jinjas_globals_and_filters(setup, use):
+    code = """
+    from flask import render_template
+
+    def prizes(author):
+        return author.prizes.count()
+
+    def configure(app):
+        {}
+
+    def view(session):
+        return render_template("page.html", rows=session.query(Author).all())
+    """
+    page = {"app/templates/page.html": f"{{% for a in rows %}}{{{{ {use} }}}}{{% endfor %}}{WRONG}"}
+    assert_marks(sqlalchemy(code.format(setup)) | page, COUNTS)
+    assert lint(sqlalchemy(code.format("pass")) | page, COUNTS) == []
+
+
+def test_the_rows_that_a_context_processor_gives():
+    code = """
+    from django.shortcuts import render
+
+    def menu(request):
+        return {"plain": Author.objects.all(), "loaded": Author.objects.prefetch_related("books")}
+
+    def view(request):
+        return render(request, "page.html")
+    """
+    files = django(code, page=LOOP % "plain" + WRONG + "\n" + LOOP % "loaded")
+    files["settings.py"] = 'TEMPLATES = [{"OPTIONS": {"context_processors": ["app.code.menu"]}}]'
+    assert_marks(files, COUNTS)

@@ -12,6 +12,12 @@ from pagelint.source.templates import parse_template
 LANGUAGES = ("django", "jinja")
 
 
+@pytest.fixture
+def owned_process(monkeypatch):
+    """Only there is the recursion limit raised to what the deepest valid template needs."""
+    monkeypatch.setattr("pagelint.source.limits._is_owned", True)
+
+
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_samples_agree_with_the_engine(language):
     assert [text for text in SAMPLES[language] if not engine_tree(text, language)] == []
@@ -138,7 +144,7 @@ def test_what_the_engine_refuses_is_unreadable(languages, text, column, reason):
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
-def test_limits(language):
+def test_limits(language, owned_process):
     def nested(depth):
         return parse_template("{% if a %}" * depth + "{% endif %}" * depth, language)
 
@@ -150,7 +156,7 @@ def test_limits(language):
         assert parse_template(long, language).reason == TOO_LONG
 
 
-def test_jinja_brackets():
+def test_jinja_brackets(owned_process):
     def nested(depth):
         return parse_template("{{ " + "f(" * depth + ")" * depth + " }}", "jinja")
 

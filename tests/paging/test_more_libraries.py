@@ -1,0 +1,205 @@
+"""Paginators that are read from their records, repositories, admins, and the client's orders."""
+
+import pytest
+from marks import assert_marks, lint
+from paging_projects import project
+
+PAGES = "PGL201,PGL202,PGL203,PGL204,PGL205"
+
+
+def test_paginate_sqlalchemy():
+    code = """
+        from paginate import Page
+        from paginate_sqlalchemy import SqlalchemyOrmPage as OrmPage, SqlalchemySelectPage
+
+        class Inherited(OrmPage):
+            pass
+
+        class Sized(OrmPage):
+            def __init__(self, rows, number):
+                super().__init__(rows, number, items_per_page=50)
+
+        def a(request):
+            return OrmPage(request.db.query(Post), int(request.GET["p"]))  # expect: PGL201, PGL203
+
+        def first(request):
+            return OrmPage(request.db.query(Post), items_per_page=5)
+
+        def b(request, db):
+            rows = select(Post).order_by(Post.id)
+            size = request.params["size"]  # expect: PGL205
+            return SqlalchemySelectPage(db, rows, request.GET["p"], size)  # expect: PGL201
+
+        def c(request, db):
+            return Page(db.query(Post).all(), page=request.GET["p"])  # expect: PGL204
+
+        def d(request, db):
+            return Inherited(db.query(Post).order_by(Post.id), request.GET["p"])  # expect: PGL201
+
+        def e(request, db):
+            return Sized(db.query(Post).order_by(Post.id), request.GET["p"])  # expect: PGL201
+    """
+    assert_marks(project("sqlalchemy", code), PAGES)
+
+
+def test_a_ready_total_spares_the_count():
+    code = """
+        from paginate_sqlalchemy import SqlalchemyOrmPage
+
+        def view(request, db):
+            return SqlalchemyOrmPage(db.query(Post).order_by(Post.id), request.GET["p"]{})
+    """
+    for more, counts in (("", True), (", item_count=1000", False)):
+        (finding,) = lint(project("sqlalchemy", code.format(more)), "PGL201")
+        assert ("exact COUNT" in finding.help) == counts
+
+
+def test_sqlalchemy_filters_and_sqlakeyset():
+    code = """
+        from sqlakeyset import get_page, select_page
+        from sqlalchemy_filters import apply_pagination
+
+        def a(request, db):
+            rows = db.query(Post).order_by(Post.id)
+            rows, _ = apply_pagination(rows, request.GET["p"], 20)  # expect: PGL201
+            return rows.all()
+
+        def b(request, db):
+            return apply_pagination(db.query(Post).order_by(Post.id), page_size=20)
+
+        def c(request, db):
+            return get_page(db.query(Post).order_by(Post.score), 20)  # expect: PGL203
+
+        def d(request, db):
+            return select_page(db, select(Post).order_by(Post.score, Post.id), 20)
+    """
+    assert_marks(project("sqlalchemy", code), PAGES)
+
+
+@pytest.mark.parametrize("name", ["db", "database", "orm"])
+def test_flask_sqlalchemys_object_has_any_name(name):
+    code = f"""
+        from app.models import db as {name}
+
+        def view():
+            rows = {name}.select(Post).order_by(Post.id)
+            return {name}.paginate(rows, per_page=9)  # expect: PGL201
+    """
+    assert_marks(project("flask", code), PAGES)
+
+
+def test_advanced_alchemy():
+    code = """
+        from advanced_alchemy.filters import LimitOffset, OrderBy
+        from advanced_alchemy.repository import SQLAlchemyAsyncRepository
+        from litestar import get
+
+        FILTERS = {"pagination_type": "limit_offset"}
+
+        class Posts(SQLAlchemyAsyncRepository[Post]):
+            pass
+
+        class Sorted(Posts):
+            order_by = [(Post.score, True), (Post.id, False)]
+
+        @get("/a")
+        async def a(posts: Posts, page: LimitOffset):
+            return await posts.list_and_count(page)  # expect: PGL201, PGL203
+
+        @get("/b")
+        async def b(posts: Sorted, page: LimitOffset):
+            return await posts.get_many(page, topic=1)  # expect: PGL201
+
+        @get("/c")
+        async def c(posts: Posts, limit: int):  # expect: PGL205
+            return await posts.list(LimitOffset(limit, 0), OrderBy("id"))
+
+        @get("/d")
+        async def d(posts: Posts, filters: list):
+            return await posts.list_and_count(*filters)  # expect: PGL201
+
+        @get("/e")
+        async def e(posts: Posts):
+            return await posts.list(OrderBy("id"))
+    """
+    assert_marks(project("sqlalchemy", code), PAGES)
+
+
+def test_litestars_paginator_classes():
+    code = """
+        from litestar import get
+        from litestar.pagination import AbstractAsyncOffsetPaginator
+        from litestar.params import Parameter
+
+        class Posts(AbstractAsyncOffsetPaginator):
+            async def get_items(self, limit, offset):
+                return select(Post).order_by(Post.id).limit(limit).offset(offset)  # expect: PGL201
+
+        @get("/a")
+        async def a(posts: Posts, limit: int, offset: int):  # expect: PGL205
+            return await posts(limit=limit, offset=offset)
+
+        @get("/b")
+        async def b(posts: Posts, offset: int, limit: int = Parameter(le=100)):
+            return await posts(limit=limit, offset=offset)
+    """
+    assert_marks(project("sqlalchemy", code), PAGES)
+
+
+@pytest.mark.parametrize(
+    ("page", "uncapped"),
+    [
+        ("CustomizedPage[Page[T], UseParamsFields(size=Query(500, ge=1))]", True),
+        ("CustomizedPage[Page[T], UseParamsFields(size=Query(500, le=1000))]", False),
+        ("CustomizedPage[Page[T], UseParamsFields(size=20)]", False),
+        ("CustomizedPage[Page[T], UseParams(Wide)]", True),
+        ("CustomizedPage[Page[T], UseParams(Narrow)]", False),
+        ("Page.with_custom_options(size=Query(500))", True),
+    ],
+)
+def test_fastapi_paginations_customised_pages(page, uncapped):
+    code = f"""
+        from fastapi import Query
+        from fastapi_pagination import Page, Params
+        from fastapi_pagination.customization import *
+        from fastapi_pagination.ext.sqlalchemy import paginate
+
+        class Wide(Params):
+            size: int = 50
+
+        class Narrow(Params):
+            size: int = Query(50, le=60)
+
+        Own = {page}
+
+        @app.get("/")
+        def view(session) -> Own[dict]:
+            return paginate(session, select(Post).order_by(Post.id))
+    """
+    found = [f.code for f in lint(project("sqlalchemy", code), PAGES)]
+    assert found == ["PGL201"] + ["PGL205"] * uncapped
+
+
+@pytest.mark.parametrize(
+    ("queuing", "reported"),
+    [
+        ("publish.delay(low)", True),
+        ("publish.apply_async(args=[low])", True),
+        ("publish.apply_async(kwargs={'start': low})", True),
+        ("publish.s(start=low).delay()", True),
+        ("publish.delay(0)", False),
+    ],
+)
+def test_a_loop_that_hands_spans_to_a_task(queuing, reported):
+    code = f"""
+        from celery import shared_task
+
+        @shared_task(bind=True)
+        def publish(self, start):
+            print(list(Post.objects.order_by("id")[start : start + 100]))
+
+        def publish_all():
+            for low in range(0, Post.objects.count(), 100):
+                {queuing}
+    """
+    assert len(lint(project("django", code), "PGL202")) == reported
