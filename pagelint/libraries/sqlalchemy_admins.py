@@ -29,6 +29,7 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.query import Eager, Query, add_eager
 from pagelint.libraries.common import Driven, all_rows, driven
+from pagelint.libraries.paging import common
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Variable, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -108,7 +109,8 @@ def _list(cls: ClassInfo, model: ClassInfo, frame: Frame) -> None:
     listed = _names(admin.get("column_list") or UNKNOWN)
     fields = frame.schema[model.key].fields
     shown = listed or [name for name in formatters if is_flask and name in fields]
-    rows = all_rows(frame, each(listing, partial(_with_relations, frame, shown)), site)
+    loaded = common.listed(frame, each(listing, partial(_with_relations, frame, shown)), site)
+    rows = all_rows(frame, loaded, site)
 
     def show(row: Value) -> Value:
         for name in shown:

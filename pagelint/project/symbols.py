@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
 
-from pagelint.project.hints_project import MEMOISING, NOT_MEMOISING
 from pagelint.source import facts, watch
 from pagelint.source.places import Span
 
@@ -174,10 +173,6 @@ class FunctionInfo:
     @cached_property
     def is_property(self) -> bool:
         return any(name.lower().endswith("property") or name == "reify" for name in self.decorators)
-
-    @cached_property
-    def is_cached(self) -> bool:
-        return any(MEMOISING(name) and not NOT_MEMOISING(name) for name in self.decorators)
 
 
 @dataclass(eq=False)
