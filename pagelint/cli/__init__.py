@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from pagelint import __version__
-from pagelint.cli import check, counters, rule
+from pagelint.cli import check, counters, explain, rule, sizes
 from pagelint.report.terminal import printable, tell
 from pagelint.run.settings import UsageError
 from pagelint.source.limits import skip_last_collection
 
-_SUBCOMMANDS = (check, counters, rule)
+_SUBCOMMANDS = (check, explain, counters, sizes, rule)
 
 
 class _Parser(argparse.ArgumentParser):

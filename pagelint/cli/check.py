@@ -6,14 +6,16 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
 from pagelint.cli.common import add_project_arguments, prepare_work
 from pagelint.report import machine, ranking, text
 from pagelint.report.terminal import Paint, ProgressLine, counted, shown_path, tell
+from pagelint.report.warnings import warn
 from pagelint.run import baseline
-from pagelint.run.plan import NOT_ANALYSED, Options, Plan, locate_stdin
+from pagelint.run.plan import Options, Plan, locate_stdin
 from pagelint.run.review import Review, review
 from pagelint.run.settings import Selection, UsageError, parse_codes, parse_level
 from pagelint.source.limits import MAX_BYTES
@@ -41,7 +43,11 @@ def register(parser: ArgumentParser) -> None:
     add("--unsafe-fixes", action="store_true", help="with --fix or --diff, the unsafe ones too")
     add("--diff", action="store_true", help="print what --fix would change, and change nothing")
 
-    add = parser.add_argument_group("baseline").add_mutually_exclusive_group().add_argument
+    group = parser.add_argument_group("old findings")
+    add = group.add_argument
+    add("--diff-base", metavar="REV", help="report only what is new since the merge base with REV")
+    add("--add-noqa", action="store_true", help="accept the findings with `noqa` comments")
+    add = group.add_mutually_exclusive_group().add_argument
     add("--write-baseline", action="store_true", help=f"accept the findings: {baseline.FILE_NAME}")
     add("--no-baseline", action="store_true", help="report accepted findings too")
 
@@ -72,10 +78,17 @@ def run(arguments: Namespace) -> int:
     progress = ProgressLine()
     work = prepare_work(arguments, [str(stdin)] if stdin else arguments.paths, progress, options)
     try:
+        if arguments.diff_base is not None:
+            from pagelint.run.diff_base import since
+
+            work.plans = [since(plan, arguments.diff_base) for plan in work.plans]
         if arguments.write_baseline:
-            _write_baselines([review(plan) for plan in work.plans], progress)
+            reviews = [review(plan, fixes=False) for plan in work.plans]
+            _write_baselines(reviews, arguments.verbose, progress)
             return 0
-        if arguments.diff:
+        if arguments.add_noqa:
+            failed = _add_noqa(work.plans, arguments, progress)
+        elif arguments.diff:
             failed = _diff(work.plans, arguments, progress)
         elif arguments.fix:
             failed = _fix(work.plans, arguments, options, progress)
@@ -99,11 +112,19 @@ def _stdin_path(arguments: Namespace) -> Path | None:
 def _refuse_conflicts(arguments: Namespace, stdin: Path | None) -> None:
     if arguments.write_baseline and (arguments.fix or arguments.diff or stdin):
         raise UsageError("--write-baseline can't be used with --fix, --diff or standard input")
+    if arguments.write_baseline and arguments.diff_base is not None:
+        raise UsageError("--write-baseline can't be used with --diff-base")
+    if arguments.add_noqa and (
+        arguments.fix or arguments.diff or stdin or arguments.write_baseline
+    ):
+        raise UsageError(
+            "--add-noqa can't be used with --fix, --diff, --write-baseline or standard input"
+        )
     if arguments.statistics and arguments.output_format not in (*_FOR_PEOPLE, "json"):
         raise UsageError(f"--statistics has no {arguments.output_format} format")
 
 
-def _write_baselines(reviews: Sequence[Review], progress: ProgressLine) -> None:
+def _write_baselines(reviews: Sequence[Review], verbose: bool, progress: ProgressLine) -> None:
     from pagelint.fixes.write import replace_file
 
     progress.clear()
@@ -117,6 +138,21 @@ def _write_baselines(reviews: Sequence[Review], progress: ProgressLine) -> None:
         except OSError as error:
             raise UsageError(f"{file} cannot be written: {error.strerror}") from None
         tell(f"{shown_path(file)} now holds {counted(len(entries), 'finding')}")
+        for failure in result.failures:
+            tell(f"warning: {failure.finding.message}")
+        warn(replace(result, stale=[]), verbose)
+
+
+def _add_noqa(plans: Sequence[Plan], arguments: Namespace, progress: ProgressLine) -> bool:
+    from pagelint.run.fixing import add_noqa
+
+    outcomes = [add_noqa(plan) for plan in plans]
+    progress.clear()
+    for problem in (problem for outcome in outcomes for problem in outcome.problems):
+        tell(problem)
+    tell(f"added {counted(sum(len(outcome.applied) for outcome in outcomes), 'noqa comment')}")
+    reviews = [outcome.review for outcome in outcomes]
+    return _report(reviews, 0, arguments, sys.stdout)
 
 
 def _diff(plans: Sequence[Plan], arguments: Namespace, progress: ProgressLine) -> bool:
@@ -131,6 +167,7 @@ def _diff(plans: Sequence[Plan], arguments: Namespace, progress: ProgressLine) -
             write_diff(plan.root / path, plan.job.files[path], data, sys.stdout)
         for problem in outcome.problems:
             tell(problem)
+        warn(outcome.review, arguments.verbose)
         fixed += len(outcome.applied)
     tell(f"would fix {counted(fixed, 'finding')}")
     return fixed > 0
@@ -171,7 +208,7 @@ def _report(reviews: Sequence[Review], fixed: int, arguments: Namespace, stream:
             print(line, file=stream)
     stream.flush()
     for result in reviews:
-        _warn(result, arguments.verbose)
+        warn(result, arguments.verbose)
     return any(result.findings for result in reviews)
 
 
@@ -191,20 +228,3 @@ def _lines(reviews: Sequence[Review], arguments: Namespace, paint: Paint) -> Ite
         return sarif(reviews)
     formats = {"json": machine.as_json, "github": machine.github, "gitlab": machine.gitlab}
     return formats[layout](reviews)
-
-
-def _warn(result: Review, verbose: bool) -> None:
-    if result.unreported and not result.plan.ignores_unanalysed:
-        first = shown_path(result.plan.root / result.unreported[0])
-        tell(
-            f"warning: {counted(len(result.unreported), 'file')} not analysed, such as {first}; "
-            f"select {NOT_ANALYSED} to see why"
-        )
-    if result.stale:
-        file = shown_path(result.plan.root / baseline.FILE_NAME)
-        tell(
-            f"warning: {counted(len(result.stale), 'stale entry', 'stale entries')} in {file}; "
-            "`pagelint check --write-baseline` brings it up to date"
-        )
-        for old in sorted(result.stale) if verbose else ():
-            tell(f"stale: {old.path}: {old.code} {old.source}")

@@ -13,8 +13,12 @@ from pagelint.run.settings import parse_globs
 
 
 def add_project_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="files and folders (default: .)")
+    add_project_flags(parser)
+
+
+def add_project_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="*", metavar="PATH", help="files and folders (default: .)")
     add("--exclude", action="append", default=[], metavar="GLOBS", help="report nothing in these")
     add("--include", action="append", default=[], metavar="GLOBS", help="don't skip these")
     add("-n", "--no-cache", action="store_true", help="neither read nor write .pagelint_cache")

@@ -139,10 +139,13 @@ class Evidence:
         return self._is_listed(key, self.knowledge.growing)
 
     def _is_listed(self, key: str, listed: tuple[str, ...]) -> bool:
-        model = self.schema[key]
-        names = {model.name, f"{model.app}.{model.name}", model.table}
-        lower = {name.lower() for name in names}
+        lower = {name.lower() for name in self.names_of(key)} if listed else set()
         return any(name.lower() in lower for name in listed)
+
+    def names_of(self, key: str) -> list[str]:
+        """What the settings may call a model."""
+        model = self.schema[key]
+        return [name for name in (model.table, f"{model.app}.{model.name}", model.name) if name]
 
     # Wording
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from pagelint.project.paginator import Paginator
 from pagelint.project.sizes import LARGE, Sizes
 
 
@@ -21,3 +22,6 @@ class Knowledge:
     # What pagelint-sizes.json has, and the number of rows from which a set is large.
     sizes: Sizes = field(default_factory=Sizes)
     large: int = LARGE
+    # The project's own paginators, and the decorators and base classes that mark its handlers.
+    paginators: tuple[Paginator, ...] = ()
+    handlers: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from pathlib import Path
 from pagelint.findings import Finding
 from pagelint.run.matching import Entry, entry, match
 from pagelint.run.settings import UsageError
-from pagelint.run.suppression import places_on_the_way
+from pagelint.run.suppression import candidates
 from pagelint.source.places import Location
 from pagelint.source.text import Text
 
@@ -25,10 +25,7 @@ def locate(
 ) -> list[Location | None]:
     """Where each entry's code stands now: at a finding, on the way to one, or nowhere."""
     codes = {old.code for old in known}
-    findings = [finding for finding in findings if finding.code in codes]
-    own = [(f.code, f.location) for f in findings]
-    on_the_way = [(f.code, place) for f in findings for place in places_on_the_way(f)]
-    places = list(dict.fromkeys(own + on_the_way))
+    places = candidates([finding for finding in findings if finding.code in codes])
     pairs = match(known, [entry(code, at, text_of(at.path)) for code, at in places], files)
     return [places[pairs[n]][1] if n in pairs else None for n in range(len(known))]
 

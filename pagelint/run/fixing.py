@@ -10,6 +10,7 @@ from pathlib import Path
 from pagelint.findings import Edit, Finding
 from pagelint.fixes.splice import splice
 from pagelint.fixes.write import check_writable, replace_together
+from pagelint.run.add_noqa import noqa_edits
 from pagelint.run.plan import Plan
 from pagelint.run.review import Review, review
 from pagelint.source.cache import Store
@@ -51,7 +52,27 @@ def fix_in_memory(plan: Plan, unsafe: bool, to_disk: bool) -> Outcome:
 
 
 def fix_on_disk(plan: Plan, unsafe: bool) -> Outcome:
-    outcome = fix_in_memory(plan, unsafe, to_disk=True)
+    return _write(fix_in_memory(plan, unsafe, to_disk=True))
+
+
+def add_noqa(plan: Plan) -> Outcome:
+    """Accepts each finding with a comment, as if that were its fix."""
+    outcome = Outcome(first := review(plan, fixes=False))
+    by_file: dict[str, list[Edit]] = {}
+    for edit in noqa_edits(first.findings, first.text_of, plan.targets):
+        by_file.setdefault(edit.location.path, []).append(edit)
+    for path, edits in by_file.items():
+        try:
+            outcome.changed[path] = _spliced(path, plan.job.files[path], edits)
+            outcome.applied += [frozenset([path])] * len(edits)
+        except ValueError as error:
+            outcome.problems[f"error: {relative(plan.root / path)} not changed: {error}"] = None
+    outcome.review = review(plan, {**plan.job.files, **outcome.changed})
+    return _write(outcome)
+
+
+def _write(outcome: Outcome) -> Outcome:
+    plan = outcome.review.plan
     unwritten: set[str] = set()
     for group in _linked(outcome.applied):
         paths = sorted(group)
@@ -159,11 +180,14 @@ def _edited(
         for edit in _edits(finding):
             if only is None or edit.location.path in only:
                 edits.setdefault(edit.location.path, []).append(edit)
-    edited = {path: splice(path, files[path], own) for path, own in edits.items()}
-    for path, data in edited.items():
-        if (fault := _fault(path, data, files[path])) is not None:
-            raise ValueError(f"the result would not parse: {fault}")
-    return edited
+    return {path: _spliced(path, files[path], own) for path, own in edits.items()}
+
+
+def _spliced(path: str, old: bytes, edits: list[Edit]) -> bytes:
+    new = splice(path, old, edits)
+    if (fault := _fault(path, new, old)) is not None:
+        raise ValueError(f"the result would not parse: {fault}")
+    return new
 
 
 def _fault(path: str, new: bytes, old: bytes) -> str | None:

@@ -13,11 +13,11 @@ from pagelint.source.places import Location
 from pagelint.source.text import Text
 
 _CODES = r"(?P<codes>(?:[A-Z]+[0-9]+[,\t ]*)+)"
-_DIRECTIVE = re.compile(
+DIRECTIVE = re.compile(
     rf"#-?[\t ]*(?P<file>flake8[:=][\t ]*)?noqa(?::[\t ]?{_CODES})?", re.IGNORECASE | re.ASCII
 )
 _CODE = re.compile(r"[A-Z]+[0-9]+", re.IGNORECASE | re.ASCII)
-_TEMPLATE_COMMENT = re.compile(r"\{#(?:(?!\{#).)*?#\}")
+TEMPLATE_COMMENT = re.compile(r"\{#(?:(?!\{#).)*?#\}")
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,13 @@ class Noqa:
 def find(text: Text, rows: Container[int]) -> list[Noqa]:
     """The comments that name one of our codes, or could hide a finding on one of these rows."""
     # Tokenizing is slow, and most comments are for other tools or on other lines.
-    if not any(_may_matter(match, text, rows) for match in _DIRECTIVE.finditer(text.text)):
+    if not any(_may_matter(match, text, rows) for match in DIRECTIVE.finditer(text.text)):
         return []
     is_python = text.path.endswith(PYTHON_SUFFIXES)
     found = []
     for start, end, line, statement in (_python if is_python else _template)(text):
         row, column = text.position(start)
-        for match in filter(_may_be_ours, _DIRECTIVE.finditer(text.text, start, end)):
+        for match in filter(_may_be_ours, DIRECTIVE.finditer(text.text, start, end)):
             if match["file"] and text.text[start - column + 1 : match.start()].strip():
                 continue  # flake8 reads this form only on a line of its own
             words = _CODE.finditer(text.text, *match.span("codes")) if match["codes"] else ()
@@ -110,7 +110,7 @@ def _may_matter(match: re.Match[str], text: Text, rows: Container[int]) -> bool:
 
 
 def _template(text: Text) -> Iterator[tuple[int, int, range, range]]:
-    for match in _TEMPLATE_COMMENT.finditer(text.text):
+    for match in TEMPLATE_COMMENT.finditer(text.text):
         row, _ = text.position(match.start())
         yield *match.span(), range(row, row + 1), range(row, row + 1)
 

@@ -6,18 +6,23 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pagelint.findings import LEVELS, Finding, Level
 from pagelint.project.sizes import Sizes
 from pagelint.rules import FOR_LARGE_TABLES, rule_names
 from pagelint.run import settings
 from pagelint.run.job import Job
+from pagelint.run.session import Session
 from pagelint.run.settings import Selection, UsageError
 from pagelint.source import discovery
 from pagelint.source.discovery import Listing
 from pagelint.source.globs import Globs
 from pagelint.source.parallel import Progress
 from pagelint.source.places import Location
+
+if TYPE_CHECKING:
+    from pagelint.run.review import Review
 
 CACHE_FOLDER = ".pagelint_cache"
 NOT_ANALYSED = "PGL001"
@@ -61,6 +66,11 @@ class Plan:
     exclude: Globs
     per_file_ignores: tuple[tuple[Globs, tuple[str, ...]], ...]
     unopened: tuple[Finding, ...]
+    # The files and folders that are skipped, or belong to other projects.
+    unread: frozenset[str]
+    session: Session = field(default_factory=Session)
+    # Chooses among the whole project's findings.
+    narrow: Callable[[Review, list[Finding]], list[Finding]] | None = None
 
     def reports(self, finding: Finding) -> bool:
         """Whether its level is high enough. No level hides that a file was not analysed."""
@@ -263,6 +273,7 @@ def _add_plan(
             for pattern, prefixes in written.per_file_ignores.items()
         ),
         unopened=tuple(_unopened(*failure) for failure in (listing.unlistable | errors).items()),
+        unread=frozenset((*listing.skipped, *listing.nested)),
     )
     work.plans.append(plan)
     return handed_on

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pagelint.findings import LEVELS, Level
-from pagelint.project import sizes
+from pagelint.project import declared, sizes
 from pagelint.project.knowledge import Knowledge
 from pagelint.rules import OPT_IN, rule_names
 from pagelint.source.discovery import PYPROJECT, read
@@ -28,6 +28,8 @@ _KEYS = (
     "counters",
     "dialect",
     "large-rows",
+    "paginators",
+    "handlers",
 )
 _DIALECTS = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "sqlite": "sqlite"}
 _DOTTED = re.compile(r"\w+(\.\w+)*")
@@ -93,7 +95,7 @@ def load(root: Path) -> Settings:
     try:
         tools = _table(document.get("tool", {}), "tool")
         written = _parse(_table(tools.get("pagelint", {}), "tool.pagelint"))
-    except UsageError as error:
+    except (UsageError, declared.DeclarationError) as error:
         raise UsageError(f"{file}: {error}") from None
     return replace(written, knowledge=replace(written.knowledge, sizes=load_sizes(root)))
 
@@ -142,6 +144,8 @@ def _parse(written: dict[str, object]) -> Settings:
             counters=tuple(_counters(_table(table.get("counters", {}), "counters"))),
             dialect=_dialect(table.get("dialect", "postgres")),
             large=_large(table.get("large-rows", sizes.LARGE)),
+            paginators=declared.paginators(table.get("paginators", {})),
+            handlers=declared.handlers(_words(table.get("handlers", []), "handlers")),
         ),
     )
 

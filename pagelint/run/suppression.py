@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pagelint.findings import Finding, Fix
 from pagelint.rules import rule_names
@@ -20,9 +20,15 @@ def places(finding: Finding) -> tuple[Location, ...]:
     return (finding.location, finding.view) if finding.view else (finding.location,)
 
 
-def places_on_the_way(finding: Finding) -> list[Location]:
+def _on_the_way(finding: Finding) -> list[Location]:
     """Its own places, and those where it may have stood when it was accepted."""
     return [*places(finding), *(step for route in finding.routes for step in route.steps)]
+
+
+def candidates(findings: Sequence[Finding]) -> list[tuple[str, Location]]:
+    """Each code and place that may have been accepted. The findings' own come first."""
+    own = [(f.code, f.location) for f in findings]
+    return list(dict.fromkeys(own + [(f.code, at) for f in findings for at in _on_the_way(f)]))
 
 
 def without_accepted(finding: Finding, accepts: Callable[[str, Location], bool]) -> Finding | None:
@@ -39,17 +45,20 @@ class Suppressions:
         self._text_of = text_of
         self._standing: dict[str, dict[str, set[Location]]] = defaultdict(lambda: defaultdict(set))
         self._comments: dict[str, list[Noqa]] = {}
-        self._hidden: set[tuple[str, Location]] = set()
+        self._hidden: dict[tuple[str, Location], int] = {}
         self._used: set[tuple[str, int, str]] = set()
         self._own: set[tuple[str, Location]] = set()
         for finding in findings:
             self._own.update((finding.code, place) for place in places(finding))
-            for place in places_on_the_way(finding):
+            for place in _on_the_way(finding):
                 self._standing[place.path][finding.code].add(place)
 
     def hides(self, code: str, place: Location) -> bool:
+        return self.comment_row(code, place) is not None
+
+    def comment_row(self, code: str, place: Location) -> int | None:
         self._read(place.path)
-        return (code, place) in self._hidden
+        return self._hidden.get((code, place))
 
     def unused(self, path: str, selected: frozenset[str]) -> Iterator[Finding]:
         text = self._text_of(path)
@@ -94,5 +103,5 @@ class Suppressions:
                     hidden += filter(comment.is_near, standing)
                 if hidden:
                     self._used.add((path, comment.start, code))
-                    self._hidden.update((code, place) for place in hidden)
+                    self._hidden.update({(code, place): comment.row for place in hidden})
         return comments

@@ -147,3 +147,26 @@ class Project:
         done = self.flake8("--format=%(path)s:%(row)d %(code)s", *arguments, **how)
         assert done.err == ""
         return [os.path.normpath(line) for line in done.out.splitlines()]
+
+
+# PGL201 on line 3, for every caller.
+HELPER = """\
+def sheet(rows, request):
+    start = int(request.GET.get("page", 0)) * 20
+    return list(rows.order_by("id")[start : start + 20])
+"""
+
+
+def caller(name, model="Book", comment=""):
+    """A view whose line 8 pages a whole table through `HELPER`."""
+    return f"""\
+from django.http import JsonResponse
+
+from shop.models import {model}
+from shop.paging import sheet
+
+
+def {name}(request):
+    page = sheet({model}.objects.all(), request){comment}
+    return JsonResponse({{"ids": [row.pk for row in page]}})
+"""

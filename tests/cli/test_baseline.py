@@ -110,3 +110,38 @@ def test_a_damaged_file_is_exit_two_with_the_cause(shop, saved, cause):
     done = shop.check()
     assert done.status == 2
     assert cause in done.err
+
+
+FILTERED = PER_ROW.replace("books.count", "books.filter(pk__gt=50).count")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_accepted"),
+    [
+        ("50", "25", True),
+        ("author", "writer", True),
+        ("50", "50, title=wanted()", True),
+        (".filter(pk__gt=50)", "", True),
+        ("filter", "exclude", False),
+        ("author.books.filter(pk__gt=50)", "Author.objects.filter(name=author.name)", False),
+    ],
+)
+@pytest.mark.parametrize("path", ["a.py", "shop/renamed.py"])
+def test_it_survives_ordinary_edits_and_a_new_file_name(shop, old, new, is_accepted, path):
+    shop.write("a.py", FILTERED)
+    shop.check("--write-baseline")
+    (shop.root / "a.py").unlink()
+    shop.write(path, FILTERED.replace(old, new))
+    assert shop.found(path) == ([] if is_accepted else [f"{path}:6 PGL101"])
+    assert ("stale" in shop.check().err) != is_accepted
+    shop.check("--write-baseline")
+    assert paths(shop) == [path]
+
+
+def test_a_function_may_move_to_another_file(shop):
+    shop.write(FILE, FORMAT_1)
+    shop.write("a.py", "")
+    shop.write("b.py", PER_ROW)
+    assert shop.found() == []
+    shop.write("b.py", PER_ROW.replace("report", "unrelated"))
+    assert shop.found() == ["b.py:6 PGL101"]

@@ -203,7 +203,7 @@ def test_the_cache_is_written_unless_refused(shop):
 
 
 def test_an_internal_error_is_not_taken_for_findings(shop, monkeypatch):
-    monkeypatch.setattr("pagelint.run.analysis.analyse", lambda job: 1 / 0)
+    monkeypatch.setattr("pagelint.run.session.Session.check", lambda *_: 1 / 0)
     done = shop.check()
     assert done.status == 2
     assert "ZeroDivisionError" in done.err
