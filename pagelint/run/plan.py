@@ -16,6 +16,7 @@ from pagelint.run.job import Job
 from pagelint.run.session import Session
 from pagelint.run.settings import Selection, UsageError
 from pagelint.source import discovery
+from pagelint.source.context import context_files
 from pagelint.source.discovery import Listing
 from pagelint.source.globs import Globs
 from pagelint.source.parallel import Progress
@@ -236,6 +237,7 @@ def _add_plan(
     if not targets:
         return handed_on
     files, errors = _read(root, {*listing.files, *targets} - listing.unlistable.keys(), options)
+    files = context_files(root, listing) | files
 
     def selected(defaults: frozenset[str]) -> frozenset[str]:
         return options.selection.apply(written.selection.apply(defaults))
