@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
 Place = Span | NodeRef | None
+_LEVEL = "    "
+_FIRST_BLOCK = re.compile(r"(?m)^(?:async def|def|class) .*:[ \t]*\n\s*?^([ \t]+)\S")
 _NEXT_LINK = re.compile(r"[ \t]*\n([ \t]*)\.")
 
 
@@ -49,8 +51,25 @@ class Draft:
     def fix(self, level: FixLevel, message: str) -> Fix:
         require(self._edits and not self.is_in_migration)
         edits = [*self._imports.edits(), *self._edits]
+        edits = [(site, self._with_tabs(site.path, text)) for site, text in edits]
         placed = (Edit(self.evidence.locate(site), text) for site, text in edits)
         return Fix(level, message, tuple(dict.fromkeys(placed)))
+
+    def _unit(self, path: str) -> str:
+        """One level of the file's indentation: that of its first block."""
+        block = _FIRST_BLOCK.search(self.evidence.index.sources.text(path).text)
+        return block[1] if block and path.endswith(".py") else _LEVEL
+
+    def _with_tabs(self, path: str, code: str) -> str:
+        if self._unit(path) != "\t":
+            return code
+        return re.sub(r"(?<=\n)[ \t]+", lambda found: found[0].replace(_LEVEL, "\t"), code)
+
+    def _indented(self, ref: NodeRef, code: str, margin: str) -> str:
+        """New code, which is written four spaces to a level, in the file's own indentation."""
+        unit = self._unit(ref.site.path)
+        own = re.sub(rf"(?m)^(?:{_LEVEL})+", lambda found: unit * (len(found[0]) // 4), code)
+        return indent(own, margin)
 
     def with_imports(self, code: str) -> str:
         """Code to show, under the imports that its names need."""
@@ -100,9 +119,9 @@ class Draft:
             self.edit(Span(site.path, site.start, site.start), "(")
             trailer = f"){trailer}"
         elif trailer.startswith(".") and (margin := _chain_margin(ref)) is not None:
-            trailer = "\n" + indent(trailer, margin)
+            trailer = "\n" + self._indented(ref, trailer, margin)
         else:
-            trailer = trailer.replace("\n", "\n" + _indent_at(ref.source, site.end))
+            trailer = self._indented(ref, trailer, _indent_at(ref.source, site.end)).lstrip(" \t")
         self.edit(Span(site.path, site.end, site.end), trailer)
 
     def remove_call(self, place: Place) -> None:
@@ -130,7 +149,9 @@ class Draft:
         if source[at:start].strip() not in ("", "@") or source[:at].endswith("\\\n"):
             raise Unfixable
         margin = _indent_at(source, start)
-        self.edit(Span(statement.site.path, at, at), indent(lines, margin) + "\n")
+        self.edit(
+            Span(statement.site.path, at, at), self._indented(statement, lines, margin) + "\n"
+        )
 
     def insert_after(self, place: Place, lines: str) -> None:
         """Add statements below the statement that holds the place."""
@@ -141,7 +162,10 @@ class Draft:
         if is_definition(node) or not alone or source[node.end : at].strip()[:1] not in "#":
             raise Unfixable
         self._edits.append(
-            (Span(statement.site.path, at, at), "\n" + indent(lines, statement.indent))
+            (
+                Span(statement.site.path, at, at),
+                "\n" + self._indented(statement, lines, statement.indent),
+            )
         )
 
     def add_method(self, place: NodeRef, method: str) -> None:
@@ -170,7 +194,7 @@ class Draft:
         assert body is not None
         require(body[0].count('"""') % 2 == body[0].count("'''") % 2 == 0)
         at = Span(inner.site.path, body.end(), body.end())
-        self.edit(at, "\n\n" + indent(lines, margin))
+        self.edit(at, "\n\n" + self._indented(inner, lines, margin))
 
     # Names
 

@@ -1,18 +1,26 @@
-"""What the per-row rules share: whether an event really costs a query for each row."""
+"""What the per-row rules share: whether an event costs a query for each row, and how much."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
+from pagelint.findings import Grade
 from pagelint.flow.events.reads import LazyLoad, Preload, Read
-from pagelint.flow.events.trace import A
-from pagelint.flow.values.query import PARAM, ROW, UNSEEN, Condition, Parent, Query
+from pagelint.flow.events.trace import Loop
+from pagelint.flow.events.writes import Write
+from pagelint.flow.values.query import PARAM, REQUEST, ROW, UNSEEN, Condition, Parent, Query
+from pagelint.judge import counting
+from pagelint.judge.blame import Cause, Verdict, causes
+from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.source.places import Span
 
-if TYPE_CHECKING:
-    from pagelint.judge.evidence import Evidence, Occurrence
+S = TypeVar("S", bound=Occurrence[Any])
+# A loop of no more turns than this is short.
+FEW = 10
+# A partial that this many loops include is reported once, in itself.
+_SHARED_BY = 3
 
 
 def _preloads(evidence: Evidence) -> set[str]:
@@ -29,56 +37,93 @@ def is_ever_preloaded(evidence: Evidence, relation: Parent | LazyLoad) -> bool:
     return not names.isdisjoint((f"{relation.via}.{relation.relation}", f"{relation.via}.*"))
 
 
-def may_be_loaded(
-    evidence: Evidence, seen: Occurrence[Any], relation: Parent | LazyLoad, flags: int
-) -> bool:
-    """For rows that come from out of sight: whether an eager load may have served the relation.
+def unless_loaded(
+    evidence: Evidence, seen: Occurrence[Any], verdict: Verdict, relation: Parent | LazyLoad
+) -> Verdict:
+    """The verdict for rows from out of sight, where an eager load may have served the relation.
 
-    A parameter with no known caller is taken as it stands. Otherwise one eager load of that
-    relation anywhere in the project is enough for doubt.
+    A parameter with no known caller is taken as it stands.
     """
-    if flags & (PARAM | UNSEEN) == PARAM and seen.root.kind == "function" and relation.via != "*":
-        return False
-    return is_ever_preloaded(evidence, relation)
+    if not isinstance(verdict, Grade):
+        return verdict
+    if relation.via == "*":
+        return "the rows' query has an eager load that may cover any relation"
+    flags = relation.row_flags if isinstance(relation, LazyLoad) else seen.action.query.flags
+    is_parameter = flags & (PARAM | UNSEEN) == PARAM and seen.root.kind == "function"
+    if is_parameter or not is_ever_preloaded(evidence, relation):
+        return verdict
+    return f"the rows' query is out of sight, and the project prefetches `{relation.relation}`"
 
 
-def repeats(evidence: Evidence, seen: Occurrence[Any]) -> bool:
-    """Whether the event is in a loop that can grow long."""
+def of_loop(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
+    """How much it matters that the event is repeated. None if it is in no loop."""
     loop = seen.event.loop
-    if loop is None or seen.event.incidental:
-        return False
-    query = loop.query
-    return not (query and (evidence.is_bounded(query.model) or _gives_one_row(evidence, query)))
-
-
-def _gives_one_row(evidence: Evidence, query: Query) -> bool:
-    if query.limit is not None and query.limit.constant == 1:
-        return True
-    if query.flags & ROW or query.joins or query.combined:
-        return False
-    fields = evidence.schema[query.model].fields
+    if loop is None:
+        return None
+    if seen.event.incidental:
+        return "it runs only when a cache misses, or deep inside a call that writes"
+    rows = loop.query
+    if rows and evidence.is_bounded(rows.model):
+        return f"the settings say that {evidence.rows_of(rows.model)} stay few"
+    if rows and counting.gives_one_row(evidence, rows):
+        return "the loop goes over one row at most"
+    most = rows.limit.constant if rows and rows.limit else None
+    is_short = isinstance(most, int) and most <= FEW
     return (
-        any(
-            (field := fields.get(condition.column)) is not None and (field.primary or field.unique)
-            for condition in query.filters
-            if condition.op == "=" and condition.operand and not condition.operand.column
-        )
-        and len(evidence.schema[query.model].primary_key) < 2
+        Grade("warning", "the number of queries grows with the list")
+        .doubted(counting.runs_rarely(seen))
+        .doubted(f"the loop goes over at most {most} rows" if is_short else None)
+        .doubted(_writes_anyway(seen, loop))
     )
 
 
+def _writes_anyway(seen: Occurrence[Any], loop: Loop) -> str:
+    """A loop that writes sends queries for each item whatever is done about this one."""
+    if not any(e.loop == loop and isinstance(e.action, Write) for e in seen.trace.events):
+        return ""
+    if loop.query is None:
+        return "the loop writes for each item anyway"
+    conditions = (one for one in loop.query.filters if one.op == "in" and one.operand)
+    is_named = any(one.operand and one.operand.flags & REQUEST for one in conditions)
+    is_picked = is_named or ("admin" in seen.root.roles and loop.kind == "loop")
+    return "the loop writes each row that the request names" if is_picked else ""
+
+
+def of_query(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
+    """Whether the event's query is sent for each row."""
+    query: Query = seen.action.query
+    loop, verdict = seen.event.loop, of_loop(evidence, seen)
+    if loop is None or not isinstance(verdict, Grade):
+        return verdict
+    if query.loaded or (query.maybe_loaded and query.parent is None):
+        return "the rows are in memory already"
+    in_template = not query.origin.path.endswith(".py")
+    if query.guessed and not query.flags and in_template:
+        return "nothing in sight gives the template's variable a value"
+    if not (loop.rows or _is_keyed_by_item(evidence, query) or _is_long(evidence, loop, query)):
+        return "the loop's items are not known to be rows, or to be many"
+    # `row.relation.count()`, with the relation named on the item itself, leaves no doubt.
+    is_plain = query.parent and query.parent.flags & ROW and seen.event.in_loop == 1
+    if query.guessed and (in_template or not is_plain):
+        verdict = verdict.doubted(counting.GUESSED)
+    if query.maybe_loaded and query.parent:
+        return unless_loaded(evidence, seen, verdict, query.parent)
+    return verdict
+
+
 def runs_per_row(evidence: Evidence, seen: Occurrence[Any], query: Query) -> bool:
-    loop = seen.event.loop
-    if loop is None or query.loaded or not repeats(evidence, seen):
+    return isinstance(of_query(evidence, seen), Grade)
+
+
+def _is_long(evidence: Evidence, loop: Loop, query: Query) -> bool:
+    """Whether the query is sent for each of many values, such as days or what a request lists."""
+    keyed = [one for one in query.filters if one.operand and one.operand.flags & ROW]
+    if not keyed or any(one.op == "in" for one in keyed):  # `pk__in=chunk` is a batch
         return False
-    if query.maybe_loaded and (
-        query.parent is None or may_be_loaded(evidence, seen, query.parent, query.flags)
-    ):
-        return False
-    # A template's name that nothing in sight gives a value may well have none.
-    if query.guessed and not query.flags and not query.origin.path.endswith(".py"):
-        return False
-    return loop.rows or _is_keyed_by_item(evidence, query)
+    if loop.size is not None:
+        return loop.size > FEW
+    fields = (evidence.schema[query.model].fields.get(c.column.partition(".")[0]) for c in keyed)
+    return bool(loop.flags & REQUEST) or any(field and field.kind == "time" for field in fields)
 
 
 def _is_keyed_by_item(evidence: Evidence, query: Query) -> bool:
@@ -105,21 +150,49 @@ def _is_key(evidence: Evidence, query: Query, condition: Condition) -> bool:
     return field.target is not None or field.primary or name.endswith("_id")
 
 
-def by_loop_site(found: Iterable[Occurrence[A]]) -> dict[Span, list[Occurrence[A]]]:
-    """Grouped by the expression inside the loop; the best understood event comes first."""
-    groups: dict[Span, list[Occurrence[A]]] = defaultdict(list)
-    for seen in found:
-        groups[seen.event.loop_site].append(seen)
-    for group in groups.values():
-        group.sort(key=lambda s: (not (s.event.loop and s.event.loop.query), len(s.event.chain)))
-    return groups
+def placed(
+    evidence: Evidence, code: str, found: Iterable[S], judge: Callable[[S], Verdict]
+) -> list[Cause[S]]:
+    """The faults, each at the expression inside its loop, with the best understood use first."""
+    looped = [seen for seen in found if seen.event.loop]
+    looped.sort(key=lambda s: (not (s.event.loop and s.event.loop.query), len(s.event.chain)))
+    verdicts = {seen: judge(seen) for seen in looped}
+    including: dict[Span | None, set[Span]] = defaultdict(set)
+    for seen, verdict in verdicts.items():
+        if isinstance(verdict, Grade):
+            including[_in_partial(seen)].add(seen.event.loop_site)
+
+    def place(seen: S) -> Span:
+        partial = _in_partial(seen)
+        is_shared = partial and len(including[partial]) >= _SHARED_BY
+        return partial if partial and is_shared else seen.event.loop_site
+
+    return causes(evidence, code, looped, verdicts.get, place)
 
 
-def related_places(seen: Occurrence[Any], what: str) -> list[tuple[Span | None, str]]:
-    """The related locations: the query itself, and what yields the rows."""
-    loop = seen.event.loop
+def _in_partial(seen: Occurrence[Any]) -> Span | None:
+    """The expression that leads to the query, if it is in a template that the loop includes."""
+    first, *rest = seen.event.chain[-seen.event.in_loop :]
+    steps = [step for step in rest if not step.path.endswith(".py") and step.path != first.path]
+    return steps[-1] if steps else None
+
+
+def query_sites(cause: Cause[Any]) -> list[Span]:
+    """The different queries behind the finding, on the worst route through it."""
+    worst = cause.worst
+    same = (seen for seen in cause.uses if seen.event.loop == worst.event.loop)
+    return list(dict.fromkeys(seen.event.site for seen in same))
+
+
+def related_places(cause: Cause[Any], what: str) -> list[tuple[Span | None, str]]:
+    """Every query, every loop that shares the finding, and what yields the rows."""
+    loop = cause.worst.event.loop
     source = None if loop is None else loop.query.origin if loop.query else loop.site
-    return [(seen.event.site, f"the {what} runs here"), (source, "the rows come from here")]
+    return [
+        *((seen.event.site, f"a {what} runs here") for seen in cause.uses),
+        (source, "the rows come from here"),
+        *((seen.event.loop_site, "included for each row here") for seen in cause.uses),
+    ]
 
 
 def each_row(evidence: Evidence, seen: Occurrence[Any]) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.findings import Finding
-from pagelint.fixes.counts.dialect import case_for
+from pagelint.fixes.counts import advice
 from pagelint.flow.events.reads import Count
 from pagelint.judge import per_row
 from pagelint.judge.evidence import Evidence
@@ -13,22 +14,19 @@ from pagelint.rules.rule import Rule
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    counts = evidence.in_context(Count)
-    wrong = [seen for seen in counts if per_row.runs_per_row(evidence, seen, seen.action.query)]
-    for site, group in per_row.by_loop_site(wrong).items():
-        seen = group[0]
+    judge = partial(per_row.of_query, evidence)
+    for cause in per_row.placed(evidence, RULE.code, evidence.in_context(Count), judge):
+        seen, number = cause.worst, len(per_row.query_sites(cause))
         counted = evidence.rows_of(seen.action.query.model)
-        dialect, case = case_for(evidence, site, group)
-        advice = dialect.per_row_count(case)
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
-            f"One COUNT of {counted} is sent for {per_row.each_row(evidence, seen)}, "
+        sent = f"One COUNT of {counted} is" if number == 1 else f"{number} COUNTs are"
+        yield cause.finding(
+            f"{sent} sent for {per_row.each_row(evidence, seen)}, "
             "so the number of queries grows with the list",
-            advice.help,
-            per_row.related_places(seen, "COUNT"),
-            advice.fix,
+            "Select the number with the rows, in a correlated subquery",
+            per_row.related_places(cause, "COUNT"),
+            advice(cause, lambda dialect, case: dialect.per_row_count(case)),
+            cost=f"{number} COUNT{'s' * (number > 1)} for each row",
+            counts_per_row=number,
         )
 
 

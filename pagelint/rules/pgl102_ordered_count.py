@@ -4,42 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pagelint.findings import Finding
-from pagelint.fixes.counts.dialect import case_for
+from pagelint.findings import Finding, Grade
+from pagelint.fixes.counts import advice
 from pagelint.flow.events.reads import Count
-from pagelint.judge.blame import blame
+from pagelint.judge import counting
+from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.rules.rule import Rule
 
 
-def _sorts(seen: Occurrence[Count]) -> bool:
-    return seen.action.order in ("sent", "needed", "invalid")
-
-
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, group in blame(evidence.in_context(Count), _sorts).items():
-        seen = group[0]
-        count, query = seen.action, seen.action.query
-        rows = evidence.rows_of(query.model)
+    def judge(seen: Occurrence[Count]) -> Verdict:
+        order = seen.action.order
+        if order == "invalid":
+            guessed = counting.GUESSED if seen.action.query.guessed else None
+            return Grade("error", "the statement fails on PostgreSQL").doubted(guessed)
+        if order in ("sent", "needed"):
+            return counting.waste(evidence, seen, "the sort grows with the rows, and is not used")
+        return "the ORM leaves the order out of this count" if order else "no order is in sight"
+
+    for cause in causes(evidence, RULE.code, evidence.in_context(Count), judge):
+        count = cause.worst.action
+        models = {seen.action.query.model for seen in cause.uses}
+        rows = evidence.rows_of(count.query.model) if len(models) == 1 else "rows"
+        message = f"The count keeps its ORDER BY, so the database sorts {rows} only to count them"
         if count.order == "invalid":
             message = f"The count of {rows} keeps an ORDER BY, which PostgreSQL rejects"
-        else:
-            message = (
-                f"The count keeps its ORDER BY, so the database sorts {rows} only to count them"
-            )
-        dialect, case = case_for(evidence, site, group)
-        advice = dialect.ordered_count(case)
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
+        ordered = count.query.order_site or evidence.schema[count.query.model].site
+        yield cause.finding(
             message,
-            advice.help,
-            [
-                (query.order_site or evidence.schema[query.model].site, "the order is set here"),
-                (seen.event.site, "the COUNT runs here"),
-            ],
-            advice.fix,
+            "Clear the order for the count alone",
+            [(ordered, "the order is set here")],
+            advice(cause, lambda dialect, case: dialect.ordered_count(case)),
+            cost=f"a sort of all matching {rows}",
         )
 
 

@@ -5,43 +5,36 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pagelint.findings import Finding
-from pagelint.fixes.counts.dialect import case_for
+from pagelint.fixes.counts import advice
 from pagelint.flow.events.reads import Measure
-from pagelint.judge.blame import blame
+from pagelint.judge import counting
+from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.per_row import is_in_memory
 from pagelint.rules.rule import Rule
-from pagelint.source.places import Span
-
-
-def loaded_for_their_number(evidence: Evidence) -> dict[Span, list[Occurrence[Measure]]]:
-    def is_wrong(seen: Occurrence[Measure]) -> bool:
-        query = seen.action.query
-        return not (query.shared or query.sliced or query.loaded or query.locked)
-
-    # A caller that only may have loaded the rows neither is at fault nor clears the helper.
-    known = [
-        seen
-        for seen in evidence.in_context(Measure)
-        if seen.action.query.loaded or not is_in_memory(evidence, seen.action.query)
-    ]
-    return blame(known, is_wrong)
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, group in loaded_for_their_number(evidence).items():
-        seen = group[0]
+    def judge(seen: Occurrence[Measure]) -> Verdict:
         query = seen.action.query
-        dialect, case = case_for(evidence, site, group)
-        advice = dialect.count_by_loading(case)
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
-            f"All the {evidence.rows_of(query.model)} are loaded only to take their number",
-            advice.help,
+        if is_in_memory(evidence, query):
+            return "the rows are in memory already, or are prefetched"
+        if query.shared:
+            return "other code uses the rows too"
+        if query.sliced or query.locked:
+            return "the rows are a slice" if query.sliced else "the rows are loaded to lock them"
+        return counting.waste(evidence, seen, "every row is fetched and built, and none is used")
+
+    for cause in causes(evidence, RULE.code, evidence.in_context(Measure), judge):
+        query, is_test = cause.worst.action.query, cause.worst.event.use == "zero"
+        rows = evidence.rows_of(query.model)
+        purpose = "learn whether there is one" if is_test else "take their number"
+        yield cause.finding(
+            f"All matching {rows} are loaded only to {purpose}",
+            "Test for existence" if is_test else "Let the database count",
             [(query.origin, "the rows come from here")],
-            advice.fix,
+            advice(cause, lambda dialect, case: dialect.count_by_loading(case)),
+            cost=f"a load of all matching {rows}",
         )
 
 

@@ -1,18 +1,21 @@
-"""PGL106: a count that is only tested against zero."""
+"""PGL106: a count that is only tested against zero, or another small number."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from pagelint.findings import Finding
-from pagelint.fixes.counts.dialect import case_for
+from pagelint.fixes.counts import advice
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Query
+from pagelint.judge import counting
+from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.per_row import is_in_memory
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
+
+_TESTS = ("zero", "small")
 
 
 def _same_rows(query: Query) -> tuple[object, ...]:
@@ -20,42 +23,51 @@ def _same_rows(query: Query) -> tuple[object, ...]:
     return query.model, query.parent and query.parent.relation, *conditions
 
 
-def only_tested_against_zero(evidence: Evidence) -> dict[Span, list[Occurrence[Count]]]:
-    """By the expression that is tested."""
-    found: dict[Span, list[Occurrence[Count]]] = defaultdict(list)
-    served = set()
-    for seen in evidence.in_context(Count):
-        event, query = seen.event, seen.action.query
-        if event.use != "zero" or event.use_site is None or seen.action.mixed or query.sliced:
-            continue
-        # `{% if x.count %}{{ x.count }}` wants the number, if only by a second query.
-        if is_in_memory(evidence, query) or any(
-            isinstance(other.action, Count)
-            and other.use != "zero"
-            and event.use_site.path in [step.path for step in other.chain]
-            and _same_rows(other.action.query) == _same_rows(query)
-            for other in seen.trace.events
-        ):
-            served.add(event.use_site)
-        else:
-            found[event.use_site].append(seen)
-    return {site: group for site, group in found.items() if site not in served}
+def _tested_at(seen: Occurrence[Count]) -> Span:
+    return seen.event.use_site or seen.event.site
+
+
+def _why_needed(evidence: Evidence, seen: Occurrence[Count]) -> str:
+    query, path = seen.action.query, _tested_at(seen).path
+    if is_in_memory(evidence, query):
+        return "the rows are in memory already, or are prefetched"
+    # `{% if x.count %}{{ x.count }}` wants the number, if only by a second query.
+    is_repeated = any(
+        isinstance(other.action, Count)
+        and other.use not in _TESTS
+        and path in [step.path for step in other.chain]
+        and _same_rows(other.action.query) == _same_rows(query)
+        for other in seen.trace.events
+    )
+    return "the same rows are counted again for their number" if is_repeated else ""
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, group in only_tested_against_zero(evidence).items():
-        seen = group[0]
-        dialect, case = case_for(evidence, site, group)
-        advice = dialect.count_as_exists(case)
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
-            f"All matching {evidence.rows_of(seen.action.query.model)} are counted only to learn "
-            "whether there is one",
-            advice.help,
+    counts = evidence.in_context(Count)
+    tested = [seen for seen in counts if seen.event.use in _TESTS]
+    needed = {_tested_at(seen): why for seen in tested if (why := _why_needed(evidence, seen))}
+
+    def judge(seen: Occurrence[Count]) -> Verdict:
+        if seen.event.use not in _TESTS or seen.action.mixed:
+            return "the number itself is used"
+        if seen.action.query.sliced:
+            return "the count is capped"
+        if _tested_at(seen) in needed:
+            return needed[_tested_at(seen)]
+        grade = counting.waste(evidence, seen, "the count visits rows that the test does not need")
+        return grade if seen.event.use == "zero" else counting.if_large(evidence, seen, grade)
+
+    for cause in causes(evidence, RULE.code, counts, judge, _tested_at):
+        seen = cause.worst
+        rows = evidence.rows_of(seen.action.query.model)
+        is_zero = seen.event.use == "zero"
+        purpose = "learn whether there is one" if is_zero else "compare with a small number"
+        yield cause.finding(
+            f"All matching {rows} are counted only to {purpose}",
+            "Test for existence" if is_zero else "Count no more rows than the test needs",
             [(seen.event.site, "the COUNT runs here")],
-            advice.fix,
+            advice(cause, lambda dialect, case: dialect.count_as_exists(case)),
+            cost=f"a COUNT of all matching {rows}",
         )
 
 

@@ -1,105 +1,181 @@
-"""PGL108: aggregates that multiply each other."""
+"""PGL108: an aggregate that a join to many rows multiplies."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
-from pagelint.findings import Finding
-from pagelint.fixes.counts.dialect import case_for
-from pagelint.flow.events.reads import Aggregate
+from pagelint.findings import Finding, Grade
+from pagelint.fixes.counts import advice
+from pagelint.flow.database import joins
+from pagelint.flow.database.joins import Fanout
+from pagelint.flow.events.reads import Aggregate, Count
 from pagelint.flow.values.query import Annotation, Query
+from pagelint.judge import counting
+from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.rules.rule import Rule
+from pagelint.source.places import Span
+
+# A row that comes twice changes these. An average only changes if rows repeat unevenly.
+_ADDITIVE = ("count", "sum", "array_agg", "string_agg", "group_concat", "json_agg", "jsonb_agg")
 
 
-def _to_many_joins(evidence: Evidence, query: Query, annotation: Annotation) -> tuple[str, ...]:
-    """The joins to many rows that the aggregate's column lies behind."""
-    key, _, path = annotation.path.rpartition(":")
-    if key:
-        return (key,) if key in _joined_to_many(evidence, query) else ()
-    passed = evidence.schema.follow(query.model, path)
-    names = [relation.name for relation in passed]
-    return tuple(".".join(names[: n + 1]) for n, relation in enumerate(passed) if relation.many)
+def _repeating(evidence: Evidence, query: Query, annotation: Annotation) -> list[Fanout]:
+    """The joins that make the aggregate read a row twice, where that can't be what is meant."""
+    if annotation.distinct or annotation.function not in _ADDITIVE:
+        return []
+    # In a group for each tag's name, a post is counted once for each tag on purpose.
+    grouped = {column.rpartition(":")[0] or column.rpartition(".")[0] for column in query.group}
+    found = joins.multipliers(evidence.schema, query, annotation)
+    found = [one for one in found if one.join.name not in grouped]
+    # `count(Topic.id)`, in a group for each topic, is a way to count the joined rows.
+    key = {query.model, *evidence.schema[query.model].primary_key}
+    per_row = not key.isdisjoint(query.group) or not (query.group or _is_total(query))
+    is_own = annotation.tables == (query.model,) and annotation.function == "count"
+    return [] if is_own and per_row and len(found) == 1 else found
 
 
-def _joined_to_many(evidence: Evidence, query: Query) -> list[str]:
-    """The joined models whose rows each point at one row of the query's own model."""
-    schema = evidence.schema
-    own = {field.target for field in schema[query.model].fields.values()}
-    # Of a table that is not declared, only its being counted tells that there may be several.
-    counted = {a.path.rpartition(":")[0] for a in query.annotations if a.function == "count"}
-    undeclared = [key for key in query.children if key in counted and not schema[key].fields]
-    return undeclared + [
-        key
-        for key in query.joins
-        if key not in own
-        and any(
-            field.target == query.model
-            and not field.unique
-            and (field.name,) != schema[key].primary_key
-            for field in schema[key].fields.values()
+def _is_total(query: Query) -> bool:
+    return query.shape in ("count", "aggregate")
+
+
+def _grade(query: Query, found: list[Fanout]) -> Grade:
+    """That of the join which most surely repeats rows."""
+
+    def of(fanout: Fanout) -> Grade:
+        name = fanout.join.name
+        is_narrowed = fanout.join.held or any(
+            one.op in ("=", "in")
+            and one.operand
+            and not one.operand.column
+            and one.column.startswith((f"{name}:", f"{name}."))
+            and not isinstance(one.operand.constant, bool)
+            and not one.operand.is_constant
+            for one in query.filters + query.optional
         )
-    ]
+        return (
+            Grade("error", "the result is too high whenever the join matches twice")
+            .doubted(None if fanout.certain else "part of the query or its models is out of sight")
+            .doubted("a filter may leave the join one row" if is_narrowed else None)
+            .doubted(counting.GUESSED if query.guessed else None)
+        )
+
+    return max(map(of, found), key=lambda grade: grade.rank)
 
 
-def _is_of_own_column(evidence: Evidence, query: Query, annotation: Annotation) -> bool:
-    model = evidence.schema[query.model]
-    named = annotation.path in model.fields or annotation.path in model.primary_key
-    return named and not annotation.filtered
+def _multiplied(evidence: Evidence, seen: Occurrence[Aggregate]) -> dict[Annotation, list[Fanout]]:
+    query = seen.action.query
+    found = {one: _repeating(evidence, query, one) for one in query.annotations}
+    return {annotation: repeating for annotation, repeating in found.items() if repeating}
 
 
-def multiplied(evidence: Evidence) -> Iterator[tuple[Occurrence[Aggregate], Annotation, str]]:
-    """Each aggregate that another join to many rows inflates, with the name of that join."""
-    for seen in evidence.in_context(Aggregate):
-        query = seen.action.query
-        paths = {a: _to_many_joins(evidence, query, a) for a in query.annotations if a.function}
-        joined = _joined_to_many(evidence, query)
-        for annotation, own in paths.items():
-            if annotation.distinct or annotation.function not in ("count", "sum"):
-                continue
-            if not own and not _is_of_own_column(evidence, query, annotation):
-                continue
-            is_new = annotation in seen.action.added
-            others = [
-                j for a, joins in paths.items() if is_new or a in seen.action.added for j in joins
-            ]
-            extra = [join for join in (*others, *(joined if own else ())) if join not in own]
-            if extra:
-                yield seen, annotation, evidence.schema[extra[0]].name
-                break
+def _aggregates(evidence: Evidence) -> list[Cause[Occurrence[Aggregate]]]:
+    events = evidence.in_context(Aggregate)
+    # A query is judged as it runs, where that is in sight, and once.
+    ran = {(seen.root, a.site) for seen in events if seen.action.final for a in seen.action.added}
+    reported: dict[object, Span] = {}
+
+    def place(seen: Occurrence[Aggregate]) -> Span:
+        first, site = next(iter(_multiplied(evidence, seen))), seen.event.site
+        is_new = first in seen.action.added and (
+            seen.action.final or site.holds(first.site or site)
+        )
+        return reported.setdefault(
+            (seen.root, first.site), first.site if first.site and is_new else site
+        )
+
+    def judge(seen: Occurrence[Aggregate]) -> Verdict:
+        action = seen.action
+        if not action.final and any((seen.root, one.site) in ran for one in action.added):
+            return None
+        found = [one for some in _multiplied(evidence, seen).values() for one in some]
+        return _grade(action.query, found) if found else "no join repeats the rows that it reads"
+
+    return causes(evidence, RULE.code, events, judge, place)
+
+
+def _joins_of_count(evidence: Evidence, count: Count) -> list[Fanout]:
+    """For `query(Parent).join(Child).count()`: the joins that repeat the parent."""
+    query = count.query
+    if query.shape != "rows" or query.distinct or query.group or query.combined or query.loaded:
+        return []
+    if any(annotation.function for annotation in query.annotations):
+        return []
+    found = joins.to_many(evidence.schema, query)
+    return [one for one in found if not one.pinned and one.join.made_by in ("join", "filter")]
+
+
+def _joined(evidence: Evidence, fanout: Fanout) -> str:
+    return f"the join to {evidence.rows_of(fanout.join.model)}"
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for seen, annotation, other in multiplied(evidence):
-        site = annotation.site if annotation in seen.action.added else None
-        dialect, case = case_for(evidence, seen.event.site, [seen])
-        advice = dialect.multiplied_count(case, annotation)
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site if site and seen.event.site.holds(site) else seen.event.site,
-            f"{evidence.quote(annotation.site or seen.event.site)} is multiplied by the join to "
-            f"`{other}`, so the figure is too high",
-            advice.help,
-            [(annotation.site, "the aggregate is added here")],
-            advice.fix,
+    for cause in _aggregates(evidence):
+        yield _aggregate_finding(evidence, cause)
+
+    def judge(seen: Occurrence[Count]) -> Verdict:
+        found = _joins_of_count(evidence, seen.action)
+        if not found or seen.event.use == "zero" or seen.action.mixed:
+            return None
+        grade = _grade(seen.action.query, found)
+        return grade.doubted("the number of pairs may be what is meant", "warning")
+
+    for counted in causes(evidence, RULE.code, evidence.in_context(Count), judge):
+        count, fanout = counted.worst.action, _joins_of_count(evidence, counted.worst.action)[0]
+        name = evidence.schema[count.query.model].name or "row"
+        yield counted.finding(
+            f"The count is too high: {_joined(evidence, fanout)} repeats each `{name}`, "
+            "once for each match",
+            "Count distinct rows, or test the relation with EXISTS in place of the join",
+            [(fanout.join.site, "the join is made here")],
+            advice(counted, lambda dialect, case: dialect.repeated_count(case)),
         )
+
+
+def _aggregate_finding(evidence: Evidence, cause: Cause[Occurrence[Aggregate]]) -> Finding:
+    multiplied = _multiplied(evidence, cause.worst)
+    annotation, (fanout, *_) = next(iter(multiplied.items()))
+    related: list[tuple[Any, str]] = [(one.site, "this is multiplied") for one in multiplied]
+    return cause.finding(
+        f"{evidence.quote(annotation.site or cause.site)} comes out too high: "
+        f"{_joined(evidence, fanout)} repeats what it reads",
+        "Compute each aggregate in a subquery of its own",
+        [*related, (fanout.join.site, "the join is made here")],
+        advice(cause, lambda dialect, case: dialect.multiplied_count(case, annotation)),
+        also=lambda seen: _earlier_places(seen, annotation),
+    )
+
+
+def _earlier_places(seen: Occurrence[Aggregate], annotation: Annotation) -> list[Span]:
+    """The aggregate, and each call that adds one or groups by them."""
+    events = (e for e in seen.trace.events if isinstance(e.action, Aggregate))
+    sites = [e.site for e in events if annotation in e.action.query.annotations]
+    return [*filter(None, [annotation.site]), *sites]
 
 
 RULE = Rule(
     code="PGL108",
     name="multiplied-count",
-    summary="Aggregates over different to-many joins multiply each other.",
+    summary="A join to many rows multiplies a count or another aggregate.",
     why="""\
 Two joins to many rows give every pairing of those rows. A forum with 100 topics and 5 members
-then counts 500 of each, and the database builds all 500 rows to do so.""",
+then counts 500 of each, and the database builds all 500 rows to do so. Sums and collected lists
+repeat in the same way, also inside arithmetic. One join is enough to multiply an aggregate of the
+parent itself: a count of forums, joined to their topics, is a count of topics.
+
+It is an error, or a warning for a plain count over a join, which may be meant as a count of pairs.
+It is advice where a filter on the joined table may leave one row, though no key says so.""",
     silent="""\
-- Counts with `distinct`, subqueries, minimums and maximums.
-- Several aggregates over the same relation.""",
+- Aggregates with `distinct`, subqueries, minimums, maximums and averages.
+- Several aggregates over the same relation.
+- A join that a unique key and the filters hold to one row, or whose columns the query groups by.
+- `count(Topic.id)` grouped by the topic, which is a way to count the joined rows.
+- A count that is only tested against zero.""",
     fix="""\
-Unsafe, as the figure changes to the right one. In Django the aggregate moves to a subquery of its
-own, so the pairings are never built. Where that is not possible, and in SQLAlchemy, a count of
-rows is made distinct. For other aggregates the subquery is shown.""",
+Unsafe, as the result changes to the right one. In Django the aggregate moves to a subquery of its
+own, so the pairings are never built. Where that is not possible, and in the other ORMs, a count of
+rows is made distinct.""",
     bad="""\
 from django.db import models
 

@@ -4,44 +4,40 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pagelint.findings import Finding
-from pagelint.fixes.counts.dialect import case_for
+from pagelint.findings import Finding, Grade
+from pagelint.fixes.counts import advice
 from pagelint.flow.events.reads import Count, Read
 from pagelint.judge import per_row
+from pagelint.judge.blame import Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.per_row import is_lazy_load
 from pagelint.rules.rule import Rule
-from pagelint.source.places import Span
-
-
-def other_reads_per_row(evidence: Evidence) -> dict[Span, list[Occurrence[Read]]]:
-    counts = evidence.in_context(Count)
-    counted = {
-        s.event.loop_site for s in counts if per_row.runs_per_row(evidence, s, s.action.query)
-    }
-    return per_row.by_loop_site(
-        seen
-        for seen in evidence.in_context(Read)
-        if not is_lazy_load(seen.action)
-        and per_row.runs_per_row(evidence, seen, seen.action.query)
-        and not (seen.event.loop_site in counted and seen.event.in_loop > 1)
-    )
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, group in other_reads_per_row(evidence).items():
-        seen = group[0]
-        dialect, case = case_for(evidence, site, group)
-        advice = dialect.per_row_query(case)
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
-            f"One query for {evidence.rows_of(seen.action.query.model)} is sent for "
-            f"{per_row.each_row(evidence, seen)}, so the number of queries grows with the list",
-            advice.help,
-            per_row.related_places(seen, "query"),
-            advice.fix,
+    counted = {
+        seen.event.loop_site
+        for seen in evidence.in_context(Count)
+        if isinstance(per_row.of_query(evidence, seen), Grade)
+    }
+
+    def judge(seen: Occurrence[Read]) -> Verdict:
+        if per_row.is_lazy_load(seen.action):
+            return None
+        if seen.event.loop_site in counted and seen.event.in_loop > 1:
+            return "PGL101 reports the same call"
+        return per_row.of_query(evidence, seen)
+
+    for cause in per_row.placed(evidence, RULE.code, evidence.in_context(Read), judge):
+        seen, number = cause.worst, len(per_row.query_sites(cause))
+        rows = evidence.rows_of(seen.action.query.model)
+        sent = f"One query for {rows} is" if number == 1 else f"{number} queries are"
+        yield cause.finding(
+            f"{sent} sent for {per_row.each_row(evidence, seen)}, "
+            "so the number of queries grows with the list",
+            "Fetch it for all rows at once",
+            per_row.related_places(cause, "query"),
+            advice(cause, lambda dialect, case: dialect.per_row_query(case)),
+            cost=f"{number} {'query' if number == 1 else 'queries'} for each row",
         )
 
 

@@ -5,43 +5,30 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from pagelint.findings import Finding
-from pagelint.fixes.counts.dialect import case_for
+from pagelint.findings import Finding, Grade
+from pagelint.fixes.counts import advice
 from pagelint.flow.events.reads import LazyLoad, Read
 from pagelint.flow.values.query import ROW
-from pagelint.judge import per_row
+from pagelint.judge import counting, per_row
+from pagelint.judge.blame import Cause, Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.per_row import is_lazy_load
 from pagelint.rules.rule import Rule
-from pagelint.source.places import Span
 
 
-def lazy_loads_per_row(
-    evidence: Evidence,
-) -> dict[Span, list[Occurrence[LazyLoad] | Occurrence[Read]]]:
-    """Each relation once in a loop: after its first use it is on the row."""
-    found: list[Occurrence[Any]] = [
-        seen
-        for seen in evidence.in_context(Read)
-        if is_lazy_load(seen.action)
-        and per_row.runs_per_row(evidence, seen, seen.action.query)
-        and seen.action.query.flags & ROW
-    ]
-    first: dict[tuple[object, ...], Occurrence[LazyLoad]] = {}
-    for seen in evidence.in_context(LazyLoad):
-        load, loop = seen.action, seen.event.loop
-        if loop is None or load.loaded or not load.row_flags & ROW:
-            continue
-        if load.maybe_loaded and (
-            load.guessed or per_row.may_be_loaded(evidence, seen, load, load.row_flags)
-        ):
-            continue
-        if per_row.repeats(evidence, seen):
-            first.setdefault((seen.root, loop.site, load.model, load.relation), seen)
-    return dict(per_row.by_loop_site([*first.values(), *found]))
+def _of_load(evidence: Evidence, seen: Occurrence[LazyLoad]) -> Verdict:
+    load, verdict = seen.action, per_row.of_loop(evidence, seen)
+    if load.loaded:
+        return "the relation is loaded with the rows"
+    if not load.row_flags & ROW:
+        return "the row is from outside the loop, and keeps what it has loaded"
+    if load.maybe_loaded and load.guessed:
+        return "neither the row's model nor its query is in sight"
+    if isinstance(verdict, Grade):
+        verdict = verdict.doubted(counting.GUESSED if load.guessed else None)
+    return per_row.unless_loaded(evidence, seen, verdict, load) if load.maybe_loaded else verdict
 
 
-def lazy_relation(seen: Occurrence[LazyLoad] | Occurrence[Read]) -> tuple[str, str]:
+def _relation(seen: Occurrence[Any]) -> tuple[str, str]:
     """The model and the relation that a lazy load is of."""
     action = seen.action
     if isinstance(action, LazyLoad):
@@ -51,22 +38,32 @@ def lazy_relation(seen: Occurrence[LazyLoad] | Occurrence[Read]) -> tuple[str, s
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, group in lazy_loads_per_row(evidence).items():
-        seen = group[0]
-        model, relation = lazy_relation(seen)
-        name = ".".join(filter(None, (evidence.schema[model].name, relation)))
-        dialect, case = case_for(evidence, site, group)
-        advice = dialect.per_row_lazy_load(case, model, relation)
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
-            f"`{name}` is loaded by a query of its own for {per_row.each_row(evidence, seen)}, "
-            "so the number of queries grows with the list",
-            advice.help,
-            per_row.related_places(seen, "query"),
-            advice.fix,
-        )
+    verdicts: dict[Occurrence[Any], Verdict] = {}
+    loaded = set()
+    for load in evidence.in_context(LazyLoad):
+        if load.event.loop is not None:
+            key = load.root, load.event.loop.site, _relation(load)
+            verdict = "an earlier use has loaded it" if key in loaded else _of_load(evidence, load)
+            loaded |= {key} if isinstance(verdict, Grade) else set()
+            verdicts[load] = verdict
+    for read in evidence.in_context(Read):
+        if per_row.is_lazy_load(read.action) and read.action.query.flags & ROW:
+            verdicts[read] = per_row.of_query(evidence, read)
+    for cause in per_row.placed(evidence, RULE.code, verdicts, verdicts.get):
+        yield _finding(evidence, cause)
+
+
+def _finding(evidence: Evidence, cause: Cause[Occurrence[Any]]) -> Finding:
+    model, relation = _relation(cause.worst)
+    name = ".".join(filter(None, (evidence.schema[model].name, relation)))
+    return cause.finding(
+        f"`{name}` is loaded by a query of its own for {per_row.each_row(evidence, cause.worst)}, "
+        "so the number of queries grows with the list",
+        f"Load `{relation}` with the rows",
+        per_row.related_places(cause, "query"),
+        advice(cause, lambda dialect, case: dialect.per_row_lazy_load(case, model, relation)),
+        cost="1 query for each row",
+    )
 
 
 RULE = Rule(

@@ -2,35 +2,37 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 
-from pagelint.findings import Finding
-from pagelint.fixes.counts.dialect import case_for
-from pagelint.fixes.counts.ordering import order_in_own_expression
+from pagelint.findings import Finding, Grade
+from pagelint.fixes.counts import advice
 from pagelint.flow.events.reads import Count
+from pagelint.judge import counting
+from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.rules.rule import Rule
-from pagelint.source.places import Span
+
+
+def _judge(seen: Occurrence[Count]) -> Verdict:
+    count, site = seen.action, seen.event.site
+    ordered, subject = count.query.order_site, count.subject
+    if count.order != "dropped" or not count.query.order or not ordered or not subject:
+        return None
+    # `a.order_by(...).b().count()`: the count, its receiver and the order all begin at `a`.
+    if not (subject.holds(ordered) and site.start == subject.start == ordered.start):
+        return "the order is set elsewhere, where the rows may need it"
+    grade = Grade("warning", "it is dead code, which an edit removes")
+    return grade.doubted(counting.runs_rarely(seen)).doubted(
+        counting.GUESSED if count.query.guessed else None
+    )
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    found: dict[Span, list[Occurrence[Count]]] = defaultdict(list)
-    for seen in evidence.in_context(Count):
-        query, site = seen.action.query, seen.event.site
-        is_beside = query.order and query.order_site and site.holds(query.order_site)
-        if seen.action.order == "dropped" and is_beside and order_in_own_expression(evidence, seen):
-            found[site].append(seen)
-    for site, group in found.items():
-        dialect, case = case_for(evidence, site, group)
-        advice = dialect.pointless_order(case)
-        yield evidence.finding(
-            RULE.code,
-            group[0],
-            site,
+    for cause in causes(evidence, RULE.code, evidence.in_context(Count), _judge):
+        yield cause.finding(
             "The count discards this `order_by`, so it is dead code, though it costs nothing",
-            advice.help,
-            fix=advice.fix,
+            "Remove the order",
+            fix=advice(cause, lambda dialect, case: dialect.pointless_order(case)),
         )
 
 

@@ -66,7 +66,7 @@ def test_counts_tested_against_zero():
         total = books.count()
         if total > 0:
             return total
-        return books.count() > 1, books.count() or "none"
+        return books.count() > 100, books.count() or "none"
 
     def in_memory():
         books = Book.objects.all()
@@ -77,18 +77,18 @@ def test_counts_tested_against_zero():
     assert_marks(django(code), COUNTS)
 
 
-def test_an_ordered_count_stands_in_the_helper_only_if_every_caller_is_wrong():
+def test_an_ordered_count_stands_in_the_helper_if_any_caller_is_wrong():
     code = """
     def always(session, rows):
         return session.scalar(select(func.count()).select_from(rows.subquery()))  # expect: PGL102
 
     def sometimes(session, rows):
-        return session.scalar(select(func.count()).select_from(rows.subquery()))
+        return session.scalar(select(func.count()).select_from(rows.subquery()))  # expect: PGL102
 
     def view(session):
         always(session, select(Book).order_by(Book.id))
         sometimes(session, select(Book))
-        sometimes(session, select(Book).order_by(Book.id))  # expect: PGL102
+        sometimes(session, select(Book).order_by(Book.id))
 
     def flag_tested_twice(session, counting):
         books = session.query(Book)
@@ -140,8 +140,8 @@ def test_multiplied_joins_in_sqlalchemy():
         session.add(author)
 
     def both(session):
-        rows = select(Author.id, func.count(Book.id)).join(Author.books).join(Author.prizes)
-        return session.execute(rows.group_by(Author.id)).one()[1]  # expect: PGL108
+        rows = select(Author.id, func.count(Book.id)).join(Author.books)  # expect: PGL108
+        return session.execute(rows.join(Author.prizes).group_by(Author.id)).one()[1]
 
     def distinct(session):
         rows = select(Author.id, func.count(Book.id.distinct())).join(Author.books).join(Prize)

@@ -14,7 +14,7 @@ def test_every_kind_of_loop():
         return sum(a.books.count() for a in Author.objects.all())  # expect: PGL101
 
     def condition():
-        return [a for a in Author.objects.all() if a.book_total > 3]  # expect: PGL101
+        return [a for a in Author.objects.all() if a.book_total > 3]  # expect: PGL101, PGL106
 
     def in_place():
         authors = list(Author.objects.all())
@@ -46,7 +46,7 @@ def test_every_kind_of_loop():
 
     def skipping():
         for author in Author.objects.all():
-            if author.books.count() < 3:  # expect: PGL101
+            if author.books.count() < 3:  # expect: PGL101, PGL106
                 continue
             return author
     """
@@ -81,11 +81,11 @@ def test_loops_that_are_not_over_rows():
                 return author.books.count()
 
     def draining():
-        while Book.objects.filter(status="old").count() > 10:
+        while Book.objects.filter(status="old").count() > 10:  # expect: PGL106
             Book.objects.filter(status="old").first().delete()
 
     def free_title(title):
-        while Book.objects.filter(title=title).count() > 1:
+        while Book.objects.filter(title=title).count() > 1:  # expect: PGL106
             title += "x"
 
     def lookalikes(frames):

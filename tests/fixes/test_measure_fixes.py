@@ -128,19 +128,21 @@ def test_existence_is_asked_instead(orm, code, views):
 @pytest.mark.parametrize(
     ("orm", "rows"), [("django", "Topic.objects.all()"), ("sqlalchemy", "session.query(Topic)")]
 )
-def test_a_number_in_a_variable_gets_shown_code(orm, rows):
-    code = shown(orm, f"total = {rows}.count()\nreturn total > 0", "PGL106")
+def test_a_variable_that_is_only_tested_takes_the_answer(orm, rows):
+    proof = same(orm, f"found = {rows}.count()\nreturn found == 0", "PGL106", "unsafe")
+    assert "return not found" in proof.files["app/code.py"]
+    code = shown(orm, f"found = {rows}.count()\nreturn found > 0, found == 0", "PGL106")
     assert execute(orm, code).result is True
 
 
 @pytest.mark.parametrize(
     ("template", "becomes"),
     [
-        ("{{ forum.topics.all|length }}", "{{ forum.topics.count }}"),
+        ("{{ forum.topics.all|length }}", "{{ forum.topics.count|default:0 }}"),
         ("{% if forum.topics.count %}y{% endif %}", "{% if forum.topics.exists %}y{% endif %}"),
         (
             "{% if forum.topics.count == 0 and forum %}y{% endif %}",
-            "{% if not forum.topics.exists and forum %}y{% endif %}",
+            "{% if forum.topics.exists is False and forum %}y{% endif %}",
         ),
         (
             "{% if forum.topics.all|length > 0 %}y{% endif %}",

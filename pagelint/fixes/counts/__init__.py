@@ -1,1 +1,28 @@
-"""Fixes for counts and per-row queries."""
+"""The fixes of the count rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pagelint.fixes.counts.cases import Advice, Case
+    from pagelint.fixes.counts.dialect import CountDialect
+    from pagelint.flow.events.trace import A
+    from pagelint.judge.blame import Cause
+    from pagelint.judge.evidence import Occurrence
+
+
+def advice(
+    cause: Cause[Occurrence[A]], ask: Callable[[CountDialect, Case[A]], Advice]
+) -> Callable[[], Advice]:
+    """What builds a finding's help and fix, in the dialect of its ORM, once they are wanted."""
+
+    def build() -> Advice:
+        from pagelint.fixes.counts.cases import Case
+        from pagelint.fixes.dialects import dialect_of
+
+        case = Case(cause.evidence, cause.site, cause.uses)
+        return ask(dialect_of(case.orm).counts, case)
+
+    return build

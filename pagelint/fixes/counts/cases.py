@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic
 
-from pagelint.findings import Fix, FixLevel
+from pagelint.findings import Fix
 from pagelint.fixes.draft import Draft
+from pagelint.fixes.safety import AllowList, Safety, refusal
+from pagelint.flow.events.reads import Count, Measure
 from pagelint.flow.events.trace import A, Event
 from pagelint.flow.values.query import Query
 from pagelint.source.places import Span
-from pagelint.syntax.nodes import Unfixable
+from pagelint.syntax.nodes import NodeRef
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
@@ -39,18 +42,36 @@ class Case(Generic[A]):
         query: Query = action.query
         return query
 
+    @property
+    def orm(self) -> str:
+        action: Any = self.action
+        orm: str = getattr(action, "query", action).orm
+        return orm
+
+    @property
+    def everyone(self) -> list[Occurrence[A]]:
+        """Every use of the code that sends the query, at fault or not. An edit changes them all."""
+        by_site = self.evidence.derived(_by_site)
+        return by_site[type(self.action), self.event.site] or self.group
+
+    def assess(self, allowed: AllowList, receiver: NodeRef | None) -> Safety:
+        """The level of an edit at the code that sends the query."""
+        actions: list[Any] = [seen.action for seen in self.everyone]
+        queries = list(dict.fromkeys(action.query for action in actions))
+        return allowed.assess(self.evidence, queries, receiver, self.event.site)
+
     def draft(
-        self, level: FixLevel, message: str, build: Callable[[Draft], object], shown: Span
+        self, safety: Safety, message: str, build: Callable[[Draft], object], shown: Span
     ) -> Fix | None:
-        """The fix that `build` drafts; if it is not to be applied, the code of `shown` after it."""
-        draft = Draft(self.evidence)
-        try:
-            build(draft)
-            if level == "shown" or draft.is_in_migration:
-                return Fix("shown", message, code=draft.preview(shown))
-            return draft.fix(level, message)
-        except Unfixable:
-            return None
+        return safety.fix(self.evidence, message, build, shown)
+
+
+def _by_site(evidence: Evidence) -> dict[tuple[type, Span], list[Occurrence[Any]]]:
+    found = defaultdict(list)
+    for kind in (Count, Measure):
+        for seen in evidence.in_context(kind):
+            found[kind, seen.event.site].append(seen)
+    return found  # type: ignore[return-value]
 
 
 @dataclass(frozen=True)
@@ -60,5 +81,9 @@ class Advice:
 
 
 def is_untouchable(query: Query) -> bool:
-    """No fix is applied on a guess, or to a locking or raw query."""
-    return query.guessed or query.locked or query.raw
+    return bool(refusal(query))
+
+
+def correcting(query: Query) -> Safety:
+    """The level of a fix that corrects a result."""
+    return Safety("unsafe", "it changes the result").at_most("shown", refusal(query))

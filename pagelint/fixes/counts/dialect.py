@@ -6,26 +6,22 @@ rules' methods instead. A method raises `Unfixable` where the ORM has no way to 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix, FixLevel
-from pagelint.fixes.counts import listing, measuring, ordering
+from pagelint.fixes.counts import grouping, listing, measuring, ordering
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.listing import COUNTER_CACHE as COUNTER_CACHE
 from pagelint.fixes.counts.readers import Reader
-from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.flow.events.reads import Aggregate, Count, Measure, Read
-from pagelint.flow.events.trace import A
 from pagelint.flow.values.query import Annotation
 from pagelint.project.schema import Relation
-from pagelint.source.places import Span
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
-    from pagelint.judge.evidence import Evidence, Occurrence
+    pass
 
 
 class CountDialect:
@@ -33,8 +29,6 @@ class CountDialect:
     in_django_templates = False
     # A count is a coroutine, whatever the call looks like.
     always_awaited = False
-    # Sorting by a relation's name joins its table.
-    order_joins = False
     # What clears a query's order, and the methods after which that is too late.
     no_order = ".order_by()"
     limiting: tuple[str, ...] = ("limit", "offset", "slice", "paginate", "fetch")
@@ -45,11 +39,17 @@ class CountDialect:
     # The level of a count's rewrite as a test for existence, and that test's name in a help line.
     exists_level: FixLevel = "unsafe"
     exists_name = "`.exists()`"
+    # Whether `.distinct().count()` counts each row once.
+    counts_distinct = True
     subquery_name = "a correlated subquery"
 
     def count(self, draft: Draft, case: Case[Measure], rows: NodeRef) -> str:
         """The number of `rows`, an expression given to `len`."""
         return self.count_of(draft, case, measuring.query_under(self, case, rows))
+
+    def counted_query(self, case: Case[Measure], rows: NodeRef) -> NodeRef:
+        """The query whose rows that expression loads."""
+        return measuring.query_under(self, case, rows)
 
     def count_of(self, draft: Draft, case: Case[Measure], query: NodeRef) -> str:
         """The number of a query's rows."""
@@ -70,8 +70,19 @@ class CountDialect:
         """Shown code for that test, where the call can't be rewritten."""
         return f"{draft.receiver(case.action.subject)}.exists()"
 
+    def capped(self, draft: Draft, case: Case[Count], count: NodeRef, cap: int) -> None:
+        """Make the call count no more than `cap` rows."""
+        call = count.method_call
+        require(call and call[1] == "count" and not getattr(count.node, "args", ()))
+        assert call is not None
+        draft.append(call[0], f"{self.no_order * bool(case.query.order)}.limit({cap})")
+
     def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
         """Put the count on the queries that yield the rows, and make the reader take it."""
+        raise Unfixable
+
+    def as_subqueries(self, draft: Draft, case: Case[Any], found: list[Annotation]) -> None:
+        """Turn each aggregate over a join into a correlated subquery."""
         raise Unfixable
 
     def eager_load(self, draft: Draft, query: NodeRef, model: str, path: list[Relation]) -> str:
@@ -123,6 +134,12 @@ class CountDialect:
     def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
         return Advice("Compute each aggregate in a subquery of its own", None)
 
+    def repeated_count(self, case: Case[Count]) -> Advice:
+        return grouping.count_distinct(self, case)
+
+    def aggregate_under_page(self, case: Case[Any], found: list[Annotation]) -> Advice:
+        return grouping.ungroup(self, case, found)
+
     def per_row_query(self, case: Case[Read]) -> Advice:
         return Advice(
             f"Fetch what {case.evidence.quote(case.site)} needs for all rows at once",
@@ -136,13 +153,3 @@ class CountDialect:
 
 def shown(message: str, code: str) -> Fix | None:
     return Fix("shown", message, code=code) if code else None
-
-
-def case_for(
-    evidence: Evidence, site: Span, group: Sequence[Occurrence[A]]
-) -> tuple[CountDialect, Case[A]]:
-    """A finding as a case, with the spelling of its ORM."""
-    action: Any = group[0].action
-    return dialect_of(getattr(action, "query", action).orm).counts, Case(
-        evidence, site, list(group)
-    )

@@ -13,10 +13,10 @@ from pagelint.fixes import references
 from pagelint.fixes.counts import readers
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counts.feeds import Feeds
-from pagelint.fixes.counts.moving import conditions_in
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.counts.staleness import check_helpers, check_single_rows, check_unwritten
 from pagelint.fixes.draft import Draft, attempt, require, unused
+from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import ROW, Eager
 from pagelint.judge.counters.live import counter_for

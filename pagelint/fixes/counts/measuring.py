@@ -2,33 +2,55 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pagelint.findings import Fix, FixLevel
-from pagelint.fixes import tracing
-from pagelint.fixes.counts import numbers, ordering
-from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
+from pagelint.findings import Fix, Grade
+from pagelint.fixes import references, tracing
+from pagelint.fixes.counts import numbers
+from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.lineage import is_only_a_relation
+from pagelint.fixes.safety import UNPROVED, AllowList, Safety
 from pagelint.flow.events.reads import Count, Measure
-from pagelint.flow.values.query import Condition, Query
 from pagelint.judge import per_row
-from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
-from pagelint.source.places import Span
+from pagelint.source.walk import walk
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import zero_test
 
 if TYPE_CHECKING:
     from pagelint.fixes.counts.dialect import CountDialect
-    from pagelint.judge.evidence import Evidence
 
 _REPEATING = (facts.For, facts.While, facts.Comprehension)
+_COUNTING = AllowList(
+    safe="filter order eager columns",
+    unsafe="annotate join distinct distinct_on unseen",
+    touches="count exists all __len__ __iter__ __bool__ _fetch_all",
+)
+# Whether there is a row does not depend on how often it comes.
+_TESTING = AllowList(
+    safe="filter order eager columns annotate join distinct distinct_on related_order expression",
+    unsafe="group combine unseen limit",
+    touches="count acount exists aexists first __len__ __bool__ __iter__",
+)
+_CAPPING = AllowList(
+    safe="filter order eager",
+    unsafe="columns annotate join unseen expression",
+    touches="count acount order_by limit __getitem__",
+)
+_NOT_DJANGO = "this ORM's test for existence is another kind of statement than its count"
+_DETACHED = "the relationship's row may not be in a session yet"
+_LOOKS_ELSEWHERE = "another view may give the template something else under that name"
+
+
+def _is_per_row(case: Case[Any]) -> bool:
+    verdicts = (per_row.of_query(case.evidence, seen) for seen in case.group)
+    return any(isinstance(one, Grade) and one.level != "advice" for one in verdicts)
 
 
 def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
@@ -37,23 +59,22 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
     message = "Test for existence" if is_test else "Let the database count"
     advice = f"{message} with {dialect.exists_name if is_test else '`.count()`'}"
     advice += f" in place of {evidence.quote(site)}"
+    advice += "; as it runs for each row, select the answer with the rows" * _is_per_row(case)
     if not site.path.endswith(".py"):
         return Advice(advice, _length_in_template(case, message))
-    level = _counting_level(case)
-    if is_test and level == "safe":
-        level = dialect.exists_level
     try:
         measure = nodes.find(evidence.index, site)
-        require(isinstance(measure.node, facts.Call) and len(measure.node.args) == 1)
     except Unfixable:
         return Advice(advice, None)
-    assert isinstance(measure.node, facts.Call)
-    rows = measure.child(measure.node.args[0])
+    rows = measure  # `if queryset:`
+    if tracing.is_builtin(measure, "len", "bool") and isinstance(measure.node, facts.Call):
+        rows = measure.child(measure.node.args[0])
+    elif not is_test:
+        return Advice(advice, None)
     test = _test_around(measure) if is_test else None
-    if is_test and test is None:
-        level = "shown"  # a count would only be the next finding
+    test = measure if last_name(measure.node) == "bool" else test
 
-    def rewrite(source: NodeRef, inline: bool) -> Callable[[Draft], None]:
+    def rewritten(source: NodeRef, inline: bool) -> Fix | None:
         def build(draft: Draft) -> None:
             if test is None:
                 draft.replace(measure, dialect.count(draft, case, source))
@@ -62,24 +83,35 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
             if inline:
                 _remove_assignment(draft, source, measure)
 
-        return build
+        safety = (
+            _loading_safety(case, dialect.counted_query(case, source), test is not None)
+            .at_most("unsafe", inline and "the rows were loaded in a statement of their own")
+            .at_most("shown", is_test and test is None and "the length is only tested, elsewhere")
+        )
+        if test is not None:
+            safety = safety.at_most(dialect.exists_level, _NOT_DJANGO)
+        return case.draft(safety, message, build, test.site if test else site)
 
-    whole = test.site if test else site
-    fix = case.draft(level, message, rewrite(rows, False), whole)
-    if fix is None and (value := variables.sole_value(rows)) is not None:
-        lower: FixLevel = "shown" if level == "shown" else "unsafe"
-        fix = case.draft(lower, message, rewrite(value, True), whole)
-    if fix is None:
-        # The rows are loaded elsewhere: show the count of the query as it was last changed.
-        draft = Draft(evidence)
-        try:
-            code = dialect.count_of(draft, case, nodes.find(evidence.index, case.query.site))
-        except Unfixable:
-            code = f"{evidence.text(case.query.site)}.count()"
-        if is_test and dialect.exists_name == "`.exists()`":
-            code = code.replace(".count()", ".exists()")
-        fix = Fix("shown", message, code=draft.with_imports(code))
-    return Advice(advice, fix)
+    fix = None
+    for source, inline in ((rows, False), (variables.sole_value(rows), True)):
+        with suppress(Unfixable):
+            fix = fix or (rewritten(source, inline) if source else None)
+    return Advice(advice, fix or _count_elsewhere(dialect, case, message))
+
+
+def _count_elsewhere(dialect: CountDialect, case: Case[Measure], message: str) -> Fix | None:
+    """The rows are loaded elsewhere: show the count of the query as it was last changed."""
+    draft = Draft(case.evidence)
+    if case.assess(_TESTING if case.event.use == "zero" else _COUNTING, None).level == "shown":
+        return None
+    try:
+        code = dialect.count_of(draft, case, nodes.find(case.evidence.index, case.query.site))
+    except Unfixable:
+        return None
+    if case.event.use == "zero" and dialect.exists_name == "`.exists()`":
+        code = code.removesuffix(".count()") + ".exists()"
+    reason = "the rows are loaded elsewhere"
+    return Fix("shown", message, code=draft.with_imports(code), reason=reason)
 
 
 def query_under(dialect: CountDialect, case: Case[Measure], rows: NodeRef) -> NodeRef:
@@ -117,117 +149,158 @@ def _remove_assignment(draft: Draft, value: NodeRef, use: NodeRef) -> None:
     draft.remove_statement(statement)
 
 
-def _ways_to_measures(evidence: Evidence) -> Counter[Span]:
-    return Counter(seen.event.site for seen in evidence.in_context(Measure))
-
-
-def _counting_level(case: Case[Measure]) -> FixLevel:
-    evidence, queries = case.evidence, [seen.action.query for seen in case.group]
-    ways = evidence.derived(_ways_to_measures)[case.event.site]
-    if case.site != case.event.site or ways > len(case.group):
-        return "shown"
-    # One COUNT for each row would be the next finding.
-    if any(per_row.runs_per_row(evidence, seen, seen.action.query) for seen in case.group):
-        return "shown"
-    if any(map(is_untouchable, queries)):
-        return "shown"
-    return "safe" if all(_has_one_number(evidence, query) for query in queries) else "unsafe"
-
-
-def _has_one_number(evidence: Evidence, query: Query) -> bool:
-    """Whether the rows loaded and the rows counted are sure to be as many."""
-    model = evidence.schema[query.model]
-    return not (
-        query.opaque
-        or query.joins
-        or query.distinct
-        or query.group
-        or query.combined
-        or query.inner
-        or query.model.startswith(FOREIGN)
-        or "count" in model.query_methods
-        or any(annotation.function for annotation in query.annotations)
-        or any(map(_joins, (*query.filters, *query.optional)))
-        or any("." in column or ":" in column for column in query.columns)
-        or not ordering.is_plain_order(evidence, query)
+def _loading_safety(case: Case[Measure], query: NodeRef | None, is_test: bool) -> Safety:
+    evidence = case.evidence
+    is_shared = len(case.everyone) > len(case.group)
+    # These joins drop rows as they are loaded, and a count leaves them out.
+    words = ("innerjoin", "db_constraint")
+    dropping = next((word for word in words if references.occurrences(evidence, word)), "")
+    is_joined = case.orm == "sqlalchemy" or any(s.action.query.eager for s in case.group)
+    classes = filter(None, (evidence.index.find_class(s.action.query.model) for s in case.group))
+    is_watched = any(evidence.index.member(cls, "from_db") for cls in classes)
+    return (
+        case.assess(_TESTING if is_test else _COUNTING, query)
+        .at_most("shown", is_shared and "other callers use the rows, or have them in memory")
+        .at_most("shown", _is_per_row(case) and "a COUNT for each row would be PGL101")
+        .at_most("unsafe", is_joined and dropping and f"`{dropping}` may drop rows as they load")
+        .at_most("unsafe", is_watched and "the model runs code for each row that is loaded")
     )
 
 
-def _joins(condition: Condition) -> bool:
-    is_column = bool(condition.operand and ":" in condition.operand.column)
-    return ":" in condition.column or is_column or any(map(_joins, condition.parts))
+def _in_template(case: Case[Any], safety: Safety, receiver: NodeRef) -> Safety:
+    """Nothing but a relation's own name proves what a template's expression holds."""
+    queries = [seen.action.query for seen in case.everyone]
+    names = {query.parent.relation if query.parent else "" for query in queries}
+    is_relation = all(receiver.site.holds(query.origin) for query in queries) and all(
+        name and is_only_a_relation(case.evidence, name, keys=True) for name in names
+    )
+    if safety.reason == UNPROVED and is_relation:
+        steps = {last_name(link.node) for link in receiver.links()} - {"all"}
+        is_plain = not any(steps & {*case.evidence.schema[q.model].query_methods} for q in queries)
+        return Safety() if is_plain else safety
+    return Safety("unsafe", _LOOKS_ELSEWHERE) if safety.reason == UNPROVED else safety
 
 
-def _length_in_template(case: Case[Measure], message: str) -> Fix:
-    evidence, query = case.evidence, case.query
+def _length_in_template(case: Case[Measure], message: str) -> Fix | None:
+    evidence = case.evidence
     try:
         ref = nodes.find_in_template(evidence.index, case.event.site)
-        require(
-            isinstance(ref.node, facts.Filter) and dialect_of(query.orm).counts.in_django_templates
-        )
-        assert isinstance(ref.node, facts.Filter)
+        require(dialect_of(case.orm).counts.in_django_templates)
     except Unfixable:
-        code = f"# In the view:\ntotal = {evidence.text(query.site)}.count()"
-        return Fix("shown", message, code=code)
-    rows = ref.child(ref.node.value)
-    method = "exists" if case.event.use == "zero" and _is_tested(ref) else "count"
+        return None
+    rows = ref.child(ref.node.value) if isinstance(ref.node, facts.Filter) else ref
+    test = _test_around(ref) if case.event.use == "zero" else None
     brackets = "" if getattr(ref.module, "language", "") == "django" else "()"
+    code = f"{rows.text.removesuffix(f'.all{brackets}')}.{'exists' if test else 'count'}{brackets}"
+    if test is None and not brackets:
+        code += "|default:0"  # with a null on the way, the length is 0 and the count is empty
+    elif test and zero_test(test.node, ref.node) is False:
+        code = f"not {code}"
     # A variable may hold a list when another view renders the template.
     is_query = all(seen.action.query.site == rows.site for seen in case.group)
-    level = _counting_level(case) if is_query else "shown"
-    code = f"{rows.text.removesuffix(f'.all{brackets}')}.{method}{brackets}"
-    fix = case.draft(level, message, lambda draft: draft.edit(ref.site, code), ref.site)
-    return fix or Fix("shown", message, code=code)
+    safety = (
+        _in_template(case, _loading_safety(case, None, test is not None), rows)
+        .at_most("shown", not is_query and _LOOKS_ELSEWHERE)
+        .at_most("unsafe", brackets and "a call fails if a view leaves the variable undefined")
+    )
+    site = (test or ref).site
+    return case.draft(safety, message, lambda draft: draft.edit(site, code), site)
 
 
 def exists_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
     evidence, site, message = case.evidence, case.event.site, "Test for existence"
+    if case.event.use == "small":
+        return _cap_instead(dialect, case)
     advice = f"{message} with {dialect.exists_name} in place of {evidence.quote(case.site)}"
-    level = dialect.exists_level
-    queries = [seen.action.query for seen in case.group]
-    if any(query.model != FOREIGN and _overrides(evidence, query) for query in queries):
-        level = "unsafe"
-    if case.site != site or any(map(is_untouchable, queries)):
-        level = "shown"
+    if _is_per_row(case):
+        return Advice(f"{advice}; as it runs for each row, select the answer with the rows", None)
     if not site.path.endswith(".py"):
-        return Advice(advice, _exists_in_template(case, level, message))
+        return Advice(advice, _exists_in_template(case, message))
     try:
         count = nodes.find(evidence.index, site)
+        safety = case.assess(_TESTING, nodes.find(evidence.index, case.action.subject))
     except Unfixable:
         return Advice(advice, None)
-    number, test = numbers.awaited(count), None
+    number, test, read = numbers.awaited(count), None, None
     with suppress(Unfixable):
-        found = numbers.number_of(count, case.query.orm)
-        require(not found.carriers)
+        found = numbers.number_of(count, case.orm)
+        require(not found.carriers and case.site == site)
         number = found.ref
-        test = _test_around(number) if case.site == site else None
+        read = number if _test_around(number) else numbers.sole_read(number)
+        test = _test_around(read)
+    if test is None or read is None:
+        return Advice(advice, _sketch(dialect, case, message))
 
     def build(draft: Draft) -> None:
+        assert test is not None and read is not None
         before = number.source[number.node.start : count.node.start]
         after = number.source[count.node.end : number.node.end]
         code = before + dialect.exists(draft, case, count) + after
-        if test is None:
-            draft.replace(number, code)
-        else:
+        if read is number:
             _replace_test(draft, test, number, code)
+        else:
+            draft.replace(number, code)
+            if test is not read:
+                _replace_test(draft, test, read, read.text)
 
-    fix = case.draft(level if test else "shown", message, build, (test or number).site)
-    return Advice(advice, fix or _sketch(dialect, case, message))
+    is_dynamic = case.query.parent and case.query.site == case.query.origin
+    safety = (
+        safety.at_most(dialect.exists_level, _NOT_DJANGO)
+        .at_most("unsafe", read is not number and "a variable holds a boolean in place of a number")
+        .at_most("shown", case.orm == "sqlalchemy" and is_dynamic and _is_new(case) and _DETACHED)
+    )
+    whole = test.site if read is number else number.statement.site
+    return Advice(
+        advice, case.draft(safety, message, build, whole) or _sketch(dialect, case, message)
+    )
 
 
-def _sketch(dialect: CountDialect, case: Case[Count], message: str) -> Fix:
+def _is_new(case: Case[Count]) -> bool:
+    """Whether the code that leads here makes an object of the relationship's own model."""
+    parent, evidence = case.query.parent, case.evidence
+    made = f"{evidence.schema[parent.model].name}(" if parent else "?"
+    steps = {
+        step for seen in case.everyone for step in seen.event.chain if step.path.endswith(".py")
+    }
+    refs = (nodes.around(evidence.index, step) for step in steps)
+    bodies = (ref.functions[0].body.get() for ref in refs if ref.functions)
+    calls = (node for body in bodies for node in walk(body) if isinstance(node, facts.Call))
+    return any(f"{last_name(node)}(" == made for node in calls)
+
+
+def _sketch(dialect: CountDialect, case: Case[Count], message: str) -> Fix | None:
     draft = Draft(case.evidence)
     try:
+        require(case.assess(_TESTING, None).level != "shown")
         code = dialect.exists_of(draft, case)
     except Unfixable:
-        code = f"{case.evidence.text(case.action.subject or case.query.site)}.exists()"
+        return None
+    reason = "the number is not tested in the expression that takes it"
     if case.site != case.event.site:  # the names are the helper's, not the caller's
         code = f"# In a twin of the helper that counts:\n{code}"
-    return Fix("shown", message, code=draft.with_imports(code))
+    return Fix("shown", message, code=draft.with_imports(code), reason=reason)
 
 
-def _overrides(evidence: Evidence, query: Query) -> bool:
-    return "exists" in evidence.schema[query.model].query_methods
+def _cap_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
+    """`n > 1` comes out the same if no more than two rows are counted."""
+    evidence, message = case.evidence, "Count no more rows than the test needs"
+    advice = f"{message}: limit the query to one row more than the number it is compared with"
+    try:
+        count = nodes.find(evidence.index, case.event.site)
+        number = numbers.awaited(count)
+        test = number.parent
+        if test is None or not isinstance(test.node, facts.Compare) or case.site != count.site:
+            raise Unfixable
+        other = next(node for node in test.node.operands if node is not number.node)
+        bound = getattr(other, "value", None)
+        require(type(bound) is int and bound >= 0 and not _is_per_row(case))
+        assert isinstance(bound, int)
+        safety = case.assess(_CAPPING, nodes.find(evidence.index, case.action.subject))
+    except Unfixable:
+        return Advice(advice, None)
+    safety = safety.at_most("unsafe", "a limit makes the count a subquery, which pays on many rows")
+    build = partial(dialect.capped, case=case, count=count, cap=bound + 1)
+    return Advice(advice, case.draft(safety, message, build, test.site))
 
 
 def _is_tested(ref: NodeRef) -> bool:
@@ -260,23 +333,26 @@ def _replace_test(draft: Draft, test: NodeRef, number: NodeRef, exists: str) -> 
     draft.replace(test, exists)
 
 
-def _exists_in_template(case: Case[Any], level: FixLevel, message: str) -> Fix:
-    text = case.evidence.text(case.event.site)
-    before, word, after = text.rpartition("count")
-    is_django = dialect_of(case.query.orm).counts.in_django_templates
-    code = f"{before}exists{after}" if is_django else f"{before}first() is not none"
+def _exists_in_template(case: Case[Count], message: str) -> Fix | None:
     try:
         count = nodes.find_in_template(case.evidence.index, case.event.site)
-        test = _test_around(count)
-        require(word and is_django and test)
-        assert test is not None
     except Unfixable:
-        return Fix("shown", message, code=code)
-    if zero_test(test.node, count.node) is False:
-        code = f"not {code}"
-    # A variable may hold a paginator when another view renders the template.
-    if level == "safe" and not all(count.site.holds(s.action.query.origin) for s in case.group):
-        level = "unsafe"
+        return None
+    before, word, after = count.text.rpartition("count")
+    test = _test_around(count)
+    if not word or test is None or case.site != count.site:
+        return None
+    is_positive = zero_test(test.node, count.node) is not False
+    is_django = getattr(count.module, "language", "") == "django"
+    safety = _in_template(case, case.assess(_TESTING, None), count)
+    code = f"{before}exists{after}"
+    if not dialect_of(case.orm).counts.in_django_templates:
+        code = f"{before}first() is {'not ' * is_positive}none"
+        safety = safety.at_most("shown", _NOT_DJANGO)
+    elif not is_django:
+        code = code if is_positive else f"not {code}"
+    elif not is_positive or getattr(test.node, "ops", ()) == ("!=",):
+        # With a null on the way there is no value: `count == 0` is false, yet `not exists` true.
+        code += " is not False" if is_positive else " is False"
     site = test.site
-    fix = case.draft(level, message, lambda draft: draft.edit(site, code), site)
-    return fix or Fix("shown", message, code=code)
+    return case.draft(safety, message, lambda draft: draft.edit(site, code), site)

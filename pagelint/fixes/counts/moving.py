@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from pagelint.fixes.counts import escapes
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.readers import Path, Reader, row_path
 from pagelint.fixes.draft import Draft, require
-from pagelint.flow.values.query import ROW, Condition
+from pagelint.fixes.steps import conditions_in
+from pagelint.flow.values.query import ROW
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Variable, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -194,12 +195,6 @@ class Move(Sketch):
                 is_later = not {function.name for function in one.functions} & _SETTING_UP
             uses = escapes.holders(self.evidence, [one]) if is_later else ()
             require(not any(escapes.is_changed(use) for use in uses))
-
-
-def conditions_in(conditions: tuple[Condition, ...]) -> Iterator[Condition]:
-    for condition in conditions:
-        yield condition
-        yield from conditions_in(condition.parts)
 
 
 def arguments_of(call: NodeRef) -> list[NodeRef]:

@@ -49,7 +49,7 @@ def number_of(count: NodeRef, orm: str) -> Number:
         node = holder.node
         if isinstance(node, facts.Assign):
             found.carriers.append(ref)
-            found.ref = _sole_read(ref)
+            found.ref = sole_read(ref)
         elif kind == "row":
             require(isinstance(node, facts.Subscript) and isinstance(node.index, facts.Constant))
             found.ref, kind = holder, "number"
@@ -85,7 +85,7 @@ def _needs_await(call: NodeRef, orm: str) -> bool:
     return any(other and other[0].text == method[0].text for other in others)
 
 
-def _sole_read(value: NodeRef) -> NodeRef:
+def sole_read(value: NodeRef) -> NodeRef:
     statement = value.statement
     require(value.functions and variables.assigned(statement).node is value.node)
     assert isinstance(statement.node, facts.Assign)

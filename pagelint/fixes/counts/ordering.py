@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from pagelint.findings import Fix, FixLevel
-from pagelint.fixes import references
-from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
-from pagelint.fixes.dialects import dialect_of
+from pagelint.findings import Fix
+from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.lineage import Lineage
+from pagelint.fixes.safety import AllowList, Safety
+from pagelint.fixes.steps import KINDS, is_plain_order
 from pagelint.flow.events.reads import Count
-from pagelint.flow.values.query import Query
 from pagelint.judge import per_row
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
@@ -32,11 +31,17 @@ _PLAIN_COUNT = {"select", "query", "select_from", "scalar", "count", "execute", 
 _CHAINING = (facts.Call, facts.Attribute, facts.Keyword, facts.Compare, facts.Binary)
 
 
-def _by_site(evidence: Evidence) -> dict[Span, list[Occurrence[Count]]]:
-    found = defaultdict(list)
-    for seen in evidence.in_context(Count):
-        found[seen.action.subject or seen.event.site].append(seen)
-    return found
+_EVALUATED = "the arguments of `order_by` would no longer be evaluated"
+_CLEARING = AllowList(
+    safe="filter order eager columns join annotate related_order limit distinct_on",
+    unsafe="distinct group combine expression unseen",
+    touches="count order_by __getitem__",
+)
+_DROPPING = AllowList(
+    safe="filter order eager columns join",
+    unsafe="annotate related_order distinct group expression unseen",
+    touches="count acount order_by",
+)
 
 
 def clear(dialect: CountDialect, case: Case[Count]) -> Advice:
@@ -46,10 +51,10 @@ def clear(dialect: CountDialect, case: Case[Count]) -> Advice:
     advice = f"Add `{dialect.no_order}` to {evidence.quote(subject)} for the count alone{when}"
     if case.action.order == "needed":
         advice += ", and check the result: this order changes the number"
-    everyone = evidence.derived(_by_site)[subject]
+    everyone = case.everyone
     try:
         place = _before_limit(dialect, nodes.find(evidence.index, subject), everyone)
-        level = _level(case, place, everyone)
+        level = _safety(case, place)
         whole = case.event.site if case.event.site.holds(place.site) else place.statement.site
         fix = case.draft(level, message, lambda draft: _clear_at(dialect, draft, place), whole)
     except Unfixable:
@@ -150,32 +155,29 @@ def _has_plain_arguments(call: NodeRef) -> bool:
     ) and not any(isinstance(node, facts.Walrus | facts.Await) for node in walk(call.node.args))
 
 
-def _level(case: Case[Count], place: NodeRef, everyone: list[Occurrence[Count]]) -> FixLevel:
-    evidence, queries = case.evidence, [seen.action.query for seen in everyone]
-    if any(map(is_untouchable, queries)) or any(s.action.order == "needed" for s in everyone):
-        return "shown"
-    if len({query.orm for query in queries}) > 1:
-        return "shown"
+def _safety(case: Case[Count], place: NodeRef) -> Safety:
+    evidence, counts = case.evidence, [seen.action for seen in case.everyone]
+    queries = [count.query for count in counts]
+    subject = nodes.find(evidence.index, case.action.subject)
     picks = any(query.sliced or query.distinct == "on" for query in queries)
-    if not _serves_count_alone(case, picks) or (picks and any(s.action.mixed for s in everyone)):
-        return "shown"
-    if any(q.opaque or q.group or q.combined or q.distinct == "rows" for q in queries):
-        return "unsafe"
-    if any(query.sliced and not is_plain_order(evidence, query) for query in queries):
-        return "unsafe"
-    first = list(_own_links(place))[-1]
-    if any(len(seen.event.chain) > 1 for seen in everyone) and _may_be_passed_in(first):
-        name = first.functions[-1].name
-        return "safe" if references.are_all_callers_seen(evidence, name, everyone) else "unsafe"
-    return "safe"
-
-
-def _may_be_passed_in(first: NodeRef) -> bool:
-    if not isinstance(first.node, facts.Name) or not first.functions:
-        return False
-    is_session = first.parent is not None and last_name(first.parent.node) == "query"
-    binders = variables.mentions(first, first.node.id)[1]
-    return not is_session and any(isinstance(b.node, facts.Parameter) for b in binders)
+    is_shared = not _serves_count_alone(case, picks) or (picks and any(c.mixed for c in counts))
+    is_related = any(q.sliced and not is_plain_order(evidence, q) for q in queries)
+    # A `Query` refuses a new order once it has a limit, even one that flow could not read.
+    earlier = [step.node for step in Lineage(evidence, place, queries).steps]
+    is_limited = any(
+        type(n) is facts.Subscript or KINDS.get(last_name(n)) == "limit" for n in earlier
+    )
+    is_select = all(query.style == "select" for query in queries) or _is_select(subject)
+    is_dynamic = any(q.parent and q.site == q.origin and q.style == "query" for q in queries)
+    is_needed = any(count.order == "needed" for count in counts)
+    return (
+        case.assess(_CLEARING, subject)
+        .at_most("shown", is_needed and "the order changes the number")
+        .at_most("shown", is_shared and "other code takes rows from the same query")
+        .at_most("shown", is_limited and not is_select and "the query may have a limit already")
+        .at_most("unsafe", is_related and "the query has an order by related rows")
+        .at_most("unsafe", is_dynamic and "the relationship's row may not be in a session yet")
+    )
 
 
 def _serves_count_alone(case: Case[Count], picks: bool) -> bool:
@@ -207,21 +209,6 @@ def _serves_count_alone(case: Case[Count], picks: bool) -> bool:
     return True
 
 
-def is_plain_order(evidence: Evidence, query: Query) -> bool:
-    """Whether the order is known to join no rows in, as sorting by a to-many relation does."""
-    if not dialect_of(query.orm).counts.order_joins:
-        return True
-    model = evidence.schema[query.model]
-    default = [name.lstrip("-").replace("__", ".") for name in model.ordering]
-    for column in default if query.order is None else [key.column for key in query.order]:
-        passed = evidence.schema.follow(query.model, column)
-        if not column or any(r.many for r in passed) or len(passed) < column.count("."):
-            return False
-        if query.opaque and column == "?":
-            return False
-    return True
-
-
 def order_in_own_expression(evidence: Evidence, seen: Occurrence[Count]) -> NodeRef | None:
     """The `order_by(...)` of `....order_by(...)....count()`."""
     try:
@@ -236,17 +223,15 @@ def order_in_own_expression(evidence: Evidence, seen: Occurrence[Count]) -> Node
 
 def drop(dialect: CountDialect, case: Case[Count]) -> Advice:
     order = order_in_own_expression(case.evidence, case.group[0])
-    assert order is not None and order.method_call and isinstance(order.node, facts.Call)
-    everyone = case.evidence.derived(_by_site)[case.action.subject or case.event.site]
-    queries = [seen.action.query for seen in everyone]
-    level: FixLevel = "safe"
-    if not _has_plain_arguments(order) or any(
-        q.distinct or q.group or q.opaque or q.annotations or not is_plain_order(case.evidence, q)
-        for q in queries
-    ):
-        level = "unsafe"
-    if any(map(is_untouchable, queries)) or any(s.action.order != "dropped" for s in everyone):
-        level = "shown"
+    if order is None or not order.method_call or not isinstance(order.node, facts.Call):
+        return Advice("Remove the order", None)
+    is_kept = any(seen.action.order != "dropped" for seen in case.everyone)
+    is_constant = all(type(node) is not facts.Name for node in order.node.args)
+    level = (
+        case.assess(_DROPPING, nodes.find(case.evidence.index, case.action.subject))
+        .at_most("shown", is_kept and "another caller's count keeps the order")
+        .at_most("unsafe", not (_has_plain_arguments(order) and is_constant) and _EVALUATED)
+    )
     rest = Span(order.site.path, order.node.func.end - len(order.method_call[1]), order.node.end)
 
     def build(draft: Draft) -> None:

@@ -6,21 +6,22 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pagelint.findings import Fix
 from pagelint.fixes import tracing
 from pagelint.fixes.counts import listing
-from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
+from pagelint.fixes.counts.cases import Advice, Case, correcting
 from pagelint.fixes.counts.dialect import CountDialect
 from pagelint.fixes.counts.feeds import Feeds, place_of
-from pagelint.fixes.counts.moving import Move, Sketch, conditions_in
+from pagelint.fixes.counts.grouping import is_indexed
+from pagelint.fixes.counts.moving import Move, Sketch
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.dialects.django import sketches, subqueries
 from pagelint.fixes.dialects.django.subqueries import MODELS, call, chain
-from pagelint.fixes.draft import Draft, attempt, require
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Aggregate, Count, Read
 from pagelint.flow.values.query import Annotation
 from pagelint.project.schema import Relation
-from pagelint.project.symbols import ClassInfo, Variable
+from pagelint.project.symbols import ClassInfo, Variable, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes
@@ -32,7 +33,6 @@ Trailer = Callable[[NodeRef, bool], str]
 
 class DjangoCounts(CountDialect):
     in_django_templates = True
-    order_joins = True
     limiting = ()
     deriving = (
         *("all", "filter", "exclude", "order_by", "reverse", "annotate", "alias", "distinct"),
@@ -47,6 +47,13 @@ class DjangoCounts(CountDialect):
         if method and method[1] == "acount":
             return count.text.rpartition("acount")[0] + "aexists()"
         return super().exists(draft, case, count)
+
+    def capped(self, draft: Draft, case: Case[Count], count: NodeRef, cap: int) -> None:
+        call = count.method_call
+        require(call and call[1] in ("count", "acount"))
+        assert call is not None
+        # A manager can't be sliced, and a slice would keep any order.
+        draft.append(call[0], f".order_by()[:{cap}]")
 
     def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
         require(all(query.shape == "rows" for query in feeds.queries))
@@ -66,6 +73,12 @@ class DjangoCounts(CountDialect):
             draft.append(anchor, annotation(anchor, not anchor.functions))
         for view in feeds.views:
             _extend_view(draft, feeds, view, annotation)
+
+    def as_subqueries(self, draft: Draft, case: Case[Any], found: list[Annotation]) -> None:
+        for annotation in found:
+            first = case.evidence.schema.follow(case.query.model, annotation.path)[:1]
+            require(first and (first[0].through is not None or _is_indexed(case, first[0])))
+            _isolate(draft, case, annotation)
 
     def counts_with_rows(self, case: Case[Count]) -> str:
         return sketches.counts(case)
@@ -103,16 +116,15 @@ class DjangoCounts(CountDialect):
     def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
         evidence, site = case.evidence, annotation.site or case.site
         message = "Keep the aggregate apart from the other joins"
-        fix = None
-        if not is_untouchable(case.query):
-            fix = attempt(evidence, "unsafe", message, lambda d: _isolate(d, case, annotation))
-            fix = fix or attempt(
-                evidence, "unsafe", message, lambda d: _distinct(d, case, annotation)
-            )
-        if fix is None:
-            words = Sketch(case)
-            fix = Fix("shown", message, code=words.code(_alone(words, evidence.text(site))))
+        safety = correcting(case.query)
+        fix = case.draft(safety, message, lambda d: _isolate(d, case, annotation), site)
+        fix = fix or case.draft(safety, message, lambda d: _distinct(d, case, annotation), site)
         return Advice(f"Compute {evidence.quote(site)} in a `Subquery` of its own", fix)
+
+
+def _is_indexed(case: Case[Any], relation: Relation) -> bool:
+    target = case.evidence.schema[relation.target]
+    return not relation.remote or is_indexed(target, relation.key or "")
 
 
 def _eager(path: list[Relation], string: Callable[[str], str], apart: bool = False) -> str:
@@ -168,27 +180,40 @@ def _extend_view(draft: Draft, feeds: Feeds, view: ClassInfo, trailer: Trailer) 
 def _alone(words: Sketch, aggregate: str) -> str:
     """The aggregate over the outer row's own relations, as it would be were it the only one."""
     model = words.case.query.model
-    manager = "objects" if subqueries.has_plain_managers(words.case, model) else "_base_manager"
+    is_plain = subqueries.has_plain_managers(words.case, model)
+    is_plain &= subqueries.default_manager(Sketch(words.case), model).endswith(".objects")
+    manager = "objects" if is_plain else "_base_manager"
     own = f".filter(pk={words.library('OuterRef', MODELS)}({words.string('pk')}))"
     lines = [f"{words.model(model)}.{manager}", own, f".annotate(n={aggregate})"]
     return call(words.library("Subquery", MODELS), chain([*lines, f".values({words.string('n')})"]))
 
 
-def _isolate(draft: Draft, case: Case[Aggregate], annotation: Annotation) -> None:
+def _isolate(draft: Draft, case: Case[Any], annotation: Annotation) -> None:
     query, ref = case.query, draft.at(annotation.site)
-    holder = next((one for one in ref.upwards() if isinstance(one.node, facts.Keyword)), None)
-    method = holder.parent.method_call if holder and holder.parent else None
-    require(method and method[1] == "annotate" and not query.group and not query.opaque)
+    calls = (one for one in ref.upwards() if isinstance(one.node, facts.Call) and one is not ref)
+    annotate = next((one for one in calls if last_name(one.node) == "annotate"), None)
+    require(annotate and not query.group)
     # A filter on the relation narrows what is aggregated.
     first = annotation.path.partition(".")[0]
     conditions = conditions_in((*query.filters, *query.optional))
-    require({c.column.partition(".")[0] for c in conditions if not c.parts}.isdisjoint((first, "")))
-    require(not any(other.name in ref.text for other in query.annotations if other != annotation))
-    require("\n" not in ref.text)
-    cls = case.evidence.index.find_class(query.model)
-    require(cls and subqueries.default_manager(Sketch(case), query.model).endswith(".objects"))
-    code = _alone(Move(case, draft, Reader(ref), ref), ref.text)
-    draft.replace(ref, code.replace("\n", f"\n{ref.indent}"))
+    require(first and all(c.column.partition(".")[0] != first for c in conditions))
+    require(not any(one.made_by == "filter" and one.name == first for one in query.joined))
+    words = set(re.findall(r"\w+", ref.text.replace("__", " ")))
+    require(not any(other.name in words for other in query.annotations if other != annotation))
+    require(case.evidence.index.find_class(query.model) and "#" not in ref.text)
+    # The same code may serve other models, as a shared manager or admin class does.
+    sharing = (
+        seen for seen in case.evidence.in_context(Aggregate) if annotation in seen.action.added
+    )
+    require({seen.action.query.model for seen in sharing} <= {query.model})
+    aggregate = ref.text.replace(f"\n{ref.indent}", "\n")
+    code = _alone(Move(case, draft, Reader(ref), ref), aggregate).replace("\n", f"\n{ref.indent}")
+    if annotate and ref.parent and ref.parent.node is annotate.node:  # it has its default name
+        assert isinstance(annotate.node, facts.Call)
+        require(annotate.node.args[-1] is ref.node)
+        draft.edit(ref.site, f"{annotation.name}={code}")
+    else:
+        draft.replace(ref, code)
 
 
 def _distinct(draft: Draft, case: Case[Aggregate], annotation: Annotation) -> None:

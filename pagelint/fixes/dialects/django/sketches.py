@@ -8,9 +8,10 @@ from typing import Any
 
 from pagelint.fixes.counts import listing
 from pagelint.fixes.counts.cases import Case
-from pagelint.fixes.counts.moving import Sketch, arguments_of, conditions_in
+from pagelint.fixes.counts.moving import Sketch, arguments_of
 from pagelint.fixes.dialects.django import subqueries
 from pagelint.fixes.dialects.django.subqueries import MODELS, Rows, call, chain
+from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Count, Read
 from pagelint.flow.values.query import ROW
 from pagelint.project.symbols import last_name

@@ -9,9 +9,10 @@ from typing import Any
 
 from pagelint.fixes.counts import numbers
 from pagelint.fixes.counts.cases import Case
-from pagelint.fixes.counts.moving import Move, Sketch, arguments_of, conditions_in
+from pagelint.fixes.counts.moving import Move, Sketch, arguments_of
 from pagelint.fixes.counts.readers import Path, row_path
 from pagelint.fixes.draft import require
+from pagelint.fixes.steps import conditions_in
 from pagelint.flow.values.query import ROW, Condition
 from pagelint.orms.django import managers
 from pagelint.project.schema import Relation

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from pagelint.findings import FixLevel
-from pagelint.fixes.counts import batching
+from pagelint.fixes.counts import batching, grouping
 from pagelint.fixes.counts.batching import Batch
-from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
+from pagelint.fixes.counts.cases import Advice, Case, correcting
 from pagelint.fixes.counts.dialect import CountDialect, shown
 from pagelint.fixes.counts.feeds import Feeds
-from pagelint.fixes.counts.moving import conditions_in
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.dialects.peewee import subqueries
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Aggregate, Count, Read
 from pagelint.flow.values.query import Annotation
 from pagelint.project.schema import Relation
+from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.syntax.nodes import NodeRef
 
@@ -106,6 +106,13 @@ class PeeweeCounts(CountDialect):
             )
         super().load_eagerly(draft, case, feeds, path)
 
+    def as_subqueries(self, draft: Draft, case: Case[Any], found: list[Annotation]) -> None:
+        def subquery(aggregate: NodeRef, parent: str, child: str, condition: str) -> str:
+            require(last_name((aggregate.parent or aggregate).node) == "alias")
+            return f"{child}.select({aggregate.text}).where({condition})"
+
+        grouping.move_join_inside(draft, case, found, subquery)
+
     def counts_with_rows(self, case: Case[Count]) -> str:
         return batching.showing(case, _CONDITIONS, _listed, _counts)
 
@@ -131,15 +138,12 @@ class PeeweeCounts(CountDialect):
                 assert isinstance(count.node, facts.Call)
                 draft.append(count.child(count.node.args[0]), ".distinct()")
 
-            level: FixLevel = "shown" if is_untouchable(case.query) else "unsafe"
-            fix = case.draft(level, "Count distinct rows", distinct, annotation.site)
+            fix = case.draft(
+                correcting(case.query), "Count distinct rows", distinct, annotation.site
+            )
             return Advice(f"Count `{model.name}.{name}.distinct()`, or use a subquery", fix)
-        own = case.evidence.schema[case.query.model]
-        link = next(field for field in model.fields.values() if field.target == own.key)
-        code = (
-            f"# Select this, and leave out the join to `{model.name}`:\n"
-            f"{model.name}.select(fn.{annotation.function.upper()}({model.name}.{name}))"
-            f".where({model.name}.{link.name} == {own.name}.{own.primary_key[0]})"
-        )
-        message = "Compute each aggregate in a subquery of its own"
+        message, code = "Compute each aggregate in a subquery of its own", ""
+        if annotation.site and (condition := grouping.correlation(case, annotation)):
+            code = f"# Select this, and leave out the join to `{model.name}`:\n"
+            code += f"{model.name}.select({case.evidence.text(annotation.site)}).where({condition})"
         return Advice(message, shown(message, code))

@@ -7,15 +7,16 @@ from typing import Any
 
 from pagelint.findings import Fix
 from pagelint.fixes import references, tracing
-from pagelint.fixes.counts import measuring
-from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
+from pagelint.fixes.counts import grouping, measuring
+from pagelint.fixes.counts.cases import Advice, Case, correcting
 from pagelint.fixes.counts.dialect import CountDialect
 from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.moving import Sketch
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.dialects.sqlalchemy import row_counts, subqueries
 from pagelint.fixes.dialects.sqlalchemy.names import RUNNING, session_near, session_of, word
-from pagelint.fixes.draft import Draft, attempt, require
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Aggregate, Count, Measure, Read
 from pagelint.flow.values.query import Annotation, Query
 from pagelint.project.schema import Relation
@@ -44,6 +45,11 @@ class SQLAlchemyCounts(CountDialect):
         session, statement, waits = self._run_by(case, rows)
         counting = self._counting(draft, case.query, statement)
         return f"{'await ' * waits}{session}.scalar({counting})"
+
+    def counted_query(self, case: Case[Measure], rows: NodeRef) -> NodeRef:
+        if case.query.style == "query":
+            return super().counted_query(case, rows)
+        return self._run_by(case, rows)[1]
 
     def count_of(self, draft: Draft, case: Case[Measure], query: NodeRef) -> str:
         session = session_near(query)
@@ -143,6 +149,17 @@ class SQLAlchemyCounts(CountDialect):
     def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
         row_counts.select_count(draft, case, reader, feeds)
 
+    def as_subqueries(self, draft: Draft, case: Case[Any], found: list[Annotation]) -> None:
+        def subquery(aggregate: NodeRef, parent: str, child: str, condition: str) -> str:
+            select = f"{word(draft, aggregate, 'select')}({aggregate.text})"
+            code = f"{select}.where({condition}).correlate({parent}).scalar_subquery()"
+            # A result names an unlabelled column after its function.
+            is_labelled = last_name((aggregate.parent or aggregate).node) == "label"
+            name = draft.string(aggregate, last_name(aggregate.node))
+            return code if is_labelled else f"{code}.label({name})"
+
+        grouping.move_join_inside(draft, case, found, subquery)
+
     def counts_with_rows(self, case: Case[Count]) -> str:
         return subqueries.sketch_counts(case)
 
@@ -163,31 +180,32 @@ class SQLAlchemyCounts(CountDialect):
     def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
         evidence, site = case.evidence, annotation.site or case.site
         key, _, name = annotation.path.rpartition(":")
-        child, parent = evidence.schema[key], evidence.schema[case.query.model]
+        child = evidence.schema[key]
         message = "Keep the aggregate apart from the other joins"
 
         def build(draft: Draft) -> None:
             ref = draft.at(site)
-            require(not is_untouchable(case.query) and annotation.function == "count")
+            require(annotation.function == "count")
             require(child.primary_key == (name,) and isinstance(ref.node, facts.Call))
             assert isinstance(ref.node, facts.Call)
             require(isinstance(ref.node.args[0], facts.Attribute))
             draft.append(ref.child(ref.node.args[0]), ".distinct()")
 
-        words = Sketch(case)
-        link = next((f.name for f in child.fields.values() if f.target == parent.key), "")
-        lines = [
-            f"{words.library('select', 'sqlalchemy')}({evidence.text(site)})",
-            f".where({child.name}.{link} == {parent.name}.{(parent.primary_key or ('id',))[0]})",
-            f".correlate({parent.name})",
-            ".scalar_subquery()",
-        ]
-        code = words.code(
-            f"# Select this, and drop the join to {child.name}.", subqueries.call("", lines)
-        )
+        fix = case.draft(correcting(case.query), message, build, site)
+        if fix is None and (condition := grouping.correlation(case, annotation)):
+            words = Sketch(case)
+            lines = [
+                f"{words.library('select', 'sqlalchemy')}({evidence.text(site)})",
+                f".where({condition})",
+                f".correlate({words.model(case.query.model)})",
+                ".scalar_subquery()",
+            ]
+            note = f"# Select this, and drop the join to {child.name}."
+            fix = Fix("shown", message, code=words.code(note, subqueries.call("", lines)))
         return Advice(
-            f"Compute {evidence.quote(site)} in a correlated subquery of its own",
-            attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code),
+            f"Compute {evidence.quote(site)} in a correlated subquery of its own, "
+            "and test other relations with `any()` in place of a join",
+            fix,
         )
 
 
@@ -197,9 +215,17 @@ def _may_repeat(case: Case[Measure], query: Query) -> bool:
         return False
     schema = case.evidence.schema
     parents = {field.target for field in schema[query.model].fields.values()} - {query.model}
+    # A condition on another table joins it too.
+    conditions = list(conditions_in((*query.filters, *query.optional)))
+    named = [one.column for one in conditions] + [c.operand.column for c in conditions if c.operand]
+    relations = schema[query.model].relations
+    joined = [name.rpartition(":")[0] for name in named if ":" in name]
+    joined += [
+        relations[name].target for name in named if name in relations and relations[name].many
+    ]
     return any(
         key not in parents or any(f.target == query.model for f in schema[key].fields.values())
-        for key in query.joins
+        for key in (*query.joins, *joined)
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from pagelint.fixes.counters.target import near
 from pagelint.fixes.counts import listing, numbers
 from pagelint.fixes.counts.cases import Case
+from pagelint.fixes.counts.grouping import is_indexed
 from pagelint.fixes.counts.moving import Move, Sketch, arguments_of
 from pagelint.fixes.counts.readers import Path, row_path
 from pagelint.fixes.dialects.sqlalchemy.names import session_near, word
@@ -158,13 +159,6 @@ def _belongs(words: Sketch, outer: str, relation: Relation) -> str:
     if field is None:
         return f"{words.model(outer)}.{relation.name}.expression"
     return f"{words.model(relation.target)}.{field.name} == {words.model(outer)}.{key}"
-
-
-def is_indexed(model: Model, name: str) -> bool:
-    field = model.fields.get(name)
-    leads = any(index.fields[:1] == (name,) and not index.partial for index in model.indexes)
-    is_later_key = field is not None and field.primary and model.primary_key[0] != name
-    return leads or (field is not None and field.indexed and not is_later_key)
 
 
 def _sketched(words: Sketch) -> tuple[str, list[str], str]:

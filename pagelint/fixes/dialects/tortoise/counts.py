@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from pagelint.findings import FixLevel
 from pagelint.fixes.counts import batching, measuring, ordering
 from pagelint.fixes.counts.batching import Batch
-from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
+from pagelint.fixes.counts.cases import Advice, Case, correcting
 from pagelint.fixes.counts.dialect import CountDialect, shown
 from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.staleness import check_unwritten
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.safety import Safety
 from pagelint.flow.events.reads import Aggregate, Count, LazyLoad, Measure, Read
 from pagelint.flow.values.query import Annotation
 from pagelint.orms.tortoise import entry
 from pagelint.project.schema import Relation
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax.nodes import NodeRef
+from pagelint.syntax.nodes import NodeRef, Unfixable
 
 _CONDITIONS = dict.fromkeys(("filter", "get", "get_or_none", "exists"), "filter")
 _CONDITIONS |= {"exclude": "exclude"} | dict.fromkeys(("all", "count", "order_by"), "")
@@ -67,7 +67,7 @@ def _read_fetched(draft: Draft, case: Case[Read]) -> None:
 
 class TortoiseCounts(CountDialect):
     always_awaited = True
-    order_joins = True
+    counts_distinct = False
     subquery_name = "one grouped query"
     deriving = (
         *("all", "filter", "exclude", "order_by", "distinct", "annotate", "only", "using_db"),
@@ -78,7 +78,9 @@ class TortoiseCounts(CountDialect):
         """Neither a relation nor a query for values can be counted as it is."""
         call, parent = query.method_call, case.query.parent
         if call and call[1] in ("values", "values_list"):
-            require(not case.query.distinct and not case.query.group)
+            # The columns go, and with them any join that they make.
+            is_joined = any("." in column or not column for column in case.query.columns)
+            require(not (case.query.distinct or case.query.group or is_joined))
             query = call[0]
         else:
             require(case.query.shape == "rows")
@@ -95,6 +97,9 @@ class TortoiseCounts(CountDialect):
     def exists_of(self, draft: Draft, case: Case[Count]) -> str:
         return f"await {super().exists_of(draft, case)}"
 
+    def capped(self, draft: Draft, case: Case[Count], count: NodeRef, cap: int) -> None:
+        raise Unfixable  # it counts every row, and applies the limit to the number
+
     def pointless_order(self, case: Case[Count]) -> Advice:
         advice = super().pointless_order(case)
         order = ordering.order_in_own_expression(case.evidence, case.group[0])
@@ -104,7 +109,7 @@ class TortoiseCounts(CountDialect):
         # A relation has no `count` of its own.
         start = order.node.start + order.text.index("order_by", len(call[0].text))
         site = Span(order.site.path, start, order.node.end)
-        level, message = advice.fix.level, advice.fix.message
+        level, message = Safety(advice.fix.level, advice.fix.reason), advice.fix.message
         fix = case.draft(level, message, lambda draft: draft.edit(site, "all()"), case.event.site)
         return Advice(f"Write `all()` in place of {case.evidence.quote(site)}", fix)
 
@@ -146,7 +151,7 @@ class TortoiseCounts(CountDialect):
         message = f"Read the fetched `{relation}`; to await it is to ask the database again"
         is_own = loop.query.model == model and case.event.in_loop == 1 and len(case.group) == 1
         is_whole = not any(load.filtered or load.attribute for load in loop.query.eager)
-        level: FixLevel = "unsafe" if is_own and is_whole else "shown"
+        level = Safety("unsafe" if is_own and is_whole else "shown")
         fix = case.draft(level, message, lambda draft: _read_fetched(draft, case), case.event.site)
         return Advice(message, fix)
 
@@ -178,8 +183,9 @@ class TortoiseCounts(CountDialect):
                 end = count.node.args[0].end
                 draft.edit(Span(count.site.path, end, end), ", distinct=True")
 
-            level: FixLevel = "shown" if is_untouchable(case.query) else "unsafe"
-            fix = case.draft(level, "Count distinct rows", distinct, annotation.site)
+            fix = case.draft(
+                correcting(case.query), "Count distinct rows", distinct, annotation.site
+            )
             return Advice("Add `distinct=True`, or count in a query of its own", fix)
         code = (
             f"# `ids` lists the keys of the `{own.name}` rows.\n"

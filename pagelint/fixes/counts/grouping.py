@@ -1,0 +1,147 @@
+"""Fixes for aggregates over joins: subqueries in place of a grouping, and distinct counts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from pagelint.fixes import steps
+from pagelint.fixes.counts.cases import Advice, Case
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.safety import AllowList
+from pagelint.flow.database import joins
+from pagelint.flow.events.reads import Count
+from pagelint.flow.values.query import Annotation, Join
+from pagelint.project.schema import Model
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.syntax import nodes
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+if TYPE_CHECKING:
+    from pagelint.fixes.counts.dialect import CountDialect
+
+_UNGROUPING = AllowList(
+    unsafe="filter order related_order eager annotate join group limit expression unseen",
+    touches="annotate",
+)
+_DEDUPLICATING = AllowList(
+    unsafe="filter order eager annotate join expression unseen", touches="count distinct"
+)
+
+
+def count_distinct(dialect: CountDialect, case: Case[Count]) -> Advice:
+    message = "Count each row once"
+    advice = "Test the relation with EXISTS in place of the join, or count distinct rows"
+    try:
+        count = nodes.find(case.evidence.index, case.event.site)
+        require(dialect.counts_distinct and last_name(count.node) in ("count", "acount"))
+        require(count.method_call and not getattr(count.node, "args", ()))
+        rows = nodes.find(case.evidence.index, case.action.subject)
+    except Unfixable:
+        return Advice(advice, None)
+    safety = case.assess(_DEDUPLICATING, rows).at_most("unsafe", "it changes the result")
+    # With an order, DISTINCT would take the sort columns in.
+    trailer = dialect.no_order * bool(case.query.order) + ".distinct()"
+    if case.query.sliced or safety.level == "shown" or len(case.everyone) > len(case.group):
+        return Advice(advice, None)
+    return Advice(
+        advice, case.draft(safety, message, lambda d: d.append(rows, trailer), count.site)
+    )
+
+
+def ungroup(dialect: CountDialect, case: Case[Any], found: list[Annotation]) -> Advice:
+    evidence, message = case.evidence, "Compute the aggregates for the page's rows alone"
+    advice = (
+        f"Compute {evidence.quote(case.site)} as {dialect.subquery_name} for the rows of the page; "
+        "to sort by it, keep a counter cache"
+    )
+    queries = [seen.action.query for seen in case.group]
+    safety = _UNGROUPING.assess(evidence, queries)
+    for query in queries:
+        # Grouping also merges the rows that any other join repeats.
+        read = {table for one in found for table in one.tables}
+        many = [one.join for one in joins.to_many(evidence.schema, query) if not one.pinned]
+        is_merged = any(not any(t.startswith(j.name) for t in read or [j.name]) for j in many)
+        is_narrowed = any(
+            condition.column.startswith((f"{join.name}:", f"{join.name}."))
+            or condition.column == join.name
+            for condition in steps.conditions_in(query.filters + query.optional)
+            for join in many
+        )
+        others = [one for one in query.annotations if one.function and one not in found]
+        if is_merged or is_narrowed or others or safety.level == "shown":
+            return Advice(advice, None)
+    fix = case.draft(safety, message, lambda d: dialect.as_subqueries(d, case, found), case.site)
+    return Advice(advice, fix)
+
+
+def correlation(case: Case[Any], annotation: Annotation) -> str:
+    """For shown code: the condition that ties an aggregate's table to the query's own.
+
+    It is "" unless that says all that the query says about the table.
+    """
+    schema, query = case.evidence.schema, case.query
+    join = next((one for one in query.joined if (one.name,) == annotation.tables), None)
+    conditions = steps.conditions_in(query.filters + query.optional)
+    by_row = not {query.model, *schema[query.model].primary_key}.isdisjoint(query.group)
+    try:
+        require(join and join.known and not join.held and by_row)
+        assert join is not None
+        require(not any(one.column.startswith(f"{join.name}:") for one in conditions))
+        key, own = _linked(join, schema[query.model])
+    except Unfixable:
+        return ""
+    return f"{schema[join.model].name}.{key} == {schema[query.model].name}.{own}"
+
+
+def is_indexed(model: Model, name: str) -> bool:
+    """Whether an index finds the rows that have one value of the field."""
+    field = model.fields.get(name)
+    leads = any(index.fields[:1] == (name,) and not index.partial for index in model.indexes)
+    is_later_key = field is not None and field.primary and model.primary_key[0] != name
+    return leads or (field is not None and field.indexed and not is_later_key)
+
+
+def move_join_inside(
+    draft: Draft,
+    case: Case[Any],
+    found: list[Annotation],
+    subquery: Callable[[NodeRef, str, str, str], str],
+) -> None:
+    """For `select(Parent, count(Child.id)).outerjoin(Child).group_by(Parent.id)` in one chain.
+
+    `subquery` is given the aggregate, the two models' names and the condition that joins them.
+    """
+    schema, query = case.evidence.schema, case.query
+    require(len(query.joined) == 1 and all(one.tables for one in found))
+    join, parent = query.joined[0], schema[query.model]
+    require(join.outer and join.known and not join.held and join.model != parent.key)
+    key, own = _linked(join, parent)
+    require(is_indexed(schema[join.model], key))
+    aggregates = [draft.at(one.site) for one in found]
+    joined = draft.at(join.site)
+    chain = [joined]
+    while (outer := chain[0].parent and chain[0].parent.parent) and outer.method_call:
+        require(outer.method_call[0].node is chain[0].node)
+        chain.insert(0, outer)
+    groups = [link for link in chain if last_name(link.node) == "group_by"]
+    require(len(groups) == 1 and all(joined.site.holds(one.site) for one in aggregates))
+    assert isinstance(joined.node, facts.Call)
+    child = draft.project(joined, join.model)
+    # Nothing else in the chain may need the joined table.
+    said = chain[0].text.replace(joined.source[joined.node.func.end : joined.node.end], "")
+    require(said.count(child) == sum(one.text.count(child) for one in aggregates))
+    name = draft.project(joined, parent.key)
+    for ref in aggregates:
+        draft.replace(ref, subquery(ref, name, child, f"{child}.{key} == {name}.{own}"))
+    draft.remove_call(joined)
+    draft.remove_call(groups[0])
+
+
+def _linked(join: Join, parent: Model) -> tuple[str, str]:
+    """The joined table's column and the parent's, if the join only makes these two equal."""
+    require(len(join.equal) == 1)
+    columns = dict(column.rsplit(":", 1) for column in join.equal[0])
+    require(columns.keys() == {join.name, parent.key})
+    return columns[join.name], columns[parent.key]

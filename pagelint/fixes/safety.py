@@ -1,0 +1,177 @@
+"""Gives a fix its level from an allow-list: whatever is not known to be harmless lowers it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Fix, FixLevel
+from pagelint.fixes import references, steps
+from pagelint.fixes.draft import Draft
+from pagelint.fixes.lineage import Lineage
+from pagelint.flow.events.gaps import NotQuery
+from pagelint.flow.values.query import Query
+from pagelint.orms.django import managers
+from pagelint.project.symbols import ClassInfo
+from pagelint.source.places import Span
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Evidence
+
+UNPROVED = "it rests on code that pagelint may not have seen"
+_LEVELS: tuple[FixLevel, ...] = ("shown", "unsafe", "safe")
+_QUERY_BASES = ("Query", "Select", "Session")
+# SQLAlchemy's events that rewrite a statement, and may treat the fixed one differently.
+_REWRITING_HOOKS = ("do_orm_execute", "before_compile")
+
+
+@dataclass(frozen=True, slots=True)
+class Safety:
+    """The level of a fix, and why it is no higher."""
+
+    level: FixLevel = "safe"
+    reason: str = ""
+
+    def at_most(self, level: FixLevel, reason: object) -> Safety:
+        """Lowered to `level` if there is a reason, which is a clause that the user sees."""
+        is_lower = _LEVELS.index(level) < _LEVELS.index(self.level)
+        return Safety(level, str(reason)) if reason and is_lower else self
+
+    def fix(
+        self, evidence: Evidence, message: str, build: Callable[[Draft], object], shown: Span
+    ) -> Fix | None:
+        """The fix that `build` drafts; if it is not to be applied, the code of `shown` after it."""
+        draft = Draft(evidence)
+        try:
+            build(draft)
+            safety = self.at_most("shown", draft.is_in_migration and "it is in a migration")
+            if safety.level == "shown":
+                fix = Fix("shown", message, code=draft.preview(shown))
+            else:
+                fix = draft.fix(safety.level, message)
+        except Unfixable:
+            return None
+        return replace(fix, reason=safety.reason)
+
+
+@dataclass(frozen=True, slots=True)
+class AllowList:
+    """What one fix can bear. Each field is a list of words; the kinds are those of `steps`.
+
+    A kind of step in neither list makes the fix only shown.
+    """
+
+    # The kinds of step that are harmless, and those that leave it right for all that is in sight.
+    safe: str = ""
+    unsafe: str = ""
+    # The methods that the fix adds, drops or moves. No class of the query or model may define one.
+    touches: str = ""
+
+    def assess(
+        self,
+        evidence: Evidence,
+        queries: Sequence[Query],
+        receiver: NodeRef | None = None,
+        site: Span | None = None,
+    ) -> Safety:
+        """`queries` are all that flow saw at the event's `site`, at fault or not.
+
+        With no `receiver`, the expression for the query, nothing is proved and no fix is safe.
+        """
+        safety = Safety()
+        for kind in evidence.derived(_other_receivers).get(site, ()):
+            safety = safety.at_most("shown", kind and f"the same code is also given {kind}")
+            safety = safety.at_most("unsafe", "the same code is also given an unknown value")
+        for query in queries:
+            safety = safety.at_most("shown", refusal(query))
+            safety = self._bearing(safety, steps.of_query(evidence, query))
+            safety = safety.at_most("shown", self._override(evidence, query))
+            safety = safety.at_most("unsafe", _out_of_sight(evidence, query))
+        if len({query.orm for query in queries}) > 1:
+            return safety.at_most("shown", "queries of several ORMs reach it")
+        if receiver is None or safety.level == "shown":
+            return safety.at_most("unsafe", UNPROVED)
+        lineage = Lineage(evidence, receiver, queries)
+        safety = safety.at_most("shown", lineage.objection)
+        for step in lineage.steps:
+            # A helper's callers may each have a model of their own.
+            query = next((one for one in queries if step.site.holds(one.origin)), queries[0])
+            safety = self._bearing(safety, steps.of_call(evidence, query, step))
+        return safety.at_most("unsafe", lineage.doubt)
+
+    def _bearing(self, safety: Safety, found: Iterator[steps.Step]) -> Safety:
+        for kind, words in found:
+            if kind not in ("copy", *self.safe.split()):
+                level: FixLevel = "unsafe" if kind in self.unsafe.split() else "shown"
+                safety = safety.at_most(level, f"the query has {words}")
+        return safety
+
+    def _override(self, evidence: Evidence, query: Query) -> str:
+        keys = {*evidence.schema[query.model].query_classes, query.custom, query.manager} - {""}
+        if query.orm != "django":
+            keys |= evidence.derived(_query_classes)
+        for cls in filter(None, map(evidence.index.find_class, sorted(keys))):
+            for name in self.touches.split():
+                if cls.key not in evidence.schema.models and evidence.index.member(cls, name):
+                    return f"`{cls.name}` has its own `{name}`"
+        return next(filter(None, (_patch(evidence, name) for name in self.touches.split())), "")
+
+
+def refusal(query: Query) -> str:
+    """Why no fix at all is applied to the query, if there is a reason."""
+    if query.guessed:
+        return "the receiver is only guessed to be a query"
+    return "the query takes locks" if query.locked else "the query is raw" if query.raw else ""
+
+
+def _other_receivers(evidence: Evidence) -> dict[Span | None, list[str]]:
+    found: dict[Span | None, list[str]] = {}
+    for seen in evidence.in_context(NotQuery):
+        if seen.action.kind != "None":  # that fails with or without the fix
+            found.setdefault(seen.event.site, []).append(seen.action.kind)
+    return found
+
+
+def _query_classes(evidence: Evidence) -> set[str]:
+    """SQLAlchemy and Peewee can be told to use such a class for any model."""
+    index = evidence.index
+    paths = {path for base in _QUERY_BASES for path in index.sources.saying(base)}
+    modules = (index.module(path) for path in paths if path.endswith(".py"))
+    return {
+        cls.key
+        for module in modules
+        for cls in module.classes
+        if any(base.endswith(_QUERY_BASES) for base in index.library_bases(cls))
+    }
+
+
+def _patch(evidence: Evidence, name: str) -> str:
+    for owner in ("QuerySet", "Query", "Manager", "Select"):
+        for site in references.occurrences(evidence, f"{owner}.{name}"):
+            if re.match(r"\s*=[^=]", evidence.index.sources.text(site.path).text[site.end :][:9]):
+                return f"the project replaces `{owner}.{name}`"
+    return ""
+
+
+def _out_of_sight(evidence: Evidence, query: Query) -> str:
+    """Why a class that pagelint can't read may take part in the query."""
+    index, model = evidence.index, evidence.schema[query.model]
+    cls = index.find_class(model.key)
+    if not isinstance(cls, ClassInfo):
+        return "the model is out of sight"
+    if not model.complete:
+        return f"`{model.name}` inherits from a class out of sight"
+    if query.orm == "django":
+        own = filter(None, map(index.find_class, model.query_classes))
+        bases = [base for one in own for base in index.library_bases(one)]
+        is_foreign = any(one.foreign for one in managers.of_model(index, cls).values())
+        if is_foreign or not all(base.startswith(("django.", "typing.")) for base in bases):
+            return f"`{model.name}` has a manager from a library"
+    if query.orm == "sqlalchemy":
+        for hook in _REWRITING_HOOKS:
+            if references.occurrences(evidence, hook):
+                return f"the project rewrites queries in a `{hook}` hook"
+    return ""

@@ -1,0 +1,212 @@
+"""Sorts the steps that build a query into kinds, which are the same for every ORM."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.flow.values.domain import WIDENED_STEP
+from pagelint.flow.values.query import UNSEEN_STEP, Condition, Query
+from pagelint.project.symbols import ClassInfo, External, last_name
+from pagelint.source import facts
+from pagelint.source.walk import children
+from pagelint.syntax import variables
+from pagelint.syntax.nodes import NodeRef
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Evidence
+
+_METHODS = {
+    "copy": "all clone _clone none using using_db db_manager get_queryset select query statement"
+    " subquery with_session scalar scalars execute first one count",
+    "filter": "filter exclude where filter_by with_parent",
+    "order": "order_by order_by_extend reverse",
+    "eager": "select_related prefetch_related only defer options fetch_mode",
+    "columns": "values values_list with_entities with_only_columns columns dicts tuples"
+    " namedtuples",
+    "annotate": "annotate alias add_columns add_column add_entity select_extend",
+    "join": "join outerjoin join_from outerjoin_from left_outer_join switch select_from"
+    " implicit-join",
+    "distinct": "distinct dates datetimes",
+    "group": "group_by having",
+    "limit": "[:] limit offset slice fetch paginate",
+    "combine": "| & union union_all intersection intersect difference except_ except_all orwhere",
+}
+KINDS = {method: kind for kind, methods in _METHODS.items() for method in methods.split()}
+# Options that leave the number of rows alone.
+_LOADERS = {"selectinload", "joinedload", "subqueryload", "lazyload", "load_only", "defer"}
+_LOADERS |= {"undefer", "undefer_group", "raiseload", "noload", "defaultload", "immediateload"}
+_PLAIN_OPTIONS = {*_LOADERS, "flat", "named", "isouter"}
+_DIRECTIONS = {"asc", "desc", "nulls_first", "nulls_last", "nullsfirst", "nullslast"}
+_RUNNING = {"first", "one", "one_or_none", "get", "scalar", "scalars", "all", "first_or_404"}
+_TABLE_MAKERS = {"aliased", "alias", "subquery", "cte", "Table", "table", "text", "c", "columns"}
+_TABLE_MAKERS |= {"literal_column", "column", "getattr", "with_polymorphic", "SQL"}
+
+# A kind, and words for the user that finish "the query has ...".
+Step = tuple[str, str]
+
+
+def of_query(evidence: Evidence, query: Query) -> Iterator[Step]:
+    """What flow saw of the query, on any branch. A step that is not listed has the kind ""."""
+    # The steps inside the project's own methods are among the others.
+    own = evidence.schema[query.model].query_methods
+    for step in query.steps:
+        method, _, option = step.rstrip(")").partition("(")
+        if step == UNSEEN_STEP:
+            yield "unseen", "been through code out of sight"
+        elif step == WIDENED_STEP:
+            yield "unseen", "more variants than pagelint keeps apart"
+        elif option and method in ("options", "execution_options") and option not in _LOADERS:
+            yield "", f"the option `{option}`"
+        elif method == "distinct":
+            continue
+        elif not step.startswith("own:") and (method in KINDS or method not in own):
+            yield KINDS.get(method, ""), "a slice" if step == "[:]" else f"`{method}`"
+    is_distinct = "distinct" in query.steps and query.distinct != "on"
+    conditions = list(conditions_in((*query.filters, *query.optional)))
+    columns = [column for column in query.columns if column != query.model]
+    for kind, words, present in (
+        ("unseen", "been through code out of sight", query.opaque),
+        ("join", "a join", query.joins or any(_joins(evidence, query, c) for c in conditions)),
+        ("join", "columns of another table", any(_is_far(evidence, query, c) for c in columns)),
+        ("distinct", "`distinct`", query.distinct == "rows" or is_distinct),
+        ("distinct_on", "`distinct` on columns", "distinct(on)" in query.steps),
+        ("group", "an aggregate", query.group or _aggregates(query)),
+        ("limit", "a limit", query.sliced),
+        ("combine", "a subquery or union as its source", query.combined or query.inner),
+        ("related_order", "an order by related rows", not is_plain_order(evidence, query)),
+    ):
+        if present:
+            yield kind, words
+
+
+def _aggregates(query: Query) -> bool:
+    """A query that only counts has no groups."""
+    return query.shape != "count" and any(one.function for one in query.annotations)
+
+
+def conditions_in(conditions: tuple[Condition, ...]) -> Iterator[Condition]:
+    for condition in conditions:
+        yield condition
+        yield from conditions_in(condition.parts)
+
+
+def _has_lookups(query: Query) -> bool:
+    """Whether the ORM joins by itself along a path such as "author__name"."""
+    return query.orm in ("django", "tortoise")
+
+
+def _joins(evidence: Evidence, query: Query, condition: Condition) -> bool:
+    """Whether it brings in another table, as `filter(Pot.kiln_id == Kiln.id)` does."""
+    if _has_lookups(query):
+        return query.orm != "django" and "." in condition.column
+    other = condition.operand.column if condition.operand else ""
+    relation = evidence.schema[query.model].relations.get(condition.column)
+    return ":" in condition.column + other or bool(relation and relation.many)
+
+
+def _is_far(evidence: Evidence, query: Query, column: str) -> bool:
+    passed = evidence.schema.follow(query.model, column)
+    return "." in column or ":" in column or any(relation.many for relation in passed)
+
+
+def is_plain_order(evidence: Evidence, query: Query) -> bool:
+    """Whether the order is known to join no rows in, as sorting by a to-many relation does."""
+    if not _has_lookups(query):
+        return True
+    if query.order is None:
+        return _is_plain_default(evidence, query.model, ())
+    return all(_is_plain_key(evidence, query.model, key.column, ()) for key in query.order)
+
+
+def _is_plain_default(evidence: Evidence, model: str, within: tuple[str, ...]) -> bool:
+    keys = (name.lstrip("-").replace("__", ".") for name in evidence.schema[model].ordering)
+    return model not in within and all(
+        _is_plain_key(evidence, model, key, (*within, model)) for key in keys
+    )
+
+
+def _is_plain_key(evidence: Evidence, model: str, column: str, within: tuple[str, ...]) -> bool:
+    passed = evidence.schema.follow(model, column)
+    if column in ("", "?") or any(r.many for r in passed) or len(passed) < column.count("."):
+        return False
+    # Sorting by a relation sorts by the related model's own default order.
+    is_relation = len(passed) > column.count(".")
+    return not is_relation or _is_plain_default(evidence, passed[-1].target, within)
+
+
+def of_call(evidence: Evidence, query: Query, ref: NodeRef) -> Iterator[Step]:
+    """One step as it is written. Arguments that are not plain make it an "expression" as well."""
+    node = ref.node
+    if not isinstance(node, facts.Call):
+        yield "limit", "a slice"
+        return
+    name = last_name(node)
+    kind = "distinct_on" if name == "distinct" and node.args else KINDS.get(name, "")
+    yield kind, f"`{name}`"
+    given = [*node.args, *(k.value for k in node.keywords if k.name not in _PLAIN_OPTIONS)]
+    arguments = [ref.child(one) for one in given]
+    if name == "options":
+        is_plain = all(map(_is_loader, arguments))
+    elif name in ("select", "query") or kind in ("order", "columns"):
+        is_plain = all(_is_column(evidence, query, one) for one in arguments)
+    else:
+        is_filter = kind == "filter" and not _has_lookups(query)
+        is_plain = not is_filter or not any(_names_table(evidence, query, a, 0) for a in arguments)
+    if not is_plain:
+        yield "expression", f"an expression in `{name}` that pagelint can't vouch for"
+
+
+def _is_loader(ref: NodeRef) -> bool:
+    calls = [link.node for link in ref.links() if isinstance(link.node, facts.Call)]
+    return bool(calls) and all(last_name(c) in _LOADERS and not c.keywords for c in calls)
+
+
+def _is_own_model(evidence: Evidence, query: Query, ref: NodeRef) -> bool:
+    found = evidence.index.resolve(ref.module, ref.node)
+    return ref.text == "cls" or (isinstance(found, ClassInfo) and found.key == query.model)
+
+
+def _is_column(evidence: Evidence, query: Query, ref: NodeRef) -> bool:
+    """The model, or one of its columns as a name or an attribute, perhaps with a direction."""
+    node, call = ref.node, ref.method_call
+    if isinstance(node, facts.Call) and last_name(node) in _DIRECTIONS and not node.keywords:
+        inner = [ref.child(one) for one in node.args] or ([call[0]] if call else [])
+        return all(_is_column(evidence, query, one) for one in inner)
+    if (
+        query.shape == "count"
+        and isinstance(node, facts.Call)
+        and last_name(node).lower() == "count"
+    ):
+        return all(_is_column(evidence, query, ref.child(one)) for one in node.args)
+    if isinstance(node, facts.Attribute) and node.name in evidence.schema[query.model].fields:
+        return _is_own_model(evidence, query, ref.child(node.value))
+    if isinstance(node, facts.Constant):
+        return node.value is None or _has_lookups(query)
+    return _is_own_model(evidence, query, ref)
+
+
+def _names_table(evidence: Evidence, query: Query, ref: NodeRef, depth: int) -> bool:
+    """Whether a condition may hold a column of any table but the query's own."""
+    node, call, model = ref.node, ref.method_call, evidence.schema[query.model]
+    if depth > 20 or last_name(node) in _TABLE_MAKERS:
+        return True
+    if isinstance(node, facts.Call) and last_name(node) in _RUNNING and depth:
+        return False  # a value from the database
+    if call and call[1] in ("in_", "not_in", "any", "has"):  # these make a subquery
+        return call[1] not in ("any", "has") and _names_table(evidence, query, call[0], depth + 1)
+    if isinstance(node, facts.Attribute) and _is_own_model(evidence, query, ref.child(node.value)):
+        relation = model.relations.get(node.name)
+        return node.name not in model.fields and (relation is None or relation.many)
+    if isinstance(node, facts.Name):
+        binders = variables.reaching(ref, node.id) if ref.functions else []
+        values = [getattr(bound.node, "value", None) for bound in binders]
+        inner = [bound.child(value) for bound, value in zip(binders, values, strict=True) if value]
+        if binders:
+            return any(_names_table(evidence, query, one, depth + 5) for one in inner)
+        found = evidence.index.resolve(ref.module, node)
+        if isinstance(found, ClassInfo):
+            return found.key in evidence.schema.models
+        is_constant = evidence.index.constant(ref.module, node) is not None
+        return not (isinstance(found, External) or is_constant)
+    return any(_names_table(evidence, query, ref.child(one), depth + 1) for one in children(node))
