@@ -1,5 +1,6 @@
 """The pinned real projects that the benchmarks read. None is ever installed or run."""
 
+import io
 import subprocess
 import sys
 import tempfile
@@ -35,5 +36,35 @@ def download(project):
             sys.exit(f"pip could not download a wheel of {pin}")
         with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
             wheel.extractall(folder, [name for name in wheel.namelist() if name.endswith(SOURCES)])
+    marker.touch()
+    return folder
+
+
+def checkout(clones, repo, commit):
+    """The folder with a commit's sources, from the clone OWNER+NAME in `clones`. It is kept."""
+    clone = clones / repo.replace("/", "+")
+    clone = clone / "repo" if (clone / "repo").is_dir() else clone
+    if not clone.is_dir():
+        sys.exit(f"no clone of {repo}: git clone https://github.com/{repo} {clone}")
+    git = ["git", "-C", str(clone)]
+    exact = subprocess.check_output([*git, "rev-parse", commit], text=True).strip()
+    folder = DOWNLOADS / f"{repo.partition('/')[2]}-{exact[:10]}"
+    marker = folder / "pyproject.toml"
+    if marker.exists():
+        return folder
+    listing = subprocess.check_output([*git, "ls-tree", "-rz", exact]).decode(errors="replace")
+    entries = (entry.split("\t", 1) for entry in listing.split("\0") if entry)
+    # Not `git archive`, which leaves out what a project marks `export-ignore`.
+    blobs = {p: meta.split()[2] for meta, p in entries if meta[:3] == "100" and p.endswith(SOURCES)}
+    asked = "\n".join(blobs.values()).encode()
+    stream = io.BytesIO(subprocess.check_output([*git, "cat-file", "--batch"], input=asked))
+    for path in blobs:
+        size = stream.readline().split()[-1]
+        if size == b"missing":
+            continue
+        content = stream.read(int(size) + 1)[:-1]
+        if ".." not in Path(path).parts:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
     marker.touch()
     return folder

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pagelint.flow.python.strings import HOLE
 from pagelint.project.index import Index
 from pagelint.project.symbols import ModuleInfo
-from pagelint.source import facts
+from pagelint.source import facts, watch
 from pagelint.source.places import Span
 from pagelint.source.walk import children
 
@@ -32,7 +32,8 @@ def definitions(index: Index) -> Iterator[tuple[str, Span]]:
 
 
 def in_file(index: Index, path: str) -> Iterator[tuple[str, Span]]:
-    data = index.sources.data(path).lower()
+    with watch.recording():  # or a comment in any file would repeat that file's flow
+        data = index.sources.data(path).lower()
     if not any(pattern.search(data) for pattern in _IN_BYTES):
         return
     module, text = index.module(path), index.sources.text(path).text

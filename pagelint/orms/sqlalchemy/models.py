@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -32,6 +33,7 @@ from pagelint.source.walk import walk
 
 PACKAGES = ("sqlalchemy", "flask_sqlalchemy", "sqlmodel")
 _BASES = {"DeclarativeBase", "DeclarativeBaseNoMeta", "declarative_base", "Model", "SQLModel"}
+_ALCHEMY = ("advanced_alchemy", "litestar")
 _COLUMNS = ("Column", "mapped_column")
 _RELATIONSHIPS = ("relationship", "Relationship", "dynamic_loader")
 _MADE = (*_COLUMNS, *_RELATIONSHIPS, "Field")
@@ -55,7 +57,7 @@ class _Declared:
 
 def declare(index: Index, schema: Schema) -> None:
     modules = list(index.modules())
-    if all(module.packages.isdisjoint(PACKAGES) for module in modules):
+    if all(module.packages.isdisjoint(PACKAGES + _ALCHEMY) for module in modules):
         return
     classes = [cls for module in modules for cls in module.classes if _is_model(index, cls)]
     found = [(_model(index, cls), cls, _attributes(index, cls)) for cls in classes]
@@ -86,6 +88,7 @@ def declare(index: Index, schema: Schema) -> None:
         for declared in attributes:
             if _is_column(declared, plain):
                 model.fields[declared.name] = _field(index, schema, declared)
+        model.fields |= {f.name: f for f in _inherited(index, cls) if f.name not in model.fields}
         arguments = index.member(cls, "__table_args__")
         if isinstance(arguments, Variable) and isinstance(arguments.value, facts.Display):
             _read_table_arguments(index, schema, model, arguments.scope, arguments.value.items)
@@ -101,12 +104,32 @@ def _is_model(index: Index, cls: ClassInfo) -> bool:
         if index.inherits(cls, {"sqlmodel.SQLModel"}):
             return any(keyword(base.node, "table") for base in index.ancestors(cls))
         return True
+    if _alchemy_bases(index, cls):
+        return True
     if all(package in ("builtins", "typing", "abc", "enum", "pydantic") for package, _, _ in bases):
         return "__tablename__" in cls.names if cls.node.bases or cls.node.decorators else False
     return index.member(cls, "__tablename__") is not None or (
         any(name == "Model" and package == "unresolved" for package, _, name in bases)
         and any(last_name(v.value) in _COLUMNS for v in declarations(index, cls).values())
     )
+
+
+def _alchemy_bases(index: Index, cls: ClassInfo) -> list[str]:
+    """Advanced Alchemy's declarative bases, which Litestar passes on: "UUIDAuditBase"."""
+    bases = (name.partition(".") for name in index.library_bases(cls))
+    return [name for package, _, name in bases if package in _ALCHEMY and name.endswith("Base")]
+
+
+def _inherited(index: Index, cls: ClassInfo) -> Iterator[Field]:
+    for name in _alchemy_bases(index, cls):
+        if name.startswith(("BigInt", "Identity")):
+            yield Field("id", "id", "integer", primary=True, indexed=True)
+        elif name.startswith(("UUID", "NanoID")):
+            # Versions 6 and 7 rise with time.
+            key = Field("id", "id", primary=True, indexed=True, type_name="uuid")
+            yield replace(key, filled_by="other" if name.startswith("UUIDv") else "random")
+        for column in ("created_at", "updated_at") if "Audit" in name else ():
+            yield Field(column, column, "time", type_name="datetime", filled_by="clock")
 
 
 def _model(index: Index, cls: ClassInfo) -> Model:
@@ -116,7 +139,7 @@ def _model(index: Index, cls: ClassInfo) -> Model:
     columns = plain or any(_is_column(declared, False) for declared in _attributes(index, cls))
     query_class = index.member(cls, "query_class")
     own = isinstance(query_class, Variable) and index.resolve(query_class.scope, query_class.value)
-    known = (*PACKAGES, "builtins", "typing", "flask_login")
+    known = (*PACKAGES, *_ALCHEMY, "builtins", "typing", "flask_login")
     if not isinstance(table, str):
         table = cls.name.lower() if plain else snake_case(cls.name)
     arguments = index.member(cls, "__table_args__")
