@@ -17,7 +17,7 @@ from pathlib import Path
 
 from projects import CORPUS, checkout
 
-from pagelint.rules import all_rules
+from pagelint.rules import OPT_IN, all_rules
 
 
 def spans(sites):
@@ -54,7 +54,7 @@ def replay(clones, fix):
     found = [
         f for f in json.loads(done.stdout) if f["code"] in codes and touches(f, root, fix["sites"])
     ]
-    if any(f["level"] != "advice" and not all_rules()[f["code"]].opt_in for f in found):
+    if any(f["level"] != "advice" and f["code"] not in OPT_IN for f in found):
         return "default"
     return "found" if found else "missed"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, TypeGuard
 
 from pagelint.flow.database.searches import note_search
-from pagelint.flow.events.reads import LazyLoad, Measure, Read, TruthTest
+from pagelint.flow.events.reads import LazyLoad, Measure, Read
 from pagelint.flow.frame import Frame
 from pagelint.flow.python import memos, targets
 from pagelint.flow.values.copying import replace
@@ -155,16 +155,6 @@ def measure(frame: Frame, value: Value, site: Span, node: facts.Node | None) -> 
         frame.emit(Measure(value.query.but(shared=value.shared)), site)
         return AggregateResult(value.query, "len", value.query.flags)
     return unknown(0)
-
-
-def test(frame: Frame, value: Value, site: Span, node: facts.Node | None) -> None:
-    """`if value:`, which runs a query that keeps its rows."""
-    if type(value) is Choice:
-        keep(frame, value, node)
-    elif type(value) is Query and frame.machine.orms[value.orm].keeps_rows(value):
-        value = load(frame, value, site, node)
-    if type(value) is Many and value.whole and value.query is not None and not value.shared:
-        frame.emit(TruthTest(value.query), site)
 
 
 def eager_load(row: Row, name: str) -> Eager | None:

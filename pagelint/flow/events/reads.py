@@ -48,12 +48,6 @@ class Measure(QueryAction):
 
 @stored
 @dataclass(slots=True, unsafe_hash=True)
-class TruthTest(QueryAction):
-    """The rows of `query` are loaded to choose a branch, and no other code uses them."""
-
-
-@stored
-@dataclass(slots=True, unsafe_hash=True)
 class Read(QueryAction):
     """Any other read: "load", "get", "first", "exists" or "aggregate"."""
 

@@ -201,8 +201,6 @@ class Query:
     eager: tuple[Eager, ...] = ()
     # Relation paths, or the keys of joined models.
     joins: tuple[str, ...] = ()
-    # The joined tables whose own key column points at the query's table, as the join says.
-    children: tuple[str, ...] = ()
     distinct: Literal["", "rows", "on"] = ""
     group: tuple[str, ...] = ()
     # The query that it selects from.

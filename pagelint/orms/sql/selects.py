@@ -82,7 +82,6 @@ def read(context: Context, node: exp.Expr, depth: int = 0) -> Query:
         inner=inner,
         filters=_filters(tables, node),
         joins=tuple(tables.aliases[join.this.alias_or_name.lower()] for join in joins if sources),
-        children=_children(tables, sources[0], joins) if sources else (),
         joined=tuple(_joined(tables, joins)) if sources else (),
         locked=bool(node.args.get("locks")),
         opaque=context.opaque,
@@ -132,19 +131,6 @@ def _joined(tables: Tables, joins: list[exp.Join]) -> Iterator[Join]:
 
 def _qualified(tables: Tables, column: str) -> str:
     return column if ":" in column else f"{tables.main}:{column}"
-
-
-def _children(tables: Tables, main: exp.Expr, joins: list[exp.Join]) -> tuple[str, ...]:
-    """The tables that are joined as in `child.parent_id = main.id`, and by nothing more."""
-    found = []
-    for join in joins:
-        on, alias = join.args.get("on"), join.this.alias_or_name.lower()
-        sides = (on.this, on.expression) if isinstance(on, exp.EQ) else ()
-        names = {c.table.lower(): c.name.lower() for c in sides if isinstance(c, exp.Column)}
-        points = names.get(alias, "").endswith("_id")
-        if points and names.get(main.alias_or_name.lower()) == "id" and not defined(join.this):
-            found.append(tables.aliases[alias])
-    return tuple(found)
 
 
 def _filters(tables: Tables, node: exp.Select) -> tuple[Condition, ...]:
