@@ -7,6 +7,8 @@ import pytest
 from cli_support import ORDERED
 
 from pagelint.findings import Edit, Finding, Fix
+from pagelint.run.result import Result
+from pagelint.run.session import Session
 from pagelint.source.text import Text, decode
 
 FIXED = ORDERED.replace('.order_by("title")', "")
@@ -26,16 +28,18 @@ def offer(monkeypatch):
         return Edit(text.location(*span), new)
 
     def install(*fixes, level="safe", meanwhile=lambda: None):
-        def analyse(job):
+        def check(session, job):
             meanwhile()
             offered = [tuple(edit(job.files, *change) for change in fix) for fix in fixes]
-            return [
+            found = [
                 Finding("PGL101", "message", edits[0].location, fix=Fix(level, "fix", edits))
                 for edits in offered
                 if all(edits)
             ]
+            return Result(tuple(found))
 
-        monkeypatch.setattr("pagelint.run.analysis.analyse", analyse)
+        monkeypatch.setattr(Session, "check", check)
+        monkeypatch.setattr(Session, "with_fixes", lambda session, findings: list(findings))
 
     return install
 

@@ -5,22 +5,22 @@ from cli_support import PER_ROW
 
 import pagelint
 
-# Code that runs once gives advice, code that may run at any time a warning, lost data an error.
+# Code that runs once gives advice, code that may run at any time a warning, a wrong result an error.
 ADVICE = "shop/migrations/0002_report.py:6 PGL101"
 WARNING = "b.py:6 PGL101"
-ERROR = "a.py:5 PGL103"
-PAGED_TOTAL = """\
+ERROR = "a.py:5 PGL107"
+NEVER_TRUE = """\
 from shop.models import Book
 
 
-def total(size):
-    return Book.objects.order_by("pk")[20:40].count()
+def is_many():
+    return Book.objects.order_by()[:1000].count() > 1000
 """
 
 
 @pytest.fixture
 def levels(shop):
-    shop.write("a.py", PAGED_TOTAL)
+    shop.write("a.py", NEVER_TRUE)
     shop.write("b.py", PER_ROW)
     shop.write("shop/migrations/0002_report.py", PER_ROW)
     return shop
@@ -36,7 +36,7 @@ def levels(shop):
         ('level = "error"', ["--level", "warning"], [ERROR, WARNING]),
         ("", ["--select", "PGL1"], [ERROR, WARNING, ADVICE]),
         ("", ["--extend-select", "PGL101"], [ERROR, WARNING, ADVICE]),
-        ("", ["--extend-select", "PGL103"], [ERROR, WARNING]),
+        ("", ["--extend-select", "PGL107"], [ERROR, WARNING]),
         ('extend-select = "PGL101"', [], [ERROR, WARNING, ADVICE]),
         ('select = "PGL1"', ["--level", "warning"], [ERROR, WARNING]),
         ('level = "warning"', ["--select", "PGL1"], [ERROR, WARNING]),
