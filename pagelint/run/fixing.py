@@ -192,7 +192,10 @@ def _spliced(path: str, old: bytes, edits: list[Edit]) -> bytes:
 
 def _fault(path: str, new: bytes, old: bytes) -> str | None:
     """What a reader of the old bytes has against the new ones."""
-    for index, fault in enumerate(_faults(path, new)):
+    faults = _faults(path, new)
+    if not path.endswith(PYTHON_SUFFIXES) and None in faults:
+        return None  # a template that was valid in both languages is still in only one
+    for index, fault in enumerate(faults):
         if fault is not None and _faults(path, old)[index] is None:
             return fault
     return None

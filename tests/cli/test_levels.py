@@ -5,7 +5,7 @@ from cli_support import PER_ROW
 
 import pagelint
 
-# Code that runs once gives advice, code that may run at any time a warning, a wrong result an error.
+# Code that runs once gives advice, other code a warning, and a wrong result an error.
 ADVICE = "shop/migrations/0002_report.py:6 PGL101"
 WARNING = "b.py:6 PGL101"
 ERROR = "a.py:5 PGL107"
