@@ -74,6 +74,9 @@ class Layout:
         holders = [package.rpartition("/")[0] for package in self._top_packages.get(top, ())]
         for root in self._roots[importer] + holders:
             stem = f"{root}/{tail}" if root else tail
+            # A folder without `__init__.py` may be a namespace package, and not on the path.
+            if top in sys.stdlib_module_names and root and f"{root}/manage" not in self._files:
+                continue
             # A file that imports its own name means the library it is named after.
             if self.exists(stem) and self.file(stem) != importer:
                 return stem

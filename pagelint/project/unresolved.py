@@ -45,7 +45,9 @@ def _causes(index: Index, module: ModuleInfo, node: facts.Import) -> Iterator[tu
     elif isinstance(top := index.imported(path, _top(node)), Package):
         # Another distribution may add to a namespace package, but not to a regular one.
         is_regular = (layout.file(top.stem) or "").endswith("__init__.py")
-        if is_regular and not index.module(f"{top.stem}/__init__.py").names.get("__path__"):
+        # If the folder above is imported by name, it is a package and this means a library.
+        is_top = top.stem.split("/")[-2:][0] not in module.packages - {parts[0]}
+        if is_regular and is_top and not index.module(f"{top.stem}/__init__.py").names.get("__path__"):
             yield node.module, f"names no file that is read in {top.stem}/"
 
 

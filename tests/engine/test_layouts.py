@@ -96,6 +96,13 @@ def test_an_import_into_the_project_that_leads_nowhere(line, warns):
     assert [path for path, _ in warnings(files)] == ["shop/a.py"] * warns
 
 
+def test_a_library_that_shares_its_name_with_a_part_of_a_namespace_package():
+    files = {"shop/packaging/__init__.py": "", "shop/email/__init__.py": ""}
+    lines = "from packaging.tags import Tag\nfrom email.utils import quote\n"
+    assert warnings(files | {"shop/a.py": lines + "import shop.email"}) == []
+    assert len(warnings(files | {"shop/a.py": lines})) == 1
+
+
 def write(root, files):
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
