@@ -47,7 +47,11 @@ def _causes(index: Index, module: ModuleInfo, node: facts.Import) -> Iterator[tu
         is_regular = (layout.file(top.stem) or "").endswith("__init__.py")
         # If the folder above is imported by name, it is a package and this means a library.
         is_top = top.stem.split("/")[-2:][0] not in module.packages - {parts[0]}
-        if is_regular and is_top and not index.module(f"{top.stem}/__init__.py").names.get("__path__"):
+        if (
+            is_regular
+            and is_top
+            and not index.module(f"{top.stem}/__init__.py").names.get("__path__")
+        ):
             yield node.module, f"names no file that is read in {top.stem}/"
 
 

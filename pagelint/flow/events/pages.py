@@ -34,6 +34,8 @@ class Paging:
     noun: str = ""
     # A reason to think that no client ever asks for the pages.
     doubt: str = ""
+    # The project's subclass of the paginator, if it uses one.
+    defined: Span | None = None
 
 
 @stored

@@ -99,11 +99,10 @@ def _find(frame: Frame, name: str, language: facts.Language, at: Span) -> Templa
     path = _path(frame.index, name, frame.scope.path)
     if path is None:
         return None
-    # What a template includes is loaded by its own engine.
-    in_template = isinstance(frame.scope, TemplateInfo)
-    found = (
-        frame.index.template(path, language) if in_template else load(frame, path, name, language)
-    )
+    # What a template includes is loaded by its own engine, if that was told right.
+    found = frame.index.template(path, language) if frame.language != "python" else None
+    if not isinstance(found, TemplateInfo):
+        found = load(frame, path, name, language)
     if isinstance(found, facts.Unreadable):
         frame.emit(BadTemplate(path, found.reason, found.row, found.column), at)
         return None

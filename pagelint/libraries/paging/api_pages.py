@@ -120,15 +120,20 @@ def _ninja(info: FunctionInfo, decorator: facts.Node, frame: Frame) -> None:
     if isinstance(chosen, ClassInfo):
         if frame.index.member(chosen, "paginate_queryset"):
             asked = Mapping(rest=Many(_CAPPED))
-            with common.own_paginator(frame, common.use(NINJA, chosen.name, counts=False), (site,)):
+            with common.own_paginator(frame, common.used_as(NINJA, chosen, counts=False), (site,)):
                 calls.hook(frame, Instance(chosen), "paginate_queryset", site, rows, asked)
             return
-        kind, name = "".join(frame.index.library_bases(chosen)[:1]), chosen.name
+        kind = "".join(frame.index.library_bases(chosen)[:1])
         own_input = any(frame.index.member(chosen, n) for n in ("Input", "__init__"))
-    pager = common.use(NINJA, name)
+    record = NINJA_CURSOR if kind.endswith("CursorPagination") else NINJA
+    pager = (
+        common.used_as(record, chosen)
+        if isinstance(chosen, ClassInfo)
+        else common.use(record, name)
+    )
     request = Request(pager, (site,), size=_CAPPED)
-    if kind.endswith("CursorPagination"):
-        request.pager, request.number = common.use(NINJA_CURSOR, name), None
+    if record.seeks:
+        request.number = None
         ordering = named.get("ordering", Const("-pk"))
         keys = ordering.items if isinstance(ordering, Items) else (ordering,)
         rows = calls.hook(frame, rows, "order_by", site, *keys)

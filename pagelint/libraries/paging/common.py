@@ -50,6 +50,13 @@ def use(paginator: Paginator, name: str = "", counts: bool = True) -> Paging:
     return Paging(paginator, name or paginator.name, paginator.counts and counts)
 
 
+def used_as(paginator: Paginator, made: Instance | ClassInfo, counts: bool = True) -> Paging:
+    """One use of a paginator through an object or a class, which may be the project's subclass."""
+    made = made if isinstance(made, Instance) else Instance(made)
+    defined = None if lookup(made.attributes, KIND) else made.cls.site(made.cls.node)
+    return replace(use(paginator, class_name(made), counts), defined=defined)
+
+
 def library_object(frame: Frame, kind: str, **held: Value) -> Instance:
     """An object of a library's class. Like the project's own, it keeps what code sets on it."""
     module = frame.scope.module

@@ -86,9 +86,7 @@ def _page(frame: Frame, owner: Value, call: Call) -> Value | None:
     places = common.places_of(owner) or (call.site,)
     noun = string(lookup(owner.attributes, _OF_VIEW))
     view = None if noun is None else places[0]
-    pager = replace(
-        common.use(DJANGO, common.class_name(owner), counts), view=view, noun=noun or ""
-    )
+    pager = replace(common.used_as(DJANGO, owner, counts), view=view, noun=noun or "")
     pager.doubt = string(lookup(owner.attributes, _DOUBT)) or ""
     request = Request(pager, places, number, option(frame, owner, "per_page", UNKNOWN))
     rows = common.take(frame, option(frame, owner, "object_list", UNKNOWN), request)
@@ -191,7 +189,7 @@ def _paginate_queryset(frame: Frame, view: Value, call: Call) -> Value | None:
     if not isinstance(paginator, Instance):
         return None
     with common.own_paginator(
-        frame, common.use(DJANGO, paginator.cls.name, counts=False), _places(frame, view)
+        frame, common.used_as(DJANGO, paginator, counts=False), _places(frame, view)
     ):
         page = calls.hook(frame, paginator, "page", call.site, CLIENT)
     if not isinstance(page, Instance):

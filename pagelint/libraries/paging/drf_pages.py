@@ -125,7 +125,7 @@ def _paginate_in_view(frame: Frame, view: Value, call: Call) -> Value | None:
 def _pager(paginator: Instance, kind: Paginator = DRF_NUMBERED) -> Paging:
     default = lookup(paginator.attributes, _BY_DEFAULT) is not None
     view = next(iter(common.places_of(paginator)), None)
-    return Paging(kind, common.class_name(paginator), default=default, view=view)
+    return replace(common.used_as(kind, paginator, counts=False), default=default, view=view)
 
 
 def _backends(frame: Frame, view: Instance) -> tuple[Value, ...]:
