@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from pagelint.flow.database import operands
+from pagelint.flow.values.conditions import MAYBE
 from pagelint.flow.values.domain import (
     FALSE,
     NONE,
@@ -61,6 +62,8 @@ def filters(key: str, value: Value, site: Span | None) -> tuple[Condition, ...]:
         return (Condition("=", name, operand(TRUE, None), site=site),)
     if not isinstance(value, Term) or not value.args:
         return (Condition("other", operand=operand(value, site), site=site),)
+    if value.name == MAYBE:
+        return (Condition("maybe", parts=filters(key, value.args[0], value.site), site=value.site),)
     kind = {"&": "and", "|": "or", "~": "not"}.get(value.name) or short(value).rstrip("_")
     if kind not in ("and", "or", "not"):
         return (_comparison(key, value),)
@@ -69,7 +72,7 @@ def filters(key: str, value: Value, site: Span | None) -> tuple[Condition, ...]:
         return tuple(condition for side in sides for condition in side)
     parts = [s[0] if len(s) == 1 else Condition("and", parts=s, site=value.site) for s in sides]
     if kind == "or":
-        parts = [p for part in parts for p in (part.parts if part.op == "or" else (part,))]
+        parts = [p for one in parts for p in (one.parts if one.op in ("or", "maybe") else (one,))]
     elif parts[0].op == "=" and parts[0].operand == operand(TRUE, None):
         return (replace(parts[0], operand=operand(FALSE, None)),)
     return (Condition(kind, parts=tuple(parts), site=value.site),)

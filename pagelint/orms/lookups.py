@@ -7,6 +7,7 @@ from dataclasses import replace
 from pagelint.flow.database import joins, keys, operands
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
+from pagelint.flow.values.conditions import MAYBE
 from pagelint.flow.values.domain import (
     NONE,
     TRUE,
@@ -19,7 +20,7 @@ from pagelint.flow.values.domain import (
     string,
 )
 from pagelint.flow.values.query import REQUEST, Annotation, Condition, Join, Operand, Order, Query
-from pagelint.project.schema import snake_case
+from pagelint.project.schema import Relation, Schema, snake_case
 from pagelint.source.places import Span
 
 _OPERATORS = {"exact": "=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<=", "in": "in"}
@@ -95,6 +96,8 @@ def filters(frame: Frame, key: str, value: Value) -> tuple[Condition, ...]:
         sides = [_one(filters(frame, key, side), value.site) for side in value.args]
         parts = [p for side in sides for p in (side.parts if side.op == "or" else (side,))]
         return (Condition("or", parts=tuple(parts), site=value.site),)
+    if value.name == MAYBE:
+        return (Condition("maybe", parts=filters(frame, key, value.args[0]), site=value.site),)
     if value.name == "~":
         return (negated(filters(frame, key, value.args[0]), value.site),)
     if value.name != "&" and short(value) != "Q":
@@ -169,6 +172,8 @@ def follow(frame: Frame, query: Query, path: str, call: Call, fresh: bool) -> tu
     for relation, part in zip(passed, parts, strict=False):
         name = part if table == query.model else f"{table}.{part}"
         same = [join for join in query.joined if join.name in (name, f"{name}#2", f"{name}#3")]
+        if table == query.model and _is_link_of_manager(schema, query, relation):
+            break
         if not same or (fresh and relation.many and same[-1].site != call.site and len(same) < 3):
             name += f"#{len(same) + 1}" if same else ""
             same = [joins.along(schema, table, key, relation, name, call.site)]
@@ -179,12 +184,18 @@ def follow(frame: Frame, query: Query, path: str, call: Call, fresh: bool) -> tu
     return query, table
 
 
+def _is_link_of_manager(schema: Schema, query: Query, relation: Relation) -> bool:
+    """The manager of a many-to-many relation has joined its link table, and pinned it."""
+    own = query.parent and schema[query.parent.model].relations.get(query.parent.relation)
+    return bool(own and own.through == relation.target)
+
+
 def joined_by(frame: Frame, query: Query, found: tuple[Condition, ...], call: Call) -> Query:
     """The query with the joins of one call's filters. A negation is a subquery, and joins none."""
     pending = [(condition, True) for condition in found]
     for condition, certain in pending:
         if condition.op != "not":
-            pending += [(part, certain and condition.op == "and") for part in condition.parts]
+            pending += [(part, certain and condition.op != "or") for part in condition.parts]
         if not condition.column or not frame.schema.follow(query.model, condition.column):
             continue
         query, table = follow(frame, query, condition.column, call, fresh=True)

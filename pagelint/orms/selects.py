@@ -14,6 +14,7 @@ from pagelint.orms import columns
 from pagelint.orms.columns import as_column, inside, short
 from pagelint.orms.common import Methods, model_key
 from pagelint.project.schema import FOREIGN
+from pagelint.project.symbols import last_name
 from pagelint.source.places import Span
 
 METHODS = Methods()
@@ -107,10 +108,25 @@ def with_join(query: Query, join: Join, call: Call) -> Query:
     )
 
 
-def note_run(frame: Frame, query: Query, site: Span) -> None:
-    """The query runs, or becomes a part of another, with the joins and filters that it has."""
+def is_evident(frame: Frame, orm: str, packages: tuple[str, ...], call: Call) -> bool:
+    """Whether a method call shows its unknown receiver to be a query of that ORM."""
+    if call.name not in ("offset", "paginate"):
+        parts = (part for value in call.args for part in inside(value))
+        return any(type(part) is Column and frame.schema[part.model].orm == orm for part in parts)
+    if frame.machine.packages.isdisjoint(packages) or frame.language != "python":
+        return False
+    if call.name == "offset":
+        return len(call.args) == 1
+    # A paginator object has `paginate` too, but that takes the query.
+    named = {name for name, _ in call.keywords}
+    numbered = bool(call.args) and "page" in last_name(call.node(0))
+    return numbered or (not call.args and "per_page" in named)
+
+
+def note_run(frame: Frame, query: Query, site: Span, inner: bool = False) -> None:
+    """The query runs, or becomes the `inner` part of another, with all its joins and filters."""
     aggregates = tuple(annotation for annotation in query.annotations if annotation.function)
-    if aggregates and query.joined:
+    if aggregates and (query.joined or query.group or inner):
         frame.emit(Aggregate(query, aggregates, final=True), site)
 
 
@@ -129,14 +145,18 @@ def _where(frame: Frame, query: Query, call: Call) -> Value:
         key = next((column.model for column in named if column), FOREIGN)
         if key != FOREIGN:
             return _where(frame, query.but(model=key), call)
-    return _implied(query, found, call).narrow(call.site, operands.named(frame, found), call.flags)
+    return _implied(frame, query, found, call).narrow(
+        call.site, operands.named(frame, found), call.flags
+    )
 
 
-def _implied(query: Query, found: list[Condition], call: Call) -> Query:
+def _implied(frame: Frame, query: Query, found: list[Condition], call: Call) -> Query:
     """A filter on a table that is not joined adds it to FROM."""
     for condition in found:
         for column in (condition.column, condition.operand.column if condition.operand else ""):
-            key = column.rpartition(":")[0]
+            key, _, name = column.rpartition(":")
+            if condition.op == "other" and name in frame.schema[key].relations:
+                continue  # `any()` and `has()` keep their tables inside EXISTS
             if key and "," not in key and all(join.model != key for join in query.joined):
                 join = Join(key, key, "filter", site=call.site)
                 query = query.but(joined=(*query.joined, join)).after("implicit-join")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from pagelint.flow.events.trace import Action
+from pagelint.flow.events.trace import Action, Event
 from pagelint.flow.values.query import PARAM, Annotation, Query
 from pagelint.source.codec import stored
 from pagelint.source.places import Span
@@ -54,6 +54,10 @@ class Read(QueryAction):
     detail: ClassVar[bool] = True
 
     how: str
+
+    def worth_keeping(self, event: Event[Any]) -> bool:
+        # Outside a loop, only the load of a whole set matters.
+        return event.loop is not None or (self.how == "load" and not self.query.sliced)
 
 
 @stored

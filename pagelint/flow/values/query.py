@@ -70,8 +70,9 @@ class Condition:
     """One condition. `column` is a field's name, or a dotted path through relations.
 
     The operator is one of = != < <= > >= in, "null" (with a true or false operand), "like" and
-    "other"; or "or", "and" and "not", which have `parts` instead. A comparison of row values
-    lists its columns with commas between them. A column of another table is "key:name".
+    "other"; or "or", "and", "not" and "maybe" (on some branches), which have `parts` instead.
+    A comparison of row values lists its columns with commas between them. A column of another
+    table is "key:name".
     """
 
     op: str
@@ -249,7 +250,11 @@ class Query:
         return copy
 
     def narrow(self, site: Span, filters: tuple[Condition, ...], flags: int) -> Query:
-        return self.derive(site, filters=self.filters + filters, flags=self.flags | flags)
+        always = tuple(condition for condition in filters if condition.op != "maybe")
+        sometimes = tuple(part for c in filters if c.op == "maybe" for part in c.parts)
+        query = self.derive(site, filters=self.filters + always, flags=self.flags | flags)
+        query.optional += sometimes
+        return query
 
     def obscure(self, site: Span) -> Query:
         """What is left to know after code out of sight has worked on it."""

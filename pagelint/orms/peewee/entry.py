@@ -8,11 +8,12 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.python import calls
 from pagelint.flow.python.branches import each
-from pagelint.flow.values.domain import UNKNOWN, Column, Term, Value, operand, options
+from pagelint.flow.values.domain import UNKNOWN, Column, Term, Unknown, Value, operand, options
 from pagelint.flow.values.query import Condition, Query
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.peewee import queries
 from pagelint.orms.peewee.models import PACKAGES
+from pagelint.orms.selects import is_evident
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import External
 from pagelint.source.places import Span
@@ -123,6 +124,15 @@ def _unseen_relation(frame: Frame, owner: Value, call: Call) -> Value | None:
     if query is None or not (frame.imports(*PACKAGES) or not query.opaque):
         return None
     return calls.send(frame, query.but(style="select", order=(), maybe_loaded=False), call)
+
+
+@LIBRARY.method("where", "order_by", "offset", "paginate")
+def _evident(frame: Frame, owner: Value, call: Call) -> Value | None:
+    """Some calls are only ever made on a query."""
+    if not isinstance(owner, Unknown) or not is_evident(frame, "peewee", PACKAGES, call):
+        return None
+    query = start(FOREIGN, call.receiver_site).obscure(call.receiver_site)
+    return calls.send(frame, query.but(flags=owner.flags, shared=True, guessed=True), call)
 
 
 @LIBRARY.function("type:peewee.ModelSelect", "type:peewee.Select", "type:peewee.SelectQuery")

@@ -153,6 +153,7 @@ def _from(frame: Frame, query: Query, call: Call) -> Value:
 @method("alias", "cte")
 def _expression(frame: Frame, query: Query, call: Call) -> Value:
     # What it counts is part of another statement, and costs no query of its own.
+    selects.note_run(frame, query, call.site, inner=True)
     return call.as_term(f".{call.name}", query)
 
 

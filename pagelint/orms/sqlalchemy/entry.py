@@ -24,6 +24,7 @@ from pagelint.flow.values.domain import (
 from pagelint.flow.values.query import UNKNOWN_ORDER, UNSEEN_STEP, Query
 from pagelint.orms.columns import as_column, short
 from pagelint.orms.common import model_key, unseen_relation
+from pagelint.orms.selects import is_evident
 from pagelint.orms.sqlalchemy import queries
 from pagelint.orms.sqlalchemy.models import PACKAGES
 from pagelint.project.schema import FOREIGN
@@ -207,6 +208,14 @@ def _unseen(frame: Frame, owner: Value, call: Call) -> Value | None:
     if call.name == "filter_by" and frame.imports(*PACKAGES):
         return calls.send(frame, any_query(call.receiver_site, "query", owner.flags, True), call)
     return None
+
+
+@LIBRARY.method("filter", "where", "order_by", "join", "with_entities", "offset", "paginate")
+def _evident(frame: Frame, owner: Value, call: Call) -> Value | None:
+    """Some calls are only ever made on a query."""
+    if not isinstance(owner, Unknown) or not is_evident(frame, "sqlalchemy", PACKAGES, call):
+        return None
+    return calls.send(frame, any_query(call.receiver_site, "query", owner.flags, True), call)
 
 
 @LIBRARY.attribute("awaitable_attrs")

@@ -214,13 +214,14 @@ def _load(
 
 @method("subquery", "alias", "cte", "lateral")
 def _subquery(frame: Frame, query: Query, call: Call) -> Value:
-    selects.note_run(frame, query, call.site)
+    selects.note_run(frame, query, call.site, inner=True)
     return query.but(style="subquery", site=call.receiver_site)
 
 
 @method("scalar_subquery", "as_scalar", "label", "exists")
 def _expression(frame: Frame, query: Query, call: Call) -> Value:
     # What it counts is part of another statement, and costs no query of its own.
+    selects.note_run(frame, query, call.site, inner=True)
     return Term(f"sqlalchemy.{call.name}", (), (("query", query),), call.site, flags=query.flags)
 
 
