@@ -135,3 +135,37 @@ def _is_loop_over(bound: NodeRef, around: list[facts.Node]) -> bool:
     if isinstance(node, facts.For):
         return any(statement in around for statement in node.body)
     return bound.parent is not None and bound.parent.node in around
+
+
+def value_of(ref: NodeRef) -> NodeRef:
+    """The expression itself; for a variable that one assignment reaches, the value assigned."""
+    while isinstance(ref.node, facts.Name) and ref.functions:
+        binders = reaching(ref, ref.node.id)
+        if len(binders) != 1 or binders[0].node.start >= ref.node.start:
+            break
+        try:
+            ref = assigned(binders[0])
+        except Unfixable:
+            break
+    return ref
+
+
+def variable_of(ref: NodeRef) -> str:
+    """The local variable that the expression is assigned to; "" if there is none."""
+    holder = ref.parent.node if ref.parent and ref.functions else None
+    if isinstance(holder, facts.Walrus) and holder.value is ref.node:
+        return holder.target.id
+    if isinstance(holder, facts.Assign) and holder.value is ref.node and len(holder.targets) == 1:
+        return holder.targets[0].id if isinstance(holder.targets[0], facts.Name) else ""
+    return ""
+
+
+def uses_of(ref: NodeRef) -> list[NodeRef]:
+    """Where a value goes in its function: the expression, or the reads of its variable."""
+    name = variable_of(ref)
+    if not name or ref.parent is None:
+        return [ref]
+    bound = ref.parent.node
+    reads = mentions(ref, name)[0]
+    reached = [read for read in reads if any(b.node is bound for b in reaching(read, name))]
+    return [ref.parent, *reached] if isinstance(bound, facts.Walrus) else reached

@@ -1,5 +1,7 @@
 """Each edit of the pagination rules, run before and after."""
 
+from textwrap import dedent
+
 import pytest
 from live import fix, prove
 from paging_projects import ROWS, ids, project
@@ -161,7 +163,7 @@ SEEKS = {
         ("peewee", "(Post.score, Post.id) < (score, key)", False),
     ],
 )
-def test_a_seek_is_mended(orm, test, was_right):
+def test_a_seek_is_corrected(orm, test, was_right):
     body = f"page = {SEEKS[orm].format(test)}\nreturn [post.id for post in page]"
     proof = proven(orm, main(orm, "score, key", body), "PGL206", 1, 20)
     order = ids("-score", "-id")
@@ -170,61 +172,130 @@ def test_a_seek_is_mended(orm, test, was_right):
 
 
 @pytest.mark.parametrize(
-    ("select", "body"),
+    ("select", "body", "doubt"),
     [
-        ("PGL204", "rows = list(Post.objects.all())\nreturn rows[start : start + 7], len(rows)"),
         (
             "PGL204",
-            "rows = list(Post.objects.filter(score=1))\nPost.objects.update(score=2)\n"
-            "return rows[start : start + 7]",
+            "rows = list(Post.objects.all())\nDOUBT\nreturn rows[start : start + 7]",
+            "rows",
         ),
-        ("PGL107", "rows = Post.objects.all()[:start]\nreturn list(rows), rows.count() > start"),
-        ("PGL203", "return Post.objects.select_for_update().order_by('score')[start : start + 7]"),
-        ("PGL206", "return Post.objects.filter(score__gt=after).order_by('score')[:7]"),
+        (
+            "PGL204",
+            "rows = list(Post.objects.filter(score=1))\nDOUBT\nreturn rows[start : start + 7]",
+            "Post.objects.update(score=2)",
+        ),
+        ("PGL204", "return list(Post.objects.all())[start DOUBT: start + 7]", "- 7"),
+        (
+            "PGL107",
+            "rows = Post.objects.all()[:start]\nDOUBT\nreturn rows.count() > start",
+            "[*rows]",
+        ),
+        (
+            "PGL203",
+            "return Post.objects.order_by('score')DOUBT[start : start + 7]",
+            ".select_for_update()",
+        ),
     ],
 )
-def test_a_doubtful_edit_is_only_shown(select, body):
-    fixed = fix(project("django", main("django", "start, after", body)), select)
-    assert [finding.fix.level for finding in fixed.remaining] == ["shown"]
+def test_a_doubtful_edit_is_not_applied(select, body, doubt):
+    def remaining(doubt):
+        code = main("django", "start", body.replace("DOUBT", doubt))
+        fixed = fix(project("django", code), select)
+        assert fixed.findings
+        return len(fixed.remaining)
+
+    assert (remaining(""), remaining(doubt)) == (0, 1)
 
 
 @pytest.mark.parametrize(
-    ("orm", "code"),
+    ("check", "is_applied"),
+    [("", False), ("page = max(page, 1)", True), ("if page < 1:\n    raise KeyError", True)],
+)
+def test_a_slice_by_the_request_moves_only_if_it_cannot_be_negative(check, is_applied):
+    body = f"page = int(request.GET['page'])\n{check}\n"
+    body += "return list(Post.objects.all())[(page - 1) * 7 : page * 7]"
+    (finding,) = fix(project("django", main("django", "request", body)), "PGL204").findings
+    assert finding.fix.level == ("unsafe" if is_applied else "shown")
+
+
+@pytest.mark.parametrize(
+    ("orm", "code", "order"),
     [
         (
             "django",
             """
             def visible(rows):
-                return rows.filter(pinned=True)
+                return rows.filter(score__gte=0)
 
             def main(start):
-                return visible(Post.objects.all())[start : start + 7]
+                other = str(visible(Post.objects.all()).query)
+                return other, visible(Post.objects.all())[start : start + 7]
             """,
+            ["id"],
+        ),
+        (
+            "django",
+            """
+            def main(start):
+                posts = Post.objects.order_by("score")
+                return list(posts.values_list("score").distinct()), posts[start : start + 7]
+            """,
+            ["score", "id"],
+        ),
+        (
+            "django",
+            """
+            def posts():
+                return Post.objects.order_by("score")
+
+            def main(start):
+                return list(posts().values_list("score").distinct()), posts()[start : start + 7]
+            """,
+            ["score", "id"],
         ),
         (
             "sqlalchemy",
             """
-            def by(rows, column):
-                return rows.order_by(column)
-
-            def main(start):
-                return by(select(Post), Post.score).offset(start).limit(7)
+            def main(session, start):
+                posts = session.query(Post).order_by(Post.score)
+                first = posts.order_by(Post.slug).first().id
+                return first, posts.offset(start).limit(7)
             """,
+            ["score", "id"],
         ),
         (
             "sqlalchemy",
             """
-            def main(start):
-                posts = select(Post)
-                return posts.offset(start).limit(7), posts.order_by(Post.score).limit(1)
+            class Repository:
+                def __init__(self, session, model):
+                    self.session, self.model = session, model
+
+                def page(self, start):
+                    return self.session.query(self.model).offset(start).limit(7).all()
+
+            def main(session, start):
+                return None, Repository(session, Post).page(start)
             """,
+            ["id"],
         ),
     ],
 )
-def test_no_order_is_put_where_other_queries_would_get_it(orm, code):
-    assert [finding.fix.level for finding in fix(project(orm, code), "PGL203").findings] == [
-        "shown"
-    ]
+def test_the_key_reaches_the_page_and_no_other_query(orm, code, order):
+    code = dedent(code) + "def ids(SESSION start):\n    other, page = main(SESSION start)\n"
+    code = code.replace("SESSION", "session," * (orm == "sqlalchemy"))
+    files = project(orm, f"{code}    return other, [post.id for post in page]\n")
+    proof = prove(orm, files, "app.code.ids", 7, select="PGL203")
+    assert proof.remaining == []
+    assert proof.after.result == (proof.before.result[0], ids(*order)[7:14])
+
+
+def test_a_default_order_is_written_again_as_it_stands():
+    files = project("django", main("django", "start", "return Post.objects.all()[start:][:7]"))
+    files["app/models.py"] += (
+        "    parent = models.ForeignKey('self', models.CASCADE, null=True)\n"
+        "    class Meta:\n        ordering = ['parent_id']\n"
+    )
+    assert 'order_by("parent_id", "id")' in fix(files, "PGL203").files["app/code.py"]
 
 
 @pytest.mark.parametrize("start", [0, 7])
@@ -264,24 +335,6 @@ def test_other_uses_of_the_query_get_no_order(orm, posts, other, page):
     assert ["ORDER BY" in sql for sql in proof.after.sql] == [False, True]
 
 
-def test_no_key_joins_an_order_that_another_use_groups_by():
-    body = """posts = Post.objects.order_by("score")
-return list(posts.values_list("score").distinct()), posts[start : start + 7]"""
-    (finding,) = fix(project("django", main("django", "start", body)), "PGL203").findings
-    assert finding.fix.level == "shown"
-
-
-@pytest.mark.parametrize("posts", ["all()", "order_by('score')"])
-def test_no_key_goes_in_a_helper_whose_other_caller_groups(posts):
-    code = (
-        f"def posts():\n    return Post.objects.{posts}\n"
-        "def scores():\n    return posts().values_list('score').distinct()\n"
-        "def main(start):\n    return posts()[start : start + 7]\n"
-    )
-    (finding,) = fix(project("django", code), "PGL203").findings
-    assert finding.fix.level == "shown"
-
-
 def test_a_page_whose_variable_is_used_again():
     body = """page = db.paginate(db.select(Post), page=start, per_page=7)
 if page.total > 99:
@@ -293,9 +346,10 @@ return [post.id for post in page.items]"""
 
 
 @pytest.mark.parametrize(
-    ("use", "level"), [("first()", "unsafe"), ("values('score').distinct()", "shown")]
+    ("use", "edited"),
+    [("first()", 'objects.order_by("score", "id")'), ("values('score').distinct()", '"id")[start')],
 )
-def test_every_override_that_gets_the_query_is_read(use, level):
+def test_every_override_that_gets_the_query_is_read(use, edited):
     code = f"""
     class Lister:
         def note(self, posts):
@@ -310,7 +364,7 @@ def test_every_override_that_gets_the_query_is_read(use, level):
         def note(self, posts):
             print(posts.{use})
     """
-    assert {one.fix.level for one in fix(project("django", code), "PGL203").findings} == {level}
+    assert edited in fix(project("django", code), "PGL203").files["app/code.py"].replace("'", '"')
 
 
 def test_a_cleared_order_is_filled_in():

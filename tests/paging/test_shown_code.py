@@ -1,12 +1,14 @@
-"""The code that the pagination rules show is run on each ORM."""
+"""The code that the pagination rules show is pasted where it says, and run on each ORM."""
 
-import inspect
+import json
 import re
+from textwrap import dedent
 
 import pytest
-from live import running
+from live import run_once, running
 from marks import lint
 from paging_projects import RECORDS, ROWS, ids, project
+from pasting import has_code, paste, pasted
 
 STYLES = {
     "django": ("django", "Post.objects.filter(topic=1)", "{}[start : start + 7]", "list({})"),
@@ -19,7 +21,7 @@ STYLES = {
     "query": (
         "sqlalchemy",
         "session.query(Post).filter(Post.topic == 1)",
-        "{}.offset(start).limit(7)",
+        "{}.limit(7).offset(start)",
         "{}.all()",
     ),
     "peewee": (
@@ -28,17 +30,17 @@ STYLES = {
         "{}.offset(start).limit(7)",
         "list({})",
     ),
-    "tortoise": ("tortoise", "Post.filter(topic=1)", "{}.offset(start).limit(7)", "(await {})"),
+    "tortoise": ("tortoise", "Post.filter(topic=1)", "{}.offset(start).limit(7)", "await {}"),
 }
-# An order, and the order of the seek that is shown for it.
+# An order, and that order made unique.
 ORDERS = [
-    (["id"], ["id"]),
+    (["-id"], ["-id"]),
     (["-score"], ["-score", "-id"]),
     (["score", "slug", "id"], ["score", "slug"]),
     (["-pinned", "score"], ["-pinned", "score", "id"]),
     (["pinned", "score"], ["pinned", "score", "id"]),
-    (["rank"], ["id"]),
 ]
+ROUTE = "from fastapi import FastAPI\napp = FastAPI()\n@app.get('/')\n"
 
 
 def ordered(style, keys):
@@ -49,85 +51,8 @@ def ordered(style, keys):
     return f"{query}.order_by({', '.join(columns)})"
 
 
-def function(style, name, parameters, *lines):
-    orm = STYLES[style][0]
-    given = ", ".join(["session"] * (orm == "sqlalchemy") + parameters)
-    body = "".join(f"    {line}\n" for line in lines)
-    return f"{'async ' * (orm == 'tortoise')}def {name}({given}):\n{body}"
-
-
-def shown(orm, code, select):
-    (finding,) = lint(project(orm, code), select)
-    assert finding.fix.level == "shown"
-    return finding.fix.code
-
-
-def run(style, code, *lines):
-    orm = STYLES[style][0]
-    with running(orm, project(orm, f"{code}\n{function(style, 'main', [], *lines)}")) as live:
-        live.run("app.seed.seed")
-        return live.run("app.code.main")
-
-
-@pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize(("order", "sought"), ORDERS)
-def test_a_seek_gives_every_row_once(style, order, sought):
-    orm, _, page, listing = STYLES[style]
-    query = ordered(style, order)
-    code = shown(orm, function(style, "page", ["start"], f"return {page.format(query)}"), "PGL201")
-    done = run(
-        style,
-        code,
-        "found, after = [], None",
-        f"while page := {listing.format(f'posts_after({query}, after)')}:",
-        "    found += [post.id for post in page]",
-        f"    after = {', '.join('page[-1].' + key.lstrip('-') for key in sought)}",
-        "return found",
-    )
-    assert done.result == ids(*sought, topic=1)
-    assert len(done.sql) == 4
-    assert not any(re.search(r"OFFSET (?!\?)", sql) for sql in done.sql)
-    assert lint(project(orm, code), "PGL2") == []
-
-
-@pytest.mark.parametrize("style", STYLES)
-def test_the_shown_index_can_be_declared(style):
-    orm, _, page, _ = STYLES[style]
-    body = f"return {page.format(ordered(style, ['-pinned', 'score']))}"
-    index = shown(orm, function(style, "page", ["start"], body), "PGL201").rpartition("it: ")[2]
-    assert re.findall('topic|pinned|score|(?<=[".])id', index) == ["topic", "pinned", "score", "id"]
-    files = project(orm, "")
-    files["app/models.py"] += {
-        "django": f"    class Meta:\n        indexes = [{index}]\n",
-        "tortoise": f"    class Meta:\n        from tortoise.indexes import Index\n        indexes = [{index}]\n",  # noqa: E501
-        "sqlalchemy": f"from sqlalchemy import Index\n{index}\n",
-        "peewee": f"{index}\n",
-    }[orm]
-    with running(orm, files) as live:
-        assert live.run("app.seed.seed").sql
-
-
-@pytest.mark.parametrize("style", STYLES)
-def test_batches_see_every_row_while_the_filtered_column_changes(style):
-    orm, query, page, listing = STYLES[style]
-    loop = "for start in range(0, total, 7):", f"    print({listing.format(page.format(query))})"
-    code = shown(orm, function(style, "job", ["total"], *loop), "PGL202")
-    save = {"sqlalchemy": "session.flush()", "tortoise": "await post.save()"}.get(
-        orm, "post.save()"
-    )
-    done = run(
-        style,
-        code,
-        "found = []",
-        f"{'async ' * (orm == 'tortoise')}for batch in posts_in_batches("
-        f"{'session, ' * (style == 'select')}{query}):",
-        "    for post in batch:",
-        "        found.append(post.id)",
-        "        post.topic = 0",
-        f"        {save}",
-        "return found",
-    )
-    assert done.result == ids("id", topic=1)
+def loaded(style, query):
+    return STYLES[style][3].format(STYLES[style][2].format(query))
 
 
 def counted(style, query):
@@ -136,89 +61,243 @@ def counted(style, query):
     return f"{'await ' * (style == 'tortoise')}{query}.count()"
 
 
-def handler(style, result):
-    _, query, page, listing = STYLES[style]
-    lines = f"posts = {query}", f"page = {listing.format(page.format('posts'))}"
-    lines += f"total = {counted(style, 'posts')}", f"return page, {result}"
-    route = "from fastapi import FastAPI\napp = FastAPI()\n@app.get('/')\n"
-    return route + function(style, "view", ["start: int"], *lines)
+def with_main(style, parameters, *lines, route=""):
+    orm = STYLES[style][0]
+    given = ", ".join(["session"] * (orm == "sqlalchemy") + parameters)
+    body = "".join(f"    {line}\n" for line in lines)
+    return project(orm, f"{route}{'async ' * (orm == 'tortoise')}def main({given}):\n{body}")
 
 
-def call(style, name, *arguments):
-    given = ", ".join(["session"] * (style == "select") + list(arguments))
-    return f"{'await ' * (style == 'tortoise')}{name}({given})"
-
-
-@pytest.mark.parametrize("style", STYLES)
-def test_a_capped_total(style):
-    code = shown(STYLES[style][0], handler(style, "total"), "PGL104")
-    line = f"return {call(style, 'posts_total', ordered(style, ['score']))}"
-    exact = run(style, code, line)
-    assert exact.result == str(ROWS // 2)
-    assert "LIMIT" in exact.sql[0] and "ORDER BY" not in exact.sql[0]
-    assert run(style, code.replace("10_00", ""), line).result == "10,000+"
-
-
-@pytest.mark.parametrize("style", STYLES)
-def test_one_more_row_tells_whether_there_is_more(style):
-    code = shown(STYLES[style][0], handler(style, "total > start + 7"), "PGL104")
-    pages = [call(style, "page_and_more", ordered(style, ["id"]), start) for start in ("12", "13")]
-    done = run(style, code, f"return [(len(page), more) for page, more in [{', '.join(pages)}]]")
-    assert done.result == [(7, True), (7, False)]
-    assert not any("COUNT" in sql.upper() for sql in done.sql)
-
-
-@pytest.mark.parametrize("style", STYLES)
-def test_the_shown_page_and_its_total(style):
-    orm, query, page, listing = STYLES[style]
-    whole = f"rows = sorted({listing.format(query)}, key=str)", "return rows[start : start + 7]"
-    paged = f"rows = {listing.format(page.format(query))}", "return {'total': len(rows)}"
-    setup = f"posts, start, size = {ordered(style, ['id'])}, 7, 7"
-    for select, lines, total in (("PGL204", whole, "20"), ("PGL103", paged, "total")):
-        code = shown(orm, function(style, "page", ["start"], *lines), select).split("\n")
-        *imports, steps = "\n".join(code).split("\n\n")
-        result = f"return [post.id for post in page], {total}"
-        done = run(style, "".join(imports), setup, *steps.split("\n"), result)
-        assert done.result == (ids("id", topic=1)[7:14], 20)
-
-
-@pytest.mark.parametrize(("order", "sought"), ORDERS)
-def test_a_seek_in_sql(order, sought):
-    keys = ", ".join(f"{key[1:]} DESC" if key[0] == "-" else key for key in order)
-    sql = f"SELECT * FROM post WHERE topic = 1 ORDER BY {keys} LIMIT 7 OFFSET ?"
-    code = shown("sql", f"def page(conn, start):\n    conn.execute({sql!r}, [start])", "PGL201")
-    first, following = re.findall("^SELECT.*", re.sub(r":(\w+)", r"%(\1)s", code), re.M)
-
-    def walk(conn):
-        conn.execute(code.rpartition("it: ")[2])
-        found, page = [], conn.execute(first, {"topic": 1}).fetchall()
-        while page:
-            found += [row[0] for row in page]
-            last = {f"last_{name}": value for name, value in RECORDS[found[-1] - 1].items()}
-            page = conn.execute(following, {"topic": 1, **last}).fetchall()
-        return found
-
-    with running("sql", project("sql", "")) as live:
+def walk(orm, files, step):
+    """The ids on all pages. `step(live, cursor)` gives a page's ids and the next cursor."""
+    found, cursor = [], None
+    with running(orm, files) as live:
         live.run("app.seed.seed")
-        assert live.run(walk).result == ids(*sought, topic=1)
+        for _ in range(ROWS):
+            page, cursor = step(live, cursor)
+            assert not any(re.search(r"OFFSET (?!\?)", sql) for sql in live.sent)
+            found += page
+            if not cursor:
+                assert step(live, "2")[0] == found[:7]  # an old link gives the first page
+                return found
 
 
-def test_a_capped_total_in_sql():
+def request(**query):
+    from django.test import RequestFactory
+
+    return RequestFactory().get("/", {name: value for name, value in query.items() if value})
+
+
+# PGL201
+
+
+def listing(style, order):
+    report = "return {'ids': [post.id for post in page]}"
+    page = f"page = {loaded(style, ordered(style, order))}"
+    return with_main(style, ["start: int = 0"], page, report, route=ROUTE)
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize(("order", "unique"), ORDERS)
+def test_a_seek_gives_every_row_once_in_the_same_order(style, order, unique):
+    def step(live, cursor):
+        result = live.run("app.code.main", after=cursor).result
+        return result["ids"], result["next"]
+
+    files = pasted(listing(style, order), "PGL201")
+    assert walk(STYLES[style][0], files, step) == ids(*unique, topic=1)
+    assert lint(files, "PGL2") == []
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_no_seek_is_shown_for_an_order_with_nulls(style):
+    assert has_code(listing(style, ["score"]), "PGL201")
+    assert not has_code(listing(style, ["rank"]), "PGL201")
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_the_index_of_a_seek_can_be_declared(style):
+    orm, files = STYLES[style][0], listing(style, ["score", "slug"])
+    (finding,) = lint(files, "PGL201")
+    *lines, index = finding.fix.code.partition("needs this index.\n")[2].strip().split("\n")
+    imports = "".join(f"{line[4:]}\n" for line in lines if " import " in line)
+    declared = (
+        f"    class Meta:\n        indexes = [{index[4:]}]" if "Meta" in lines[-1] else index[4:]
+    )
+    files["app/models.py"] = f"{imports}{files['app/models.py']}{declared}\n"
+    assert run_once(orm, files, "app.code.main").result["ids"] == ids("score", "slug", topic=1)[:7]
+    assert "index" not in lint(files, "PGL201")[0].fix.code
+
+
+TYPED = {
+    "django": (
+        "import uuid\nfrom django.db import models\nclass Post(models.Model):\n"
+        "    id = models.UUIDField(primary_key=True)\n    at = models.DateTimeField()\n"
+        "    day = models.DateField()\n"
+        "    price = models.DecimalField(max_digits=5, decimal_places=2)",
+        "def seed():\n    Post.objects.bulk_create(Post(**r) for r in RECORDS)",
+    ),
+    "query": (
+        "import datetime, decimal, uuid\nfrom sqlalchemy.orm import *\n"
+        "class Base(DeclarativeBase):\n    pass\nclass Post(Base):\n    __tablename__ = 'post'\n"
+        "    id: Mapped[uuid.UUID] = mapped_column(primary_key=True)\n"
+        "    at: Mapped[datetime.datetime]\n    day: Mapped[datetime.date]\n"
+        "    price: Mapped[decimal.Decimal]",
+        "def seed(session):\n    session.add_all(Post(**r) for r in RECORDS)",
+    ),
+}
+
+
+@pytest.mark.parametrize("style", TYPED)
+@pytest.mark.filterwarnings("ignore:.*(Decimal|naive)")
+def test_a_cursor_carries_times_decimals_and_uuids(style):
+    query = re.sub(r"filter\(.*?\)", "filter()", ordered(style, ["day", "price", "at"]))
+    report = "return {'ids': [post.id.int for post in page]}"
+    files = with_main(style, ["start=0"], f"page = {loaded(style, query)}", report)
+    files["app/models.py"], seed = TYPED[style]
+    files["app/seed.py"] = (
+        "from app.models import *\nfrom datetime import *\nfrom decimal import Decimal\n"
+        "RECORDS = [dict(id=uuid.UUID(int=n), day=date(2020, 1, 1 + n // 16), price=Decimal(n // 8)"
+        f" / 10, at=datetime(2020, 1, 1, microsecond=n // 4)) for n in range(30)]\n{seed}"
+    )
+
+    def step(live, cursor):
+        result = live.run("app.code.main", after=cursor).result
+        return result["ids"], result["next"]
+
+    assert walk(STYLES[style][0], pasted(files, "PGL201"), step) == list(range(30))
+
+
+LINKS = "{% for p in posts %}{{ p.id }} {% endfor %}|{% if posts.has_next %}{{ posts.next_page_number }}{% endif %}"  # noqa: E501
+VIEWS = {
+    "get_page": """
+        def main(request):
+            paginator = Paginator(Post.objects.order_by("-score"), 7)
+            page = paginator.get_page(request.GET.get("page"))
+            context = {
+                "posts": page,
+                "range": paginator.get_elided_page_range(
+                    page.number, on_each_side=2
+                ),
+            }
+            return render(request, "posts.html", context)
+    """,
+    "retries": """
+        def main(request):
+            paginator = Paginator(Post.objects.order_by("-score"), 7)
+            number = request.GET.get("page", 1)
+            try:
+                posts = paginator.page(number)
+            except EmptyPage:
+                posts = paginator.page(paginator.num_pages)
+            return render(request, "posts.html", {"posts": posts})
+    """,
+    "list view": """
+        class Posts(ListView):
+            queryset = Post.objects.order_by("-score")
+            context_object_name = "posts"
+            template_name = "posts.html"
+            paginate_by = 7
+
+        def main(request):
+            return Posts.as_view()(request).render()
+    """,
+}
+
+
+def django_view(view, template=LINKS):
+    imports = (
+        "from django.core.paginator import EmptyPage, Paginator\n"
+        "from django.shortcuts import render\nfrom django.views.generic import ListView\n"
+    )
+    return project("django", imports + dedent(view)) | {"app/templates/posts.html": template}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_the_next_link_of_a_template_carries_the_cursor(view):
+    def step(live, cursor):
+        html = live.run(lambda: live.module("app.code").main(request(page=cursor))).result.content
+        listed, _, link = html.decode().partition("|")
+        return [*map(int, listed.split())], link
+
+    files = pasted(django_view(VIEWS[view]), "PGL201")
+    assert walk("django", files, step) == ids("-score", "-id")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "template"),
+    [
+        ("", "", "{% if posts.paginator.num_pages > 1 %}" + LINKS + "{% endif %}"),
+        ("", "", "{% for n in posts.paginator.page_range %}{{ n }}{% endfor %}"),
+        ("context = {", "print(paginator.count)\n            context = {", LINKS),
+        ('"-score"', 'request.GET["sort"]', LINKS),
+        ('"-score"', '"score" if request.GET else "slug"', LINKS),
+    ],
+)
+def test_no_seek_is_shown_where_the_view_needs_more(old, new, template):
+    view = VIEWS["get_page"]
+    assert has_code(django_view(view), "PGL201")
+    assert not has_code(django_view(view.replace(old, new), template), "PGL201")
+
+
+def test_a_seek_in_place_of_a_slice_by_the_request():
     view = """
-        from flask import Flask
-        app = Flask(__name__)
+        from django.http import Http404, JsonResponse
 
-        @app.route("/")
-        def home(conn):
-            return str(conn.execute("SELECT COUNT(*) FROM post").fetchone()[0])
+        def main(request):
+            try:
+                number = int(request.GET["page"])
+            except ValueError:
+                number = 1
+            if number < 1:
+                raise Http404
+            page = Post.objects.order_by("score")[(number - 1) * 7 : number * 7]
+            return JsonResponse({
+                "page": number,
+                "ids": [post.id for post in page],
+            })
     """
-    sql = shown("sql", view, "PGL104").partition("\n")[0]
-    with running("sql", project("sql", "")) as live:
-        live.run("app.seed.seed")
-        for text, total in ((sql, ROWS), (sql.replace("10001", "11"), 11)):
-            assert (
-                live.run(lambda conn, text=text: conn.execute(text).fetchone()[0]).result == total
-            )
+
+    def step(live, cursor):
+        response = live.run(lambda: live.module("app.code").main(request(after=cursor))).result
+        return json.loads(response.content)["ids"], json.loads(response.content)["next"]
+
+    assert walk("django", pasted(project("django", view), "PGL201"), step) == ids("score", "id")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "Post.query.order_by(Post.score).paginate(page=number, per_page=7)",
+        "db.paginate(db.select(Post).order_by(Post.score), page=number, per_page=7)",
+    ],
+)
+def test_a_seek_in_place_of_flasks_paginate(call):
+    view = f"""
+        pages = Blueprint("pages", __name__)
+
+        @pages.route("/")
+        def main():
+            number = request.args.get("p", 1, type=int)
+            page = {call}
+            return {{
+                "ids": [post.id for post in page.items],
+                "next": page.next_num,
+                "total": page.total,
+            }}
+    """
+
+    def step(live, cursor):
+        def call():
+            from flask import current_app
+
+            with current_app.test_request_context(query_string={"p": cursor}):
+                return live.module("app.code").main()
+
+        result = live.run(call).result
+        return result["ids"], result["next"]
+
+    assert walk("sqlalchemy", pasted(project("flask", view), "PGL201"), step) == ids("score", "id")
 
 
 DRF = """
@@ -231,30 +310,287 @@ DRF = """
         page_size = 7
 
     class Posts(generics.ListAPIView):
-        queryset = Post.objects.order_by({!r})
+        queryset = Post.objects.order_by("-slug")
         serializer_class = Serializer
         pagination_class = Pages
 """
+NINJA = """
+    from ninja import Router, Schema
+    from ninja.pagination import PageNumberPagination, paginate
+
+    router = Router()
+
+    class Row(Schema):
+        id: int
+
+    @router.get("/", response=list[Row])
+    @paginate(PageNumberPagination, page_size=7)
+    def posts(request):
+        return Post.objects.order_by("-slug")
+"""
 
 
-@pytest.mark.parametrize(("order", "sought"), [("-slug", "-slug"), ("pinned", "id")])
-def test_drfs_cursor_class(order, sought):
-    from django.test import RequestFactory
+@pytest.mark.parametrize("view", [DRF, NINJA], ids=["drf", "ninja"])
+def test_a_librarys_cursor_keeps_the_order(view):
+    def fetch(code, url):
+        from django.test import RequestFactory
+        from ninja.testing import TestClient
 
-    view = inspect.cleandoc(DRF.format(order))
-    code = shown("django", view, "PGL201")
+        if view is DRF:
+            return code.Posts.as_view()(RequestFactory().get(url)).data
+        client = vars(code).setdefault("client", TestClient(code.router))
+        return client.get("/?" + url.partition("?")[2]).json()
 
-    def walk(view):
+    with running("django", pasted(project("django", view), "PGL201")) as live:
+        live.run("app.seed.seed")
         found, url = [], "/"
         while url:
-            data = view(RequestFactory().get(url)).data
+            data = live.run(fetch, live.module("app.code"), url).result
+            assert len(data["results"]) == min(7, ROWS - len(found))
             found, url = found + [row["id"] for row in data["results"]], data["next"]
+    assert found == ids("-slug")
+    assert not has_code(project("django", view.replace("-slug", "pinned")), "PGL201")
+
+
+@pytest.mark.parametrize(("order", "unique"), ORDERS)
+def test_a_seek_in_sql(order, unique):
+    keys = ", ".join(f"{key[1:]} DESC" if key[0] == "-" else key for key in order)
+    sql = f"SELECT * FROM post WHERE topic = 1 ORDER BY {keys} LIMIT 7 OFFSET ?"
+    code = f"def page(conn, start):\n    conn.execute({sql!r}, [start])"
+    (finding,) = lint(project("sql", code), "PGL201")
+    first, following = re.findall("^SELECT.*", re.sub(r":(\w+)", r"%(\1)s", finding.fix.code), re.M)
+
+    def pages(conn):
+        found, page = [], conn.execute(first, {"topic": 1}).fetchall()
+        while page:
+            found += [row[0] for row in page]
+            last = {f"last_{name}": value for name, value in RECORDS[found[-1] - 1].items()}
+            page = conn.execute(following, {"topic": 1, **last}).fetchall()
         return found
 
-    files = project("django", f"{code}\n{view.replace('= Pages', '= PostCursor')}")
-    with running("django", files) as live:
+    assert run_once("sql", project("sql", ""), pages).result == ids(*unique, topic=1)
+    assert not has_code(project("sql", code.replace("topic = 1", "topic > 1")), "PGL201")
+
+
+# PGL202
+
+LOOPS = {
+    "range": ("for start in range(0, {total}, 7):", "    batch = {batch}"),
+    "while": (
+        "start = 0",
+        "while True:",
+        "    batch = {batch}",
+        "    if not batch:",
+        "        break",
+        "    start += 7",
+    ),
+}
+
+
+def job(style, loop, order=("-score", "id")):
+    save = {
+        "select": "session.flush()",
+        "query": "session.flush()",
+        "tortoise": "await post.save()",
+    }
+    parts = {"total": counted(style, "posts"), "batch": loaded(style, "posts")}
+    return with_main(
+        style,
+        [],
+        f"posts = {ordered(style, order)}",
+        "found = []",
+        *(line.format(**parts) for line in loop),
+        "    for post in batch:",
+        "        found.append(post.id)",
+        "        post.topic = 0",
+        f"        {save.get(style, 'post.save()')}",
+        "return found",
+    )
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("loop", LOOPS)
+def test_batches_see_every_row_in_order_while_the_filtered_column_changes(style, loop):
+    orm, files = STYLES[style][0], job(style, LOOPS[loop])
+    assert len(run_once(orm, files, "app.code.main").result) < ROWS // 2
+    done = run_once(orm, pasted(files, "PGL202"), "app.code.main")
+    assert done.result == ids("-score", "id", topic=1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("range(0, {total}", "range(7, {total}"),
+        ("{total}", "min({total}, 500_000)"),
+        ("{batch}", "{batch}\n        print(start)"),
+    ],
+)
+def test_no_batches_are_shown_for_a_loop_that_needs_its_offset(old, new):
+    assert has_code(job("django", LOOPS["range"]), "PGL202")
+    assert not has_code(
+        job("django", [line.replace(old, new) for line in LOOPS["range"]]), "PGL202"
+    )
+
+
+# PGL104
+
+
+def totalled(style, result, total=None):
+    lines = f"posts = {ordered(style, ['id'])}", f"page = {loaded(style, 'posts')}"
+    lines += f"total = {total or counted(style, 'posts')}", f"return {result}"
+    return with_main(style, ["start: int"], *lines, route=ROUTE)
+
+
+def with_cap(files, cap):
+    code = files["app/code.py"].replace("10_001", str(cap + 1)).replace("10_000", str(cap))
+    return files | {"app/code.py": code.replace("return {", "return {'capped': total_is_capped, ")}
+
+
+@pytest.mark.parametrize(
+    ("style", "total"),
+    [
+        *((style, None) for style in STYLES),
+        ("select", "session.scalar(select(func.count(Post.id)).where(Post.topic == 1))"),
+        (
+            "select",
+            "session.execute(select(func.count()).select_from(Post).filter_by(topic=1)).scalar()",
+        ),
+        ("query", "session.query(func.count(Post.id)).filter(Post.topic == 1).scalar() or 0"),
+    ],
+)
+def test_a_capped_total_is_a_number_with_a_flag(style, total):
+    files = pasted(totalled(style, "{'total': total, 'pages': (total + 6) // 7}", total), "PGL104")
+    for cap, expected in ((20, (False, 20, 3)), (10, (True, 10, 2))):
+        done = run_once(STYLES[style][0], with_cap(files, cap), "app.code.main", 0)
+        assert tuple(done.result.values()) == expected
+        assert "LIMIT" in done.sql[-1] and "ORDER BY" not in done.sql[-1]
+
+
+def test_a_total_inside_a_statement_is_taken_before_it():
+    files = with_main("django", [], "return {'posts': Post.objects.count()}", route=ROUTE)
+    assert run_once("django", pasted(files, "PGL104"), "app.code.main").result == {"posts": ROWS}
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_total_that_is_only_compared_stops_past_the_page(style):
+    files = pasted(totalled(style, "total > start + 7"), "PGL104")
+    more = [run_once(STYLES[style][0], files, "app.code.main", n).result for n in (12, 13)]
+    assert more == [True, False]
+
+
+@pytest.mark.parametrize("use", ["len(page) / total", "total == 5000", "limit_to(total)"])
+def test_no_cap_is_shown_where_it_would_falsify_another_number(use):
+    assert has_code(totalled("django", "{'total': total}"), "PGL104")
+    assert not has_code(totalled("django", f"{{'total': total, 'other': {use}}}"), "PGL104")
+
+
+def test_a_capped_total_in_sql():
+    view = (
+        f"{ROUTE}def home(conn):\n    return conn.execute('SELECT COUNT(*) FROM post').fetchone()"
+    )
+    (finding,) = lint(project("sql", view), "PGL104")
+    for cap, expected in (("1000", (ROWS, False)), ("1", (11, True))):
+        sql = finding.fix.code.replace("1000", cap)
+        done = run_once(
+            "sql", project("sql", ""), lambda conn, sql=sql: conn.execute(sql).fetchone()
+        )
+        assert tuple(done.result) == expected
+
+
+# PGL204
+
+
+@pytest.mark.parametrize("style", ["django", "query", "peewee"])
+def test_a_slice_with_its_total_moves_into_the_database(style):
+    rows = f"rows = {STYLES[style][3].format(ordered(style, ['id']))}"
+    result = "return [post.id for post in rows[start : start + 7]], len(rows)"
+    files = pasted(with_main(style, ["start"], rows, result), "PGL204")
+    done = run_once(STYLES[style][0], files, "app.code.main", 7)
+    assert done.result == (ids("id", topic=1)[7:14], ROWS // 2)
+    assert "LIMIT" in done.sql[0]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "[post for post in Post.objects.all() if post.pinned]",
+        "sorted(Post.objects.all(), key=str)",
+    ],
+)
+def test_no_slice_is_shown_for_rows_that_python_filters_or_sorts(rows):
+    def files(rows):
+        return with_main("django", ["start"], f"rows = {rows}", "return rows[start : start + 7]")
+
+    assert has_code(files("list(Post.objects.all())"), "PGL204")
+    assert not has_code(files(rows), "PGL204")
+
+
+def test_a_paginator_gets_the_query_in_place_of_its_list():
+    view = VIEWS["retries"].replace(
+        'Post.objects.order_by("-score")', 'list(Post.objects.order_by("id"))'
+    )
+    with running("django", pasted(django_view(view), "PGL204")) as live:
         live.run("app.seed.seed")
-        found = live.run(walk, live.module("app.code").Posts.as_view()).result
-    assert sorted(found) == ids("id")
-    assert sought == "-slug" or found == ids(sought)
-    assert lint(files, "PGL2") == []
+        done = live.run(lambda: live.module("app.code").main(request(page=6)))
+    assert done.result.content == b"36 37 38 39 40 |"
+    assert "LIMIT" in done.sql[-1]
+
+
+# PGL205
+
+
+def test_a_size_from_the_request_is_capped():
+    lines = "size = int(request.GET.get('size', 150))", "return Post.objects.order_by('id')[:size]"
+    with running("django", pasted(with_main("django", ["request"], *lines), "PGL205")) as live:
+        main = live.module("app.code").main
+        sizes = [main(request(size=size)).query.high_mark for size in (5, None, 9000)]
+    assert sizes == [5, 150, 150]
+
+
+@pytest.mark.parametrize(
+    "declared", ["limit: int = 20", "limit: int", "limit: int = Query(20, ge=1)"]
+)
+def test_a_declared_size_gets_a_maximum(declared):
+    route = f"from fastapi import Query\n{ROUTE}"
+    files = with_main("django", [declared], "return Post.objects.all()[:limit]", route=route)
+    with running("django", pasted(files, "PGL205")) as live:
+        (parameter,) = live.module("app.code").app.openapi()["paths"]["/"]["get"]["parameters"]
+    assert parameter["schema"]["maximum"] == 100
+    assert parameter["schema"].get("default") == (20 if "20" in declared else None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "option"),
+    [
+        ("page_size = 7", "page_size_query_param = 'size'", "max_page_size"),
+        ("= Pages", "= pagination.LimitOffsetPagination", "max_limit"),
+    ],
+)
+def test_a_pagination_class_gets_a_maximum(old, new, option):
+    with running("django", pasted(project("django", DRF.replace(old, new)), "PGL205")) as live:
+        assert getattr(live.module("app.code").Posts.pagination_class, option) == 100
+
+
+def test_flasks_paginate_gets_a_maximum():
+    view = f"{ROUTE}def main():\n    return Post.query.order_by(Post.id).paginate()"
+    with running("sqlalchemy", pasted(project("flask", view), "PGL205")) as live:
+
+        def size():
+            from flask import current_app
+
+            with current_app.test_request_context("/?per_page=5000"):
+                return live.module("app.code").main().per_page
+
+        assert live.run(size).result == 100
+
+
+# PGL203
+
+
+def test_a_tie_breaker_that_is_not_applied_is_shown_in_place():
+    files = with_main("django", ["start"], "return Post.objects.order_by('score')[start:][:7]")
+    files["app/migrations/0002_fill.py"] = files.pop("app/code.py")
+    (finding,) = lint(files, "PGL203")
+    assert finding.fix.reason == "it is in a migration"
+    changed = paste(files, finding.fix.code)["app/migrations/0002_fill.py"]
+    assert "order_by('score', 'id')[start" in changed

@@ -1,68 +1,71 @@
-"""Orders and seeks spelled with a model's attributes, as SQLAlchemy and Peewee do."""
+"""Orders and seeks written with a model's attributes, as SQLAlchemy and Peewee do."""
 
 from __future__ import annotations
 
 from pagelint.fixes.draft import Draft, require
-from pagelint.fixes.pages.seek_plan import Key, Plan, nested
-from pagelint.flow.values.query import Order, Query
+from pagelint.fixes.pages.dialect import PageDialect
+from pagelint.fixes.pages.plan import Key, Plan, nested
+from pagelint.flow.values.query import Order
 from pagelint.source import facts
-from pagelint.source.walk import walk
-from pagelint.syntax.nodes import NodeRef
+from pagelint.syntax.nodes import NodeRef, Unfixable
 
 
-def _sorted(owner: str, name: str, descending: bool) -> str:
-    key, _, name = name.rpartition(":")
-    return f"{key.rpartition(':')[2] or owner}.{name}{'.desc()' * descending}"
+class ColumnPages(PageDialect):
+    unpaged = ".limit(None).offset(None)"
+    # What makes a row value, and the modules that have it.
+    row_value: tuple[str, ...] = ()
+
+    def order_by(self, draft: Draft, top: NodeRef, plan: Plan) -> str:
+        owner = _model_name(draft, top, plan)
+        keys = ", ".join(self.sort_key(draft, top, owner, key) for key in plan.order)
+        return f"{'.order_by(None)' * self.adds_to_order}.order_by({keys})"
+
+    def after(self, draft: Draft, top: NodeRef, plan: Plan) -> tuple[str, str]:
+        owner, keys = _model_name(draft, top, plan), plan.keys
+
+        def compare(key: Key, op: str) -> str:
+            return f"({owner}.{key.name} {op} {self.last(draft, top, key)})"
+
+        if len(keys) == 1:
+            return "filter", compare(keys[0], keys[0].past)[1:-1]
+        if not plan.one_way:
+            return "filter", nested(keys, compare, "&", "|")
+        columns = ", ".join(f"{owner}.{key.name}" for key in keys)
+        values = ", ".join(key.last for key in keys)
+        return (
+            "filter",
+            f"{draft.library(top, *self.row_value)}({columns}) {keys[0].past} ({values})",
+        )
+
+    def last(self, draft: Draft, top: NodeRef, key: Key) -> str:
+        """The key's value in the last row, as the other side of a comparison."""
+        return key.last
+
+    def sort_key(self, draft: Draft, ref: NodeRef, owner: str, key: Order) -> str:
+        require(key.column.isidentifier())
+        return f"{owner}.{key.column}{'.desc()' * key.descending}"
+
+    def bound(self, value: NodeRef, op: str) -> str:
+        """For the `x` of `Model.c > x`: `(Model.c >= x)`."""
+        test = value.parent
+        if test is None or not isinstance(test.node, facts.Compare):
+            raise Unfixable
+        column = next(node for node in test.node.operands if node is not value.node)
+        return f"({test.text_of(column)} {op}= {value.text})"
+
+    def row_values(self, draft: Draft, test: NodeRef) -> None:
+        assert isinstance(test.node, facts.Compare)
+        maker = draft.library(test, *self.row_value)
+        _as_row_value(draft, test.child(test.node.operands[0]), maker)
 
 
-def sort_keys(plan: Plan) -> str:
-    return ", ".join(_sorted(plan.model, key.name, key.descending) for key in plan.keys)
+def _model_name(draft: Draft, top: NodeRef, plan: Plan) -> str:
+    """In a function that is defined above `top`, and so may name a class that comes later."""
+    path, _, name = plan.model.key.partition("::")
+    return name if path == top.site.path else draft.project(top, plan.model.key)
 
 
-def comparison(plan: Plan, row_value: str, literal: str = "{}") -> str:
-    """`row_value` makes a row value, and `literal` an SQL value of a Python boolean."""
-
-    def last(key: Key) -> str:
-        return literal.format(key.last) if key.boolean else key.last
-
-    def compare(key: Key, op: str) -> str:
-        return f"({plan.model}.{key.name} {op} {last(key)})"
-
-    keys = plan.keys
-    if len(keys) == 1:
-        return compare(keys[0], keys[0].past)[1:-1]
-    if not plan.one_way:
-        return nested(keys, compare, "&", "|")
-    columns = ", ".join(f"{plan.model}.{key.name}" for key in keys)
-    return f"{row_value}({columns}) {keys[0].past} ({', '.join(key.last for key in keys)})"
-
-
-def ordering(model: str, order: tuple[Order, ...]) -> str:
-    return f".order_by({', '.join(_sorted(model, key.column, key.descending) for key in order)})"
-
-
-def sort_key(draft: Draft, ref: NodeRef, query: Query, key: Order) -> str:
-    """The model may go by another name at the spot, such as `cls` or an alias's."""
-    own = {key.column for key in query.order or ()}
-    nodes = walk(ref.node.args if isinstance(ref.node, facts.Call) and own else ())
-    named = (n.value for n in nodes if isinstance(n, facts.Attribute) and n.name in own)
-    owner = next(map(ref.text_of, named), None)
-    if owner is None:
-        require("aliased" not in ref.source and ".alias(" not in ref.source)
-        owner = draft.project(ref, query.model)
-    return _sorted(owner, key.column, key.descending)
-
-
-def bound(value: NodeRef, op: str) -> str:
-    """For the `x` of `Model.c > x`: `(Model.c >= x)`."""
-    test = value.parent
-    require(test and isinstance(test.node, facts.Compare))
-    assert test and isinstance(test.node, facts.Compare)
-    column = next(node for node in test.node.operands if node is not value.node)
-    return f"({test.text_of(column)} {op}= {value.text})"
-
-
-def as_row_value(draft: Draft, side: NodeRef, maker: str) -> None:
+def _as_row_value(draft: Draft, side: NodeRef, maker: str) -> None:
     """`(a, b)` becomes `maker(a, b)`."""
     node = side.node
     if isinstance(node, facts.Display):

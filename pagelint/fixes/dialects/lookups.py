@@ -1,46 +1,42 @@
-"""Orders and seeks spelled with look-ups and `Q`, as Django and Tortoise do."""
+"""Orders and seeks written with look-ups and `Q`, as Django and Tortoise do."""
 
 from __future__ import annotations
 
-from pagelint.fixes.draft import Draft, require
-from pagelint.fixes.pages.seek_plan import Key, Plan, nested
-from pagelint.flow.values.query import Order, Query
+from pagelint.fixes.draft import Draft
+from pagelint.fixes.pages.dialect import PageDialect
+from pagelint.fixes.pages.plan import Key, Plan, nested
+from pagelint.flow.values.query import Order
 from pagelint.source import facts
-from pagelint.syntax.nodes import NodeRef
+from pagelint.syntax.nodes import NodeRef, Unfixable
 
 _LOOKUPS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 
 
-def _signed(name: str, descending: bool) -> str:
-    return "-" * descending + name.replace(".", "__")
+class LookupPages(PageDialect):
+    # The modules that have `Q`.
+    homes: tuple[str, ...] = ()
 
+    def order_by(self, draft: Draft, top: NodeRef, plan: Plan) -> str:
+        keys = (Order(key.attribute, key.descending) for key in plan.keys)
+        return f".order_by({', '.join(self.sort_key(draft, top, '', key) for key in keys)})"
 
-def sort_keys(plan: Plan) -> str:
-    return ", ".join(f'"{_signed(key.attribute, key.descending)}"' for key in plan.keys)
+    def after(self, draft: Draft, top: NodeRef, plan: Plan) -> tuple[str, str]:
+        def lookup(key: Key, op: str) -> str:
+            return f"{key.attribute}__{_LOOKUPS[op]}={key.last}"
 
+        if len(plan.keys) == 1:
+            return "filter", lookup(plan.keys[0], plan.keys[0].past)
+        q = draft.library(top, "Q", *self.homes)
+        return "filter", nested(plan.keys, lambda key, op: f"{q}({lookup(key, op)})", "&", "|")
 
-def narrowing(plan: Plan) -> str:
-    def compare(key: Key, op: str) -> str:
-        return f"Q({key.attribute}__{_LOOKUPS[op]}={key.last})"
+    def sort_key(self, draft: Draft, ref: NodeRef, owner: str, key: Order) -> str:
+        return draft.string(ref, "-" * key.descending + key.column.replace(".", "__"))
 
-    return f".filter({nested(plan.keys, compare, '&', '|')})"
-
-
-def ordering(model: str, order: tuple[Order, ...]) -> str:
-    keys = ", ".join(f'"{_signed(key.column, key.descending)}"' for key in order)
-    return f".order_by({keys})"
-
-
-def sort_key(draft: Draft, ref: NodeRef, query: Query, key: Order) -> str:
-    return draft.string(ref, _signed(key.column, key.descending))
-
-
-def bound(value: NodeRef, op: str) -> str:
-    """For the `x` of `Q(c__gt=x)`: `Q(c__gte=x)`."""
-    keyword = value.parent
-    call = keyword and keyword.parent
-    require(keyword and call and isinstance(keyword.node, facts.Keyword))
-    assert keyword and call and isinstance(keyword.node, facts.Keyword)
-    assert isinstance(call.node, facts.Call)
-    require(keyword.node.name)
-    return f"{call.text_of(call.node.func)}({keyword.node.name}e={value.text})"
+    def bound(self, value: NodeRef, op: str) -> str:
+        """For the `x` of `Q(c__gt=x)`: `Q(c__gte=x)`."""
+        given = value.parent
+        call = given.parent if given else None
+        name = getattr(given.node, "name", None) if given else None
+        if call is None or not name or not isinstance(call.node, facts.Call):
+            raise Unfixable
+        return f"{call.text_of(call.node.func)}({name}e={value.text})"

@@ -2,62 +2,53 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from pagelint.fixes.draft import Draft
-from pagelint.fixes.pages.seek_plan import Plan
-from pagelint.flow.values.query import Order, Query
-from pagelint.project.schema import Model
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
+if TYPE_CHECKING:
+    from pagelint.findings import Fix
+    from pagelint.fixes.draft import Draft
+    from pagelint.fixes.pages.plan import Plan
+    from pagelint.fixes.pages.windows import Load
+    from pagelint.flow.events.reads import Count
+    from pagelint.flow.values.query import Order, Query
+    from pagelint.judge.evidence import Evidence, Occurrence
+    from pagelint.project.schema import Model
 
-class PageDialect(ABC):
-    """A method that makes an edit raises `Unfixable` where the ORM has no way to write it."""
 
-    comment = "#"
+class PageDialect:
+    """A method raises `Unfixable` where the ORM has no way to write what is asked for."""
+
     # Its queries are Python expressions that can be edited; SQL in a string is not.
     editable = True
     # `order_by` adds to the order, where other ORMs replace it.
     adds_to_order = False
     # What to append to a query to take its limit and offset off again, if that can be done.
     unpaged = ""
-    # Its `count()` leaves the query's order out of the SQL.
-    count_drops_order = False
 
-    # Shown code
+    # Seeks. `top` is the top-level statement above which the code goes.
 
-    @abstractmethod
-    def seek(self, plan: Plan) -> str:
-        """The page after a given row."""
+    def order_by(self, draft: Draft, top: NodeRef, plan: Plan) -> str:
+        """What to append to a query to give it the plan's order."""
+        raise Unfixable
 
-    @abstractmethod
-    def index(self, plan: Plan) -> str:
-        """The index that serves that seek, on one line."""
+    def after(self, draft: Draft, top: NodeRef, plan: Plan) -> tuple[str, str]:
+        """The method that filters, and the condition for the rows past the keys' `last`."""
+        raise Unfixable
 
-    @abstractmethod
-    def batches(self, plan: Plan) -> str:
-        """A walk through the whole table by key."""
+    def limited(self, size: str, like: NodeRef | None) -> str:
+        """What to append to a query for its first rows, to give what `like` gives."""
+        return f".limit({size})"
 
-    @abstractmethod
-    def total(self, plan: Plan) -> str:
-        """A total that stops at a cap."""
+    def run(self, plan: Plan, load: Load) -> str:
+        """Code that lists the rows of the query {}, given how the user's code loads them."""
+        return "await {}" if load.awaited else "list({})"
 
-    @abstractmethod
-    def more(self, plan: Plan) -> str:
-        """A page, and whether another follows."""
-
-    @abstractmethod
-    def whole_count(self, plan: Plan) -> str:
-        """The total, and then the page."""
-
-    @abstractmethod
-    def page(self, plan: Plan) -> str:
-        """A page by offset."""
-
-    @abstractmethod
-    def ordering(self, model: str, order: tuple[Order, ...]) -> str:
-        """What sorts a query in that order."""
+    def cap_count(self, draft: Draft, seen: Occurrence[Count], most: str) -> None:
+        """Edit a count so that the database stops at `most` rows."""
+        raise Unfixable
 
     def declare_index(
         self, model: Model, name: str, keys: Sequence[Order], include: Sequence[str]
@@ -65,10 +56,18 @@ class PageDialect(ABC):
         """The index as the model declares it; "" where only SQL can express it."""
         return ""
 
+    # In place of edits, where queries are not `editable`
+
+    def statements(self, evidence: Evidence, plan: Plan, message: str) -> Fix | None:
+        return None
+
+    def capped_statement(self, evidence: Evidence, query: Query, cap: int) -> Fix | None:
+        return None
+
     # Edits
 
-    def sort_key(self, draft: Draft, ref: NodeRef, query: Query, key: Order) -> str:
-        """One argument for `order_by`, valid at that node."""
+    def sort_key(self, draft: Draft, ref: NodeRef, owner: str, key: Order) -> str:
+        """One argument for `order_by` at that node, where the model goes by the name `owner`."""
         raise Unfixable
 
     def bound(self, value: NodeRef, op: str) -> str:

@@ -6,30 +6,43 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
-from textwrap import indent
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes.dialects import dialect_of
+from pagelint.fixes.draft import require
+from pagelint.fixes.pages.plan import Plan
+from pagelint.fixes.pages.snippet import Snippet, show
 from pagelint.fixes.sql_text import identifier, table
 from pagelint.flow.values.query import Order
-from pagelint.project.schema import Model, TableIndex
+from pagelint.judge.indexes import declared
+from pagelint.project.schema import Model, Schema, TableIndex
+from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.syntax import nodes, variables
+from pagelint.syntax.nodes import NodeRef
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
 # Django allows an index no longer name.
 _LONGEST_NAME = 30
-_INDEX_OPTION = re.compile(r",\s*(db_)?index\s*=\s*True|\b(db_)?index\s*=\s*True(,\s*)?")
 
 
-def _name(*words: str) -> str:
-    name = re.sub(r"[^a-z0-9]+", "_", "_".join(words).lower()).lstrip("_0123456789")
-    if name and len(name) + len("_idx") <= _LONGEST_NAME:
-        return f"{name}_idx"
-    return (
-        f"{name[: _LONGEST_NAME - 9] or 'table'}_{sha256(repr(words).encode()).hexdigest()[:4]}_idx"
-    )
+def _name(model: Model, words: Sequence[str], *details: object) -> str:
+    """Readable, and with a hash that keeps it apart from any other index's in the database."""
+    name = re.sub(r"[^a-z0-9]+", "_", "_".join((model.name, *words)).lower()).lstrip("_0123456789")
+    digest = sha256(repr((model.table, words, details)).encode()).hexdigest()[:4]
+    return f"{name[: _LONGEST_NAME - 9].rstrip('_') or 'table'}_{digest}_idx"
+
+
+def _owner(schema: Schema, model: Model, field: str) -> Model:
+    """The model in whose table the column is: with inheritance, that may be a parent."""
+    parents = [schema[key] for key in model.bases if key in schema.models]
+    declaring = [one for one in parents if not one.abstract and field in one.fields]
+    own = model.fields[field].site
+    return next((one for one in reversed(declaring) if one.fields[field].site == own), model)
 
 
 def index_for(
@@ -38,16 +51,42 @@ def index_for(
     equal: Sequence[str],
     order: Sequence[Order],
     include: Sequence[str] = (),
-) -> Fix:
+) -> Fix | None:
     """The index for rows that have given values in `equal` and are wanted in that order."""
+    schema, dialect = evidence.schema, evidence.knowledge.dialect
+    if model.abstract or not order or order[0].column not in model.fields:
+        return None
+    owner = _owner(schema, model, order[0].column)
+
+    def is_local(name: str) -> bool:
+        return name in owner.fields and _owner(schema, model, name).table == owner.table
+
+    order = list(takewhile(lambda key: is_local(key.column), order))
     # An index is read backwards as well as forwards.
     if all(key.descending and not key.nulls for key in order):
         order = [replace(key, descending=False) for key in order]
-    keys = [*map(Order, equal), *order]
-    name = _name(model.name, *(key.column for key in keys))
-    code = dialect_of(model.orm).pages.declare_index(model, name, keys, include)
-    dialect = evidence.knowledge.dialect
-    return Fix("shown", "Add the index", code=code or _create(model, name, keys, include, dialect))
+    columns = [key.column for key in order]
+    keys = [*(Order(name) for name in equal if is_local(name) and name not in columns), *order]
+    include = list(filter(is_local, include))
+    types = [owner.fields[key.column].type_name for key in keys]
+    if any("json" in name or (dialect == "mysql" and "text" in name) for name in types):
+        return None
+    shape = [(key.descending, key.nulls) for key in keys]
+    name = _name(owner, [key.column for key in keys], shape, include)
+    code = dialect_of(owner.orm).pages.declare_index(owner, name, keys, include)
+    return Fix("shown", "Add the index", code=code or _create(owner, name, keys, include, dialect))
+
+
+def for_seek(evidence: Evidence, plan: Plan) -> list[str]:
+    """A note with the index that a seek needs, if the model lacks it."""
+    model, query = plan.model, plan.query
+    keys = declared.sort_keys(model, query.but(distinct=""), plan.order)
+    known = declared.indexes_of(evidence, model)
+    if not keys or any(declared.gives_order(model, query, index, keys) for index in known):
+        return []
+    fix = index_for(evidence, model, declared.leading_columns(model, query), keys)
+    lines = [line.removeprefix("# ") for line in fix.code.split("\n") if line] if fix else []
+    return ["\n  ".join(["the seek needs this index.", *lines])] if lines else []
 
 
 def _columns(model: Model, fields: Sequence[str], dialect: str) -> list[str]:
@@ -66,16 +105,44 @@ def _create(
     return f"CREATE INDEX {name} ON {table(model.table, dialect)} ({', '.join(parts)}){covered};\n"
 
 
-def without_key(evidence: Evidence, model: Model, index: TableIndex, field: str) -> Fix:
+def without_key(evidence: Evidence, model: Model, index: TableIndex, field: str) -> Fix | None:
     """The index without one key, or the column's declaration without its index."""
-    others = [name for name in index.fields if name.lstrip("-") != field]
-    if others and all(name.lstrip("-") in model.fields for name in others):
-        keys = [Order(name.lstrip("-"), name.startswith("-")) for name in others]
-        return replace(index_for(evidence, model, (), keys), message="Replace the index")
-    declared = evidence.text(index.site) if index.site else ""
-    code, found = _INDEX_OPTION.subn("", declared)
-    code = f"{code}\n" if found else indent(f"Remove:\n{declared}\n", "# ")
-    return Fix("shown", "Drop the index", code=code)
+
+    def build(snippet: Snippet) -> None:
+        ref = nodes.around(evidence.index, index.site)
+        require(
+            not snippet.evidence.schema.subclasses(model.key) and "migrations/" not in ref.site.path
+        )
+        parts = list(variables.below(ref))
+        if index.site == model.fields[field].site:
+            options = [p for p in parts if isinstance(p.node, facts.Keyword)]
+            parts = [p for p in options if getattr(p.node, "name", "") in ("index", "db_index")]
+        elif len(index.fields) > 1:
+            named = (getattr(p.node, "value", None) for p in parts)
+            names = (field, f"-{field}", model.fields[field].column)
+            parts = [p for p, value in zip(parts, named, strict=True) if value in names]
+        else:
+            parts = [ref]
+        require(len(parts) == 1)
+        _remove_item(snippet, parts[0])
+
+    return show(evidence, "Take the counter out of the index", build)
+
+
+def _remove_item(snippet: Snippet, item: NodeRef) -> None:
+    """Take an argument or a list's item out, with its comma."""
+    if item.block is not None:
+        return snippet.remove(item.site)
+    source, start, end = item.source, item.node.start, item.node.end
+    if after := re.match(r"\s*,\s*", source[end : end + 200]):
+        # A tuple of one item needs its comma, and the other items may be tuples' too.
+        require(getattr(item.parent and item.parent.node, "kind", "") != "tuple")
+        end += after.end()
+    elif source[:start].rstrip().endswith(","):
+        start = len(source[:start].rstrip()) - (
+            getattr(item.parent and item.parent.node, "kind", "") != "tuple"
+        )
+    snippet.edit(Span(item.site.path, start, end), "")
 
 
 def rollup_for(evidence: Evidence, model: Model, index: TableIndex) -> Fix | None:
@@ -88,7 +155,7 @@ def rollup_for(evidence: Evidence, model: Model, index: TableIndex) -> Fix | Non
     sums = "".join(f", SUM({column}) AS {column}" for column in _columns(model, summed, dialect))
     rollup, source = table(f"{model.table}_rollup", dialect), table(model.table, dialect)
     select = f"SELECT {grouped}, COUNT(*) AS row_count{sums}\nFROM {source} GROUP BY {grouped};\n"
-    name = _name(model.name, "rollup")
+    name = _name(model, ["rollup"])
     code = (
         f"-- Once, in place of the covering index:\nCREATE TABLE {rollup} AS\n{select}"
         f"CREATE UNIQUE INDEX {name} ON {rollup} ({grouped});\n\n"

@@ -57,6 +57,12 @@ def equal_columns(model: Model, conditions: Sequence[Condition]) -> list[str]:
     return [column for column in dict.fromkeys(fixed) if column in model.fields]
 
 
+def leading_columns(model: Model, query: Query) -> list[str]:
+    """The columns to put before the sort keys. A flag would make the index less useful."""
+    columns = equal_columns(model, query.filters)
+    return [name for name in columns if model.fields[name].kind != "boolean"]
+
+
 def sort_keys(model: Model, query: Query, order: Sequence[Order]) -> list[Order] | None:
     """The keys that decide the order; None if no plain index on this table could hold them."""
     if query.group or query.combined or query.inner or query.distinct or not model.complete:

@@ -4,50 +4,35 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from pagelint.fixes.dialects import lookups
-from pagelint.fixes.dialects.lookups import narrowing, sort_keys
-from pagelint.fixes.draft import require
-from pagelint.fixes.pages import seek_plan
-from pagelint.fixes.pages.dialect import PageDialect
-from pagelint.fixes.pages.seek_plan import CAP, Plan
+from pagelint.fixes.dialects.lookups import LookupPages
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.pages import windows
+from pagelint.fixes.pages.plan import Plan
+from pagelint.fixes.pages.windows import Load
+from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Order
 from pagelint.project.schema import Model
 from pagelint.source import facts
 from pagelint.syntax.nodes import NodeRef
 
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Occurrence
 
-class DjangoPages(PageDialect):
-    count_drops_order = True
-    ordering = staticmethod(lookups.ordering)
-    sort_key = staticmethod(lookups.sort_key)
-    bound = staticmethod(lookups.bound)
 
-    def seek(self, plan: Plan) -> str:
-        order = f".order_by({sort_keys(plan)})"
-        code = seek_plan.seek_function(plan, order, narrowing(plan), "[:size]")
-        return f"from django.db.models import Q\n\n{code}"
+class DjangoPages(LookupPages):
+    homes = ("django.db.models",)
 
-    def index(self, plan: Plan) -> str:
-        fields = ", ".join(
-            f'"{"-" * key.descending}{key.name}"' for key in (*plan.held, *plan.keys)
-        )
-        return f'models.Index(fields=[{fields}], name="{plan.index_name}")'
+    def limited(self, size: str, like: NodeRef | None) -> str:
+        return f"[:{size}]"
 
-    def batches(self, plan: Plan) -> str:
-        return f"{self.seek(plan)}\n{seek_plan.batch_function(plan, 'list({})')}"
+    def run(self, plan: Plan, load: Load) -> str:
+        return "list({})"
 
-    def total(self, plan: Plan) -> str:
-        return seek_plan.total_function(plan, f"{plan.rows}.order_by()[:{CAP + 1:_}].count()")
-
-    def more(self, plan: Plan) -> str:
-        return seek_plan.more_function(plan, f"list({plan.rows}[start : start + size + 1])")
-
-    def whole_count(self, plan: Plan) -> str:
-        return f"total = {plan.rows}.count()\n{self.page(plan)}"
-
-    def page(self, plan: Plan) -> str:
-        return f"page = list({plan.rows}[start : start + size])"
+    def cap_count(self, draft: Draft, seen: Occurrence[Count], most: str) -> None:
+        rows = windows.receiver(draft.at(seen.event.site), "count", "acount")
+        draft.append(rows, f".order_by()[:{most}]")
 
     def paged_load(
         self, load: NodeRef, name: str | None, start: str, stop: str

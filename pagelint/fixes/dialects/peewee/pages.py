@@ -3,58 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from pagelint.fixes.dialects import columns
-from pagelint.fixes.dialects.columns import sort_keys
+from pagelint.fixes.dialects.columns import ColumnPages
 from pagelint.fixes.draft import Draft, require
-from pagelint.fixes.pages import seek_plan
-from pagelint.fixes.pages.dialect import PageDialect
-from pagelint.fixes.pages.seek_plan import CAP, Plan
+from pagelint.fixes.pages import windows
+from pagelint.fixes.pages.plan import Plan
+from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Order
 from pagelint.project.schema import Model
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.syntax.nodes import NodeRef
 
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Occurrence
 
-class PeeweePages(PageDialect):
-    unpaged = ".limit(None).offset(None)"
-    ordering = staticmethod(columns.ordering)
-    sort_key = staticmethod(columns.sort_key)
-    bound = staticmethod(columns.bound)
 
-    def seek(self, plan: Plan) -> str:
-        test = columns.comparison(plan, "Tuple")
-        order = f".order_by({sort_keys(plan)})"
-        code = seek_plan.seek_function(plan, order, f".where({test})", ".limit(size)")
-        return f"from peewee import Tuple\n\n{code}" if "Tuple(" in code else code
+class PeeweePages(ColumnPages):
+    row_value = ("Tuple", "peewee")
 
-    def index(self, plan: Plan) -> str:
-        flipped, keys = not plan.one_way, (*plan.held, *plan.keys)
-        listed = [
-            f"{plan.model}.{key.name}{'.desc()' * (flipped and key.descending)}" for key in keys
-        ]
-        return f"{plan.model}.add_index({', '.join(listed)})"
+    def after(self, draft: Draft, top: NodeRef, plan: Plan) -> tuple[str, str]:
+        return "where", super().after(draft, top, plan)[1]
 
-    def batches(self, plan: Plan) -> str:
-        return f"{self.seek(plan)}\n{seek_plan.batch_function(plan, 'list({})')}"
-
-    def total(self, plan: Plan) -> str:
-        return seek_plan.total_function(plan, f"{plan.rows}.limit({CAP + 1:_}).count()")
-
-    def more(self, plan: Plan) -> str:
-        return seek_plan.more_function(plan, f"list({plan.rows}.offset(start).limit(size + 1))")
-
-    def whole_count(self, plan: Plan) -> str:
-        return f"total = {plan.rows}.count()\n{self.page(plan)}"
-
-    def page(self, plan: Plan) -> str:
-        return f"page = list({plan.rows}.offset(start).limit(size))"
-
-    def row_values(self, draft: Draft, test: NodeRef) -> None:
-        assert isinstance(test.node, facts.Compare)
-        maker = draft.library(test, "Tuple", "peewee")
-        columns.as_row_value(draft, test.child(test.node.operands[0]), maker)
+    def cap_count(self, draft: Draft, seen: Occurrence[Count], most: str) -> None:
+        draft.append(windows.receiver(draft.at(seen.event.site), "count"), f".limit({most})")
 
     def paged_load(
         self, load: NodeRef, name: str | None, start: str, stop: str

@@ -4,39 +4,26 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from pagelint.fixes.dialects import columns
-from pagelint.fixes.dialects.columns import sort_keys
+from pagelint.fixes.dialects.columns import ColumnPages
 from pagelint.fixes.draft import Draft, require
-from pagelint.fixes.pages import seek_plan
-from pagelint.fixes.pages.dialect import PageDialect
-from pagelint.fixes.pages.seek_plan import CAP, Plan
+from pagelint.fixes.pages import windows
+from pagelint.fixes.pages.plan import Key, Plan
+from pagelint.fixes.pages.windows import Load
+from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Order
 from pagelint.project.schema import Model
-from pagelint.project.symbols import (
-    last_name,
-)
+from pagelint.project.symbols import last_name
 from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.syntax import variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Occurrence
+
 _RUNNERS = ("scalars", "execute", "exec")
-
-
-def _listing(plan: Plan) -> tuple[str, str]:
-    """How a query's rows are listed, and the parameters that takes."""
-    return ("{}.all()", "") if plan.style == "query" else ("session.scalars({}).all()", "session, ")
-
-
-def _counting(plan: Plan, rows: str) -> str:
-    if plan.style == "query":
-        return f"{rows}.count()"
-    return f"session.scalar(select(func.count()).select_from({rows}.subquery()))"
-
-
-def _importing(code: str) -> str:
-    uses = {"func": "func.", "literal": "literal(", "select": " select(", "tuple_": "tuple_("}
-    names = [name for name, use in uses.items() if use in code.replace("(select(", " select(")]
-    return f"from sqlalchemy import {', '.join(names)}\n\n{code}" if names else code
 
 
 def _query_in(load: NodeRef) -> NodeRef:
@@ -62,50 +49,63 @@ def _query_in(load: NodeRef) -> NodeRef:
     return ref
 
 
-class SQLAlchemyPages(PageDialect):
+class SQLAlchemyPages(ColumnPages):
     adds_to_order = True
-    unpaged = ".limit(None).offset(None)"
-    ordering = staticmethod(columns.ordering)
-    sort_key = staticmethod(columns.sort_key)
-    bound = staticmethod(columns.bound)
+    row_value = ("tuple_", "sqlalchemy", "sqlmodel")
 
-    def seek(self, plan: Plan) -> str:
-        order = f".order_by(None).order_by({sort_keys(plan)})"
-        narrowing = f".where({columns.comparison(plan, 'tuple_', 'literal({})')})"
-        return _importing(seek_plan.seek_function(plan, order, narrowing, ".limit(size)"))
+    def last(self, draft: Draft, top: NodeRef, key: Key) -> str:
+        """It refuses `<` with a Python boolean."""
+        if key.type != "bool":
+            return key.last
+        return f"{draft.library(top, 'literal', 'sqlalchemy', 'sqlmodel')}({key.last})"
 
-    def index(self, plan: Plan) -> str:
-        keys = (*plan.held, *plan.keys)
-        flipped = not plan.one_way
-        listed = [
-            f"{plan.model}.{key.name}{'.desc()' * (flipped and key.descending)}" for key in keys
-        ]
-        return f'Index("{plan.index_name}", {", ".join(listed)})'
+    def limited(self, size: str, like: NodeRef | None) -> str:
+        """A slice of a `Query` runs it."""
+        is_slice = like is not None and isinstance(like.node, facts.Subscript)
+        return f"[:{size}]" if is_slice else f".limit({size})"
 
-    def batches(self, plan: Plan) -> str:
-        return f"{self.seek(plan)}\n{seek_plan.batch_function(plan, *_listing(plan))}"
+    def run(self, plan: Plan, load: Load) -> str:
+        if load.session is None:
+            require(plan.query.style == "query")
+            return "{}.all()"
+        # Without `scalars` each row is a tuple.
+        require("scalars(" in load.whole.text or ".exec(" in load.whole.text)
+        result = "(await session.scalars({}))" if load.awaited else "session.scalars({})"
+        return f"{result}.unique().all()"
 
-    def total(self, plan: Plan) -> str:
-        count = _counting(plan, f"{plan.rows}.order_by(None).limit({CAP + 1:_})")
-        return _importing(seek_plan.total_function(plan, count, _listing(plan)[1]))
-
-    def more(self, plan: Plan) -> str:
-        run, parameters = _listing(plan)
-        found = run.format(f"{plan.rows}.offset(start).limit(size + 1)")
-        return seek_plan.more_function(plan, found, parameters)
-
-    def whole_count(self, plan: Plan) -> str:
-        return _importing(
-            f"total = {_counting(plan, f'{plan.rows}.order_by(None)')}\n{self.page(plan)}"
-        )
-
-    def page(self, plan: Plan) -> str:
-        return "page = " + _listing(plan)[0].format(f"{plan.rows}.offset(start).limit(size)")
-
-    def row_values(self, draft: Draft, test: NodeRef) -> None:
-        assert isinstance(test.node, facts.Compare)
-        maker = draft.library(test, "tuple_", "sqlalchemy", "sqlmodel")
-        columns.as_row_value(draft, test.child(test.node.operands[0]), maker)
+    def cap_count(self, draft: Draft, seen: Occurrence[Count], most: str) -> None:
+        ref = draft.at(seen.event.site)
+        limit = f".limit({most})"
+        cleared = f".order_by(None){limit}" if seen.action.order else limit
+        if last_name(ref.node) == "count":
+            return draft.append(windows.receiver(ref, "count"), cleared)
+        parts = [one for one in variables.below(ref) if isinstance(one.node, facts.Call)]
+        counts = [one for one in parts if last_name(one.node) == "count"]
+        require(len(counts) == 1 and counts[0].parent)
+        count, maker = counts[0], counts[0].parent
+        assert maker and isinstance(count.node, facts.Call)
+        require(getattr(maker.node, "args", ()) == (count.node,))
+        if inner := [one for one in parts if last_name(one.node) == "subquery"]:
+            require(len(inner) == 1 and not count.node.args)
+            return draft.append(windows.receiver(inner[0], "subquery"), cleared)
+        # The rows are selected in place of their number, and then counted.
+        model = draft.evidence.schema[seen.action.query.model]
+        column = model.fields.get(last_name(count.node.args[0])) if count.node.args else None
+        require(not count.node.args or (column and (column.primary or not column.null)))
+        chain = [maker, *windows.chain_after(maker)]
+        if last_name(maker.node) == "query" and count.node.args:
+            rows = windows.receiver(chain[-1], "scalar")
+            draft.replace(count, count.text_of(count.node.args[0]))
+            return draft.edit(
+                Span(ref.site.path, rows.node.end, chain[-1].node.end), f"{limit}.count()"
+            )
+        require(last_name(maker.node) == "select" and isinstance(maker.node, facts.Call))
+        assert isinstance(maker.node, facts.Call)
+        outer = f"{maker.text_of(maker.node.func)}({count.text_of(count.node.func)}()).select_from("
+        draft.edit(Span(ref.site.path, maker.node.start, maker.node.start), outer)
+        draft.replace(count, count.text_of(count.node.args[0]) if count.node.args else "1")
+        draft.append(chain[-1], limit)
+        draft.edit(Span(ref.site.path, chain[-1].node.end, chain[-1].node.end), ".subquery())")
 
     def paged_load(
         self, load: NodeRef, name: str | None, start: str, stop: str

@@ -3,49 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from pagelint.fixes.dialects import lookups
-from pagelint.fixes.dialects.lookups import narrowing, sort_keys
-from pagelint.fixes.draft import require
-from pagelint.fixes.pages import seek_plan
-from pagelint.fixes.pages.dialect import PageDialect
-from pagelint.fixes.pages.seek_plan import CAP, Plan
+from pagelint.fixes.dialects.lookups import LookupPages
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.pages import windows
+from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Order
 from pagelint.project.schema import Model
 from pagelint.source import facts
-from pagelint.syntax.nodes import NodeRef
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Occurrence
 
 
-class TortoisePages(PageDialect):
-    ordering = staticmethod(lookups.ordering)
-    sort_key = staticmethod(lookups.sort_key)
-    bound = staticmethod(lookups.bound)
+class TortoisePages(LookupPages):
+    homes = ("tortoise.expressions",)
 
-    def seek(self, plan: Plan) -> str:
-        order = f".order_by({sort_keys(plan)})"
-        code = seek_plan.seek_function(plan, order, narrowing(plan), ".limit(size)")
-        return f"from tortoise.expressions import Q\n\n{code}"
-
-    def index(self, plan: Plan) -> str:
-        fields = ", ".join(f'"{key.attribute}"' for key in (*plan.held, *plan.keys))
-        return f'Index(fields=[{fields}], name="{plan.index_name}")'
-
-    def batches(self, plan: Plan) -> str:
-        return f"{self.seek(plan)}\n{seek_plan.batch_function(plan, 'await {}')}"
-
-    def total(self, plan: Plan) -> str:
-        # Its `count()` counts the whole table whatever the limit.
-        keys = f'{plan.rows}.order_by().limit({CAP + 1:_}).values_list("{plan.keys[-1].attribute}")'
-        return seek_plan.total_function(plan, f"len(await {keys})")
-
-    def more(self, plan: Plan) -> str:
-        return seek_plan.more_function(plan, f"await {plan.rows}.offset(start).limit(size + 1)")
-
-    def whole_count(self, plan: Plan) -> str:
-        return f"total = await {plan.rows}.count()\n{self.page(plan)}"
-
-    def page(self, plan: Plan) -> str:
-        return f"page = await {plan.rows}.offset(start).limit(size)"
+    def cap_count(self, draft: Draft, seen: Occurrence[Count], most: str) -> None:
+        """Its `count()` counts the whole table whatever the limit, so the keys are fetched."""
+        call = draft.at(seen.event.site)
+        rows = draft.receiver(windows.receiver(call, "count"))
+        primary = draft.evidence.schema[seen.action.query.model].primary_key
+        if not (primary and call.parent and isinstance(call.parent.node, facts.Await)):
+            raise Unfixable
+        keys = f"{rows}.order_by().limit({most}).values_list({draft.string(call, primary[0])})"
+        draft.replace(call.parent, f"len(await {keys})")
 
     def paged_load(
         self, load: NodeRef, name: str | None, start: str, stop: str

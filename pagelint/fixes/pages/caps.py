@@ -1,0 +1,130 @@
+"""PGL205's code: a maximum for the page size, where the size is read or declared."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Fix
+from pagelint.fixes.draft import require
+from pagelint.fixes.pages import windows
+from pagelint.fixes.pages.snippet import Snippet, show, top_of
+from pagelint.flow.events.pages import Page
+from pagelint.project.symbols import Variable, keyword, last_name
+from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.syntax import nodes, variables
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Evidence, Occurrence
+
+_MOST = 100
+
+
+def size_cap(evidence: Evidence, seen: Occurrence[Page], site: Span) -> Fix | None:
+    """`site` is where the finding stands: the paginator, or the size's source."""
+    pager = seen.action.pager
+
+    def build(snippet: Snippet) -> None:
+        ref = nodes.around(evidence.index, site)
+        if pager and pager.uncapped:
+            _set_maximum(snippet, ref, seen)
+        elif isinstance(ref.node, facts.Parameter | facts.Assign) and ref.node.annotation:
+            _bound_declaration(snippet, ref)
+        else:
+            _cap_value(snippet, ref, seen)
+
+    return show(evidence, "Cap the size", build)
+
+
+def _most(snippet: Snippet, ref: NodeRef) -> int:
+    """No less than a default that the code gives."""
+    values = (snippet.evidence.index.constant(ref.module, one.node) for one in variables.below(ref))
+    numbers = (int(str(value)) for value in values if str(value).isdecimal())
+    return max([_MOST, *numbers])
+
+
+def _add_keyword(snippet: Snippet, call: NodeRef, option: str) -> None:
+    node = call.node
+    if not isinstance(node, facts.Call) or any(one.name is None for one in node.keywords):
+        raise Unfixable
+    require(keyword(node, option.partition("=")[0]) is None)
+    before = call.source[: node.end - 1].rstrip()
+    require("#" not in before.rpartition("\n")[2])
+    gap = "" if before.endswith("(") else " " if before.endswith(",") else ", "
+    snippet.edit(Span(call.site.path, len(before), len(before)), gap + option)
+
+
+def _set_maximum(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
+    pager = seen.action.pager
+    assert pager is not None
+    record, node = pager.paginator, ref.node
+    require(record.maximum_code)
+    holder = next((one for one in ref.upwards() if isinstance(one.node, facts.Class)), None)
+    line = f"{record.maximum} = {_most(snippet, holder or ref)}"
+    if "(" in record.maximum_code:  # an argument of the call
+        require(ref.site == seen.event.site)
+        if isinstance(node, facts.Name):
+            module = f"{record.calls[0].partition('.')[0]}.pagination"
+            given = snippet.library(top_of(ref), pager.name, module)
+            return snippet.edit(ref.site, f"{ref.text}({given}, {line.replace(' ', '')})")
+        return _add_keyword(snippet, ref, f"{record.maximum}={_most(snippet, ref)}")
+    if pager.name != record.name and holder and isinstance(holder.node, facts.Class):
+        body = holder.node.body.get()
+        require(body and holder.node.name == pager.name and record.maximum not in holder.source)
+        return snippet.insert_before(holder.child(body[0]), line)
+    # The library's own class, named by the view, needs a subclass.
+    require(isinstance(node, facts.Assign) and node.value and last_name(node.value) == record.name)
+    assert isinstance(node, facts.Assign) and node.value
+    name = snippet.fresh(ref, f"Capped{record.name}")
+    snippet.define(ref, f"class {name}({ref.text_of(node.value)}):\n    {line}")
+    snippet.replace(ref.child(node.value), name)
+
+
+def _bound_declaration(snippet: Snippet, ref: NodeRef) -> None:
+    """A typed parameter of FastAPI or ninja, or a field of a pydantic model."""
+    node, bound = ref.node, f"le={_most(snippet, ref)}"
+    calls = [one for one in variables.below(ref) if isinstance(one.node, facts.Call)]
+    if declared := [one for one in calls if last_name(one.node) in ("Query", "Field")]:
+        return _add_keyword(snippet, declared[0], bound)
+    packages = ref.module.packages
+    if isinstance(node, facts.Parameter):
+        function = ref.parent.node if ref.parent else None
+        require(
+            not {"fastapi", "ninja"}.isdisjoint(packages) and getattr(function, "decorators", ())
+        )
+        maker, source = "Query", "fastapi" if "fastapi" in packages else "ninja"
+    else:
+        require(not ref.functions and not calls)
+        maker, source = "Field", "pydantic"
+    annotation = ref.child(getattr(node, "annotation", node))
+    require(windows.words(annotation.text) <= {"int", "None", "Optional"})
+    default = getattr(node, "default", None) or getattr(node, "value", None)
+    made = snippet.library(top_of(ref), maker, source)
+    if default:
+        snippet.replace(ref.child(default), f"{made}({ref.text_of(default)}, {bound})")
+    else:
+        annotated = snippet.library(top_of(ref), "Annotated", "typing")
+        snippet.replace(annotation, f"{annotated}[{annotation.text}, {made}({bound})]")
+
+
+def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
+    """Where the size is turned into a number, or else where it is used as one."""
+    outer = ref.parent
+    while outer and isinstance(outer.node, facts.Boolean):
+        ref, outer = outer, outer.parent
+    if outer and last_name(outer.node) == "int" and isinstance(outer.node, facts.Call):
+        return snippet.replace(outer, f"min({outer.text}, {_most(snippet, outer)})")
+    node = ref.node
+    if isinstance(node, facts.Call) and last_name(keyword(node, "type")) == "int":
+        require(len(node.args) > 1 or keyword(node, "default"))
+        return snippet.replace(ref, f"min({ref.text}, {_most(snippet, ref)})")
+    limit = seen.action.query.limit
+    used = snippet.at(limit.site if limit else None)
+    # In `[start:stop]` the size is no expression of its own, and a size of None is no number.
+    holder = used.parent.node if used.parent else None
+    require(getattr(holder, "lower", None) is None and used.site != seen.event.site)
+    require(not isinstance(snippet.evidence.index.resolve(used.module, used.node), Variable))
+    source = variables.value_of(used)
+    require(last_name(source.node) == "int" or len(getattr(source.node, "args", ())) > 1)
+    snippet.replace(used, f"min(int({used.text}), {_most(snippet, source)})")

@@ -1,0 +1,124 @@
+"""Shown code is drafted like an edit, and printed as the lines to paste and where each goes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Fix
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.safety import Safety
+from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.syntax.nodes import NodeRef, Unfixable, around, line_end, line_start, start_of
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Evidence
+
+# A statement of more lines is shown only where it changes.
+_WHOLE_STATEMENT = 8
+_COMPOUND = (facts.If, facts.For, facts.While, facts.With, facts.Try, facts.Function, facts.Class)
+
+
+class Snippet(Draft):
+    def __init__(self, evidence: Evidence) -> None:
+        super().__init__(evidence)
+        self.notes: list[str] = []
+
+    def define(self, ref: NodeRef, code: str) -> None:
+        """Add functions or classes to the file, above the top-level statement around the place."""
+        top = top_of(ref)
+        at = line_start(top.source, start_of(top.node))
+        self._edits.append((Span(top.site.path, at, at), self._indented(top, code, "") + "\n\n\n"))
+
+    def remove(self, site: Span) -> None:
+        """Take out a statement or a dictionary's entry that has its lines to itself."""
+        source = self.evidence.index.sources.text(site.path).text
+        start, end = line_start(source, site.start), line_end(source, site.end)
+        rest = source[site.end : end].strip(" \t,)")
+        require(not source[start : site.start].strip() and rest[:1] in "#")
+        require(source[start:end].count("(") == source[start:end].count(")"))
+        self._edits.append((Span(site.path, start, end + 1), ""))
+
+    def shown(self, message: str, reason: str = "") -> Fix:
+        paths = sorted({site.path for site, _ in self._edits})
+        imports = self._imports.lines()
+        require(paths and all(map(str.isprintable, paths)) and not (imports and paths[1:]))
+        blocks = [f"# Import in {paths[0]}:\n" + "\n".join(imports)] if imports else []
+        blocks += [block for path in paths for block in self._blocks(path)]
+        blocks += [f"# Note: {note}".replace("\n", "\n# ") for note in self.notes]
+        return Fix("shown", message, code="\n\n".join(blocks) + "\n", reason=reason)
+
+    def _blocks(self, path: str) -> Iterator[str]:
+        text = self.evidence.index.sources.text(path)
+        edits = sorted({e: None for e in self._edits if e[0].path == path}, key=lambda e: e[0])
+        hunks: list[list[int]] = []
+        for start, end in sorted(self._lines(site, new) for site, new in edits):
+            if hunks and start <= hunks[-1][1] and not self._is_definition(hunks[-1], edits):
+                hunks[-1][1] = max(end, hunks[-1][1])
+            else:
+                hunks.append([start, end])
+        for start, end in hunks:
+            pieces, done = list[str](), start
+            while edits and start <= edits[0][0].start and edits[0][0].end <= end:
+                site, new = edits.pop(0)
+                require(site.start >= done)
+                pieces += text.text[done : site.start], new
+                done = site.end
+            code = "".join([*pieces, text.text[done:end]]).rstrip()
+            first, last = text.position(start)[0], text.position(max(start, end - 1))[0]
+            rows = f"line {first}" if first == last else f"lines {first}-{last}"
+            if start == end:
+                yield f"# Above {rows} of {path}:\n{code}"
+            else:
+                yield (
+                    f"# In place of {rows} of {path}:\n{code}"
+                    if code
+                    else f"# Remove {rows} of {path}."
+                )
+
+    @staticmethod
+    def _is_definition(hunk: list[int], edits: list[tuple[Span, str]]) -> bool:
+        """New definitions are a block of their own, even if the next line changes too."""
+        inserted = (new for site, new in edits if site.start == site.end == hunk[0] == hunk[1])
+        return any(new.endswith("\n\n") for new in inserted)
+
+    def _lines(self, site: Span, new: str) -> tuple[int, int]:
+        """The range of whole lines to show for an edit."""
+        source = self.evidence.index.sources.text(site.path).text
+        starts_line = site.start == line_start(source, site.start)
+        if starts_line and site.end == line_start(source, site.end) and new[-1:] in "\n":
+            return site.start, site.end
+        try:
+            node = around(self.evidence.index, site).statement.node
+            is_short = source.count("\n", node.start, node.end) < _WHOLE_STATEMENT
+            if is_short and not isinstance(node, _COMPOUND):
+                site = Span(site.path, min(site.start, node.start), max(site.end, node.end))
+        except Unfixable:
+            pass
+        return line_start(source, site.start), line_end(source, site.end) + 1
+
+
+def top_of(ref: NodeRef) -> NodeRef:
+    return list(ref.upwards())[-1]
+
+
+def show(evidence: Evidence, message: str, build: Callable[[Snippet], object]) -> Fix | None:
+    """The code that `build` drafts, or None if right code can't be built."""
+    return offer(evidence, message, build, Safety("shown"))
+
+
+def offer(
+    evidence: Evidence, message: str, build: Callable[[Snippet], object], safety: Safety
+) -> Fix | None:
+    """As `show`, but to be applied if `safety`, and what `build` returns, allow that."""
+    snippet = Snippet(evidence)
+    try:
+        if isinstance(found := build(snippet), Safety):
+            safety = safety.at_most(found.level, found.reason)
+        safety = safety.at_most("shown", snippet.is_in_migration and "it is in a migration")
+        if safety.level == "shown":
+            return snippet.shown(message, safety.reason)
+        return snippet.fix(safety.level, message)
+    except Unfixable:
+        return None

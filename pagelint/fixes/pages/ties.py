@@ -1,0 +1,306 @@
+"""PGL203's fix: the key joins the order, at a place where it reaches the page and nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Fix
+from pagelint.fixes import references, tracing
+from pagelint.fixes.counts import escapes
+from pagelint.fixes.dialects import dialect_of
+from pagelint.fixes.draft import require
+from pagelint.fixes.lineage import Lineage
+from pagelint.fixes.pages import windows
+from pagelint.fixes.pages.snippet import Snippet, offer
+from pagelint.fixes.safety import AllowList, Safety
+from pagelint.fixes.steps import KINDS
+from pagelint.flow.database import keys
+from pagelint.flow.events.pages import Page
+from pagelint.flow.values.query import Order, Query
+from pagelint.judge.paging import orders, pages
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.source.walk import walk
+from pagelint.syntax import variables
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Evidence, Occurrence
+
+_SORTABLE = AllowList(
+    unsafe="filter order eager columns annotate join distinct group limit combine unseen "
+    "related_order",
+    touches="order_by",
+)
+_KEEPING = {name for name, kind in KINDS.items() if kind in ("copy", "filter", "eager", "join")}
+_PROJECTING = {name for name, kind in KINDS.items() if kind == "columns"}
+_GROUPING = {"distinct", "annotate", "group_by"}
+_COMBINING = {"union", "union_all", "intersection", "difference"}
+
+
+def tie_breaker(evidence: Evidence, group: list[Occurrence[Page]]) -> Fix | None:
+    queries = [seen.action.query for seen in group]
+    order, added = _orders(evidence, queries[0])
+
+    def build(snippet: Snippet) -> None:
+        require(_SORTABLE.assess(evidence, queries).level != "shown")
+        # An order that the client may pick from a list is no page that the code takes.
+        require(all(seen in windows.pages_at(evidence, seen) for seen in group))
+        places = {
+            (seen.event.site, seen.action.query.order_site or seen.action.subject): seen
+            for seen in group
+        }
+        ways = {_way(evidence, seen): None for seen in places.values()}
+        # A key at the page serves every branch that leads there.
+        at_page = {seen.event.site: seen for way, seen in ways if way is _at_page}
+        for way, seen in ways:
+            if at_page.get(seen.event.site, seen) is seen:
+                way(snippet, seen)
+
+    message = f"Sort by {orders.render(added)}{' too' * bool(order)}"
+    return offer(evidence, message, build, Safety("unsafe"))
+
+
+def _orders(evidence: Evidence, query: Query) -> tuple[tuple[Order, ...], tuple[Order, ...]]:
+    """The order in force, and the keys that it lacks."""
+    order = keys.order_in_force(evidence.schema, query)
+    return order, orders.made_unique(evidence.schema, query, order)
+
+
+Way = Callable[[Snippet, "Occurrence[Page]"], None]
+
+
+def _way(evidence: Evidence, seen: Occurrence[Page]) -> tuple[Way, Occurrence[Page]]:
+    query, added = seen.action.query, _orders(evidence, seen.action.query)[1]
+    require(dialect_of(query.orm).pages.editable and not query.combined and query.distinct != "on")
+    require(added and all(key.column in evidence.schema[query.model].fields for key in added))
+    for way in (_in_order, _at_page, _in_view):
+        try:
+            way(Snippet(evidence), seen)
+            return way, seen
+        except Unfixable:
+            continue
+    raise Unfixable
+
+
+def _in_order(snippet: Snippet, seen: Occurrence[Page]) -> None:
+    """Add the key to the call or declaration that gives the order."""
+    evidence, query = snippet.evidence, seen.action.query
+    require(query.order)
+    ref, added = snippet.at(query.order_site), _orders(evidence, query)[1]
+    sharing = [
+        s.action.query for s in pages.pages(evidence) if s.action.query.order_site == ref.site
+    ]
+    require(all(one.model == query.model and _is_alike(one, query) for one in sharing))
+    if isinstance(ref.node, facts.Assign) and last_name(ref.node.targets[0]) == "ordering":
+        ref = ref.child(ref.node.value or ref.node)
+    node = ref.node
+    if isinstance(node, facts.Constant):
+        return snippet.edit(ref.site, f"({ref.text}, {_listed(snippet, ref, query, added)})")
+    if isinstance(node, facts.Display):
+        items = node.items
+    else:
+        require(isinstance(node, facts.Call) and last_name(node) == "order_by")
+        items = getattr(node, "args", ())
+        require(not _is_generic(ref) or all(isinstance(one, facts.Constant) for one in items))
+        if dialect_of(query.orm).pages.adds_to_order:  # a later order would come after the key
+            chain = (*escapes.following(rows := _rows(snippet, seen)), *rows.links())
+            require(any(link.node is node for link in chain))
+        _check_not_regrouped(evidence, ref, query)
+    require(items and ref.source[items[-1].end : node.end].count(")") <= 1)
+    end = Span(ref.site.path, items[-1].end, items[-1].end)
+    snippet.edit(end, f", {_listed(snippet, ref, query, added)}")
+
+
+def _is_alike(one: Query, other: Query) -> bool:
+    """Whether the same keys make both unique: a group or a distinct row has its own."""
+
+    def parts(query: Query) -> object:
+        return query.group, query.columns if query.distinct and query.shape != "rows" else ()
+
+    return parts(one) == parts(other)
+
+
+def _rows(snippet: Snippet, seen: Occurrence[Page]) -> NodeRef:
+    """The expression that the page is taken from."""
+    if seen.action.pager:
+        require(windows.only_queries(snippet.evidence, seen))
+        return windows.paginator_rows(snippet.evidence, seen)
+    ref, query = snippet.at(seen.event.site), seen.action.query
+    whole = [ref, *escapes.following(ref)][-1]
+    steps = [link for link in whole.links() if windows.unpaged(link) is not link]
+    bounds = [bound.site for bound in (query.limit, query.offset) if bound and bound.site]
+    require(steps and all(whole.site.holds(site) for site in bounds))
+    return windows.unpaged(steps[-1])
+
+
+def _at_page(snippet: Snippet, seen: Occurrence[Page]) -> None:
+    """Sort the query as it is given to the paginator or the limit, for every caller alike."""
+    evidence, query = snippet.evidence, seen.action.query
+    rows, group = _rows(snippet, seen), windows.pages_at(evidence, seen)
+    queries = [one.action.query for one in group]
+    lineage = Lineage(evidence, rows, queries)
+    require(not lineage.objection and all(_is_alike(one, query) for one in queries))
+    require(not any(one.combined or one.distinct == "on" or one.inner for one in queries))
+    if _is_generic(rows):
+        require(references.are_all_callers_seen(evidence, rows.functions[0].name, group))
+    order, added = _orders(evidence, query)
+    for one in queries:
+        require(all(key.column in evidence.schema[one.model].fields for key in added))
+    if dialect_of(query.orm).pages.adds_to_order:
+        # An order that is set after the limit would come second.
+        later = (s for q in queries if (s := q.order_site) and s.path == rows.site.path)
+        statement = rows.statement.site
+        require(not any(statement.holds(site) and site.end > rows.node.end for site in later))
+        require(all(one.action.after is None or one.action.skips for one in group))
+        owner = _owner(snippet, rows, queries)
+        return _append(snippet, rows, _listed(snippet, rows, query, added, owner))
+    # A new order replaces the old, so every branch must be known to have the same.
+    require(seen.action.pager or not lineage.doubt or _begins_here(rows, queries))
+    require(all(_orders(evidence, one)[0] == order for one in queries))
+    require(query.orm != "peewee" or all(one.model == query.model for one in queries))
+    _append(snippet, rows, _whole_order(snippet, rows, query))
+
+
+def _begins_here(rows: NodeRef, queries: list[Query]) -> bool:
+    return all(rows.site.holds(query.origin) for query in queries)
+
+
+def _is_generic(ref: NodeRef) -> bool:
+    """Whether the query is one that callers or subclasses give to this function."""
+    pending, seen = [ref], set()
+    for current in pending:
+        first = list(current.links())[-1]
+        if last_name(first.node) == "super":
+            return True
+        if isinstance(first.node, facts.Name) and first.functions and first.node not in seen:
+            seen.add(first.node)
+            is_query = first is current or windows.next_call(first) is not None
+            for bound in variables.reaching(first, first.node.id) if is_query else ():
+                if isinstance(bound.node, facts.Parameter):
+                    call = windows.next_call(first)
+                    is_session = call is not None and last_name(call.node) == "query"
+                    if not is_session and first.node.id not in ("self", "cls"):
+                        return True
+                elif value := getattr(bound.node, "value", None):
+                    pending.append(bound.child(value))
+    return False
+
+
+def _in_view(snippet: Snippet, seen: Occurrence[Page]) -> None:
+    """Where a framework takes the page, sort the query that the view's class gives it."""
+    evidence, query = snippet.evidence, seen.action.query
+    require(not dialect_of(query.orm).pages.adds_to_order and seen.action.pager)
+    ref = snippet.at(seen.action.subject)
+    sharing = [s.action.query for s in pages.pages(evidence) if s.action.subject == ref.site]
+    sharing += [
+        s.action.query
+        for s in pages.pages(evidence)
+        if s.root == seen.root and s.event.site == seen.event.site
+    ]
+    require(all(one.model == query.model and _is_alike(one, query) for one in sharing))
+    require(all(_orders(evidence, one)[0] == _orders(evidence, query)[0] for one in sharing))
+    if isinstance(ref.node, facts.Assign) and ref.node.value:
+        require(last_name(ref.node.targets[0]) == "queryset")
+        ref = ref.child(ref.node.value)
+    require(isinstance(ref.node, facts.Call | facts.Attribute | facts.Name))
+    if variables.variable_of(ref):
+        # Other branches may change the variable too, so the order goes where it is returned.
+        returned = [use for use in variables.uses_of(ref) if type(use.statement.node) is facts.Exit]
+        require(len(returned) == 1 and returned[0].parent is not None)
+        ref = returned[0]
+    require(ref.parent and isinstance(ref.parent.node, facts.Exit | facts.Assign))
+    if _is_generic(ref):
+        cls = tracing.class_of(evidence, ref)
+        require(cls and cls.key == seen.root.key and not references.subclasses(evidence, cls))
+    _check_not_regrouped(evidence, ref, query)
+    _append(snippet, ref, _whole_order(snippet, ref, query))
+
+
+def _append(snippet: Snippet, ref: NodeRef, listed: str) -> None:
+    if last_name(ref.node) == "order_by" and getattr(ref.node, "args", None) == ():
+        snippet.edit(Span(ref.site.path, ref.node.end - 1, ref.node.end - 1), listed)
+    else:
+        snippet.append(ref, f".order_by({listed})")
+
+
+def _whole_order(snippet: Snippet, ref: NodeRef, query: Query) -> str:
+    """The order in force with its key, for an ORM in which `order_by` replaces the order."""
+    model = snippet.evidence.schema[query.model]
+    order, added = _orders(snippet.evidence, query)
+    require(all(key.column not in ("", "?") and not key.nulls for key in order))
+    if query.order is None and order:  # as it is written: "author" may differ from "author_id"
+        order = tuple(Order(name.lstrip("-+"), name.startswith("-")) for name in model.ordering)
+    else:
+        for key in order:
+            passed = snippet.evidence.schema.follow(model.key, key.column)
+            require(len(passed) <= key.column.count(".") and ":" not in key.column)
+    return _listed(snippet, ref, query, order + added)
+
+
+def _listed(
+    snippet: Snippet, ref: NodeRef, query: Query, wanted: tuple[Order, ...], owner: str = ""
+) -> str:
+    if query.orm in ("sqlalchemy", "peewee"):
+        owner = owner or _owner(snippet, ref, [query])
+    dialect = dialect_of(query.orm).pages
+    return ", ".join(dialect.sort_key(snippet, ref, owner, key) for key in wanted)
+
+
+def _owner(snippet: Snippet, ref: NodeRef, queries: list[Query]) -> str:
+    """What names the queries' model at the place: its class, an alias, `cls` or `self.model`."""
+    evidence, named = snippet.evidence, set()
+    for query in queries:
+        origin = snippet.at(query.origin)
+        node = origin.node
+        is_selected = isinstance(node, facts.Call) and last_name(node) in ("select", "query")
+        given = getattr(node, "args", ())[:1] if is_selected else ()
+        entity = origin.child(given[0]) if given else origin
+        if not given or query.shape != "rows":  # `Model.query`, or `select(Model.column)`
+            holder = next(n for n in walk([entity.node]) if not isinstance(n, facts.Call))
+            entity = entity.child(getattr(holder, "value", holder))
+        first = list(entity.links())[-1]
+        if entity.text.startswith("self.") and _is_same_object(evidence, origin, ref):
+            named.add(entity.text)
+        elif origin.functions and variables.mentions(origin, first.text)[1] and not query.parent:
+            is_local = origin.functions[:1] == ref.functions[:1] and entity.text.isidentifier()
+            if is_local:
+                require(len(variables.mentions(origin, first.text)[1]) == 1)
+            else:
+                require("aliased" not in origin.source and ".alias(" not in origin.source)
+            named.add(entity.text if is_local else "")
+        else:
+            require("aliased" not in entity.text)
+            found = evidence.index.resolve(entity.module, entity.node)
+            require(query.parent or getattr(found, "key", query.model) == query.model)
+            require(
+                query.parent
+                or found is None
+                or hasattr(found, "key")
+                or not entity.text.isidentifier()
+            )
+            named.add("")
+    if len(named) == 1 and "" not in named:
+        return named.pop()
+    require(len({query.model for query in queries}) == 1)
+    require(all(name == "" or name.startswith("self.") for name in named))
+    return snippet.project(ref, queries[0].model)
+
+
+def _is_same_object(evidence: Evidence, origin: NodeRef, ref: NodeRef) -> bool:
+    """Whether `self` at both places is an object of one family of classes."""
+    first, second = tracing.class_of(evidence, origin), tracing.class_of(evidence, ref)
+    is_method = bool(ref.functions) and any(p.name == "self" for p in ref.functions[0].parameters)
+    return bool(is_method and first and second and second in evidence.index.mro(first))
+
+
+def _check_not_regrouped(evidence: Evidence, ordered: NodeRef, query: Query) -> None:
+    """A sort key becomes part of what another use of the query groups, or takes as distinct."""
+    if query.group or query.shape != "rows":
+        return
+    for use in escapes.holders(evidence, [ordered], query.model, _KEEPING):
+        after = set(escapes.methods_after(use))
+        require(not (after & _PROJECTING and after & _GROUPING))
+        require(query.order or not after & _COMBINING)

@@ -1,0 +1,146 @@
+"""PGL104's code: the user's own count, stopped at a cap, with a flag that says so."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Fix
+from pagelint.fixes.dialects import dialect_of
+from pagelint.fixes.draft import require
+from pagelint.fixes.pages import windows
+from pagelint.fixes.pages.snippet import Snippet, show
+from pagelint.fixes.safety import AllowList
+from pagelint.flow.events.reads import Count
+from pagelint.project.schema import snake_case
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.syntax import variables
+from pagelint.syntax.nodes import NodeRef, Unfixable
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Evidence, Occurrence
+
+CAP = 10_000
+_CAPPABLE = AllowList(
+    unsafe="filter order eager columns annotate join distinct combine unseen related_order",
+    touches="count acount order_by limit __getitem__",
+)
+_SHOWING = (facts.Dictionary, facts.Keyword, facts.Interpolation, facts.Display)
+_ONLY_SOMETIMES = (facts.Conditional, facts.Boolean, facts.Comprehension, facts.Function)
+_ROUNDING = ("int", "ceil", "max", "str")
+
+
+def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fix | None:
+    """`paged` says that a page of the same rows stands beside the total."""
+    query, dialect = seen.action.query, dialect_of(seen.action.query.orm).pages
+    if not dialect.editable:
+        return dialect.capped_statement(evidence, query, CAP)
+    group = [one for one in evidence.in_context(Count) if one.event.site == seen.event.site]
+    queries = [one.action.query for one in group]
+
+    def counted(snippet: Snippet) -> tuple[NodeRef, list[NodeRef]]:
+        require(_CAPPABLE.assess(evidence, queries).level != "shown")
+        require(not any(q.combined or q.distinct == "on" or q.loaded for q in queries))
+        require(not any(one.action.mixed or one.action.order == "needed" for one in group))
+        ref = _whole(snippet.at(seen.event.site))
+        require(ref.functions)
+        return ref, variables.uses_of(ref)
+
+    def only_more(snippet: Snippet) -> None:
+        ref, uses = counted(snippet)
+        require(len(uses) == 1)
+        dialect.cap_count(snippet, seen, f"{_compared_with(ref, uses[0])} + 1")
+
+    def with_flag(snippet: Snippet) -> None:
+        ref, uses = counted(snippet)
+        returns = all(len(one.event.chain) == 1 for one in group)
+        require(uses and all(_bears_a_cap(use, paged, returns, 0) for use in uses))
+        name = variables.variable_of(ref)
+        if name and isinstance(ref.statement.node, facts.Assign):
+            dialect.cap_count(snippet, seen, f"{CAP + 1:_}")
+            return snippet.insert_after(ref, _flag(snippet, ref, name))
+        around = list(_within_statement(ref))
+        require(not any(isinstance(one, _ONLY_SOMETIMES) for one in around))
+        require(isinstance(around[-1], facts.Assign | facts.Exit | facts.Call))
+        apart = Snippet(evidence)
+        dialect.cap_count(apart, seen, f"{CAP + 1:_}")
+        noun = snake_case(evidence.schema[query.model].name)
+        name = snippet.fresh(ref, f"{noun}_total" if noun.isidentifier() else "total")
+        snippet.insert_before(
+            ref, f"{name} = {apart.preview(ref.site)}\n{_flag(snippet, ref, name)}"
+        )
+        snippet.replace(ref, name)
+
+    return show(evidence, "Count no further than the comparison needs", only_more) or show(
+        evidence, "Stop counting at a cap", with_flag
+    )
+
+
+def _flag(snippet: Snippet, ref: NodeRef, name: str) -> str:
+    flag = snippet.fresh(ref, f"{name}_is_capped")
+    snippet.notes.append(f'where `{flag}` is true, show "{CAP:,}+", and no link to a last page.')
+    return f"{name}, {flag} = min({name}, {CAP:_}), {name} > {CAP:_}"
+
+
+def _within_statement(ref: NodeRef) -> Iterator[facts.Node]:
+    for outer in ref.upwards():
+        yield outer.node
+        if outer.block is not None:
+            return
+
+
+def _whole(ref: NodeRef) -> NodeRef:
+    """With what takes the number out of the result: `await`, `.scalar()`, `or 0`."""
+    while ref.parent is not None:
+        outer, call = ref.parent, windows.next_call(ref)
+        if call and last_name(call.node) in ("scalar", "scalar_one", "one"):
+            outer = call
+        elif isinstance(outer.node, facts.Boolean):
+            operands = outer.node.operands
+            if operands[0] is not ref.node or not isinstance(operands[-1], facts.Constant):
+                break
+        elif not isinstance(outer.node, facts.Await):
+            break
+        ref = outer
+    return ref
+
+
+def _compared_with(count: NodeRef, use: NodeRef) -> str:
+    """The other side of a comparison, if it has the same value where the count is taken."""
+    test = use.parent
+    if test is None or not isinstance(test.node, facts.Compare) or len(test.node.ops) != 1:
+        raise Unfixable
+    require(test.node.ops[0] in ("<", "<=", ">", ">="))
+    other = test.child(test.node.operands[test.node.operands[0] is use.node])
+    for part in variables.below(other):
+        is_length = last_name(part.node) == "len"
+        require(is_length or isinstance(part.node, facts.Name | facts.Constant | facts.Binary))
+        require(getattr(part.node, "op", "+") in "+-*")
+        binders = variables.mentions(part, part.text)[1] if part.text.isidentifier() else []
+        require(all(one.node.end < count.node.start for one in binders))
+    return other.text
+
+
+def _bears_a_cap(use: NodeRef, paged: bool, returns: bool, depth: int) -> bool:
+    """Whether the number is only shown, or beside a page also divided into pages."""
+    outer = use.parent
+    if outer is None or depth > 8:
+        return False
+    node = outer.node
+    if isinstance(node, facts.Keyword):  # a paginator that is told its total would lose pages
+        return "paginat" not in last_name((outer.parent or outer).node).lower()
+    if isinstance(node, _SHOWING) or (isinstance(node, facts.Exit) and returns):
+        return True
+    if isinstance(node, facts.Assign):
+        is_key = all(isinstance(target, facts.Subscript) for target in node.targets)
+        later = variables.uses_of(use) if variables.variable_of(use) else []
+        return is_key or (
+            bool(later) and all(_bears_a_cap(u, paged, returns, depth + 1) for u in later)
+        )
+    if isinstance(node, facts.Binary):
+        is_leading = node.op in "+-" or (node.op in ("/", "//") and node.operands[0] is use.node)
+        return paged and is_leading and _bears_a_cap(outer, paged, returns, depth + 1)
+    if isinstance(node, facts.Call) and last_name(node) in _ROUNDING:
+        return _bears_a_cap(outer, paged, returns, depth + 1)
+    return use.node is getattr(node, "test", None) or isinstance(node, facts.Unary)
