@@ -3,34 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from pagelint.findings import Finding
+from pagelint.findings import Finding, Grade
 from pagelint.fixes.pages import edits
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import REQUEST, Query
-from pagelint.judge.blame import blame
+from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import pages, uses
-from pagelint.judge.paging.totals import numbers_of_rows
+from pagelint.judge.paging import pages, totals
+from pagelint.project import hints_pages as hints
 from pagelint.rules.rule import Rule
-from pagelint.source.places import Span
 
 
-def after_paging(evidence: Evidence) -> dict[Span, list[Occurrence[Any]]]:
-    def is_wrong(seen: Occurrence[Any]) -> bool:
-        query: Query = seen.action.query
-        offset, limit = query.offset, query.limit
-        skips = offset is not None and not offset.is_constant and not pages.is_stepping(offset)
-        sized = offset is None and limit is not None and limit.flags & REQUEST
-        if not (skips or sized) or seen.event.use == "zero" or _has_true_total(seen):
-            return False
-        if limit is not None and uses.test_for_exceeding(evidence, seen, limit):
-            return False
-        # A page's length is often given as its "count"; a COUNT of it is meant as the total.
-        return uses.is_called_total(evidence, seen, skips and isinstance(seen.action, Count))
-
-    return blame(numbers_of_rows(evidence), is_wrong)
+def _judge(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
+    query: Query = seen.action.query
+    offset, limit = query.offset, query.limit
+    skips = offset is not None and not offset.is_constant and not pages.is_stepping(offset)
+    if not skips and not (offset is None and limit is not None and limit.flags & REQUEST):
+        return "the limit is a deliberate cap" if query.sliced else None
+    if seen.event.use == "zero" or (limit and totals.comparison_past(evidence, seen, limit)):
+        return None
+    if _has_true_total(seen):
+        return "the whole set is counted too"
+    use = totals.use_of(evidence, seen)
+    labels = use.labels
+    if any(hints.OF_THE_PAGE(label) and not hints.PAGES(label) for label in labels):
+        return "the number is used as that of the page's own rows"
+    # A page's length is often given as its "count"; a COUNT of it is meant as the total.
+    signs = (hints.TOTAL, hints.PAGES, *[hints.COUNT] * (skips and isinstance(seen.action, Count)))
+    if label := next((label for label in labels if any(sign(label) for sign in signs)), ""):
+        kept = not isinstance(seen.action, Count) and not use.passed_on
+        grade = Grade("error", f"the number is given as `{label}`")
+        return grade.doubted(f"`{label}` stays in the function, which may mean it so" * kept)
+    return "the number is not used as a total"
 
 
 def _has_true_total(seen: Occurrence[Any]) -> bool:
@@ -45,21 +52,17 @@ def _has_true_total(seen: Occurrence[Any]) -> bool:
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, (seen, *_) in after_paging(evidence).items():
+    numbers = totals.numbers_of_rows(evidence)
+    for cause in causes(evidence, RULE.code, numbers, partial(_judge, evidence)):
+        seen = cause.worst
         query = seen.action.query
-        bound = query.offset or query.limit
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
+        yield cause.finding(
             f"The total of {evidence.rows_of(query.model)} is taken after the page's LIMIT "
             "and OFFSET, so it is never more than one page",
             "Count the query as it is before it is paged",
-            [
-                (bound.site, "the page is taken here"),
-                (seen.event.site, "the rows are counted here"),
-            ],
-            edits.count_before_paging(evidence, seen, site),
+            [((query.offset or query.limit).site, "the page is taken here")],
+            partial(edits.count_before_paging, evidence, seen, cause.site),
+            cost="a total that is never more than one page",
         )
 
 

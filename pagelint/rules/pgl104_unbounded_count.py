@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.findings import Finding
 from pagelint.fixes.pages import seeks
+from pagelint.flow import uses
 from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import Aggregate, Count
-from pagelint.flow.values.query import REQUEST
+from pagelint.flow.events.trace import Event
+from pagelint.flow.values.query import REQUEST, Query
 from pagelint.judge import per_row
+from pagelint.judge.blame import Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import pages, totals, uses
-from pagelint.judge.paging.growth import declaring, growth
-from pagelint.judge.paging.totals import page_beside, pages_by_trace
+from pagelint.judge.paging import filters, pages, placing, totals
+from pagelint.judge.paging.growth import declaring, size
+from pagelint.project import hints_pages as hints
 from pagelint.rules.rule import Rule
-from pagelint.source.places import Span
 
 
 def _is_requested(page: Page) -> bool:
@@ -24,7 +27,7 @@ def _is_requested(page: Page) -> bool:
 
 
 def _only_counts(seen: Occurrence[Count]) -> bool:
-    """A statement that also computes other figures has to read every row for those."""
+    """A statement that also computes other aggregates has to read every row for those."""
     if not seen.action.mixed:
         return True
     beside = (event.action for event in seen.trace.events if event.chain == seen.event.chain)
@@ -32,66 +35,117 @@ def _only_counts(seen: Occurrence[Count]) -> bool:
     return len(added) == 1 and added[0].path in ("id", "pk", "*") and not added[0].filtered
 
 
-def unbounded(evidence: Evidence) -> dict[Span, list[Occurrence[Count]]]:
-    def is_wrong(seen: Occurrence[Count]) -> bool:
-        query, event = seen.action.query, seen.event
-        capped = query.offset or (query.limit and not seen.action.clamped)
-        if capped or query.loaded or not _only_counts(seen) or event.use == "zero":
-            return False
-        if per_row.runs_per_row(evidence, seen, query) or not growth(evidence, query):
-            return False
-        if event.incidental and not page_beside(evidence, seen):
-            return False  # it fills a memo or a stored figure
-        narrowed = query.filters or query.optional or query.parent or query.joins
-        if (narrowed or query.opaque or query.guessed) and not page_beside(evidence, seen):
-            return False
-        return not uses.is_cached(evidence, seen) and not uses.is_on_demand(evidence, seen)
+def _is_cached(evidence: Evidence, seen: Occurrence[Count]) -> bool:
+    """Whether code on the way to the count keeps its result between requests."""
+    index = evidence.index
+    return any(
+        uses.is_memoised(index, site) or any(map(hints.CACHING, uses.stores_at(index, site)))
+        for site in seen.event.chain
+    )
 
-    def answers(seen: Occurrence[Count]) -> bool:
-        taken = evidence.derived(pages_by_trace).get(id(seen.trace), ())
-        return seen.root.handler or any(_is_requested(other.action) for other in taken)
 
-    answering = [seen for seen in evidence.in_context(Count) if answers(seen)]
-    # A job that shares the helper has every right to the exact number.
-    others = [seen for seen in evidence.in_context(Count) if not answers(seen)]
-    handled = {seen.event.chain[-1] for seen in answering}
-    sharing = [s for s in others if s.event.site in handled and s.root.key not in evidence.reached]
-    found = pages.without_guesses([*answering, *sharing])
-    return pages.placed(evidence, found, lambda seen: answers(seen) and is_wrong(seen))
+def _exemption(evidence: Evidence, seen: Occurrence[Count]) -> str:
+    query, event = seen.action.query, seen.event
+    paged = pages.pages_beside(evidence, seen)
+    if not seen.root.handler and not any(_is_requested(other.action) for other in paged):
+        return "no request is seen to reach it"
+    if query.offset or (query.limit and not seen.action.clamped):
+        return "the count stops at a limit"
+    if query.loaded:
+        return "the rows are in memory already"
+    if not _only_counts(seen):
+        return "the statement has to read every row for its other aggregates"
+    if event.use in ("zero", "small"):
+        return "the number is only compared with a constant, which PGL106 covers"
+    if per_row.runs_per_row(evidence, seen, query):
+        return "it runs for each row, which PGL101 covers"
+    return ""
+
+
+def _seldom(evidence: Evidence, seen: Occurrence[Count]) -> str:
+    """Why a table's total seems to be taken seldom, or to be needed exactly; or ""."""
+    if totals.use_of(evidence, seen).only_compared:
+        return "the number is only compared with another, as with a quota"
+    return placing.for_staff(evidence, seen) or placing.entry_hint(seen, hints.SELDOM)
+
+
+def _judge(evidence: Evidence, seen: Occurrence[Count]) -> Verdict:
+    if reason := _exemption(evidence, seen):
+        return reason
+    query, first = seen.action.query, seen.event.chain[0]
+    verdict = placing.cost_grade(evidence, seen)
+    if isinstance(verdict, str):
+        return verdict
+    if totals.page_beside(evidence, seen) is None:
+        if seen.event.incidental:
+            return "it only fills a cache or a stored aggregate"
+        most = all(filters.leaves_most(evidence.schema, query, one) for one in query.filters)
+        joined = query.joins and not query.filters
+        if not most or joined or query.optional or query.parent or query.opaque or query.guessed:
+            return "it counts a part of the table, and no page of the same rows is taken"
+        if not size(evidence, query).measured and not evidence.is_growing(query.model):
+            verdict = verdict.doubted(_seldom(evidence, seen))
+    if _is_cached(evidence, seen):
+        return "the result is cached"
+    if uses.adjusts_negative_index(evidence.index, first):
+        return "it only runs for an index from the end"
+    switches = uses.switches_at(evidence.index, first)
+    if switch := next((name for name in switches if hints.TOTAL(name) or hints.COUNT(name)), ""):
+        return f"it only runs if the client asks for it with `{switch}`"
+    return verdict
+
+
+def _windows(evidence: Evidence) -> Iterator[Occurrence[Count]]:
+    """`COUNT(*) OVER ()` beside a page's rows counts the set that the page is cut from."""
+    for seen in pages.pages(evidence):
+        query = seen.action.query
+        for column in query.annotations:
+            if column.window == "count" and column.site is not None:
+                chain = (*seen.event.chain[:-1], column.site)
+                count = Count(query.but(limit=None, offset=None))
+                event = Event(count, chain, seen.event.depth, seen.event.loop, seen.event.in_loop)
+                yield Occurrence(event, seen.trace)
+
+
+def _wording(query: Query, rows: str, paged: bool, only_more: bool) -> tuple[str, str]:
+    if only_more:
+        return (
+            f"This counts all matching {rows} only to learn whether there are more",
+            "Fetch one row more than the page holds, and see whether it comes",
+        )
+    if paged:
+        return (
+            f"This counts all matching {rows} for each page, so a page costs the whole set",
+            'Stop counting at a cap and show "10,000+"; '
+            "a link to the last page would then be wrong, so drop it",
+        )
+    nearly = "nearly " if query.filters else ""
+    return (
+        f"This counts {nearly}all {rows} during a request, which reads the whole table",
+        'Cache the number, or stop counting at a cap and show "10,000+"',
+    )
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, (seen, *_) in unbounded(evidence).items():
+    counts = pages.without_guesses([*evidence.in_context(Count), *_windows(evidence)])
+    for cause in placing.page_causes(evidence, RULE.code, counts, partial(_judge, evidence)):
+        seen = placing.largest(evidence, placing.with_breadth(evidence, cause))
         query, page = seen.action.query, totals.page_beside(evidence, seen)
-        found, rows = growth(evidence, query), evidence.rows_of(query.model)
-        assert found is not None
-        only_more = page is not None and uses.is_only_compared(evidence, seen)
-        if only_more:
-            message = (
-                f"Every request counts all matching {rows} only to learn whether there are more"
-            )
-            action = "Fetch one row more than the page holds, and see whether it comes"
-        elif page is not None:
-            message = f"Every request counts all matching {rows}, so a page costs the whole set"
-            action = (
-                'Stop counting at a cap and show "10,000+"; '
-                "a link to the last page would then be wrong, so drop it"
-            )
-        else:
-            message = f"Every request counts all {rows}, which reads the whole table"
-            action = 'Stop counting at a cap and show "10,000+", or serve a stored figure'
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
+        found, rows = size(evidence, query), evidence.rows_of(query.model)
+        only_more = page is not None and totals.use_of(evidence, seen).only_compared
+        message, action = _wording(query, rows, page is not None, only_more)
+        if found.measured:
+            message = f"This exact total reads {found.measured.about()} {rows} for one number"
+        yield cause.finding(
             message,
-            f"{action}. {declaring(evidence, query, found)}",
+            action + declaring(evidence, query),
             [
-                (seen.event.site, "the COUNT runs here"),
                 (page.event.site if page else None, "the page is taken here"),
                 (found.site, "rows are created here"),
             ],
-            seeks.capped_total(evidence, page.action.query if page else query, only_more),
+            partial(seeks.capped_total, evidence, page.action.query if page else query, only_more),
+            cost=f"an exact total of {rows}",
+            rows_examined=found.measured.rows if found.measured else 0,
         )
 
 

@@ -3,41 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from pagelint.findings import Finding
+from pagelint.findings import Finding, Grade
 from pagelint.fixes.pages import edits
+from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import uses
-from pagelint.judge.paging.totals import numbers_of_rows
+from pagelint.judge.paging import totals
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
 
-def without_sentinel(evidence: Evidence) -> Iterator[tuple[Occurrence[Any], Span]]:
-    """Each limited count, with the test that asks whether it is above its limit."""
-    found = [seen for seen in numbers_of_rows(evidence) if seen.action.query.limit]
-    tests = [uses.test_for_exceeding(evidence, seen, seen.action.query.limit) for seen in found]
-    # Where one branch or caller sets no such limit, the test has its use.
-    limited = {id(seen) for seen, test in zip(found, tests, strict=True) if test}
-    useful = {s.event.use_site for s in numbers_of_rows(evidence) if id(s) not in limited}
-    for seen, test in zip(found, tests, strict=True):
-        if test and seen.event.use_site not in useful:
-            yield seen, test
-
-
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for seen, test in without_sentinel(evidence):
-        query, site = seen.action.query, seen.event.use_site or seen.event.site
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
-            f"No more {evidence.rows_of(query.model)} are counted than the limit allows, "
-            f"so {evidence.quote(test)} always comes out the same",
+    def place(seen: Occurrence[Any]) -> Span:
+        return seen.event.use_site or seen.event.site
+
+    numbers = totals.numbers_of_rows(evidence)
+    tests = {
+        seen: test
+        for seen in numbers
+        if (limit := seen.action.query.limit)
+        and (test := totals.comparison_past(evidence, seen, limit))
+    }
+    useful = {place(seen) for seen in numbers if seen not in tests}
+
+    def judge(seen: Occurrence[Any]) -> Verdict:
+        if place(seen) in useful:
+            return "another branch or caller sets no such limit, so the test has its use"
+        return Grade("error", "the number can't exceed its own limit")
+
+    for cause in causes(evidence, RULE.code, tests, judge, place):
+        seen = cause.worst
+        query, test = seen.action.query, tests[seen]
+        yield cause.finding(
+            f"{evidence.quote(test)} always comes out the same, "
+            f"as no more {evidence.rows_of(query.model)} are counted than the limit allows",
             "Make the limit one more than the number that it is compared with",
             [(query.limit.site, "the limit is set here"), (test, "the test is here")],
-            edits.sentinel(evidence, seen),
+            partial(edits.sentinel, evidence, seen),
+            cost="a test for more rows that never holds",
         )
 
 

@@ -2,66 +2,80 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.findings import Finding
 from pagelint.fixes.pages import seeks
 from pagelint.flow.events.pages import Page, Paginator
+from pagelint.judge.blame import Cause, Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import pages, uses
-from pagelint.judge.paging.growth import declaring, grows, growth
-from pagelint.judge.paging.pages import placed
+from pagelint.judge.paging import pages, placing
+from pagelint.judge.paging.growth import declaring, size
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
 
-def by_offset(evidence: Evidence) -> dict[Span, list[Occurrence[Page]]]:
-    def is_wrong(seen: Occurrence[Page]) -> bool:
-        return pages.is_numbered(evidence, seen) and grows(evidence, seen.action.query)
-
-    def stands_alone(seen: Occurrence[Page]) -> bool:
-        pager = seen.action.pager
-        return pager is not None and (pager.default or pager.own)
-
-    found = pages.pages(evidence)
-    others = [seen for seen in found if not stands_alone(seen)]
-    blamed = placed(evidence, others, is_wrong, _aliases(evidence, others))
-    for seen in filter(is_wrong, filter(stands_alone, found)):
-        blamed[seen.event.site].append(seen)
-    return blamed
+def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
+    offset = seen.action.query.offset
+    if offset is None:
+        return "it skips no rows"
+    if pages.is_stepping(offset):
+        return "the offset grows in a loop, which PGL202 covers"
+    if not pages.is_numbered(evidence, seen):
+        return "no caller can choose a far page"
+    verdict = placing.cost_grade(evidence, seen)
+    return verdict if isinstance(verdict, str) else verdict.doubted(pages.doubt(evidence, seen))
 
 
-def _aliases(evidence: Evidence, found: list[Occurrence[Page]]) -> list[Span]:
-    """The paginators that a function only passes its arguments on to, whatever the model."""
-    models: dict[Span, set[str]] = defaultdict(set)
-    for seen in found:
-        if seen.action.pager and not seen.action.pager.view:
-            models[seen.event.site].add(seen.action.query.model)
-    return [s for s, keys in models.items() if len(keys) > 1 and uses.only_forwards(evidence, s)]
+def _in_paginators(placed: list[Cause[Occurrence[Page]]]) -> list[Cause[Occurrence[Page]]]:
+    """A paginator class of the project's that several views name is reported once, in itself."""
+
+    def defined(cause: Cause[Occurrence[Page]]) -> Span | None:
+        pager = cause.worst.action.pager
+        return pager.defined if pager and not pager.default and not pager.own else None
+
+    counts = Counter(map(defined, placed))
+    for cause in placed:
+        if (site := defined(cause)) and counts[site] > 1:
+            cause.site = site
+    return placing.merged(placed, lambda cause: cause.site)
+
+
+def _message(evidence: Evidence, cause: Cause[Occurrence[Page]]) -> str:
+    query, pager = cause.worst.action.query, cause.worst.action.pager
+    rows = evidence.rows_of(query.model)
+    subject = f"The default `{pager.name}` pages" if pager and pager.default else "This pages"
+    if measured := size(evidence, query).measured:
+        count = query.limit.constant if query.limit else None
+        page = f"{count:,}" if isinstance(count, int) else "one page"
+        return (
+            f"{subject} by OFFSET, so the last page reads {measured.about()} {rows} "
+            f"to return {page}"
+        )
+    if others := len({seen.action.query.model for seen in cause.uses}) - 1:
+        rows += f" and those of {others} other model{'s' * (others > 1)}"
+    return f"{subject} {rows} by OFFSET, so each page reads and discards all rows before it"
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, group in by_offset(evidence).items():
-        # Of the sets that one helper pages, name one that is seen to grow.
-        grown = [(seen, found) for seen in group if (found := growth(evidence, seen.action.query))]
-        seen, found = min(grown, key=lambda pair: pair[1].site is None)
+    found = pages.pages(evidence)
+    judge = partial(_judge, evidence)
+    for cause in _in_paginators(placing.page_causes(evidence, RULE.code, found, judge)):
+        seen = placing.largest(evidence, placing.with_breadth(evidence, cause))
         query, pager = seen.action.query, seen.action.pager
-        rows = evidence.rows_of(query.model)
-        if others := len({other.action.query.model for other in group}) - 1:
-            rows += f" and those of {others} other model{'s' * (others > 1)}"
-        subject = f"The default `{pager.name}` pages" if pager and pager.default else "This pages"
+        extent = size(evidence, query)
         action = (pager.paginator if pager else Paginator("")).cursor_help
         if pager and pager.counts:
             action += f"; that also spares the exact COUNT that `{pager.name}` runs for each page"
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
-            f"{subject} {rows} by OFFSET, so each page reads and discards all rows before it",
-            f"{action}. {declaring(evidence, query, found)}",
-            [*pages.related_places(seen), (found.site, "rows are created here")],
-            seeks.seek(evidence, query, pager),
+        yield cause.finding(
+            _message(evidence, cause),
+            action + declaring(evidence, query),
+            [*pages.related_places(seen), (extent.site, "rows are created here")],
+            partial(seeks.seek, evidence, query, pager),
+            cost=f"an OFFSET into {evidence.rows_of(query.model)}",
+            rows_examined=extent.measured.rows if extent.measured else 0,
         )
 
 

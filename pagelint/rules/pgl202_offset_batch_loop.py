@@ -2,54 +2,102 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
-from pagelint.findings import Finding
+from pagelint.findings import Finding, Grade
 from pagelint.fixes.pages import seeks
+from pagelint.flow import uses
 from pagelint.flow.events.pages import Page
+from pagelint.flow.events.writes import Write
+from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import orders, pages, uses
-from pagelint.judge.paging.growth import declaring, grows, growth
+from pagelint.judge.paging import orders, pages, placing, totals
+from pagelint.judge.paging.growth import Scale, declaring, size
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
+# A loop of so few turns, or over so few rows, costs little however it skips.
+_HANDFUL, _FEW_ROWS = 10, 10_000
 
-def in_batches(evidence: Evidence) -> dict[Span, list[Occurrence[Page]]]:
-    def is_wrong(seen: Occurrence[Page]) -> bool:
-        query = seen.action.query
-        stepping = pages.is_stepping(query.offset) and grows(evidence, query)
-        return stepping and not uses.is_in_short_loop(evidence, seen)
 
-    # The loop is at fault, and not a helper that takes whichever page it is asked for.
-    blamed: dict[Span, list[Occurrence[Page]]] = defaultdict(list)
-    for seen in filter(is_wrong, pages.pages(evidence)):
-        blamed[uses.step_in_loop(evidence, seen)].append(seen)
-    return blamed
+def _changed_filter(evidence: Evidence, seen: Occurrence[Page]) -> str:
+    """How the loop takes rows out of the set that it walks, as a clause; or ""."""
+    query, loop = seen.action.query, uses.loop_around(evidence.index, seen.event.chain)
+    writes = [
+        event.action
+        for event in seen.trace.events
+        if isinstance(event.action, Write) and event.loop and event.action.model == query.model
+    ]
+    if loop is None or not writes:
+        return ""
+    if any(write.op == "delete" for write in writes):
+        return "the loop deletes rows"
+    changed = {name for write in writes for name in write.columns or loop.assigned}
+    tested = (condition.column for condition in totals.leaves(query.filters))
+    return next((f"the loop changes `{name}`" for name in tested if name in changed), "")
+
+
+def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
+    query = seen.action.query
+    if not pages.is_stepping(query.offset):
+        return None
+    found, loop = size(evidence, query), uses.loop_around(evidence.index, seen.event.chain)
+    verdict = found.verdict
+    if isinstance(verdict, str):
+        return verdict
+    if change := _changed_filter(evidence, seen):
+        return Grade("error", f"{change}, so later rows move up under the offset")
+    batch = query.limit.constant if query.limit else None
+    few = max(_HANDFUL, _FEW_ROWS // batch) if isinstance(batch, int) and batch > 0 else _HANDFUL
+    if loop and loop.turns is not None and loop.turns <= few:
+        return f"the loop runs {loop.turns} times"
+    if loop and loop.fills_quota:
+        return verdict.doubted("the loop stops once it has collected enough rows")
+    if found.scale >= Scale.SOME and not orders.order_of(evidence.schema, query):
+        return Grade("warning", "the batches are taken in no order")
+    if "migration" in seen.root.roles and not found.measured:
+        return verdict.doubted("a migration runs only once")
+    if found.scale == Scale.SOME:
+        return Grade("warning", "code only takes batches of a set that it expects to be large")
+    return verdict
+
+
+def _message(evidence: Evidence, seen: Occurrence[Page]) -> tuple[str, int]:
+    """The message, worst harm first, and the rows that the walk reads if that is measured."""
+    query = seen.action.query
+    rows, measured = evidence.rows_of(query.model), size(evidence, query).measured
+    batch = query.limit.constant if query.limit else None
+    slow, walked = "each batch reads all earlier ones again", 0
+    if measured and isinstance(batch, int) and batch > 0:
+        walked = measured.walked(batch)
+        slow = f"it reads {measured.about(walked)} rows to return {measured.rows:,}"
+    if change := _changed_filter(evidence, seen):
+        return f"This skips {rows}: {change} while the OFFSET into them grows", walked
+    if not orders.order_of(evidence.schema, query):
+        return f"This can skip {rows}, as it walks them by OFFSET in no order; {slow}", walked
+    return f"This walks {rows} with a growing OFFSET, so {slow}", walked
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, (seen, *_) in in_batches(evidence).items():
+    def in_loop(seen: Occurrence[Page]) -> Span:
+        """The loop is at fault, and not a helper that takes whichever page it is asked for."""
+        loop = uses.loop_around(evidence.index, seen.event.chain)
+        return loop.site if loop else seen.event.site
+
+    found = pages.pages(evidence)
+    for cause in causes(evidence, RULE.code, found, partial(_judge, evidence), in_loop):
+        seen = placing.largest(evidence, cause)
         query = seen.action.query
-        found = growth(evidence, query)
-        assert found is not None
-        message = (
-            f"This walks {evidence.rows_of(query.model)} with a growing OFFSET, "
-            "so each batch reads all earlier ones again"
-        )
-        if not orders.order_of(evidence.schema, query):
-            message += "; with no order, it can also skip rows"
-        elif query.filters:
-            message += "; it also skips rows if the loop changes what the filter tests"
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
+        message, walked = _message(evidence, seen)
+        yield cause.finding(
             message,
-            f"Order by key and start each batch past the last key of the one before. "
-            f"{declaring(evidence, query, found)}",
+            "Order by key and start each batch past the last key of the one before"
+            + declaring(evidence, query),
             pages.related_places(seen),
-            seeks.batches(evidence, query),
+            partial(seeks.batches, evidence, query),
+            cost=f"a walk through {evidence.rows_of(query.model)} by OFFSET",
+            rows_examined=walked,
         )
 
 

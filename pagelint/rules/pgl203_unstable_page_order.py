@@ -2,149 +2,165 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
-from pagelint.findings import Finding
+from pagelint.findings import Finding, Grade, Level
 from pagelint.fixes.pages import edits, seeks
-from pagelint.flow.events.pages import Page
+from pagelint.flow.events.pages import OfferedOrders, Page
 from pagelint.flow.values.query import Query
+from pagelint.judge.blame import Cause, Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import orders, pages, uses
-from pagelint.judge.paging.growth import grows
-from pagelint.judge.paging.pages import placed
+from pagelint.judge.paging import orders, pages, placing
+from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.seeks import is_cursor
-from pagelint.project.schema import Field
+from pagelint.judge.paging.ties import tie_grade
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
-_PYTHON_CLOCK = re.compile(r"auto_now\w*=True|\bdefault(_factory)?=(?![\w.]*func\.)[^,]*now\b")
-_SHUFFLED = re.compile(r"""order_by\(\s*(["']\?["']|[\w.]*\b(random|rand|Random)\(\))\s*\)$""")
+Use = Occurrence[Page]
 
 
-def _is_unstable(evidence: Evidence, seen: Occurrence[Page]) -> bool:
-    schema, query, pager = evidence.schema, seen.action.query, seen.action.pager
-    seeks = pager.paginator.seeks if pager else ""
-    series = seeks or pages.is_numbered(evidence, seen) or is_cursor(evidence, query)
-    if not series or not grows(evidence, query):
-        return False
-    if is_shuffled(evidence, query):
-        return True
-    order = orders.order_of(schema, query)
-    if seeks == "first":
-        field = schema[query.model].fields.get(order[0].column) if order else None
-        if field is None or not orders.has_ties(schema, query, order[:1]):
-            return False
-        if _has_time_of_day(evidence, field):
-            return False
-        # With a unique order it only fails where ties run to thousands.
-        return field.kind == "boolean" or bool(orders.has_ties(schema, query, order))
-    stamped = any(_is_stamped(evidence, query, key.column) for key in order)
-    return not stamped and bool(orders.has_ties(schema, query, order))
-
-
-def is_shuffled(evidence: Evidence, query: Query) -> bool:
+def _is_shuffled(evidence: Evidence, query: Query) -> bool:
     """Whether it is sorted by chance alone, and so anew for each page."""
-    return query.order_site is not None and bool(_SHUFFLED.search(evidence.text(query.order_site)))
+    order = orders.order_of(evidence.schema, query)
+    return len(order) == 1 and order[0].function in ("random", "rand") and not order[0].inputs
 
 
-def _is_stamped(evidence: Evidence, query: Query, column: str) -> bool:
-    """Whether each row gets its own reading of Python's clock there, to the microsecond."""
-    key, fields = query.model, evidence.schema[query.model].fields
-    field = fields.get(column)
-    if field is None or field.site is None or not _has_time_of_day(evidence, field):
-        return False
-    # MySQL drops the fraction unless it is told not to.
-    exact = evidence.knowledge.dialect != "mysql"
-    declared = _PYTHON_CLOCK.search(evidence.text(field.site))
-    # Rows not yet stamped tie, unless a filter, as on their state, leaves them out.
-    tested = (part for c in query.filters for part in (c.parts if c.op == "not" else (c,)))
-    filled = not field.null or any(
-        c.column in fields and not fields[c.column].target for c in tested
+def _seeks_on_first(seen: Use) -> bool:
+    return seen.action.pager is not None and seen.action.pager.paginator.seeks == "first"
+
+
+def _of_order(evidence: Evidence, seen: Use) -> Verdict:
+    schema, query = evidence.schema, seen.action.query
+    order = orders.order_of(schema, query)
+    if _is_shuffled(evidence, query):
+        return Grade("error", "each page is a new draw")
+    if _seeks_on_first(seen):
+        field = schema[query.model].fields.get(order[0].column) if order else None
+        if field is None or field.has_time_of_day or not orders.has_ties(schema, query, order[:1]):
+            return "the cursor's first column is not seen to tie often"
+        # With a unique order it only fails where ties run to thousands.
+        if field.kind == "boolean":
+            return Grade("error", f"`{field.name}` has two values")
+    ties = orders.has_ties(schema, query, order)
+    if not ties:
+        return "the order is not wholly in sight" if ties is None else "the order is unique"
+    return tie_grade(evidence, query, order)
+
+
+def _judge(evidence: Evidence, picked: set[str], seen: Use) -> Verdict:
+    """`picked` has the columns that other branches sort the same query by."""
+    query, pager = seen.action.query, seen.action.pager
+    seeking = (pager and pager.paginator.seeks) or is_cursor(evidence, query)
+    if not seeking and not pages.is_numbered(evidence, seen):
+        return "it is not one of a series of pages"
+    found = size(evidence, query)
+    # Ties matter from the second page on, long before a set is large.
+    if found.scale == Scale.BOUNDED:
+        return found.reason
+    unordered = not orders.order_of(evidence.schema, query)
+    if not query.order and picked and (unordered or "" in picked or "?" in picked):
+        return "the code picks an order, and is not seen to ever pick none"
+    verdict = _of_order(evidence, seen)
+    if not isinstance(verdict, Grade):
+        return verdict
+    if found.scale < Scale.MANY:
+        lower: Level = "warning" if verdict.level == "error" else "advice"
+        verdict = verdict.doubted(verdict.reason, lower)
+    return verdict.doubted(found.reason if found.scale == Scale.FEW else None).doubted(
+        pages.doubt(evidence, seen)
     )
-    clocked = evidence.derived(_clocked_columns)
-    return exact and bool(declared or (filled and uses.stamps(evidence, key, column, clocked)))
 
 
-def _clocked_columns(evidence: Evidence) -> set[str]:
-    """The names of the columns that Python's clock fills in every model that has them."""
-    verdicts: dict[str, bool] = {}
-    for model in evidence.schema.models.values():
-        for name, field in model.fields.items():
-            if field.kind == "time" and field.site is not None:
-                clocked = _PYTHON_CLOCK.search(evidence.text(field.site)) is not None
-                exact = clocked and _has_time_of_day(evidence, field)
-                verdicts[name] = exact and verdicts.get(name, True)
-    return {name for name, clocked in verdicts.items() if clocked}
+def _offered(evidence: Evidence) -> dict[Use, Occurrence[OfferedOrders]]:
+    """Each page in each of the orders that its client can pick, with the list of those."""
+    found = {}
+    for offer in evidence.in_context(OfferedOrders):
+        for seen in pages.pages_beside(evidence, offer):
+            query = seen.action.query
+            for order in offer.action.orders if offer.action.applies_to(query) else ():
+                page = replace(
+                    seen.action, query=query.but(order=order, order_site=offer.event.site)
+                )
+                found[Occurrence(replace(seen.event, action=page), seen.trace)] = offer
+    return found
 
 
-def _has_time_of_day(evidence: Evidence, field: Field) -> bool:
-    declared = evidence.text(field.site) if field.site else field.declared_as
-    return field.kind == "time" and "time" in declared.replace(field.name, "", 1).lower()
+def _source(seen: Use) -> object:
+    """What one edit would change: the call that sorts, or else the query that lacks one."""
+    query = seen.action.query
+    return query.order_site or (query.origin, query.model)
 
 
-def _may_not_happen(evidence: Evidence, query: Query, keys: set[str]) -> bool:
-    """Code that picks among orders is not known to ever pick none. `keys` are those it picks."""
-    if query.order or not keys:
-        return False
-    return not orders.order_of(evidence.schema, query) or "" in keys or "?" in keys
-
-
-def unstable(evidence: Evidence) -> dict[Span, list[Occurrence[Page]]]:
-    found = pages.pages(evidence)
-    branches: dict[object, set[str]] = defaultdict(set)
-    for seen in found:
+def _faults(evidence: Evidence) -> list[Cause[Use]]:
+    offered = _offered(evidence)
+    found = [*pages.pages(evidence), *offered]
+    picked: dict[object, set[str]] = defaultdict(set)
+    sources: dict[Span, set[object]] = defaultdict(set)
+    by_caller: dict[tuple[Span, ...], set[object]] = defaultdict(set)
+    for seen in pages.pages(evidence):
         query = seen.action.query
-        branches[seen.event.chain, query.origin].update(key.column for key in query.order or ())
-    wrong, given = set(), defaultdict(set)
-    for seen in found:
-        query = seen.action.query
-        doubtful = _may_not_happen(evidence, query, branches[seen.event.chain, query.origin])
-        if not doubtful and _is_unstable(evidence, seen):
-            wrong.add(seen)
-            for site in seen.event.chain:
-                given[site].add((query.model, query.order_site))
-    # Each order is a mistake of its own, so a helper that is given several is not the place.
-    shared = [site for site, kinds in given.items() if len(kinds) > 1]
-    blamed: dict[Span, list[Occurrence[Page]]] = defaultdict(list)
-    for site, group in placed(evidence, found, wrong.__contains__, shared, by_order=True).items():
-        for seen in group:
-            # A setting or a paginator class serves any order; the view's query is at fault.
-            pager = seen.action.pager
-            general = pager is not None and (pager.default or pager.own)
-            blamed[seen.event.chain[0] if general else site].append(seen)
-    return blamed
+        by_caller[seen.event.chain].add(_source(seen))
+        picked[seen.event.chain, query.origin].update(key.column for key in query.order or ())
+        for site in seen.event.chain:
+            sources[site].add(_source(seen))
+
+    def judge(seen: Use) -> Verdict:
+        verdict = _judge(evidence, picked[seen.event.chain, seen.action.query.origin], seen)
+        return None if seen in offered and isinstance(verdict, str) else verdict
+
+    def place(seen: Use) -> Span:
+        """Each order is a fault of its own, so a helper that is given others is not the place."""
+        chain, pager = seen.event.chain, seen.action.pager
+        if seen in offered and offered[seen].action.declared_apart:
+            return offered[seen].event.site
+        if pager and (pager.default or pager.own):
+            return chain[0]
+        return next((site for site in chain[::-1] if sources[site] <= by_caller[chain]), chain[0])
+
+    def edit(cause: Cause[Use]) -> object:
+        query = cause.worst.action.query
+        inherited = query.order is None and orders.order_of(evidence.schema, query)
+        return query.model if inherited else query.order_site or cause.site
+
+    placed = placing.merged(placing.page_causes(evidence, RULE.code, found, judge, place), edit)
+    # A helper that is given many unstable orders is the place to add the key to them all.
+    return placing.in_helpers(placed)
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, group in unstable(evidence).items():
-        seen = group[0]
+    for cause in _faults(evidence):
+        seen = cause.worst
         query, pager = seen.action.query, seen.action.pager
         rows, order = evidence.rows_of(query.model), orders.order_of(evidence.schema, query)
         added = orders.render(orders.made_unique(evidence.schema, query, order))
-        if is_shuffled(evidence, query):
-            message = (
-                f"This shuffles {rows} anew for each page, so a row can be on two pages or on none"
-            )
+        harm = "A row can be on two pages or on none"
+        fix = partial(seeks.seek, evidence, query, pager)
+        if _is_shuffled(evidence, query):
+            message = f"{harm}: this shuffles {rows} anew for each page"
             help = "Order by a stored random column and the key, which stay put between pages"
-            fix = seeks.seek(evidence, query, pager)
-        elif pager and pager.paginator.seeks == "first" and order:
-            first = orders.render(order[:1])
+        elif _seeks_on_first(seen) and order:
             message = (
-                f"The cursor seeks on {first} alone, in which {rows} tie, "
-                "so pages can repeat rows or never end"
+                "Pages can repeat rows or never end: "
+                f"the cursor seeks on {orders.render(order[:1])} alone, in which {rows} tie"
             )
             help = "Begin the order with a column that is unique or nearly so, such as the key"
-            fix = seeks.seek(evidence, query, pager)
         else:
             how = f"by {orders.render(order)}, in which they can tie" if order else "in no order"
-            message = f"This pages {rows} {how}, so a row can be on two pages or on none"
+            message = f"{harm}: this pages {rows} {how}"
             help = f"End the order with {added}" if order else f"Order the query by {added}"
-            fix = edits.tie_breaker(evidence, group)
+            fix = partial(edits.tie_breaker, evidence, cause.uses)
         ordered = query.order_site or (evidence.schema[query.model].site if order else None)
-        related = [*pages.related_places(seen), (ordered, "the order is set here")]
-        yield evidence.finding(RULE.code, seen, site, message, help, related, fix)
+        yield cause.finding(
+            message,
+            help,
+            [*pages.related_places(seen), (ordered, "the order is set here")],
+            fix,
+            cost=f"pages that can lose or repeat {rows}",
+        )
 
 
 RULE = Rule(

@@ -3,61 +3,58 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from pagelint.findings import Finding
+from pagelint.findings import Finding, Grade
 from pagelint.fixes.pages import edits
 from pagelint.flow.events.pages import ListPage
-from pagelint.judge.blame import blame
+from pagelint.judge.blame import Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import pages
-from pagelint.judge.paging.growth import declaring, grows, growth
-from pagelint.judge.paging.pages import placed
+from pagelint.judge.paging import pages, placing
+from pagelint.judge.paging.growth import declaring, size
 from pagelint.rules.rule import Rule
-from pagelint.source.places import Span
 
 
-def in_memory(evidence: Evidence) -> dict[Span, list[Occurrence[ListPage]]]:
-    def is_doubtful(seen: Occurrence[ListPage]) -> bool:
-        """Such a caller neither blames a helper nor clears it."""
-        query = seen.action.query
-        # Code far away may have run it on another branch only.
-        elsewhere = query.loaded and query.origin.path != seen.event.site.path
-        return elsewhere or query.guessed or (query.maybe_loaded and query.bare)
-
-    def is_wrong(seen: Occurrence[ListPage]) -> bool:
-        page, query = seen.action, seen.action.query
-        if (query.loaded and query.parent) or not grows(evidence, query):
-            return False
-        if pages.is_chosen(evidence, page.offset, page.pager is not None):
-            return True
-        from_end = any(
-            str(end.constant).startswith("-") for end in (page.offset, page.limit) if end
-        )
-        stepping = pages.is_stepping(page.offset) or pages.is_stepping(page.limit)
-        return page.whole and not (page.shared or query.loaded or from_end or stepping)
-
-    found = [s for s in pages.without_guesses(evidence.in_context(ListPage)) if not is_doubtful(s)]
-    sliced = blame((seen for seen in found if seen.action.pager is None), is_wrong)
-    return sliced | placed(evidence, (seen for seen in found if seen.action.pager), is_wrong)
+def _judge(evidence: Evidence, seen: Occurrence[ListPage]) -> Verdict:
+    page, query = seen.action, seen.action.query
+    if query.loaded and query.parent:
+        return "the rows were loaded with their parent"
+    if not pages.is_chosen(evidence, page.offset, page.pager is not None):
+        ends = [end for end in (page.offset, page.limit) if end]
+        if any(map(pages.is_stepping, ends)):
+            return "the list is taken in chunks"
+        if any(isinstance(end.constant, int) and end.constant < 0 for end in ends):
+            return "the slice counts from the end"
+        if not page.whole or page.shared or query.loaded:
+            return "the rest of the list is used too"
+    # Code far away may have run it on another branch only.
+    if query.loaded and query.origin.path != seen.event.site.path:
+        return "other code has loaded the rows already"
+    if query.maybe_loaded and query.bare:
+        return "the rows may have been loaded with their parent"
+    verdict = placing.cost_grade(evidence, seen)
+    if isinstance(verdict, Grade) and query.guessed:
+        return verdict.doubted("only a name says that the list comes from the database")
+    return verdict
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, (seen, *_) in in_memory(evidence).items():
+    found = pages.without_guesses(evidence.in_context(ListPage))
+    for cause in placing.page_causes(evidence, RULE.code, found, partial(_judge, evidence)):
+        seen = placing.largest(evidence, placing.with_breadth(evidence, cause))
         query = seen.action.query
-        found = growth(evidence, query)
-        assert found is not None
+        rows, measured = evidence.rows_of(query.model), size(evidence, query).measured
         action = "Limit the query before it runs"
         if not seen.action.whole:
             action = "Filter and sort in the query, limit it, and only then work on the rows"
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
-            f"All {evidence.rows_of(query.model)} of the query are loaded "
-            "before this takes a page of them, so each page costs the whole set",
-            f"{action}. {declaring(evidence, query, found)}",
+        loaded = f"{measured.about()} {rows}" if measured else f"all matching {rows}"
+        yield cause.finding(
+            f"This takes a page in Python, after the query has loaded {loaded}",
+            action + declaring(evidence, query),
             pages.related_places(seen),
-            edits.slice_in_database(evidence, seen, site),
+            partial(edits.slice_in_database, evidence, seen, cause.site),
+            cost=f"a load of all matching {rows} for one page",
+            rows_examined=measured.rows if measured else 0,
         )
 
 

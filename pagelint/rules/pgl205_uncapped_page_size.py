@@ -2,75 +2,89 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.findings import Finding
 from pagelint.fixes.pages import seeks
+from pagelint.flow import uses
 from pagelint.flow.events.pages import Page, SizeRead
 from pagelint.flow.values.query import UNCAPPED
+from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import pages
-from pagelint.judge.paging.growth import grows
-from pagelint.judge.paging.pages import placed
+from pagelint.judge.paging import pages, placing
+from pagelint.judge.paging.growth import size
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
 
-def uncapped(evidence: Evidence) -> dict[Span, tuple[Occurrence[Page], SizeRead | None]]:
-    """By where the cap belongs: at the paginator, or where the size is taken from the request."""
-
-    def is_wrong(seen: Occurrence[Page]) -> bool:
-        query = seen.action.query
-        free = query.limit is not None and query.limit.flags & UNCAPPED
-        return bool(free) and query.shape != "count" and grows(evidence, query)
-
-    found: dict[Span, tuple[Occurrence[Page], SizeRead | None]] = {}
-    for site, group in placed(evidence, pages.pages(evidence), is_wrong).items():
-        for seen in group:
-            pager, place, read = seen.action.pager, site, None
-            if pager and pager.uncapped:
-                # A call that leaves out the maximum may be wrong for only some of its callers.
-                place = site if pager.paginator.maximum_per_call else pager.uncapped
-            else:
-                # A paginator class is mended once, however many views it serves.
-                own = seen.event.site if pager and pager.own else site
-                place, read = _source_of_size(evidence, seen) or (own, None)
-            found.setdefault(place, (seen, read))
-    return found
+def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
+    query, pager = seen.action.query, seen.action.pager
+    if query.limit is None or query.shape == "count":
+        return None
+    if not query.limit.flags & UNCAPPED:
+        return "the client can't choose any size"
+    verdict = size(evidence, query).verdict
+    if isinstance(verdict, str):
+        return verdict
+    return verdict.doubted(placing.for_staff(evidence, seen)).doubted((pager and pager.doubt) or "")
 
 
-def _source_of_size(evidence: Evidence, seen: Occurrence[Page]) -> tuple[Span, SizeRead] | None:
+def _size_read(evidence: Evidence, seen: Occurrence[Page]) -> tuple[Span, SizeRead] | None:
+    """Where the size is taken from the request, unless the paginator takes it by itself."""
+    if seen.action.pager and seen.action.pager.uncapped:
+        return None
     reads = {e.site: e.action for e in seen.trace.events if isinstance(e.action, SizeRead)}
     limit = seen.action.query.limit
-    if len(reads) > 1 and limit and limit.site:
-        words = re.findall(r"\w+", evidence.text(limit.site))
-        reads = {site: read for site, read in reads.items() if read.name in words}
+    if len(reads) > 1 and limit:
+        names = uses.names_behind(evidence.index, limit.site)
+        reads = {site: read for site, read in reads.items() if read.name in names}
     return reads.popitem() if len(reads) == 1 else None
 
 
+def _place(evidence: Evidence, seen: Occurrence[Page]) -> Span:
+    """Where the cap belongs: at the paginator, or where the size is taken from the request."""
+    pager, read = seen.action.pager, _size_read(evidence, seen)
+    if pager and pager.uncapped and not pager.paginator.maximum_per_call:
+        return pager.uncapped
+    return read[0] if read else seen.event.site
+
+
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for site, (seen, read) in uncapped(evidence).items():
+    judge, place = partial(_judge, evidence), partial(_place, evidence)
+    found = causes(evidence, RULE.code, pages.pages(evidence), judge, place)
+    # One cap in a helper serves all the views that hand it their sizes.
+    for cause in placing.in_helpers(found):
+        seen = placing.largest(evidence, placing.with_breadth(evidence, cause))
         query, pager = seen.action.query, seen.action.pager
-        rows = evidence.rows_of(query.model)
+        rows, measured = evidence.rows_of(query.model), size(evidence, query).measured
+        site, read = _size_read(evidence, seen) or (None, None)
         if pager and pager.uncapped:
             subject = f"`{pager.name}` takes the page size from the client with no maximum"
-            help, fix = f"Set `{pager.paginator.maximum}`", seeks.class_maximum(pager)
+            help, fix = f"Set `{pager.paginator.maximum}`", partial(seeks.class_maximum, pager)
         else:
             name = f"`{read.name}`" if read else "the page size"
             subject = f"The client chooses {name} and nothing limits it"
-            declared = read is not None and read.declared
+            declared = read is not None and read.declared and site == cause.site
             help = (
                 "Declare a maximum with `le=`"
                 if declared
                 else "Cap it with `min()`, or reject more"
             )
-            given = site if read else query.limit and query.limit.site
+            given = site if site == cause.site else query.limit and query.limit.site
             text = evidence.text(given) if given and given != query.site else "size"
-            fix = seeks.size_cap(text, read.name if read else "", declared)
-        message = f"{subject}, so one request can load all {rows}"
-        yield evidence.finding(
-            RULE.code, seen, site, message, help, pages.related_places(seen), fix
+            fix = partial(seeks.size_cap, text, read.name if read else "", declared)
+        matching = "matching " if query.filters or query.parent else ""
+        loaded = f"{measured.about()} {rows}" if measured else f"all {matching}{rows}"
+        reads = [(place(use), "the size is chosen here") for use in cause.uses]
+        yield cause.finding(
+            f"{subject}, so one request can load {loaded}",
+            help,
+            [*pages.related_places(seen), *reads],
+            fix,
+            cost=f"a page of any number of {rows}",
+            also=lambda use: [place(use)],
+            rows_examined=measured.rows if measured else 0,
         )
 
 

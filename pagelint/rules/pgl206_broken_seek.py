@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from pagelint.findings import Finding
+from pagelint.findings import Finding, Grade
 from pagelint.fixes.pages import edits
-from pagelint.judge.evidence import Evidence
-from pagelint.judge.paging import pages, seeks
+from pagelint.flow.events.pages import Page
+from pagelint.judge.blame import Verdict, causes
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging import orders, pages, seeks
+from pagelint.judge.paging.growth import Scale, size
+from pagelint.judge.paging.ties import tie_grade
 from pagelint.rules.rule import Rule
 
 _WORDING = {
@@ -39,19 +44,48 @@ _WORDING = {
 }
 
 
+def _grade(evidence: Evidence, seen: Occurrence[Page], fault: seeks.Fault) -> Verdict:
+    query = seen.action.query
+    if fault.kind == "scans":
+        found = size(evidence, query)
+        if found.scale == Scale.SOME:
+            return Grade("warning", "code only seeks in a set that it expects to be large")
+        return found.verdict
+    grade = Grade("error", "the filter and the order do not agree on which rows come next")
+    if fault.kind != "breaker":
+        return grade.doubted(fault.hint, "warning")
+    first = orders.order_of(evidence.schema, query)[:1]
+    ties = tie_grade(evidence, query, first)
+    if isinstance(ties, str):  # rare, and yet a seek loses such rows for good
+        return Grade("advice", ties)
+    return ties.doubted(fault.hint, "warning")
+
+
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for seen in pages.pages(evidence):
-        query = seen.action.query
-        for fault in seeks.faults(evidence, query):
-            words = {
-                "first": f"`{fault.leading.column}`",
-                "op": fault.leading.op,
-                "rows": evidence.rows_of(query.model),
-            }
-            message, help = (text.format(**words) for text in _WORDING[fault.kind])
-            related = [(query.order_site, "the order is set here"), *pages.related_places(seen)]
-            fix = edits.correct_seek(evidence, query, fault)
-            yield evidence.finding(RULE.code, seen, fault.site, message, help, related, fix)
+    faults = {
+        Occurrence(seen.event, seen.trace): fault
+        for seen in pages.pages(evidence)
+        for fault in seeks.faults(evidence, seen.action.query)
+    }
+    for cause in causes(
+        evidence,
+        RULE.code,
+        faults,
+        lambda seen: _grade(evidence, seen, faults[seen]),
+        lambda seen: faults[seen].site,
+    ):
+        seen = cause.worst
+        query, fault = seen.action.query, faults[seen]
+        rows = evidence.rows_of(query.model)
+        words = {"first": f"`{fault.leading.column}`", "op": fault.leading.op, "rows": rows}
+        message, help = (text.format(**words) for text in _WORDING[fault.kind])
+        yield cause.finding(
+            message,
+            help,
+            [(query.order_site, "the order is set here"), *pages.related_places(seen)],
+            partial(edits.correct_seek, evidence, query, fault),
+            cost=f"a seek that {'scans' if fault.kind == 'scans' else 'loses or repeats'} {rows}",
+        )
 
 
 RULE = Rule(

@@ -1,6 +1,9 @@
 """One table of posts in every ORM, with rows that tie in every column but the key and the slug."""
 
+import re
 from textwrap import dedent
+
+from marks import assert_marks
 
 ROWS = 40
 # id, slug, topic, score, pinned, rank (which can be NULL)
@@ -113,3 +116,75 @@ def ids(*keys, **equal):
     for key in reversed(keys):
         rows.sort(key=lambda row, key=key: row[key.lstrip("-")], reverse=key.startswith("-"))
     return [row["id"] for row in rows]
+
+
+def assert_levels(files, select, **knowledge):
+    """As `assert_marks`. `expect:` marks a warning or an error, and `advice:` what is only that."""
+    files = {"app/code.py": files} if isinstance(files, str) else files
+    wanted = {
+        (path, row, code)
+        for path, text in files.items()
+        for row, line in enumerate(text.split("\n"), 1)
+        for code in re.findall(r"PGL\d+", line.partition("advice:")[2])
+    }
+    marked = {path: text.replace("advice:", "expect:") for path, text in files.items()}
+    findings = assert_marks(marked, select, **knowledge)
+    advised = {(f.location.path, f.location.row, f.code) for f in findings if f.level == "advice"}
+    assert advised == wanted, [(f.location.row, f.code, f.level, f.reason) for f in findings]
+    return findings
+
+
+NOTES = """
+    from django.db import models
+
+    class Note(models.Model):
+        name = models.CharField(max_length=20)
+        {}
+"""
+
+
+VIEW = """
+    from django.views.generic import ListView
+    from app.models import Note
+
+    class Notes(ListView):
+        queryset = Note.objects.order_by({})
+        paginate_by = 20
+"""
+
+
+def notes(field="", order='"id"', **more):
+    files = {"app/models.py": NOTES.format(field), "app/views.py": VIEW.format(order)}
+    return files | {f"app/{name}.py": text for name, text in more.items()}
+
+
+LIBRARY = """
+    from sqlalchemy import Column, Integer
+    from sqlalchemy.orm import declarative_base
+
+    Base = declarative_base()
+
+    class Book(Base):
+        __tablename__ = "book"
+        id = Column(Integer, primary_key=True)
+
+    class Tag(Base):
+        __tablename__ = "tag"
+        id = Column(Integer, primary_key=True)
+"""
+
+
+EVENTS = """
+    from django.db import models
+
+    class Speaker(models.Model):
+        event = models.IntegerField()
+        code = models.CharField(max_length=9)
+        name = models.CharField(max_length=9)
+
+        class Meta:
+            unique_together = [("event", "code")]
+
+    class Talk(models.Model):
+        speakers = models.ManyToManyField(Speaker, related_name="talks")
+"""

@@ -1,225 +1,172 @@
-"""Whether a set of rows grows, by the evidence in the project."""
+"""How large the set of rows that a query selects is likely to get."""
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
-from pagelint.flow.events.pages import Creation
+from pagelint.flow import uses
 from pagelint.flow.values.query import Parent, Query
-from pagelint.judge.evidence import Occurrence
-from pagelint.judge.paging import orders
-from pagelint.project.schema import FOREIGN, Field, Model
-from pagelint.project.symbols import ClassInfo
-from pagelint.source.places import Span
+from pagelint.judge.evidence import Evidence
+from pagelint.judge.paging import filters, orders
+from pagelint.judge.paging.tables import Scale, Size, is_log, table_size
+from pagelint.judge.sizes import measure
+from pagelint.project import hints_pages as hints
+from pagelint.project.schema import FOREIGN, Model
 
-if TYPE_CHECKING:
-    from pagelint.judge.evidence import Evidence, Occurrence
+__all__ = ["Scale", "Size", "declaring", "grows", "growth", "size"]
 
-_POSITIONS = {"position", "order", "ordering", "sort", "sortorder", "sortkey", "sortindex"}
-_POSITIONS |= {"displayorder", "orderindex", "menuorder", "sortposition"}
-# What one owner sets up a few of.
-_SETTINGS = re.compile(
-    "(Address|Token|Key|Settings?|Preference|Role|Rule|Layout|Template|Web[hH]ook|Credential)$"
-)
-# What the whole installation has one of for each name.
-_CONFIGURATION = re.compile("(Variable|Settings?|Config|Configuration|FeatureFlag)$")
-_PEOPLE, _OF_PEOPLE = ("User", "Customer"), ("Profile", "Membership", "Device")
-# Words in a file's path: code for administrators, and code that fills a new database.
-_ADMIN = {"admin", "dashboard", "management", "manage", "control", "backoffice", "staff", "panel"}
-_SEEDING = {"migrations", "alembic", "fixtures", "populate", "seed", "seeds", "factories", "demo"}
-_SEEDING |= {"install", "setup", "bootstrap", "testutils", "testing", "fake", "faker"}
-# The frameworks' own tables that only administrators fill.
-_SMALL_ELSEWHERE = {
-    FOREIGN + name for name in ("group", "permission", "contenttype", "site", "flatpage")
-}
-# The database's catalogue, and the books that migration tools keep.
-_CATALOGUE = re.compile(r"(sqlite|pg)_\w+|alembic_version|django_migrations")
-_NO_TABLE = re.compile(r"\bfrom\s+(information_schema\.|\w+\()", re.I)
-_ENUMERATED = re.compile(r"\bchoices\s*=|Enum\w*\(")
-_BY_CALENDAR = re.compile(r"Trunc(Month|Quarter|Year)|Extract[A-Z]|['\"](month|quarter|year)['\"]")
+# The tables of the database's catalogue, and the books that migration tools keep.
+_CATALOGUES = ("sqlite_", "pg_", "alembic_version", "django_migrations")
 
 
-@dataclass(frozen=True, slots=True)
-class Growth:
-    """Why a set is taken to grow, as a clause, and the code that shows it."""
+def size(evidence: Evidence, query: Query) -> Size:
+    """The size of the set before the query's own limit and offset.
 
-    reason: str
-    site: Span | None = None
+    Proof comes first, then the settings and measured sizes, and only then what the code suggests.
+    """
+    known = evidence.derived(_sizes)
+    if query not in known:
+        known[query] = _size(evidence, _with_model(evidence, query))
+    return known[query]
 
 
-def growth(evidence: Evidence, query: Query) -> Growth | None:
-    """None if the set is bounded or likely small."""
-    if query.inner is not None and (query.inner.limit or not growth(evidence, query.inner)):
-        return None
+def _sizes(evidence: Evidence) -> dict[Query, Size]:
+    return {}
+
+
+def _size(evidence: Evidence, query: Query) -> Size:
     model = evidence.schema[query.model]
+    if proof := _bound(evidence, query, model):
+        return Size(Scale.BOUNDED, proof)
+    measured = measure(evidence, query)
+    if measured and measured.large:
+        return Size(Scale.VAST, measured.reason, measured=measured)
+    if evidence.is_growing(model.key):
+        return Size(Scale.VAST, f"`{model.name}` is listed in `growing`")
+    if measured:
+        return Size(Scale.BOUNDED, measured.reason)
+    found = table_size(evidence, model.key)
+    if query.inner is not None:
+        found = min(size(evidence, query.inner), found, key=lambda one: one.scale)
+    if reason := _one_for_each_of_few(evidence, query, model):
+        return Size(Scale.FEW, reason, narrowed=True)
+    if reason := _narrowing(evidence, query, model):
+        if found.scale < Scale.SOME:
+            return replace(found, narrowed=True)
+        few = hints.CONTAINER(model.name) and filters.pins(evidence, query)
+        return Size(Scale.FEW if few else Scale.SOME, reason, narrowed=True)
+    if found.scale > Scale.SOME and (reason := _browsed(evidence, query)):
+        return Size(Scale.SOME, reason)
+    if found.scale == Scale.MANY and filters.has_unread(query):
+        return Size(Scale.SOME, "a filter that can't be read may leave few rows")
+    return found
+
+
+def _with_model(evidence: Evidence, query: Query) -> Query:
+    """Rows of no known model that are written as `user.tokens` are that relation's."""
+    path = uses.path_at(evidence.index, query.origin) if query.model == FOREIGN else []
+    owners = evidence.schema.called(path[-2]) if len(path) > 1 else []
+    relation = owners[0].relations.get(path[-1]) if len(owners) == 1 else None
+    if relation is None:
+        return query
+    return query.but(model=relation.target, parent=Parent(owners[0].key, relation.name))
+
+
+def _bound(evidence: Evidence, query: Query, model: Model) -> str:
+    """What proves that the set is small, or ""."""
+    if query.inner is not None and query.inner.limit:
+        return "it selects from a query with a limit"
+    if query.inner is not None and (inner := size(evidence, query.inner)).scale == Scale.BOUNDED:
+        return inner.reason
+    if evidence.is_bounded(model.key):
+        return f"`{model.name}` is listed in `bounded`"
+    if query.tableless or (not model.fields and model.name.lower().startswith(_CATALOGUES)):
+        return "it reads the database's catalogue"
     held = set(orders.fixed(query.filters, ("=", "in")))
-    if evidence.is_bounded(model.key) or any(key <= held for key in orders.unique_keys(model)):
-        return None
-    if _is_one_owners_settings(model, query) or (not model.fields and _NO_TABLE.search(query.text)):
-        return None
+    keys = [key for key in orders.unique_keys(model, query) if key <= held]
+    if keys and not query.combined:
+        return f"its filters hold the unique key {orders.listed(sorted(keys[0]))} to given values"
     if query.group and all(_has_few_values(evidence, query, name) for name in query.group):
-        return None
-    if _is_one_for_each_of_few(evidence, query) or _is_named_as_few(evidence, query):
-        return None
-    return _verdict(evidence, model)
+        return f"it is grouped by {orders.listed(query.group)}, with few values"
+    for name in _open_columns(query, model):
+        if _has_few_values(evidence, query, name):
+            return f"a unique key allows one row for each `{name}`, which has few values"
+    return ""
+
+
+def _open_columns(query: Query, model: Model) -> list[str]:
+    """The one column that the filters leave open, of each unique key that has only one."""
+    held = set(orders.fixed(query.filters))
+    rests = (key - held for key in orders.unique_keys(model, query) if key & held)
+    return [name for rest in rests if len(rest) == 1 for name in rest]
+
+
+def _has_few_values(evidence: Evidence, query: Query, name: str) -> bool:
+    """Whether it is a flag, one of a list of choices, a month, or the key of a bounded table."""
+    if computed := next((one for one in query.annotations if one.name == name), None):
+        return computed.period in ("month", "quarter", "year")
+    field = evidence.schema[query.model].find_field(name)
+    if field is not None and field.target:
+        return evidence.is_bounded(field.target)
+    return field is not None and (field.kind == "boolean" or field.enumerated)
+
+
+def _one_for_each_of_few(evidence: Evidence, query: Query, model: Model) -> str:
+    """Why the set has at most one row for each row of a short table, or ""."""
+    many_valued = [name for name in query.group if not _has_few_values(evidence, query, name)]
+    for name in (*_open_columns(query, model), *many_valued[: len(many_valued) == 1]):
+        field = model.find_field(name)
+        if field and field.target and table_size(evidence, field.target).scale <= Scale.FEW:
+            return f"there is one row for each `{evidence.schema[field.target].name}`"
+    return ""
+
+
+def _narrowing(evidence: Evidence, query: Query, model: Model) -> str:
+    """Why the set seems to be a small part of its table, or ""."""
+    pins = [pin for pin in filters.pins(evidence, query) if not pin.tenant]
+    # One parent's log grows for as long as the parent is in use.
+    if pins and not (len(set(pins)) == 1 and is_log(evidence, model) and _by_time(evidence, query)):
+        return pins[0].reason
+    if query.group and query.shape != "rows" and "id" not in query.group:
+        return "the rows are grouped"
+    return filters.selective(evidence, query)
+
+
+def _by_time(evidence: Evidence, query: Query) -> bool:
+    order = orders.order_of(evidence.schema, query)
+    field = filters.resolve(evidence.schema, query, order[0].column)[1] if order else None
+    return field is not None and (field.kind == "time" or field.primary)
+
+
+def _browsed(evidence: Evidence, query: Query) -> str:
+    """Why the order suggests a list whose far pages nobody reads, or ""."""
+    order = orders.order_of(evidence.schema, query)
+    if not order:
+        return ""
+    column = order[0].column or next(iter(order[0].inputs), "")
+    if any(one.name == column and not one.function for one in query.annotations):
+        return f"the rows are ranked by the computed `{column}`, so the first pages matter"
+    field = filters.resolve(evidence.schema, query, column)[1] if column else None
+    if field and field.kind == "text" and not field.primary and not field.enumerated:
+        return f"the rows are listed alphabetically by `{field.name}`, as short lists are"
+    return ""
+
+
+def growth(evidence: Evidence, query: Query) -> Size | None:
+    """None if the set is bounded or seldom more than a page."""
+    found = size(evidence, query)
+    return found if found.scale >= Scale.SOME else None
 
 
 def grows(evidence: Evidence, query: Query) -> bool:
     return growth(evidence, query) is not None
 
 
-def _verdict(evidence: Evidence, model: Model) -> Growth | None:
-    known = evidence.derived(_verdicts)
-    if model.key not in known:
-        known[model.key] = _of_table(evidence, model)
-    return known[model.key]
-
-
-def _is_one_owners_settings(model: Model, query: Query) -> bool:
-    """Whether it is one parent's addresses, tokens or the like, or its entries by `key`."""
-    held = set(orders.fixed(query.filters)) & model.fields.keys()
-    if any("key" in key and key & held for key in orders.unique_keys(model)):
-        return True
-    owners = [model.fields[name].target for name in held] + [query.parent and query.parent.model]
-    if any(owner and owner.endswith(_PEOPLE) for owner in owners) and model.name.endswith(
-        _OF_PEOPLE
-    ):
-        return True
-    return any(owners) and bool(_SETTINGS.search(model.name))
-
-
-def _has_few_values(evidence: Evidence, query: Query, name: str) -> bool:
-    """Whether it is a flag, one of a list of choices, a month, or the key of a small table."""
-    computed = next((a.site for a in query.annotations if a.name == name), None)
-    if computed is not None:
-        return bool(_BY_CALENDAR.search(evidence.text(computed)))
-    field = evidence.schema[query.model].find_field(name)
-    if field is None:
-        return False
-    if field.target:
-        return is_small(evidence, field.target)
-    return field.kind == "boolean" or _is_enumerated(evidence, field)
-
-
-def _is_enumerated(evidence: Evidence, field: Field) -> bool:
-    if field.site is None or not field.site.path.endswith(".py"):
-        return False
-    text, module = evidence.text(field.site), evidence.index.module(field.site.path)
-    types = (evidence.index.lookup(module, name) for name in re.findall(r"\b[A-Z]\w+", text))
-    classes = [found for found in types if isinstance(found, ClassInfo)]
-    bases = (base for cls in classes for base in evidence.index.library_bases(cls))
-    return bool(_ENUMERATED.search(text)) or any(base.startswith("enum.") for base in bases)
-
-
-def is_small(evidence: Evidence, key: str) -> bool:
-    """Whether the whole table is bounded or likely small."""
-    return evidence.is_bounded(key) or _verdict(evidence, evidence.schema[key]) is None
-
-
-def _is_one_for_each_of_few(evidence: Evidence, query: Query) -> bool:
-    """Whether the filters hold all of a unique key but one column, and that has few values."""
-    held = set(orders.fixed(query.filters))
-    model = evidence.schema[query.model]
-    # A partial constraint allows any number of rows beside those that it covers.
-    partial = [set(index.fields) for index in model.indexes if index.partial]
-    rests = (key - held for key in orders.unique_keys(model) if key & held and key not in partial)
-    return any(len(rest) == 1 and _has_few_values(evidence, query, *rest) for rest in rests)
-
-
-def _is_named_as_few(evidence: Evidence, query: Query) -> bool:
-    """Whether rows of no known model are spelled as a relation that is small, as `user.tokens`."""
-    if query.model != FOREIGN:
-        return False
-    found = re.match(r"(?:\w+\.)*?(\w+)\.(\w+)(?:\.\w+\(|$)", evidence.text(query.origin))
-    owners = evidence.schema.called(found[1]) if found else []
-    relation = owners[0].relations.get(found[2]) if found and len(owners) == 1 else None
-    if relation is None or relation.target == FOREIGN:
-        return False
-    parent = Parent(owners[0].key, relation.name)
-    return growth(evidence, query.but(model=relation.target, parent=parent)) is None
-
-
-def _is_configuration(model: Model) -> bool:
-    named = any(key in ({"key"}, {"name"}) for key in orders.unique_keys(model))
-    return named and bool(_CONFIGURATION.search(model.name))
-
-
-def _verdicts(evidence: Evidence) -> dict[str, Growth | None]:
-    return {}
-
-
-def _creations(evidence: Evidence) -> dict[str, list[Occurrence[Creation]]]:
-    found = defaultdict(list)
-    for seen in sorted(evidence.all(Creation), key=lambda seen: seen.event.site):
-        model = evidence.schema[seen.action.model]
-        if _SEEDING.isdisjoint(_words(seen.event.site.path)):
-            for key in (model.key, *model.bases):
-                found[key].append(seen)
-    return found
-
-
-def _words(path: str) -> set[str]:
-    return set(re.split(r"[/_.]", path.replace("management/commands", "commands")))
-
-
-def _of_table(evidence: Evidence, model: Model) -> Growth | None:
-    if model.key.lower() in _SMALL_ELSEWHERE or _has_position(model):
-        return None
-    if _is_configuration(model) or (not model.fields and _CATALOGUE.fullmatch(model.name.lower())):
-        return None
-    made = evidence.derived(_creations).get(model.key, [])
-    public = [seen for seen in made if seen.action.how != "admin" and not _by_staff(evidence, seen)]
-    # Nearly every model is in the stock admin, but a form made for staff says who fills it;
-    # an API for the same rows, or a helper that nothing calls, then serves the same people.
-    if any(seen.action.how == "form" and _by_staff(evidence, seen) for seen in made):
-        public = [s for s in public if s.action.how != "api" and not _is_unused(evidence, s)]
-    if shown := [seen for seen in public if seen.action.certain]:
-        best = min(
-            shown,
-            key=lambda seen: ("commands" in _words(seen.event.site.path), seen.action.how == "api"),
-        )
-        in_bulk = best.action.how == "bulk"
-        reason = (
-            "its rows are created in bulk" if in_bulk else "code outside the admin creates rows"
-        )
-        return Growth(reason, best.event.site)
-    by_hand = any(seen.action.how in ("admin", "form") for seen in made)
-    if by_hand and not public and not model.name.endswith("User"):
-        return None
-    return Growth("nothing in sight bounds it")
-
-
-def _by_staff(evidence: Evidence, seen: Occurrence[Creation]) -> bool:
-    """Whether the code is in the project's admin area, or builds on it as a plug-in does."""
-    if seen.action.how == "bulk":
-        return False
-    path, layout = seen.event.site.path, evidence.index.layout
-    imports = evidence.index.module(path).imports
-    stems = filter(None, (layout.imported(path, node.module, node.level) for node in imports))
-    return any(not _ADMIN.isdisjoint(_words(place)) for place in (path, *stems))
-
-
-def _is_unused(evidence: Evidence, seen: Occurrence[Creation]) -> bool:
-    return seen.action.how == "helper" and seen.root.key.rpartition(".")[0] not in evidence.reached
-
-
-def _has_position(model: Model) -> bool:
-    """People only sort by hand what is short."""
-    return any(
-        field.kind == "integer" and not field.target and name.replace("_", "") in _POSITIONS
-        for name, field in model.fields.items()
-    )
-
-
-def declaring(evidence: Evidence, query: Query, found: Growth) -> str:
-    """The sentence that says why the set is taken to grow, and how to say otherwise."""
-    name = evidence.schema[query.model].name
-    if not name:
-        return "If the set stays small, add its model to `bounded` in `[tool.pagelint]`"
-    return (
-        f"`{name}` is taken to grow because {found.reason}; "
-        f'if it stays small, add "{name}" to `bounded` in `[tool.pagelint]`'
-    )
+def declaring(evidence: Evidence, query: Query) -> str:
+    """The sentence that says how to correct the estimate."""
+    name, found = evidence.schema[query.model].name, size(evidence, query)
+    if not name or found.measured:
+        return ""
+    if found.scale >= Scale.MANY:
+        return f'. If it stays small, add "{name}" to `bounded` in `[tool.pagelint]`'
+    return f'. If it gets large, add "{name}" to `growing` in `[tool.pagelint]`'

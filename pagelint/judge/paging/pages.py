@@ -1,28 +1,21 @@
-"""The pages that a project takes, each in its final state, and where a fault in one stands."""
+"""The pages that a project takes, each in its final state."""
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from pagelint.flow.events.pages import OtherPage, Page
-from pagelint.flow.python.numbers import CAPPED
+from pagelint.flow import uses
+from pagelint.flow.events.pages import Page
+from pagelint.flow.values.domain import CAPPED
 from pagelint.flow.values.query import PARAM, REQUEST, STEP, UNCAPPED, Operand, Query
-from pagelint.judge.blame import group_by_place
-from pagelint.judge.evidence import Occurrence
-from pagelint.judge.paging import uses
-from pagelint.judge.paging.growth import is_small
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.project import hints_pages as hints
 from pagelint.project.schema import FOREIGN
 from pagelint.source.places import Span
 
-if TYPE_CHECKING:
-    from pagelint.judge.evidence import Evidence
-
 S = TypeVar("S", bound=Occurrence[Any])
-_PAGING_WORDS = re.compile(r"page|offset|\boff\b|skip|start|begin|bottom|first|from", re.I)
 
 
 def pages(evidence: Evidence) -> list[Occurrence[Page]]:
@@ -47,16 +40,19 @@ def _pages(evidence: Evidence) -> list[Occurrence[Page]]:
         earlier.append(len(found))
         found.append(seen)
     final = [seen for index, seen in enumerate(found) if index not in superseded]
-    final = without_guesses([_with_step(evidence, _of_view(seen)) for seen in final])
-    return [seen for seen in final if not _is_called_small(evidence, seen.action)]
+    return without_guesses([_with_step(evidence, _of_view(seen)) for seen in final])
 
 
-def _is_called_small(evidence: Evidence, page: Page) -> bool:
-    """A view that is given its model from outside still names its rows, as "groups"."""
-    noun = page.pager.noun if page.pager and page.query.model == FOREIGN else ""
-    # A namesake in the project may be only the default of a model that settings replace.
-    own = any(not model.key.startswith(FOREIGN) for model in evidence.schema.called(noun))
-    return bool(noun) and not own and is_small(evidence, FOREIGN + noun)
+def pages_by_trace(evidence: Evidence) -> dict[int, list[Occurrence[Page]]]:
+    found = defaultdict(list)
+    for seen in pages(evidence):
+        found[id(seen.trace)].append(seen)
+    return found
+
+
+def pages_beside(evidence: Evidence, seen: Occurrence[Any]) -> list[Occurrence[Page]]:
+    """The pages that are taken from the same entry point."""
+    return evidence.derived(pages_by_trace).get(id(seen.trace), [])
 
 
 def _undoes(before: Query, after: Query) -> bool:
@@ -71,7 +67,11 @@ def _with_step(evidence: Evidence, seen: Occurrence[Page]) -> Occurrence[Page]:
     """Flow only sees a plain variable grow; an attribute or a copy of one may grow too."""
     query = seen.action.query
     offset = query.offset
-    if seen.event.loop is None or offset is None or not uses.grows_in_loop(evidence, offset.site):
+    if (
+        seen.event.loop is None
+        or offset is None
+        or not uses.grows_in_loop(evidence.index, offset.site)
+    ):
         return seen
     stepping = query.but(offset=Operand(flags=offset.flags | STEP, site=offset.site))
     return Occurrence(replace(seen.event, action=replace(seen.action, query=stepping)), seen.trace)
@@ -126,10 +126,11 @@ def is_chosen(evidence: Evidence, offset: Operand | None, surely_a_page: bool) -
         return False
     if offset.flags & CAPPED and not offset.flags & UNCAPPED:
         return False
-    if surely_a_page or offset.flags & REQUEST:
-        return True
-    # What comes from a parameter or a form may as well be a number of rows to keep.
-    return offset.site is not None and bool(_PAGING_WORDS.search(evidence.text(offset.site)))
+    return surely_a_page or bool(offset.flags & REQUEST) or _is_named_offset(evidence, offset)
+
+
+def _is_named_offset(evidence: Evidence, offset: Operand) -> bool:
+    return any(map(hints.OFFSET, uses.names_behind(evidence.index, offset.site)))
 
 
 def is_numbered(evidence: Evidence, seen: Occurrence[Page]) -> bool:
@@ -137,71 +138,21 @@ def is_numbered(evidence: Evidence, seen: Occurrence[Page]) -> bool:
     query = seen.action.query
     if query.shape in ("count", "aggregate") and not query.group:
         return False
-    if not is_chosen(evidence, query.offset, seen.action.pager is not None or query.raw):
+    if query.limit is None or query.limit.constant == 1 or query.offset is None:
         return False
-    return query.limit is not None and query.limit.constant != 1
+    given = seen.action.pager is not None or query.raw or bool(query.offset.flags & PARAM)
+    return is_chosen(evidence, query.offset, given)
 
 
-def placed(
-    evidence: Evidence,
-    found: Iterable[S],
-    is_wrong: Callable[[S], bool],
-    avoided: Iterable[Span] = (),
-    by_order: bool = False,
-) -> dict[Span, list[S]]:
-    """Where each fault stands: in the helper if every caller is wrong, else at those that are.
-
-    A helper that is also given lists, first pages or small sets is not wrong for every caller.
-    With `by_order` the fault lies in the order alone, whichever rows it sorts.
-    """
-    wrong: list[S] = []
-    right = set()
-    for seen in found:
-        if is_wrong(seen):
-            wrong.append(seen)
-        else:
-            right.add(seen.event.chain)
-    # Some other query of the same helper says nothing about this one.
-    ends = {seen.event.site for seen in wrong}
-    right = {chain for chain in right if not ends.isdisjoint(chain)}
-    right |= {seen.event.chain for seen in evidence.in_context(OtherPage)}
-    # A call that is wrong on one branch is a wrong call.
-    firsts = {seen.event.chain[0] for seen in wrong}
-    cleared = {(s.path, s.start) for chain in right if chain[0] not in firsts for s in chain}
-    cleared -= {(site.path, site.start) for site in firsts}  # it is reported in any case
-    cleared |= {(site.path, site.start) for site in avoided}
-    blamed = group_by_place(wrong, lambda chain, n: (chain[n].path, chain[n].start) in cleared)
-    # One query that branches page in several ways is one mistake.
-    first: dict[object, Span] = {}
-    for site in sorted(blamed):
-        first.setdefault(frozenset((s.root.key, s.action.query.origin) for s in blamed[site]), site)
-    kept = {site: blamed[site] for site in first.values()}
-    return defaultdict(list, _without_subclasses(evidence, kept, by_order))
-
-
-def _without_subclasses(
-    evidence: Evidence, blamed: dict[Span, list[S]], by_order: bool
-) -> dict[Span, list[S]]:
-    """A view that only inherits a reported view's page is mended with it."""
-
-    def page(seen: S) -> tuple[object, ...]:
-        query = seen.action.query
-        if by_order and query.order_site:
-            return query.order_site, query.order
-        return seen.event.site, query.origin, query.filters, query.order
-
-    reported = {(seen.root.key, page(seen)) for group in blamed.values() for seen in group}
-
-    def is_inherited(site: Span, seen: S) -> bool:
-        cls = evidence.index.find_class(seen.root.key) if site == seen.root.site else None
-        bases = evidence.index.ancestors(cls)[1:] if cls else []
-        return any((base.key, page(seen)) in reported for base in bases)
-
-    return {
-        site: group
-        for site, group in blamed.items()
-        if not all(is_inherited(site, seen) for seen in group)
-    }
+def doubt(evidence: Evidence, seen: Occurrence[Page]) -> str:
+    """A reason to think that nobody asks for a series of these pages, or ""."""
+    query, pager = seen.action.query, seen.action.pager
+    if pager is not None:
+        return pager.doubt
+    offset = query.offset
+    if offset is None or query.raw or offset.flags & (REQUEST | STEP):
+        return ""
+    return "" if _is_named_offset(evidence, offset) else "no request is seen to choose the offset"
 
 
 def related_places(seen: Occurrence[Any]) -> list[tuple[Span | None, str]]:

@@ -2,26 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from pagelint.flow import uses
 from pagelint.flow.values.query import Condition, Order, Query
+from pagelint.judge.evidence import Evidence
 from pagelint.judge.paging import orders
+from pagelint.project import hints_pages as hints
 from pagelint.source.places import Span
-
-if TYPE_CHECKING:
-    from pagelint.judge.evidence import Evidence
 
 _STRICT = ("<", ">")
 _RANGES = (*_STRICT, "<=", ">=")
-# How code names the place where the last page ended, as against a plain filter such as `since`.
-_CURSOR = re.compile(
-    r"cursor|marker|\[-1\]|(?<![a-z_])(after|before)(?![a-z])|\b(last|prev|previous)(_row|_item)?[.\[]"
-    r"|last_?seen(?!_?at)",
-    re.I,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +29,8 @@ class Fault:
     condition: Condition
     # The comparison on the first sort column.
     leading: Condition
+    # Set if only a name says that the filter is a seek: that name, as a clause.
+    hint: str = ""
 
 
 def faults(evidence: Evidence, query: Query) -> Iterator[Fault]:
@@ -83,8 +78,9 @@ def _of_range(
     evidence: Evidence, query: Query, order: tuple[Order, ...], condition: Condition, site: Span
 ) -> Fault | None:
     first, conditions = order[0], query.filters + query.optional
-    if _is_astray(evidence, query, first.column, condition):
-        return Fault("astray", site, condition, condition)
+    if _may_be_astray(evidence, query, first.column, condition):
+        hint = cursor_sign(evidence, query, condition)
+        return None if hint is None else Fault("astray", site, condition, condition, hint)
     forwards = condition.op[0] == ("<" if first.descending else ">")
     if not _is_range(condition, first.column) or not forwards:
         return None
@@ -98,17 +94,30 @@ def _of_range(
     key = orders.key_of(evidence.schema[query.model])[0]
     if any(other.op == "not" and _mentions(other, key) for other in conditions):
         return None  # the rows already seen are left out by their keys
-    given = condition.operand.site if condition.operand else None
-    text = evidence.text(given) if given else ""
-    named = re.fullmatch(rf"(last|prev)_{re.escape(first.column)}|(last|prev)(_ts|_value)?", text)
-    word = _CURSOR.search(text)
-    # Up to and including `before` is how a filter by date reads.
-    if word and condition.op not in _STRICT and word[0].lower() in ("after", "before"):
+    hint = cursor_sign(evidence, query, condition)
+    return None if hint is None else Fault("breaker", site, condition, condition, hint)
+
+
+def cursor_sign(evidence: Evidence, query: Query, condition: Condition) -> str | None:
+    """Whether a range filter goes on from where a page ended, as against one such as `since`.
+
+    "" if the code shows that it does, a clause if a name suggests it, and else None.
+    """
+    given, index = condition.operand, evidence.index
+    if given is None:
         return None
-    return Fault("breaker", site, condition, condition) if named or word else None
+    if given.source == "decoded" or uses.is_from_last_item(index, given.site):
+        return ""
+    direct, strict = uses.names_in(index, given.site), condition.op in _STRICT
+    reasons = [*map(hints.CURSOR, uses.names_behind(index, given.site))]
+    reasons += map(hints.LAST_VALUE, direct)
+    reasons += [hints.LAST(name) for name in direct if name.partition("_")[2] == condition.column]
+    # Up to and including `before` is how a filter by date reads.
+    reasons += map(hints.EDGE, direct if strict else ())
+    return next(filter(None, reasons), None)
 
 
-def _is_astray(evidence: Evidence, query: Query, first: str, condition: Condition) -> bool:
+def _may_be_astray(evidence: Evidence, query: Query, first: str, condition: Condition) -> bool:
     model = evidence.schema[query.model]
     key, field = orders.key_of(model)[0], model.fields.get(first)
     # A time, or a serial number, may well rise with the key.
@@ -117,10 +126,7 @@ def _is_astray(evidence: Evidence, query: Query, first: str, condition: Conditio
     others = query.filters + query.optional
     if first == key or field.primary or any(_mentions(other, first) for other in others):
         return False
-    given = condition.operand.site if condition.operand else None
-    text = evidence.text(given) if given and _is_range(condition, key, _STRICT) else ""
-    serial = re.search("seq|number|time|date|created|_at$", first)
-    return not serial and bool(_CURSOR.search(text) or text == f"last_{key}")
+    return _is_range(condition, key, _STRICT) and not hints.RISING(first)
 
 
 def _mentions(condition: Condition, column: str) -> bool:
@@ -146,9 +152,8 @@ def is_cursor(evidence: Evidence, query: Query) -> bool:
     key = orders.key_of(evidence.schema[query.model])[0]
     for condition in query.filters + query.optional:
         if not order:
-            given = condition.operand.site if condition.operand else None
-            text = evidence.text(given) if given and _is_range(condition, key, _STRICT) else ""
-            if _CURSOR.search(text) or text.startswith("last"):
+            past = _is_range(condition, key, _STRICT)
+            if past and cursor_sign(evidence, query, condition) is not None:
                 return True
         elif condition.op == "or":
             first = any(_is_range(part, order[0].column, _STRICT) for part in condition.parts)

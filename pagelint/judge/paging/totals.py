@@ -1,18 +1,17 @@
-"""Which counts are totals of a page's set, and which of those are wrong or dear."""
+"""Which counts are totals of a page's set."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from typing import Any
 
+from pagelint.flow import uses
 from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import Count, Measure
-from pagelint.flow.values.query import Query
+from pagelint.flow.values.query import Condition, Operand, Query
+from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import pages, seeks
 from pagelint.source.places import Span
-
-if TYPE_CHECKING:
-    from pagelint.judge.evidence import Evidence, Occurrence
 
 
 def numbers_of_rows(evidence: Evidence) -> list[Occurrence[Any]]:
@@ -21,32 +20,54 @@ def numbers_of_rows(evidence: Evidence) -> list[Occurrence[Any]]:
     return [*counts, *evidence.in_context(Measure)]
 
 
-def pages_by_trace(evidence: Evidence) -> dict[int, list[Occurrence[Page]]]:
-    found = defaultdict(list)
-    for seen in pages.pages(evidence):
-        found[id(seen.trace)].append(seen)
-    return found
+def use_of(evidence: Evidence, seen: Occurrence[Any]) -> uses.NumberUse:
+    return uses.number_use(evidence.index, seen.event.use_site or seen.event.site)
+
+
+def comparison_past(evidence: Evidence, seen: Occurrence[Any], limit: Operand) -> Span | None:
+    """A comparison that asks whether the number is above its own limit."""
+    for test in use_of(evidence, seen).comparisons:
+        strictly = test.op in (">", "<=")
+        if isinstance(test.constant, int) and isinstance(limit.constant, int):
+            exceeds = test.constant + strictly == limit.constant + 1
+        else:
+            exceeds = strictly and uses.are_alike(evidence.index, test.other, limit.site)
+        if exceeds and test.op in (">", ">=", "<", "<="):
+            return test.site
+    return None
 
 
 def _numbered(evidence: Evidence) -> set[Span]:
     return {seen.event.site for seen in pages.pages(evidence) if pages.is_numbered(evidence, seen)}
 
 
-def _conditions(query: Query) -> set[tuple[str, str]]:
-    return {(condition.op, condition.column) for condition in query.filters}
+def is_series(evidence: Evidence, seen: Occurrence[Page]) -> bool:
+    """A helper that takes any page is one of a series for the caller that wants the first, too."""
+    return seen.action.pager is not None or seen.event.site in evidence.derived(_numbered)
+
+
+def leaves(conditions: Iterable[Condition]) -> Iterator[Condition]:
+    """The comparisons in the conditions, however these combine them."""
+    for condition in conditions:
+        yield from leaves(condition.parts) if condition.parts else (condition,)
+
+
+def _conditions(query: Query) -> set[tuple[object, ...]]:
+    return {(c.op, c.column, c.operand and c.operand.constant) for c in query.filters}
 
 
 def page_beside(evidence: Evidence, seen: Occurrence[Any]) -> Occurrence[Page] | None:
     """The page of the counted set that the same request takes."""
     counted: Query = seen.action.query
-    for other in evidence.derived(pages_by_trace).get(id(seen.trace), ()):
+    for other in pages.pages_beside(evidence, seen):
         query = other.action.query
         if query.model != counted.model or query.shape == "count":
             continue
         if counted.opaque and counted.origin != query.origin:
             continue  # its filters are not in sight, so nothing says that they are the page's
-        # A helper that takes any page costs as much for the caller that wants the first.
-        if other.event.site in evidence.derived(_numbered) or other.action.pager:
+        if any(one.window and one.site == seen.event.site for one in query.annotations):
+            return other
+        if is_series(evidence, other):
             same = _conditions(counted) == _conditions(query)
         else:
             same = _conditions(counted) <= _conditions(query) and seeks.is_seeking(evidence, query)

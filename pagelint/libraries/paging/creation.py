@@ -9,6 +9,7 @@ from pagelint.flow.events.pages import Creation
 from pagelint.flow.events.trace import Root
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
+from pagelint.project import hints_pages as hints
 from pagelint.project.schema import Model
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable, argument, last_name
 from pagelint.source import facts
@@ -25,7 +26,6 @@ _CREATING = re.compile(r"(?:Create|Add|New)(\w+?)(?:View|Form)?|(\w+?)(?:Create|
 # The functions that make a form class, with the position of its model.
 _FORM_FACTORIES = {"modelform_factory": 0, "modelformset_factory": 0, "inlineformset_factory": 1}
 _LOOPS = (facts.For, facts.While, facts.Comprehension)
-_COPYING = re.compile("copy|clone|duplicate")
 _Found = Iterator[tuple[list[Model], str, Span]]
 
 
@@ -80,7 +80,7 @@ def _kind_of_class(frame: Frame, cls: ClassInfo) -> str:
 
 
 def _called(frame: Frame, info: FunctionInfo) -> _Found:
-    if _COPYING.search(info.node.name):  # a copy is no larger than what it is made from
+    if hints.COPYING(info.node.name):  # a copy is no larger than what it is made from
         return
     usage = frame.machine.syntax.usage(info.node)
     for node in usage.nodes.values():

@@ -1,0 +1,135 @@
+"""How serious a cost that grows with a set is, and where the findings about pages stand."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+from pagelint.findings import Grade
+from pagelint.flow import uses
+from pagelint.flow.values.query import Query
+from pagelint.judge.blame import Cause, S, Verdict, causes
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging.growth import Scale, size
+from pagelint.judge.paging.tables import staff_path
+from pagelint.project import hints_pages as hints
+from pagelint.project.hints import Hint
+from pagelint.project.schema import FOREIGN
+from pagelint.source.places import Span
+
+# Code that serves this many lists is shared code, and likely to meet one that grows.
+MANY_LISTS = 3
+
+
+def for_staff(evidence: Evidence, seen: Occurrence[Any]) -> str:
+    """Why only staff seem to reach the entry point, or ""."""
+    root = seen.root
+    name = staff_path(root.site.path)
+    if not name:
+        names = uses.access_names(evidence.index, root.key, root.site)
+        own = root.key.rpartition("::")[2].split(".")
+        name = next(filter(hints.STAFF_CHECK, (*own, *names)), "")
+    return name and f"the name `{name}` suggests a page that only staff open"
+
+
+def cost_grade(evidence: Evidence, seen: Occurrence[Any]) -> Grade | str:
+    """The grade of a cost that grows with the event's set, or the proof that it is small."""
+    found = size(evidence, seen.action.query)
+    verdict = found.verdict
+    if isinstance(verdict, str) or found.scale == Scale.VAST:
+        return verdict
+    return verdict.doubted(for_staff(evidence, seen)).doubted(entry_hint(seen, hints.LOOKUP))
+
+
+def entry_hint(seen: Occurrence[Any], hint: Hint) -> str:
+    """What the name of the entry point, or of its class or module, suggests."""
+    path, _, name = seen.root.key.partition("::")
+    module = path.rpartition("/")[2].removesuffix(".py")
+    return next(filter(None, map(hint, (*name.split("."), module))), "")
+
+
+def page_causes(
+    evidence: Evidence,
+    code: str,
+    found: Iterable[S],
+    judge: Callable[[S], Verdict],
+    at: Callable[[S], Span] = lambda seen: seen.event.site,
+) -> list[Cause[S]]:
+    """As `causes`. One query that branches page in several ways is one fault."""
+    placed = causes(evidence, code, _without_subclasses(evidence, list(found)), judge, at)
+    return merged(
+        placed, lambda cause: frozenset((s.root.key, s.action.query.origin) for s in cause.uses)
+    )
+
+
+def merged(placed: list[Cause[S]], key: Callable[[Cause[S]], Hashable]) -> list[Cause[S]]:
+    """Causes with the same key become one, which stands where the first of the worst does."""
+    kept: dict[Hashable, Cause[S]] = {}
+    for cause in sorted(placed, key=lambda cause: -cause.grades[cause.worst].rank):
+        first = kept.setdefault(key(cause), cause)
+        if first is not cause:
+            first.grades |= cause.grades
+            first.sound += cause.sound
+    return sorted(kept.values(), key=lambda cause: cause.site)
+
+
+def in_helpers(placed: list[Cause[S]]) -> list[Cause[S]]:
+    """Causes that stand at many callers of one helper become one, which stands in the helper."""
+
+    def helper(cause: Cause[S]) -> Span | None:
+        pager = cause.worst.action.pager
+        return None if pager and pager.default else cause.worst.event.site
+
+    counts = Counter(helper(one) for one in placed if one.grades[one.worst].level != "advice")
+    for cause in placed:
+        if (site := helper(cause)) and counts[site] >= MANY_LISTS:
+            cause.site = site
+    return merged(placed, lambda cause: cause.site)
+
+
+def _without_subclasses(evidence: Evidence, found: list[S]) -> list[S]:
+    """A view that only inherits another view's page is no further use of it."""
+
+    def page(seen: S) -> tuple[object, ...]:
+        query = seen.action.query
+        return seen.event.site, query.model, query.origin, query.filters, query.order
+
+    taken = {(seen.root.key, page(seen)) for seen in found if seen.root.kind == "framework"}
+
+    def is_inherited(seen: S) -> bool:
+        own = seen.event.chain[0] == seen.root.site
+        cls = evidence.index.find_class(seen.root.key) if own else None
+        bases = evidence.index.ancestors(cls)[1:] if cls else []
+        return any((base.key, page(seen)) in taken for base in bases)
+
+    return [seen for seen in found if not is_inherited(seen)]
+
+
+def with_breadth(evidence: Evidence, cause: Cause[S]) -> Cause[S]:
+    """Shared code that serves several whole lists is a warning, though no one list is."""
+    lists: dict[S, object] = {}
+    for seen, grade in cause.grades.items():
+        query: Query = seen.action.query
+        found = size(evidence, query)
+        unsure = found.scale == Scale.SOME and not found.narrowed and grade.reason == found.reason
+        if unsure and seen.root.handler and not for_staff(evidence, seen):
+            lists[seen] = seen.root.key if query.model == FOREIGN else query.model
+    if (count := len(set(lists.values()))) >= MANY_LISTS:
+        grade = Grade("warning", f"it serves {count} lists, and nothing bounds them")
+        worse = {seen: old for seen, old in cause.grades.items() if old.level != "advice"}
+        raised = worse | dict.fromkeys(lists, grade)
+        cause.grades = raised | {s: old for s, old in cause.grades.items() if s not in raised}
+    return cause
+
+
+def largest(evidence: Evidence, cause: Cause[S]) -> S:
+    """Of the worst uses, the one with the largest set, which the message names."""
+
+    def rank(seen: S) -> tuple[int, int, int]:
+        found = size(evidence, seen.action.query)
+        return cause.grades[seen].rank, found.measured.rows if found.measured else 0, found.scale
+
+    best = max(cause.grades, key=rank)
+    cause.grades = {best: cause.grades[best]} | cause.grades
+    return best

@@ -1,0 +1,173 @@
+"""How large a whole table is likely to get, by its columns and the code that fills it."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from enum import IntEnum
+
+from pagelint.findings import Grade
+from pagelint.flow.events.pages import Creation
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.sizes import Measured
+from pagelint.project import hints_pages as hints
+from pagelint.project.schema import FOREIGN, Model
+from pagelint.source.places import Span
+
+# With creators in sight for this many models, it means something that another has none.
+_ENOUGH_CREATORS = 3
+
+
+class Scale(IntEnum):
+    BOUNDED = 0  # proved small
+    FEW = 1  # seldom more than a page
+    SOME = 2  # several pages, with no reason to expect thousands of rows
+    MANY = 3  # grows with use
+    VAST = 4  # grows by itself, or is known to be large
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    """How large a set of rows is taken to be, and why, as a clause."""
+
+    scale: Scale
+    reason: str
+    # The code that creates the rows, if that is the reason.
+    site: Span | None = None
+    # It is a small part of its table, such as one parent's rows.
+    narrowed: bool = False
+    measured: Measured | None = None
+
+    @property
+    def verdict(self) -> Grade | str:
+        """The grade of a cost that grows with the set, or the proof that the set is small."""
+        if self.scale == Scale.BOUNDED:
+            return self.reason
+        return Grade("warning" if self.scale >= Scale.MANY else "advice", self.reason)
+
+
+def table_size(evidence: Evidence, key: str) -> Size:
+    known = evidence.derived(_sizes)
+    if key not in known:
+        known[key] = _of_table(evidence, evidence.schema[key])
+    return known[key]
+
+
+def _sizes(evidence: Evidence) -> dict[str, Size]:
+    return {}
+
+
+def _of_table(evidence: Evidence, model: Model) -> Size:
+    name = model.name
+    if not name:
+        return Size(Scale.SOME, "the model is not in sight")
+    if model.key.startswith(FOREIGN) and (reason := hints.FRAMEWORK_TABLE(name)):
+        return Size(Scale.FEW, reason)
+    made = evidence.derived(_creations).get(model.key, [])
+    public = _public(evidence, made)
+    by_hand = any(seen.action.how in ("admin", "form") for seen in made)
+    if is_log(evidence, model):
+        return Size(Scale.VAST, f"`{name}` looks like a log, which grows by itself")
+    if is_person(model):
+        return Size(Scale.MANY, f"`{name}` grows as people sign up")
+    for field in model.fields.values():
+        if field.kind == "integer" and not field.target and hints.POSITION(field.name):
+            return Size(Scale.FEW, f"`{name}` rows are arranged by hand, by `{field.name}`")
+    if by_hand and not public:
+        return Size(Scale.FEW, f"only staff are seen to create `{name}` rows")
+    if reason := hints.CONFIGURATION(name):
+        return Size(Scale.FEW, reason)
+    shown = [seen for seen in public if seen.action.certain]
+    if bulk := [seen for seen in shown if seen.action.how == "bulk"]:
+        return Size(Scale.MANY, f"`{name}` rows are created in bulk", bulk[0].event.site)
+    if reason := hints.CONTAINER(name):
+        return Size(Scale.SOME, reason)
+    if len(evidence.derived(_creations)) < _ENOUGH_CREATORS and not shown:
+        return Size(Scale.VAST, f"nothing in sight bounds `{name}`")
+    if not shown:
+        return Size(Scale.SOME, f"no code for ordinary users is seen to create `{name}` rows")
+    if _is_named(model) and len(evidence.derived(_creations)) >= _ENOUGH_CREATORS:
+        return Size(Scale.SOME, f"people create and name `{name}` rows one at a time")
+    best = min(shown, key=lambda seen: ("commands" in _parts(seen), seen.action.how == "api"))
+    return Size(Scale.MANY, f"code outside the admin creates `{name}` rows", best.event.site)
+
+
+def _is_named(model: Model) -> bool:
+    return any(field.kind == "text" and hints.NAME(name) for name, field in model.fields.items())
+
+
+def is_person(model: Model) -> bool:
+    has_login = any(hints.PASSWORD(name) for name in model.fields) and "email" in model.fields
+    return has_login or bool(hints.PERSON(model.name))
+
+
+def is_log(evidence: Evidence, model: Model) -> bool:
+    """Whether its rows are stamped records that the program writes, and little refers to."""
+    if not (hints.LOG(model.name) or hints.LOG_ENTRY(model.name)):
+        return False
+    if model.complete and not any(field.kind == "time" for field in model.fields.values()):
+        return False
+    made = evidence.derived(_creations).get(model.key, [])
+    typed = any(seen.action.how == "form" for seen in made)
+    settings = hints.CONFIGURATION(model.name) or any(map(hints.HEADING, model.fields))
+    return not typed and not settings and referrers(evidence, model.key) < 3
+
+
+def referrers(evidence: Evidence, key: str) -> int:
+    """How many other models have a foreign key to this one."""
+    return evidence.derived(_referrers)[key]
+
+
+def _referrers(evidence: Evidence) -> Counter[str]:
+    models = (model for model in evidence.schema.models.values() if not model.abstract)
+    return Counter(
+        target
+        for model in models
+        for target in {field.target for field in model.fields.values()}
+        if target and target != model.key
+    )
+
+
+def _parts(seen: Occurrence[Creation]) -> list[str]:
+    return seen.event.site.path.split("/")
+
+
+def _creations(evidence: Evidence) -> dict[str, list[Occurrence[Creation]]]:
+    found = defaultdict(list)
+    for seen in sorted(evidence.all(Creation), key=lambda seen: seen.event.site):
+        model, function = evidence.schema[seen.action.model], seen.root.key.rpartition("::")[2]
+        if not any(map(hints.SEEDING, (*_parts(seen), function))):
+            for key in (model.key, *model.bases):
+                if key in evidence.schema.models and not evidence.schema[key].abstract:
+                    found[key].append(seen)
+    return found
+
+
+def _public(evidence: Evidence, made: list[Occurrence[Creation]]) -> list[Occurrence[Creation]]:
+    """The creators that are not only for staff."""
+    public = [seen for seen in made if seen.action.how != "admin" and not _by_staff(evidence, seen)]
+    # Nearly every model is in the stock admin, but a form made for staff says who fills it;
+    # an API for the same rows, or a helper that nothing calls, then serves the same people.
+    if any(seen.action.how == "form" and _by_staff(evidence, seen) for seen in made):
+        return [s for s in public if s.action.how != "api" and not _is_unused(evidence, s)]
+    return public
+
+
+def staff_path(path: str) -> str:
+    """The folder or file in the path whose name suggests code for staff, if there is one."""
+    parts = path.removesuffix(".py").replace("management/commands", "commands").split("/")
+    return next(filter(hints.STAFF, parts), "")
+
+
+def _by_staff(evidence: Evidence, seen: Occurrence[Creation]) -> bool:
+    """Whether the code is in the project's admin area, or builds on it as a plug-in does."""
+    if seen.action.how == "bulk":
+        return False
+    path, layout = seen.event.site.path, evidence.index.layout
+    imports = evidence.index.module(path).imports if seen.action.how == "form" else []
+    stems = filter(None, (layout.imported(path, node.module, node.level) for node in imports))
+    return any(map(staff_path, (path, *stems)))
+
+
+def _is_unused(evidence: Evidence, seen: Occurrence[Creation]) -> bool:
+    return seen.action.how == "helper" and seen.root.key.rpartition(".")[0] not in evidence.reached

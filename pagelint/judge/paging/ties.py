@@ -1,0 +1,81 @@
+"""How often rows tie in an order that is not unique."""
+
+from __future__ import annotations
+
+from pagelint.findings import Grade
+from pagelint.flow import uses
+from pagelint.flow.values.query import Order, Query
+from pagelint.judge.evidence import Evidence
+from pagelint.judge.paging import filters, orders, totals
+from pagelint.judge.paging.growth import Scale, size
+from pagelint.project import hints_pages as hints
+from pagelint.project.schema import Field, Model
+
+
+def tie_grade(evidence: Evidence, query: Query, order: tuple[Order, ...]) -> Grade | str:
+    """The column that ties least often decides. A string says why rows don't tie in practice."""
+    grade = Grade("error", "without an order the database returns rows as it finds them")
+    if order:
+        grade = Grade("error", f"many rows can have the same {orders.render(order)}")
+    for key in order:
+        owner, field = filters.resolve(evidence.schema, query, key.column)
+        if field is None or field.target or field.enumerated:
+            continue
+        if owner.key != query.model:  # how many rows share one of the other table's is not known
+            if field.kind == "text" or field.has_time_of_day:
+                grade = grade.doubted(f"rows seldom have the very same `{field.name}`")
+            elif field.kind == "integer":
+                grade = grade.doubted(hints.SERIAL(field.name))
+            continue
+        if _is_stamped(evidence, query, owner, field):
+            return f"Python's clock fills `{field.name}`, to the microsecond"
+        if field.filled_by == "random":
+            return f"`{field.name}` is filled at random"
+        grade = _of_field(evidence, query, field, grade)
+    return grade
+
+
+def _of_field(evidence: Evidence, query: Query, field: Field, grade: Grade) -> Grade:
+    name = field.name
+    if field.unique:
+        declared = True in (field.options.get("null"), field.options.get("nullable"))
+        reason = f"`{name}` is unique, but rows with NULL in it tie"
+        return grade.doubted(reason, "warning" if declared else "advice")
+    if reason := hints.IDENTIFIER(name):
+        return grade.doubted(reason)
+    if field.has_time_of_day:
+        if field.filled_by == "database clock" and size(evidence, query).scale == Scale.VAST:
+            return grade.doubted(f"the rows of one transaction get the same `{name}`", "warning")
+        return grade.doubted(f"rows seldom have the very same `{name}`")
+    if field.kind == "text":
+        return grade.doubted(f"rows seldom have the very same `{name}`")
+    if field.kind == "integer" and size(evidence, query).narrowed:
+        return grade.doubted(hints.SERIAL(name))
+    return grade
+
+
+def _is_stamped(evidence: Evidence, query: Query, model: Model, field: Field) -> bool:
+    """Whether each row gets its own reading of Python's clock there."""
+    # MySQL drops the fraction of the second unless it is told not to.
+    if not field.has_time_of_day or evidence.knowledge.dialect == "mysql":
+        return False
+    if field.filled_by == "clock":
+        return True
+    # Rows not yet stamped tie, unless a filter, as on their state, leaves them out.
+    tested = (model.fields.get(condition.column) for condition in totals.leaves(query.filters))
+    cls = evidence.index.find_class(model.key)
+    if cls is None or (field.null and not any(one and not one.target for one in tested)):
+        return False
+    return any(
+        _is_stamp(evidence, path) for path in uses.assigned_to(evidence.index, cls, field.name)
+    )
+
+
+def _is_stamp(evidence: Evidence, path: tuple[str, ...]) -> bool:
+    """Whether it is `now()`, or the stamp of a last child. Siblings would share a parent's."""
+    if path[-1] == "()":
+        return path[-2] in ("now", "utcnow") and "func" not in path
+    if len(path) < 2 or not hints.NEWEST(path[-2]):
+        return False
+    fields = [m.fields[path[-1]] for m in evidence.schema.models.values() if path[-1] in m.fields]
+    return bool(fields) and all(f.filled_by == "clock" and f.has_time_of_day for f in fields)

@@ -1,0 +1,72 @@
+"""PGL202: walks with a growing OFFSET."""
+
+import pytest
+from marks import assert_marks
+from paging_projects import project
+
+
+def test_offsets_that_grow_by_way_of_other_names():
+    code = """
+        class Export:
+            offset = 0
+
+            def run(self):
+                posts = Post.objects.order_by("id")
+                while list(posts[self.offset : self.offset + 100]):  # expect: PGL202
+                    self.offset += 100
+
+        def export():
+            start, end = 0, 100
+            while Post.objects.order_by("id")[start:end]:  # expect: PGL202
+                start = end
+                end += 100
+    """
+    assert_marks(project("django", code), "PGL2")
+
+
+def test_walks_by_flask_s_pages():
+    code = """
+        def by_next():
+            page = Post.query.order_by(Post.id).paginate(page=1, per_page=5)
+            while page.items:
+                page = page.next()  # expect: PGL202
+
+        def by_number():
+            number = 1
+            while number:
+                page = Post.query.order_by(Post.id).paginate(page=number, per_page=5)  # expect: PGL202
+                number = page.next_num
+    """  # noqa: E501
+    assert_marks(project("flask", code), "PGL2")
+
+
+def test_a_constant_range_of_few_rows():
+    code = """
+        def walks():
+            for start in range(0, 60, 4):
+                print(list(Post.objects.order_by("id")[start : start + 4]))
+            for start in range(0, 2_000_000, 1000):
+                print(list(Post.objects.order_by("id")[start : start + 1000]))  # expect: PGL202
+    """
+    assert_marks(project("django", code), "PGL2")
+
+
+def test_a_select_is_never_what_is_sliced():
+    from sqlalchemy import literal, select
+
+    with pytest.raises(TypeError):
+        select(literal(1))[0:5]
+    code = """
+from sqlalchemy import select
+
+def chunks(names):
+    names = names or select(Post.slug)
+    for start in range(0, len(names), 100):
+        yield names[start : start + 100]
+
+def batches(session):
+    names = session.query(Post.slug)
+    for start in range(0, names.count(), 100):
+        yield names[start : start + 100]  # expect: PGL202
+"""
+    assert_marks(project("sqlalchemy", code), "PGL202")
