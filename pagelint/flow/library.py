@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pagelint.flow.database import paging
 from pagelint.flow.events.trace import Root
 from pagelint.flow.values.domain import (
+    UNKNOWN,
+    Items,
     Pairs,
     Row,
     Term,
@@ -19,6 +21,7 @@ from pagelint.flow.values.domain import (
     term,
     unknown,
 )
+from pagelint.flow.values.merging import join
 from pagelint.flow.values.query import UNSEEN_STEP, Eager, Query
 from pagelint.project.index import Index
 from pagelint.project.schema import Model, Relation, Schema, TableIndex
@@ -47,6 +50,8 @@ class Call:
     open: bool = False
     # The project's code does not show the call, so it is no step in an event's chain.
     by_framework: bool = False
+    # If it is open: what each such argument holds, and its expression.
+    rest: tuple[tuple[Value, facts.Node], ...] = ()
 
     def get(self, index: int | None, name: str = "") -> Value | None:
         if index is not None and index < len(self.args):
@@ -158,6 +163,22 @@ _TAKE_COLUMNS = frozenset(("filter", "exclude", "filter_by", "annotate", "alias"
 _RUN = frozenset(("count", "acount", "exists", "aexists", "get_queryset"))
 
 
+def _alternatives(call: Call) -> list[Call]:
+    """A call for each list, where it ends in `*keys` and branches give that different lists."""
+    if len(call.rest) != 1:
+        return [call]
+    (value, node), given = call.rest[0], len(call.args)
+    lists = [one.items for one in options(value) if isinstance(one, Items)]
+    if len(lists) < len(options(value)) or any(n.start > node.start for n in call.nodes[:given]):
+        return [call]
+    before, after = call.nodes[:given], call.nodes[given:]
+    closed = replace(call, open=False, rest=())
+    return [
+        replace(closed, args=call.args + one, nodes=(*before, *[node] * len(one), *after))
+        for one in lists
+    ]
+
+
 def _steps(call: Call) -> list[str]:
     if call.name in _RUN:
         return []
@@ -230,7 +251,9 @@ class Orm:
 
     def query_method(self, frame: Frame, query: Query, call: Call) -> Value | None:
         """`query.name(...)`, where the project defines no such method. It records the step."""
-        return self.apply(frame, query.after(*_steps(call)), call)
+        calls = _alternatives(call)
+        results = [self.apply(frame, query.after(*_steps(one)), one) for one in calls]
+        return results[0] if len(calls) == 1 else join(one or UNKNOWN for one in results)
 
     def apply(self, frame: Frame, query: Query, call: Call) -> Value | None:
         """What the method does. The query already has the call among its steps."""

@@ -12,11 +12,13 @@ from pagelint.flow.values.domain import (
     NONE,
     TRUE,
     Const,
+    Mapping,
     Term,
     Text,
     Value,
     flags_of,
     operand,
+    options,
     string,
 )
 from pagelint.flow.values.query import REQUEST, Annotation, Condition, Join, Operand, Order, Query
@@ -174,6 +176,10 @@ def follow(frame: Frame, query: Query, path: str, call: Call, fresh: bool) -> tu
         same = [join for join in query.joined if join.name in (name, f"{name}#2", f"{name}#3")]
         if table == query.model and _is_link_of_manager(schema, query, relation):
             break
+        if same and same[-1].made_by == "order_by" and call.name != "order_by":
+            # An order is joined last, so it shares the join that this call makes.
+            kept = (join for join in query.joined if not join.name.startswith(same[-1].name))
+            query, same = query.but(joined=tuple(kept)), []
         if not same or (fresh and relation.many and same[-1].site != call.site and len(same) < 3):
             name += f"#{len(same) + 1}" if same else ""
             same = [joins.along(schema, table, key, relation, name, call.site)]
@@ -224,6 +230,9 @@ def computed(frame: Frame, query: Query, call: Call) -> tuple[Query, tuple[Annot
     """
     found: list[Annotation] = []
     named = [("", value) for value in call.args] + list(call.keywords)
+    # `annotate(**{f"{name}_count": Count(name) for name in names})`
+    built = (held.rest.item for held, _ in call.rest if isinstance(held, Mapping) and held.rest)
+    named += [("", one) for value in built for one in options(value)]
     for index, (name, value) in enumerate(named):
         aggregates = _aggregates(value)
         for term in aggregates:
@@ -245,7 +254,7 @@ def computed(frame: Frame, query: Query, call: Call) -> tuple[Query, tuple[Annot
                     filtered is not None,
                     term.site,
                     tuple(dict.fromkeys(tables)),
-                    nested=term is not _unwrapped(value),
+                    nested=term.site != getattr(_unwrapped(value), "site", None),
                 )
             )
         for path in _paths(value):
@@ -290,6 +299,7 @@ def _aggregates(value: Value) -> list[Term]:
     if not isinstance(value, Term) or short(value) in _SEALED:
         return []
     if short(value) in AGGREGATES:
-        return [value]
+        targets = options(value.args[0]) if value.args else ()
+        return [replace(value, args=(one, *value.args[1:])) for one in targets] or [value]
     parts = (*value.args, *(part for _, part in value.keywords))
     return [term for part in parts for term in _aggregates(part)]

@@ -33,7 +33,10 @@ def _filter(frame: Frame, query: Query, call: Call) -> Value:
     filters = lookups.call_filters(frame, query.model, call)
     if call.name == "exclude" and filters:
         filters = (lookups.negated(filters, call.site),)
-    return lookups.joined_by(frame, query, filters, call).narrow(call.site, filters, call.flags)
+    narrowed = lookups.joined_by(frame, query, filters, call).narrow(call.site, filters, call.flags)
+    if len(narrowed.joined) > len(query.joined) and is_grouped(query):
+        frame.emit(Aggregate(narrowed, ()), call.site)  # the join repeats what they read
+    return narrowed
 
 
 @method("order_by")
