@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 
 from pagelint.findings import Finding
+from pagelint.run import isolation
 from pagelint.run.plan import Options, prepare
 from pagelint.run.review import review, with_absolute_paths
 from pagelint.run.settings import Selection, UsageError, parse_codes, parse_globs, parse_level
@@ -37,5 +38,15 @@ def check(
         exclude=parse_globs(exclude, "exclude"),
         cache=cache,
     )
-    work = prepare([paths] if isinstance(paths, str | os.PathLike) else paths, options)
-    return [with_absolute_paths(f, plan.root) for plan in work.plans for f in review(plan).findings]
+    named = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    findings, is_complete = _check(named, options)
+    return findings if is_complete else isolation.call(_check, named, options)[0]
+
+
+def _check(paths: list[str], options: Options) -> tuple[list[Finding], bool]:
+    """The findings, and False if some code is too deep for the host's recursion limit."""
+    reviews = [review(plan) for plan in prepare(paths, options).plans]
+    return (
+        [with_absolute_paths(f, one.plan.root) for one in reviews for f in one.findings],
+        not any(failure.needs_own_process for one in reviews for failure in one.failures),
+    )

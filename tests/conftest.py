@@ -2,6 +2,10 @@
 
 import pytest
 
+from pagelint.source.limits import own_process
+
+own_process()
+
 
 @pytest.fixture(autouse=True)
 def _mute(request, monkeypatch):

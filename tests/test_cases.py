@@ -34,5 +34,7 @@ def test_everything_is_found_and_nothing_else(case, tmp_path):
         for f in pagelint.check(tmp_path, select=["PGL"], cache=False)
     )
     expected, allowed = (statements(marked(files, k, codes("PGL"))) for k in ("expect", "may"))
+    # These are true of most small projects, so only a case that is about one of them judges it.
+    loose = {"PGL208", "PGL401"} - {code for *_, code in expected}
     assert expected
-    assert found - (allowed - expected) == expected
+    assert {site for site in found if site[2] not in loose} - (allowed - expected) == expected

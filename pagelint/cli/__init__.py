@@ -13,7 +13,7 @@ from pagelint import __version__
 from pagelint.cli import check, counters, explain, rule, sizes
 from pagelint.report.terminal import printable, tell
 from pagelint.run.settings import UsageError
-from pagelint.source.limits import skip_last_collection
+from pagelint.source.limits import own_process
 
 _SUBCOMMANDS = (check, explain, counters, sizes, rule)
 
@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    skip_last_collection()
+    own_process()
     arguments = _parse(sys.argv[1:] if argv is None else list(argv))
     try:
         status: int = arguments.run(arguments)

@@ -22,7 +22,7 @@ def since(plan: Plan, revision: str) -> Plan:
     whole = replace(
         plan,
         options=replace(plan.options, baseline=False),
-        job=replace(plan.job, files=files, note=None),
+        job=replace(plan.job, files=files, label="base", note=None),
         asked=frozenset([""]),
         targets=frozenset(files),
         unopened=(),

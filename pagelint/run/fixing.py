@@ -63,7 +63,7 @@ def add_noqa(plan: Plan) -> Outcome:
         by_file.setdefault(edit.location.path, []).append(edit)
     for path, edits in by_file.items():
         try:
-            outcome.changed[path] = _spliced(path, plan.job.files[path], edits)
+            outcome.changed[path] = spliced(path, plan.job.files[path], edits)
             outcome.applied += [frozenset([path])] * len(edits)
         except ValueError as error:
             outcome.problems[f"error: {relative(plan.root / path)} not changed: {error}"] = None
@@ -129,14 +129,14 @@ def _apply(
     findings: Sequence[Finding], files: Mapping[str, bytes], outcome: Outcome
 ) -> dict[str, bytes]:
     """One round: the new bytes of the files that it changes."""
-    chosen = _compatible(findings)
+    chosen = compatible(findings)
     try:
         edited = _edited(chosen, files)
     except ValueError:
         # Rare, so only now is a file parsed once for each fix, to find those at fault.
         chosen, edited = [], {}
         for finding in findings:
-            if len(_compatible([*chosen, finding])) > len(chosen):
+            if len(compatible([*chosen, finding])) > len(chosen):
                 try:
                     edited |= _edited([*chosen, finding], files, only=_paths(finding))
                     chosen.append(finding)
@@ -148,7 +148,7 @@ def _apply(
     return edited
 
 
-def _compatible(findings: Iterable[Finding]) -> list[Finding]:
+def compatible(findings: Iterable[Finding]) -> list[Finding]:
     """The fixes that clash with no earlier one. The others are found afresh in the next round."""
     chosen = []
     taken: dict[str, list[Edit]] = {}
@@ -180,10 +180,10 @@ def _edited(
         for edit in _edits(finding):
             if only is None or edit.location.path in only:
                 edits.setdefault(edit.location.path, []).append(edit)
-    return {path: _spliced(path, files[path], own) for path, own in edits.items()}
+    return {path: spliced(path, files[path], own) for path, own in edits.items()}
 
 
-def _spliced(path: str, old: bytes, edits: list[Edit]) -> bytes:
+def spliced(path: str, old: bytes, edits: list[Edit]) -> bytes:
     new = splice(path, old, edits)
     if (fault := _fault(path, new, old)) is not None:
         raise ValueError(f"the result would not parse: {fault}")
