@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from pagelint.findings import Finding
-from pagelint.fixes.pages import seeks
+from pagelint.fixes.pages.totals import capped_total
 from pagelint.flow import uses
 from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import Aggregate, Count
@@ -143,7 +143,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 (page.event.site if page else None, "the page is taken here"),
                 (found.site, "rows are created here"),
             ],
-            partial(seeks.capped_total, evidence, page.action.query if page else query, only_more),
+            partial(capped_total, evidence, seen, page is not None),
             cost=f"an exact total of {rows}",
             rows_examined=found.measured.rows if found.measured else 0,
         )
@@ -165,8 +165,8 @@ no count.""",
 - A library paginator's own count, which the help of PGL201 mentions.
 - Sets that are bounded or likely small.""",
     fix="""\
-Shown: a count that stops at 10,001, or one row more than a page where only "more?" is asked. A
-link to the last page can't be right beside a capped total.""",
+Shown: the count stopped at 10,001, as a number and a flag, or stopped just past what it is
+compared with. There is no code where a cap would falsify another number.""",
     bad="""\
 from django.http import JsonResponse
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from pagelint.findings import Finding
-from pagelint.fixes.pages import seeks
+from pagelint.fixes.pages import cursors
 from pagelint.flow.events.pages import Page, Paginator
 from pagelint.judge.blame import Cause, Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
@@ -73,7 +73,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             _message(evidence, cause),
             action + declaring(evidence, query),
             [*pages.related_places(seen), (extent.site, "rows are created here")],
-            partial(seeks.seek, evidence, query, pager),
+            partial(cursors.seek, evidence, seen),
             cost=f"an OFFSET into {evidence.rows_of(query.model)}",
             rows_examined=extent.measured.rows if extent.measured else 0,
         )
@@ -95,8 +95,9 @@ global default is reported once, at the setting.""",
 - Lists in memory, which PGL204 covers, and batch loops, which PGL202 covers.
 - Cursor paginators and the stock Django admin.""",
     fix="""\
-Shown: the seek for this query's order, spelled so that an index can serve it, with that index;
-for DRF and ninja, their cursor class. It changes what clients send, so it is never applied.""",
+Shown: a seek in the query's own order, the encoding of its cursor, and the lines that change in
+the view; for DRF and ninja, their cursor class. There is no code where a sort key can be NULL or
+is not the table's own, or the view needs page numbers.""",
     bad="""\
 from django.http import JsonResponse
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from pagelint.findings import Finding, Grade
-from pagelint.fixes.pages import seeks
+from pagelint.fixes.pages import batches
 from pagelint.flow import uses
 from pagelint.flow.events.pages import Page
 from pagelint.flow.events.writes import Write
@@ -95,7 +95,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             "Order by key and start each batch past the last key of the one before"
             + declaring(evidence, query),
             pages.related_places(seen),
-            partial(seeks.batches, evidence, query),
+            partial(batches.batches, evidence, seen),
             cost=f"a walk through {evidence.rows_of(query.model)} by OFFSET",
             rows_examined=walked,
         )
@@ -113,7 +113,8 @@ and half of them are never seen.""",
 - Loops that go on from the last key, or that take the first rows of a shrinking set.
 - Slices of lists, and loops over a constant `range` of up to ten turns or 10,000 rows.
 - Sets that are bounded or likely small.""",
-    fix="Shown: a generator of batches that seeks by primary key.",
+    fix="""\
+Shown: the same loop over batches that seek, in the query's own order.""",
     bad="""\
 from shop.models import Order
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from pagelint.findings import Finding, Grade, Level
-from pagelint.fixes.pages import edits, seeks
+from pagelint.fixes.pages.ties import tie_breaker
 from pagelint.flow.events.pages import OfferedOrders, Page
 from pagelint.flow.values.query import Query
 from pagelint.judge.blame import Cause, Verdict
@@ -134,11 +134,11 @@ def _faults(evidence: Evidence) -> list[Cause[Use]]:
 def check(evidence: Evidence) -> Iterator[Finding]:
     for cause in _faults(evidence):
         seen = cause.worst
-        query, pager = seen.action.query, seen.action.pager
+        query = seen.action.query
         rows, order = evidence.rows_of(query.model), orders.order_of(evidence.schema, query)
         added = orders.render(orders.made_unique(evidence.schema, query, order))
         harm = "A row can be on two pages or on none"
-        fix = partial(seeks.seek, evidence, query, pager)
+        fix = None
         if _is_shuffled(evidence, query):
             message = f"{harm}: this shuffles {rows} anew for each page"
             help = "Order by a stored random column and the key, which stay put between pages"
@@ -152,7 +152,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             how = f"by {orders.render(order)}, in which they can tie" if order else "in no order"
             message = f"{harm}: this pages {rows} {how}"
             help = f"End the order with {added}" if order else f"Order the query by {added}"
-            fix = partial(edits.tie_breaker, evidence, cause.uses)
+            fix = partial(tie_breaker, evidence, cause.uses)
         ordered = query.order_site or (evidence.schema[query.model].site if order else None)
         yield cause.finding(
             message,
@@ -179,8 +179,8 @@ must be nearly unique by itself.""",
 - A cursor on a timestamp, whose few ties it handles.
 - Single pages, and sets that are bounded or likely small.""",
     fix="""\
-Unsafe: the primary key is added to the order, in the direction of its last column. Rows that tied
-may come in another order than before. It is shown instead for raw SQL and for cursors.""",
+Unsafe: the primary key is added to the order, or at the paginator's argument where other code
+shares that order. Rows that tied may come in another order than before.""",
     bad="""\
 from sqlalchemy import select
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from pagelint.findings import Finding, Grade
-from pagelint.fixes.pages import edits
+from pagelint.fixes.pages import slices
 from pagelint.flow.events.pages import ListPage
 from pagelint.judge.blame import Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
@@ -52,7 +52,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"This takes a page in Python, after the query has loaded {loaded}",
             action + declaring(evidence, query),
             pages.related_places(seen),
-            partial(edits.slice_in_database, evidence, seen, cause.site),
+            partial(slices.slice_in_database, evidence, seen, cause.site),
             cost=f"a load of all matching {rows} for one page",
             rows_examined=measured.rows if measured else 0,
         )
@@ -71,8 +71,8 @@ is given a list, `islice(queryset, n)`, and Peewee's `query[a:b]`, which sends n
 - The first rows of a list that is also used whole, or that Python has filtered or sorted.
 - Sets that are bounded or likely small.""",
     fix="""\
-Unsafe: the slice moves into the query, if the list has no other use. A negative bound, which a
-list accepts, is then an error. Otherwise it is shown.""",
+Unsafe: the slice moves into the query, if the list has no other use. It is only shown where the
+client can make a bound negative, and there is no code for rows that Python filters or sorts.""",
     bad="""\
 from shop.models import Order
 

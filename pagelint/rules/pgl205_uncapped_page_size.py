@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from pagelint.findings import Finding
-from pagelint.fixes.pages import seeks
+from pagelint.fixes.pages import caps
 from pagelint.flow import uses
 from pagelint.flow.events.pages import Page, SizeRead
 from pagelint.flow.values.query import UNCAPPED
@@ -61,7 +61,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         site, read = _size_read(evidence, seen) or (None, None)
         if pager and pager.uncapped:
             subject = f"`{pager.name}` takes the page size from the client with no maximum"
-            help, fix = f"Set `{pager.paginator.maximum}`", partial(seeks.class_maximum, pager)
+            help = f"Set `{pager.paginator.maximum}`"
         else:
             name = f"`{read.name}`" if read else "the page size"
             subject = f"The client chooses {name} and nothing limits it"
@@ -71,9 +71,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 if declared
                 else "Cap it with `min()`, or reject more"
             )
-            given = site if site == cause.site else query.limit and query.limit.site
-            text = evidence.text(given) if given and given != query.site else "size"
-            fix = partial(seeks.size_cap, text, read.name if read else "", declared)
         matching = "matching " if query.filters or query.parent else ""
         loaded = f"{measured.about()} {rows}" if measured else f"all {matching}{rows}"
         reads = [(place(use), "the size is chosen here") for use in cause.uses]
@@ -81,7 +78,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"{subject}, so one request can load {loaded}",
             help,
             [*pages.related_places(seen), *reads],
-            fix,
+            partial(caps.size_cap, evidence, seen, cause.site),
             cost=f"a page of any number of {rows}",
             also=lambda use: [place(use)],
             rows_examined=measured.rows if measured else 0,
