@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from pagelint.cli.common import add_project_arguments, prepare_work
 from pagelint.report.terminal import ProgressLine, shown_path, tell
 from pagelint.run.plan import Options, Plan
+from pagelint.run.session import Session
 from pagelint.run.settings import UsageError
-from pagelint.source.limits import collector_paused, room_to_recurse
+from pagelint.source.limits import with_room
 
 if TYPE_CHECKING:
     from pagelint.judge.counters.model import Counter
@@ -29,47 +30,45 @@ def register(parser: ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--output-format", choices=("text", "json"), help="(default: text)")
     add("--reconcile", metavar="MODEL.FIELD", help="print code that recounts this counter")
+    parser.add_argument("--problems", action="store_true", help="show only the problems")
     parser.set_defaults(run=run)
 
 
 def run(arguments: Namespace) -> int:
+    return with_room(lambda: _run(arguments))
+
+
+def _run(arguments: Namespace) -> int:
     from pagelint.judge.counters.inference import counters
-    from pagelint.report.counters import describe, lines
+    from pagelint.report.counters import describe, lines, only_problems
 
     progress = ProgressLine()
-    with collector_paused(), room_to_recurse():
-        found: list[Found] = []
-        for plan in prepare_work(arguments, arguments.paths, progress, Options()).plans:
-            evidence = _evidence(plan, progress)
-            found += [(plan, evidence, counter) for counter in counters(evidence)]
-        if arguments.reconcile is not None:
-            return _reconcile(_named(found, arguments.reconcile))
-        described = [
-            describe(evidence, counter, plan.root)
-            for plan, evidence, counter in found
-            if counter.site is None or counter.site.path in plan.targets
-        ]
-    as_json = arguments.output_format == "json"
-    print(json.dumps(described, indent=2) if as_json else "\n".join(lines(described)))
+    found: list[Found] = []
+    for plan in prepare_work(arguments, arguments.paths, progress, Options()).plans:
+        evidence = _evidence(plan, progress)
+        found += [(plan, evidence, counter) for counter in counters(evidence)]
+    if arguments.reconcile is not None:
+        return _reconcile(_named(found, arguments.reconcile))
+    described = [
+        describe(evidence, counter, plan.root)
+        for plan, evidence, counter in found
+        if counter.site is None or counter.site.path in plan.targets
+    ]
+    if arguments.output_format == "json":
+        print(json.dumps(only_problems(described) if arguments.problems else described, indent=2))
+    else:
+        print("\n".join(lines(described, checklists=not arguments.problems)))
     return 0
 
 
 def _evidence(plan: Plan, progress: ProgressLine) -> Evidence:
-    from pagelint.run.pipeline import gather
-    from pagelint.source.cache import Store
-    from pagelint.source.facts import Unreadable
-    from pagelint.source.sources import Sources
-
+    session, job = Session(), replace(plan.job, codes=frozenset(("PGL001",)))
     try:
-        with closing(Store(plan.job.cache_dir)) as store:
-            sources = Sources(plan.job.files, store)
-            evidence, units = gather(plan.job, sources, store)
-            parsed = {path: sources.python(path) for path in units}
+        evidence = session.evidence(job)
+        unread = [*plan.unopened, *session.check(job).findings]
     finally:
         progress.clear()
-    reasons = {one.location.path: one.message for one in plan.unopened}
-    reasons |= {path: unit.failure for path, unit in units.items() if unit.failure}
-    reasons |= {path: one.reason for path, one in parsed.items() if isinstance(one, Unreadable)}
+    reasons = {one.location.path: one.message for one in unread}
     for path, reason in sorted(reasons.items()):
         if not plan.ignores(path, "PGL001"):
             tell(f"warning: {shown_path(plan.root / path)} was not analysed: {reason}")
@@ -100,13 +99,18 @@ def _named(found: list[Found], wanted: str) -> Found:
 
 
 def _reconcile(found: Found) -> int:
-    from pagelint.fixes.counters.definition import RefusedError
+    from pagelint.fixes.counters.definition import RefusedError, UnsettledError
     from pagelint.fixes.counters.reconcile import reconciliation
+    from pagelint.report.counters import setting
 
     plan, evidence, counter = found
     try:
         print(reconciliation(evidence, counter, plan.root.name), end="")
     except RefusedError as refusal:
         tell(f"no reconciliation for `{counter.name}`: {refusal}")
+        if isinstance(refusal, UnsettledError):
+            tell("To settle what it counts, check this and put it in pyproject.toml:")
+            for line in setting(evidence, counter):
+                tell(line)
         return 1
     return 0

@@ -1,27 +1,32 @@
-"""The admin's actions, each of which is given the rows that were ticked."""
+"""What the admin writes: its actions, which get the ticked rows, and its stock pages."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
 
+from pagelint.flow.database import writing
 from pagelint.flow.events.trace import Root
+from pagelint.flow.events.writes import ADMIN_DELETE, ADMIN_EDIT
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
 from pagelint.flow.python import calls
 from pagelint.flow.python.branches import each
 from pagelint.flow.values.domain import (
+    NONE,
     UNKNOWN,
     Const,
     Function,
     Instance,
     Items,
+    Super,
     Value,
     options,
     string,
+    strings,
 )
-from pagelint.flow.values.query import UNKNOWN_ORDER, Query
-from pagelint.libraries.common import Driven
+from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Query
+from pagelint.libraries.common import Driven, from_library
 from pagelint.libraries.django_admin import is_admin
 from pagelint.project.symbols import ClassInfo, FunctionInfo
 
@@ -41,6 +46,33 @@ def _entries(frame: Frame, cls: ClassInfo | FunctionInfo) -> Iterator[Entry]:
         if name and (isinstance(action, Function) or admin.defines(name)):
             root = Root("framework", f"{cls.key}.<{name}>", admin.site, roles=("admin",))
             yield Entry(root, partial(_run, cls, action))
+    if not from_library(frame, cls, "", "Inline"):
+        root = Root("framework", f"{cls.key}.<stock>", admin.site, roles=("admin",))
+        yield Entry(root, partial(_stock_pages, cls))
+
+
+def _stock_pages(cls: ClassInfo, frame: Frame) -> None:
+    """An admin that has a say in a deletion or a save is followed in that code."""
+    admin = Driven(frame, Instance(cls))
+    rows = calls.send(frame, Super(admin.instance, cls), Call(admin.site, name="get_queryset"))
+    frame.events.clear()
+    query = next((one for one in options(rows) if isinstance(one, Query)), None)
+    if query is None:
+        return
+    query, model = query.but(filters=(Condition("in", "pk"),)), frame.schema[query.model]
+    own = (_DELETE, "has_delete_permission", "get_actions")
+    if not any(map(admin.defines, own)) and admin.get("actions") != NONE:
+        writing.statement(frame, query, "delete", ADMIN_DELETE, admin.site, ("signal",))
+    if not any(map(admin.defines, ("has_change_permission", "save_model", "get_readonly_fields"))):
+        shown = strings(admin.get("fields")) or strings(admin.get("fieldsets"))
+        fixed = [*strings(admin.get("readonly_fields")), *strings(admin.get("exclude"))]
+        fields = [f for f in model.fields.values() if f.options.get("editable", True)]
+        names = [f.name for f in fields if f.name in (shown or model.fields)]
+        columns = tuple(name for name in names if name not in fixed)
+        every: writing.Fires = ("override", "signal")
+        writing.statement(
+            frame, query, "save", ADMIN_EDIT, admin.site, every, bulk=False, columns=columns
+        )
 
 
 def _run(cls: ClassInfo, action: Value, frame: Frame) -> None:

@@ -1,4 +1,4 @@
-"""The rows that model forms, model serializers and the stock views save or delete."""
+"""The rows that model forms, model serializers, the stock views and imports write."""
 
 from __future__ import annotations
 
@@ -7,12 +7,21 @@ from functools import partial
 
 from pagelint.flow.database import writing
 from pagelint.flow.events.trace import Root
+from pagelint.flow.events.writes import SOME, Edited, Op
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
 from pagelint.flow.python import calls
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import FALSE, UNKNOWN, Instance, Row, Unknown, Value, options
-from pagelint.libraries.common import Driven, declared_model, driven, from_library
+from pagelint.flow.values.query import Query
+from pagelint.libraries.common import (
+    Driven,
+    declared_model,
+    driven,
+    from_library,
+    listed,
+    meta_option,
+)
 from pagelint.orms.common import model_key
 from pagelint.project.symbols import ClassInfo, FunctionInfo
 from pagelint.syntax.usage import path_of
@@ -24,7 +33,8 @@ _HANDED = {"perform_create": "serializer_class", "form_valid": "form_class"}
 
 @LIBRARY.method("save")
 def _save(frame: Frame, owner: Value, call: Call) -> None:
-    if call.get(0, "commit") == FALSE:
+    if call.get(0, "commit") == FALSE:  # the object comes back with the form's changes unsaved
+        frame.emit(Edited("", SOME, writing.assigned_name(frame, call.site), False), call.site)
         return
     if isinstance(owner, Instance) and _saves_a_row(frame, owner.cls):
         _write(frame, declared_model(frame, owner.cls), call)
@@ -88,3 +98,28 @@ def _destroy(cls: ClassInfo, frame: Frame) -> None:
             view.call("perform_destroy", row)
         else:
             calls.hook(frame, row, "delete", view.site)
+
+
+@LIBRARY.entries.append
+def _resources(frame: Frame, cls: ClassInfo | FunctionInfo) -> Iterator[Entry]:
+    """With `use_bulk`, django-import-export writes by `bulk_create` and `bulk_update`."""
+    if not isinstance(cls, ClassInfo) or not from_library(frame, cls, "import_export", "Resource"):
+        return
+    option, model = meta_option(frame, cls, "use_bulk"), declared_model(frame, cls)
+    if option and model and frame.index.constant(option.scope, option.value) is True:
+        root = Root("framework", f"{cls.key}.<import>", cls.site(cls.node))
+        yield Entry(root, partial(_import, cls, Query("django", model, option.site, option.site)))
+
+
+def _import(cls: ClassInfo, query: Query, frame: Frame) -> None:
+    resource, fields = Driven(frame, Instance(cls)), frame.schema[query.model].fields
+    wanted = listed(frame, meta_option(frame, cls, "fields")) or fields
+    left_out = listed(frame, meta_option(frame, cls, "exclude")) or ()
+    columns = tuple(name for name in fields if name in wanted and name not in left_out)
+    steps: tuple[tuple[str, Op], ...] = (("bulk_create", "insert"), ("bulk_update", "update"))
+    for method, op in steps:
+        writing.statement(frame, query, op, "use_bulk", query.site, columns=columns)
+        if resource.defines(method):
+            resource.call(method)
+    if resource.defines("after_import"):
+        resource.call("after_import")

@@ -9,24 +9,6 @@ from typing import Literal
 
 from pagelint.project.schema import snake_case
 
-# Things that happen and are never taken back.
-_EVENTS = frozenset(
-    ("view", "hit", "click", "download", "visit", "impression", "attempt", "retry", "login", "play")
-) | {"pageview", "try", "failure", "error", "lifetime", "ever", "alltime", "sent", "redirect"}
-# Numbers that are raised, yet count nothing.
-_ORDINALS = frozenset(
-    ("position", "pos", "positionid", "order", "ordering", "sort", "index", "idx", "rank", "level")
-) | {"depth", "priority", "year", "month", "day", "lft", "rght", "weight", "offset", "id"}
-_ORDINALS |= {"at", "timestamp"}
-_AMOUNTS = frozenset(("quantity", "qty", "amount", "price", "balance", "cent", "size"))
-_SERIALS = frozenset(("version", "revision", "rev", "sequence", "seq", "serial", "next", "last"))
-_COUNTING = frozenset(("count", "num", "number", "total", "n", "nb", "cnt", "of", "counter"))
-_REMOVED = re.compile(r"(is_|date_)?(soft_)?(deleted|removed|trashed|discarded)(_at|_on|_date)?")
-_RECOUNTING = re.compile(
-    r"recount|recalc|recompute|reconcil|resync|synchroni[sz]e|update_dependent|denormali[sz]e"
-    r"|^reinit_|^(refresh|update|rebuild|reset|sync|fix)_\w*(count|total|stat|tracker)"
-)
-
 
 def words(name: str) -> list[str]:
     """The words of a name, in the singular."""
@@ -71,31 +53,75 @@ class Hint:
         return f"the name `{name}` suggests {self.suggests}" if matches else ""
 
 
+# Stored counters
+
+COUNTING = Hint("count counter cnt num number total nb n", "a count")
+_EVENT = Hint(
+    "view pageview hit click download visit impression play redirect attempt try retry login "
+    "failure error sent lifetime ever alltime",
+    "a tally of events, which is not meant to fall",
+)
+_SERIAL = Hint(
+    "version revision rev sequence seq serial next last", "a serial number, which does not fall"
+)
+_ORDINAL = Hint(
+    "position pos order ordering sort index idx rank level depth priority weight offset id "
+    "lft rght year month day at timestamp",
+    "a position or a time, not a count",
+    "last",
+)
+_AMOUNT = Hint("quantity qty amount price balance cent size", "an amount, not a count")
+RUNNING_TOTAL = Hint("balance credit stock point score", "a running total")
+REMOVED = Hint("deleted removed trashed discarded", "a soft deletion")
+NEW_ROW = Hint("created creating adding new", "a test for a new row", "last")
+_RECOUNT = Hint(
+    "recount recalc recalculate recompute reconcile resync synchronize synchronise "
+    "denormalize denormalise reinit backfill",
+    "a recount",
+)
+_REFRESH = Hint("refresh update rebuild reset sync fix", "a recount", "first")
+_TOTALS = Hint("count counter total stat statistic", "a recount")
+DATABASE_LOCK = Hint("advisory for_update", "that a lock is held")
+LOCKING = Hint(f"lock locked mutex {DATABASE_LOCK.terms}", DATABASE_LOCK.suggests)
+JOB = Hint("task job cron schedule scheduler scheduled periodic actor", "a scheduled job")
+COMMAND = Hint("command", "a command")
+MOVING = Hint("move transfer reassign reparent merge relocate", "that a stored row is moved")
+MAKING = Hint("create new add save form init import", "that the row is a new one")
+FILTERING_OUT = Hint(
+    "exclude difference values_list existing", "that the stored rows were taken out first"
+)
+CONNECTION = Hint("conn connection", "a connection, on which no session event fires")
+SESSION = Hint("session sess dbsession", "a session")
+SHORT_SESSION = Hint("s db", "a session", "whole")
+_TEST_FOLDER = Hint("test testing fixture faker", "test code or sample data", "whole")
+_TEST_FILE = Hint("test conftest fake populate dummy", "test code or sample data")
+
+
 def is_named_after(field: str, *names: str) -> bool:
     """Whether "unread_notifications" is named after, say, "Notification"."""
-    parts = [word for word in words(field) if word not in _COUNTING]
+    parts = [word for word in words(field) if word != "of" and not COUNTING(word)]
     # The last word is the thing counted, unless another is in the plural.
     own = {*parts[-1:], *(word for word in parts if word not in field.lower().split("_"))}
     return any(words(name.removesuffix("_set"))[-1:] == [word] for name in names for word in own)
 
 
-def is_tally(field: str) -> bool:
-    return not (_EVENTS | _SERIALS).isdisjoint(words(field))
+def tally(field: str) -> str:
+    return _EVENT(field) or _SERIAL(field)
 
 
-def is_ordinal(field: str) -> bool:
-    parts = words(field)
-    plural = field.endswith("s") and parts[-1:] == ["order"]
-    return not plural and _COUNTING.isdisjoint(parts) and not _ORDINALS.isdisjoint(parts[-1:])
+def ordinal(field: str) -> str:
+    """`orders` and `total_weight` are not."""
+    return "" if COUNTING(field) or field.endswith("orders") else _ORDINAL(field)
 
 
-def is_amount(field: str) -> bool:
-    return not _AMOUNTS.isdisjoint(words(field)) and "count" not in words(field)
+def amount(field: str) -> str:
+    return "" if "count" in words(field) else _AMOUNT(field)
 
 
-def marks_removal(field: str) -> bool:
-    return _REMOVED.fullmatch(field) is not None
+def recount(function: str) -> str:
+    return _RECOUNT(function) or (_REFRESH(function) and _TOTALS(function))
 
 
-def recounts(function: str) -> bool:
-    return _RECOUNTING.search(function) is not None
+def test_code(path: str) -> str:
+    *folders, file = path.split("/")
+    return next(filter(None, map(_TEST_FOLDER, folders)), "") or _TEST_FILE(file)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from pagelint.findings import Finding
-from pagelint.fixes.counters.bumps import stored_read
+from pagelint.findings import Finding, Grade
+from pagelint.fixes.counters import bumps
 from pagelint.flow.events.reads import Count
-from pagelint.judge.blame import blame
-from pagelint.judge.counters.inference import counters
+from pagelint.judge.blame import Verdict, causes
+from pagelint.judge.counters.inference import counters, counters_of
 from pagelint.judge.counters.live import counter_for
-from pagelint.judge.evidence import Evidence
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.project import hints
 from pagelint.rules.rule import Rule
+from pagelint.source.places import Span
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
@@ -20,21 +23,33 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     counts = [s for s in evidence.in_context(Count) if not s.action.mixed]
     counts = [s for s in counts if not s.action.query.loaded]
     stored = {seen: counter_for(evidence, seen, seen.action.query) for seen in counts}
-    # A helper that also serves the recount has to go on counting.
-    needed = {seen.event.site for seen in counts if stored[seen] is None}
-    for site, group in blame(counts, lambda seen: stored[seen] is not None).items():
-        seen, counter = group[0], stored[group[0]]
-        if counter is None or site in needed:
-            continue
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            site,
-            f"{evidence.quote(site)} counts {evidence.rows_of(counter.child)} in the database, "
-            f"though `{counter.name}` stores that number",
+    # A helper that also serves the recount has to go on counting, so its caller has to change.
+    needed = {site for seen in counts if stored[seen] is None for site in seen.event.chain}
+
+    def place(seen: Occurrence[Count]) -> Span | None:
+        return next((site for site in reversed(seen.event.chain) if site not in needed), None)
+
+    def verdict(seen: Occurrence[Count]) -> Verdict:
+        if stored[seen] is None or place(seen) is None:
+            has_counter = counters_of(evidence, seen.action.query.model)
+            return "no counter can stand in for this count" if has_counter else None
+        grade = Grade(
+            "warning", "the counter has the same condition, and follows inserts and deletions"
+        )
+        if seen.action.query.guessed:
+            grade = grade.doubted("the model is inferred from a name")
+        return grade.doubted(hints.test_code(seen.root.site.path))
+
+    for cause in causes(evidence, RULE.code, counts, verdict, lambda s: place(s) or s.event.site):
+        seen, counter = cause.worst, stored[cause.worst]
+        assert counter is not None
+        yield cause.finding(
+            f"A needless COUNT of {evidence.rows_of(counter.child)}: `{counter.name}` stores "
+            "that number",
             f"Read `{counter.field}` instead",
             [(seen.event.site, "the COUNT runs here"), (counter.site, "the counter")],
-            stored_read(evidence, site, seen, counter),
+            partial(bumps.stored_read, evidence, cause.site, cause.uses, counter),
+            cost=f"a COUNT that `{counter.name}` would save",
         )
 
 
@@ -52,7 +67,7 @@ show the one and the other also disagree as soon as the counter drifts.""",
 - Counts that prefetched rows serve.""",
     fix="""\
 Unsafe where the parent's row is at hand: its counter is read instead. The two differ if the
-counter has drifted, or if the row was loaded before a write. Otherwise the read is shown.""",
+counter has drifted, or if the row was loaded before a write. Otherwise there is no code.""",
     bad="""\
 from django.db import models
 from django.db.models import F

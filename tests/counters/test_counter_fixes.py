@@ -34,7 +34,7 @@ MODELS = {
                 for index in range(number):
                     Post.objects.create(topic=topic, approved=index > 0)
 
-        def figures():
+        def numbers():
             topics = Topic.objects.order_by("pk")
             return [(t.post_count, sum(p.approved for p in t.posts.all()), t.views) for t in topics]
 
@@ -76,7 +76,7 @@ MODELS = {
                 session.add(Topic(posts=[Post(approved=index > 0) for index in range(number)]))
                 session.flush()
 
-        def figures(session):
+        def numbers(session):
             topics = session.query(Topic).order_by(Topic.id)
             return [(t.post_count, sum(p.approved for p in t.posts), t.views) for t in topics]
 
@@ -112,7 +112,7 @@ MODELS = {
                 for index in range(number):
                     Post.create(topic=topic, approved=index > 0)
 
-        def figures():
+        def numbers():
             topics = Topic.select().order_by(Topic.id)
             return [(t.post_count, sum(p.approved for p in t.posts), t.views) for t in topics]
 
@@ -144,7 +144,7 @@ MODELS = {
                 for index in range(number):
                     await Post.create(topic=topic, approved=index > 0)
 
-        async def figures():
+        async def numbers():
             topics = await Topic.all().order_by("id").prefetch_related("posts")
             return [(t.post_count, sum(p.approved for p in t.posts), t.views) for t in topics]
 
@@ -177,15 +177,15 @@ def project(orm, *lines, models=None):
     return {"app/models.py": models or dedent(MODELS[orm]), "app/code.py": code}
 
 
-def figures_after(orm, files):
+def numbers_after(orm, files):
     with running(orm, files) as live:
         live.run(SEED)
         live.run("app.code.act")
-        return live.run("app.models.figures").result
+        return live.run("app.models.numbers").result
 
 
-def is_right(figures):
-    return all(stored == real for stored, real, _ in figures)
+def is_right(numbers):
+    return all(stored == real for stored, real, _ in numbers)
 
 
 @pytest.mark.parametrize(
@@ -222,7 +222,7 @@ def test_a_recount_is_added_after_a_bulk_write(orm, write):
     fixed = fix(files, "PGL301")
     assert [finding.fix.level for finding in fixed.findings] == ["unsafe"]
     assert not fixed.remaining
-    before, after = figures_after(orm, files), figures_after(orm, fixed.files)
+    before, after = numbers_after(orm, files), numbers_after(orm, fixed.files)
     assert not is_right(before)
     assert is_right(after)
     assert [real for _, real, _ in before] == [real for _, real, _ in after]
@@ -249,10 +249,10 @@ def with_shown(orm, lines, code):
 def test_a_recount_is_shown_where_the_parents_are_not_at_hand(orm, write):
     (finding,) = lint(project(orm, write), "PGL301")
     assert finding.fix.level == "shown"
-    assert not is_right(figures_after(orm, project(orm, write)))
-    mended = with_shown(orm, [write, "topic_ids = [1, 2, 3]"], finding.fix.code)
-    assert is_right(figures_after(orm, mended))
-    assert not lint(mended, "PGL301")
+    assert not is_right(numbers_after(orm, project(orm, write)))
+    fixed = with_shown(orm, [write], finding.fix.code)
+    assert is_right(numbers_after(orm, fixed))
+    assert not lint(fixed, "PGL301")
 
 
 def test_the_recount_shown_for_raw_sql_runs():
@@ -305,15 +305,15 @@ def test_the_database_does_the_sum(orm, bump, step):
     proof = prove(orm, files, "app.code.act", select="PGL302", seed=SEED)
     assert not proof.remaining
     assert len(proof.after.sql) <= len(proof.before.sql)
-    assert figures_after(orm, files)[0][2] == step
-    assert figures_after(orm, proof.files)[0][2] == 10 + step
+    assert numbers_after(orm, files)[0][2] == step
+    assert numbers_after(orm, proof.files)[0][2] == 10 + step
 
 
 def test_a_sum_in_an_update_statement_moves_to_the_database():
     lines = "models.rival()", "Topic.objects.filter(pk=topic.pk).update(views=topic.views + 1)"
     files = project("django", *lines)
-    assert figures_after("django", files)[0][2] == 1
-    assert figures_after("django", fix(files, "PGL302").files)[0][2] == 11
+    assert numbers_after("django", files)[0][2] == 1
+    assert numbers_after("django", fix(files, "PGL302").files)[0][2] == 11
 
 
 @pytest.mark.parametrize(
@@ -345,7 +345,7 @@ def test_the_shown_sum_runs_and_leaves_a_number_on_the_row(orm):
     )
     rival = RIVAL.get(orm, "models.rival()")
     files = with_shown(orm, [rival], finding.fix.code + "assert isinstance(topic.views, int)")
-    assert figures_after(orm, files)[0][2] == 11
+    assert numbers_after(orm, files)[0][2] == 11
 
 
 @pytest.mark.parametrize("orm", ["django", "sqlalchemy", "peewee"])
@@ -355,12 +355,12 @@ def test_the_shown_sum_runs_and_leaves_a_number_on_the_row(orm):
 def test_the_shown_sum_keeps_its_floor(orm, value, right):
     (finding,) = lint(racing(orm, f"topic.views = {value}"), "PGL302")
     files = with_shown(orm, [RIVAL.get(orm, "models.rival()")], finding.fix.code)
-    assert figures_after(orm, files)[0][2] == right
+    assert numbers_after(orm, files)[0][2] == right
 
 
-def test_a_floor_that_the_orm_cannot_say_is_named():
+def test_a_floor_that_the_orm_cannot_say_gets_no_code():
     (finding,) = lint(racing("tortoise", "topic.views = max(0, topic.views - 1)"), "PGL302")
-    assert "# Only where the result is at least 0:" in finding.fix.code
+    assert finding.fix is None
 
 
 @pytest.mark.parametrize(
@@ -376,9 +376,9 @@ def test_a_save_no_longer_erases_a_bump(orm, bump):
     files = project(orm, bump, save)
     fixed = fix(files, "PGL302")
     assert not fixed.remaining
-    assert [figures_after(orm, one)[0][2] for one in (files, fixed.files)] == [0, 1]
+    assert [numbers_after(orm, one)[0][2] for one in (files, fixed.files)] == [0, 1]
     (finding,) = lint(project(orm, bump, save, "return topic"), "PGL302")
-    assert figures_after(orm, with_shown(orm, [bump], finding.fix.code))[0][2] == 1
+    assert numbers_after(orm, with_shown(orm, [bump], finding.fix.code))[0][2] == 1
 
 
 @pytest.mark.parametrize(
@@ -413,11 +413,11 @@ def test_the_declaration_shown_starts_a_counter_at_zero(orm):
     files = project(
         orm, RIVAL.get(orm, "models.rival()"), models=dedent(MODELS[orm]).replace(line, nullable)
     )
-    assert figures_after(orm, files)[0][2] is None
+    assert numbers_after(orm, files)[0][2] is None
     (finding,) = lint(files, "PGL303")
     first, declaration = finding.fix.code.strip().split("\n")
     files["app/models.py"] = files["app/models.py"].replace(nullable, declaration)
-    assert figures_after(orm, files)[0][2] == 10
+    assert numbers_after(orm, files)[0][2] == 10
     assert not lint(files, "PGL303")
     assert re.fullmatch(r"# First: UPDATE \w*topic SET views = 0 WHERE views IS NULL", first)
 
@@ -452,7 +452,7 @@ def test_the_backfill_shown_fills_the_counter(orm, migration):
             "session.query(Topic).update({'post_count': 0})",
             finding.fix.code,
         ]
-    assert [stored for stored, _, _ in figures_after(orm, project(orm, *lines))] == [2, 1, 0]
+    assert [stored for stored, _, _ in numbers_after(orm, project(orm, *lines))] == [2, 1, 0]
 
 
 def test_the_update_shown_for_a_full_save_runs_no_hook():
@@ -466,9 +466,9 @@ def test_the_update_shown_for_a_full_save_runs_no_hook():
     lines = "topic.views = models.F('views') + 2", "topic.post_count += 5", "topic.save()"
     (finding,) = lint(project("django", *lines, models=models), "PGL307")
     files = with_shown(
-        "django", ["models.SAVED.clear()"], finding.fix.code + "assert not models.SAVED"
+        "django", ["models.SAVED.clear()", *lines[:2]], finding.fix.code + "assert not models.SAVED"
     )
-    assert figures_after("django", files | {"app/models.py": models})[0] == (7, 2, 2)
+    assert numbers_after("django", files | {"app/models.py": models})[0] == (7, 2, 2)
 
 
 def test_the_guard_shown_counts_a_row_once():

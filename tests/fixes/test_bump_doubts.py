@@ -1,7 +1,8 @@
 """PGL302's expression goes on no row that is new, or that other code holds."""
 
 import pytest
-from count_projects import same, shown
+from count_projects import project, same, shown
+from marks import lint
 
 BUMP = "topic.views += 1\n"
 NEW = "Topic(forum_id=1, closed=False, views=0)"
@@ -28,7 +29,8 @@ NEW = "Topic(forum_id=1, closed=False, views=0)"
 )
 def test_a_row_that_may_be_new(orm, find, save, code):
     code = code.format(find=find, new=NEW) + f"    {BUMP}    {save}"
-    assert "+ 1" in shown(orm, code, "PGL302")
+    (finding,) = lint(project(orm, code), "PGL302")
+    assert finding.fix is None
 
 
 def test_a_row_that_is_sure_to_be_stored():

@@ -84,6 +84,7 @@ def test_json(counters):
         "model": "Post",
         "key": "topic",
         "summed": None,
+        "distinct": None,
         "conditions": ["approved = True"],
         "doubt": None,
     }
@@ -97,20 +98,21 @@ def test_json(counters):
         "backfill": "note",
         "bypasses": "ok",
         "reconciliation": "ok",
+        "bumps": "note",
         "parent-hooks": "ok",
         "index": "problem",
     }
     problems = [name for name, status in statuses(flags).items() if status == "problem"]
     assert problems == ["default", "delete", "bypasses", "index"]
     assert (views["kind"], views["counts"]) == ("tally", None)
-    assert list(statuses(views)) == ["default", "parent-hooks", "index"]
+    assert list(statuses(views)) == ["default", "bumps", "parent-hooks", "index"]
 
 
 def test_text(counters):
     printed = counters()[1]
     assert f"counter Topic.posts_count  forum/models.py:{row_of('posts_count')}\n" in printed
     assert "  counts `Post` rows by `topic` where approved = True\n" in printed
-    assert f"keeps it\n{'':28}forum/models.py:{row_of('Flag.objects.bulk')}\n" in printed
+    assert f"keeps it\n    forum/models.py:{row_of('Flag.objects.bulk')}\n" in printed
     assert printed.endswith("Found 2 counters and 1 tally, with 5 problems.\n")
 
 

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
-from pagelint.fixes import tracing
-from pagelint.fixes.counters.target import CounterColumn, is_path, near
+from pagelint.fixes import references, tracing
+from pagelint.fixes.counters.target import CounterColumn, is_path, near, shown
 from pagelint.fixes.counts import numbers
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, attempt, require
+from pagelint.fixes.safety import AllowList, Safety
 from pagelint.flow.events.reads import Count
 from pagelint.flow.events.writes import Change
-from pagelint.judge.counters.ledger import Ledger, parting
-from pagelint.judge.counters.model import Counter
-from pagelint.judge.counters.races import Race
-from pagelint.judge.counters.saves import hooks_read, save_hooks
-from pagelint.project.schema import Model, snake_case
-from pagelint.project.symbols import last_name
+from pagelint.judge.counters.model import Counter, Race
+from pagelint.judge.counters.saves import save_hooks
+from pagelint.judge.counters.writes import WriteLog, parting
+from pagelint.project.schema import Model
+from pagelint.project.symbols import FunctionInfo, Variable, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes, variables
@@ -29,6 +29,12 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
 _ATOMIC = "Let the database do the sum"
+# The filters are the counter's own conditions, and a row of unknown origin is only "unseen".
+_READING = AllowList(unsafe="filter order eager columns unseen expression", touches="count")
+_PLAIN_DECORATORS = {"property", "cached_property", "classmethod", "staticmethod", "declared_attr"}
+_PLAIN_DECORATORS |= {"hybrid_property", "hybrid_method", "atomic", "display"}
+_INTERCEPTORS = ("__setattr__", "__getattribute__", "model_config", "Config", "__versioned__")
+_MAY_BE_NEW = ("save", "asave", "clean", "__init__")
 _SESSION = ("add", "commit", "flush")
 _PASSING_ON = ("reversed", "sorted", "enumerate", "zip", "iter", "next", "list", "min", "max")
 
@@ -38,61 +44,133 @@ def _target(draft: Draft, change: Change, ref: NodeRef | None, site: Span) -> Co
     return CounterColumn(draft, ref, parent, change.field, ref or near(draft, site))
 
 
-def _sum(ref: NodeRef, change: Change, draft: Draft) -> tuple[NodeRef, str]:
-    """For `row.n += x` and `row.n = row.n + x`: the target, and " + x"."""
+@dataclass(slots=True)
+class _Sum:
+    """The parts of `row.n = max(0, (row.n or 0) + x)`."""
+
+    target: NodeRef
+    # " + x", as the dialect writes it.
+    rest: str
+    floor: str = ""
+    # The old value is read just as it is.
+    plain: bool = True
+
+
+def _sum(ref: NodeRef, change: Change, draft: Draft) -> _Sum:
     node, amount = ref.node, draft.at(change.amount)
     if isinstance(node, facts.AugAssign):
-        target, op = node.target, node.op
+        found, op = _Sum(ref.child(node.target), ""), node.op
+        require(amount.site == ref.child(node.value).site)
     else:
-        whole = amount.parent.node if amount.parent else None
-        if not isinstance(node, facts.Assign) or not isinstance(whole, facts.Binary):
+        whole = amount.parent
+        if not isinstance(node, facts.Assign) or whole is None or len(node.targets) > 1:
             raise Unfixable
-        require(whole is node.value and len(node.targets) == 1 and len(whole.operands) == 2)
-        target, op = node.targets[0], whole.op
-        require(ref.text_of(target) in map(ref.text_of, whole.operands))
+        if not isinstance(whole.node, facts.Binary) or len(whole.node.operands) != 2:
+            raise Unfixable
+        found, op = _Sum(ref.child(node.targets[0]), ""), whole.node.op
+        if whole.node is not node.value:
+            found.floor = _floor(ref, node.value, whole.node)
+        old = next(part for part in whole.node.operands if part is not amount.node)
+        found.plain = ref.text_of(old) == found.target.text
+        if isinstance(old, facts.Call) and last_name(old) == "int" and len(old.args) == 1:
+            old = old.args[0]
+        if isinstance(old, facts.Boolean) and change.if_null == 0 and len(old.operands) == 2:
+            old = old.operands[0]
+        require(ref.text_of(old) == found.target.text)
+    require(is_path(found.target.node))
     text = draft.receiver(amount) if _is_compound(amount) else amount.text
     if op == "-" and not isinstance(amount.node, facts.Constant):
         op = dialect_of(change.orm).counters.minus
-    return ref.child(target), f" {op}{text}" if len(op) > 1 else f" {op} {text}"
+    found.rest = f" {op}{text}" if len(op) > 1 else f" {op} {text}"
+    return found
+
+
+def _floor(ref: NodeRef, call: facts.Node | None, whole: facts.Node) -> str:
+    """The 0 of `max(0, row.n - 1)`."""
+    if not isinstance(call, facts.Call) or last_name(call) != "max" or call.keywords:
+        raise Unfixable
+    parts = [part for given in call.args for part in getattr(given, "items", (given,))]
+    require(len(parts) == 2 and whole in parts)
+    return next(ref.text_of(part) for part in parts if part is not whole)
 
 
 def _is_compound(ref: NodeRef) -> bool:
     return not (is_path(ref.node) or isinstance(ref.node, facts.Constant | facts.Call))
 
 
-def atomic(evidence: Evidence, site: Span, group: list[Race]) -> Fix:
-    race = group[0]
-    contexts = [
-        seen for seen in evidence.derived(Ledger).in_context(Change) if seen.event.site == site
-    ]
-    change = race.seen.action
+def atomic(evidence: Evidence, race: Race) -> Fix | None:
+    change, site = race.seen.action, race.seen.event.site
+    contexts = [s for s in evidence.derived(WriteLog).all(Change) if s.event.site == site]
+    contexts = [s for s in contexts if s.action.field == change.field]
+    outermost = [s for s in evidence.derived(WriteLog).in_context(Change) if s in contexts]
+    if any(seen.action.new for seen in contexts) or len({s.action.model for s in outermost}) > 1:
+        return None
+    objection = change.pending and _objection(evidence, change)
+    if any(seen.action.guessed for seen in outermost):
+        objection = "the model is inferred from a name"
 
     def build(draft: Draft) -> None:
-        require(site == race.seen.event.site and change.model in evidence.schema.models)
-        require(not any(seen.action.guessed or seen.action.new for seen in contexts))
-        require(len({seen.action.model for seen in contexts}) == 1)
-        ref = draft.at(site)
-        stored = dialect_of(change.orm).counters.stored(_target(draft, change, ref, site))
+        require(not objection and change.model in evidence.schema.models)
         if not change.pending:
-            _in_statement(draft, ref, change, stored)
+            _in_statement(draft, change, site)
             return
-        target, rest = _sum(ref, change, draft)
-        _check_unseen(draft, ref, target, race)
-        _check_callers(draft, ref, target, contexts)
-        draft.edit(site, f"{target.text} = {stored}{rest}")
+        ref = draft.at(site)
+        found = _sum(ref, change, draft)
+        require(found.plain and not found.floor)
+        _check_unseen(draft, ref, found.target, race)
+        _check_callers(draft, ref, found.target, outermost)
+        stored = dialect_of(change.orm).counters.stored(_target(draft, change, ref, site))
+        draft.edit(site, f"{found.target.text} = {stored}{found.rest}")
 
-    return attempt(evidence, "unsafe", _ATOMIC, build) or _shown_sum(evidence, race)
+    if applied := attempt(evidence, "unsafe", _ATOMIC, build):
+        return replace(applied, reason="until it is saved, the attribute holds an expression")
+    draft = Draft(evidence)
+    if not change.pending:
+        safety = Safety("shown", objection or "the model is out of sight")
+        return safety.fix(evidence, _ATOMIC, lambda one: _in_statement(one, change, site), site)
+    reason = objection or "other code may meet an expression in the number's place"
+    return shown(draft, _ATOMIC, lambda: _as_update(draft, race, outermost), reason)
 
 
-def _in_statement(draft: Draft, ref: NodeRef, change: Change, stored: str) -> None:
+def _objection(evidence: Evidence, change: Change) -> str:
+    """Why the model may not bear an expression in a column. Only a plain model is known to."""
+    index, model = evidence.index, evidence.schema[change.model]
+    cls, column = index.find_class(model.key), model.fields.get(change.field)
+    if cls is None or column is None or not model.complete:
+        return f"`{model.name}` is not wholly in sight"
+    general = [s for s in evidence.derived(WriteLog).general if "update" in s.action.on]
+    if save_hooks(evidence, model.key) or general:
+        return f"hooks run when a `{model.name}` is saved"
+    if not column.declared_as.startswith(f"{model.orm}."):
+        return f"`{change.field}` has a field class of its own"
+    for base in index.ancestors(cls):
+        for name, member in base.names.items():
+            if isinstance(member, FunctionInfo):
+                special = name in _INTERCEPTORS or not member.decorators <= _PLAIN_DECORATORS
+            else:
+                value = member.value if isinstance(member, Variable) else None
+                declared = name in model.fields or name in model.relations
+                made_by = last_name(value) if isinstance(value, facts.Call) else "Manager"
+                special = name in _INTERCEPTORS or not (
+                    declared or made_by.lower().endswith("manager")
+                )
+            if special or base.node.decorators:
+                return f"`{base.name}` has code that may watch its columns"
+    return ""
+
+
+def _in_statement(draft: Draft, change: Change, site: Span) -> None:
     """`update(n=row.n + 1)`."""
-    amount = draft.at(change.amount)
+    amount, ref = draft.at(change.amount), draft.at(site)
     whole = amount.parent
-    if whole is None or not isinstance(whole.node, facts.Binary) or not ref.site.holds(whole.site):
+    if whole is None or not isinstance(whole.node, facts.Binary) or not site.holds(whole.site):
         raise Unfixable
     old = next(part for part in whole.node.operands if part is not amount.node)
-    require(len(whole.node.operands) == 2 and last_name(old) == change.field)
-    draft.replace(whole.child(old), stored)
+    require(len(whole.node.operands) == 2 and is_path(old) and last_name(old) == change.field)
+    require(whole.parent and isinstance(whole.parent.node, facts.Keyword | facts.Dictionary))
+    dialect = dialect_of(change.orm).counters
+    require(not dialect.is_raw)
+    draft.replace(whole.child(old), dialect.stored(_target(draft, change, ref, site)))
 
 
 def _check_unseen(draft: Draft, start: NodeRef, target: NodeRef, race: Race) -> None:
@@ -101,9 +179,6 @@ def _check_unseen(draft: Draft, start: NodeRef, target: NodeRef, race: Race) -> 
     model = evidence.schema[change.model]
     if save is None or start.block is None:
         raise Unfixable
-    hooks = save_hooks(evidence, model.key)
-    # A hook that is handed the whole row may do anything with it.
-    require(not hooks_read(evidence, model.key, change.field, hooks, strict=True))
     saving = draft.at(save.chain[parting(race.seen.event, save)])
     require(saving.method_call and saving.method_call[1] in ("save", "asave", *_SESSION))
     row = target.text.rpartition(".")[0]
@@ -111,7 +186,7 @@ def _check_unseen(draft: Draft, start: NodeRef, target: NodeRef, race: Race) -> 
     if dialect_of(change.orm).counters.unit_of_work:
         calls = [ref for ref in body if ref.method_call and ref.node.start > start.node.end]
         ends = [call for call in calls if last_name(call.node) in ("commit", "flush")]
-        require(ends and not (start.functions[0].is_async and _is_read_later(start, row)))
+        require(ends and not (_may_not_reload(evidence, start) and _is_read_later(start, row)))
         saving = ends[0]
     else:
         _check_private(start, row, model, change.field, saving)
@@ -141,16 +216,31 @@ def _check_unseen(draft: Draft, start: NodeRef, target: NodeRef, race: Race) -> 
 def _check_callers(
     draft: Draft, start: NodeRef, target: NodeRef, contexts: list[Occurrence[Change]]
 ) -> None:
-    """The row must be stored already: there is no old number to add to in an INSERT."""
     evidence, change = draft.evidence, contexts[0].action
-    sites = {site for seen in contexts for site in seen.event.chain[:-1]}
-    calls = [nodes.around(evidence.index, site) for site in sites if site.path.endswith(".py")]
-    callers = [variables.function_of(call) for call in calls if call.functions]
-    if dialect_of(change.orm).counters.unit_of_work and start.functions[0].is_async:
+    callers = _callers(evidence, contexts)
+    if dialect_of(change.orm).counters.unit_of_work and _may_not_reload(evidence, start):
         # A caller that has the same row gets it from the session, and can't load the number.
         inside = (ref.node for scope in callers for ref in variables.below(scope))
         require(not any(type(n) is facts.Attribute and n.name == change.field for n in inside))
-    binders = variables.mentions(start, target.text.partition(".")[0])[1]
+    _check_stored(draft, start, target, contexts)
+
+
+def _callers(evidence: Evidence, contexts: list[Occurrence[Change]]) -> list[NodeRef]:
+    sites = {site for seen in contexts for site in seen.event.chain[:-1]}
+    calls = [nodes.around(evidence.index, site) for site in sites if site.path.endswith(".py")]
+    return [variables.function_of(call) for call in calls if call.functions]
+
+
+def _check_stored(
+    draft: Draft, start: NodeRef, target: NodeRef, contexts: list[Occurrence[Change]]
+) -> None:
+    """The row must be stored already: there is no old number to add to in an INSERT."""
+    evidence, change = draft.evidence, contexts[0].action
+    row = target.text.rpartition(".")[0]
+    require(start.functions and not (row == "self" and start.functions[0].name in _MAY_BE_NEW))
+    if "." in row:
+        return  # a row that another points at
+    callers, binders = _callers(evidence, contexts), variables.mentions(start, row)[1]
     is_given = any(isinstance(binder.node, facts.Parameter) for binder in binders)
     pending, read = [*binders, *(callers if is_given else ())], set[Span]()
     makers = ("cls", evidence.schema[change.model].name)
@@ -164,8 +254,16 @@ def _check_callers(
                     pending.append(draft.at(function.site))
 
 
+def _may_not_reload(evidence: Evidence, start: NodeRef) -> bool:
+    """After a flush the attribute is loaded on first use, which fails in an async session.
+
+    It also fails in a closed one, where other attributes outlive the commit.
+    """
+    kept = references.occurrences(evidence, "expire_on_commit")
+    return start.functions[0].is_async or bool(kept)
+
+
 def _is_read_later(start: NodeRef, row: str) -> bool:
-    """After a flush the attribute is loaded on first use, which an async session can't do."""
     reads, binders = variables.mentions(start, row)
     local = binders and all(isinstance(binder.node, facts.Assign) for binder in binders)
     return not local or any(read.node.start > start.node.end for read in reads)
@@ -201,48 +299,26 @@ def _takes_from_container(call: facts.Call) -> bool:
     return is_keyed or name in ("pop", "popleft", "setdefault", "values", "items", "choice")
 
 
-def _floor(draft: Draft, change: Change) -> str:
-    """The 0 of `max(0, row.n - 1)`, or ""."""
-    amount = near(draft, change.amount) if change.amount else None
-    whole = amount.parent if amount else None
-    if whole is None or not isinstance(whole.node, facts.Binary):
-        return ""
-    call = whole.parent
-    if call and isinstance(call.node, facts.Display):
-        call = call.parent
-    if call is None or not isinstance(call.node, facts.Call) or last_name(call.node) != "max":
-        return ""
-    parts = [part for given in call.node.args for part in getattr(given, "items", (given,))]
-    others = [call.text_of(part) for part in parts if part is not whole.node]
-    return others[0] if len(others) == 1 else f"max({', '.join(others)})"
+def _as_update(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> str:
+    change, site = race.seen.action, race.seen.event.site
+    ref, dialect = draft.at(site), dialect_of(change.orm).counters
+    found, target = _sum(ref, change, draft), _target(draft, change, None, site)
+    _check_stored(draft, ref, found.target, contexts)
+    target.row = row = found.target.text.rpartition(".")[0]
+    value, column = dialect.stored(target), target.parent.fields.get(change.field)
+    if change.if_null is not None or (column and column.null):
+        value = dialect.or_else(target, value, 0)
+    value += found.rest
+    if found.floor:
+        value = dialect.at_least(target, value, found.floor)
+        require(value)
+    lines = ["# In place of this statement:", dialect.assign(target, f"{row}.{target.key}", value)]
+    if not dialect.unit_of_work:
+        lines += [dialect.reload(target, row), f"# Leave `{change.field}` out of later saves."]
+    return "\n".join(lines)
 
 
-def _shown_sum(evidence: Evidence, race: Race) -> Fix:
-    draft, change, site = Draft(evidence), race.seen.action, race.seen.event.site
-    target = _target(draft, change, None, site)
-    row = evidence.text(site).partition(f".{change.field}")[0] if change.pending else "row"
-    amount = evidence.text(change.amount) if change.amount else "amount"
-    rest = f" {'-' if change.sign < 0 else '+'} {amount if amount.isalnum() else f'({amount})'}"
-    with suppress(Unfixable):
-        rest = _sum(draft.at(site), change, draft)[1]
-    try:
-        dialect = dialect_of(change.orm).counters
-        value = dialect.stored(target) + rest
-        note = ""
-        if floor := _floor(draft, change):
-            if floored := dialect.at_least(target, value, floor):
-                value = floored
-            else:
-                note = f"# Only where the result is at least {floor}:\n"
-        code = note + dialect.assign(target, f"{row}.{target.key}", value)
-        if change.pending and not dialect_of(change.orm).counters.unit_of_work:
-            code += f"\n{dialect.reload(target, row)}\n# Leave `{change.field}` out of later saves."
-    except Unfixable:
-        code = f"UPDATE ... SET {change.field} = {change.field}{rest}"
-    return Fix("shown", _ATOMIC, code=draft.with_imports(code) + "\n")
-
-
-def spared(evidence: Evidence, site: Span, race: Race) -> Fix:
+def spared(evidence: Evidence, site: Span, race: Race) -> Fix | None:
     """Keeps a full save from putting back the old number."""
     change, message = race.seen.action, "Keep the save from writing the old number"
     model = evidence.schema[change.model]
@@ -252,8 +328,7 @@ def spared(evidence: Evidence, site: Span, race: Race) -> Fix:
         if change.guessed or saving.method_call is None or "save" not in saving.method_call[1]:
             raise Unfixable
         row, bump = saving.method_call[0].text, draft.at(race.seen.event.chain[0])
-        hooks = save_hooks(evidence, model.key)
-        require(not hooks_read(evidence, model.key, change.field, hooks, strict=True))
+        require(not _objection(evidence, change))
         require(bump.functions == saving.functions)
         _check_private(saving, row, model, change.field, saving)
         stored = dialect_of(change.orm).counters.stored(_target(draft, change, saving, site))
@@ -261,37 +336,41 @@ def spared(evidence: Evidence, site: Span, race: Race) -> Fix:
 
     if applied := attempt(evidence, "unsafe", message, build):
         return applied
-    target = _target(Draft(evidence), change, None, site)
-    reload = dialect_of(
-        model.orm if dialect_of(change.orm).counters.is_raw else change.orm
-    ).counters.reload
-    return Fix("shown", message, code=f"{reload(target, change.row)}\n{evidence.text(site)}\n")
+    draft = Draft(evidence)
+
+    def code() -> str:
+        saving = draft.at(site)
+        if saving.method_call is None or saving.method_call[0].text != change.row:
+            raise Unfixable
+        target = _target(draft, change, None, site)
+        return (
+            f"# Before this statement:\n{dialect_of(model.orm).counters.reload(target, change.row)}"
+        )
+
+    return shown(draft, message, code, "other code may meet an expression in the number's place")
 
 
-def stored_read(evidence: Evidence, site: Span, seen: Occurrence[Count], counter: Counter) -> Fix:
-    query, message = seen.action.query, "Read the stored counter"
-    parent = evidence.schema[counter.model]
-    row = _parent_text(evidence, site, seen, counter)
+def stored_read(
+    evidence: Evidence, site: Span, uses: list[Occurrence[Count]], counter: Counter
+) -> Fix | None:
+    seen, dialect = uses[0], dialect_of(counter.orm).counters
+    query, row = seen.action.query, _parent_text(evidence, site, seen, counter)
 
     def build(draft: Draft) -> None:
-        require(row and site == seen.event.site and not query.guessed and not query.locked)
+        require(row and site == seen.event.site and query.orm == counter.orm and not dialect.is_raw)
         if not site.path.endswith(".py"):
             draft.edit(site, f"{row}.{counter.field}")
             return
         number = numbers.number_of(draft.at(site), query.orm)
         ref = number.ref
-        require(not number.carriers)
+        require(not number.carriers and "aggregate" not in ref.text)
         # An async session can't load an attribute that a commit has expired.
-        require(not dialect_of(counter.orm).counters.unit_of_work or "await " not in ref.text)
-        require(
-            query.orm == counter.orm
-            and not dialect_of(counter.orm).counters.is_raw
-            and "aggregate" not in ref.text
-        )
+        require(not dialect.unit_of_work or "await " not in ref.text)
         draft.replace(ref, f"{row}.{counter.field}")
 
-    code = f"{row or snake_case(parent.name)}.{counter.field}\n"
-    return attempt(evidence, "unsafe", message, build) or Fix("shown", message, code=code)
+    safety = _READING.assess(evidence, [one.action.query for one in uses], site=site)
+    safety = Safety("unsafe", "the counter may have drifted").at_most(safety.level, safety.reason)
+    return safety.fix(evidence, "Read the stored counter", build, site)
 
 
 def _parent_text(evidence: Evidence, site: Span, seen: Occurrence[Count], counter: Counter) -> str:

@@ -14,6 +14,10 @@ class RefusedError(Exception):
     """Why no reconciliation can be written."""
 
 
+class UnsettledError(RefusedError):
+    """The code leaves open what the counter counts, which a setting can say."""
+
+
 @dataclass
 class Recount:
     parent: Model
@@ -41,7 +45,7 @@ class Recount:
     @property
     def link(self) -> str:
         if not self.by_key:
-            raise RefusedError("the code does not show which key links its rows to their parent")
+            raise UnsettledError("the code does not show which key links its rows to their parent")
         return self.definition.key
 
     @property

@@ -17,12 +17,14 @@ class CounterDialect:
     unit_of_work = False
     # Excluding `flag=False` keeps the rows whose flag is NULL, unlike SQL's NOT.
     negation_keeps_null = False
-    # Keywords that make a column non-null with a default of zero.
-    zero: tuple[str, ...] = ("default=0",)
+    # Keywords that make a column non-null.
+    non_null: tuple[str, ...] = ()
     minus = "- "
     # The tests for a new row in a signal's receiver and in an override of `save`, if any.
     is_created = ""
     is_new = ""
+    # Its lookups follow foreign keys, so that it can recount rows that are further away.
+    follows_paths = False
     # The import and the function that give a model by its app and name.
     registry: tuple[str, str] | None = None
 
@@ -34,8 +36,12 @@ class CounterDialect:
         """An expression for the greater of the two; "" if the ORM has none."""
         return ""
 
+    def or_else(self, target: CounterColumn, value: str, stand_in: int) -> str:
+        """An expression for the value, or for the stand-in where that is NULL."""
+        raise Unfixable
+
     def assign(self, target: CounterColumn, key: str, value: str, many: bool = False) -> str:
-        """An UPDATE of the column for the parent with that key, or for `many` keys."""
+        """An UPDATE of the column for the parent with that key, for `many` keys, or for all."""
         raise Unfixable
 
     def reload(self, target: CounterColumn, row: str) -> str:
@@ -44,6 +50,10 @@ class CounterDialect:
 
     def recount(self, target: CounterColumn, definition: Definition, key: str, many: bool) -> str:
         """As `assign`, with the true number as the value."""
+        raise Unfixable
+
+    def on_delete(self, target: CounterColumn, definition: Definition) -> str:
+        """A hook that recounts the parent of a deleted row."""
         raise Unfixable
 
     def migration(self, sql: str) -> str:

@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from textwrap import indent
 from typing import TYPE_CHECKING
 
-from pagelint.fixes.counters.definition import Program, Recount, RefusedError, constant
+from pagelint.fixes.counters.definition import (
+    Program,
+    Recount,
+    RefusedError,
+    UnsettledError,
+    constant,
+)
 from pagelint.fixes.dialects import dialect_of
 from pagelint.flow.values.query import Condition
 from pagelint.judge.counters.definitions import doubt
@@ -46,18 +52,18 @@ COUNTER = {name!r}
 
 {define} _drifted({context}stored):
     actual = {wait}_actual({context}list(stored)) if stored else {{}}
-    figures = [(key, old, actual.get(key) or 0) for key, old in stored.items()]
-    return [(key, old, new) for key, old, new in figures if old != new]
+    numbers = [(key, old, actual.get(key) or 0) for key, old in stored.items()]
+    return [(key, old, new) for key, old, new in numbers if old != new]
 
 
-{define} _mend({context}ids):
+{define} _correct({context}ids):
     # Counted again with the parents locked, so that no bump made meanwhile is lost.
-{mend}
+{correct}
     return drifted
 
 
 {define} reconcile({context}batch_size=500, pause=0.1, sample=1.0, dry_run=False):
-    """Check the parents in batches, `pause` seconds apart, and store the true figures.
+    """Check the parents in batches, `pause` seconds apart, and store the true numbers.
 
     `sample` is the share of the parents to check. A `dry_run` only reports.
     """
@@ -68,7 +74,7 @@ COUNTER = {name!r}
         stored = {{key: old for key, old in stored.items() if random.random() < sample}}
         drifted = {wait}_drifted({context}stored)
         if drifted and not dry_run:
-            drifted = {wait}_mend({context}[key for key, _, _ in drifted])
+            drifted = {wait}_correct({context}[key for key, _, _ in drifted])
 {commit}        report["checked"] += len(stored)
         for key, old, new in drifted:
             report["wrong"] += 1
@@ -79,7 +85,7 @@ COUNTER = {name!r}
             if len(report["examples"]) < 10:
                 report["examples"].append({{"key": key, "stored": old, "actual": new}})
         {sleep}(pause)
-    print(COUNTER, "(dry run)" if dry_run else "(mended)", report)
+    print(COUNTER, "(dry run)" if dry_run else "(corrected)", report)
     return report
 '''
 
@@ -92,6 +98,10 @@ def reconciliation(evidence: Evidence, counter: Counter, root_name: str) -> str:
     imports: set[str] = set()
     loaded: list[str] = []
     dialect = dialect_of(parent.orm if child.orm in (parent.orm, "") else "sql").counters
+    if definition.link == "path" and not dialect.follows_paths:
+        raise RefusedError(
+            "its rows are more than one relation away, which only Django's code follows"
+        )
     registry = dialect.registry
 
     def name(model: Model) -> str:
@@ -122,9 +132,9 @@ def reconciliation(evidence: Evidence, counter: Counter, root_name: str) -> str:
 def _certain(evidence: Evidence, counter: Counter) -> Definition:
     definition, parent = counter.definition, evidence.schema[counter.model]
     if definition is None:
-        raise RefusedError("it is a tally: no rows are seen to stand behind it")
+        raise UnsettledError("it is a tally: no rows are seen to stand behind it")
     if why := doubt(counter, definition):
-        raise RefusedError(why)
+        raise UnsettledError(why)
     if counter.field not in parent.fields:
         raise RefusedError("its column is not in sight")
     if len(parent.primary_key) != 1:
@@ -134,17 +144,22 @@ def _certain(evidence: Evidence, counter: Counter) -> Definition:
         passed = evidence.schema.follow(definition.child, ".".join(path)) if path else []
         field = evidence.schema[passed[-1].target if passed else definition.child].fields.get(last)
         if field is None or len(passed) < len(path) or any(step.many for step in passed):
-            raise RefusedError(f"its condition on `{condition.column}` is not on a plain column")
+            raise UnsettledError(f"its condition on `{condition.column}` is not on a plain column")
         if condition.op not in _OPERATORS:
-            raise RefusedError(f"its condition on `{condition.column}` is not a plain comparison")
+            raise UnsettledError(f"its condition on `{condition.column}` is not a plain comparison")
         # Python, and Django's `exclude`, take NULL for "not that"; SQL takes it for neither.
         denies = negated or condition.op == "!=" or constant(condition) is False
         as_in_sql = counter.recounts and (
             not dialect_of(parent.orm).counters.negation_keeps_null
             or constant(condition) is not False
         )
-        if field.null and condition.op != "null" and denies and not as_in_sql:
-            raise RefusedError(f"the code does not show whether a NULL `{last}` is counted")
+        if (
+            field.null
+            and condition.op != "null"
+            and denies
+            and not (as_in_sql or definition.settled)
+        ):
+            raise UnsettledError(f"the code does not show whether a NULL `{last}` is counted")
     return definition
 
 
@@ -179,12 +194,12 @@ def _program(program: Program, name: str, models: list[str], loaded: str) -> str
 
     context = f"{program.context}, " if program.context else ""
     wait = "await " * program.is_async
-    mend = (
+    correct = (
         f"drifted = {wait}_drifted({context}{wait}_locked({context}ids))\n"
         f"for key, _, new in drifted:\n    {program.store}"
     )
     if program.transaction:
-        mend = f"{program.transaction}\n{body(mend)}"
+        correct = f"{program.transaction}\n{body(correct)}"
     standard = ["import asyncio", "import random"] if wait else ["import random", "import time"]
     groups = (standard, program.imports, models)
     return _PROGRAM.format(
@@ -199,7 +214,7 @@ def _program(program: Program, name: str, models: list[str], loaded: str) -> str
         batch=body(program.batch),
         locked=body(program.locked),
         actual=body(program.actual),
-        mend=body(mend),
+        correct=body(correct),
         commit=body(f"{program.commit}\n", 2) if program.commit else "",
         sleep="await asyncio.sleep" if wait else "time.sleep",
     )

@@ -2,66 +2,92 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
-from pagelint.fixes.counters.target import CounterColumn, is_path, near
+from pagelint.fixes.counters.target import CounterColumn, is_path, near, shown
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, attempt, require
-from pagelint.flow.events.writes import Write
-from pagelint.judge.counters.bypasses import Bypass
-from pagelint.judge.counters.model import Counter
+from pagelint.flow.events.writes import Change, Write
+from pagelint.judge.counters import definitions
+from pagelint.judge.counters.model import Bypass, Counter
+from pagelint.judge.counters.saves import stores
+from pagelint.judge.counters.writes import around
+from pagelint.project.mentions import mentions_at
 from pagelint.project.schema import snake_case
-from pagelint.project.symbols import last_name
+from pagelint.project.symbols import FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
-from pagelint.syntax.outlines import body_at
 
 if TYPE_CHECKING:
-    from pagelint.judge.evidence import Evidence
+    from pagelint.judge.evidence import Evidence, Occurrence
 
 _MESSAGE = "Recount the parents"
+_PLAIN_STEPS = ("all", "filter", "filter_by", "exclude", "where", "query", "execute", "exec")
 
 
-def after_write(evidence: Evidence, site: Span, group: list[Bypass]) -> Fix:
-    each = list({bypass.counter: bypass for bypass in group}.values())
+def after_write(evidence: Evidence, site: Span, group: list[Bypass]) -> Fix | None:
+    """`group` has each counter that each of the function's writes skips."""
+    by_write: dict[Span, dict[Counter, Bypass]] = {}
+    for bypass in group:
+        by_write.setdefault(bypass.seen.event.site, {}).setdefault(bypass.counter, bypass)
 
     def build(draft: Draft) -> None:
-        ref = draft.at(site)
-        outer = ref.parent if ref.parent and isinstance(ref.parent.node, facts.Await) else ref
-        assigned = isinstance(outer.statement.node, facts.Assign)
-        require(outer.block is not None or (assigned and outer.parent and outer.parent.block))
-        require(ref.functions and all(bypass.seen.event.site == site for bypass in group))
-        draft.insert_after(ref, "\n".join(_applied(draft, ref, bypass) for bypass in each))
+        require(all(bypass.grade.level != "advice" for bypass in group))
+        for place, each in by_write.items():
+            ref = draft.at(place)
+            outer = ref.parent if ref.parent and isinstance(ref.parent.node, facts.Await) else ref
+            assigned = isinstance(outer.statement.node, facts.Assign)
+            require(outer.block is not None or (assigned and outer.parent and outer.parent.block))
+            require(ref.functions)
+            draft.insert_after(ref, "\n".join(_applied(draft, ref, one) for one in each.values()))
 
-    counters = [bypass.counter for bypass in each]
-    return attempt(evidence, "unsafe", _MESSAGE, build) or shown(evidence, site, *counters)
+    def code() -> str:
+        place = near(draft, max(by_write))
+        require(place and place.functions and not isinstance(place.statement.node, facts.Exit))
+        counters = dict.fromkeys(bypass.counter for bypass in group)
+        lines = dict.fromkeys(_of_all(draft, place, counter) for counter in counters)
+        after = "the last of these writes" if len(by_write) > 1 else "this write"
+        return "\n".join(
+            [f"# After {after}. On a large table, narrow it to the affected rows.", *lines]
+        )
+
+    draft, reason = Draft(evidence), "the code does not name the affected parents for certain"
+    applied = attempt(evidence, "unsafe", _MESSAGE, build)
+    return applied or shown(draft, _MESSAGE, code, reason)
+
+
+def _is_settled(evidence: Evidence, counter: Counter) -> bool:
+    """Whether its definition is certain, and its key leads to the parent's primary key."""
+    definition = counter.definition
+    if definition is None or definitions.doubt(counter, definition):
+        return False
+    key = evidence.schema[counter.child].fields.get(definition.key)
+    if key is None or key.site is None or definition.link != "key":
+        return True
+    primary = "".join(evidence.schema[counter.model].primary_key)
+    named = not dialect_of(counter.orm).counters.unit_of_work or f".{primary}" in evidence.text(
+        key.site
+    )
+    return named and {"to_field", "field"}.isdisjoint(key.options)
 
 
 def _applied(draft: Draft, ref: NodeRef, bypass: Bypass) -> str:
     counter, write, evidence = bypass.counter, bypass.seen.action, draft.evidence
     definition, parent = counter.definition, evidence.schema[counter.model]
     assert definition is not None
-    require(counter.certain and not write.guessed and write.orm == counter.orm)
+    require(_is_settled(evidence, counter) and not write.guessed and write.orm == counter.orm)
     require(bypass.transition != "move" and not bypass.cascades and write.op != "upsert")
-    require(definition.key not in (write.columns or ()))
-    declared = evidence.schema[counter.child].fields.get(definition.key)
-    require(definition.link == "key" and declared and declared.site)
-    assert declared and declared.site
-    # The key may point at another column than the primary one.
-    target, text = (
-        CounterColumn(draft, ref, parent, counter.field, ref),
-        evidence.text(declared.site),
-    )
-    require("to_field" not in text and " field=" not in text)
-    require(not dialect_of(counter.orm).counters.unit_of_work or f".{target.key}" in text)
+    require(definition.link == "key" and definition.key not in (write.columns or ()))
+    # Any other step, such as `using`, may send the write where the recount does not go.
+    steps = {call[1] for link in ref.links() if (call := link.method_call)}
+    require(steps <= {write.api, f"a{write.api}", *_PLAIN_STEPS})
+    target = CounterColumn(draft, ref, parent, counter.field, ref)
     finder = _inserted_for if write.op == "insert" else _filtered_by
     key, many = finder(target, ref, counter, write)
-    statement: str = dialect_of(counter.orm).counters.recount(target, definition, key, many)
-    return statement
+    return dialect_of(counter.orm).counters.recount(target, definition, key, many)
 
 
 def _own_id(target: CounterColumn, value: NodeRef, given_as: str) -> str:
@@ -168,39 +194,74 @@ def _listed(target: CounterColumn, given: NodeRef, name: str, stem: str) -> str:
     return f"{{{row}{read_key} for {row} in {name}}}"
 
 
-def shown(evidence: Evidence, site: Span, *counters: Counter) -> Fix:
-    draft = Draft(evidence)
-    code = "\n".join(_shown(draft, site, counter) for counter in counters)
-    return Fix("shown", _MESSAGE, code=draft.with_imports(code) + "\n")
-
-
-def _shown(draft: Draft, site: Span, counter: Counter) -> str:
-    evidence, definition = draft.evidence, counter.definition
-    parent = evidence.schema[counter.model]
-    row = snake_case(parent.name) or "parent"
-    if not counter.certain and (method := _own_method(evidence, counter)):
-        return f"for {row} in affected_{row}s:\n    {row}.{method}()"
-    target = CounterColumn(draft, None, parent, counter.field, near(draft, site))
-    if definition is not None:
-        doubt = f"# Check which rows count: {definition.doubt}.\n" if definition.doubt else ""
-        with suppress(Unfixable):
-            return doubt + str(
-                dialect_of(counter.orm).counters.recount(target, definition, f"{row}_ids", True)
-            )
-    child = evidence.schema[counter.child].name or "counted"
-    note = f"# For each affected {parent.name}, with `actual` its number of {child} rows:\n"
-    try:
-        return note + str(dialect_of(counter.orm).counters.assign(target, f"{row}_id", "actual"))
-    except Unfixable:
-        return f"{note}{row}.{counter.field} = actual"
+def _of_all(draft: Draft, place: NodeRef | None, counter: Counter) -> str:
+    """A recount of every parent, which needs nothing from the code around it."""
+    evidence, parent = draft.evidence, draft.evidence.schema[counter.model]
+    target = CounterColumn(draft, None, parent, counter.field, place)
+    if counter.definition and _is_settled(evidence, counter):
+        return dialect_of(counter.orm).counters.recount(target, counter.definition, "", False)
+    require(counter.orm == "django" and not target.is_async)
+    row = draft.fresh(place, snake_case(parent.name))
+    rows = f"{target.model(parent)}._base_manager.iterator()"
+    return f"for {row} in {rows}:\n    {row}.{_own_method(evidence, counter)}()"
 
 
 def _own_method(evidence: Evidence, counter: Counter) -> str:
-    """The parent's method that recounts it."""
-    members = evidence.schema[counter.model].members
+    """The parent's method that, with no arguments, recounts it and stores the result."""
+    cls = evidence.index.find_class(counter.model)
     for seen in counter.recounts:
-        if not seen.event.depth and seen.action.row == "self":
-            name = body_at(evidence.index, seen.event.site).name
-            if name in members and name not in ("save", "delete"):
-                return name
-    return ""
+        name = mentions_at(evidence.index, seen.event.site).name
+        method = evidence.index.member(cls, name) if cls else None
+        if seen.event.depth or seen.event.tests or not isinstance(method, FunctionInfo):
+            continue
+        saves = (e for e in around(seen)[1] if not e.tests and stores(evidence, e, seen))
+        alone = len(method.node.parameters) == 1 and not method.decorators & {"property"}
+        if seen.action.row == "self" and alone and (not seen.action.pending or any(saves)):
+            return name
+    raise Unfixable
+
+
+def on_delete(evidence: Evidence, site: Span, counter: Counter) -> Fix | None:
+    draft = Draft(evidence)
+
+    def code() -> str:
+        assert counter.definition is not None
+        # A recount would add to what lowers the counter already.
+        require(_is_settled(evidence, counter) and all(s.action.sign > 0 for s in counter.bumps))
+        parent = evidence.schema[counter.model]
+        target = CounterColumn(draft, None, parent, counter.field, near(draft, site))
+        hook = dialect_of(counter.orm).counters.on_delete(target, counter.definition)
+        return f"# At the end of this file:\n{hook}"
+
+    return shown(draft, "Recount after a deletion", code)
+
+
+def in_place_of(
+    evidence: Evidence, seen: Occurrence[Change], counter: Counter, write: Span
+) -> Fix | None:
+    """A recount for a statement that adds to the counter of one parent."""
+    draft, change, parent = Draft(evidence), seen.action, evidence.schema[counter.model]
+
+    def code() -> str:
+        ref = draft.at(seen.event.site)
+        picks = [
+            c.operand for c in change.filters if c.op == "=" and c.column in parent.primary_key
+        ]
+        if not picks or picks[0] is None or counter.definition is None or change.pending:
+            raise Unfixable
+        key = draft.at(picks[0].site)
+        require(_is_settled(evidence, counter) and is_path(key.node) and ref.site.holds(key.site))
+        require(write.path == ref.site.path and writes_one_column(seen))
+        target = CounterColumn(draft, None, parent, counter.field, ref)
+        where = "" if write.end <= ref.node.start else ", and after the write"
+        recount = dialect_of(counter.orm).counters.recount(
+            target, counter.definition, key.text, False
+        )
+        return f"# In place of this statement{where}:\n{recount}"
+
+    return shown(draft, "Recount the parent", code)
+
+
+def writes_one_column(seen: Occurrence[Change]) -> bool:
+    same = (event.action for event in seen.trace.events if event.site == seen.event.site)
+    return all(len(one.columns or ()) == 1 for one in same if isinstance(one, Write))

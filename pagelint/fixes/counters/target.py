@@ -1,9 +1,11 @@
-"""What an adapter needs to spell a statement about a stored figure at some place."""
+"""What a dialect needs to write a statement about a counter at some place."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from pagelint.findings import Fix
 from pagelint.fixes.draft import Draft, require
 from pagelint.flow.values.query import Condition
 from pagelint.judge.counters.model import Definition
@@ -23,6 +25,8 @@ class CounterColumn:
     field: str
     # The code around the finding, for a hint at its style.
     near: NodeRef | None = None
+    # An expression for the parent's object, if one is at hand.
+    row: str = ""
 
     @property
     def key(self) -> str:
@@ -35,11 +39,19 @@ class CounterColumn:
         return self.near is not None and any(f.is_async for f in self.near.functions[:1])
 
     def model(self, model: Model) -> str:
-        require(model.name)
-        if self.ref is None:
+        require(model.name and not model.abstract)
+        place = self.ref or self.near
+        if self.ref is None and place and model.name in place.module.names:
             return model.name
-        require(self.draft.evidence.index.find_class(model.key))
-        return self.draft.project(self.ref, model.key)
+        if place is None:
+            raise Unfixable
+        cls = self.draft.evidence.index.find_class(model.key)
+        if self.ref is None and cls is None and model.orm == "django" and model.app:
+            # A factory makes it from an abstract class, so only the registry has it.
+            apps = self.library("apps", "django.apps")
+            return f"{apps}.get_model({self.literal(model.app)}, {self.literal(model.name)})"
+        require(cls is not None or self.ref is None)
+        return self.draft.project(place, model.key)
 
     def library(self, name: str, *modules: str) -> str:
         place = self.ref or self.near
@@ -81,3 +93,12 @@ def is_path(node: facts.Node | None) -> bool:
     while isinstance(node, facts.Attribute):
         node = node.value
     return isinstance(node, facts.Name)
+
+
+def shown(draft: Draft, message: str, build: Callable[[], str], reason: str = "") -> Fix | None:
+    """The code that `build` writes, under its imports; None where right code can't be written."""
+    try:
+        code = build()
+    except Unfixable:
+        return None
+    return Fix("shown", message, code=f"{draft.with_imports(code)}\n", reason=reason)

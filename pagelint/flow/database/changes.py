@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypeGuard
 
 from pagelint.flow.events.writes import Change
 from pagelint.flow.values.domain import (
@@ -30,10 +29,11 @@ from pagelint.syntax.usage import path_of
 if TYPE_CHECKING:
     from pagelint.flow.frame import Frame
 
-# Calls that leave a figure what it is, but for a floor or a stand-in for NULL.
+# Calls that leave a number what it is, but for a floor or a stand-in for NULL.
 _WRAPPERS = frozenset(
     ("coalesce", "greatest", "max", "int", "cast", "expressionwrapper", "ifnull", "col", "label")
 )
+_CONVERSIONS = ("int", "float", "Decimal")
 _SUBQUERIES = frozenset(("subquery", "scalar_subquery", "as_scalar", "label"))
 
 
@@ -44,15 +44,14 @@ def is_numeric(field: Field) -> bool:
 def model_with(frame: Frame, field: str, hint: str) -> Model | None:
     """The model with a numeric field of that name: the one called `hint`, or the only one."""
 
-    def gather() -> dict[str, list[Model]]:
-        found: dict[str, list[Model]] = defaultdict(list)
-        for model in frame.schema.models.values():
-            for name, column in model.fields.items():
-                if is_numeric(column) and not model.abstract:
-                    found[name].append(model)
-        return found
+    def gather() -> list[Model]:
+        return [
+            model
+            for model in frame.schema.models.values()
+            if not model.abstract and field in model.fields and is_numeric(model.fields[field])
+        ]
 
-    models = frame.index.memo.get("figures", gather, {}).get(field, [])
+    models = frame.index.memo.get(("numeric", field), gather, [])
     keys = {model.key for model in models}
     models = [model for model in models if keys.isdisjoint(model.bases)]
     word = hint.rpartition("_")[2].lower()
@@ -94,8 +93,31 @@ def classify(frame: Frame, change: Change, value: Value) -> Change:
             if (found := _sum(frame, change, one)) is not None:
                 return found
         elif (found := _recount(change, one)) is not None:
-            return found
+            return replace(found, of_siblings=_of_siblings(frame, found))
     return change
+
+
+def of_any_column(value: Value) -> Literal["add", "recount"] | None:
+    """What the value does to a column whose name is not known."""
+    for one in _unwrapped(value):
+        if _recount(Change("", "", "", "set"), one):
+            return "recount"
+        if isinstance(one, Term) and one.name in ("+", "-"):
+            parts = [part for side in one.args for part in _unwrapped(side)]
+            if any(isinstance(part, Term) and _short(part) == "f" for part in parts):
+                return "add"
+    return None
+
+
+def _of_siblings(frame: Frame, change: Change) -> bool:
+    query = change.counted
+    if query is None or query.model != change.model or not change.row:
+        return False
+    paths = [path_of(node_at(frame, query.parent.site)).rpartition(".")[0]] if query.parent else []
+    paths += [path_of(node_at(frame, c.operand.site)) for c in query.filters if c.operand]
+    keys = [f.name for f in frame.schema[query.model].fields.values() if f.target == query.model]
+    own = tuple(f"{change.row}.{key.removesuffix('_id')}" for key in keys)
+    return any(path.startswith(own) for path in paths)
 
 
 def _short(term: Term) -> str:
@@ -131,15 +153,27 @@ def _recount(change: Change, value: Value) -> Change | None:
 def _sum(frame: Frame, change: Change, term: Term) -> Change | None:
     for side in (0, 1) if term.name == "+" else (0,):
         other, site = term.args[1 - side], term.site_of(1 - side)
-        for one in _unwrapped(term.args[side]):
+        parts = list(_unwrapped(term.args[side]))
+        summing = replace(change, if_null=next(filter(is_integer, map(_literal, parts)), None))
+        for one in parts:
             if _is_own_column(change, one):
-                return bump(frame, replace(change, atomic=True), term.name, other, site)
+                return bump(frame, replace(summing, atomic=True), term.name, other, site)
             if row := _own_row(frame, change, one, term.site_of(side)):
-                return bump(frame, replace(change, atomic=False, row=row), term.name, other, site)
+                return bump(frame, replace(summing, atomic=False, row=row), term.name, other, site)
     inner = classify(frame, change, term.args[0])
     if inner.how == "set":
         return None
     return replace(inner, exact=False, sign=0, step="other", amount=None)
+
+
+def _literal(value: Value) -> object:
+    """Also that of Django's `Value(0)`."""
+    held = value.get(0) if isinstance(value, Term) and _short(value) == "value" else value
+    return held.value if isinstance(held, Const) else None
+
+
+def is_integer(value: object) -> TypeGuard[int]:
+    return type(value) is int
 
 
 def _is_own_column(change: Change, value: Value) -> bool:
@@ -177,10 +211,18 @@ def _fetched_alike(frame: Frame, change: Change, read: facts.Node | None) -> str
 
 def reads_back(frame: Frame, node: facts.Node | None, change: Change) -> bool:
     """Whether the expression is the changed field's value in memory."""
-    node = defined(frame, node)
+    return path_of(old_value(frame, node)[0]) == f"{change.row}.{change.field}"
+
+
+def old_value(frame: Frame, node: facts.Node | None) -> tuple[facts.Node | None, int | None]:
+    """For `int(x or 0)`: `x`, and the number that stands in for None."""
+    node, if_null = defined(frame, node), None
+    if isinstance(node, facts.Call) and last_name(node) in _CONVERSIONS and len(node.args) == 1:
+        node = node.args[0]
     if isinstance(node, facts.Boolean) and node.op == "or":
-        node = node.operands[0]
-    return path_of(node) == f"{change.row}.{change.field}"
+        given = getattr(node.operands[-1], "value", None)
+        node, if_null = node.operands[0], given if is_integer(given) else None
+    return node, if_null
 
 
 def bump(frame: Frame, change: Change, op: str, amount: Value, site: Span | None) -> Change:
@@ -196,7 +238,10 @@ def bump(frame: Frame, change: Change, op: str, amount: Value, site: Span | None
         sign = signs.pop() if len(signs) == 1 else 0
         return replace(change, sign=sign, step="one" if one else "other")
     if isinstance(node, facts.Call) and last_name(node) == "len":
-        return replace(change, sign=sign, step="len")
+        sized = frame.as_passed(path_of(node.args[0])) if node.args else ""
+        return replace(change, sign=sign, step="len", sized=sized)
+    if isinstance(amount, FieldValue):
+        change.amount_field = amount.model, amount.field
     # A bare "delta" may be negative; a field or a count is not.
     either = (
         isinstance(node, facts.Name)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pagelint.flow.database import changes, rows
+from pagelint.flow.database import changes, locks, rows
 from pagelint.flow.events.writes import Change, Edited
-from pagelint.flow.values.domain import UNKNOWN, Const, Row, Unknown, Value, options
+from pagelint.flow.values.domain import UNKNOWN, Const, FieldValue, Row, Unknown, Value, options
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
@@ -29,6 +29,8 @@ def note_store(
     if row is None and any(isinstance(one, Unknown) for one in options(owner)):
         row = _guess(frame, target)
     if row is None:
+        if target.name in frame.schema.field_names and isinstance(owner, Unknown):
+            frame.emit(Edited("", target.name, path_of(target.value), False), frame.site(statement))
         return
     if row.model == FOREIGN:
         row = replace(_guess(frame, target) or row, locked=row.locked)
@@ -36,11 +38,15 @@ def note_store(
     field = model.find_field(target.name)
     if field is None and target.name in model.relations:
         field = model.fields.get(model.relations[target.name].key or "")
-    if field is not None and not row.new and not field.primary:
-        fetched = not row.opaque and not row.guessed
-        frame.emit(Edited(row.model, field.name, path_of(target.value), fetched), site)
+    # A property's setter, or a base class out of sight, may make a column of any attribute.
+    may_store = not field.primary if field else target.name in model.members or not model.complete
+    if may_store and not row.new:
+        fetched, name = not row.opaque and not row.guessed, field.name if field else target.name
+        frame.emit(Edited(row.model if field else "", name, path_of(target.value), fetched), site)
     if changes.is_numeric(field) if field else row.model.startswith(FOREIGN):
         change = _change(frame, statement, target, row, value)
+        if change.how == "add" and locks.is_versioned(frame, row.model):
+            change = replace(change, locked=True)
         if field is not None or change.how != "set":
             frame.emit(change, site)
 
@@ -70,8 +76,10 @@ def _change(
     found = changes.classify(frame, change, value)
     if isinstance(statement, facts.AugAssign):
         if statement.op not in ("+", "-"):
-            return change
-        return found if found.how == "add" else _bump(frame, change, statement.op, statement.value)
+            return replace(change, masks=statement.op in ("|", "&", "^"))
+        if found.how == "add":
+            return found
+        return _bump(frame, change, statement.op, statement.value)
     if found.how != "set" or not isinstance(statement, facts.Assign):
         return found
     node = changes.defined(frame, statement.value)
@@ -79,7 +87,11 @@ def _change(
 
 
 def _bump(frame: Frame, change: Change, op: str, amount: facts.Node) -> Change:
-    value = Const(amount.value) if isinstance(amount, facts.Constant) else UNKNOWN
+    value: Value = Const(amount.value) if isinstance(amount, facts.Constant) else UNKNOWN
+    if isinstance(amount, facts.Attribute):
+        owner = frame.names.get(path_of(amount.value))
+        if isinstance(owner, Row) and amount.name in frame.schema[owner.model].fields:
+            value = FieldValue(owner.model, amount.name)
     return changes.bump(frame, change, op, value, frame.site(amount))
 
 
@@ -89,11 +101,10 @@ def _written_bump(frame: Frame, change: Change, node: facts.Node | None) -> Chan
         parts = [part for given in node.args for part in getattr(given, "items", (given,))]
         return next(filter(None, (_written_bump(frame, change, part) for part in parts)), None)
     if isinstance(node, facts.Binary) and node.op in ("+", "-") and len(node.operands) == 2:
-        left, right = node.operands
-        if changes.reads_back(frame, left, change):
-            return _bump(frame, change, node.op, right)
-        if node.op == "+" and changes.reads_back(frame, right, change):
-            return _bump(frame, change, "+", left)
+        for old, amount in (node.operands, node.operands[::-1])[: 2 if node.op == "+" else 1]:
+            if changes.reads_back(frame, old, change):
+                if_null = changes.old_value(frame, old)[1]
+                return _bump(frame, replace(change, if_null=if_null), node.op, amount)
     return None
 
 

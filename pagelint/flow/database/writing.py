@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from pagelint.flow.database import changes as numeric
+from pagelint.flow.events.guards import Guard
 from pagelint.flow.events.trace import Root
 from pagelint.flow.events.writes import (
     HOOK_ROW,
@@ -38,7 +39,7 @@ from pagelint.flow.values.domain import (
     options,
     string,
 )
-from pagelint.flow.values.query import PARAM, Condition, Query
+from pagelint.flow.values.query import PARAM, Condition, Operand, Query
 from pagelint.project.schema import FOREIGN, Model
 from pagelint.project.symbols import ClassInfo, FunctionInfo, last_name
 from pagelint.source import facts
@@ -72,8 +73,38 @@ def update(
     """An UPDATE of the query's rows. It is `open` if it may set more than `values`."""
     model = frame.schema[query.model]
     columns = tuple(field_name(model, name) for name, _ in values)
-    statement(frame, query, "update", api, site, fires, columns=columns + (SOME,) * open)
+    constants = tuple(one for one in given(model, values) if one.operand)
+    columns += (SOME,) * open
+    statement(frame, query, "update", api, site, fires, columns=columns, values=constants)
     changes(frame, query, values, site)
+
+
+def given(model: Model, values: Pairs) -> tuple[Condition, ...]:
+    """What holds for a row that is given these values. Only a constant has an operand."""
+
+    def holding(name: str, value: Value) -> Condition:
+        if value == NONE:
+            return Condition("null", name, Operand(True, True))
+        return Condition("=", name, Operand(value.value, True) if type(value) is Const else None)
+
+    return tuple(holding(field_name(model, name), value) for name, value in values)
+
+
+def given_to_all(frame: Frame, objects: Value | None) -> tuple[Condition, ...]:
+    """What holds for each of a list of new objects, as far as their constructors show it."""
+    held = objects.items if isinstance(objects, Items) else (getattr(objects, "item", UNKNOWN),)
+    rows = [row for one in held for row in options(one)]
+    if not rows or not all(isinstance(row, Row) and row.new for row in rows):
+        return ()
+    each = [given(frame.schema[r.model], r.attributes) for r in rows if isinstance(r, Row)]
+    # Where they differ, all that is known is that the field is given.
+    return tuple(
+        dict.fromkeys(
+            one if all(one in other for other in each) else Condition("=", one.column)
+            for own in each
+            for one in own
+        )
+    )
 
 
 def changes(frame: Frame, query: Query, values: Pairs, site: Span, new: bool = False) -> None:
@@ -84,7 +115,9 @@ def changes(frame: Frame, query: Query, values: Pairs, site: Span, new: bool = F
         if query.model == FOREIGN:
             model = numeric.model_with(frame, name, row.rpartition(".")[2]) or model
         field = model.find_field(name)
-        if not (numeric.is_numeric(field) if field else model.key.startswith(FOREIGN)):
+        # A decorator may make a column of a method.
+        unseen = model.key.startswith(FOREIGN) or name in model.members
+        if not (numeric.is_numeric(field) if field else unseen):
             continue
         change = Change(query.orm, model.key, field.name if field else name, "set", row=row)
         change.filters, change.new, change.guessed = query.filters, new, query.guessed
@@ -106,8 +139,12 @@ def picked_row(frame: Frame, query: Query) -> str:
         if condition.op == "=" and condition.column in keys and condition.operand:
             path = path_of(numeric.node_at(frame, condition.operand.site))
             owner, _, last = path.rpartition(".")
+            held = frame.names.get(owner)
+            # A child's foreign key may be called as the parent's primary key is.
+            link = frame.schema[held.model].find_field(last) if isinstance(held, Row) else None
             if owner:
-                return owner if last in ("pk", *keys) else path.removesuffix("_id")
+                is_own = last in ("pk", *keys) and not (link and link.target and not link.primary)
+                return owner if is_own else path.removesuffix("_id")
     return ""
 
 
@@ -136,20 +173,24 @@ def fields(model: Model, value: Value | None) -> tuple[str, ...] | None:
 def create(frame: Frame, query: Query, call: Call, fires: Fires, skips: bool = False) -> None:
     """One row is inserted, with the call's keywords for values."""
     model = frame.schema[query.model]
-    given = tuple(Condition("=", field_name(model, name)) for name, _ in call.keywords)
-    filters = query.filters + given
-    statement(
-        frame,
-        query,
-        "insert",
-        call.name,
-        call.site,
-        fires,
-        bulk=False,
-        skips=skips,
-        filters=filters,
-    )
+    filters = query.filters + given(model, call.keywords)
+    more = {
+        "bulk": False,
+        "skips": skips,
+        "filters": filters,
+        "row": assigned_name(frame, call.site),
+    }
+    statement(frame, query, "insert", call.name, call.site, fires, **more)
     changes(frame, query.but(filters=()), call.keywords, call.site, new=True)
+
+
+def assigned_name(frame: Frame, site: Span) -> str:
+    """The variable that the expression there is assigned to, if any."""
+    node = numeric.node_at(frame, site)
+    parent = frame.usage.parents.get(node) if node else None
+    if isinstance(parent, facts.Await):
+        parent = frame.usage.parents.get(parent)
+    return path_of(parent.targets[0]) if isinstance(parent, facts.Assign) else ""
 
 
 def one_row(
@@ -175,6 +216,7 @@ def one_row(
         op = "insert"
         query = Query(row.orm, row.model, call.site, call.site)
         changes(frame, query, row.attributes, call.site, new=True)
+        more["filters"] = given(frame.schema[row.model], row.attributes)
     write = Write(row.orm, row.model, op, call.name, fires, False, row=path, guessed=row.guessed)
     frame.emit(replace(write, **more), call.site)
 
@@ -193,8 +235,13 @@ def hook(
     function: Value,
     site: Span,
     parameter: int | str,
+    tests: tuple[Guard, ...] = (),
+    **more: Any,
 ) -> None:
-    """Declare a hook. `parameter` is the position or the keyword by which it gets the row."""
+    """Declare a hook. `parameter` is the position or the keyword by which it gets the row.
+
+    It runs only if the `tests` hold. `more` sets other fields of `Hook`.
+    """
     if not frame.is_root or not isinstance(function, Function):
         return
     known = frame.schema.models.get(model)
@@ -207,8 +254,17 @@ def hook(
     else:
         call.args = (*[UNKNOWN] * parameter, row)
         call.nodes = (*[blank] * parameter, name)
-    declared = Hook(model, kind, on, function.info.key)
-    recorded(frame, declared, site, lambda inner: calls.call(inner, function, call))
+
+    def run(inner: Frame) -> None:
+        calls.call(inner, function, call)
+        guard(inner, 0, tests)
+
+    recorded(frame, Hook(model, kind, on, function.info.key, **more), site, run)
+
+
+def guard(frame: Frame, first: int, tests: tuple[Guard, ...]) -> None:
+    """The events from that one on also depend on tests that are not written in Python."""
+    frame.events[first:] = [replace(e, tests=tests + e.tests) for e in frame.events[first:]]
 
 
 def deferred(frame: Frame, function: Value, call: Call) -> None:
@@ -257,11 +313,12 @@ def hook_entry(
     kind: HookKind,
     on: tuple[Occasion, ...],
     parameter: int | str,
+    before: bool = False,
 ) -> Entry:
     """For `Library.entries`: a function that its name or its decorator makes a hook."""
 
     def run(frame: Frame) -> None:
         for model in models:
-            hook(frame, model, kind, on, Function(info), info.site, parameter)
+            hook(frame, model, kind, on, Function(info), info.site, parameter, before=before)
 
     return Entry(Root("framework", f"{info.key}:hook", info.site), run)

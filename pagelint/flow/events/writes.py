@@ -15,15 +15,17 @@ from pagelint.source.places import Span
 Op = Literal["insert", "update", "delete", "save", "upsert"]
 Occasion = Literal["insert", "update", "delete"]
 # The model's own `save` or `delete`; a signal or mapper event; a many-to-many signal; an event
-# for whole statements; a database trigger; a signal that the project sends itself.
-HookKind = Literal["override", "signal", "link", "statement", "trigger", "custom"]
-
+# for any whole statement; one for a query object's `update` or `delete` alone; a database
+# trigger; a signal that the project sends itself.
+HookKind = Literal["override", "signal", "link", "statement", "query", "trigger", "custom"]
 SAVING: tuple[Occasion, ...] = ("insert", "update")
 ALWAYS: tuple[Occasion, ...] = ("insert", "update", "delete")
 # Among a write's columns: some that can't be read from the code.
 SOME = "*"
 # In a hook's events, the name of the row that it runs for.
 HOOK_ROW = "<row>"
+# The `api` of what an admin site lets its users do: delete the ticked rows, and edit one.
+ADMIN_DELETE, ADMIN_EDIT = "delete_selected", "change_view"
 
 
 def moved(path: str, arguments: dict[str, str]) -> str:
@@ -81,6 +83,12 @@ class Write(Writing):
     # The expression for the objects that it is given.
     objects: Span | None = None
     guessed: bool = False
+    # The constants that an update sets, each as the condition that holds afterwards.
+    values: tuple[Condition, ...] = ()
+    # The models whose dependent rows the ORM loads and handles itself, whatever `cascade` says.
+    handled: tuple[str, ...] = ()
+    # It gives back the rows that it really wrote.
+    returns: bool = False
 
     def seen_from(self, arguments: dict[str, str]) -> Action:
         row = moved(self.row, arguments)
@@ -107,7 +115,7 @@ class Change(Writing):
     amount: Span | None = None
     # The database does the sum, so nobody else's is lost.
     atomic: bool = False
-    # For "recount": the rows, "count" or "sum", and whether the figure is stored as it is.
+    # For "recount": the rows, "count" or "sum", and whether the number is stored as it is.
     counted: Query | None = None
     function: str = "count"
     exact: bool = True
@@ -119,6 +127,15 @@ class Change(Writing):
     locked: bool = False
     new: bool = False
     guessed: bool = False
+    # The amount, if it is a row's field, as (model, field); or the parameter whose `len` it is.
+    amount_field: tuple[str, str] | None = None
+    sized: str = ""
+    # The number that the code puts in the place of a NULL before it adds.
+    if_null: int | None = None
+    # The value is made with a bitwise operator.
+    masks: bool = False
+    # The counted rows are those of the row's parent: `node.n = node.parent.children.count()`.
+    of_siblings: bool = False
 
     def seen_from(self, arguments: dict[str, str]) -> Action:
         row = moved(self.row, arguments)
@@ -128,15 +145,37 @@ class Change(Writing):
 @stored
 @dataclass(slots=True, unsafe_hash=True)
 class Edited(Writing):
-    """A field that may decide whether a stored row is counted is assigned."""
+    """A field of an object that is not known to be new is assigned."""
 
-    local: ClassVar[bool] = True
-
+    # "" if the row or the field is not known.
     model: str
     field: str
     row: str
     # The row is seen to come from the database; any other may be about to be inserted.
     fetched: bool
+
+    def reach(self) -> int:
+        return 2
+
+    def seen_from(self, arguments: dict[str, str]) -> Action:
+        row = moved(self.row, arguments)
+        return self if row == self.row else replace(self, row=row)
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class AnyColumn(Writing):
+    """A column chosen at run time is added to or recounted: `update(**{name: F(name) + 1})`."""
+
+    how: Literal["add", "recount"]
+
+
+@stored
+@dataclass(slots=True, unsafe_hash=True)
+class Lock(Writing):
+    """Rows of the model are locked until the transaction ends."""
+
+    model: str
 
 
 @stored
@@ -181,6 +220,10 @@ class Hook(Writing):
     events: tuple[Event[Any], ...] = ()
     # For "custom": where the signal is made.
     signal: Span | None = None
+    # It runs before the row is written.
+    before: bool = False
+    # The project's field classes for which it is connected, to models that are found at run time.
+    field_classes: tuple[str, ...] = ()
 
 
 @stored
@@ -198,6 +241,8 @@ class Declared(Writing):
     function: str = "count"
     # It follows a row that moves to another parent.
     moves: bool = True
+    # Set if it is no library's field but of these classes of the project, whose hooks keep it.
+    field_classes: tuple[str, ...] = ()
 
 
 @stored
@@ -212,19 +257,21 @@ class Migrated(Writing):
 
 
 def worth_storing(events: list[Event[Any]]) -> list[Event[Any]]:
-    """Saves of single objects are everywhere; a caller's copy only matters beside a figure."""
+    """Saves of single objects are everywhere; a caller's copy only matters beside a counter."""
     for event in events:
         action = event.action
-        if type(action) is Change or (type(action) is Write and action.bulk):
+        if type(action) in (Change, AnyColumn) or (type(action) is Write and action.bulk):
             return events
     return [
         event
         for event in events
         if not isinstance(event.action, Writing)
         or isinstance(event.action, Hook | Sent)
-        or (event.depth < 2 and _is_telling(event.action))
+        or _is_telling(event.action, event.depth)
     ]
 
 
-def _is_telling(action: Writing) -> bool:
-    return bool(action.model) if isinstance(action, Write) else action.local
+def _is_telling(action: Writing, depth: int) -> bool:
+    if isinstance(action, Write):
+        return bool(action.model) and depth < 2
+    return action.local or (isinstance(action, Edited) and bool(action.model) and not depth)

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from pagelint.flow.events.writes import HOOK_ROW, Change, Declared, Write
-from pagelint.judge.counters import definitions, guards, upkeep
-from pagelint.judge.counters.ledger import ByTable, Ledger, same_table
-from pagelint.judge.counters.model import Counter, Definition, Transition, Upkeep
+from pagelint.judge.counters import declared, definitions, guards, upkeep
+from pagelint.judge.counters.model import SETTINGS, Counter, Definition, Transition, Upkeep
+from pagelint.judge.counters.writes import ByTable, WriteLog, same_table
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.project import hints
 from pagelint.project.schema import FOREIGN, Model, Schema
 
-Place = tuple[str, str]
-
 
 def counters(evidence: Evidence) -> list[Counter]:
     """Every counter of rows and every tally of events, by name."""
+    return [counter for counter in raised_columns(evidence) if not counter.unlikely]
+
+
+def raised_columns(evidence: Evidence) -> list[Counter]:
+    """Also those whose name suggests a position or an amount."""
     return evidence.derived(_infer)
 
 
@@ -42,53 +44,49 @@ def _by_parent(evidence: Evidence) -> ByTable[Counter]:
     return ByTable(evidence.schema, ((one.model, one) for one in counters(evidence)))
 
 
-def is_denied(evidence: Evidence, model: str, field: str) -> bool:
-    """Whether the settings say that the column is no counter."""
-    return any(
-        child is None and name == field and same_table(evidence.schema, key, model)
-        for (key, name), child in evidence.derived(_settings).items()
-    )
-
-
 def _infer(evidence: Evidence) -> list[Counter]:
-    schema, ledger = evidence.schema, evidence.derived(Ledger)
-    changes: dict[Place, list[Occurrence[Change]]] = defaultdict(list)
-    for seen in ledger.all(Change):
-        for model in _owners(schema, ledger, seen):
+    schema, log = evidence.schema, evidence.derived(WriteLog)
+    changes: dict[declared.Column, list[Occurrence[Change]]] = defaultdict(list)
+    for seen in log.all(Change):
+        for model in _owners(schema, log, seen):
             changes[model, seen.action.field].append(seen)
-    declared = {(seen.action.model, seen.action.field): seen for seen in evidence.all(Declared)}
-    settings = evidence.derived(_settings)
+    fields, settings = declared.by_fields(evidence), evidence.derived(declared.settings)
     found = []
-    for model, name in sorted({*changes, *declared, *settings}):
-        if is_denied(evidence, model, name):
+    for model, name in sorted({*changes, *fields, *settings}):
+        if declared.is_denied(evidence, model, name):
             continue
         own, field = changes.get((model, name), []), schema[model].fields.get(name)
         orm = schema[model].orm or (own[0].action.orm if own else "")
         title = f"{schema[model].name}.{name}"
         counter = Counter(orm, model, name, title, field.site if field else None, changes=own)
-        if library := declared.get((model, name)):
-            _from_library(schema, counter, library)
+        if (model, name) in fields:
+            _from_field(schema, counter, *fields[model, name])
         else:
             counter.definition = _definition(evidence, counter)
-        if child := settings.get((model, name)):
-            _from_settings(schema, counter, child)
+        if given := settings.get((model, name)):
+            declared.from_settings(schema, counter, given)
         if counter.definition is not None:
             upkeep.gather(evidence, counter)
-            if child and not counter.upkeep and counter.site:
+            if given and not counter.upkeep and counter.site:
                 every: frozenset[Transition] = frozenset(("insert", "delete", "move", "condition"))
-                counter.upkeep.append(Upkeep(counter.site, "signal", every, library="the settings"))
-            found.append(counter)
-        elif _is_tally(schema, counter) and not _holds_bits(evidence, counter):
+                counter.upkeep.append(Upkeep(counter.site, "signal", every, library=SETTINGS))
+            # A total that is only stored now and then is a result, not a running sum.
+            if counter.upkeep or counter.definition.function == "count":
+                found.append(counter)
+                continue
+            counter.definition = None
+        if _is_raised(schema, counter):
+            counter.unlikely = hints.ordinal(name) or hints.amount(name)
             found.append(counter)
     return sorted(found, key=lambda counter: (counter.name, counter.model))
 
 
-def _owners(schema: Schema, ledger: Ledger, seen: Occurrence[Change]) -> list[str]:
+def _owners(schema: Schema, log: WriteLog, seen: Occurrence[Change]) -> list[str]:
     """The models whose column it may be."""
     key, name = seen.action.model, seen.action.field
     model = schema[key]
     if key == FOREIGN:  # the far end of a generic relation
-        hook = ledger.hook_of(seen)
+        hook = log.hook_of(seen)
         relations = schema[hook.action.model].relations.values() if hook else ()
         if not any(relation.generic for relation in relations):
             return []
@@ -107,57 +105,24 @@ def _holder(schema: Schema, model: Model, field: str) -> str:
     return tables[-1] if tables else model.key
 
 
-def _is_tally(schema: Schema, counter: Counter) -> bool:
+def _is_raised(schema: Schema, counter: Counter) -> bool:
+    """Adding to a set of flags sets one; it counts nothing."""
     field = schema[counter.model].fields.get(counter.field)
     return (
         (field is None or field.kind == "integer")
-        and not (hints.is_ordinal(counter.field) or hints.is_amount(counter.field))
-        and any(s.action.how == "add" and s.action.sign >= 0 for s in counter.changes)
+        and any(seen.action.sign >= 0 for seen in counter.bumps)
+        and not any(seen.action.masks for seen in counter.changes)
     )
 
 
-def _holds_bits(evidence: Evidence, counter: Counter) -> bool:
-    """Adding to a set of flags sets one; it counts nothing."""
-    masked = re.compile(rf"\.{re.escape(counter.field)}\s*[|&^]=")
-    return any(masked.search(evidence.text(seen.event.site)) for seen in counter.changes)
-
-
-def _settings(evidence: Evidence) -> dict[Place, str | None]:
-    found = {}
-    for name, child in evidence.knowledge.counters:
-        owner, _, field = name.rpartition(".")
-        model = _named(evidence.schema, owner)
-        found[model.key if model else FOREIGN + owner.rpartition(".")[2], field] = child
-    return found
-
-
-def _named(schema: Schema, name: str) -> Model | None:
-    return schema.named(name) or schema.by_table(name)
-
-
-def _from_settings(schema: Schema, counter: Counter, given: str) -> None:
-    owner, _, key = given.rpartition(".")
-    holder = _named(schema, owner) if owner else None
-    field = holder.find_field(key) if holder else None
-    child = holder if field else _named(schema, given)
-    name = child.key if child else FOREIGN + (owner if key.islower() and owner else key)
-    path = f"{HOOK_ROW}.{field.name}" if field else ""
-    declared = definitions.of_path(schema, counter.model, name, path)
-    declared = declared or Definition(name, doubt="no foreign key leads to the parent")
-    known = counter.definition
-    if known is None or known.child != name or (field and known.key != field.name):
-        counter.definition = declared
-
-
-def _from_library(schema: Schema, counter: Counter, seen: Occurrence[Declared]) -> None:
-    action, site = seen.action, seen.event.site
+def _from_field(
+    schema: Schema, counter: Counter, seen: Occurrence[Declared], kept: list[Upkeep]
+) -> None:
+    action = seen.action
     found = definitions.of_query(schema, counter.model, action.counted, action.function)
     counter.definition = found or Definition(action.counted.model, doubt="its rows are not plain")
-    counter.site = counter.site or site
-    on: set[Transition] = {"insert", "delete", "condition"}
-    if action.moves:
-        on.add("move")
-    counter.upkeep.append(Upkeep(site, action.kind, frozenset(on), None, site, action.library))
+    counter.site = counter.site or seen.event.site
+    counter.upkeep += kept
 
 
 def _definition(evidence: Evidence, counter: Counter) -> Definition | None:
@@ -172,17 +137,16 @@ def _definition(evidence: Evidence, counter: Counter) -> Definition | None:
 
 
 def _recounted(evidence: Evidence, counter: Counter) -> Iterator[Definition]:
-    schema, ledger = evidence.schema, evidence.derived(Ledger)
+    schema = evidence.schema
     for seen in counter.recounts:
         change = seen.action
         if change.new or change.counted is None:
             continue
         found = definitions.of_query(schema, counter.model, change.counted, change.function)
-        if found is None or _counts_siblings(evidence, counter, found, change):
+        if found is None or change.of_siblings:
             continue
-        # A total that plain code stores now and then is a result, not a running figure.
-        if found.function == "sum" and not any(map(ledger.hook_of, counter.changes)):
-            continue
+        if same_table(schema, found.child, counter.model) and hints.ordinal(counter.field):
+            continue  # a row's place among its siblings
         adjusted = any(
             isinstance(event.action, Change) and event.action.how == "add" and not event.depth
             for event in (seen.trace.events if not seen.event.depth else ())
@@ -193,25 +157,9 @@ def _recounted(evidence: Evidence, counter: Counter) -> Iterator[Definition]:
         yield found
 
 
-def _counts_siblings(
-    evidence: Evidence, counter: Counter, found: Definition, change: Change
-) -> bool:
-    """As in `node.position = node.parent.children.count()`."""
-    if not same_table(evidence.schema, found.child, counter.model) or not change.counted:
-        return False
-    query = change.counted
-    sites = [c.operand.site for c in query.filters if c.column == found.key and c.operand]
-    sites += [query.parent.site] if query.parent else []
-    key = found.key.removesuffix("_id")
-    texts = [evidence.text(site) for site in sites if site]
-    return hints.is_ordinal(counter.field) or (
-        any(f".{key}" in text for text in texts) and key not in change.row
-    )
-
-
 def _hooked(evidence: Evidence, counter: Counter) -> Definition | None:
     """The rows whose hooks raise or lower the column."""
-    schema, ledger = evidence.schema, evidence.derived(Ledger)
+    schema, log = evidence.schema, evidence.derived(WriteLog)
     bumps: dict[str, list[Occurrence[Change]]] = defaultdict(list)
     for seen in sorted(counter.changes, key=lambda one: one.event.depth):
         if seen.action.how == "add" and seen.action.row != HOOK_ROW:
@@ -220,7 +168,7 @@ def _hooked(evidence: Evidence, counter: Counter) -> Definition | None:
     named = [key for key in bumps if hints.is_named_after(counter.field, schema[key].name)]
     for child in dict.fromkeys([*named, *bumps]):
         own = bumps[child]
-        hooks = [hook.action for seen in own if (hook := ledger.hook_of(seen))]
+        hooks = [hook.action for seen in own if (hook := log.hook_of(seen))]
         rising = [
             s for s, h in zip(own, hooks, strict=True) if "insert" in h.on and s.action.sign >= 0
         ]
@@ -235,14 +183,16 @@ def _hooked(evidence: Evidence, counter: Counter) -> Definition | None:
             guards.is_new(seen.event) or "update" not in hook.on
             for seen, hook in zip(own, hooks, strict=True)
         )
-        counts = "count" in counter.field and first.action.step == "one"
+        counts = hints.COUNTING(counter.field) and first.action.step == "one"
         if not evident and not (
-            found and (on_insert or (counts and not hints.is_tally(counter.field)))
+            found and (on_insert or (counts and not hints.tally(counter.field)))
         ):
             continue
         found = found or Definition(child, doubt="no foreign key leads to the parent")
-        found.conditions, complete = guards.conditions(first.event, schema[child])
-        found.conditions = definitions.plain(found.conditions)
+        # A decrement that tests nothing says less about the rows than an increment that does.
+        tested = [guards.conditions(s.event, schema[child]) for s in (first, *rising[:1])]
+        conditions, complete = next((one for one in tested if one[0]), tested[0])
+        found.conditions = definitions.plain(conditions)
         if first.action.step != "one" and found.link != "many":
             _by_amount(evidence, found, first.action)
         if not complete or (rising and not _agree(schema[child], rising[0], first)):
@@ -257,8 +207,8 @@ def _agree(child: Model, one: Occurrence[Change], other: Occurrence[Change]) -> 
 
 
 def _by_amount(evidence: Evidence, found: Definition, change: Change) -> None:
-    name = evidence.text(change.amount).partition(".")[2] if change.amount else ""
-    if name in evidence.schema[found.child].fields:
+    model, name = change.amount_field or ("", "")
+    if same_table(evidence.schema, model, found.child):
         found.function, found.summed = "sum", name
     else:
         found.doubt = found.doubt or "it does not change by one for each row"
@@ -270,11 +220,14 @@ def _paired(evidence: Evidence, counter: Counter) -> Definition | None:
     signs: dict[str, set[int]] = defaultdict(set)
     for seen in counter.changes:
         change = seen.action
-        if change.how == "add" and change.step != "other" and seen.event.depth <= upkeep.NEAR:
+        summed = change.amount_field[0] if change.amount_field else ""
+        telling = change.step != "other" or summed
+        if change.how == "add" and telling and seen.event.depth <= upkeep.NEAR:
             wanted = ("delete",) if change.sign < 0 else ("insert", "save", "upsert")
             for event in seen.trace.events:
                 write = event.action
-                if isinstance(write, Write) and write.op in wanted and event.depth <= upkeep.NEAR:
+                near = isinstance(write, Write) and event.depth <= upkeep.NEAR
+                if near and write.op in wanted and summed in ("", write.model):
                     signs[write.model].add(change.sign)
     options = []
     for child, seen_signs in signs.items():
@@ -283,11 +236,14 @@ def _paired(evidence: Evidence, counter: Counter) -> Definition | None:
             found = Definition(child, doubt="several foreign keys lead to the parent")
         if found is not None:
             named = hints.is_named_after(counter.field, schema[child].name, found.relation)
-            lowered = {-1, 1} <= seen_signs and "count" in counter.field
-            if (named and not hints.is_tally(counter.field)) or lowered:
+            sums = any(seen.action.amount_field for seen in counter.bumps)
+            lowered = {-1, 1} <= seen_signs and (sums or hints.COUNTING(counter.field))
+            if (named and not hints.tally(counter.field)) or lowered:
                 options.append((not named, len(schema[child].name), child, found))
     if not options:
         return None
     found = min(options, key=lambda option: option[:3])[3]
-    found.doubt = found.doubt or "only bumps beside writes show what it counts"
+    found.doubt = found.doubt or definitions.ONLY_BUMPS
+    for change in (seen.action for seen in counter.bumps if seen.action.amount_field):
+        _by_amount(evidence, found, change)
     return found

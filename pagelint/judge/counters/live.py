@@ -8,10 +8,10 @@ from pagelint.flow.events.writes import Change, Write, link_model
 from pagelint.flow.values.query import Query
 from pagelint.judge.counters import definitions
 from pagelint.judge.counters.inference import counters_of
-from pagelint.judge.counters.ledger import Ledger, same_table
-from pagelint.judge.counters.model import Counter
+from pagelint.judge.counters.model import Counter, Definition
+from pagelint.judge.counters.writes import WriteLog, same_table
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.syntax.outlines import body_at
+from pagelint.project.mentions import mentions_at
 
 
 def counter_for(evidence: Evidence, seen: Occurrence[Any], query: Query) -> Counter | None:
@@ -28,21 +28,25 @@ def counter_for(evidence: Evidence, seen: Occurrence[Any], query: Query) -> Coun
         child = link_model(evidence.schema, origin.model, relation)
     for counter in counters_of(evidence, child):
         own = counter.definition
-        if own is None or own.doubt or own.function != "count" or not counter.kept_on("insert"):
+        if own is None or own.doubt or not counter.counts_rows or not counter.kept_on("insert"):
             continue
         found = definitions.of_query(evidence.schema, counter.model, query, "count")
         if found is None or found.doubt or any(c.op == "in" for c in query.filters):
             continue
-        same = (found.child, found.key, found.conditions) == (own.child, own.key, own.conditions)
+        same = _rows(found) == _rows(own)
         if same and counter.kept_on("delete") and not _needs_truth(evidence, counter, seen):
             return counter
     return None
 
 
+def _rows(found: Definition) -> tuple[object, ...]:
+    return found.child, found.key, found.path, found.conditions, found.distinct
+
+
 def _needs_truth(evidence: Evidence, counter: Counter, seen: Occurrence[Any]) -> bool:
     if "migration" in seen.root.roles:
         return True
-    if seen.root.key in evidence.derived(Ledger).hooked:
+    if seen.root.key in evidence.derived(WriteLog).hooked:
         return True
     for event in seen.trace.events:
         action = event.action
@@ -50,6 +54,5 @@ def _needs_truth(evidence: Evidence, counter: Counter, seen: Occurrence[Any]) ->
             return True
         if isinstance(action, Write) and same_table(evidence.schema, action.model, counter.child):
             return True
-    sites = [site for site in seen.event.chain if site.path.endswith(".py")]
-    bodies = [body_at(evidence.index, site) for site in sites]
-    return any(counter.field in (body.name, *body.names()) for body in bodies)
+    functions = [mentions_at(evidence.index, site) for site in seen.event.chain]
+    return any(counter.field in (one.name, *one.names()) for one in functions)

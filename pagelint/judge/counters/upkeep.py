@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from pagelint.flow.events.writes import HOOK_ROW, SOME, Change, Edited, Hook, Write
 from pagelint.judge.counters import definitions, guards
-from pagelint.judge.counters.ledger import Ledger, same_table
 from pagelint.judge.counters.model import Counter, Transition, Upkeep
+from pagelint.judge.counters.writes import WriteLog, same_table
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.project import hints
 from pagelint.project.schema import Schema
@@ -18,7 +18,7 @@ NEAR = 2
 
 def hooked_model(evidence: Evidence, seen: Occurrence[Change]) -> str:
     """The model whose hook makes the change. A hook for all models tests the row's class."""
-    hook = evidence.derived(Ledger).hook_of(seen)
+    hook = evidence.derived(WriteLog).hook_of(seen)
     if hook is None or hook.action.model:
         return hook.action.model if hook else ""
     tested = filter(None, map(evidence.schema.named, guards.classes(seen.event)))
@@ -27,11 +27,11 @@ def hooked_model(evidence: Evidence, seen: Occurrence[Change]) -> str:
 
 def gather(evidence: Evidence, counter: Counter) -> None:
     """Fill in the counter's `watched` and `upkeep`."""
-    schema, ledger = evidence.schema, evidence.derived(Ledger)
+    schema, log = evidence.schema, evidence.derived(WriteLog)
     counter.watched = frozenset(_watched(evidence, counter))
     found: dict[tuple[object, ...], Upkeep] = {}
     for seen in sorted(counter.changes, key=lambda one: one.event.depth):
-        hook, model = ledger.hook_of(seen), hooked_model(evidence, seen)
+        hook, model = log.hook_of(seen), hooked_model(evidence, seen)
         own = same_table(schema, model, counter.child) and seen.action.row != HOOK_ROW
         if hook and (own or not model):
             on, kind = _in_hook(hook.action, seen), hook.action.kind
@@ -56,10 +56,12 @@ def _watched(evidence: Evidence, counter: Counter) -> Iterator[str]:
     schema, definition = evidence.schema, counter.definition
     assert definition is not None
     child = schema[definition.child]
-    yield from filter(None, (definition.key, definition.summed))
+    yield from filter(None, (definition.key, definition.summed, definition.distinct))
     yield from definitions.columns_of(definition.conditions)
     if definition.link == "generic":
         yield "content_type"
+    if definition.settled:
+        return
     for seen in counter.changes:
         change = seen.action
         if change.counted is not None and same_table(schema, change.counted.model, child.key):
@@ -69,8 +71,9 @@ def _watched(evidence: Evidence, counter: Counter) -> Iterator[str]:
             yield from guards.fields_read(seen.event, child)
         elif change.how == "add" and change.sign < 0 and not seen.event.depth:
             yield from _set_beside(schema, counter, seen)
-    if not counter.recounts:
-        yield from filter(hints.marks_removal, child.fields)
+    if not counter.recounts and not counter.upkeep:
+        flags = (f.name for f in child.fields.values() if f.kind in ("boolean", "time"))
+        yield from filter(hints.REMOVED, flags)
 
 
 def _set_beside(schema: Schema, counter: Counter, seen: Occurrence[Change]) -> Iterator[str]:

@@ -1,14 +1,15 @@
-"""The Django libraries that keep a counter, and django-pgtrigger."""
+"""Fields that declare a counter, a library's or the project's own, and django-pgtrigger."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pagelint.flow.database import changes as numeric
 from pagelint.flow.database import rows, writing
 from pagelint.flow.events.trace import Root
-from pagelint.flow.events.writes import ALWAYS, Change, Declared, Hook, HookKind
+from pagelint.flow.events.writes import ALWAYS, Change, Declared, Hook, HookKind, Write
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
 from pagelint.flow.python import calls, expressions
@@ -26,12 +27,67 @@ _PACKAGES = ("djblets", "denorm", "denormalized", "computedfields", "pgtrigger")
 _SET = re.compile(r'\bUPDATE\s+"?([\w.{}]+)"?(?:\s+\w+){0,2}?\s+SET\s+([^;]*)', re.IGNORECASE)
 _ASSIGNED = re.compile(r'(?:^|,)\s*"?(\w+)"?\s*=([^,]*)')
 _UNREAD = Condition("other")
+_FIELD_OPTIONS = frozenset(
+    ("verbose_name", "help_text", "default", "db_default", "null", "blank", "editable")
+) | {"db_index", "db_column", "db_comment", "validators", "serialize"}
 
 
 def register(library: Library) -> None:
     library.watches += _PACKAGES
     library.entries.append(_declarations)
+    library.entries.append(_own_fields)
     library.function("*.connect_counter")(_connect_counter)
+    library.function("computedfields.update_dependent")(_update_dependent)
+
+
+def _update_dependent(frame: Frame, call: Call) -> None:
+    """It does for these rows what the library's signal receivers would have done."""
+    model = getattr(call.get(0, "instance"), "model", "")
+    frame.emit(Write("django", model, "update", "send", ("signal",), bulk=False), call.site)
+
+
+def _own_fields(frame: Frame, subject: ClassInfo | FunctionInfo) -> Iterator[Entry]:
+    """Numeric fields of the project's own classes whose arguments name the rows of a child."""
+    model = frame.schema.models.get(subject.key)
+    if model is None or model.abstract or model.orm != "django":
+        return
+    assert isinstance(subject, ClassInfo)
+    found: list[tuple[Declared, Span]] = []
+    for name, variable in declarations(frame.index, subject).items():
+        call, field = variable.value, model.fields.get(name)
+        if field is None or not numeric.is_numeric(field) or not isinstance(call, facts.Call):
+            continue
+        cls = frame.index.resolve(variable.scope.module, call.func)
+        if isinstance(cls, ClassInfo) and (query := _named_rows(frame, model, variable, call)):
+            classes = tuple(base.key for base in frame.index.ancestors(cls))
+            declared = Declared(model.key, name, query, f"`{cls.name}`", "signal")
+            found.append((replace(declared, field_classes=classes), variable.site))
+
+    def run(frame: Frame) -> None:
+        for declared, site in found:
+            frame.emit(declared, site)
+
+    if found:
+        root = Root("framework", f"{subject.key}:fields", subject.site(subject.node))
+        yield Entry(root, run)
+
+
+def _named_rows(frame: Frame, model: Model, variable: Variable, call: facts.Call) -> Query | None:
+    """For `("app.Child", "parent")`, `(Child)` or `("children")`. Any more may be a condition."""
+    scope, site = variable.scope, variable.site
+    nodes = [*call.args, *(k.value for k in call.keywords if k.name not in _FIELD_OPTIONS)]
+    words = [frame.index.constant(scope, node) or last_name(node) for node in nodes]
+    named = [frame.schema.named(str(word), site.path) for word in words]
+    child = next(filter(None, named), None)
+    if child is None:
+        relations = [w for w in words if getattr(model.find_relation(str(w)), "many", False)]
+        query, used = _children(frame, model, relations[0], site) if relations else None, 1
+    else:
+        keys = [f.name for f in child.fields.values() if f.target in (model.key, *model.bases)]
+        given = [key for key in keys if key in words]
+        found = _through_key(frame, child.key, "".join(given or keys), site)
+        query, used = found and found[1], 1 + len(given)
+    return query.but(filters=(*query.filters, _UNREAD)) if query and len(words) > used else query
 
 
 def _children(frame: Frame, model: Model, name: object, site: Span) -> Query | None:
@@ -171,9 +227,8 @@ def _trigger(frame: Frame, model: Model, node: facts.Call, body: object, site: S
             inner.emit(change, site)
 
     if changes or not isinstance(body, str):
-        writing.recorded(
-            frame, Hook(model.key, "trigger", on, f"{model.key}@{site.start}"), site, run
-        )
+        name = frame.index.constant(frame.scope, keyword(node, "name"))
+        writing.recorded(frame, Hook(model.key, "trigger", on, f"{model.key}:{name}"), site, run)
 
 
 def _trigger_changes(frame: Frame, body: str) -> Iterator[Change]:

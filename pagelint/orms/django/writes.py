@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from pagelint.flow.database import rows, writing
+from pagelint.flow.database import changes, rows, writing
 from pagelint.flow.database.writing import Fires
-from pagelint.flow.events.writes import SOME, Op, link_model
+from pagelint.flow.events.writes import SOME, AnyColumn, Op, link_model
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
+from pagelint.flow.python import expressions
 from pagelint.flow.values.domain import (
     FALSE,
     NONE,
@@ -21,9 +22,11 @@ from pagelint.flow.values.domain import (
     many,
 )
 from pagelint.flow.values.query import Query
+from pagelint.orms.common import model_key
 from pagelint.orms.django import hooks, libraries, migrations
 from pagelint.project.schema import FOREIGN, Relation
 from pagelint.project.symbols import External, last_name
+from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax.usage import path_of
 
@@ -58,6 +61,7 @@ def query_method(frame: Frame, query: Query, call: Call) -> Value | None:
         writing.statement(frame, query, "update", name, site, columns=columns)
     elif name == "update":
         writing.update(frame, query, name, site, call.keywords, open=call.open)
+        _any_column(frame, call)
     elif name == "delete":
         writing.statement(frame, query, "delete", name, site, ("signal",), cascade=("signal",))
     elif name == "_raw_delete":
@@ -90,8 +94,40 @@ def _bulk_create(frame: Frame, query: Query, call: Call) -> Value:
         call.site,
         skips=upsert or call.get(None, "ignore_conflicts") == TRUE,
         objects=call.site_of(0, "objs"),
+        filters=() if upsert else writing.given_to_all(frame, call.get(0, "objs")),
     )
     return many(Row(query.model, query.orm, new=True), "unknown")
+
+
+@LIBRARY.method("update", "aupdate")
+def _unknown_update(frame: Frame, owner: Value, call: Call) -> None:
+    _any_column(frame, call)
+
+
+def _any_column(frame: Frame, call: Call) -> None:
+    """`update(**{name: value})`, where the name is not known."""
+    node = changes.node_at(frame, call.site) if call.open else None
+    for spread in node.keywords if isinstance(node, facts.Call) else ():
+        given = changes.defined(frame, spread.value)
+        if spread.name is None and isinstance(given, facts.Dictionary) and len(given.values) == 1:
+            scratch = Frame(frame.machine, frame.scope, frame.function, frame.depth)
+            scratch.names = dict(frame.names)
+            if how := changes.of_any_column(expressions.evaluate(scratch, given.values[0])):
+                frame.emit(AnyColumn(how), call.site)
+
+
+@LIBRARY.function("simple_history.bulk_create_with_history")
+@LIBRARY.function("simple_history.bulk_update_with_history")
+def _with_history(frame: Frame, call: Call) -> None:
+    if key := model_key(frame, call.get(1, "model")):
+        query, api = Query("django", key, call.site, call.site), call.name.rpartition(".")[2]
+        if "create" in api:
+            skips = call.get(3, "ignore_conflicts") == TRUE
+            objects = call.site_of(0, "objs")
+            writing.statement(frame, query, "insert", api, call.site, skips=skips, objects=objects)
+        else:
+            columns = writing.fields(frame.schema[key], call.get(2, "fields")) or (SOME,)
+            writing.statement(frame, query, "update", api, call.site, columns=columns)
 
 
 def _relation(frame: Frame, query: Query) -> Relation | None:

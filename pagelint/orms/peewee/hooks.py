@@ -50,11 +50,13 @@ def _hooks(frame: Frame, subject: ClassInfo | FunctionInfo) -> Iterator[Entry]:
     module = subject.scope.module
     for node in subject.node.decorators:
         if isinstance(node, facts.Call):
-            on = _SIGNALS.get(frame.index.library_name(module, node.func))
-            if on is not None:
+            signal = frame.index.library_name(module, node.func)
+            if (on := _SIGNALS.get(signal)) is not None:
                 named = argument(node, 1, "sender")
                 senders = _senders(frame, named and (frame.index.resolve(module, named) or UNKNOWN))
-                yield writing.hook_entry(subject, senders, "signal", on, _INSTANCE)
+                yield writing.hook_entry(
+                    subject, senders, "signal", on, _INSTANCE, ".pre_" in signal
+                )
 
 
 @LIBRARY.method("connect")

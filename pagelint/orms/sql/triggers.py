@@ -9,16 +9,17 @@ from functools import partial
 from itertools import chain
 
 from pagelint.flow.database import writing
+from pagelint.flow.events.guards import Expression, Guard
 from pagelint.flow.events.trace import Root
 from pagelint.flow.events.writes import ALWAYS, Hook, Occasion
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Entry
 from pagelint.flow.python.strings import HOLE
-from pagelint.flow.values.domain import Guard
 from pagelint.orms.sql import literals
 from pagelint.orms.sql.tokens import MAX_TOKENS, Token, Words, spell, statements, tokenize
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import ModuleInfo
+from pagelint.source import watch
 from pagelint.source.places import Span
 
 # Runs one statement of a body, given the key of the trigger's model; false if it can't be read.
@@ -56,8 +57,10 @@ def _strings(frame: Frame, module: ModuleInfo) -> list[tuple[str, Span]]:
 
 def _all_strings(frame: Frame) -> Iterator[str]:
     """This file's come first, since looking further makes the result depend on every file."""
+    watch.read(watch.text_key(frame.scope.path))
     yield from (text for text, _ in _strings(frame, frame.scope.module))
     for path in reversed(frame.index.layout.python):
+        watch.read(watch.text_key(path))
         yield from (text for text, _ in _strings(frame, frame.index.module(path)))
 
 
@@ -98,11 +101,11 @@ def _emit(frame: Frame, hook: Hook, steps: list[_Step] | None, site: Span, run: 
 
     def follow(inner: Frame) -> None:
         for step in steps or ():
-            inner.guards = step.guards
-            is_write = step.tokens[0].key in _WRITES
+            first, is_write = len(inner.events), step.tokens[0].key in _WRITES
             if not is_write or not run(inner, spell(step.tokens), hook.model, site):
                 inner.events.clear()
                 return
+            writing.guard(inner, first, step.guards)
 
     if steps != []:
         writing.recorded(frame, hook, site, follow)
@@ -145,7 +148,39 @@ def _function(frame: Frame, sql: str, name: str) -> list[Token] | None:
 
 
 def _guard(test: list[Token], outcome: bool = True) -> tuple[Guard, ...]:
-    return ((spell(test), outcome),)
+    return (Guard(_expression(test), outcome),)
+
+
+def _expression(test: list[Token]) -> Expression:
+    """Reads `NEW.a AND NOT NEW.b AND NEW.c = 'x' AND NEW.d IS NULL`; of more, only the columns."""
+    keys = [token.key for token in test]
+    if keys[:1] == ["("] and keys[-1:] == [")"] and ")" not in keys[:-1]:
+        return _expression(test[1:-1])
+    if "AND" in keys and {"(", "OR", "BETWEEN"}.isdisjoint(keys):
+        cut = keys.index("AND")
+        return Expression("and", parts=(_expression(test[:cut]), _expression(test[cut + 1 :])))
+    if _operations(test) is not None:
+        return Expression("constant", value=True)  # the hook's occasion stands for it
+    columns = [
+        Expression("path", (keys[n], test[n + 2].text.lower()))
+        for n in range(len(test) - 2)
+        if keys[n] in ("NEW", "OLD") and keys[n + 1] == "."
+    ]
+    shape = ["column" if keys[:1] in (["NEW"], ["OLD"]) else "", *keys[3:]]
+    if columns and keys[0] == "NOT" and len(keys) == 4:
+        return Expression("not", parts=(columns[0],))
+    if columns and shape == ["column"]:
+        return columns[0]
+    if columns and shape in (["column", "IS", "NULL"], ["column", "IS", "NOT", "NULL"]):
+        found = Expression("is", parts=(columns[0], Expression("constant")))
+        return Expression("not", parts=(found,)) if "NOT" in shape else found
+    if columns and shape[:2] == ["column", "="] and len(shape) == 3:
+        text = test[-1].text
+        value = {"TRUE": True, "FALSE": False}.get(shape[2], int(text) if text.isdigit() else None)
+        if value is not None or text.startswith("'"):
+            given = text[1:-1].replace("''", "'") if value is None else value
+            return Expression("==", parts=(columns[0], Expression("constant", value=given)))
+    return Expression("other", value=spell(test), parts=tuple(columns))
 
 
 def _operations(test: list[Token]) -> frozenset[Occasion] | None:

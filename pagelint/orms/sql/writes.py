@@ -91,7 +91,13 @@ def _update(frame: Frame, context: Context, node: exp.Update, site: Span) -> Non
     columns = tuple(dict.fromkeys(name for name, _ in assignments))
     # A piece that is out of sight may set more columns; after a WHERE it is taken for conditions.
     more = (SOME,) if context.opaque and not node.args.get("where") else ()
-    writing.statement(frame, query, "update", "UPDATE", site, columns=columns + more)
+    given = [(name, context.operand(value)) for name, value in assignments]
+    values = tuple(
+        Condition("=", name, tables.typed(name, one))
+        for name, one in given
+        if one.is_constant and one.constant is not None
+    )
+    writing.statement(frame, query, "update", "UPDATE", site, columns=columns + more, values=values)
     for name, value in assignments:
         _change(frame, query, tables, name, value, site)
 
@@ -119,7 +125,8 @@ def _insert(frame: Frame, context: Context, node: exp.Insert, replaces: bool, si
         writing.statement(frame, query, "upsert", "INSERT", site, skips=True, columns=columns)
     else:
         skips = bool(conflict or node.args.get("ignore") or alternative == "IGNORE")
-        writing.statement(frame, query, "insert", "INSERT", site, skips=skips)
+        returns = bool(node.args.get("returning"))
+        writing.statement(frame, query, "insert", "INSERT", site, skips=skips, returns=returns)
     for name, value in zip(names, rows[0] if rows else (), strict=False):
         _change(frame, query.but(filters=()), tables, name, value, site, new=True)
     for name, value in assignments:
@@ -154,7 +161,7 @@ def _picked_row(frame: Frame, query: Query, tables: Tables) -> str:
     return writing.picked_row(frame, query)
 
 
-def _figure(node: exp.Expr) -> exp.Expr:
+def _number(node: exp.Expr) -> exp.Expr:
     """Without a floor or a stand-in for NULL."""
     node = bare(node)
     while isinstance(node, exp.Coalesce | exp.Greatest | exp.Max) and node.expressions:
@@ -164,14 +171,14 @@ def _figure(node: exp.Expr) -> exp.Expr:
 
 
 def _classify(frame: Frame, change: Change, tables: Tables, node: exp.Expr) -> Change:
-    context, node = tables.context, _figure(node)
+    context, node = tables.context, _number(node)
     if (filling := context.filling(node)) is not None:
         return _from_python(frame, change, filling[0])
     if isinstance(node, exp.Add | exp.Sub):
         return _sum(frame, change, tables, node)
     if isinstance(node, exp.Case):  # as in `CASE WHEN n > 0 THEN n - 1 ELSE 0 END`
         results = [*(c.args["true"] for c in node.args["ifs"]), node.args.get("default")]
-        sums = [r for r in results if r and isinstance(_figure(r), exp.Add | exp.Sub)]
+        sums = [r for r in results if r and isinstance(_number(r), exp.Add | exp.Sub)]
         found = [_classify(frame, change, tables, result) for result in sums]
         signs = {one.sign for one in found}
         return replace(found[0], sign=signs.pop() if len(signs) == 1 else 0) if found else change
@@ -179,10 +186,10 @@ def _classify(frame: Frame, change: Change, tables: Tables, node: exp.Expr) -> C
     if select is None or column is None:
         return change
     counted = selects.read(replace(context, outer=tables.aliases), select)
-    call = _figure(column)
+    call = _number(column)
     if not isinstance(call, exp.Count | exp.Sum):
         return change
-    exact = not isinstance(call.this, exp.Distinct) and not counted.joins
+    exact = not counted.joins
     # The keys that it is grouped by tie it to the written row, as a correlation does.
     ties = tuple(Condition("=", key, Operand(column="id")) for key in counted.group if key)
     counted = counted.but(filters=counted.filters + ties, group=())
@@ -206,18 +213,20 @@ def _selection(node: exp.Expr) -> tuple[exp.Expr | None, exp.Expr | None]:
 def _sum(frame: Frame, change: Change, tables: Tables, node: exp.Add | exp.Sub) -> Change:
     op, sides = "+" if isinstance(node, exp.Add) else "-", (node.this, node.expression)
     for own, other in (sides, sides[::-1])[: 2 if op == "+" else 1]:
-        if tables.name(_figure(own)) == change.field and not change.new:
+        if tables.name(_number(own)) == change.field and not change.new:
             operand, filling = tables.context.operand(other), tables.context.filling(other)
             amount: Value = Const(operand.constant) if operand.is_constant else UNKNOWN
             amount, site = filling[0] if filling else amount, operand.site if filling else None
-            bump = changes.bump(frame, replace(change, atomic=True), op, amount, site)
+            if_null = 0 if isinstance(bare(own), exp.Coalesce) else None
+            summing = replace(change, atomic=True, if_null=if_null)
+            bump = changes.bump(frame, summing, op, amount, site)
             # What the database computes, such as `NEW.a - OLD.a`, may have either sign.
             return bump if filling or operand.is_constant else replace(bump, sign=0)
-    first = _figure(node.this)
+    first = _number(node.this)
     while isinstance(first, exp.Add | exp.Sub) and isinstance(
-        _figure(first.this), exp.Add | exp.Sub
+        _number(first.this), exp.Add | exp.Sub
     ):
-        first = _figure(first.this)
+        first = _number(first.this)
     inner = _classify(frame, change, tables, first)
     return change if inner.how == "set" else replace(inner, exact=False, sign=0, step="other")
 

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 
 from pagelint.flow.database import changes, rows, writing
 from pagelint.flow.events.trace import Root
-from pagelint.flow.events.writes import ALWAYS, SAVING, Declared, Migrated, Occasion, link_model
+from pagelint.flow.events.writes import (
+    ALWAYS,
+    SAVING,
+    Declared,
+    HookKind,
+    Migrated,
+    Occasion,
+    link_model,
+)
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
 from pagelint.flow.python import expressions
@@ -21,7 +29,11 @@ _MAPPER_EVENTS: dict[str, Occasion] = {
     f"{when}_{occasion}": occasion for when in ("before", "after") for occasion in ALWAYS
 }
 _SESSION_EVENTS = ("before_flush", "after_flush", "after_flush_postexec", "before_commit")
-_STATEMENT_EVENTS = ("do_orm_execute", "after_bulk_delete", "after_bulk_update")
+_STATEMENT_EVENTS: dict[str, HookKind] = {
+    "do_orm_execute": "statement",
+    "after_bulk_delete": "query",
+    "after_bulk_update": "query",
+}
 _COLLECTION_EVENTS: dict[str, Occasion] = {"append": "insert", "remove": "delete"}
 
 
@@ -75,11 +87,12 @@ def _declare(frame: Frame, target: Value, name: str, function: Function) -> None
         for one in (
             [key] if concrete or not subclasses else [subclass.key for subclass in subclasses]
         ):
-            writing.hook(frame, one, "signal", (_MAPPER_EVENTS[name],), function, site, 2)
+            on, before = (_MAPPER_EVENTS[name],), name.startswith("before_")
+            writing.hook(frame, one, "signal", on, function, site, 2, before=before)
     elif name in _SESSION_EVENTS or name in _STATEMENT_EVENTS:
-        statement = name in _STATEMENT_EVENTS
-        on = tuple(occasion for occasion in ALWAYS if occasion in name) or ALWAYS
-        writing.hook(frame, "", "statement" if statement else "signal", on, function, site, 0)
+        occasions = tuple(occasion for occasion in ALWAYS if occasion in name) or ALWAYS
+        kind = _STATEMENT_EVENTS.get(name, "signal")
+        writing.hook(frame, "", kind, occasions, function, site, 0)
     elif isinstance(target, Column) and name == "set":
         writing.hook(frame, target.model, "signal", ("update",), function, site, 0)
     elif isinstance(target, Column) and name in _COLLECTION_EVENTS:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from pagelint.flow.database import writing
 from pagelint.flow.database.writing import Fires
@@ -33,6 +34,8 @@ from pagelint.orms.columns import short
 from pagelint.orms.common import model_key
 from pagelint.orms.sqlalchemy import entry, hooks, queries
 from pagelint.orms.sqlalchemy.models import PACKAGES
+from pagelint.project import hints
+from pagelint.project.schema import Relation
 from pagelint.project.symbols import last_name
 from pagelint.source.places import Span
 
@@ -40,6 +43,7 @@ LIBRARY = Library(packages=PACKAGES)
 hooks.register(LIBRARY)
 
 _STATEMENTS = ("insert", "update", "delete")
+_BY_QUERY: Fires = ("statement", "query")
 _SKIPPING = ("on_conflict_do_nothing", "prefix_with")
 _UPSERTING = ("on_conflict_do_update", "on_duplicate_key_update")
 
@@ -49,14 +53,22 @@ def _start(key: str, site: Span) -> Query:
 
 
 def query_method(frame: Frame, query: Query, call: Call) -> Value | None:
+    relation = _relation(frame, query)
+    if call.name in _STATEMENTS and relation and relation.options.get("lazy") == "write_only":
+        return call.as_term(f"sqlalchemy.{call.name}", query)
     if call.name == "update" and query.style == "query":
         values, open = _values(call.get(0, "values"))
-        writing.update(frame, query, "update", call.site, values, ("statement",), open)
+        writing.update(frame, query, "update", call.site, values, _BY_QUERY, open)
     elif call.name == "delete" and query.style == "query":
-        writing.statement(frame, query, "delete", "delete", call.site, ("statement",), cascade=())
+        writing.statement(frame, query, "delete", "delete", call.site, _BY_QUERY, cascade=())
     else:
         return _collection(frame, query, call) if query.parent else None
     return UNKNOWN
+
+
+def _relation(frame: Frame, query: Query) -> Relation | None:
+    parent = query.parent
+    return frame.schema[parent.model].relations.get(parent.relation) if parent else None
 
 
 def _values(given: Value | None) -> tuple[Pairs, bool]:
@@ -79,7 +91,9 @@ def _execute(frame: Frame, owner: Value, call: Call) -> None:
         while isinstance(statement, Term) and statement.args:
             steps.insert(0, statement)
             if short(statement) in _STATEMENTS:
-                if key := queries.entity(frame, statement.args[0]):
+                if isinstance(rows := statement.args[0], Query):  # a write-only collection
+                    _run(frame, rows, steps, call)
+                elif key := queries.entity(frame, statement.args[0]):
                     _run(frame, _start(key, call.site), steps, call)
                 break
             statement = statement.args[0]
@@ -87,7 +101,8 @@ def _execute(frame: Frame, owner: Value, call: Call) -> None:
 
 def _run(frame: Frame, query: Query, steps: list[Term], call: Call) -> None:
     api, names = short(steps[0]), {short(step) for step in steps}
-    fires: Fires = () if "conn" in last_name(call.receiver).lower() else ("statement",)
+    fires: Fires = () if hints.CONNECTION(last_name(call.receiver)) else ("statement",)
+    query = query.but()
     given: list[Value] = []
     for step in steps[1:]:
         if short(step) in ("where", "filter"):
@@ -113,7 +128,8 @@ def _run(frame: Frame, query: Query, steps: list[Term], call: Call) -> None:
         objects = call.site_of(1) if call.get(1) else next(iter(listed), None)
         skips = upsert or not names.isdisjoint(_SKIPPING)
         op: Op = "upsert" if upsert else "insert"
-        writing.statement(frame, query, op, api, call.site, fires, skips=skips, objects=objects)
+        more = {"skips": skips, "objects": objects, "returns": "returning" in names}
+        writing.statement(frame, query, op, api, call.site, fires, **more)
         writing.changes(frame, query, values, call.site, new=not upsert)
 
 
@@ -155,8 +171,8 @@ def _bulk_mappings(frame: Frame, owner: Value, call: Call) -> None:
 
 
 def _is_session(call: Call) -> bool:
-    name = last_name(call.receiver).lower()
-    return name in ("s", "db") or "sess" in name
+    name = last_name(call.receiver)
+    return bool(hints.SESSION(name) or hints.SHORT_SESSION(name))
 
 
 @LIBRARY.method("add", "add_all", "merge", "delete")
@@ -173,7 +189,15 @@ def _one_row(frame: Frame, owner: Value, call: Call) -> None:
     own = frame.function and frame.function.node.name == op and last_name(node) == frame.self_name
     fires: Fires = ("override", "signal") if own else ("signal",)
     for row in found:
-        writing.one_row(frame, row, op, call, fires, node, columns=(SOME,))
+        more = _cascade(frame, row) if op == "delete" else {}
+        writing.one_row(frame, row, op, call, fires, node, columns=(SOME,), **more)
+
+
+def _cascade(frame: Frame, row: Row) -> dict[str, Any]:
+    """The session loads a relationship's rows to delete or unlink them, unless it is passive."""
+    relations = frame.schema[row.model].relations.values()
+    loaded = [r.target for r in relations if r.remote and not r.options.get("passive_deletes")]
+    return {"cascade": (), "handled": tuple(loaded)}
 
 
 @LIBRARY.method("append", "extend", "remove")
@@ -185,7 +209,7 @@ def _in_list(frame: Frame, owner: Value, call: Call) -> None:
 def _collection(frame: Frame, query: Query, call: Call) -> Value | None:
     if call.name not in ("append", "extend", "add", "add_all", "remove") or not query.parent:
         return None
-    relation = frame.schema[query.parent.model].relations.get(query.parent.relation)
+    relation = _relation(frame, query)
     if relation and relation.through is not None:
         query = query.but(model=link_model(frame.schema, query.parent.model, relation))
     op: Op = "delete" if call.name == "remove" else "insert"

@@ -34,11 +34,11 @@ def _hooks(frame: Frame, subject: ClassInfo | FunctionInfo) -> Iterator[Entry]:
     module = subject.scope.module
     for node in subject.node.decorators:
         if isinstance(node, facts.Call):
-            on = _SIGNALS.get(frame.index.library_name(module, node.func))
-            if on is not None:
+            signal = frame.index.library_name(module, node.func)
+            if (on := _SIGNALS.get(signal)) is not None:
                 senders = [frame.index.resolve(module, named) for named in node.args]
                 keys = [cls.key for cls in senders if isinstance(cls, ClassInfo)]
-                yield writing.hook_entry(subject, keys, "signal", on, _INSTANCE)
+                yield writing.hook_entry(subject, keys, "signal", on, _INSTANCE, ".pre_" in signal)
 
 
 def register_listener(frame: Frame, model: Model, call: Call) -> Value:

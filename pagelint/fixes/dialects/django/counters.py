@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from textwrap import indent
+
 from pagelint.fixes.counters.definition import Program, Recount, by_lookup
 from pagelint.fixes.counters.dialect import CounterDialect
 from pagelint.fixes.counters.target import CounterColumn
@@ -9,7 +11,7 @@ from pagelint.fixes.dialects import conditions
 from pagelint.fixes.draft import require
 from pagelint.judge.counters.model import Definition
 from pagelint.orms.django import managers
-from pagelint.project.schema import Model
+from pagelint.project.schema import Model, snake_case
 
 _MODELS = "django.db.models"
 
@@ -28,15 +30,18 @@ def _method(target: CounterColumn, name: str) -> tuple[str, str]:
 
 def _actual(recount: Recount) -> str:
     """The base managers hide no rows. What a default manager hides is among the conditions."""
-    summed = recount.definition.summed
+    summed, distinct = recount.definition.summed, recount.definition.distinct
     if recount.by_key:
-        link, aggregate = f"{recount.link}__pk", f'Sum("{summed}")' if summed else 'Count("pk")'
+        link = f"{recount.definition.path.replace('.', '__') or recount.link}__pk"
+        aggregate = f'Sum("{summed}")' if summed else 'Count("pk")'
+        aggregate = f'Count("{distinct}", distinct=True)' if distinct else aggregate
         filters = ", ".join([*recount.conditions(by_lookup), f"{link}__in=ids"])
         rows = f"{recount.name(recount.child)}._base_manager.filter({filters})"
     else:
         link, relation = "pk", recount.relation.query_name or recount.relation.name
         only = " & ".join(recount.conditions(lambda one: by_lookup(one, f"{relation}__")))
         aggregate = f'Sum("{relation}__{summed}"' if summed else f'Count("{relation}"'
+        aggregate = f'Count("{relation}__{distinct}", distinct=True' if distinct else aggregate
         aggregate += f", filter={only})" if only else ")"
         rows = f"{recount.name(recount.parent)}._base_manager.filter(pk__in=ids)"
     grouped = f'rows.order_by().values_list("{link}").annotate(n_={aggregate})'
@@ -44,7 +49,8 @@ def _actual(recount: Recount) -> str:
 
 
 class DjangoCounters(CounterDialect):
-    is_new = "self._state.adding"
+    follows_paths = True
+    is_new = "{row}._state.adding"
     registry = "from django.apps import apps", "apps.get_model"
     negation_keeps_null = True
     is_created = "created"
@@ -55,9 +61,16 @@ class DjangoCounters(CounterDialect):
     def at_least(self, target: CounterColumn, value: str, floor: str) -> str:
         return f"{target.library('Greatest', f'{_MODELS}.functions')}({value}, {floor})"
 
+    def or_else(self, target: CounterColumn, value: str, stand_in: int) -> str:
+        return f"{target.library('Coalesce', f'{_MODELS}.functions')}({value}, {stand_in})"
+
     def assign(self, target: CounterColumn, key: str, value: str, many: bool = False) -> str:
         wait, update = _method(target, "update")
-        rows = f"{_rows(target, target.parent)}.filter(pk{'__in' * many}={key})"
+        if target.row and target.parent.abstract:
+            rows = f"{target.row}.__class__._base_manager"
+        else:
+            rows = _rows(target, target.parent)
+        rows += f".filter(pk{'__in' * many}={key})" if key else ""
         return f"{wait}{rows}.{update}(\n    {target.field}={value}\n)"
 
     def reload(self, target: CounterColumn, row: str) -> str:
@@ -67,20 +80,24 @@ class DjangoCounters(CounterDialect):
     def recount(self, target: CounterColumn, definition: Definition, key: str, many: bool) -> str:
         child, text = target.child(definition), target.literal
         outer = f"{target.library('OuterRef', _MODELS)}({text('pk')})"
-        if definition.link == "key":
+        if definition.link == "key" or definition.path:
+            group = definition.path.replace(".", "__") or definition.key
             wanted = conditions.lookups(target, child, definition.conditions, _MODELS)
-            wanted.append(f"{definition.key}={outer}")
+            wanted.append(f"{group}={outer}")
             rows = f"{_rows(target, child)}.filter({', '.join(wanted)})"
-            group, counted = definition.key, definition.summed or "*"
+            counted = definition.summed or definition.distinct or "*"
         else:
             relation = target.parent.relations.get(definition.relation)
-            require(relation and not definition.conditions and not definition.summed)
+            require(
+                relation and not (definition.conditions or definition.summed or definition.distinct)
+            )
             assert relation is not None
             rows = f"{_rows(target, target.parent)}.filter(pk={outer})"
             group, counted = "pk", relation.query_name or relation.name
         function = target.library(definition.function.title(), _MODELS)
         steps = [rows, ".order_by()", f".values({text(group)})"]
-        steps += [f".annotate(figure={function}({text(counted)}))", f".values({text('figure')})"]
+        counted = text(counted) + ", distinct=True" * bool(definition.distinct)
+        steps += [f".annotate(actual_={function}({counted}))", f".values({text('actual_')})"]
         lines = [
             f"{target.library('Coalesce', f'{_MODELS}.functions')}(",
             f"    {target.library('Subquery', _MODELS)}(",
@@ -95,6 +112,19 @@ class DjangoCounters(CounterDialect):
             meta = f"{target.model(target.parent)}._meta"
             lines.append(f"    output_field={meta}.get_field({text(target.field)}),")
         return self.assign(target, key, "\n    ".join([*lines, ")"]), many)
+
+    def on_delete(self, target: CounterColumn, definition: Definition) -> str:
+        child = target.child(definition)
+        require(definition.link == "key" and not target.is_async)
+        require(all(target.draft.evidence.index.find_class(m.key) for m in (child, target.parent)))
+        receiver = target.library("receiver", "django.dispatch")
+        signal = target.library("post_delete", f"{_MODELS}.signals")
+        recount = self.recount(target, definition, f"instance.{definition.key}_id", False)
+        return (
+            f"@{receiver}({signal}, sender={target.model(child)})\n"
+            f"def recount_{snake_case(target.parent.name)}_{target.field}(instance, **kwargs):\n"
+            + indent(recount, "    ")
+        )
 
     def migration(self, sql: str) -> str:
         return f"migrations.RunSQL(\n    {sql!r},\n    migrations.RunSQL.noop,\n)"

@@ -30,6 +30,8 @@ def _actual(recount: Recount) -> str:
 
     summed = recount.definition.summed
     aggregate = f"fn.SUM({child}.{summed})" if summed else f"fn.COUNT({link}).coerce(False)"
+    if distinct := recount.definition.distinct:
+        aggregate = f"fn.COUNT({child}.{distinct}.distinct()).coerce(False)"
     steps = "".join(f"rows = rows.where({one})\n" for one in recount.conditions(comparison))
     return (
         f"{start}rows = {child}.select({link}, {aggregate})\n"
@@ -39,7 +41,7 @@ def _actual(recount: Recount) -> str:
 
 
 class PeeweeCounters(CounterDialect):
-    is_new = "self.get_id() is None"
+    is_new = "{row}.get_id() is None"
     is_created = "created"
 
     def stored(self, target: CounterColumn) -> str:
@@ -49,11 +51,15 @@ class PeeweeCounters(CounterDialect):
         """SQLite has no GREATEST."""
         return f"{target.library('Case', 'peewee')}(None, [({value} > {floor}, {value})], {floor})"
 
+    def or_else(self, target: CounterColumn, value: str, stand_in: int) -> str:
+        return f"{target.library('fn', 'peewee')}.COALESCE({value}, {stand_in})"
+
     def assign(self, target: CounterColumn, key: str, value: str, many: bool = False) -> str:
         require(target.ref is None or not target.is_async)
         parent = target.model(target.parent)
         wanted = f"{parent}.{target.key}" + (f".in_(list({key}))" if many else f" == {key}")
-        return f"{parent}.update(\n    {target.field}={value}\n).where({wanted}).execute()"
+        where = f".where({wanted})" if key else ""
+        return f"{parent}.update(\n    {target.field}={value}\n){where}.execute()"
 
     def reload(self, target: CounterColumn, row: str) -> str:
         fetched = f"{target.model(target.parent)}.get_by_id({row}.{target.key})"
@@ -69,6 +75,8 @@ class PeeweeCounters(CounterDialect):
                 conditions.expression(target, child, one, ("is_null()", "is_null(False)"))
             )
         value = f"{fn}.COUNT({name}.{definition.key})"
+        if definition.distinct:
+            value = f"{fn}.COUNT({name}.{definition.distinct}.distinct())"
         if definition.summed:
             value = f"{fn}.COALESCE({fn}.SUM({name}.{definition.summed}), 0)"
         return self.assign(target, key, f"{name}.select({value}).where({', '.join(wanted)})", many)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from textwrap import indent
 
 from pagelint.fixes.counters import definition as recounting
 from pagelint.fixes.counters.definition import Program, Recount
@@ -70,6 +69,8 @@ class SqlCounters(CounterDialect):
         wanted = [f"c.{_column(target, child, definition.key)} = {own}"]
         wanted += [_condition(target, child, one) for one in definition.conditions]
         value = "COUNT(*)"
+        if definition.distinct:
+            value = f"COUNT(DISTINCT c.{_column(target, child, definition.distinct)})"
         if definition.summed:
             value = f"COALESCE(SUM(c.{_column(target, child, definition.summed)}), 0)"
         return f"(SELECT {value} FROM {_table(target, child)} c WHERE {' AND '.join(wanted)})"
@@ -79,27 +80,30 @@ class SqlCounters(CounterDialect):
         require(target.ref is None and not many)
         text = target.near.statement.text if target.near else ""
         calls = [link.method_call for link in target.near.links()] if target.near else []
-        runner = next((call[0].text for call in calls if call and is_path(call[0].node)), "cursor")
+        runner = next((call[0].text for call in calls if call and is_path(call[0].node)), "")
+        require(runner)
+        start = f"{'await ' * target.is_async}{runner}.execute("
+        if not key:
+            return f"{start}\n    {self.update(target, value)!r}\n)"
         mark, given = "?" if "?" in text else "%s", f"({key},)"
         if "$1" in text:
             mark, given = "$1", key
         value = value.replace("%", "%%") if mark == "%s" else value
         column = _column(target, target.parent, target.key)
         sql = f"{self.update(target, value)} WHERE {column} = {mark}"
-        return f"{'await ' * target.is_async}{runner}.execute(\n    {sql!r},\n    {given},\n)"
+        return f"{start}\n    {sql!r},\n    {given},\n)"
 
     def recount(self, target: CounterColumn, definition: Definition, key: str, many: bool) -> str:
-        statement = self.assign(
-            target, "parent_id" if many else key, self.subquery(target, definition)
-        )
-        return f"for parent_id in {key}:\n{indent(statement, '    ')}" if many else statement
+        return self.assign(target, key, self.subquery(target, definition), many)
 
-    def cleared(self, target: CounterColumn) -> str:
-        return f"{self.update(target, '0')} WHERE {self.stored(target)} IS NULL"
+    def cleared(self, target: CounterColumn, start: int) -> str:
+        return f"{self.update(target, str(start))} WHERE {self.stored(target)} IS NULL"
 
-    def tightened(self, target: CounterColumn) -> str:
-        start = f"ALTER TABLE {_table(target, target.parent)} ALTER COLUMN {self.stored(target)}"
-        return f"{start} SET DEFAULT 0;\n{start} SET NOT NULL;"
+    def tightened(self, target: CounterColumn, start: int) -> str:
+        """SQLite can't alter a column, and MySQL needs its whole declaration."""
+        require(target.draft.evidence.knowledge.dialect == "postgres")
+        alter = f"ALTER TABLE {_table(target, target.parent)} ALTER COLUMN {self.stored(target)}"
+        return f"{alter} SET DEFAULT {start};\n{alter} SET NOT NULL;"
 
     def program(self, recount: Recount) -> Program:
         dialect = recount.dialect
@@ -127,6 +131,8 @@ class SqlCounters(CounterDialect):
         conditions = recount.conditions(comparison, (" AND ", " OR ", "NOT "))
         filters, summed = "".join(f"{one} AND " for one in conditions), recount.definition.summed
         aggregate = f"SUM({column(recount.child, summed)})" if summed else "COUNT(*)"
+        if distinct := recount.definition.distinct:
+            aggregate = f"COUNT(DISTINCT {column(recount.child, distinct)})"
         select = f"SELECT {key}, {field} FROM {parent}"
         counted = f"SELECT {link}, {aggregate} FROM {source(recount.child)}"
         marks = f'", ".join([{mark!r}] * len(ids))'

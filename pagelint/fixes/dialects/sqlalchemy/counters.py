@@ -6,13 +6,15 @@ from pagelint.fixes.counters.definition import Program, Recount, by_operator
 from pagelint.fixes.counters.dialect import CounterDialect
 from pagelint.fixes.counters.target import CounterColumn, is_path
 from pagelint.fixes.dialects import conditions
-from pagelint.fixes.dialects.sqlalchemy.names import session_near
 from pagelint.fixes.draft import require
 from pagelint.flow.values.query import Condition
 from pagelint.judge.counters.model import Definition
+from pagelint.project import hints
 from pagelint.project.schema import Model
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
+from pagelint.syntax import variables
+from pagelint.syntax.nodes import Unfixable
 
 _RUNNERS = ("execute", "exec", "scalar", "scalars", "query", "commit", "flush")
 
@@ -26,13 +28,28 @@ def _session(target: CounterColumn) -> str:
         owner = link.node.value if isinstance(link.node, facts.Attribute) else None
         if last_name(link.node) == "query" and last_name(owner)[:1].isupper():
             return f"{link.text}.session"
-    require(target.ref is None)
-    return session_near(target.near)
+    if target.ref is not None or target.near is None:
+        raise Unfixable
+    inside = variables.below(variables.function_of(target.near)) if target.near.functions else ()
+    for receiver, _ in filter(None, (ref.method_call for ref in inside)):
+        name = last_name(receiver.node)
+        if (
+            is_path(receiver.node)
+            and hints.SESSION(name)
+            and receiver.node.end <= target.near.node.end
+        ):
+            return receiver.text
+    if "db" in target.near.module.names and "db.session." in target.near.source:
+        return "db.session"
+    require(target.row)
+    if target.is_async:
+        return f"{target.library('async_object_session', 'sqlalchemy.ext.asyncio')}({target.row})"
+    return f"{target.library('object_session', 'sqlalchemy.orm')}({target.row})"
 
 
 class SQLAlchemyCounters(CounterDialect):
-    zero = ("nullable=False", "default=0")
-    is_new = "self.id is None"
+    non_null = ("nullable=False",)
+    is_new = "{row}.{key} is None"
     unit_of_work = True
 
     def stored(self, target: CounterColumn) -> str:
@@ -43,16 +60,20 @@ class SQLAlchemyCounters(CounterDialect):
         case = target.library("case", "sqlalchemy", "sqlmodel")
         return f"{case}(({value} > {floor}, {value}), else_={floor})"
 
+    def or_else(self, target: CounterColumn, value: str, stand_in: int) -> str:
+        return f"{target.library('func', 'sqlalchemy', 'sqlmodel')}.coalesce({value}, {stand_in})"
+
     def assign(self, target: CounterColumn, key: str, value: str, many: bool = False) -> str:
         parent = target.model(target.parent)
         wanted = f"{parent}.{target.key}" + (f".in_({key})" if many else f" == {key}")
+        where = f"    .where({wanted})\n" if key else ""
         value = value.replace("\n", "\n        ")
         given = f"{target.field}={value}"
         given = f"\n        {given}\n    " if "\n" in value else given
         return (
             f"{'await ' * target.is_async}{_session(target)}.execute(\n"
             f"    {target.library('update', 'sqlalchemy', 'sqlmodel')}({parent})\n"
-            f"    .where({wanted})\n    .values({given})\n)"
+            f"{where}    .values({given})\n)"
         )
 
     def recount(self, target: CounterColumn, definition: Definition, key: str, many: bool) -> str:
@@ -65,6 +86,8 @@ class SQLAlchemyCounters(CounterDialect):
         for one in definition.conditions:
             wanted.append(conditions.expression(target, child, one, ("is_(None)", "is_not(None)")))
         value = f"{func}.count({name}.{definition.key})"
+        if definition.distinct:
+            value = f"{func}.count({name}.{definition.distinct}.distinct())"
         if definition.summed:
             value = f"{func}.coalesce({func}.sum({name}.{definition.summed}), 0)"
         select = target.library("select", "sqlalchemy", "sqlmodel")
@@ -92,6 +115,8 @@ class SQLAlchemyCounters(CounterDialect):
         key, field = column(recount.parent, recount.key), column(recount.parent, recount.field)
         summed = recount.definition.summed
         aggregate = f"func.sum({column(recount.child, summed)})" if summed else "func.count()"
+        if distinct := recount.definition.distinct:
+            aggregate = f"func.count({column(recount.child, distinct)}.distinct())"
         steps = "".join(f"rows = rows.where({one})\n" for one in recount.conditions(comparison))
         return Program(
             ["from sqlalchemy import func, select, update"],

@@ -19,6 +19,8 @@ def _actual(recount: Recount) -> str:
     if recount.by_key:
         link, summed = f"{recount.link.removesuffix('_id')}_id", recount.definition.summed
         aggregate = f'Sum("{summed}")' if summed else f'Count("{link}")'
+        if distinct := recount.definition.distinct:
+            aggregate = f'Count("{recount.child.fields[distinct].column}", distinct=True)'
         filters = recount.conditions(lambda one: by_lookup(one, not_equal="__not"))
         rows = f"QuerySet({recount.name(recount.child)})"
     else:
@@ -34,13 +36,14 @@ def _actual(recount: Recount) -> str:
 class TortoiseCounters(CounterDialect):
     # `save()` writes a number into the statement, where minus a negative one would start a comment.
     minus = "+ -"
-    is_new = "not self._saved_in_db"
+    is_new = "not {row}._saved_in_db"
     is_created = "created"
 
     def stored(self, target: CounterColumn) -> str:
         return f"{target.library('F', _EXPRESSIONS)}({target.literal(target.field)})"
 
     def assign(self, target: CounterColumn, key: str, value: str, many: bool = False) -> str:
+        require(target.near is None or target.is_async)
         rows = f"{target.model(target.parent)}.filter(pk{'__in' * many}={key})"
         return f"await {rows}.update(\n    {target.field}={value}\n)"
 
@@ -52,6 +55,10 @@ class TortoiseCounters(CounterDialect):
         child = target.child(definition)
         require(definition.link == "key" and definition.key in child.fields)
         require(target.ref is None or target.is_async)
+        require(not definition.distinct)
+        if not key:
+            key, many = f"await {target.model(target.parent)}.all()", True
+            key += f".values_list({target.literal(target.key)}, flat=True)"
         one = key
         if many:
             one = target.draft.fresh(target.ref, "parent_id") if target.ref else "parent_id"

@@ -1,4 +1,4 @@
-"""The project's writes in the order of the code, with each hook as a story of its own."""
+"""The project's writes in the order of the code, with a trace of its own for each hook."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class ByTable(Generic[T]):
         return own + self._inherited.get(model, [])
 
 
-class Ledger:
+class WriteLog:
     def __init__(self, evidence: Evidence) -> None:
         self.schema = evidence.schema
         declared = {(seen.event.site, seen.action): seen for seen in evidence.all(Hook)}
@@ -52,7 +52,7 @@ class Ledger:
             if seen.action.kind == "custom":
                 self.receivers[seen.action.key].append(seen.action.signal)
 
-        # A hook knows its row, so its story replaces that of the bare function.
+        # A hook knows its row, so its trace replaces that of the bare function.
         traces = [
             Trace(trace.root, events)
             for trace in evidence.traces
@@ -93,7 +93,7 @@ class Ledger:
         return self._evidence.in_context(kind)
 
     def hook_of(self, seen: Occurrence[Any]) -> Occurrence[Hook] | None:
-        """The hook whose story the event is part of."""
+        """The hook whose trace the event is part of."""
         return self._hook_of.get(seen.root)
 
     def hooks_of(self, model: str) -> list[Occurrence[Hook]]:
@@ -118,10 +118,10 @@ def around(seen: Occurrence[Any]) -> tuple[list[Event[Any]], list[Event[Any]]]:
     """The events before and after this one that can happen in the same run."""
     events, own = seen.trace.events, seen.event
     place = next(index for index, event in enumerate(events) if event is own)
-    denied = {(text, not outcome) for text, outcome in own.guards}
+    denied = {guard.opposite() for guard in own.tests}
 
     def possible(part: tuple[Event[Any], ...]) -> list[Event[Any]]:
-        return [event for event in part if denied.isdisjoint(event.guards)]
+        return [event for event in part if denied.isdisjoint(event.tests)]
 
     return possible(events[:place]), possible(events[place + 1 :])
 

@@ -1,0 +1,226 @@
+"""What PGL301 reports, and what it leaves alone."""
+
+import pytest
+from counter_projects import HOOKS, IMPORTS, KEPT, MODELS, check
+
+
+def test_what_makes_up_for_a_bulk_write():
+    check(
+        "PGL301",
+        """
+def plain(rows):
+    Post.objects.bulk_create(rows)  # expect: PGL301
+
+def by_method(t, rows):
+    Post.objects.bulk_create(rows)
+    t.tidy()
+
+def by_adjustment(topic, rows):
+    Topic.objects.filter(pk=topic.pk).update(post_count=F("post_count") + len(rows))
+    Post.objects.bulk_create(rows)
+
+def wrong_way(topic, rows):
+    Topic.objects.filter(pk=topic.pk).update(post_count=F("post_count") - 1)
+    Post.objects.bulk_create(rows)  # expect: PGL301
+
+def by_task(rows):
+    Post.objects.bulk_create(rows)  # advice: PGL301
+    transaction.on_commit(lambda: tasks.recount_topics.delay())
+
+def by_signal(rows):
+    for row in Post.objects.bulk_create(rows):
+        post_save.send(Post, instance=row, created=True)
+
+def preset(rows):
+    Topic.objects.create(post_count=len(rows))
+    Post.objects.bulk_create(rows)
+
+def other_branch(topic: Topic, rows, quick):
+    if quick:
+        Post.objects.bulk_create(rows)  # may: PGL301
+    else:
+        topic.tidy()
+
+def with_parent(topic: Topic):
+    topic.posts.update(approved=False)
+    topic.delete()
+
+def misleading(rows):
+    recounted = set()
+    Post.objects.bulk_create(rows)  # expect: PGL301
+    recounted.add(1)
+
+def everything():
+    Post.objects.all()._raw_delete("default")
+    Topic.objects.all()._raw_delete("default")
+
+def insert(rows):
+    Post.objects.bulk_create(rows)  # error: PGL301
+
+def careful(topic: Topic, rows):
+    insert(rows)
+    topic.tidy()
+
+def careless(rows):
+    insert(rows)
+""",
+    )
+
+
+def test_a_second_counter_on_the_same_parent_is_not_corrected_by_the_first():
+    models = KEPT.replace(
+        "    views =", "    all_count = models.IntegerField(default=0)\n    views ="
+    )
+    (finding,) = check(
+        "PGL301",
+        """
+@receiver(post_save, sender=Post)
+def any_post(instance, created, **kwargs):
+    if created:
+        Topic.objects.filter(pk=instance.topic_id).update(all_count=F("all_count") + 1)
+
+def load(topic: Topic, rows):
+    Post.objects.bulk_create(rows)  # expect: PGL301
+    topic.tidy()
+""",
+        models,
+    )
+    assert "`Topic.all_count`" in finding.message
+    assert "post_count" not in finding.message
+
+
+def test_a_custom_signal_carries_the_upkeep_and_the_recount():
+    check(
+        "PGL301",
+        """
+published = Signal()
+loaded = Signal()
+
+@receiver(published)
+def count(topic, **kwargs):
+    Topic.objects.filter(pk=topic.pk).update(post_count=F("post_count") + 1)
+
+def recount(topic, **kwargs):
+    topic.post_count = topic.posts.filter(approved=True).count()
+    topic.save()
+
+loaded.connect(recount)
+
+def publish(topic):
+    Post.objects.create(topic=topic)
+    published.send(None, topic=topic)
+
+def load(rows):
+    Post.objects.bulk_create(rows)  # expect: PGL301
+
+def load_and_tell(topic, rows):
+    Post.objects.bulk_create(rows)
+    loaded.send(None, topic=topic)
+""",
+        MODELS,
+    )
+
+
+def test_a_pgtrigger_sees_bulk_writes():
+    trigger = """
+    class Meta:
+        triggers = [
+            pgtrigger.Trigger(
+                name="count",
+                operation=pgtrigger.Insert,
+                when=pgtrigger.After,
+                func="UPDATE app_topic SET post_count = post_count + 1 WHERE id = NEW.topic_id;",
+            )
+        ]
+"""
+    models = "import pgtrigger\n" + MODELS + trigger + HOOKS.format(mark="")
+    code = """
+def load(rows):
+    Post.objects.bulk_create(rows)
+
+def wipe():
+    Post.objects.all()._raw_delete("default")  # expect: PGL301
+"""
+    check("PGL301", code, models)
+
+
+def test_deleting_rows_that_have_no_counted_rows_cascades_to_none():
+    models = """
+class Topic(models.Model):
+    post_count = models.IntegerField(default=0)
+
+class Author(models.Model):
+    pass
+
+class Post(models.Model):
+    topic = models.ForeignKey(Topic, models.CASCADE)
+    author = models.ForeignKey(Author, models.CASCADE, related_name="posts")
+
+    def delete(self):
+        super().delete()
+        Topic.objects.filter(pk=self.topic_id).update(post_count=F("post_count") - 1)
+"""
+    code = """
+def silent():
+    Author.objects.filter(posts__isnull=True).delete()
+
+def talkative():
+    Author.objects.filter(posts__isnull=False).delete()  # expect: PGL301
+"""
+    check("PGL301", code, IMPORTS + models)
+
+
+@pytest.mark.parametrize(
+    ("call", "mark"), [("leave", "# advice: PGL301"), ("pk.hex", "# expect: PGL301")]
+)
+def test_a_receiver_for_every_model_may_hand_over_to_the_row(call, mark):
+    models = f"""
+class Topic(models.Model):
+    post_count = models.IntegerField(default=0)
+
+class Post(models.Model):
+    topic = models.ForeignKey(Topic, models.CASCADE)
+
+    def save(self):
+        super().save()
+        self.leave()
+
+    def leave(self):
+        Topic.objects.filter(pk=self.topic_id).update(post_count=self.topic.post_set.count())
+
+@receiver(post_delete)
+def deleted(instance, **kwargs):
+    instance.{call}()
+"""
+    check("PGL301", f"def purge():\n    Post.objects.all().delete()  {mark}\n", IMPORTS + models)
+
+
+def test_djblets_follows_a_many_to_many_relation_by_its_own_signal():
+    models = """
+from djblets.db.fields import RelationCounterField
+
+class Folder(models.Model):
+    file_count = RelationCounterField("files")
+
+class File(models.Model):
+    folder = models.ForeignKey(Folder, models.CASCADE, related_name="files")
+
+class Draft(models.Model):
+    files = models.ManyToManyField(File)
+    file_count = RelationCounterField("files")
+"""
+    code = """
+def attach(draft: Draft, file):
+    draft.files.add(file)
+    draft.files.remove(file)
+
+def attach_to_whatever(holder, file):
+    holder.files.add(file)
+
+def attach_many(links):
+    Draft.files.through.objects.bulk_create(links)  # expect: PGL301
+
+def move(folder: Folder, file):
+    folder.files.add(file)  # expect: PGL301
+"""
+    check("PGL301", code, IMPORTS + models)

@@ -1,0 +1,176 @@
+"""What PGL302 reports, and what it leaves alone."""
+
+from counter_projects import IMPORTS, check
+
+
+def test_lost_updates():
+    check(
+        "PGL302",
+        """
+def by_name(topic):
+    topic.views += 1  # expect: PGL302
+    topic.save(update_fields=["views"])
+
+def through_a_variable(pk):
+    row = Topic.objects.get(pk=pk)
+    seen = row.views
+    row.views = seen + 1  # expect: PGL302
+    row.save()
+
+def in_bulk():
+    topics = list(Topic.objects.all())
+    for topic in topics:
+        topic.views += 1  # expect: PGL302
+    Topic.objects.bulk_update(topics, ["views"])
+
+@transaction.atomic
+def locked(pk):
+    topic = Topic.objects.select_for_update().get(pk=pk)
+    topic.views += 1
+    topic.save()
+
+def mutex(topic: Topic):
+    with cache.lock("views"):
+        topic.views += 1  # advice: PGL302
+        topic.save()
+
+def never_saved(topic: Topic):
+    topic.views += 1
+    topic.save(update_fields=["title"])
+
+def new():
+    topic = Topic()
+    topic.views += 1
+    topic.save()
+
+def other_row(topic: Topic, other: Topic):
+    topic.views = other.views + 1
+    topic.position += 1  # advice: PGL302
+    topic.save()
+
+def recounted(topic: Topic):
+    topic.post_count = topic.posts.count()
+    topic.post_count -= 1
+    topic.save()
+
+def shared(topic):
+    topic.post_count += 1  # expect: PGL302
+    topic.save()
+
+def with_lock(pk):
+    shared(Topic.objects.select_for_update().get(pk=pk))
+
+def without(pk):
+    shared(Topic.objects.get(pk=pk))
+
+def own_row():
+    topic = Topic.objects.get()
+    topic.views += 1  # expect: PGL302
+    topic.save()
+
+def guarded():
+    with cache.lock("views"):
+        own_row()
+
+def unguarded():
+    own_row()
+
+class Stats:
+    def add(self):
+        self.views += 1
+        self.save()
+""",
+    )
+
+
+def test_a_lost_update_at_the_end_of_a_long_chain_of_calls():
+    steps = "".join(f"def step_{n}(topic): step_{n + 1}(topic)\n" for n in range(7))
+    code = """
+def store(topic): topic.save()
+def step_7(topic): bump(topic)
+def bump(topic):
+    topic.views += 1  # expect: PGL302
+    store(topic)
+"""
+    check("PGL302", steps + code)
+
+
+def test_erased_bumps():
+    bump = 'Topic.objects.filter(pk=topic.pk).update(views=F("views") + 1)'
+    check(
+        "PGL302",
+        f"""
+def erased(topic: Topic):
+    {bump}
+    topic.save()  # expect: PGL302
+
+def limited(topic: Topic):
+    {bump}
+    topic.save(update_fields=["title"])
+
+def refreshed(topic: Topic):
+    {bump}
+    topic.refresh_from_db()
+    topic.save()
+
+def fetched(topic: Topic):
+    {bump}
+    topic = Topic.objects.get(pk=topic.pk)
+    topic.save()
+
+def before(topic: Topic):
+    topic.save()
+    {bump}
+""",
+    )
+
+
+def test_a_sum_written_by_a_statement_races_unless_it_compares_first():
+    code = """
+def by_key(pk):
+    topic = Topic.objects.get(pk=pk)
+    Topic.objects.filter(pk=pk).update(views=topic.views + 1)  # expect: PGL302
+
+def other_row(pk, other):
+    topic = Topic.objects.get(pk=other)
+    Topic.objects.filter(pk=pk).update(views=topic.views + 1)
+
+def compared(pk):
+    topic = Topic.objects.get(pk=pk)
+    return Topic.objects.filter(pk=topic.pk, views=topic.views).update(views=topic.views + 1)
+"""
+    check("PGL302", code)
+
+
+def test_nobody_races_for_a_row_that_was_just_created():
+    code = """
+def created(items):
+    topic = Topic.objects.create()
+    for item in items:
+        topic.views += 1
+    topic.save()
+
+def another(pk):
+    topic = Topic.objects.get(pk=pk)
+    fresh = Topic.objects.create()
+    topic.views += 1  # expect: PGL302
+    topic.save()
+
+def perhaps(pk):
+    topic = Topic.objects.filter(pk=pk).first()
+    if topic is None:
+        topic = Topic.objects.create()
+    topic.views += 1  # expect: PGL302
+    topic.save()
+"""
+    check("PGL302", code)
+
+
+def test_a_clock_that_is_kept_rising_is_no_counter():
+    models = "class Page(models.Model):\n    updated_at = models.BigIntegerField()\n"
+    code = """
+def touch(page: Page, now):
+    page.updated_at = max(now, page.updated_at + 1)  # advice: PGL302
+    page.save()
+"""
+    check("PGL3", code, IMPORTS + models)

@@ -1,0 +1,86 @@
+"""What PGL304 reports, and what it leaves alone."""
+
+import pytest
+from counter_projects import HOOKS, IMPORTS, MODELS, assert_marks, check
+
+
+@pytest.mark.parametrize(
+    ("body", "drifts"),
+    [
+        ("post = Post.objects.get(pk=x); post.topic_id = 2; post.save()", True),
+        ("post = Post.objects.get(pk=x); post.approved = True; post.save()", True),
+        ("post = Post.objects.get(pk=x); post.text = ''; post.save()", False),
+        ("post = Post.objects.get(pk=x); post.approved = True", False),
+        ("post = Post.objects.get(pk=x); post.approved = True; post.save(); x.tidy()", False),
+        (
+            "post = x.save(commit=False); post.topic_id = 2; post.approved = True; post.save()",
+            False,
+        ),
+        ("post = Post(); post.topic_id = 2; post.save()", False),
+    ],
+)
+def test_moves_and_changes_that_the_project_makes(body, drifts):
+    models = MODELS + HOOKS.format(mark="  # expect: PGL304" * drifts)
+    check("PGL304", f"def work(x): {body}", models)
+
+
+def test_a_scheduled_recount_excuses_a_missed_deletion():
+    models = MODELS + HOOKS.partition("@receiver(post_delete")[0]
+    job = "from app.models import *\ndef nightly():\n    for t in Topic.objects.all(): t.tidy()"
+    assert_marks({"app/models.py": models.format(mark="  # expect: PGL304")}, "PGL304")
+    assert_marks(
+        {"app/models.py": models.format(mark="  # advice: PGL304"), "app/tasks.py": job}, "PGL304"
+    )
+
+
+def test_soft_deletion_and_polymorphic_parents():
+    assert_marks(
+        IMPORTS
+        + """
+class Photo(models.Model):
+    comment_count = models.IntegerField(default=0)
+
+class Video(models.Model):
+    comment_count = models.IntegerField(default=0)
+    note_count = models.IntegerField(default=0)
+    view_count = models.IntegerField(default=0)
+
+class Comment(models.Model):
+    target = GenericForeignKey()
+
+class Note(models.Model):
+    video = models.ForeignKey(Video, models.CASCADE)
+    deleted_at = models.DateTimeField(null=True)
+
+    def save(self):
+        if self.pk is None:
+            videos = Video.objects.filter(pk=self.video_id)
+            videos.update(note_count=F("note_count") + 1)  # expect: PGL304
+        super().save()
+
+    def delete(self):
+        self.deleted_at = now()
+        self.save()
+
+class View(models.Model):
+    video = models.ForeignKey(Video, models.CASCADE)
+
+@receiver(post_save, sender=View)
+def viewed(instance, created, **kwargs):
+    if created:
+        videos = Video.objects.filter(pk=instance.video_id)
+        videos.update(view_count=F("view_count") + 1)  # advice: PGL304
+
+@receiver(post_save, sender=Comment)
+def commented(instance, created, **kwargs):
+    if created:
+        instance.target.comment_count = F("comment_count") + 1  # expect: PGL304
+        instance.target.save()
+
+@receiver(post_delete, sender=Comment)
+def uncommented(instance, **kwargs):
+    if isinstance(instance.target, Photo):
+        Photo.objects.filter(pk=instance.object_id).update(comment_count=F("comment_count") - 1)
+""",
+        "PGL304",
+    )

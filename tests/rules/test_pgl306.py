@@ -1,0 +1,70 @@
+"""What PGL306 reports, and what it leaves alone."""
+
+import pytest
+from counter_projects import KEPT, assert_marks
+
+
+def migration(*operations, after=""):
+    needs = f'[("app", "{after}")]' if after else "[]"
+    listed = "".join(f"        migrations.{operation}\n" for operation in operations)
+    head = f"class Migration(migrations.Migration):\n    dependencies = {needs}\n"
+    return f"from django.db import migrations, models\n{head}    operations = [\n{listed}    ]\n"
+
+
+ADD = 'AddField("topic", "post_count", models.IntegerField(default=0)),'
+TOPIC, POST = 'CreateModel("Topic", []),', 'CreateModel("Post", []),'
+FILL = 'RunSQL("UPDATE app_topic SET post_count = 1"),'
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [(TOPIC, POST), (ADD + "  # expect: PGL306",)],
+        [(TOPIC, POST), (ADD + "  # expect: PGL306",), ('RunSQL("SELECT 1"),',)],
+        [(TOPIC, POST), (ADD, FILL)],
+        [(TOPIC, POST), (ADD,), (FILL,)],
+        [(TOPIC,), (POST, ADD)],
+        [(TOPIC,), (ADD,), (POST,)],
+        [(TOPIC, POST), (ADD.replace("post_count", "views"),)],
+    ],
+)
+def test_backfills(steps):
+    tally = "def view(): Topic.objects.update(views=F('views') + 1)"
+    files = {
+        f"app/migrations/000{n}_step.py": migration(*step, after=f"000{n - 1}_step" * (n > 1))
+        for n, step in enumerate(steps, 1)
+    }
+    assert_marks({"app/models.py": KEPT + tally, **files}, "PGL306")
+
+
+@pytest.mark.parametrize("folder", ["alembic", "migrations"])
+def test_a_folder_named_alembic_does_not_hide_the_library(folder):
+    models = """
+from sqlalchemy import Column, ForeignKey, Integer, event, update
+from sqlalchemy.orm import declarative_base
+Base = declarative_base()
+
+class Team(Base):
+    __tablename__ = "team"
+    id = Column(Integer, primary_key=True)
+    member_count = Column(Integer, nullable=False, default=0)
+
+class Member(Base):
+    __tablename__ = "member"
+    id = Column(Integer, primary_key=True)
+    team_id = Column(ForeignKey("team.id"))
+
+@event.listens_for(Member, "after_insert")
+def joined(mapper, connection, target):
+    team = update(Team).where(Team.id == target.team_id)
+    connection.execute(team.values(member_count=Team.member_count + 1))
+"""
+    revision = """
+import sqlalchemy as sa
+from alembic import op
+
+def upgrade():
+    with op.batch_alter_table("team") as batch:
+        batch.add_column(sa.Column("member_count", sa.Integer()))  # expect: PGL306
+"""
+    assert_marks({"app/models.py": models, f"{folder}/versions/a.py": revision}, "PGL306")
