@@ -1,4 +1,4 @@
-"""Measures what ten times the code, branches, call depth or callers cost in time and memory.
+"""Measures what ten times the code, branches, calls or models cost in time and memory.
 
     python benchmarks/scaling.py [SHAPE...] [--repeat N] [--keep FOLDER]
 
@@ -12,6 +12,7 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 
 from pagelint.rules import all_rules
@@ -118,6 +119,69 @@ def callers(size):
     return one_app(lines)
 
 
+def dispatcher(size):
+    """Handlers of search terms, each of which hands the query back to the one that calls all."""
+    lines = ["def narrow(rows, terms):"]
+    for n in range(size):
+        lines += [f"    if terms[0].key == 'k{n}':", f"        return by_{n}(rows, terms)"]
+    lines += ["    return rows"]
+    for n in range(size):
+        lines += [f"def by_{n}(rows, terms):"]
+        lines += [f"    return narrow(rows.filter(name=terms[0].v{n}), terms[1:])"]
+    lines += ["def view(request):", "    rows = narrow(Forum.objects.all(), request.GET.terms)"]
+    return one_app([*lines, LOOP])
+
+
+def layers(size):
+    """Eight layers of helpers, each of which calls five of the next with constants of its own."""
+    lines = ["def view(request):", "    rows = layer0_0(Forum.objects.all(), '')", LOOP]
+    for layer, n in product(range(8), range(size)):
+        lines += [f"def layer{layer}_{n}(rows, label):"]
+        for k in range(5 if layer < 7 else 0):
+            call = f"layer{layer + 1}_{(5 * n + k) % size}"
+            lines += [f"    {call}(rows.filter(name='{k}'), label + '{k}')"]
+        lines += ["    return rows"]
+    return one_app(lines)
+
+
+def includes(size):
+    """Eight layers of templates, each of which includes five of the next."""
+    render = "    return render(request, 'top.html', {'forums': Forum.objects.all()})"
+    files = one_app(["from django.shortcuts import render", "def view(request):", render])
+    files["app/templates/top.html"] = TEMPLATE + "{% include 't0_0.html' %}"
+    for layer, n in product(range(8), range(size)):
+        tests = "".join(f"{{% if v{outer} == 'x' %}}{{% endif %}}" for outer in range(layer))
+        inner = [f"'t{layer + 1}_{(5 * n + k) % size}.html' with v{layer}='{k}'" for k in range(5)]
+        text = "".join(f"{{% include {one} %}}" for one in inner if layer < 7)
+        files[f"app/templates/t{layer}_{n}.html"] = f"{{{{ forums.count }}}}{tests}{text}"
+    return files
+
+
+def cycle(size):
+    """Module-level values that are made of each other, directly and through functions."""
+    lines = []
+    for n in range(size):
+        after = [f"V{(n + step) % size}" for step in (1, 2, 3)]
+        lines += [f"def make{n}():", f"    return {after[2]}"]
+        lines += [f"V{n} = [{after[0]}, {after[1]}, make{n}()]"]
+    return one_app([*lines, "def view(request):", "    rows = Forum.objects.filter(name=V0)", LOOP])
+
+
+def models(size):
+    """Models in one file, each with a counter and keys to the two before it and to the first."""
+    header, _, body = MODELS.partition("\n\n")
+    parts = [header, body.format(n="")]
+    for n in range(size):
+        targets = ["", max(n - 1, 0), max(n - 2, 0)]
+        keys = "".join(
+            f"    to{k} = models.ForeignKey('Forum{to}', models.CASCADE, related_name='r{n}_{k}')\n"
+            for k, to in enumerate(targets)
+        )
+        parts.append(body.format(n=n).replace("    closed =", f"{keys}    closed ="))
+    files = one_app(["def view(request):", "    rows = Forum.objects.all()", LOOP])
+    return files | {"app/models.py": "\n".join(parts)}
+
+
 # Each with its smaller size. An `elif` chain ends at the limit of 1,000.
 SHAPES = {
     "code": (code, 30),
@@ -125,6 +189,11 @@ SHAPES = {
     "alternatives": (alternatives, 90),
     "depth": (depth, 100),
     "callers": (callers, 100),
+    "dispatcher": (dispatcher, 16),
+    "layers": (layers, 5),
+    "includes": (includes, 5),
+    "cycle": (cycle, 100),
+    "models": (models, 50),
 }
 
 
@@ -135,7 +204,9 @@ def cpu_seconds():
 
 def lint(files):
     encoded = {path: text.encode() for path, text in files.items()}
-    codes = {finding.code for finding in analyse(Job(encoded, frozenset(all_rules())))}
+    findings = analyse(Job(encoded, frozenset(all_rules())))
+    # PGL001 is advice where the analysis has only lost precision.
+    codes = {one.code for one in findings if one.code != "PGL001" or one.level != "advice"}
     # Giving up early would be fast too.
     if "PGL001" in codes or "PGL101" not in codes:
         raise RuntimeError(f"the generated project was not fully analysed: {sorted(codes)}")

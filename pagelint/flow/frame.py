@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from pagelint.flow.budget import MAX_DEPTH, Budget, Work
 from pagelint.flow.events.guards import Expression
 from pagelint.flow.events.reads import Count
 from pagelint.flow.events.trace import Action, Event
@@ -14,7 +15,7 @@ from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import Assumption, Function, Many, Origin, Value
 from pagelint.flow.values.query import Query
 from pagelint.project import decorators
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, TemplateInfo
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, TemplateInfo, Variable
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax.usage import Use
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
     from pagelint.flow.machine import Machine
     from pagelint.syntax.usage import Usage
 
-# How many calls deep the analysis goes from where it begins.
-MAX_DEPTH = 8
 Ending = Literal["", "return", "raise", "break", "continue"]
 
 
@@ -57,6 +56,14 @@ class Frame:
         self.depth = depth
         self.height = 0
         self.cut = False
+        # The frame that `summarise` has just asked for goes on with its caller's budget.
+        caller, machine.caller = machine.caller, None
+        self.budget: Budget | None = caller.budget if caller else None
+        self.widens: bool = caller.widens if caller else False
+        # How many module-level values are being worked out, one for the other.
+        self.hops: int = caller.hops if caller else 0
+        self.variable: Variable | None = None
+        self.calls: list[Work] = []
 
         self.names: dict[str, Value] = {}
         self.versions: dict[str, int] = {}

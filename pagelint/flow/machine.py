@@ -15,6 +15,7 @@ from pagelint.source.walk import walk
 from pagelint.syntax.usage import Syntax
 
 if TYPE_CHECKING:
+    from pagelint.flow.frame import Frame
     from pagelint.flow.python.summaries import Summary
 
 
@@ -32,6 +33,7 @@ class Machine:
         # Whether to record every query in a loop, and not only the counts.
         self.detail = detail
         self.syntax = Syntax()
+        self.caller: Frame | None = None
         self.summaries: dict[Hashable, dict[int, tuple[Summary, int]]] = {}
 
         imported = {package for module in index.modules() for package in module.packages}

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 
+from pagelint.flow.budget import PRECISIONS, Budget, OverBudgetError
 from pagelint.flow.events.trace import FileTraces, Root, Trace
 from pagelint.flow.events.writes import worth_storing
 from pagelint.flow.frame import Frame
@@ -27,7 +29,6 @@ from pagelint.flow.values.domain import (
     unknown,
 )
 from pagelint.flow.values.query import PARAM
-from pagelint.project.layout import is_jinja
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, TemplateInfo, flatten
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -111,8 +112,8 @@ class _File:
         path = self.machine.index.layout.template(name, site.path)
         if path is None or path in self.reached:
             return
-        django = "django" in self.machine.packages and not is_jinja(path)
-        template = self.machine.index.template(path, "django" if django else "jinja")
+        django = "django" in self.machine.packages
+        template = templates.load(self.scratch, path, name, "django" if django else "jinja")
         if isinstance(template, TemplateInfo):
             root = Root("fallback", path, site)
             self._trace(root, template, None, lambda frame: templates.follow(frame, template))
@@ -120,10 +121,15 @@ class _File:
     def _trace(
         self, root: Root, scope: Scope, info: FunctionInfo | None, run: Callable[[Frame], object]
     ) -> None:
-        frame = Frame(self.machine, scope, info, is_root=True)
-        run(frame)
+        for precision in PRECISIONS:
+            frame = Frame(self.machine, scope, info, precision.depth, is_root=True)
+            frame.budget, frame.widens = Budget(precision), bool(precision.reason)
+            with suppress(OverBudgetError):
+                run(frame)
+                break
+        root = replace(root, widened=precision.reason)
         events = worth_storing([e for e in distinct(frame.events) if e.action.worth_keeping(e)])
-        if events:
+        if events or root.widened:
             self.traces.append(Trace(replace(root, roles=root.roles + self.roles), tuple(events)))
         # What is only reached from a guess is not known to be used.
         if root.kind != "fallback":

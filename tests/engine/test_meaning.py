@@ -195,7 +195,9 @@ def test_a_loop_knows_its_size_and_source(items, loop):
     assert (found and (found.size, found.flags & REQUEST)) == loop
 
 
-@pytest.mark.parametrize("test", ["books", "not books", "bool(books)", "wanted and books"])
+@pytest.mark.parametrize(
+    "test", ["books", "not books", "bool(books)", "wanted and books", "books := Book.objects.all()"]
+)
 @pytest.mark.parametrize(("result", "shared"), [("1", False), ("list(books)", True)])
 def test_a_query_that_is_tested_is_measured(test, result, shared):
     code = f"""

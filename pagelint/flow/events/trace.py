@@ -112,6 +112,8 @@ class Root:
     handler: bool = False
     # What frameworks and adapters know it as, such as "command" or "migration".
     roles: tuple[str, ...] = ()
+    # Why it was followed with less precision, as a plain clause; as a rule "".
+    widened: str = ""
 
 
 @stored

@@ -145,7 +145,9 @@ def _of_row(frame: Frame, row: Row, name: str, site: Span, node: facts.Node | No
         return _member(frame, row, member, site, node)
     # A class attribute of a model may be a descriptor; only a constant surely reads the same.
     value = member and names.value_of(frame, member)
-    return value if isinstance(value, Const) and value.value else None
+    if isinstance(value, Const):
+        return value if value.value else None
+    return frame.machine.orms[row.orm].row_attribute(frame, row, name, value or UNKNOWN, site)
 
 
 def _member(

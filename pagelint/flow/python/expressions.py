@@ -40,6 +40,7 @@ from pagelint.flow.values.domain import (
     items,
     mapping,
     options,
+    shared,
     unknown,
 )
 from pagelint.flow.values.merging import choose, join, unguarded
@@ -73,6 +74,7 @@ def ask_truth(frame: Frame, value: Query | Choice, node: facts.Node) -> None:
     queries = [v for v in options(value) if type(v) is Query and orms[v.orm].keeps_rows(v)]
     if not queries:
         return
+    node = node.target if type(node) is facts.Walrus else node
     if type(value) is Query:
         rows.load(frame, value, site, node)
     else:
@@ -245,6 +247,8 @@ def _yield(frame: Frame, node: facts.Yield) -> Value:
 def _walrus(frame: Frame, node: facts.Walrus) -> Value:
     value = evaluate(frame, node.value)
     targets.assign(frame, node.target, value, node)
+    if isinstance(value, Query | Many | Choice) and frame.usage.rows_used(node.target.id):
+        return shared(value)
     return value
 
 

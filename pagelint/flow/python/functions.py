@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pagelint.flow.budget import widen, widen_all
 from pagelint.flow.events.gaps import NotQuery
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
@@ -14,6 +15,7 @@ from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
     Choice,
+    Const,
     Function,
     Instance,
     Many,
@@ -56,6 +58,9 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
     bound = _bind(frame, function, call)
     arguments = {name: value for name, (value, _) in bound.items()}
 
+    if frame.widens:
+        arguments = {name: widen(value) for name, value in arguments.items()}
+        function = replace(function, closure=widen_all(function.closure))
     # Going up to a parent class ends by itself, and views do a lot of it.
     upwards = isinstance(call.receiver, facts.Call) and path_of(call.receiver.func) == "super"
     cost = 0 if upwards and _comes_later(frame, function) else 1
@@ -218,10 +223,15 @@ def _bind(frame: Frame, function: Function, call: Call) -> Bound:
 
 
 def _default(frame: Frame, info: FunctionInfo, node: facts.Node) -> Value:
-    def evaluate() -> Value:
-        return expressions.evaluate(Frame(frame.machine, info.scope, depth=1), node)
+    if type(node) is facts.Constant:
+        return Const(node.value)
 
-    return frame.index.memo.get(node, evaluate, UNKNOWN)
+    def evaluate() -> Value:
+        inner = Frame(frame.machine, info.scope, depth=1)
+        inner.hops = frame.hops
+        return expressions.evaluate(inner, node)
+
+    return frame.index.memo.get((node, frame.hops), evaluate, UNKNOWN)
 
 
 def construct(frame: Frame, cls: ClassInfo, call: Call) -> Value:

@@ -218,9 +218,7 @@ def specialise(
         }
     except _TurnsOnArgumentsError:
         return None
-    return Summary(
-        result, events, changed, summary.reached, summary.height, summary.cut, summary.wrote
-    )
+    return replace(summary, result=result, events=events, changed=changed)
 
 
 def _adds_some(event: Event[Any]) -> bool:

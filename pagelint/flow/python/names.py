@@ -32,6 +32,8 @@ from pagelint.source import facts
 
 # Module-level values are simple, or not worth following.
 _VARIABLE_DEPTH = 3
+# How far one is followed through others. The limit is what ends a cycle of them.
+_MAX_HOPS = 6
 
 
 def load(frame: Frame, node: facts.Name) -> Value:
@@ -64,7 +66,10 @@ def _outer(frame: Frame, node: facts.Name) -> Value:
 
 def value_of(frame: Frame, symbol: Symbol | None) -> Value:
     if type(symbol) is Variable:
-        return frame.index.memo.get(symbol, lambda: _variable(frame, symbol), UNKNOWN)
+        hops = 0 if type(symbol.value) is facts.Constant else frame.hops
+        if hops == _MAX_HOPS or frame.variable is symbol:
+            return UNKNOWN
+        return frame.index.memo.get((symbol, hops), lambda: _variable(frame, symbol), UNKNOWN)
     if type(symbol) is FunctionInfo:
         return Function(symbol)
     return symbol or UNKNOWN  # type: ignore[return-value]
@@ -74,6 +79,7 @@ def _variable(outer: Frame, variable: Variable) -> Value:
     scope, node = variable.scope, variable.value
     outer.index.memo.read(scope.path)
     frame = Frame(outer.machine, scope, depth=_VARIABLE_DEPTH)
+    frame.hops, frame.variable = outer.hops + 1, variable
     if isinstance(node, facts.Call) and (
         loaded := frame.index.loaded_class(scope, node, variable.index)
     ):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
+from pagelint.flow.budget import Budget, OverBudgetError, Work
 from pagelint.flow.events.trace import Event
 from pagelint.flow.frame import Frame
 from pagelint.flow.python.branches import MAX_GUARDS
@@ -30,6 +31,7 @@ class Summary:
     height: int
     cut: bool
     wrote: bool
+    work: Work
 
 
 def summarise(
@@ -45,6 +47,16 @@ def summarise(
     analysed can't change it. If `stepped`, the depth is rounded down to one of a few, so that
     more callers share the summary.
     """
+    if frame.budget is None:  # a frame aside from any root: each call has a budget of its own
+        frame.budget = Budget()
+        try:
+            return summarise(frame, key, run, cost, stepped)
+        except OverBudgetError:
+            return None
+        finally:
+            frame.budget = None
+    if frame.widens or frame.hops:
+        key = key, frame.widens, frame.hops
     depth, memo = frame.depth - cost, frame.index.memo
     if depth < 0:
         frame.cut = True
@@ -56,12 +68,15 @@ def summarise(
     if found is None or found[0].height > depth:
         found = known.get(depth)
     if found is None:
+        frame.machine.caller = frame
         summary, reads, sound = memo.measure(lambda: _close(*run(depth)))
         if sound:
             known[depth if summary.cut else _COMPLETE] = summary, reads
     else:
         summary = found[0]
         memo.reads |= found[1]
+    frame.budget.charge(summary.work)
+    frame.calls.append(summary.work)
     height = min(step for step in _STEPS if step >= summary.height) if stepped else summary.height
     frame.height = max(frame.height, height + cost)
     frame.cut = frame.cut or summary.cut
@@ -88,7 +103,19 @@ def _close(frame: Frame, result: Value) -> Summary:
         frame.height,
         frame.cut,
         frame.wrote,
+        _work(frame),
     )
+
+
+def _work(frame: Frame) -> Work:
+    function, scope = frame.function, frame.scope
+    calls = tuple(dict.fromkeys(frame.calls))
+    if function is not None:
+        return Work(function, frame.machine.size(function.node.body.get()), calls)
+    if frame.language != "python":
+        return Work(scope, frame.machine.size(scope.statements()), calls)
+    # What a library does for a class, such as reading a serializer's fields.
+    return Work(object(), 1, calls)
 
 
 def distinct(events: list[Event[Any]]) -> list[Event[Any]]:

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 from operator import attrgetter
 from typing import TypeVar
 
+from pagelint.flow.values.conditions import merge_lists
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     MAX_WEIGHT,
@@ -186,6 +187,8 @@ def _merge(a: Value, b: Value) -> Value | None:
     if isinstance(a, Many) and isinstance(b, Many):
         return None if a.whole and b.whole and a.query != b.query else _merge_many(a, b)
     if isinstance(a, Items) and isinstance(b, Items):
+        if (conditions := merge_lists(a, b)) is not None:
+            return conditions
         short, long = sorted((a, b), key=lambda value: len(value.items))
         # A list that one branch appended to: taking the longer keeps its items in sight.
         return long if short.items and long.items[: len(short.items)] == short.items else None
