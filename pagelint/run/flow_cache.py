@@ -160,7 +160,7 @@ class FlowCache:
         return _Snapshot(stamp, digests, outline, set(vocabulary), searches, set(log), units)
 
     def _save(self, store: Store) -> None:
-        if not store.is_on:
+        if not store.is_writable:
             return
         now = self._snapshot
         for path, unit in now.units.items():

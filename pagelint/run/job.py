@@ -17,6 +17,7 @@ class Job:
     codes: frozenset[str]
     knowledge: Knowledge = field(default_factory=Knowledge)
     cache_dir: Path | None = None
+    writes_cache: bool = True
     processes: int = 1
     progress: Progress | None = None
     # Another version of the project, such as "base", has its findings cached beside the present's.

@@ -10,6 +10,7 @@ from pagelint.findings import LEVELS, Finding, Fix, Related
 from pagelint.flow.events.reads import BadTemplate, Skipped
 from pagelint.flow.events.trace import FileTraces
 from pagelint.judge.evidence import Evidence
+from pagelint.judge.listed import unmatched
 from pagelint.project.unresolved import unresolved_imports
 from pagelint.rules import all_rules
 from pagelint.rules.rule import Rule
@@ -62,7 +63,9 @@ class Pipeline:
             for note in _passed_over(evidence):
                 job.note(note)
         crashes = []
-        for rule in rules:
+        for done, rule in enumerate(rules):
+            if job.progress:
+                job.progress("checking", done, len(rules))
             try:
                 findings.extend(_checked(rule, evidence))
             except Exception:  # a fault of ours must not cost the other rules' findings
@@ -128,6 +131,7 @@ def _merged(findings: list[Finding]) -> Iterator[Finding]:
 
 
 def _warnings(evidence: Evidence) -> Iterator[Notice]:
+    yield from (Notice("pyproject.toml", 1, text) for text in unmatched(evidence))
     for path, offset, message in unresolved_imports(evidence.index):
         yield Notice(path, evidence.locate(Span(path, offset, offset)).row, message)
 

@@ -43,10 +43,10 @@ class Session:
         """The findings of the whole project. Their fixes come from `with_fixes`."""
         self._take(job)
         if self._result is None or self._result.failures or job.note:
-            with closing(Store(job.cache_dir)) as store:
+            with self._store() as store:
                 known = None if job.note else store.get(self._key("findings"), self._stamp)
                 self._result = codec.loads(known) if known else self._analyse(store)
-                if not known and not self._result.failures:
+                if store.is_writable and not known and not self._result.failures:
                     store.put(self._key("findings"), self._stamp, codec.dumps(self._result))
         self.failures = list(self._result.failures)
         return self._result
@@ -61,7 +61,7 @@ class Session:
         wanted = [key for f in findings if (key := (f.location, f.code)) in ours]
         wanted = [key for key in wanted if key[1] != "PGL001" and key not in self._fixes]
         if wanted:
-            with closing(Store(self._job.cache_dir)) as store:
+            with self._store() as store:
                 self._build_fixes([ours[key] for key in wanted], store)
         return [
             replace(finding, help=built[0], fix=built[1])
@@ -73,7 +73,7 @@ class Session:
     def evidence(self, job: Job) -> Evidence:
         """The events of the whole project, after the job's rules have judged them."""
         self._take(job)
-        with closing(Store(job.cache_dir)) as store:
+        with self._store() as store:
             return self._analysed(store).evidence
 
     def _build_fixes(self, findings: list[Finding], store: Store) -> None:
@@ -102,6 +102,9 @@ class Session:
         if stamp != self._stamp:
             self._stamp, self._sources = stamp, sources
             self._result, self._fixes, self._is_analysed = None, {}, False
+
+    def _store(self) -> closing[Store]:
+        return closing(Store(self._job.cache_dir, self._job.writes_cache))
 
     def _key(self, kind: str) -> str:
         return f"{kind}:{self._job.label}:{','.join(sorted(self._job.codes))}"

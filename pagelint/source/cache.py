@@ -64,19 +64,19 @@ def _checksum(key: bytes, stamp: bytes, text: bytes) -> int:
 class Store:
     """One row per key. A process forked from one that has used the store finds it empty."""
 
-    def __init__(self, directory: Path | None) -> None:
+    def __init__(self, directory: Path | None, writable: bool = True) -> None:
         self._directory = directory
         self._connection: sqlite3.Connection | None = None
         self._owner: int | None = None
         self._healed = False
-        self._writable = True
+        self._writable = writable
         # Rows wait here, so that the database is locked only for the moment of a commit.
         self._pending: dict[str, tuple[str, str]] = {}
         self._committed = time.monotonic()
 
     @property
-    def is_on(self) -> bool:
-        return self._directory is not None
+    def is_writable(self) -> bool:
+        return self._directory is not None and self._writable
 
     def get(self, key: str, stamp: str) -> str | None:
         if key in self._pending:
@@ -89,13 +89,15 @@ class Store:
         return None
 
     def put(self, key: str, stamp: str, text: str) -> None:
-        if self._directory is not None:
+        if self.is_writable:
             self._pending[key] = stamp, text
             if time.monotonic() - self._committed > _SECONDS_BETWEEN_COMMITS:
                 self.commit()
 
     def prune(self, prefix: str, kept: Container[str]) -> None:
         """Drop each row whose key is `prefix` and then something that is not in `kept`."""
+        if not self.is_writable:
+            return
         first = _bytes(prefix)
         rows = self._run(
             "SELECT key FROM entry WHERE key BETWEEN ? AND ?", (first, first + b"\xff")

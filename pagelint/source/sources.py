@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import tokenize
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from hashlib import sha256
 from importlib import import_module
 
@@ -151,6 +153,16 @@ class Sources:
             self.failures[path] = failure
         else:
             self.store.put(_KEY + path, self._stamp(path), encoded)
+
+
+def encode(path: str, text: str) -> bytes:
+    """An editor's text as the bytes that it would save."""
+    encoding = "utf-8"
+    if path.endswith(PYTHON_SUFFIXES):
+        head = (line.encode("ascii", "replace") for line in text.split("\n", 2)[:2])
+        with suppress(SyntaxError):
+            encoding, _ = tokenize.detect_encoding(lambda: next(head, b"") + b"\n")
+    return text.encode(encoding, "backslashreplace")
 
 
 def _read(

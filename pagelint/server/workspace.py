@@ -1,0 +1,170 @@
+"""Checks an editor's open files as `pagelint check` would, with the buffers in their place."""
+
+from __future__ import annotations
+
+import ast
+import gc
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pagelint.findings import Finding
+from pagelint.run import settings
+from pagelint.run.plan import Options, Plan, all_cores, prepare
+from pagelint.run.review import Review, review
+from pagelint.run.session import Session
+from pagelint.run.settings import UsageError
+from pagelint.source import discovery
+from pagelint.source.cache import Store
+from pagelint.source.facts import Module
+from pagelint.source.limits import PYTHON_SUFFIXES
+from pagelint.source.parallel import Progress
+from pagelint.source.sources import Sources, encode
+
+# Each check leaves garbage with cycles, and a collection takes about as long as a check.
+_CHECKS_PER_COLLECTION = 4
+
+
+@dataclass
+class Checked:
+    """One project as last checked."""
+
+    review: Review
+    session: Session
+    # With advice, unless the settings give a level.
+    findings: list[Finding]
+    # The open files that don't parse. Their last version that did stands in for them.
+    unparsable: frozenset[str]
+
+    @property
+    def plan(self) -> Plan:
+        return self.review.plan
+
+
+@dataclass
+class Outcome:
+    projects: list[Checked] = field(default_factory=list)
+    # Why other projects were not checked, such as bad settings.
+    errors: list[str] = field(default_factory=list)
+
+    def find(self, file: Path) -> tuple[Checked, str] | None:
+        """The innermost project that reports on the file, and the file's path there."""
+        for one in sorted(self.projects, key=lambda one: one.plan.root, reverse=True):
+            if file.is_relative_to(one.plan.root):
+                path = file.relative_to(one.plan.root).as_posix()
+                return (one, path) if path in one.plan.job.files else None
+        return None
+
+
+class Workspace:
+    def __init__(self) -> None:
+        self._sessions: dict[Path, Session] = {}
+        # Each with whether it shows advice.
+        self._plans: list[tuple[Plan, bool]] = []
+        self._errors: list[str] = []
+        # By open file: the text last seen, whether it parses, and the last bytes that did.
+        self._buffers: dict[Path, tuple[str, bool, bytes]] = {}
+        self._checks = 0
+
+    def check(
+        self,
+        buffers: Mapping[Path, str],
+        folders: Sequence[Path],
+        reread: bool = True,
+        progress: Progress | None = None,
+    ) -> Outcome:
+        """Without `reread`, the same files must be open, and nothing is read from the disk."""
+        self._buffers = {file: self._take(file, text) for file, text in buffers.items()}
+        unsaved = {file: data for file, (_, _, data) in self._buffers.items()}
+        if reread:
+            self._prepare(unsaved, folders)
+        self._checks += not reread
+        self.collect(3 * _CHECKS_PER_COLLECTION)
+        outcome = Outcome(errors=list(self._errors))
+        for plan, with_advice in self._plans:
+            own = {
+                file.relative_to(plan.root).as_posix(): file
+                for file in unsaved
+                if file.is_relative_to(plan.root)
+            }
+            files = dict(plan.job.files)
+            files |= {path: unsaved[file] for path, file in own.items() if path in files}
+            # What is only typed is not worth writing to the cache.
+            job = replace(plan.job, files=files, progress=progress, writes_cache=reread)
+            session = self._sessions.setdefault(plan.root, Session())
+            try:
+                result = review(replace(plan, job=job), session=session, fixes=False)
+            except UsageError as error:
+                outcome.errors.append(str(error))
+                continue
+            findings = result.findings + (result.below_level if with_advice else [])
+            broken = frozenset(path for path, file in own.items() if not self._buffers[file][1])
+            outcome.projects.append(Checked(result, session, findings, broken))
+        return outcome
+
+    def settle(self, outcome: Outcome) -> None:
+        """Work for an idle moment, which makes the next check quicker."""
+        for one in outcome.projects:
+            one.session.evidence(one.plan.job)  # the cache may have answered without loading it
+        self._checks += 1
+        self.collect(_CHECKS_PER_COLLECTION)
+
+    def collect(self, after: int) -> None:
+        if self._checks >= after:
+            self._checks = 0
+            gc.collect()
+
+    def _take(self, file: Path, text: str) -> tuple[str, bool, bytes]:
+        known = self._buffers.get(file)
+        if known and known[0] == text:
+            return known
+        data = encode(file.name, text)
+        try:
+            before = known[2] if known else discovery.read(file)
+        except OSError:
+            before = b""
+        return (text, False, before) if _breaks(file.name, data, before) else (text, True, data)
+
+    def _prepare(self, unsaved: dict[Path, bytes], folders: Sequence[Path]) -> None:
+        groups: dict[Path, set[Path]] = {}
+        for file in unsaved:
+            holders = [folder for folder in folders if file.is_relative_to(folder)]
+            if (root := discovery.marked_root(file.parent)) or not holders:
+                groups.setdefault(root or discovery.import_root(file), set()).add(file)
+            else:  # the folder is the project, as if it were named on the command line
+                groups.setdefault(max(holders), {max(holders)}).add(file)
+        options = Options(unsaved=unsaved, processes=all_cores())
+        self._plans, self._errors = [], []
+        for paths in groups.values():
+            try:
+                for plan in prepare(paths, options).plans:
+                    self._plans.append((plan, settings.load(plan.root).selection.level is None))
+            except UsageError as error:
+                self._errors.append(str(error))
+        roots = {plan.root for plan, _ in self._plans}
+        self._sessions = {
+            root: session
+            for root, session in self._sessions.items()
+            if root in roots or any(map(root.is_relative_to, folders))
+        }
+
+
+def _breaks(name: str, data: bytes, before: bytes) -> bool:
+    """Whether the file could be read before, and can't be now."""
+    if data == before:
+        return False
+    now, earlier = (Sources({name: one}, Store(None)) for one in (data, before))
+    if not name.endswith(PYTHON_SUFFIXES):
+        return discovery.is_source(f"templates/{name}") and any(
+            not isinstance(now.template(name, language), Module)
+            and isinstance(earlier.template(name, language), Module)
+            and (language == "django") == isinstance(earlier.template(name, "django"), Module)
+            for language in ("django", "jinja")
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(data)  # far quicker than LibCST, but it may be older than the file's syntax
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return not isinstance(now.python(name), Module) and isinstance(earlier.python(name), Module)
+    return False
