@@ -53,7 +53,9 @@ class Follower:
     def machine(self) -> Machine:
         knowledge = self.knowledge
         index = Index(self._sources)
-        return Machine(index, all_orms(), all_frameworks(), knowledge.dialect, self._detail)
+        return Machine(
+            index, all_orms(), all_frameworks(knowledge), knowledge.dialect, self._detail
+        )
 
     @cached_property
     def recorder(self) -> Recorder:
