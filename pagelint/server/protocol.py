@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import threading
 import traceback
 from collections.abc import Callable
@@ -64,8 +65,11 @@ class Server(LanguageServer):
     def serve(self) -> int:
         """The exit status, which the protocol wants to be 1 if there was no shutdown request."""
         threading.stack_size(_STACK_BYTES)
+        # Whatever else prints, here or in a worker, must not land among the messages.
+        output = open(os.dup(1), "wb")  # noqa: SIM115
+        os.dup2(2, 1)
         try:
-            self.start_io()
+            self.start_io(stdout=output)
         finally:
             self._is_stopping = True
         return int(not self.was_shut_down)

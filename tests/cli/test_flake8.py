@@ -53,10 +53,10 @@ def test_the_help_is_added_if_it_fits(room, expected):
 
 
 def test_advice_needs_its_exact_code_and_no_level(shop):
-    shop.write("a.py", ORDERED)
+    shop.write("migrations/a.py", ORDERED)
     assert [row["level"] for row in shop.json("--level=advice")] == ["advice"]
     assert shop.flake8_found("--select=PGL") == []
-    assert shop.flake8_found("--select=PGL111") == ["a.py:5 PGL111"]
+    assert shop.flake8_found("--select=PGL111") == ["migrations/a.py:5 PGL111"]
     shop.settings('level = "warning"')
     assert shop.flake8_found("--select=PGL111") == []
 

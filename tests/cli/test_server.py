@@ -20,6 +20,7 @@ pytestmark = pytest.mark.asyncio
 
 CASES = Path(__file__).parents[2] / "test_fixtures" / "cases"
 SEVERITIES = {"error": 1, "warning": 2, "advice": 4}
+RUN_ONCE = "shop/migrations/0002_report.py"
 PAGED = """\
 from django.core.paginator import Paginator
 from django.shortcuts import render
@@ -29,7 +30,7 @@ from shop.models import Book
 
 def books(request):
     page = Paginator(Book.objects.order_by("pk"), 20).page(request.GET["page"])
-    return render(request, "books.html", {"page": page})
+    return render(request, "books.html", {"page": page, "total": Book.objects.count()})
 """
 
 
@@ -140,8 +141,7 @@ async def test_diagnostics_follow_the_buffer(editor, shop):
     assert one.message.endswith("(per-row-count)")
     assert [place.location.range.start.line for place in one.related_information] == [4]
     editor.type("a.py", ORDERED)
-    [one] = (await editor.diagnostics())["a.py"]
-    assert (one.code, one.severity) == ("PGL111", types.DiagnosticSeverity.Hint)
+    assert await editor.found() == ["a.py:5 PGL111"]
     editor.close("a.py")
     assert await editor.found() == []
     [reports] = editor.client.progress_reports.values()
@@ -173,10 +173,12 @@ async def test_only_the_last_of_many_edits_counts(editor):
 
 async def test_settings_the_baseline_and_files_on_disk_are_followed(editor, shop):
     shop.write("a.py", PER_ROW)
-    shop.write("b.py", ORDERED)
+    shop.write(RUN_ONCE, PER_ROW)
     editor.open("a.py")
-    editor.open("b.py")
-    assert await editor.found() == ["a.py:6 PGL101", "b.py:5 PGL111"]
+    editor.open(RUN_ONCE)
+    assert await editor.found() == ["a.py:6 PGL101", f"{RUN_ONCE}:6 PGL101"]
+    [advice] = (await editor.diagnostics())[RUN_ONCE]
+    assert advice.severity == types.DiagnosticSeverity.Hint
     [registration] = editor.client.registered[0].registrations
     assert "pagelint-baseline.json" in str(registration.register_options)
 
@@ -233,12 +235,12 @@ async def test_a_fix_across_files_is_what_the_command_line_makes(editor, shop):
 async def test_noqa_bounded_and_hover(editor, shop):
     shop.write("pyproject.toml", "# kept\n[tool.pagelint]\nbounded = 'Author'\n")
     editor.open("shop/views.py", PAGED)
-    assert await editor.found() == ["shop/views.py:8 PGL104", "shop/views.py:8 PGL201"]
+    assert await editor.found() == ["shop/views.py:8 PGL201", "shop/views.py:9 PGL104"]
     text = await editor.hover("shop/views.py", 7, 20)
     assert "**PGL201 offset-pagination**" in text
     assert "```python\n" in text
     assert await editor.hover("shop/views.py", 0, 3) is None
-    await editor.apply("shop/views.py", 8, "PGL104: Accept")
+    await editor.apply("shop/views.py", 9, "PGL104: Accept")
     assert await editor.found() == ["shop/views.py:8 PGL201"]
     await editor.apply("shop/views.py", 8, "bounded")
     assert await editor.found() == []
