@@ -7,7 +7,6 @@ is now different.
 from __future__ import annotations
 
 import json
-import posixpath
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -20,8 +19,7 @@ from pagelint.project.layout import Layout
 from pagelint.project.schema import Model, Schema
 from pagelint.source import watch
 
-# The key of the list of models, which also starts each model's; and that of the whole schema.
-_MODELS = "models::"
+# The key of the whole schema.
 _SCHEMA = "schema"
 _PLAIN = frozenset((str, int, bool, type(None)))
 
@@ -51,7 +49,7 @@ def outline(schema: Schema) -> Outline:
 def changed_models(old: Outline, new: Outline, log: Container[str]) -> Iterator[str]:
     """The keys of the parts of the schema that differ."""
     if list(old) != list(new):
-        yield from (_SCHEMA, _MODELS, *(_MODELS + key for key in old.keys() ^ new.keys()))
+        yield from (_SCHEMA, watch.MODELS, *(watch.MODELS + key for key in old.keys() ^ new.keys()))
     for key in old.keys() & new.keys():
         (rest, before), (new_rest, after) = old[key], new[key]
         if rest == new_rest and list(before.items()) == list(after.items()):
@@ -61,7 +59,7 @@ def changed_models(old: Outline, new: Outline, log: Container[str]) -> Iterator[
         names = {word for name, (_, column) in differing for word in (name, column)}
         keys = (watch.inner_key(_fields_key(key), name) for name in names)
         if rest != new_rest or any(lookup_entry(one) in log for one in keys):
-            yield from (_MODELS, _MODELS + key)
+            yield from (watch.MODELS, watch.MODELS + key)
 
 
 def _fields_key(model: str) -> str:
@@ -91,7 +89,7 @@ class Recorder:
             memo.results.clear()
             schema = _Questioned(machine.schema, _SCHEMA, self)
             models = machine.schema.models
-            vars(schema)["models"] = watch.WatchedDict(models, _MODELS, _Everything())
+            vars(schema)["models"] = watch.WatchedDict(models, watch.MODELS, _Everything())
             vars(schema)["field_names"] = machine.schema.field_names
             for key, model in models.items():
                 model.fields = watch.WatchedDict(model.fields, _fields_key(key))
@@ -115,16 +113,13 @@ class Recorder:
         reads = memo.bits.get(key) or memo.part(key)
         for one in answer if isinstance(answer, list) else (answer,):
             if isinstance(one, Model):
-                reads |= memo.part(_MODELS + one.key)
+                reads |= memo.part(watch.MODELS + one.key)
         return reads
 
     def _key(self, subject: str, arguments: tuple[Any, ...]) -> str:
-        """Questions share keys, which keeps reads small: the asking file's, or a folder's."""
-        first = str(arguments[0]) if arguments else ""
-        if subject == _SCHEMA:
-            return f"{subject} {first}"
+        """Questions share keys, which keeps reads small. One about a file counts as reading it."""
         files = [path for path in arguments if path in self._machine.index.memo.bits]
-        return files[-1] if files else f"{subject} {posixpath.dirname(first)}"
+        return files[-1] if files and subject != _SCHEMA else f"{subject} {arguments[:1]}"
 
     def outdated(self, log: Iterable[str], changed: Container[str]) -> dict[str, str]:
         """The logged questions that now have other answers, each with its path or part."""
@@ -156,7 +151,7 @@ class _Questioned:
         self._subject, self._name, self._recorder = subject, name, recorder
 
     def __getitem__(self, key: str) -> Any:
-        watch.read(_MODELS + key)
+        watch.read(watch.MODELS + key)
         return self._subject[key]
 
     def __getattr__(self, attribute: str) -> Any:

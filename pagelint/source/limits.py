@@ -51,9 +51,6 @@ def own_process() -> None:
         atexit.register(gc.freeze)
 
 
-skip_last_collection = own_process
-
-
 def is_owned() -> bool:
     return _is_owned
 

@@ -15,6 +15,8 @@ V = TypeVar("V")
 
 # The key of the list of the project's files.
 PATHS = "paths"
+# That of the list of models. With a model's key after it: of all that model has but its fields.
+MODELS = "models::"
 
 
 def text_key(path: str) -> str:

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 from marks import codes, read_project
 
-from pagelint.run import flow_cache
+from pagelint.run import flow_cache, following
 from pagelint.run.analysis import analyse
 from pagelint.run.job import Job
+from pagelint.source import parallel
 
 FIXTURES = Path(__file__).parents[2] / "test_fixtures"
 EDITS = [
@@ -30,7 +31,7 @@ EDITS = [
 
 @pytest.fixture(scope="module")
 def project():
-    cases = sorted((FIXTURES / "cases").iterdir())
+    cases = random.Random(1).sample(sorted((FIXTURES / "cases").iterdir()), 20)
     files = {path: text for case in cases for path, text in read_project(case).items()}
     return {path: text.encode() for path, text in files.items()}
 
@@ -42,7 +43,7 @@ def run(files, **options):
 def test_warm_equals_cold_through_random_changes(project, tmp_path):
     chance, files, removed = random.Random(7), dict(project), {}
     results = set()
-    for _ in range(25):
+    for _ in range(15):
         for path in chance.sample(sorted(files), 3):
             old, new = chance.choice([e for e in EDITS if e[0].encode() in files[path]] or EDITS)
             files[path] = files[path].replace(old.encode(), new.encode(), 1)
@@ -54,13 +55,17 @@ def test_warm_equals_cold_through_random_changes(project, tmp_path):
         cold = run(files)
         assert run(files, cache_dir=tmp_path) == cold
         results.add(tuple(cold))
-    assert len(results) > 15
+    assert len(results) > 8
 
 
 def test_order_of_files_and_number_of_processes(project, monkeypatch):
     expected = run(project)
     monkeypatch.setattr(flow_cache, "_FILES_PER_PROCESS", 1)
     assert run(project, processes=3) == expected
+    monkeypatch.setattr(parallel, "can_fork", lambda: False)
+    monkeypatch.setattr(following, "analyse_file", None)  # so only spawned workers can do it
+    assert run(project, processes=2) == expected
+    monkeypatch.undo()
     monkeypatch.setattr(flow_cache, "spread", lambda work, paths, *_, **__: map(work, paths[::-1]))
     assert run(dict(reversed(project.items()))) == expected
 

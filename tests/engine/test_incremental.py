@@ -1,0 +1,157 @@
+"""An edit repeats only the flow that it can change, and leaves what a cold run would make."""
+
+import ast
+import random
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+from marks import codes, read_project
+
+from pagelint.run import following
+from pagelint.run.job import Job
+from pagelint.run.session import Session
+
+CASES = Path(__file__).parents[2] / "test_fixtures" / "cases"
+MODELS, HELPERS, VIEWS, JOBS = (
+    f"shop/{name}.py" for name in ("models", "helpers", "views", "jobs")
+)
+FILES = {
+    MODELS: """
+        from django.db import models
+
+        class Author(models.Model):
+            name = models.CharField(max_length=80)
+
+            def total(self):
+                return self.books.count()
+
+            def label(self):
+                return self.name
+
+        class Book(models.Model):
+            author = models.ForeignKey(Author, models.CASCADE, related_name="books")
+
+        class Shelf(models.Model):
+            place = models.IntegerField()
+    """,
+    HELPERS: """
+        from shop.models import Author
+
+        def authors():
+            return Author.objects.all()
+
+        def unused():
+            return 1
+    """,
+    VIEWS: """
+        from django.shortcuts import render
+        from shop.helpers import authors
+
+        def report(request):
+            totals = [author.total() for author in authors()]
+            return render(request, "shop/report.html", {"authors": authors(), "totals": totals})
+    """,
+    JOBS: """
+        from shop.extras import every
+        from shop.models import Author, Shelf
+
+        def job():
+            Shelf.objects.filter(place=1).count()
+            every(Author.objects.all())
+            return [(a.label(), a.stock()) for a in Author.objects.all()]
+    """,
+}
+STOCK = "    def stock(self):\n        return self.books.count()\n\n    def label"
+EVERY = "def every(rows):\n    return [row.books.count() for row in rows]\n"
+TEMPLATE = "{% for author in authors %}{{ author.books.count }}{% endfor %}"
+
+
+def traces(session, files, **options):
+    job = Job({path: text.encode() for path, text in files.items()}, codes("PGL10"), **options)
+    return session.evidence(job).traces, session.check(job)
+
+
+@pytest.fixture
+def followed(monkeypatch):
+    paths, follow = [], following.analyse_file
+    monkeypatch.setattr(following, "analyse_file", lambda m, p: paths.append(p) or follow(m, p))
+    return paths
+
+
+@pytest.mark.parametrize("kept", ["in memory", "on disk"])
+@pytest.mark.parametrize(
+    ("path", "old", "new", "expected"),
+    [
+        (MODELS, "class Author", "# Comment\n\nclass Author", []),
+        (MODELS, "(max_length=80)", "(\n        max_length = 80,\n    )", []),
+        ("shop/new.py", "", "import os\n", ["shop/new.py"]),
+        (HELPERS, "return 1", "return 2", [HELPERS]),
+        (HELPERS, ".all()", ".prefetch_related('books')", [HELPERS, VIEWS]),
+        (HELPERS, "def unused()", "def unused(x)", [HELPERS, VIEWS]),
+        (MODELS, "self.books.count()", "0", [MODELS, VIEWS]),
+        # (MODELS, "    name =", "    born = models.IntegerField()\n    name =", [MODELS]),
+        (MODELS, "IntegerField()", "IntegerField(unique=True)", [JOBS, MODELS]),
+        (MODELS, "    def label", STOCK, [HELPERS, JOBS, MODELS, VIEWS]),
+        ("shop/extras.py", "", EVERY, ["shop/extras.py", JOBS]),
+        ("shop/templates/shop/report.html", "", TEMPLATE, [VIEWS]),
+    ],
+)
+def test_what_an_edit_repeats(path, old, new, expected, kept, followed, tmp_path):
+    files = {path: dedent(text) for path, text in FILES.items()}
+    session, options = Session(), {"cache_dir": tmp_path if kept == "on disk" else None}
+    before = traces(session, files, **options)
+    assert len(before[1].findings) == 1
+    followed.clear()
+    edited = files | {path: files.get(path, "").replace(old, new, 1)}
+    warm = traces(Session() if kept == "on disk" else session, edited, **options)
+    assert followed == expected
+    assert warm == traces(Session(), edited)
+    assert traces(session, files, **options) == before
+
+
+def without_a_statement(chance, text):
+    """With `pass` in the place of some statement of a function or class."""
+    holders = (
+        n for n in ast.walk(ast.parse(text)) if isinstance(n, ast.FunctionDef | ast.ClassDef)
+    )
+    statements = [one for holder in holders for one in holder.body if one.lineno > holder.lineno]
+    if not statements:
+        return text
+    one, lines = chance.choice(statements), text.split("\n")
+    first = min(node.lineno for node in (one, *getattr(one, "decorator_list", ())))
+    lines[first - 1 : one.end_lineno] = [" " * one.col_offset + "pass"]
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_traces_stay_those_of_a_cold_run(seed):
+    chance, session = random.Random(seed), Session()
+    cases = chance.sample(sorted(CASES.iterdir()), 3)
+    original = {path: text for case in cases for path, text in read_project(case).items()}
+    files = dict(original)
+    assert traces(session, files)[0]
+    for _ in range(10):
+        path, draw = chance.choice(sorted(original)), chance.random()
+        if path not in files or draw < 0.2:
+            files[path] = original[path]
+        elif draw < 0.3 or not path.endswith(".py"):
+            del files[path]
+        elif draw < 0.5:
+            files[path] = f"# moved\n{files[path]}"
+        else:
+            files[path] = without_a_statement(chance, files[path])
+        assert traces(session, files) == traces(Session(), files)
+
+
+def test_an_interrupted_check_keeps_what_it_has_done(followed, tmp_path):
+    def stop(stage, done, total):
+        if (stage, done) == ("analysing", 3):
+            raise KeyboardInterrupt
+
+    files = {path: dedent(text) for path, text in FILES.items()}
+    with pytest.raises(KeyboardInterrupt):
+        traces(Session(), files, cache_dir=tmp_path, progress=stop)
+    warm = traces(Session(), files, cache_dir=tmp_path)
+    assert followed == sorted(files)
+    assert warm == traces(Session(), files)
