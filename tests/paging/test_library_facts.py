@@ -78,6 +78,21 @@ PEEWEE = """
         with Flask(__name__).test_request_context(query_string=asked):
             return len(PaginatedQuery(Post, 5, check_bounds={}).get_object_list())
 """
+BY_HAND = """
+    import paginate_sqlalchemy, sqlakeyset, sqlalchemy_filters
+    from advanced_alchemy.filters import LimitOffset, OrderBy
+    from advanced_alchemy.repository import SQLAlchemySyncRepository
+    from flask import Flask, request
+
+    class Posts(SQLAlchemySyncRepository):
+        model_type = Post
+
+    def main(session, asked):
+        with Flask(__name__).test_request_context(query_string=asked):
+            rows, posts = session.query(Post).order_by(Post.id), Posts(session=session)
+            page, size = int(request.args["page"]), int(request.args["size"])
+            return len(list({}))
+"""
 SIZED = "page_size = 5; page_size_query_param = 'size'"
 PAGINATORS = [
     ("django", DRF.format("PageNumberPagination", "page_size = 5")),
@@ -98,6 +113,16 @@ PAGINATORS = [
     ("sqlalchemy", FASTAPI),
     ("peewee", PEEWEE.format(True)),
     ("peewee", PEEWEE.format(False)),
+    *(
+        ("sqlalchemy", BY_HAND.format(call))
+        for call in (
+            "paginate_sqlalchemy.SqlalchemyOrmPage(rows, page, size)",
+            "paginate_sqlalchemy.SqlalchemyOrmPage(rows, page, 5, item_count=40).items",
+            "sqlalchemy_filters.apply_pagination(rows, page, size)[0]",
+            "posts.get_many(LimitOffset(size, (page - 1) * size), OrderBy('id'))",
+            "posts.get_many_and_count(LimitOffset(limit=5, offset=page * 5), OrderBy('id'))[0]",
+        )
+    ),
 ]
 
 
@@ -119,6 +144,96 @@ def test_findings_match_what_the_paginator_sends(orm, code):
     counts = "PGL201" in found and "exact COUNT" in found["PGL201"].help
     assert counts == any("COUNT(" in sql.upper() for sql in second.sql)
     assert ("PGL205" in found) == (greedy.result == ROWS)
+
+
+def test_sqlakeyset_seeks():
+    code = BY_HAND.format("sqlakeyset.get_page(rows, 5, after=(page,))")
+    with running("sqlalchemy", project("sqlalchemy", code)) as live:
+        live.run("app.seed.seed")
+        (sql,) = live.run("app.code.main", asking(2, 5)).sql
+    assert "post.id > " in sql
+    assert lint(project("sqlalchemy", code), "PGL2") == []
+    by_score = project("sqlalchemy", code.replace("(Post.id)", "(Post.score)"))
+    assert [finding.code for finding in lint(by_score, "PGL2")] == ["PGL203"]
+
+
+SORTING = """
+    import django_filters
+    from django.test import RequestFactory
+    from django_filters.rest_framework import DjangoFilterBackend
+    from rest_framework import filters, generics, pagination, serializers
+
+    class Keyed(filters.OrderingFilter):
+        def get_ordering(self, request, queryset, view):
+            return [*(super().get_ordering(request, queryset, view) or []), "id"]
+
+    class KeyedField(django_filters.OrderingFilter):
+        def filter(self, qs, value):
+            return super().filter(qs, [*(value or []), "id"])
+
+    class Plain(django_filters.FilterSet):
+        ordering = django_filters.OrderingFilter(fields={{"score": "score"}})
+
+    class WithKey(django_filters.FilterSet):
+        ordering = KeyedField(fields=["score"])
+
+    class Pages(pagination.PageNumberPagination):
+        page_size = 5
+
+    class Posts(generics.ListAPIView):
+        queryset = Post.objects.order_by("id")
+        serializer_class = serializers.Serializer
+        pagination_class = Pages
+        ordering_fields = ["score"]
+        {}
+
+    def main():
+        Posts.as_view()(RequestFactory().get("/", {{"ordering": "score"}}))
+"""
+
+
+@pytest.mark.parametrize(
+    "backend",
+    [
+        "filter_backends = [filters.OrderingFilter]",
+        "filter_backends = [Keyed]",
+        "filter_backends = [DjangoFilterBackend]; filterset_class = Plain",
+        "filter_backends = [DjangoFilterBackend]; filterset_class = WithKey",
+        "filter_backends = [DjangoFilterBackend]",
+    ],
+)
+def test_the_orders_that_a_client_can_pick(backend):
+    files = project("django", SORTING.format(backend))
+    with running("django", files) as live:
+        live.run("app.seed.seed")
+        order = live.run("app.code.main").sql[-1].partition("ORDER BY")[2]
+    assert bool(lint(files, "PGL203")) == ('"id"' not in order)
+
+
+FLASK_ADMIN = """
+    from flask import Flask
+    from flask_admin.contrib.sqla import ModelView
+
+    class Posts(ModelView):
+        simple_list_pager = {}
+
+        def get_query(self):
+            return super().get_query().filter(Post.topic == 1)
+
+    def main(session):
+        with Flask(__name__).test_request_context():
+            total, rows = Posts(Post, session).get_list(0, None, None, None, None, page_size=99)
+        return total not in (None, len(rows))
+"""
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("simple", [True, False])
+def test_flask_admin_counts_apart_from_its_rows(simple):
+    files = project("sqlalchemy", FLASK_ADMIN.format(simple))
+    with running("sqlalchemy", files) as live:
+        live.run("app.seed.seed")
+        assert live.run("app.code.main").result == bool(lint(files, "PGL113")) != simple
 
 
 def shown(files, select):
