@@ -43,12 +43,16 @@ _MAX_OFFERED = 12
 def ordered(frame: Frame, query: Value, owner: Instance, default: Value) -> Value:
     """The query in the order that the `ordering` attribute of a view or paginator names."""
     ordering = option(frame, owner, "ordering", default)
-    if truth(ordering) is False or not isinstance(query, Query):
+    if _is_empty(ordering) or not isinstance(query, Query):
         return query
     member = frame.index.member(owner.cls, "ordering")
     site = member.site if isinstance(member, Variable) else query.site
     keys = ordering.items if isinstance(ordering, Items) else (ordering,)
     return calls.hook(frame, query, "order_by", site, *keys)
+
+
+def _is_empty(keys: Value) -> bool:
+    return truth(keys) is False or keys == Items(())
 
 
 def _unordered(query: Query) -> Query:
@@ -163,7 +167,7 @@ def _filter_queryset(frame: Frame, backend: Value, call: Call) -> Value | None:
     member = frame.index.member(view.cls, "ordering") if isinstance(view, Instance) else None
 
     def sort(keys: Value) -> Value:
-        if truth(keys) is False:
+        if _is_empty(keys):
             return rows
         site = member.site if isinstance(member, Variable) else call.site
         return calls.hook(frame, rows, "order_by", site, *getattr(keys, "items", (UNKNOWN,)))
@@ -220,7 +224,7 @@ def _sort(frame: Frame, owner: Value, call: Call) -> Value | None:
     if not kind_of(frame, owner, (_FILTER,)):
         return None
     rows, asked = call.get(0, "qs") or UNKNOWN, call.get(1, "value") or UNKNOWN
-    if truth(asked) is False:
+    if _is_empty(asked):
         return rows
     return calls.hook(frame, rows, "order_by", call.site, *getattr(asked, "items", (UNKNOWN,)))
 
