@@ -18,6 +18,7 @@ from pagelint.flow.values.domain import (
     strings,
 )
 from pagelint.flow.values.merging import unguarded
+from pagelint.libraries.paging import django_pages
 from pagelint.project.symbols import FunctionInfo, keyword, last_name
 from pagelint.source import facts
 
@@ -126,7 +127,7 @@ def _filter(frame: Frame, call: Call) -> Value | None:
 @LIBRARY.function("template.tag")
 def _tag(frame: Frame, call: Call) -> Value | None:
     if (found := _registered(frame).get((False, call.name))) is None:
-        return None
+        return django_pages.paging_tag(frame, call)
     info, decorator = found
     options = decorator if isinstance(decorator, facts.Call) else None
     if options and keyword(options, "takes_context"):

@@ -29,3 +29,7 @@ EAGER_LOADING = Hint(
 GENERATED_MODULE = Hint(
     "version local secret generated pb2 grpc", "a module that is made at install time"
 )
+CURRENT_USER = Hint(
+    "current_user active_user authenticated_user verified_user logged_in_user current_account",
+    "the signed-in user",
+)

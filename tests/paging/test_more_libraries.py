@@ -203,3 +203,64 @@ def test_a_loop_that_hands_spans_to_a_task(queuing, reported):
                 {queuing}
     """
     assert len(lint(project("django", code), "PGL202")) == reported
+
+
+def test_more_paginators_for_django():
+    code = """
+        from django.shortcuts import render
+        from pure_pagination import Paginator
+        from rest_framework import generics
+        from rest_framework_json_api.pagination import JsonApiLimitOffsetPagination
+
+        def a(request):
+            pages = Paginator(Post.objects.order_by("id"), 9, request=request)  # expect: PGL201
+            return pages.page(request.GET["page"])
+
+        class B(generics.ListAPIView):
+            queryset = Post.objects.order_by("id")
+            pagination_class = JsonApiLimitOffsetPagination  # expect: PGL201
+
+        def c(request):
+            posts = Post.objects.order_by("id")
+            return render(request, "c.html", {"posts": posts, "top": posts[:50], "all": posts})
+    """
+    page = """{% paginate 20 posts %} {# expect: PGL201 #}
+    {% autopaginate top 10 %}"""
+    assert_marks(project("django", code) | {"app/templates/c.html": page}, PAGES)
+
+
+@pytest.mark.parametrize(
+    ("code", "size", "capped"),
+    [
+        (
+            "from tornado.web import RequestHandler\nclass A(RequestHandler):\n def get(self):",
+            "int(self.get_argument('size', 9))",
+            "min(50, int(self.get_argument('size')))",
+        ),
+        (
+            "import falcon\nclass A:\n def on_get(self, req, resp):",
+            "req.get_param_as_int('size')",
+            "req.get_param_as_int('size', max_value=50)",
+        ),
+    ],
+)
+def test_what_other_frameworks_take_from_a_request(code, size, capped):
+    code += " return list(Post.objects.order_by('id')[:{}])"
+    assert len(lint(project("django", code.format(size)), "PGL205")) == 1
+    assert lint(project("django", code.format(capped)), "PGL205") == []
+
+
+@pytest.mark.parametrize(
+    ("parameters", "route"),
+    [
+        ("request", "from django.urls import path\nurlpatterns = [path('', guard(code.f))]"),
+        ("", "import flask\ndef setup(app):\n app.add_url_rule('/', 'f', code.f)"),
+        ("request", "from starlette.routing import Route\nr = [Route('/', endpoint=code.f)]"),
+        ("request", "from aiohttp import web\nr = [web.get('/', code.f)]"),
+    ],
+)
+def test_a_function_that_another_module_routes_to_handles_requests(parameters, route):
+    code = f"def f({parameters}):\n return answer(Post.objects.count())"
+    urls = f"from app import code\n{route}"
+    assert len(lint(project("django", code, urls=urls), "PGL104")) == 1
+    assert lint(project("django", code, urls=urls.replace("code.f", "code.g")), "PGL104") == []

@@ -19,20 +19,23 @@ from pagelint.flow.values.domain import (
     items,
     lookup,
     many,
+    options,
     shared,
     string,
     unknown,
 )
-from pagelint.flow.values.query import STEP
+from pagelint.flow.values.query import STEP, Query
 from pagelint.libraries.common import from_library
 from pagelint.libraries.paging import common, orders
 from pagelint.libraries.paging.common import CLIENT, Request, kind_of, option
 from pagelint.libraries.paging.paginators import (
     DJANGO,
+    TAGS,
 )
 from pagelint.orms.django.entry import queryset_of
 from pagelint.project.hints_project import CONFIRMATION
 from pagelint.project.symbols import ClassInfo, External
+from pagelint.source import facts
 from pagelint.source.places import Span
 
 LIBRARY = Library(packages=("django",))
@@ -119,6 +122,18 @@ def _page_range(frame: Frame, owner: Value, name: str, site: Span) -> Value | No
 @LIBRARY.method("next_page_number")
 def _next_number(frame: Frame, owner: Value, call: Call) -> Value | None:
     return unknown(STEP) if frame.repetitions else None
+
+
+def paging_tag(frame: Frame, call: Call) -> Value | None:
+    """`{% paginate 20 posts %}` replaces the variable with the page that the request asks for."""
+    record = next((record for record in TAGS if record.name == call.name), None)
+    for n, rows in enumerate(call.args):
+        if record and any(isinstance(one, Query | Many) for one in options(rows)):
+            page = common.take(frame, rows, Request(common.use(record), (call.site,)))
+            if isinstance(node := call.node(n), facts.Name):
+                frame.bind(node.id, page)
+            return page
+    return None
 
 
 def _is_list_view(frame: Frame, cls: ClassInfo) -> bool:

@@ -24,17 +24,13 @@ from pagelint.flow.values.domain import (
 from pagelint.flow.values.query import REQUEST, UNCAPPED, UNKNOWN_ORDER, Query
 from pagelint.libraries.paging import common, orders
 from pagelint.libraries.paging.common import CLIENT, Request, kind_of, option
-from pagelint.libraries.paging.paginators import (
-    DRF_CURSOR,
-    DRF_NUMBERED,
-    DRF_OFFSET,
-)
+from pagelint.libraries.paging.paginators import DRF, DRF_NUMBERED
 from pagelint.project.symbols import ClassInfo, External, Variable, keyword
 from pagelint.source import facts
 from pagelint.source.places import Span
 
 LIBRARY = Library(packages=("rest_framework",))
-_RECORDS = {call: one for one in (DRF_NUMBERED, DRF_OFFSET, DRF_CURSOR) for call in one.calls}
+_RECORDS = {call: one for one in DRF for call in one.calls}
 _CLASSES = tuple(_RECORDS)
 _BY_DEFAULT = "<default>"
 
@@ -148,8 +144,11 @@ def _size(frame: Frame, paginator: Value, call: Call) -> Value | None:
     kind = _RECORDS.get(kind_of(frame, paginator, _CLASSES))
     if not kind or not isinstance(paginator, Instance):
         return None
-    if kind is DRF_OFFSET or truth(option(frame, paginator, "page_size_query_param")) is not False:
-        capped = truth(option(frame, paginator, kind.maximum)) is not False
+    if (
+        "size" in kind.from_request
+        or truth(option(frame, paginator, "page_size_query_param")) is not False
+    ):
+        capped = truth(option(frame, paginator, kind.maximum, Const(kind.capped))) is not False
         return unknown(REQUEST) if capped else CLIENT
     setting = _setting(frame, "PAGE_SIZE")
     # Settings that are out of sight may well give a size.
@@ -162,14 +161,13 @@ def _paginate(frame: Frame, paginator: Value, call: Call) -> Value | None:
     kind = _RECORDS.get(kind_of(frame, paginator, _CLASSES))
     if not kind or not isinstance(paginator, Instance):
         return None
-    sizer = "get_limit" if kind is DRF_OFFSET else "get_page_size"
-    size = calls.hook(frame, paginator, sizer, call.site, UNKNOWN)
+    size = calls.hook(frame, paginator, kind.size, call.site, UNKNOWN)
     if truth(size) is False:
         return NONE
     cls, places = paginator.cls, common.places_of(paginator) or (call.site,)
     recounts = any(frame.index.member(cls, n) for n in ("get_count", "django_paginator_class"))
     pager = replace(_pager(paginator, kind), counts=kind.counts and not recounts)
-    if flags_of(size) & UNCAPPED and frame.index.member(cls, sizer) is None:
+    if flags_of(size) & UNCAPPED and frame.index.member(cls, kind.size) is None:
         parameter = frame.index.member(cls, "page_size_query_param")
         place = cls.site(cls.node) if cls.node.end else places[-1]
         pager.uncapped = parameter.site if isinstance(parameter, Variable) else place

@@ -161,9 +161,11 @@ def _default_ordering(frame: Frame, backend: Value, call: Call) -> Value | None:
 
 @LIBRARY.method("filter_queryset")
 def _filter_queryset(frame: Frame, backend: Value, call: Call) -> Value | None:
-    if not isinstance(backend, Instance) or lookup(backend.attributes, _PICKED) is None:
+    if not isinstance(backend, Instance) or not kind_of(frame, backend, (_BACKEND,)):
         return None
     rows, view = call.get(1, "queryset") or UNKNOWN, call.get(2, "view") or UNKNOWN
+    if lookup(backend.attributes, _PICKED) is None:
+        return rows  # the order is worked out when they are paged
     member = frame.index.member(view.cls, "ordering") if isinstance(view, Instance) else None
 
     def sort(keys: Value) -> Value:

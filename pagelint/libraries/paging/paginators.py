@@ -1,4 +1,4 @@
-"""The paginators that pagelint knows. docs/architecture.md says how to add one."""
+"""The paginators that pagelint knows. A record that has `rows` needs no other code."""
 
 from __future__ import annotations
 
@@ -6,12 +6,29 @@ from dataclasses import replace
 
 from pagelint.project.paginator import Paginator
 
-DJANGO = Paginator("Paginator", ("django.Paginator", "django.AsyncPaginator"))
+DJANGO = Paginator(
+    "Paginator", ("django.Paginator", "django.AsyncPaginator", "wagtail.WagtailPaginator")
+)
+PURE_PAGINATION = Paginator(
+    "Paginator",
+    ("pure_pagination.Paginator",),
+    parameters=("object_list", "per_page"),
+    methods=("page",),
+    method_parameters=("number",),
+    rows="object_list",
+    page="number",
+    size="per_page",
+    items="object_list",
+)
+# The template tags of django-el-pagination and of dj-pagination.
+TAGS = (Paginator("paginate"), Paginator("lazy_paginate", counts=False), Paginator("autopaginate"))
 DJANGO_TABLES = Paginator("Table.paginate", counts=False)
 
+# For these, `size` is the method that gives it.
 DRF_NUMBERED = Paginator(
     "PageNumberPagination",
     ("rest_framework.PageNumberPagination",),
+    size="get_page_size",
     maximum="max_page_size",
     maximum_code="max_page_size = 100",
     cursor_help="Use `CursorPagination`, which seeks past the last row",
@@ -27,6 +44,8 @@ DRF_OFFSET = replace(
     DRF_NUMBERED,
     name="LimitOffsetPagination",
     calls=("rest_framework.LimitOffsetPagination",),
+    size="get_limit",
+    from_request=("size",),
     maximum="max_limit",
     maximum_code="max_limit = 100",
     subclass_for_maximum=True,
@@ -37,6 +56,20 @@ DRF_CURSOR = replace(
     calls=("rest_framework.CursorPagination",),
     counts=False,
     seeks="first",
+)
+DRF = (
+    DRF_NUMBERED,
+    DRF_OFFSET,
+    DRF_CURSOR,
+    replace(
+        DRF_NUMBERED,
+        calls=("rest_framework_json_api.JsonApiPageNumberPagination",),
+        from_request=("size",),
+        capped=True,
+    ),
+    replace(
+        DRF_OFFSET, calls=("rest_framework_json_api.JsonApiLimitOffsetPagination",), capped=True
+    ),
 )
 
 NINJA = Paginator(
@@ -147,6 +180,15 @@ SQLALCHEMY_FILTERS = Paginator(
     size="page_size",
     returns="query",
     in_tuple=True,
+)
+
+SQLALCHEMY_PAGINATION = Paginator(
+    "paginate",
+    ("sqlalchemy_pagination.paginate",),
+    parameters=("query", "page", "page_size"),
+    rows="query",
+    page="page",
+    size="page_size",
 )
 
 SQLAKEYSET = Paginator(

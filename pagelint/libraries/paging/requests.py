@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from pagelint.flow.events.pages import SizeRead
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.python import numbers
+from pagelint.flow.python.numbers import CAPPED
 from pagelint.flow.values.domain import (
     NONE,
     Const,
@@ -27,7 +30,7 @@ from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax.usage import path_of
 
-LIBRARY = Library()
+LIBRARY = Library(watches=("falcon",))
 # The dictionary of what the client sent. Only what is taken out of it is a number without a cap.
 SENT = Term("request.values", flags=REQUEST)
 _TELLING = ("GET", "POST", "query_params")
@@ -42,6 +45,7 @@ _ON_A_REQUEST = (
     "view_args",
     "matchdict",
     "json_body",
+    "match_info",
     "path_params",
 )
 
@@ -98,6 +102,30 @@ def _read(frame: Frame, owner: Value, call: Call) -> Value | None:
         CLIENT if isinstance(call.get(2, "type") or NONE, Const | External) else unknown(REQUEST)
     )
     return value if isinstance(default, Const) else join([value, default])
+
+
+@LIBRARY.method("get_argument", "get_query_argument", "get_body_argument")
+def _tornado(frame: Frame, owner: Value, call: Call) -> Value | None:
+    is_handler = isinstance(owner, Instance) and frame.index.inherits(
+        owner.cls, {"tornado.RequestHandler"}
+    )
+    return _read(frame, SENT, replace(call, args=call.args[:2])) if is_handler else None
+
+
+@LIBRARY.method("get_param", "get_param_as_int")
+def _falcon(frame: Frame, owner: Value, call: Call) -> Value | None:
+    if "falcon" not in frame.machine.packages or not isinstance(owner, Unknown):
+        return None
+    if call.name == "get_param_as_int" and call.get(3, "max_value") not in (None, NONE):
+        return unknown(REQUEST | CAPPED)
+    return _read(frame, SENT, replace(call, args=call.args[:1]))
+
+
+@LIBRARY.method("parse_args")
+def _parsed_arguments(frame: Frame, owner: Value, call: Call) -> Value | None:
+    """Flask-RESTful's parser, whose types may well cap what it gives."""
+    is_ours = frame.imports("flask_restful", "flask_restx") and not frame.imports("argparse")
+    return unknown(REQUEST) if is_ours else None
 
 
 @LIBRARY.attribute("kwargs")

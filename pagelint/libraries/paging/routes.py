@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.flow.events.pages import SizeRead
 from pagelint.flow.events.trace import Event
@@ -22,24 +23,50 @@ from pagelint.flow.values.domain import (
     flags_of,
     unknown,
 )
-from pagelint.flow.values.query import PARAM, REQUEST
+from pagelint.flow.values.query import PARAM, REQUEST, USER
 from pagelint.libraries import pyramid_views
 from pagelint.libraries.paging.common import CLIENT, with_attributes
 from pagelint.libraries.paging.requests import note_size
 from pagelint.orms.common import declarations
 from pagelint.project import engines
+from pagelint.project.hints_project import CURRENT_USER
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, Variable, argument, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
-from pagelint.syntax.usage import path_of
 
 _TYPED = ("fastapi", "ninja", "ninja_extra", "litestar")
-_UNTYPED = ("flask", "quart", "sanic", "aiohttp", "starlette", "flask_restful", "flask_restx")
+_UNTYPED = (
+    "flask",
+    "quart",
+    "sanic",
+    "aiohttp",
+    "starlette",
+    "flask_restful",
+    "flask_restx",
+    "tornado",
+    "falcon",
+    "bottle",
+)
 _GRAPHQL = ("graphene", "strawberry")
 LIBRARY = Library(packages=(*_TYPED, *_UNTYPED, *_GRAPHQL, "django", "rest_framework", "pyramid"))
 VERBS = frozenset(("get", "post", "put", "patch", "delete"))
 _ROUTES = VERBS | {"route", "api_route", "api_operation", "expose"}
-_VIEW_CLASSES = ("MethodView", "Resource", "HTTPEndpoint", "HTTPMethodView")
+_VIEW_CLASSES = (
+    "MethodView",
+    "Resource",
+    "HTTPEndpoint",
+    "HTTPMethodView",
+    "tornado.RequestHandler",
+    "aiohttp.View",
+)
+# By framework: a word that every file with routes has, and the calls that add one.
+_ROUTERS = {
+    "django": ("urlpatterns", {"path", "re_path", "url"}),
+    **dict.fromkeys(("flask", "quart"), ("add_url_rule", {"add_url_rule"})),
+    "starlette": ("starlette.routing", {"Route"}),
+    "aiohttp": ("aiohttp", {*VERBS, *(f"add_{verb}" for verb in (*VERBS, "route"))}),
+}
+_VIEW_KEYS = ("view", "view_func", "endpoint", "handler")
 _RESPONSES = ("render", "redirect", "render_to_response")
 _PLAIN = {"int", "str", "Optional", "Union", "Annotated", "conint", "PositiveInt", "NonNegativeInt"}
 _DEPENDENCY_DEPTH = 3
@@ -57,20 +84,39 @@ def _is_route(info: FunctionInfo) -> bool:
 
 
 def _is_registered(frame: Frame, info: FunctionInfo) -> bool:
-    """Whether its module routes to it by a call, as in `app.add_url_rule("/", view_func=f)`."""
-    module = info.scope.module
+    """Whether a call routes to it, as `path("/", f)` and `app.add_url_rule("/", "f", f)` do."""
+    index = frame.index
 
-    def gather() -> set[str]:
-        frame.index.memo.read(module.path)
+    def gather(package: str) -> set[str]:
+        word, names = _ROUTERS[package]
+        modules = [
+            index.module(path) for path in index.sources.saying(word) if path.endswith(".py")
+        ]
         return {
-            path_of(argument(node, 2, "view_func"))
-            for node in walk(module.statements())
-            if isinstance(node, facts.Call) and last_name(node) == "add_url_rule"
+            found.key
+            for module in modules
+            for node in walk(module.statements(), bodies=True)
+            if isinstance(node, facts.Call) and last_name(node) in names
+            for given in (*node.args[1:], *(k.value for k in node.keywords if k.name in _VIEW_KEYS))
+            if isinstance(found := index.resolve(module, _undecorated(given)), FunctionInfo)
         }
 
-    if info.scope is not module or frame.machine.packages.isdisjoint(("flask", "quart")):
+    if info.owner or info.nested:
         return False
-    return info.node.name in frame.index.memo.get(("url rules", module), gather, set())
+    # All but Flask pass the request first.
+    takes_request = [p.name for p in info.node.parameters[:1]] == ["request"]
+    return any(
+        info.key in index.memo.get(("routed", package), partial(gather, package), set[str]())
+        for package in _ROUTERS
+        if package in frame.machine.packages and takes_request != (package in ("flask", "quart"))
+    )
+
+
+def _undecorated(node: facts.Node) -> facts.Node:
+    """`view` in `login_required(view)`."""
+    while isinstance(node, facts.Call) and node.args:
+        node = node.args[0]
+    return node
 
 
 def _is_function_view(frame: Frame, info: FunctionInfo) -> bool:
@@ -104,16 +150,18 @@ def _is_view_method(frame: Frame, info: FunctionInfo) -> bool:
         return False
     if "action" in info.decorators and "rest_framework" in frame.machine.packages:
         return any(p.name == "request" for p in info.node.parameters)
+    if "falcon" in frame.machine.packages and info.node.name.startswith("on_"):
+        return info.node.name.split("_")[1] in VERBS
     bases = frame.index.library_bases(info.owner) if info.node.name in VERBS else ()
     return any(base.endswith(_VIEW_CLASSES) for base in bases)
 
 
 def _is_handler(frame: Frame, info: FunctionInfo) -> bool:
     def judge() -> bool:
-        routed = _is_route(info) or _is_registered(frame, info)
-        routed = routed or _is_context_processor(frame, info)
-        routed = routed or bool(pyramid_views.configurations(frame, info))
-        return routed or _is_function_view(frame, info) or _is_view_method(frame, info)
+        if _is_route(info) or _is_function_view(frame, info) or _is_view_method(frame, info):
+            return True
+        configured = bool(pyramid_views.configurations(frame, info))
+        return configured or _is_context_processor(frame, info) or _is_registered(frame, info)
 
     return frame.index.memo.get(("handler", info.node), judge, False)
 
@@ -145,7 +193,7 @@ def _parameter(frame: Frame, info: FunctionInfo, parameter: facts.Parameter) -> 
 
 def from_client(parameter: facts.Parameter) -> Value | None:
     """What a handler's parameter holds, unless the framework passes an object of its own."""
-    if parameter.name == "request" or parameter.kind[0] == "*":
+    if parameter.name in ("request", "req", "resp") or parameter.kind[0] == "*":
         return None
     is_plain = parameter.annotation is None or last_name(parameter.annotation) in _PLAIN
     return unknown(PARAM | REQUEST) if is_plain else None
@@ -180,7 +228,9 @@ def _injected(frame: Frame, scope: Scope, parameter: facts.Parameter) -> Value:
     for where, node in parts:
         if isinstance(node, facts.Call) and last_name(node) in ("Depends", "Security"):
             made = _dependency(frame, where, node, cls)
-            return declared if isinstance(made, Unknown) and declared != UNKNOWN else made
+            made = declared if isinstance(made, Unknown) and declared != UNKNOWN else made
+            is_user = CURRENT_USER(last_name(argument(node, 0, "dependency")))
+            return flagged(made, USER) if is_user or last_name(node) == "Security" else made
     if cls is not None:
         return _filled(frame, declared) if isinstance(declared, Instance) else declared
     names = {last_name(node) for _, node in typed if not isinstance(node, facts.Call)}
