@@ -17,7 +17,7 @@ def test_paginate_sqlalchemy():
 
         class Sized(OrmPage):
             def __init__(self, rows, number):
-                super().__init__(rows, number, items_per_page=50)
+                super().__init__(rows, number, items_per_page=50)  # expect: PGL201
 
         def a(request):
             return OrmPage(request.db.query(Post), int(request.GET["p"]))  # expect: PGL201, PGL203
@@ -37,7 +37,7 @@ def test_paginate_sqlalchemy():
             return Inherited(db.query(Post).order_by(Post.id), request.GET["p"])  # expect: PGL201
 
         def e(request, db):
-            return Sized(db.query(Post).order_by(Post.id), request.GET["p"])  # expect: PGL201
+            return Sized(db.query(Post).order_by(Post.id), request.GET["p"])
     """
     assert_marks(project("sqlalchemy", code), PAGES)
 

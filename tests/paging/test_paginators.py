@@ -134,7 +134,7 @@ def test_drf_classes():
             page_size = 20
             page_size_query_param = "size"  # expect: PGL205
 
-        class Capped(Sized):
+        class Capped(Sized):  # expect: PGL201
             max_page_size = 100
 
         class ByScore(pagination.CursorPagination):
@@ -154,7 +154,7 @@ def test_drf_classes():
             pagination_class = Sized  # expect: PGL201
 
         class B(Base):
-            pagination_class = Capped  # expect: PGL201
+            pagination_class = Capped
 
         class C(Base):
             pagination_class = pagination.LimitOffsetPagination  # expect: PGL201, PGL205
@@ -172,7 +172,7 @@ def test_drf_classes():
             queryset = Post.objects.all()
             filter_backends = [filters.OrderingFilter]
             ordering = ["-score", "id"]
-            pagination_class = Capped  # expect: PGL201
+            pagination_class = Capped
 
         class Both(views.APIView, pagination.LimitOffsetPagination):
             max_limit = 100

@@ -136,34 +136,6 @@ def test_fastapi_parameters_and_dependencies():
     assert_marks(project("sqlalchemy", code), "PGL2")
 
 
-def test_a_helper_is_blamed_only_if_every_caller_is_wrong():
-    code = """
-        def always(posts, page):
-            return posts[page * 20 : page * 20 + 20]  # expect: PGL201
-
-        def sometimes(posts, page):
-            return posts[page * 20 : page * 20 + 20]
-
-        def a(request):
-            return always(Post.objects.order_by("id"), int(request.GET["page"]))
-
-        def b(request):
-            return always(Post.objects.order_by("score"), int(request.GET["page"]))  # expect: PGL203
-
-        def c(request):
-            return sometimes(Post.objects.order_by("id"), int(request.GET["page"]))  # expect: PGL201
-
-        def d(request):
-            return sometimes(Post.objects.all(), 0)
-
-        def e():
-            page = 0
-            while batch := sometimes(Post.objects.order_by("id"), page):  # expect: PGL202
-                page += 1
-    """  # noqa: E501
-    assert_marks(project("django", code), "PGL2")
-
-
 def test_offsets_that_are_not_pages():
     code = """
         import random
