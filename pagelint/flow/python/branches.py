@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pagelint.flow.frame import Ending, Frame
-from pagelint.flow.python import narrowing, numbers
 from pagelint.flow.values.domain import (
     Assumption,
     Choice,
@@ -15,7 +14,6 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.domain import truth as truth
 from pagelint.flow.values.merging import choose, join
-from pagelint.source import facts
 
 # Only the innermost tests are remembered, so that long chains of them cost no more.
 MAX_GUARDS = 12
@@ -81,36 +79,6 @@ def rejoin(frame: Frame, outcomes: list[Outcome]) -> Ending:
             values.insert(0, (before, guards))
         frame.refine(name, choose(values))
     return ""
-
-
-def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
-    """What follows runs only if the test came out so."""
-    if type(test) is facts.Unary and test.op == "not":
-        assume(frame, test.operand, not outcome)
-        return
-    if type(test) is facts.Boolean:
-        if (test.op == "and") == outcome:
-            for part in test.operands:
-                assume(frame, part, outcome)
-            return
-        for part in test.operands:  # as in `if maximum and size > maximum: raise`
-            if isinstance(part, facts.Compare) and not outcome:
-                numbers.learn_caps(frame, part, outcome)
-    else:
-        narrowing.narrow(frame, test, outcome)
-    frame.guards = (*frame.guards[-MAX_GUARDS:], guard(frame, test, outcome))
-
-
-def guard(frame: Frame, test: facts.Node, outcome: bool) -> Assumption:
-    """The test as text. A "#n" after it tells apart the values that its names have had."""
-    text, names, negated = frame.machine.syntax.test(test)
-    version = 0
-    for name in names:
-        version += frame.versions.get(name, 0)
-    key = f"{text}#{version}" if version else text
-    if key not in frame.tests:
-        frame.tests[key] = test, version
-    return key, outcome != negated
 
 
 def possible(frame: Frame, value: Choice) -> Value:

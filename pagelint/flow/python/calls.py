@@ -87,7 +87,7 @@ def arguments(
             values += spread.items
             nodes += [argument] * len(spread.items)
         else:
-            made.open = True
+            made.open, made.rest = True, (*made.rest, (unguarded(spread), argument))
     for keyword in node.keywords:
         value = unguarded(expressions.evaluate(frame, keyword.value))
         if keyword.name is not None:
@@ -96,9 +96,8 @@ def arguments(
         elif isinstance(value, Mapping):
             keywords += value.entries
             nodes += [keyword] * len(value.entries)
-            made.open = made.open or value.rest is not None
-        else:
-            made.open = True
+        if keyword.name is None and (not isinstance(value, Mapping) or value.rest is not None):
+            made.open, made.rest = True, (*made.rest, (value, keyword))
     made.args, made.keywords, made.nodes = tuple(values), tuple(keywords), tuple(nodes)
     return made
 

@@ -24,7 +24,7 @@ from pagelint.flow.python import (
     targets,
     templates,
 )
-from pagelint.flow.python.branches import assume, attempt, each, truth
+from pagelint.flow.python.branches import attempt, each, truth
 from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
@@ -183,7 +183,7 @@ def _conditional(frame: Frame, node: facts.Conditional) -> Value:
 
             def run(outcome: bool = outcome, side: facts.Node = side) -> Ending:
                 before = frozenset(frame.guards)
-                assume(frame, node.test, outcome)
+                narrowing.assume(frame, node.test, outcome)
                 results.append((evaluate(frame, side), frozenset(frame.guards) - before))
                 return ""
 

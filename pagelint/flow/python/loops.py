@@ -10,8 +10,17 @@ from pagelint.flow.events.reads import Count, LazyLoad, Read
 from pagelint.flow.events.trace import Event, Loop
 from pagelint.flow.frame import Ending, Frame, Repetition
 from pagelint.flow.library import Call
-from pagelint.flow.python import branches, calls, expressions, memos, statements, strings, targets
-from pagelint.flow.python.branches import assume, attempt, rejoin, skipped
+from pagelint.flow.python import (
+    branches,
+    calls,
+    expressions,
+    memos,
+    narrowing,
+    statements,
+    strings,
+    targets,
+)
+from pagelint.flow.python.branches import attempt, rejoin, skipped
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     NONE,
@@ -235,7 +244,7 @@ def _forget_carried(frame: Frame, node: facts.For | facts.While, flags: int) -> 
 def run_while(frame: Frame, node: facts.While) -> Ending:
     def run() -> Ending:
         expressions.test(frame, node.test)
-        assume(frame, node.test, True)
+        narrowing.assume(frame, node.test, True)
         return statements.execute(frame, node.body)
 
     def turn(_: Value) -> None:
@@ -265,7 +274,7 @@ def comprehend(frame: Frame, node: facts.Comprehension) -> Value:
             targets.assign(frame, current.target, item, node)
             for test in current.tests:
                 expressions.test(frame, test)
-                assume(frame, test, True)
+                narrowing.assume(frame, test, True)
             clause(index + 1)
 
         site = frame.site(current.iterable)

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from pagelint.flow.python import numbers, targets
+from pagelint.flow.python.branches import MAX_GUARDS
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     NONE,
+    Assumption,
     Choice,
     Const,
     Items,
@@ -27,8 +29,37 @@ if TYPE_CHECKING:
     from pagelint.flow.frame import Frame
 
 
-def narrow(frame: Frame, test: facts.Node, outcome: bool) -> None:
-    """Called on entering code that runs only if `test` came out so."""
+def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
+    """What follows runs only if the test came out so."""
+    if type(test) is facts.Unary and test.op == "not":
+        assume(frame, test.operand, not outcome)
+        return
+    if type(test) is facts.Boolean:
+        if (test.op == "and") == outcome:
+            for part in test.operands:
+                assume(frame, part, outcome)
+            return
+        for part in test.operands:  # as in `if maximum and size > maximum: raise`
+            if isinstance(part, facts.Compare) and not outcome:
+                numbers.learn_caps(frame, part, outcome)
+    else:
+        _narrow(frame, test, outcome)
+    frame.guards = (*frame.guards[-MAX_GUARDS:], _assumption(frame, test, outcome))
+
+
+def _assumption(frame: Frame, test: facts.Node, outcome: bool) -> Assumption:
+    """The test as text. A "#n" after it tells apart the values that its names have had."""
+    text, names, negated = frame.machine.syntax.test(test)
+    version = 0
+    for name in names:
+        version += frame.versions.get(name, 0)
+    key = f"{text}#{version}" if version else text
+    if key not in frame.tests:
+        frame.tests[key] = test, version
+    return key, outcome != negated
+
+
+def _narrow(frame: Frame, test: facts.Node, outcome: bool) -> None:
     if type(test) is facts.Name:
         _rule_out(frame, test, lambda value: truth(value) == (not outcome))
     elif type(test) is facts.Compare:

@@ -21,7 +21,7 @@ from pagelint.flow.python import (
     targets,
     templates,
 )
-from pagelint.flow.python.branches import Outcome, assume, attempt, rejoin
+from pagelint.flow.python.branches import Outcome, attempt, rejoin
 from pagelint.flow.values.domain import NEVER, NONE, UNKNOWN, Many, Unknown
 from pagelint.flow.values.merging import unguarded
 from pagelint.project.symbols import ClassInfo, last_name
@@ -94,7 +94,7 @@ def _if(frame: Frame, node: facts.If) -> Ending:
     def side(test: facts.Node | None, body: tuple[facts.Node, ...]) -> None:
         def run() -> Ending:
             if test is not None:
-                assume(frame, test, True)
+                narrowing.assume(frame, test, True)
             return execute(frame, body)
 
         first, versions = len(frame.events), memos.assigned_so_far(frame)
@@ -119,7 +119,7 @@ def _if(frame: Frame, node: facts.If) -> Ending:
                 return ""
             if known is None:
                 memos.note_answer(frame, branch.test, branch.body)
-            assume(frame, branch.test, False)
+            narrowing.assume(frame, branch.test, False)
             narrowing.learn_default(frame, branch)
         side(None, node.otherwise)
         return ""
