@@ -28,7 +28,8 @@ FAMILIES = {"counting": ("PGL1", "PGL305"), "paging": ("PGL2",)}
 VERDICTS = ("reported", "silent for a stated reason", "known to be no query")
 PAGINATOR = re.compile(r"a?paginate(_\w+)?|\w*Paginator|Sqlalchemy\w*Page")
 QUERY = re.compile(r"\.(objects|query|filter|exclude|order_by|all)\b|(qs|query|queryset)$")
-TEMPLATE_COUNT = re.compile(r"{[{%][^}]*(?<!paginator)\.count\b")
+# `{{ tag.count }}` is mostly a plain attribute, and a paginator is a place of its own.
+TEMPLATE_COUNT = re.compile(r"{[{%][^}]*(\.count\(\)|\w\.\w+(?<!paginator)\.count\b(?!\())")
 
 
 def kind_of(node):

@@ -1,8 +1,8 @@
 """Replays commits in which maintainers fixed a fault of pagelint's kinds: would it have been found?
 
-    python benchmarks/history.py CLONES [--set first|second] [--only TEXT]
+    python benchmarks/history.py CLONES [--set first|second|counters] [--only TEXT]
 
-CLONES holds a git clone of each project in corpus/fixes.tsv, as OWNER+NAME. Nothing in them is run.
+CLONES holds a git clone of each project, as OWNER+NAME. Nothing in them is run.
 A fix is found if, on the commit's parent, a finding with a fitting code stands on the faulty lines
 or names them as a related place. The commits, codes and lines are model-labelled.
 """
@@ -18,6 +18,11 @@ from pathlib import Path
 from projects import CORPUS, checkout
 
 from pagelint.rules import OPT_IN, all_rules
+
+
+def read(path):
+    with open(path, encoding="utf-8") as stream:
+        return list(csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
 def spans(sites):
@@ -62,11 +67,11 @@ def replay(clones, fix):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("clones", type=Path, metavar="CLONES")
-    parser.add_argument("--set", choices=("first", "second"), help="default: both")
+    parser.add_argument("--set", choices=("first", "second", "counters"), help="default: all")
     parser.add_argument("--only", default="", metavar="TEXT", help="in OWNER/NAME@COMMIT")
     arguments = parser.parse_args()
-    with open(CORPUS / "fixes.tsv", encoding="utf-8") as stream:
-        fixes = list(csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE))
+    drifts = read(CORPUS.parent / "history" / "counter_fixes.tsv")
+    fixes = read(CORPUS / "fixes.tsv") + [fix | {"set": "counters"} for fix in drifts]
     results = {}
     for fix in fixes:
         name = f"{fix['repo']}@{fix['commit'][:10]}"

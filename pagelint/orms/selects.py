@@ -137,6 +137,8 @@ def _where(frame: Frame, query: Query, call: Call) -> Value:
         for index, value in enumerate(call.args)
         for condition in columns.filters(query.model, value, call.site_of(index))
     ]
+    if call.name == "having":
+        query = with_aggregates(frame, query, call)
     if call.open or call.name == "having":
         found = [*(found if call.open else ()), Condition("other", site=call.site)]
     key = query.model
@@ -148,6 +150,18 @@ def _where(frame: Frame, query: Query, call: Call) -> Value:
     return _implied(frame, query, found, call).narrow(
         call.site, operands.named(frame, found), call.flags
     )
+
+
+def with_aggregates(frame: Frame, query: Query, call: Call) -> Query:
+    """The query with the aggregates that it tests or sorts by, and does not select."""
+    known = {(one.function, one.path) for one in query.annotations}
+    found = (one for value in call.args for one in aggregates_in(value, nested=True))
+    added = tuple(one for one in found if (one.function, one.path) not in known)
+    if not added:
+        return query
+    query = query.but(annotations=query.annotations + added)
+    frame.emit(Aggregate(query, added), call.site)
+    return query
 
 
 def _implied(frame: Frame, query: Query, found: list[Condition], call: Call) -> Query:

@@ -37,8 +37,8 @@ class Post(Base):
     id = Column(Integer, primary_key=True)
     topic_id = Column(ForeignKey("topic.id"))
 """
-# These are read elsewhere: `raw` with its SQL, and an INSERT where it is executed.
-ELSEWHERE = {"raw", "insert"}
+# `raw` is read with its SQL.
+ELSEWHERE = {"raw"}
 # A result's methods that give no rows.
 OF_RESULTS = {"close", "freeze", "keys", "merge", "memoized_attribute", "memoized_instancemethod"}
 
@@ -66,7 +66,7 @@ def unknown_to_pagelint(expression, names):
         ("Note.objects.all()", QuerySet, ELSEWHERE),
         ("session.query(Topic)", orm.Query, set()),
         ("topic.posts", AppenderQuery, set()),
-        ("topic.drafts", getattr(orm, "WriteOnlyCollection", AppenderQuery), ELSEWHERE),
+        ("topic.drafts", getattr(orm, "WriteOnlyCollection", AppenderQuery), set()),
         ("select(Topic)", Select, set()),
         ("session.execute(select(Topic))", Result, OF_RESULTS),
         ("session.scalars(select(Topic))", ScalarResult, OF_RESULTS),

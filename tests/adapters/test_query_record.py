@@ -223,6 +223,7 @@ def names(schema, found):
         (DJANGO, "Vote.objects.filter(topic__tags__colour='r')", "Tag"),
         (SQLALCHEMY, "select(Topic).join(Vote)", "Vote"),
         (SQLALCHEMY, "select(Vote).join(Topic)", ""),
+        (SQLALCHEMY, "select(Post).where(Topic.votes.any(Vote.voter == x))", ""),
         (SQLALCHEMY, "select(Topic).join(Topic.votes).where(Vote.voter == x)", "Vote!"),
         (SQLALCHEMY, "select(Topic).join(Topic.votes.and_(Vote.voter == x))", "Vote!"),
         (SQLALCHEMY, "select(Topic).outerjoin(Post).where(Post.id == None)", "Post!"),
@@ -248,6 +249,7 @@ def test_joins_to_many(models, code, expected):
         (DJANGO, "Topic.objects.values('tags').annotate(n=Count('id'))", ""),
         (DJANGO, "Vote.objects.values('voter').annotate(n=Count('topic'))", ""),
         (SQLALCHEMY, "select(func.count(Topic.id)).join(Vote)", "Vote"),
+        (SQLALCHEMY, "select(Topic).join(Vote).join(Post).having(func.count(Vote.id) > 1)", "Post"),
         (SQLALCHEMY, "select(Topic, func.count(Vote.id)).join(Vote).group_by(Topic)", ""),
         (SQLALCHEMY, "select(Topic, func.sum(Vote.id) * 2).join(Vote).join(Post)", "Post"),
     ],
@@ -329,3 +331,21 @@ class Step(models.Model):
     schema, query = evaluated(models, "Step.objects.all()")
     assert [key.column for key in keys.order_in_force(schema, query)] == ["_order"]
     assert keys.Key(frozenset(("topic", "_order"))) in keys.unique_keys(schema, query)
+
+
+@pytest.mark.parametrize("spread", ["*tests", "and_(*tests)"])
+def test_conditions_that_branches_append_are_optional(spread):
+    models = f"""{SQLALCHEMY}
+def build(x):
+    tests = [Vote.voter == x.voter]
+    if x.low:
+        tests.append(Vote.id > x.low)
+    elif x.high:
+        tests.append(Vote.id < x.high)
+    if x.topic:
+        tests += [Vote.topic_id.in_(x.topic)]
+    return select(Vote).where({spread})
+"""
+    query = evaluated(models, "build(x)")[1]
+    assert [(c.column, c.op) for c in query.filters] == [("voter", "=")]
+    assert sorted(c.op for c in query.optional) == ["<", ">", "in"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypeGuard
 
+from pagelint.flow.database import locks
 from pagelint.flow.database.searches import note_search
 from pagelint.flow.events.reads import LazyLoad, Measure, Read
 from pagelint.flow.frame import Frame
@@ -56,7 +57,7 @@ def row_of(frame: Frame, query: Query) -> Value:
         opaque=query.opaque,
         via=query.parent.relation if query.parent and query.bare and query.opaque else "",
         guessed=query.guessed,
-        locked=query.locked,
+        locked=locks.protects(frame, query),
     )
     if query.shape == "rows":
         return row
@@ -92,6 +93,7 @@ def _settled(frame: Frame, query: Query) -> tuple[Eager, ...]:
 
 def read(frame: Frame, query: Query, how: str, site: Span) -> None:
     note_search(frame, query, how, site)
+    locks.note_read(frame, query, site)
     if frame.machine.detail and not frame.hedged:
         frame.emit(Read(query, how), site)
 

@@ -109,6 +109,8 @@ def _or_where(frame: Frame, query: Query, call: Call) -> Value:
 
 @method("order_by", "order_by_extend")
 def _order_by(frame: Frame, query: Query, call: Call) -> Value:
+    query = selects.with_aggregates(frame, query, call)
+
     def ordered(first: Value | None) -> Query:
         values = call.args if first is None else (first, *call.args[1:])
         keys = [columns.order(query.model, value) for value in values]

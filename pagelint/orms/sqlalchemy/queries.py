@@ -134,6 +134,8 @@ def _with_parent(frame: Frame, query: Query, call: Call) -> Value:
 
 @method("order_by")
 def _order_by(frame: Frame, query: Query, call: Call) -> Value:
+    query = selects.with_aggregates(frame, query, call)
+
     def ordered(first: Value) -> Value:
         if first in (NONE, Const(False)) and len(call.args) == 1:
             return query.derive(call.site, order=(), order_site=None)
