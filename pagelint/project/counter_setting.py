@@ -60,8 +60,8 @@ def read_counters(table: dict[str, object], prefix: str = "") -> Iterator[Counte
             yield name, value.strip()
         else:
             raise CounterSettingError(
-                f'`{name}` in `counters` must be "Child", "Child.foreign_key", a table with '
-                f"`rows`, or false, not {value!r}"
+                f'`{name}` in `counters` must be "Child", "Child.foreign_key" or false, or a '
+                f"table with `rows`, not {value!r}"
             )
 
 
