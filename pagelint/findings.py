@@ -52,6 +52,8 @@ class Route:
     steps: tuple[Location, ...]
     grade: Grade
     entry_point: EntryPoint | None = None
+    # Where the query begins that this route brings.
+    origin: Location | None = None
 
 
 @stored
@@ -119,8 +121,8 @@ class Finding:
             return self
         if not routes:
             return None
-        gone = {step for route in self.routes for step in route.steps}
-        gone -= {step for route in routes for step in route.steps}
+        gone = {place for route in self.routes for place in (*route.steps, route.origin)}
+        gone -= {place for route in routes for place in (*route.steps, route.origin)}
         worst = max((route.grade for route in routes), key=lambda grade: grade.rank)
         related = tuple(r for r in self.related if r.location not in gone)
         return replace(self, routes=routes, related=related, level=worst.level, reason=worst.reason)

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from pagelint import __version__
-from pagelint.cli import check, counters, explain, rule, sizes
+from pagelint.cli import check, counters, explain, rule, server, sizes
 from pagelint.report.terminal import printable, tell
 from pagelint.run.settings import UsageError
 from pagelint.source.limits import own_process
 
-_SUBCOMMANDS = (check, explain, counters, sizes, rule)
+_SUBCOMMANDS = (check, explain, counters, sizes, server, rule)
 
 
 class _Parser(argparse.ArgumentParser):

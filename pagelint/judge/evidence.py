@@ -189,7 +189,10 @@ class Evidence:
         """`also` has places off the call chain where a `noqa` accepts this route."""
         chain = (at,) if isinstance(at, Span) else at.event.chain
         steps = tuple(self.locate(site) for site in dict.fromkeys((*chain, *also)))
-        return Route(steps, grade, None if isinstance(at, Span) else self.entry_point(at.root))
+        if isinstance(at, Span):
+            return Route(steps, grade)
+        query = getattr(at.action, "query", None)
+        return Route(steps, grade, self.entry_point(at.root), query and self.locate(query.origin))
 
     def finding(
         self,

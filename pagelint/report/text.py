@@ -16,7 +16,7 @@ HOW = {"safe": "--fix", "unsafe": "--fix --unsafe-fixes", "shown": "by hand"}
 _COLOURS = {"error": "red", "warning": "yellow", "advice": "blue"}
 # A longer report is read for its outline, so it gives fewer notes and one fix for each rule.
 _MOST_IN_DETAIL = 10
-_MOST_NOTES = 2
+_MOST_NOTES = {True: 6, False: 2}
 _NAMES = re.compile(r"`[^`]*`")
 
 
@@ -28,7 +28,7 @@ def concise(reviews: Sequence[Review], paint: Paint) -> Iterator[str]:
 
 def full(reviews: Sequence[Review], paint: Paint) -> Iterator[str]:
     in_detail = sum(len(review.findings) for review in reviews) <= _MOST_IN_DETAIL
-    report = FullReport(paint, in_detail)
+    report = FullReport(paint, in_detail, _MOST_NOTES[in_detail])
     for review in reviews:
         for group in _by_expression(review.findings):
             yield from report.group(review, group)
@@ -48,7 +48,8 @@ def _by_expression(findings: Sequence[Finding]) -> list[list[Finding]]:
 class FullReport:
     """Remembers what it has explained, so as to say it once."""
 
-    def __init__(self, paint: Paint, in_detail: bool) -> None:
+    def __init__(self, paint: Paint, in_detail: bool, most_notes: int | None = None) -> None:
+        self._most_notes = most_notes
         self._paint = paint
         self._in_detail = in_detail
         self._said: set[object] = set()
@@ -80,9 +81,12 @@ class FullReport:
 
     def _notes(self, review: Review, findings: Sequence[Finding]) -> Iterator[str]:
         notes = {r.location: r.message for f in reversed(findings) for r in f.related}
+        callers = {at for f in findings for route in f.routes for at in f.callers(route)}
         for view in filter(None, (finding.view for finding in findings)):
             notes.setdefault(view, "the template is rendered here")
-        shown = list(notes)[: None if self._in_detail else _MOST_NOTES]
+        # Callers come last: there can be hundreds, and one edit serves them all.
+        ordered = sorted(notes, key=callers.__contains__)
+        shown = ordered[: self._most_notes]
         self.left_out |= len(shown) < len(notes)
         for place in shown:
             more = len(notes) - len(shown) if place == shown[-1] else 0

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pagelint.findings import Finding
+from pagelint.findings import Finding, Route
 from pagelint.run import baseline
 from pagelint.run.job import Job
 from pagelint.run.matching import Entry, entry
@@ -133,12 +133,15 @@ def _each(findings: Iterable[Finding], step: Callable[[Finding], Finding | None]
 
 
 def _asked_for(plan: Plan, finding: Finding) -> Finding | None:
-    """A shared finding also answers for the files that call it."""
+    """A shared finding also answers for the files that hand it their queries."""
+
+    def is_asked(route: Route) -> bool:
+        path = route.origin and route.origin.path
+        return path in plan.targets and any(path == c.path for c in finding.callers(route))
+
     if any(place.path in plan.targets for place in places(finding)):
         return finding
-    if not finding.routes:
-        return None
-    return finding.with_routes(lambda r: any(c.path in plan.targets for c in finding.callers(r)))
+    return finding.with_routes(is_asked) if finding.routes else None
 
 
 def _not_ignored(plan: Plan, finding: Finding) -> Finding | None:

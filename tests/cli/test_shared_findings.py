@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from cli_support import HELPER, caller
+from cli_support import HELPER, ORDERED, caller
 
 AT_HELPER = ["shop/paging.py:3 PGL201"]
 
@@ -54,3 +54,9 @@ def test_a_helper_takes_one_place_in_what_to_fix_first(shared):
     ranked = shared.check().out.partition("Fix first:\n")[2].splitlines()
     assert len(ranked) == 1
     assert ranked[0].startswith(("  1. authors (shop/authors.py:7): ", "  1. books (shop/books"))
+
+
+def test_a_caller_does_not_answer_for_a_query_that_is_not_its_own(shop):
+    shop.write("shop/totals.py", ORDERED)
+    shop.write("a.py", "from shop.totals import total\n\n\ndef show():\n    return total()\n")
+    assert (shop.found(), shop.found("a.py")) == (["shop/totals.py:5 PGL111"], [])
