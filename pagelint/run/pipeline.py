@@ -25,15 +25,6 @@ from pagelint.source.places import Location, Span
 from pagelint.source.sources import Sources
 
 
-def gather(
-    job: Job, sources: Sources, store: Store, detail: bool = False
-) -> tuple[Evidence, dict[str, FileTraces]]:
-    """All that is known about the project, and each file's part in it."""
-    pipeline = Pipeline()
-    pipeline.run(replace(job, codes=frozenset()), sources, store)
-    return pipeline.evidence, pipeline.units
-
-
 class Pipeline:
     evidence: Evidence
     units: dict[str, FileTraces]
@@ -132,6 +123,9 @@ def _merged(findings: list[Finding]) -> Iterator[Finding]:
 
 def _warnings(evidence: Evidence) -> Iterator[Notice]:
     yield from (Notice("pyproject.toml", 1, text) for text in unmatched(evidence))
+    for root in {trace.root for trace in evidence.traces if trace.root.widened}:
+        message = f"followed with less precision: {root.widened}"
+        yield Notice(root.site.path, evidence.locate(root.site).row, message)
     for path, offset, message in unresolved_imports(evidence.index):
         yield Notice(path, evidence.locate(Span(path, offset, offset)).row, message)
 
