@@ -129,6 +129,8 @@ class Model:
     ordering: tuple[str, ...] = ()
     # The names of its methods and properties.
     members: tuple[str, ...] = ()
+    # The names of its declared managers, the default one first.
+    managers: tuple[str, ...] = ()
     # The keys of its own query classes, and the names of the methods that they add.
     query_classes: tuple[str, ...] = ()
     query_methods: tuple[str, ...] = ()

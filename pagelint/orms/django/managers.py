@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pagelint.orms.common import declarations
 from pagelint.project.index import Index
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, Variable, last_name
-from pagelint.source import facts
+from pagelint.source import facts, watch
 from pagelint.source.walk import walk
 
 
@@ -36,11 +36,15 @@ def of_model(index: Index, cls: ClassInfo) -> dict[str, Manager]:
     def gather() -> dict[str, Manager]:
         found = {}
         order = index.ancestors(cls)
-        variables = declarations(index, cls).values()
+        # The cache learns of a new manager from the schema, so a new field costs nothing here.
+        watch.read(watch.MODELS + cls.key)
+        with watch.recording():
+            variables = declarations(index, cls).values()
         for variable in sorted(variables, key=lambda v: order.index(v.scope)):  # type: ignore[arg-type]
             call = variable.value
             if isinstance(call, facts.Call) and (manager := _made_by(index, variable.scope, call)):
                 found[variable.name] = manager
+                index.member(cls, variable.name)  # the result depends on this declaration
         return found
 
     return index.memo.get(("managers", cls), gather, {})

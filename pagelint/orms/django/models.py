@@ -158,6 +158,7 @@ def _model(index: Index, cls: ClassInfo) -> Model:
         complete=_HARMLESS.issuperset(index.library_bases(cls)),
         bases=tuple(base.key for base in index.ancestors(cls)[1:]),
         members=method_names(index, cls),
+        managers=tuple(managers.of_model(index, cls)),
         query_classes=tuple(own_class.key for own_class in classes),
         query_methods=tuple(sorted({name for c in classes for name in method_names(index, c)})),
         site=cls.site(cls.node),
