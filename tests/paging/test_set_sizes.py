@@ -1,8 +1,12 @@
 """How large a set is taken to be, and why."""
 
+import json
+
 import pytest
 from marks import assert_marks, lint
 from paging_projects import assert_levels, notes, project
+
+from pagelint.project import sizes
 
 MODELS = """
     from django.db import models
@@ -271,3 +275,77 @@ OTHERS = """
 def test_who_creates_the_rows_decides_the_level(files, grade):
     (finding,) = lint(files, "PGL201")
     assert (finding.level, finding.reason[: len(grade[1])]) == grade
+
+
+SHOP = """
+    from datetime import timedelta
+    from django.db import models
+
+    class Organization(models.Model):
+        pass
+
+    class Basket(models.Model):
+        pass
+
+    class Sale(models.Model):
+        organization = models.ForeignKey(Organization, models.CASCADE)
+        basket = models.ForeignKey(Basket, models.CASCADE)
+        buyer = models.ForeignKey("auth.User", models.CASCADE)
+        state = models.CharField(max_length=9)
+        at = models.DateTimeField()
+
+    class AuditLog(models.Model):
+        basket = models.ForeignKey(Basket, models.CASCADE)
+        level = models.IntegerField()
+        at = models.DateTimeField()
+
+    class PushToken(models.Model):
+        pass
+
+    def fill(rows):
+        PushToken.objects.bulk_create(rows)
+
+    def page(start, one, now):
+        return {}[start : start + 9]
+"""
+
+
+@pytest.mark.parametrize(
+    ("query", "level", "reason"),
+    [
+        ("Sale.objects.all()", "warning", "nothing in sight bounds `Sale`"),
+        ("Sale.objects.filter(organization=one)", "warning", "nothing in sight bounds `Sale`"),
+        ("Sale.objects.filter(basket=one)", "advice", "the rows belong to one `Basket`"),
+        ("Sale.objects.filter(basket__id=one)", "advice", "the rows belong to one `Basket`"),
+        ("Sale.objects.filter(buyer=one)", "advice", "the rows are one user's own"),
+        ("Sale.objects.filter(state__icontains=one)", "advice", "the hits of a search"),
+        ('Sale.objects.filter(state="pending")', "advice", "rows that wait to be handled"),
+        ('Sale.objects.filter(state="paid")', "warning", "nothing in sight bounds `Sale`"),
+        ("Sale.objects.filter(at__gt=now - timedelta(1))", "advice", "a recent `at`"),
+        ('Sale.objects.filter(id__in=AuditLog.objects.values("level"))', "warning", "bounds"),
+        ('AuditLog.objects.filter(basket=one).order_by("-at")', "warning", "looks like a log"),
+        ('AuditLog.objects.filter(basket=one).order_by("level")', "advice", "to one `Basket`"),
+        ("PushToken.objects.all()", "warning", "created in bulk"),
+    ],
+)
+def test_what_narrows_a_set(query, level, reason):
+    (finding,) = lint(SHOP.format(query), "PGL201")
+    assert finding.level == level
+    assert reason in finding.reason
+
+
+def test_the_settings_outrank_the_code():
+    code = SHOP.format("Sale.objects.filter(buyer=one)")
+    assert [finding.level for finding in lint(code, "PGL201", growing=("Sale",))] == ["warning"]
+    assert lint(code, "PGL201", bounded=("Sale",)) == []
+
+
+def test_measured_sizes_outrank_names_and_give_the_number():
+    def measured(rows):
+        return sizes.parse(json.dumps({"version": 1, "tables": {"app_note": rows}}).encode())
+
+    files = notes("position = models.IntegerField()")
+    (finding,) = lint(files, "PGL201", sizes=measured(400_000))
+    assert (finding.level, finding.rows_examined) == ("warning", 400_000)
+    assert finding.message.endswith("the last page reads about 400,000 `Note` rows to return 20")
+    assert lint(files, "PGL201", sizes=measured(300)) == []

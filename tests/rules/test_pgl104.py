@@ -1,7 +1,7 @@
 """PGL104: which totals cost the whole set."""
 
 from marks import assert_marks, lint
-from paging_projects import LIBRARY, project
+from paging_projects import LIBRARY, assert_levels, project
 
 
 def test_totals_of_context_processors_and_aggregates():
@@ -166,3 +166,44 @@ def about(request):
 """
     assert_marks(project("django", code), "PGL104")
     assert lint(project("django", code.replace("or collect()", "or total()")), "PGL104")
+
+
+def test_totals_of_nearly_the_whole_table():
+    code = """
+        from django.db import models
+        from django.http import JsonResponse
+
+        class Ad(models.Model):
+            hidden = models.BooleanField(default=False)
+            paid = models.BooleanField(default=False)
+
+        def home(request):
+            print(Ad.objects.filter(hidden=False).count())  # expect: PGL104
+            print(Ad.objects.exclude(paid=True).count())  # expect: PGL104
+            print(Ad.objects.filter(hidden=True).count())
+            return JsonResponse(Ad.objects.filter(paid=True).count())
+
+        def sign_up(request, quota):
+            return JsonResponse(Ad.objects.count() < quota)  # advice: PGL104
+
+        def statistics(request):
+            return JsonResponse(Ad.objects.count())  # advice: PGL104
+    """
+    assert_levels(code, "PGL104")
+
+
+def test_only_a_decorator_that_caches_spares_the_count():
+    code = """
+        from django.http import JsonResponse
+        from django.views.decorators.cache import cache_page
+        from elsewhere import memorial_only
+
+        @cache_page(60)
+        def cached(request):
+            return JsonResponse(Post.objects.count())
+
+        @memorial_only
+        def guarded(request):
+            return JsonResponse(Post.objects.count())  # expect: PGL104
+    """
+    assert_levels(project("django", code), "PGL104")

@@ -232,3 +232,89 @@ def history(session: Session):
     assert not any("`Post`" in found.message for found in lint(project("sqlalchemy", code), "PGL2"))
     own = code.replace("*COLUMNS, Post.slug).outerjoin(Post", "Post.slug")
     assert any("`Post`" in found.message for found in lint(project("sqlalchemy", own), "PGL2"))
+
+
+def test_a_helper_is_reported_once_with_its_callers():
+    code = """
+        def take(posts, page):
+            return posts[page * 20 : page * 20 + 20]  # expect: PGL201
+
+        def own(request, topic):
+            return take(Post.objects.filter(topic=topic).order_by("id"), int(request.GET["page"]))
+
+        def every(request):
+            return take(Post.objects.order_by("id"), int(request.GET["page"]))
+
+        def first(request):
+            return take(Post.objects.order_by("id"), 0)
+    """
+    (finding,) = assert_levels(project("django", code), "PGL201")
+    routes = [(route.entry_point.name, route.grade.level) for route in finding.routes]
+    assert routes == [("every", "warning"), ("own", "advice")]
+    assert [len(finding.callers(route)) for route in finding.routes] == [1, 1]
+
+
+def test_a_paginator_class_of_several_views_is_reported_in_itself():
+    code = """
+        from rest_framework import generics, pagination
+
+        class Shared(pagination.PageNumberPagination):  # expect: PGL201
+            page_size = 9
+
+        class Single(Shared):
+            pass
+
+        class Posts(generics.ListAPIView):
+            queryset = Post.objects.order_by("id")
+            pagination_class = Shared
+
+        class Pinned(generics.ListAPIView):
+            queryset = Post.objects.filter(pinned=True).order_by("id")
+            pagination_class = Shared
+
+        class Best(generics.ListAPIView):
+            queryset = Post.objects.order_by("score")
+            pagination_class = Single  # expect: PGL201
+    """
+    assert_levels(project("django", code), "PGL201")
+
+
+def test_who_opens_the_page():
+    code = """
+        from django.contrib.admin.views.decorators import staff_member_required
+        from django.core.paginator import Paginator
+
+        def posts(request):
+            return Paginator(Post.objects.all(), 9).page(request.GET["page"])  # expect: PGL201
+
+        @staff_member_required
+        def queue(request):
+            return Paginator(Post.objects.all(), 9).page(request.GET["page"])  # advice: PGL201
+
+        def autocomplete(request):
+            return Paginator(Post.objects.all(), 9).page(request.GET["page"])  # advice: PGL201
+    """
+    files = project("django", code)
+    assert_levels(files, "PGL201")
+    assert {finding.level for finding in lint(files, "PGL201", growing=("Post",))} == {"warning"}
+
+
+@pytest.mark.parametrize(("lists", "level"), [("AB", "advice"), ("ABC", "warning")])
+def test_a_helper_that_serves_many_modest_lists(lists, level):
+    code = """
+from django.db import models
+from django.http import JsonResponse
+
+def take(rows, request):
+    start = int(request.GET["start"])
+    return list(rows.order_by("id")[start : start + 9])
+"""
+    for name in lists:
+        code += f"""
+class {name}Team(models.Model):
+    pass
+
+def list_{name}(request):
+    return JsonResponse(take({name}Team.objects.all(), request))
+"""
+    assert [finding.level for finding in lint(code, "PGL201")] == [level]

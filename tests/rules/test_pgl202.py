@@ -1,8 +1,9 @@
 """PGL202: walks with a growing OFFSET."""
 
 import pytest
-from marks import assert_marks
-from paging_projects import project
+from live import run_once
+from marks import assert_marks, lint
+from paging_projects import assert_levels, project
 
 
 def test_offsets_that_grow_by_way_of_other_names():
@@ -70,3 +71,44 @@ def batches(session):
         yield names[start : start + 100]  # expect: PGL202
 """
     assert_marks(project("sqlalchemy", code), "PGL202")
+
+
+def test_a_walk_that_edits_its_filter_skips_rows():
+    code = """
+        def main():
+            done = 0
+            for start in range(0, Post.objects.count(), 5):
+                for post in Post.objects.filter(topic=1).order_by("id")[start : start + 5]:
+                    post.{} = 7
+                    post.save()
+                    done += 1
+            return done
+    """
+    for column, done, level in (("topic", 10, "error"), ("score", 20, "warning")):
+        files = project("django", code.format(column))
+        assert run_once("django", files, "app.code.main").result == done
+        (finding,) = lint(files, "PGL202")
+        assert finding.level == level
+        assert finding.message.startswith("This skips") == (level == "error")
+
+
+def test_a_walk_that_stops_early_is_advice():
+    code = """
+        def newest(wanted):
+            found, start = [], 0
+            while True:
+                found.extend(Post.objects.order_by("-id")[start : start + 9])  # advice: PGL202
+                start += 9
+                if len(found) >= wanted:
+                    return found
+
+        def every(last):
+            found, start = [], 0
+            while True:
+                batch = list(Post.objects.order_by("-id")[start : start + 9])  # expect: PGL202
+                found.extend(batch)
+                start = min(last, start + 9)
+                if len(batch) < 9:
+                    return found
+    """
+    assert_levels(project("django", code), "PGL202")

@@ -2,7 +2,7 @@
 
 import pytest
 from marks import assert_marks, lint
-from paging_projects import EVENTS, notes, project
+from paging_projects import assert_levels, EVENTS, notes, project
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ from paging_projects import EVENTS, notes, project
         ("class Meta: unique_together = [('name',)]", '"name"', None),
         ("at = models.DateField(auto_now_add=True)", '"at"', "error"),
         ("at = models.DateTimeField()", '"at"', "advice"),
-        ("at = models.DateTimeField(db_default=Now())", '"at"', "warning"),
+        ("at = models.DateTimeField(db_default=Now())", '"at"', "advice"),
         ("at = models.DateTimeField(auto_now_add=True)", '"at"', None),
         ("at = models.DateTimeField(default=timezone.now)", '"-at"', None),
         ("at = models.DateTimeField()\n        def save(self): self.at = now()", '"at"', None),
@@ -31,6 +31,11 @@ from paging_projects import EVENTS, notes, project
 def test_orders_with_ties(field, order, level):
     assert [f.level for f in lint(notes(field, order), "PGL203")] == [level] * bool(level)
     assert lint(notes(field, ""), "PGL203")
+
+
+def test_the_database_s_clock_ties_in_a_large_table():
+    stamped = notes("at = models.DateTimeField(db_default=Now())", '"at"')
+    assert [f.level for f in lint(stamped, "PGL203", growing=("Note",))] == ["warning"]
 
 
 def test_clock_stamps_tie_on_mysql():
@@ -222,3 +227,38 @@ def test_a_paginator_that_delegates_does_not_repeat_the_views_finding():
         queryset = Speaker.objects.order_by("name")
     """
     assert_marks(EVENTS + views, "PGL203")
+
+
+@pytest.mark.parametrize("callers", [2, 3])
+def test_a_helper_that_is_given_many_unstable_orders_is_the_place(callers):
+    code = "def take(posts, page):\n    return posts[page * 9 : page * 9 + 9]\n"
+    for column in ("id", "score", "topic", "rank")[: callers + 1]:
+        code += (
+            f'def by_{column}(n):\n    return take(Post.objects.order_by("{column}"), n)\n'
+        )
+    rows = [finding.location.row for finding in lint(project("django", code), "PGL203")]
+    assert rows == {2: [8, 10], 3: [4]}[callers]
+
+
+def test_keys_of_several_columns():
+    code = """
+        from django.core.paginator import Paginator
+        from django.db import models
+
+        class Seat(models.Model):
+            pk = models.CompositePrimaryKey("hall", "row")
+            hall = models.IntegerField()
+            row = models.IntegerField()
+
+        class Step(models.Model):
+            after = models.ForeignKey("self", models.CASCADE)
+
+            class Meta:
+                order_with_respect_to = "after"
+
+        def pages(page, after):
+            Paginator(Seat.objects.order_by("hall", "row"), 9).page(page)
+            Paginator(Seat.objects.order_by("hall"), 9).page(page)  # expect: PGL203
+            Paginator(Step.objects.filter(after=after), 9).page(page)
+    """
+    assert_levels(code, "PGL203")

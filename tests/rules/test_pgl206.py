@@ -2,7 +2,7 @@
 
 import pytest
 from marks import assert_marks, lint
-from paging_projects import project
+from paging_projects import assert_levels, project
 
 
 def test_seeks():
@@ -75,3 +75,25 @@ def after(connection, job, cursor):
 """
     assert_marks(code, "PGL206")
     assert lint(code.replace("unique=True", "unique=False"), "PGL206")
+
+
+def test_a_cursor_is_known_by_where_it_comes_from():
+    code = """
+        import base64
+
+        def decoded(given):
+            mark = base64.urlsafe_b64decode(given)
+            return Post.objects.filter(score__gte=mark).order_by("score")[:9]  # expect: PGL206
+
+        def from_a_page(rows):
+            mark = rows[-1].score
+            return Post.objects.filter(score__gt=mark).order_by("score")[:9]  # expect: PGL206
+
+        def named(cursor):
+            return Post.objects.filter(score__gt=cursor).order_by("score")[:9]  # expect: PGL206
+
+        def plain(mark):
+            return Post.objects.filter(score__gt=mark).order_by("score")[:9]
+    """
+    findings = assert_levels(project("django", code), "PGL206")
+    assert [finding.level for finding in findings] == ["error", "error", "warning"]

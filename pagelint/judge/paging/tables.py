@@ -83,7 +83,7 @@ def _of_table(evidence: Evidence, model: Model) -> Size:
     if reason := hints.CONTAINER(name):
         return Size(Scale.SOME, reason)
     if len(evidence.derived(_creations)) < _ENOUGH_CREATORS and not shown:
-        return Size(Scale.VAST, f"nothing in sight bounds `{name}`")
+        return Size(Scale.MANY, f"nothing in sight bounds `{name}`")
     if not shown:
         return Size(Scale.SOME, f"no code for ordinary users is seen to create `{name}` rows")
     if _is_named(model) and len(evidence.derived(_creations)) >= _ENOUGH_CREATORS:

@@ -1,0 +1,33 @@
+"""PGL103: a total that is taken after paging."""
+
+from paging_projects import assert_levels, project
+
+
+def test_a_total_is_followed_through_a_choice_of_values():
+    code = """
+        def totals(start, known):
+            page = Post.objects.order_by("id")[start : start + 20]
+            total = known if known else page.count()  # expect: PGL103
+            return {"total": known or page.count(), "also": total}  # expect: PGL103
+
+        def test_only(start, known):
+            page = Post.objects.order_by("id")[start : start + 20]
+            total = known if page.count() else 0
+            return total
+    """
+    assert_levels(project("django", code), "PGL103")
+
+
+def test_a_length_that_stays_in_its_function_is_advice():
+    code = """
+        def batch(start):
+            rows = list(Post.objects.order_by("id")[start : start + 20])
+            total = len(rows)  # advice: PGL103
+            print(f"{total} to do", rows)
+
+        def listing(start):
+            rows = list(Post.objects.order_by("id")[start : start + 20])
+            total = len(rows)  # expect: PGL103
+            return rows, total
+    """
+    assert_levels(project("django", code), "PGL103")
