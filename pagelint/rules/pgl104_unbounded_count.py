@@ -156,14 +156,15 @@ RULE = Rule(
     why="""\
 An exact count reads every row that it counts, so the request gets slower as the table grows,
 however small its page. Few readers need more than "10,000+", and "is there a next page?" needs
-no count.""",
+no count. `COUNT(*) OVER ()` beside a page's rows costs as much as a count of its own.""",
     silent="""\
-- A filtered count, such as one parent's, with no page of the same rows beside it.
+- A filtered count, such as one parent's, with no page of the same rows beside it. A filter that
+  only drops exceptions, such as hidden rows, leaves a count of the whole table.
 - Capped counts, cached ones, and counts per row (PGL101) or against zero (PGL106).
 - Counts that only run for an index from the end, or behind a flag such as `with_total=False`.
 - Commands, jobs and other code that no request is seen to reach.
 - A library paginator's own count, which the help of PGL201 mentions.
-- Sets that are bounded or likely small.""",
+- Bounded sets. Sets that are likely small are advice: see [pagination](../pagination.md).""",
     fix="""\
 Shown: the count stopped at 10,001, as a number and a flag, or stopped just past what it is
 compared with. There is no code where a cap would falsify another number.""",

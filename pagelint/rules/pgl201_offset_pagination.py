@@ -88,9 +88,9 @@ To skip rows the database has to read them, so a page costs as much as all pages
 one crawler that follows the "next" links reads the table over and over. Rows that are added or
 deleted meanwhile shift the pages. Slices, `offset()`, raw SQL and the paginators of Django,
 DRF, ninja, graphene, Flask-SQLAlchemy, fastapi-pagination and Peewee all work this way. DRF's
-global default is reported once, at the setting.""",
+global default is reported once, at the setting, and a helper or base class once, in itself.""",
     silent="""\
-- Sets that are bounded or likely small: see [pagination](../pagination.md).
+- Bounded sets. Sets that are likely small are advice: see [pagination](../pagination.md).
 - Constant offsets, and offsets that the code keeps below a constant.
 - Lists in memory, which PGL204 covers, and batch loops, which PGL202 covers.
 - Cursor paginators and the stock Django admin.""",

@@ -112,7 +112,7 @@ and half of them are never seen.""",
     silent="""\
 - Loops that go on from the last key, or that take the first rows of a shrinking set.
 - Slices of lists, and loops over a constant `range` of up to ten turns or 10,000 rows.
-- Sets that are bounded or likely small.""",
+- Bounded sets. Sets that are likely small are advice: see [pagination](../pagination.md).""",
     fix="""\
 Shown: the same loop over batches that seek, in the query's own order.""",
     bad="""\

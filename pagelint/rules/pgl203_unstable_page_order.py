@@ -174,10 +174,12 @@ never. The cursors of DRF and ninja seek on the first sort column alone, so for 
 must be nearly unique by itself.""",
     silent="""\
 - Orders that hold a primary key, a unique column, or all of a unique constraint but for columns
-  that the query compares with `=`.
-- Orders that are not wholly in sight, such as expressions or a name that the client sends.
-- A cursor on a timestamp, whose few ties it handles.
-- Single pages, and sets that are bounded or likely small.""",
+  that the query compares with `=`. A key that allows NULL, or whose condition the filters don't
+  imply, can tie.
+- A timestamp that Python's clock fills, and a cursor on any timestamp.
+- Orders that are not wholly in sight, such as expressions or any name that the client sends. Those
+  that the client picks from a list in the code are each judged.
+- Single pages, and bounded sets. Ties that are rare, as among names, are advice.""",
     fix="""\
 Unsafe: the primary key is added to the order, or at the paginator's argument where other code
 shares that order. Rows that tied may come in another order than before.""",

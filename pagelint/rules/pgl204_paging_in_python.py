@@ -69,7 +69,7 @@ is given a list, `islice(queryset, n)`, and Peewee's `query[a:b]`, which sends n
     silent="""\
 - Lists that don't come from the database, prefetched relations, and chunks taken in a loop.
 - The first rows of a list that is also used whole, or that Python has filtered or sorted.
-- Sets that are bounded or likely small.""",
+- Bounded sets. Sets that are likely small are advice: see [pagination](../pagination.md).""",
     fix="""\
 Unsafe: the slice moves into the query, if the list has no other use. It is only shown where the
 client can make a bound negative, and there is no code for rows that Python filters or sorts.""",

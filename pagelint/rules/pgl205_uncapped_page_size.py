@@ -98,7 +98,7 @@ classes once `page_size_query_param` is set, and Flask-SQLAlchemy's `paginate()`
 - Sizes that pass through `min()`, a comparison that rejects or replaces larger ones, a bound such
   as `le=100`, a validator, a form, or code that is out of sight.
 - Paginators with a maximum, and a `min()` with a maximum that settings may turn off.
-- Sets that are bounded or likely small.""",
+- Bounded sets. Sets that are likely small are advice: see [pagination](../pagination.md).""",
     fix="Shown: the cap, or the paginator's setting for it. The number is yours to choose.",
     bad="""\
 from django.http import JsonResponse

@@ -94,14 +94,15 @@ RULE = Rule(
     summary="A keyset seek scans the table or returns the wrong rows.",
     why="""\
 `c > x OR (c = x AND id > y)` is right, but PostgreSQL can't start an index scan from it, so it is
-as slow as OFFSET; `c >= x` beside it mends that. `(Model.c, Model.id) > (x, y)` is compared by
+as slow as OFFSET; `c >= x` beside it fixes that. `(Model.c, Model.id) > (x, y)` is compared by
 Python, which makes it `c > x` in SQLAlchemy and false in Peewee. A seek on a column with ties and
 no tie-breaker, one that joins its comparisons with AND, or one on the key of rows that are sorted
 by something else, loses rows between pages.""",
     silent="""\
 - Row values (`tuple_`, `Tuple`), and an OR with a bound on its first column.
 - Seeks on a unique column.
-- Range filters whose value is not named as a cursor, such as `since` or `cutoff`.
+- Range filters, such as `since`, whose value is not decoded from a token, taken from a page's last
+  row or named as a cursor.
 - An OR with further branches, such as one for NULLs.""",
     fix="""\
 Unsafe: the bound is added, or the tuple becomes a row value. A tie-breaker needs another value in

@@ -2,7 +2,7 @@
 
 import pytest
 from marks import assert_marks, lint
-from paging_projects import assert_levels, EVENTS, notes, project
+from paging_projects import EVENTS, assert_levels, notes, project
 
 
 @pytest.mark.parametrize(
@@ -233,9 +233,7 @@ def test_a_paginator_that_delegates_does_not_repeat_the_views_finding():
 def test_a_helper_that_is_given_many_unstable_orders_is_the_place(callers):
     code = "def take(posts, page):\n    return posts[page * 9 : page * 9 + 9]\n"
     for column in ("id", "score", "topic", "rank")[: callers + 1]:
-        code += (
-            f'def by_{column}(n):\n    return take(Post.objects.order_by("{column}"), n)\n'
-        )
+        code += f'def by_{column}(n):\n    return take(Post.objects.order_by("{column}"), n)\n'
     rows = [finding.location.row for finding in lint(project("django", code), "PGL203")]
     assert rows == {2: [8, 10], 3: [4]}[callers]
 

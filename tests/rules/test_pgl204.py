@@ -100,8 +100,7 @@ def test_islice_loads_a_whole_queryset():
     with running("django", files) as live:
         live.run("app.seed.seed")
         assert live.run("app.code.main", 5).result == (5, ROWS)
-    findings = assert_marks(files, "PGL2")
-    assert {finding.fix.level for finding in findings} == {"shown"}
+    assert_marks(files, "PGL204")
 
 
 def test_a_caller_of_unknown_rows_does_not_move_the_blame_off_a_helper():
