@@ -191,7 +191,7 @@ class Evidence:
         steps = tuple(self.locate(site) for site in dict.fromkeys((*chain, *also)))
         if isinstance(at, Span):
             return Route(steps, grade)
-        query = getattr(at.action, "query", None)
+        query, grade = getattr(at.action, "query", None), grade.doubted(at.root.widened)
         return Route(steps, grade, self.entry_point(at.root), query and self.locate(query.origin))
 
     def finding(

@@ -96,6 +96,8 @@ def _facts(evidence: Evidence, seen: Occurrence[Any], line: Span) -> Iterator[tu
     action, event = seen.action, seen.event
     if at(event.site) != at(line):
         yield "runs at", at(event.site)
+    if seen.root.widened:
+        yield "less precise", seen.root.widened
     if event.loop:
         each = "row" if event.loop.rows else "item"
         yield "repeated", f"for each {each} of the {event.loop.kind} at {at(event.loop.site)}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from pagelint.project.counter_setting import CounterSetting
 from pagelint.project.paginator import Paginator
 from pagelint.project.sizes import LARGE, Sizes
 
@@ -14,8 +15,7 @@ class Knowledge:
 
     # Models known to stay small: "Model", "app.Model" or a table's name.
     bounded: tuple[str, ...] = ()
-    # ("Model.field", "Child" or "Child.foreign_key") declares a counter; a None denies one.
-    counters: tuple[tuple[str, str | None], ...] = ()
+    counters: tuple[CounterSetting, ...] = ()
     dialect: str = "postgres"
     # Models known to grow, named as in `bounded`.
     growing: tuple[str, ...] = ()

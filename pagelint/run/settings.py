@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pagelint.findings import LEVELS, Level
 from pagelint.project import declared, sizes
+from pagelint.project.counter_setting import CounterSetting, CounterSettingError, read_counters
 from pagelint.project.knowledge import Knowledge
 from pagelint.rules import OPT_IN, rule_names
 from pagelint.source.discovery import PYPROJECT, read
@@ -32,7 +33,6 @@ _KEYS = (
     "handlers",
 )
 _DIALECTS = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "sqlite": "sqlite"}
-_DOTTED = re.compile(r"\w+(\.\w+)*")
 
 
 class UsageError(ValueError):
@@ -141,7 +141,7 @@ def _parse(written: dict[str, object]) -> Settings:
         knowledge=Knowledge(
             bounded=bounded,
             growing=growing,
-            counters=tuple(_counters(_table(table.get("counters", {}), "counters"))),
+            counters=_counters(_table(table.get("counters", {}), "counters")),
             dialect=_dialect(table.get("dialect", "postgres")),
             large=_large(table.get("large-rows", sizes.LARGE)),
             paginators=declared.paginators(table.get("paginators", {})),
@@ -222,22 +222,11 @@ def _glob(written: str, where: str) -> str:
     return pattern
 
 
-def _counters(table: dict[str, object], prefix: str = "") -> Iterable[tuple[str, str | None]]:
-    for key, value in table.items():
-        name = prefix + key
-        if isinstance(value, dict):  # TOML reads an unquoted `Model.field` as two tables
-            yield from _counters(value, f"{name}.")
-        elif "." not in name or not _DOTTED.fullmatch(name):
-            raise UsageError(f'`{name}` in `counters` must be written "Model.field"')
-        elif value is False:
-            yield name, None
-        elif isinstance(value, str) and _DOTTED.fullmatch(value.strip()):
-            yield name, value.strip()
-        else:
-            raise UsageError(
-                f'`{name}` in `counters` must be "Child", "Child.foreign_key" or false, '
-                f"not {value!r}"
-            )
+def _counters(table: dict[str, object]) -> tuple[CounterSetting, ...]:
+    try:
+        return tuple(read_counters(table))
+    except CounterSettingError as error:
+        raise UsageError(str(error)) from None
 
 
 def _dialect(value: object) -> str:
