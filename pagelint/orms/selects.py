@@ -63,7 +63,7 @@ def join_on(frame: Frame, query: Query, key: str, on: Value | None, call: Call) 
     """The join to a model by a condition, or else by the one foreign key that there is."""
     join = Join(key, key, site=call.site, known=key != FOREIGN)
     if on is None:
-        for source in (query.manager, *reversed(query.joins), query.model):
+        for source in (query.manager, *(j.model for j in reversed(query.joined)), query.model):
             if equal := _foreign_keys(frame, source, key) + _foreign_keys(frame, key, source):
                 return replace(join, equal=equal[:1], known=len(equal) == 1)
         return replace(join, known=False)
@@ -92,18 +92,13 @@ def _foreign_keys(frame: Frame, holder: str, key: str) -> tuple[tuple[str, str],
     )
 
 
-def with_join(query: Query, join: Join, call: Call) -> Query:
-    """Aliases read as their models, so a second join to one table can't be told from the first."""
+def with_join(frame: Frame, query: Query, join: Join, call: Call) -> Query:
     # A filter may name the table before the join does.
-    early = [one for one in query.joined if one.made_by == "filter" and one.name == join.name]
-    query = query.but(joined=tuple(one for one in query.joined if one not in early))
-    taken = {query.model, *(other.name for other in query.joined)}
-    if join.name in taken:
-        join = Join(f"{join.name}#{len(taken)}", join.model, site=join.site, known=False)
+    before = [j for j in query.joined if j.made_by != "filter" or j.name != join.name]
     return query.derive(
         call.site,
         joins=(*query.joins, join.model),
-        joined=(*query.joined, join),
+        joined=joins.added(frame.schema, query.model, before, join),
         flags=query.flags | call.flags,
     )
 

@@ -8,11 +8,11 @@ not determined can match several times, and so repeats the first table's rows.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pagelint.flow.database.keys import keys_of
 from pagelint.flow.values.query import Annotation, Condition, Join, Query
-from pagelint.project.schema import Relation, Schema
+from pagelint.project.schema import FOREIGN, Relation, Schema
 from pagelint.source.places import Span
 
 
@@ -43,6 +43,33 @@ def along(schema: Schema, source: str, key: str, relation: Relation, name: str, 
     else:
         join.equal = ((f"{name}:{theirs}", f"{source}:{relation.key or '?'}"),)
     return join
+
+
+def added(schema: Schema, main: str, before: list[Join], join: Join) -> tuple[Join, ...]:
+    """The joins with one more, where tables go by their models' keys and aliases are lost."""
+    if join.model != main and all(other.name != join.name for other in before):
+        return (*before, join)
+    tables = {column.rpartition(":")[0] for pair in join.equal for column in pair}
+    if join.model == main and before and before[-1].name in tables and not before[-1].equal:
+        # `query(Post).select_from(Topic).join(Post)` has each table once.
+        return (*before[:-1], replace(before[-1], equal=join.equal))
+    name = f"{join.name}#{len(before) + 1}"
+    key = f"{join.name}:{(schema[join.model].primary_key or ('id',))[0]}"
+
+    def renamed(column: str) -> str:
+        # Which side of a self-join is the alias is lost too; take the one that repeats no row.
+        own = column == key if tables == {join.name} else column.startswith(f"{join.name}:")
+        return name + column.removeprefix(join.name) if own else column
+
+    equal = tuple((renamed(left), renamed(right)) for left, right in join.equal)
+    known = join.known and join.model == FOREIGN
+    return (*before, replace(join, name=name, equal=equal, known=known))
+
+
+def to_subquery(inner: Query, site: Span) -> Join:
+    """One that groups or limits its rows is taken to be joined on what makes them distinct."""
+    single = inner.group or inner.distinct or inner.limit or inner.shape in ("count", "aggregate")
+    return Join(FOREIGN, FOREIGN, held=("id",) if single else (), known=bool(single), site=site)
 
 
 def to_many(schema: Schema, query: Query) -> list[Fanout]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pagelint.flow.database import rows
+from pagelint.flow.database import joins, rows
 from pagelint.flow.events.reads import Count
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
@@ -132,7 +132,10 @@ def _join(frame: Frame, query: Query, call: Call) -> Value:
     made.outer = "outer" in call.name or "OUTER" in getattr(
         call.get(first + 1, "join_type"), "dotted", ""
     )
-    return selects.with_join(query, made, call).but(eager=loads, manager=key)
+    dest = call.get(first, "dest")
+    if isinstance(inner := dest.get(0) if isinstance(dest, Term) else dest, Query):
+        made = joins.to_subquery(inner, call.site)
+    return selects.with_join(frame, query, made, call).but(eager=loads, manager=key)
 
 
 @method("switch")

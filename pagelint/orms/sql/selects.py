@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from sqlglot import exp
 
-from pagelint.flow.database.joins import holds_one
+from pagelint.flow.database import joins
 from pagelint.flow.values.query import (
     UNKNOWN_ORDER,
     Annotation,
@@ -72,17 +70,17 @@ def read(context: Context, node: exp.Expr, depth: int = 0) -> Query:
         first = read(context, unwrapped(node.this), depth + 1)
         query = query.but(model=first.model, combined=True, opaque=True)
         return _paged(query, Tables(context, query.model), node)
-    source, joins = source_of(node), node.args.get("joins") or []
+    source, others = source_of(node), node.args.get("joins") or []
     subquery = defined(source)
     inner = None if subquery is None else read(context, subquery, depth + 1)
-    sources = [] if source is None else [source, *(join.this for join in joins)]
+    sources = [] if source is None else [source, *(join.this for join in others)]
     tables = tables_of(context, sources, inner.model if inner else None)
     query = query.but(
         model=tables.main,
         inner=inner,
         filters=_filters(tables, node),
-        joins=tuple(tables.aliases[join.this.alias_or_name.lower()] for join in joins if sources),
-        joined=tuple(_joined(tables, joins)) if sources else (),
+        joins=tuple(tables.aliases[join.this.alias_or_name.lower()] for join in others if sources),
+        joined=_joined(tables, others, depth) if sources else (),
         locked=bool(node.args.get("locks")),
         opaque=context.opaque,
         tableless=inner is None and _is_no_table(source),
@@ -110,23 +108,34 @@ def is_catalogue(table: exp.Expr | None) -> bool:
     )
 
 
-def _joined(tables: Tables, joins: list[exp.Join]) -> Iterator[Join]:
-    taken = [tables.main]
-    for node in joins:
-        key = tables.aliases[node.this.alias_or_name.lower()]
-        join = Join(key, key, outer=bool(node.side), site=tables.context.site)
-        join.known = key not in (*taken, FOREIGN) and not node.args.get("using") and not node.method
-        join.name += f"#{len(taken)}" if key in taken else ""
-        taken.append(key)
-        for condition in tables.conditions(node.args.get("on")):
-            own = _qualified(tables, condition.column)
-            if condition.op == "=" and condition.operand and condition.operand.column:
-                join.equal += ((own, _qualified(tables, condition.operand.column)),)
-            elif own.startswith(f"{key}:") and holds_one(condition):
-                join.held += (own.rpartition(":")[2],)
-            elif not condition.column:
-                join.known = False
-        yield join
+def _joined(tables: Tables, nodes: list[exp.Join], depth: int) -> tuple[Join, ...]:
+    found: tuple[Join, ...] = ()
+    context = tables.context
+    for node in nodes:
+        if (inner := defined(node.this)) is not None:
+            # Each level could double the work, so a joined subquery's own joins are not read.
+            join = joins.to_subquery(read(context, inner, max(depth + 1, _MAX_DEPTH)), context.site)
+        else:
+            join = _join_on(tables, node)
+        found = joins.added(context.schema, tables.main, list(found), join)
+    return found
+
+
+def _join_on(tables: Tables, node: exp.Join) -> Join:
+    key = tables.aliases[node.this.alias_or_name.lower()]
+    join = Join(key, key, outer=bool(node.side), site=tables.context.site)
+    join.known = key != FOREIGN and not node.method
+    for name in (column.name.lower() for column in node.args.get("using") or ()):
+        join.equal, join.known = (*join.equal, (f"{key}:{name}", f"{tables.main}:{name}")), False
+    for condition in tables.conditions(node.args.get("on")):
+        own = _qualified(tables, condition.column)
+        if condition.op == "=" and condition.operand and condition.operand.column:
+            join.equal += ((own, _qualified(tables, condition.operand.column)),)
+        elif own.startswith(f"{key}:") and joins.holds_one(condition):
+            join.held += (own.rpartition(":")[2],)
+        elif not condition.column:
+            join.known = False
+    return join
 
 
 def _qualified(tables: Tables, column: str) -> str:
@@ -180,7 +189,9 @@ def _shaped(query: Query, tables: Tables, node: exp.Select) -> Query:
         counts = any(annotation.function == "count" for annotation in annotations)
         return query.but(shape="count" if counts else "aggregate")
     if any(column.is_star for column in selected):
-        return query
+        owner = tables.aliases.get(selected[0].text("table").lower()) if len(selected) == 1 else ""
+        own = owner == tables.main and query.joined  # `SELECT t.*`, and nothing of the joined rows
+        return query.but(columns=tuple(tables.context.schema[tables.main].fields)) if own else query
     names = tuple(tables.name(column) for column in selected)
     return query.but(columns=names, shape="column" if len(names) == 1 else "columns")
 

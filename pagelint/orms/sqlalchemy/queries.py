@@ -22,7 +22,7 @@ from pagelint.flow.values.domain import (
     string,
 )
 from pagelint.flow.values.merging import join
-from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Eager, Order, Query
+from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Eager, Join, Order, Query
 from pagelint.orms import columns, selects
 from pagelint.orms.columns import as_column, inside, short
 from pagelint.orms.common import Methods, bound, model_key, preload
@@ -101,7 +101,9 @@ def _select_from(frame: Frame, query: Query, call: Call) -> Value:
         key = entity(frame, source)
         if key is None:
             return query.derive(call.site, opaque=True, flags=query.flags | flags_of(source))
-        return query.derive(call.site, model=key if query.shape != "rows" else query.model)
+        if key == query.model or query.shape != "rows":
+            return query.derive(call.site, model=key)
+        return query.derive(call.site, joined=(*query.joined, Join(key, key, site=call.site)))
 
     return each(call.get(0) or NONE, apply)
 
@@ -177,10 +179,12 @@ def _join(frame: Frame, query: Query, call: Call) -> Value:
         made = joins.along(frame.schema, column.model, column.model, relation, key, call.site)
         for part in extra:
             made.held += selects.join_on(frame, query, key, part, call).held
+    elif isinstance(target, Query):
+        made = joins.to_subquery(target, call.site)
     else:
         made = selects.join_on(frame, query, entity(frame, target) or FOREIGN, on, call)
     made.outer = call.name.startswith("outer") or call.get(None, "isouter") == TRUE
-    return selects.with_join(query, made, call)
+    return selects.with_join(frame, query, made, call)
 
 
 @method("options")
