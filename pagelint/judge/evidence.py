@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 from pagelint.findings import EntryPoint, Finding, Fix, Grade, Related, Route
 from pagelint.flow.events.trace import A, Event, FileTraces, Root, Trace
 from pagelint.project.knowledge import Knowledge
+from pagelint.project.quoting import Quoting
 from pagelint.source.places import Location, Span
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from pagelint.project.schema import Schema
 
 T = TypeVar("T")
-_LONGEST_QUOTE = 60
 _UNGRADED = Grade("warning", "")
 
 
@@ -58,7 +58,7 @@ class HelpAndFix(Protocol):
 FixBuilder = Callable[[], Fix | HelpAndFix | None]
 
 
-class Evidence:
+class Evidence(Quoting):
     def __init__(
         self,
         index: Index,
@@ -67,7 +67,7 @@ class Evidence:
         knowledge: Knowledge,
         note: Callable[[str], None] | None,
     ) -> None:
-        self.index = index
+        super().__init__(index)
         self.schema = schema
         self.knowledge = knowledge
         self.note = note
@@ -80,8 +80,6 @@ class Evidence:
             if trace.root.kind != "fallback" or trace.root.key not in self.reached
         ]
         self._derived: dict[Any, Any] = {}
-        # The file whose text was last asked for, to place a failure.
-        self.last_read = ""
         self.silences: set[Silence] = set()
         # By the finding's place, code and level.
         self.fix_builders: dict[tuple[Location, str, str], FixBuilder] = {}
@@ -149,33 +147,14 @@ class Evidence:
 
     # Wording
 
-    def text(self, site: Span) -> str:
-        self.last_read = site.path
-        return self.index.sources.text(site.path).text[site.start : site.end]
-
-    def quote(self, site: Span) -> str:
-        """The code in backticks, on one line, and cut short if it is long."""
-        text = " ".join(self.text(site).split()).replace(" .", ".").replace("( ", "(")
-        text = text.replace(", )", ")").replace(" )", ")")
-        return f"`{text}`" if len(text) <= _LONGEST_QUOTE else f"`{text[: _LONGEST_QUOTE - 3]}...`"
-
     def rows_of(self, key: str) -> str:
         """ "`Post` rows", or "rows" if the model has no name."""
         name = self.schema[key].name
         return f"`{name}` rows" if name else "rows"
 
-    def locate(self, site: Span) -> Location:
-        return self.index.sources.text(site.path).location(site.start, site.end)
-
     def view(self, seen: Occurrence[Any], site: Span | None = None) -> Location:
-        """The last Python code on the way to a site in a template."""
-        chain = seen.event.chain
-        before = chain[: chain.index(site)] if site in chain else chain
-        python = [step for step in before if step.path.endswith(".py")]
-        # A project may render through a helper of its own; its caller names the template.
-        name = next((s.path.rpartition("/")[2] for s in chain if s not in python), "")
-        naming = [step for step in python if name in self.text(step)]
-        return self.locate((naming or python or [seen.root.site])[-1])
+        """Where flake8 reports a site in a template."""
+        return self.locate(self.rendering_call(seen.event.chain, site) or seen.root.site)
 
     def silent(self, code: str, at: Occurrence[Any] | Span, reason: str) -> None:
         """Records why a rule says nothing here, for `pagelint explain`. The reason is a clause."""
