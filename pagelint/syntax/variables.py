@@ -54,8 +54,13 @@ def _names(function: NodeRef) -> dict[str, list[NodeRef]]:
     known = function.module.notes
     if function.node not in known:
         found = known[function.node] = defaultdict(list)
-        for inner in below(function):
+        assert isinstance(function.node, facts.Function)
+        # Its decorators run outside it.
+        parts = (*function.node.parameters, *function.node.body.get())
+        for inner in (one for part in parts for one in below(function.child(part))):
             node = inner.node
+            if type(node) is facts.Name and not inner.functions:
+                continue
             if type(node) is facts.Name:
                 found[node.id].append(inner)
             elif type(node) is facts.Parameter:

@@ -443,7 +443,7 @@ def totalled(style, result, total=None):
 
 def with_cap(files, cap):
     code = files["app/code.py"].replace("10_001", str(cap + 1)).replace("10_000", str(cap))
-    return files | {"app/code.py": code.replace("return {", "return {'capped': total_is_capped, ")}
+    return files | {"app/code.py": code}
 
 
 @pytest.mark.parametrize(
@@ -468,7 +468,10 @@ def test_a_capped_total_is_a_number_with_a_flag(style, total):
 
 def test_a_total_inside_a_statement_is_taken_before_it():
     files = with_main("django", [], "return {'posts': Post.objects.count()}", route=ROUTE)
-    assert run_once("django", pasted(files, "PGL104"), "app.code.main").result == {"posts": ROWS}
+    assert run_once("django", pasted(files, "PGL104"), "app.code.main").result == {
+        "posts": ROWS,
+        "posts_is_capped": False,
+    }
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -478,7 +481,9 @@ def test_a_total_that_is_only_compared_stops_past_the_page(style):
     assert more == [True, False]
 
 
-@pytest.mark.parametrize("use", ["len(page) / total", "total == 5000", "limit_to(total)"])
+@pytest.mark.parametrize(
+    "use", ["len(page) / total", "total - len(page)", "total == 5000", "limit_to(total)"]
+)
 def test_no_cap_is_shown_where_it_would_falsify_another_number(use):
     assert has_code(totalled("django", "{'total': total}"), "PGL104")
     assert not has_code(totalled("django", f"{{'total': total, 'other': {use}}}"), "PGL104")

@@ -178,15 +178,13 @@ def _send_cursor(snippet: Snippet, load: windows.Load, plan: Plan, helpers: Help
         return False
     (holder,) = holders.values()
     assert isinstance(holder.node, facts.Dictionary)
-    key = holder.node.keys[0]
+    entries = zip(holder.node.keys, map(holder.module.site, holder.node.values), strict=True)
+    key = next((key for key, site in entries if any(site.holds(u.site) for u in uses)), None)
     if key is None or "next" in (getattr(one, "value", None) for one in holder.node.keys):
         return False
     rows = name if is_list else f"list({name})"
-    entry = f"{snippet.string(holder, 'next')}: {helpers.cursor}({rows}[-1]) if {name} else None,"
-    margin = holder.source[nodes.line_start(holder.source, key.start) : key.start]
-    gap = " " if margin.strip() else f"\n{margin}"
-    at = key.start if margin.strip() else key.start - len(gap)
-    snippet.edit(Span(holder.site.path, at, at), entry + gap if margin.strip() else gap + entry)
+    entry = f"{snippet.string(holder, 'next')}: {helpers.cursor}({rows}[-1]) if {name} else None"
+    windows.add_before(snippet, holder.module.site(key), entry)
     return True
 
 
@@ -287,7 +285,7 @@ def _flask(snippet: Snippet, seen: Occurrence[Page], plan: Plan) -> None:
         run = f"{method[0].text}.session.scalars({{}}).unique().all()"
     name = _page_class(snippet, ref, plan, page_objects.FLASK.members, run)
     parts = [rows.text, cursor, sized]
-    gap = f"\n{ref.indent}" if "\n" in rows.text else ""
+    gap = f"\n{ref.indent}" if "\n" in ref.text or len("".join(parts)) > 50 else ""
     listed = f",{gap or ' '}".join(parts).replace("\n", "\n    ")
     snippet.replace(ref, f"{name}({gap}{'    ' * bool(gap)}{listed}{',' * bool(gap)}{gap})")
 

@@ -8,9 +8,7 @@ from pagelint.findings import Fix
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.pages.dialect import PageDialect
-from pagelint.fixes.pages.slices import slice_in_database as slice_in_database
 from pagelint.fixes.pages.snippet import Snippet, offer
-from pagelint.fixes.pages.ties import tie_breaker as tie_breaker
 from pagelint.fixes.pages.windows import unpaged
 from pagelint.fixes.safety import AllowList
 from pagelint.flow.events.pages import Page

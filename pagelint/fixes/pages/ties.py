@@ -13,7 +13,7 @@ from pagelint.fixes.draft import require
 from pagelint.fixes.lineage import Lineage
 from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.snippet import Snippet, offer
-from pagelint.fixes.safety import AllowList, Safety
+from pagelint.fixes.safety import AllowList
 from pagelint.fixes.steps import KINDS
 from pagelint.flow.database import keys
 from pagelint.flow.events.pages import Page
@@ -45,7 +45,9 @@ def tie_breaker(evidence: Evidence, group: list[Occurrence[Page]]) -> Fix | None
     order, added = _orders(evidence, queries[0])
 
     def build(snippet: Snippet) -> None:
-        require(_SORTABLE.assess(evidence, queries).level != "shown")
+        require(
+            _SORTABLE.assess(evidence, [q.but(guessed=False) for q in queries]).level != "shown"
+        )
         # An order that the client may pick from a list is no page that the code takes.
         require(all(seen in windows.pages_at(evidence, seen) for seen in group))
         places = {
@@ -60,7 +62,7 @@ def tie_breaker(evidence: Evidence, group: list[Occurrence[Page]]) -> Fix | None
                 way(snippet, seen)
 
     message = f"Sort by {orders.render(added)}{' too' * bool(order)}"
-    return offer(evidence, message, build, Safety("unsafe"))
+    return offer(evidence, message, build, _SORTABLE.assess(evidence, queries))
 
 
 def _orders(evidence: Evidence, query: Query) -> tuple[tuple[Order, ...], tuple[Order, ...]]:

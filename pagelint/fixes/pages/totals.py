@@ -59,7 +59,7 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
         name = variables.variable_of(ref)
         if name and isinstance(ref.statement.node, facts.Assign):
             dialect.cap_count(snippet, seen, f"{CAP + 1:_}")
-            return snippet.insert_after(ref, _flag(snippet, ref, name))
+            return snippet.insert_after(ref, _flag(snippet, ref, name, uses))
         around = list(_within_statement(ref))
         require(not any(isinstance(one, _ONLY_SOMETIMES) for one in around))
         require(isinstance(around[-1], facts.Assign | facts.Exit | facts.Call))
@@ -68,7 +68,7 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
         noun = snake_case(evidence.schema[query.model].name)
         name = snippet.fresh(ref, f"{noun}_total" if noun.isidentifier() else "total")
         snippet.insert_before(
-            ref, f"{name} = {apart.preview(ref.site)}\n{_flag(snippet, ref, name)}"
+            ref, f"{name} = {apart.preview(ref.site)}\n{_flag(snippet, ref, name, [ref])}"
         )
         snippet.replace(ref, name)
 
@@ -77,10 +77,25 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
     )
 
 
-def _flag(snippet: Snippet, ref: NodeRef, name: str) -> str:
+def _flag(snippet: Snippet, ref: NodeRef, name: str, uses: list[NodeRef]) -> str:
+    """The statement that sets the flag. A dictionary or a template that gets the total gets it."""
     flag = snippet.fresh(ref, f"{name}_is_capped")
+    for use in uses:
+        holder = use.parent.node if use.parent else None
+        if isinstance(holder, facts.Dictionary) and use.node in holder.values:
+            key = holder.keys[holder.values.index(use.node)]
+            if isinstance(key, facts.Constant):
+                entry = f"{snippet.string(use, f'{key.value}_is_capped')}: {flag}"
+                windows.add_before(snippet, use.module.site(key), entry)
+        elif isinstance(holder, facts.Keyword) and _is_rendered(use):
+            windows.add_before(snippet, use.module.site(holder), f"{holder.name}_is_capped={flag}")
     snippet.notes.append(f'where `{flag}` is true, show "{CAP:,}+", and no link to a last page.')
     return f"{name}, {flag} = min({name}, {CAP:_}), {name} > {CAP:_}"
+
+
+def _is_rendered(value: NodeRef) -> bool:
+    call = value.parent.parent if value.parent else None
+    return call is not None and last_name(call.node) == "render_template"
 
 
 def _within_statement(ref: NodeRef) -> Iterator[facts.Node]:
@@ -138,9 +153,15 @@ def _bears_a_cap(use: NodeRef, paged: bool, returns: bool, depth: int) -> bool:
         return is_key or (
             bool(later) and all(_bears_a_cap(u, paged, returns, depth + 1) for u in later)
         )
-    if isinstance(node, facts.Binary):
-        is_leading = node.op in "+-" or (node.op in ("/", "//") and node.operands[0] is use.node)
-        return paged and is_leading and _bears_a_cap(outer, paged, returns, depth + 1)
+    if isinstance(node, facts.Binary):  # `(total + size - 1) // size`
+        divided = outer.parent if node.op in "+-" else outer
+        while divided and getattr(divided.node, "op", "?") in "+-":
+            outer, divided = divided, divided.parent
+        first = outer if node.op in "+-" else use
+        if not divided or getattr(divided.node, "op", "") not in ("/", "//"):
+            return False
+        is_numerator = getattr(divided.node, "operands", [None])[0] is first.node
+        return paged and is_numerator and _bears_a_cap(divided, paged, returns, depth + 1)
     if isinstance(node, facts.Call) and last_name(node) in _ROUNDING:
         return _bears_a_cap(outer, paged, returns, depth + 1)
     return use.node is getattr(node, "test", None) or isinstance(node, facts.Unary)

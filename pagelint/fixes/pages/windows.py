@@ -310,3 +310,11 @@ def receiver(call: NodeRef, *methods: str) -> NodeRef:
     if found is None or found[1] not in methods or not call.text.endswith("()"):
         raise Unfixable
     return found[0]
+
+
+def add_before(snippet: Snippet, item: Span, new: str) -> None:
+    """Add an entry or an argument before another, on a line of its own if that one has one."""
+    source = snippet.evidence.index.sources.text(item.path).text
+    margin = source[nodes.line_start(source, item.start) : item.start]
+    gap = " " if margin.strip() else f"\n{margin}"
+    snippet.edit(Span(item.path, item.start, item.start), f"{new},{gap}")
