@@ -69,6 +69,8 @@ class AllowList:
     unsafe: str = ""
     # The methods that the fix adds, drops or moves. No class of the query or model may define one.
     touches: str = ""
+    # For a fix that is never safe: the reason.
+    never_safe: str = ""
 
     def assess(
         self,
@@ -81,7 +83,7 @@ class AllowList:
 
         With no `receiver`, the expression for the query, nothing is proved and no fix is safe.
         """
-        safety = Safety()
+        safety = Safety().at_most("unsafe", self.never_safe)
         for kind in evidence.derived(_other_receivers).get(site, ()):
             safety = safety.at_most("shown", kind and f"the same code is also given {kind}")
             safety = safety.at_most("unsafe", "the same code is also given an unknown value")

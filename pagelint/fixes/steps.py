@@ -66,12 +66,13 @@ def of_query(evidence: Evidence, query: Query) -> Iterator[Step]:
     conditions = list(conditions_in((*query.filters, *query.optional)))
     columns = [column for column in query.columns if column != query.model]
     for kind, words, present in (
-        ("unseen", "been through code out of sight", query.opaque),
+        ("unseen", "been through code out of sight", query.opaque and not query.parent),
         ("join", "a join", query.joins or any(_joins(evidence, query, c) for c in conditions)),
         ("join", "columns of another table", any(_is_far(evidence, query, c) for c in columns)),
         ("distinct", "`distinct`", query.distinct == "rows" or is_distinct),
         ("distinct_on", "`distinct` on columns", "distinct(on)" in query.steps),
         ("group", "an aggregate", query.group or _aggregates(query)),
+        ("", "an aggregate as its only row", query.shape == "aggregate"),
         ("limit", "a limit", query.sliced),
         ("combine", "a subquery or union as its source", query.combined or query.inner),
         ("related_order", "an order by related rows", not is_plain_order(evidence, query)),
@@ -136,7 +137,10 @@ def _is_plain_key(evidence: Evidence, model: str, column: str, within: tuple[str
 
 
 def of_call(evidence: Evidence, query: Query, ref: NodeRef) -> Iterator[Step]:
-    """One step as it is written. Arguments that are not plain make it an "expression" as well."""
+    """One step as it is written.
+
+    Arguments that are not plain make it an "expression" as well, or in a filter a "condition".
+    """
     node = ref.node
     if not isinstance(node, facts.Call):
         yield "limit", "a slice"
@@ -154,7 +158,8 @@ def of_call(evidence: Evidence, query: Query, ref: NodeRef) -> Iterator[Step]:
         is_filter = kind == "filter" and not _has_lookups(query)
         is_plain = not is_filter or not any(_names_table(evidence, query, a, 0) for a in arguments)
     if not is_plain:
-        yield "expression", f"an expression in `{name}` that pagelint can't vouch for"
+        words = f"an expression in `{name}` that pagelint can't vouch for"
+        yield "condition" if kind == "filter" else "expression", words
 
 
 def _is_loader(ref: NodeRef) -> bool:

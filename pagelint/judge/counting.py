@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Grade
 from pagelint.flow.values.query import ROW, Query
-from pagelint.judge.paging.growth import growth
+from pagelint.judge.paging.growth import Scale, size
 from pagelint.project.hints_counts import SCRIPT_FOLDER
 
 if TYPE_CHECKING:
@@ -52,13 +52,7 @@ def waste(evidence: Evidence, seen: Occurrence[Any], reason: str) -> Grade:
     )
 
 
-def size_of(evidence: Evidence, query: Query) -> Grade | str:
-    """How far the set is likely to grow, or the proof that it stays small."""
-    found = growth(evidence, query)
-    return Grade("warning", found.reason) if found else Grade("advice", "the set looks small")
-
-
-def if_large(evidence: Evidence, seen: Occurrence[Any], grade: Grade) -> Grade | str:
+def if_large(evidence: Evidence, seen: Occurrence[Any], grade: Grade) -> Grade:
     """For a cure that only pays on many rows: the grade, if there is reason to expect many."""
-    size = size_of(evidence, seen.action.query)
-    return grade.doubted(size.reason, size.level) if isinstance(size, Grade) else size
+    found = size(evidence, seen.action.query)
+    return grade.doubted(found.reason if found.scale < Scale.MANY else None)

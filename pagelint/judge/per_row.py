@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from pagelint.findings import Grade
+from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import LazyLoad, Preload, Read
 from pagelint.flow.events.trace import Loop
 from pagelint.flow.events.writes import Write
@@ -14,6 +15,7 @@ from pagelint.flow.values.query import PARAM, REQUEST, ROW, UNSEEN, Condition, P
 from pagelint.judge import counting
 from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging.growth import size
 from pagelint.source.places import Span
 
 S = TypeVar("S", bound=Occurrence[Any])
@@ -67,14 +69,46 @@ def of_loop(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
         return f"the settings say that {evidence.rows_of(rows.model)} stay few"
     if rows and counting.gives_one_row(evidence, rows):
         return "the loop goes over one row at most"
+    measured = rows and size(evidence, rows).measured
+    if measured and measured.rows <= FEW and not evidence.is_growing(rows.model if rows else ""):
+        return measured.reason
     most = rows.limit.constant if rows and rows.limit else None
     is_short = isinstance(most, int) and most <= FEW
     return (
-        Grade("warning", "the number of queries grows with the list")
+        Grade("warning", _length(evidence, loop))
         .doubted(counting.runs_rarely(seen))
         .doubted(f"the loop goes over at most {most} rows" if is_short else None)
         .doubted(_writes_anyway(seen, loop))
+        .doubted(_does_more(seen))
     )
+
+
+def _length(evidence: Evidence, loop: Loop) -> str:
+    """What is known of how long the list is."""
+    query = loop.query
+    if query is None:
+        if loop.size is not None:
+            return f"the loop has {loop.size} turns"
+        is_chosen = loop.flags & REQUEST and not loop.rows
+        return "the request decides how long the loop is" if is_chosen else "no limit is in sight"
+    rows = evidence.rows_of(query.model)
+    if query.limit is None:
+        return f"the list has all matching {rows}, with no limit"
+    size = query.limit.constant
+    return f"the list is a page of {f'{size} ' if isinstance(size, int) else ''}{rows}"
+
+
+def _does_more(seen: Occurrence[Any]) -> str:
+    """Why the query is only a small part of what the call in the loop does, if it is."""
+    event = seen.event
+    call = event.chain[: len(event.chain) - event.in_loop + 1]
+    for other in seen.trace.events if event.in_loop > 1 else ():
+        if other.chain[: len(call)] == call and isinstance(other.action, Write):
+            return "the same call writes for each row anyway"
+        is_page = isinstance(other.action, Page) and other.action.skips
+        if is_page and other.chain[: len(call)] == call:
+            return "it is the total of a page that is fetched for each row anyway"
+    return ""
 
 
 def _writes_anyway(seen: Occurrence[Any], loop: Loop) -> str:
@@ -198,7 +232,7 @@ def related_places(cause: Cause[Any], what: str) -> list[tuple[Span | None, str]
 def each_row(evidence: Evidence, seen: Occurrence[Any]) -> str:
     loop = seen.event.loop
     name = evidence.schema[loop.query.model].name if loop and loop.query else ""
-    return f"each `{name}`" if name else "each row"
+    return f"each `{name}`" if name else "each row" if loop and loop.rows else "each item"
 
 
 def is_in_memory(evidence: Evidence, query: Query) -> bool:

@@ -7,23 +7,32 @@ from collections.abc import Iterator
 from pagelint.findings import Finding
 from pagelint.fixes.counts import advice
 from pagelint.flow.events.reads import Measure
-from pagelint.judge import counting
+from pagelint.judge import counting, per_row
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.per_row import is_in_memory
 from pagelint.rules.rule import Rule
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     def judge(seen: Occurrence[Measure]) -> Verdict:
         query = seen.action.query
-        if is_in_memory(evidence, query):
+        if per_row.is_in_memory(evidence, query):
             return "the rows are in memory already, or are prefetched"
         if query.shared:
             return "other code uses the rows too"
         if query.sliced or query.locked:
             return "the rows are a slice" if query.sliced else "the rows are loaded to lock them"
-        return counting.waste(evidence, seen, "every row is fetched and built, and none is used")
+        grade = counting.waste(evidence, seen, "every row is fetched and built, and none is used")
+        # A query at hand takes a small edit. Others need a new query, which pays on many rows.
+        site = seen.event.site
+        is_at_hand = query.site.path == site.path and query.site.start < site.end
+        if seen.event.use == "zero":
+            is_at_hand = site.holds(query.site) and site.path.endswith(".py")
+        if (is_at_hand and query.style != "collection") or per_row.runs_per_row(
+            evidence, seen, query
+        ):
+            return grade
+        return counting.if_large(evidence, seen, grade)
 
     for cause in causes(evidence, RULE.code, evidence.in_context(Measure), judge):
         query, is_test = cause.worst.action.query, cause.worst.event.use == "zero"

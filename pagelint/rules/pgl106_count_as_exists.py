@@ -55,7 +55,10 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if _tested_at(seen) in needed:
             return needed[_tested_at(seen)]
         grade = counting.waste(evidence, seen, "the count visits rows that the test does not need")
-        return grade if seen.event.use == "zero" else counting.if_large(evidence, seen, grade)
+        # Only in Django is the cure one word, which is worth its while on any set.
+        if seen.event.use == "zero" and seen.action.query.orm == "django":
+            return grade
+        return counting.if_large(evidence, seen, grade)
 
     for cause in causes(evidence, RULE.code, counts, judge, _tested_at):
         seen = cause.worst

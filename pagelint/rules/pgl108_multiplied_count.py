@@ -27,13 +27,25 @@ def _repeating(evidence: Evidence, query: Query, annotation: Annotation) -> list
         return []
     # In a group for each tag's name, a post is counted once for each tag on purpose.
     grouped = {column.rpartition(":")[0] or column.rpartition(".")[0] for column in query.group}
-    found = joins.multipliers(evidence.schema, query, annotation)
-    found = [one for one in found if one.join.name not in grouped]
+    found = [
+        one
+        for one in joins.multipliers(evidence.schema, query, annotation)
+        if _is_in_sight(evidence, one)
+        and one.join.name not in grouped
+        # The tables on the way to the aggregate's: a price is summed once for each sale.
+        and one.join.name != query.model
+        and not any(table.startswith(f"{one.join.name}.") for table in annotation.tables)
+    ]
     # `count(Topic.id)`, in a group for each topic, is a way to count the joined rows.
     key = {query.model, *evidence.schema[query.model].primary_key}
     per_row = not key.isdisjoint(query.group) or not (query.group or _is_total(query))
     is_own = annotation.tables == (query.model,) and annotation.function == "count"
     return [] if is_own and per_row and len(found) == 1 else found
+
+
+def _is_in_sight(evidence: Evidence, fanout: Fanout) -> bool:
+    """Without its model or its condition, nothing says that a join matches many rows."""
+    return fanout.join.known and bool(evidence.schema[fanout.join.model].fields)
 
 
 def _is_total(query: Query) -> bool:
@@ -49,7 +61,7 @@ def _grade(query: Query, found: list[Fanout]) -> Grade:
             one.op in ("=", "in")
             and one.operand
             and not one.operand.column
-            and one.column.startswith((f"{name}:", f"{name}."))
+            and f"{one.column}.".startswith((f"{name}:", f"{name}."))
             and not isinstance(one.operand.constant, bool)
             and not one.operand.is_constant
             for one in query.filters + query.optional
@@ -89,8 +101,15 @@ def _aggregates(evidence: Evidence) -> list[Cause[Occurrence[Aggregate]]]:
         action = seen.action
         if not action.final and any((seen.root, one.site) in ran for one in action.added):
             return None
-        found = [one for some in _multiplied(evidence, seen).values() for one in some]
-        return _grade(action.query, found) if found else "no join repeats the rows that it reads"
+        multiplied = _multiplied(evidence, seen)
+        found = [one for some in multiplied.values() for one in some]
+        if not found:
+            return "no join repeats the rows that it reads"
+        is_weighted = len(found) == 1 and all(
+            one.function == "sum" and one.tables == (action.query.model,) for one in multiplied
+        )
+        reason = "the value may be meant to count once for each joined row"
+        return _grade(action.query, found).doubted(reason if is_weighted else None)
 
     return causes(evidence, RULE.code, events, judge, place)
 
@@ -103,7 +122,8 @@ def _joins_of_count(evidence: Evidence, count: Count) -> list[Fanout]:
     if any(annotation.function for annotation in query.annotations):
         return []
     found = joins.to_many(evidence.schema, query)
-    return [one for one in found if not one.pinned and one.join.made_by in ("join", "filter")]
+    found = [one for one in found if not one.pinned and _is_in_sight(evidence, one)]
+    return [one for one in found if one.join.made_by in ("join", "filter")]
 
 
 def _joined(evidence: Evidence, fanout: Fanout) -> str:
@@ -118,17 +138,33 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         found = _joins_of_count(evidence, seen.action)
         if not found or seen.event.use == "zero" or seen.action.mixed:
             return None
-        grade = _grade(seen.action.query, found)
-        return grade.doubted("the number of pairs may be what is meant", "warning")
+        # Nobody writes a filter to get pairs, as one may write a join.
+        is_filter = any(one.join.made_by == "filter" for one in found)
+        return (
+            _grade(seen.action.query, found)
+            .doubted("a row that matches twice is counted twice", "warning")
+            .doubted(counting.runs_rarely(seen))
+            .doubted(None if is_filter else "the number of pairs may be what is meant")
+        )
 
-    for counted in causes(evidence, RULE.code, evidence.in_context(Count), judge):
+    first: dict[Span | None, Span] = {}
+
+    def place(seen: Occurrence[Count]) -> Span:
+        """One finding for each join, at the first count over it."""
+        join = _joins_of_count(evidence, seen.action)[0].join
+        return first.setdefault(join.site or seen.event.site, seen.event.site)
+
+    for counted in causes(evidence, RULE.code, evidence.in_context(Count), judge, place):
         count, fanout = counted.worst.action, _joins_of_count(evidence, counted.worst.action)[0]
         name = evidence.schema[count.query.model].name or "row"
         yield counted.finding(
-            f"The count is too high: {_joined(evidence, fanout)} repeats each `{name}`, "
+            f"The count can be too high: {_joined(evidence, fanout)} repeats each `{name}`, "
             "once for each match",
             "Count distinct rows, or test the relation with EXISTS in place of the join",
-            [(fanout.join.site, "the join is made here")],
+            [
+                (fanout.join.site, "the join is made here"),
+                *((seen.event.site, "counted here too") for seen in counted.uses),
+            ],
             advice(counted, lambda dialect, case: dialect.repeated_count(case)),
         )
 
@@ -164,8 +200,9 @@ then counts 500 of each, and the database builds all 500 rows to do so. Sums and
 repeat in the same way, also inside arithmetic. One join is enough to multiply an aggregate of the
 parent itself: a count of forums, joined to their topics, is a count of topics.
 
-It is an error, or a warning for a plain count over a join, which may be meant as a count of pairs.
-It is advice where a filter on the joined table may leave one row, though no key says so.""",
+It is an error, or a warning for a plain count behind a filter on a to-many relation. It is advice
+for a plain count over an explicit join, which may be meant to count pairs, and where
+a filter on the joined table may leave one row, though no key says so.""",
     silent="""\
 - Aggregates with `distinct`, subqueries, minimums, maximums and averages.
 - Several aggregates over the same relation.

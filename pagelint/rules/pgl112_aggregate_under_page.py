@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from pagelint.findings import Finding, Grade
@@ -13,6 +14,7 @@ from pagelint.flow.values.query import Annotation, Query
 from pagelint.judge import counting
 from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging.growth import size
 from pagelint.judge.paging.pages import pages
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
@@ -51,15 +53,16 @@ def _depends_on_them(evidence: Evidence, seen: Occurrence[Any]) -> bool:
     return "having" in query.steps or "" in sorts or any(is_computed)
 
 
-def _judge(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
+def _judge(evidence: Evidence, seen: Occurrence[Any], needed: set[Span | None]) -> Verdict:
     query: Query = seen.action.query
-    if not over_joins(evidence, query):
+    found = over_joins(evidence, query)
+    if not found:
         return "no aggregate over a join is on this list"
-    if _depends_on_them(evidence, seen):
+    if any(one.site in needed for one in found):
         return "the list is sorted or filtered by an aggregate, which only a counter cache serves"
-    size = counting.size_of(evidence, query)
-    if not isinstance(size, Grade):
-        return size
+    verdict = size(evidence, query).verdict
+    if not isinstance(verdict, Grade):
+        return verdict
     pager = getattr(seen.action, "pager", None)
     is_counted = isinstance(seen.action, AdminPage) or (pager.counts if pager else query.offset)
     first = tuple(key.column for key in keys.order_in_force(evidence.schema, query)[:1])
@@ -67,7 +70,7 @@ def _judge(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
         return "rows are grouped in the order of their key, so the work stops at the page's end"
     is_sorted_by_client = any(key.by_client for key in query.order or ())
     return (
-        size.doubted(counting.runs_rarely(seen))
+        verdict.doubted(counting.runs_rarely(seen))
         .doubted(counting.GUESSED if query.guessed else None)
         .doubted(None if is_counted or pager else "only the first rows are taken, and no total")
         .doubted("the client may sort by the aggregate" if is_sorted_by_client else None)
@@ -79,15 +82,24 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         return over_joins(evidence, seen.action.query)[0].site or seen.event.site
 
     lists: list[Occurrence[Any]] = [*pages(evidence), *evidence.in_context(AdminPage)]
-    for cause in causes(evidence, RULE.code, lists, lambda seen: _judge(evidence, seen), place):
+    # If any branch or caller sorts by an aggregate, a subquery would be slower for that one.
+    needed = {
+        one.site
+        for seen in lists
+        for one in over_joins(evidence, seen.action.query)
+        if _depends_on_them(evidence, seen)
+    }
+    judge = partial(_judge, evidence, needed=needed)
+    for cause in causes(evidence, RULE.code, lists, judge, place):
         yield _finding(evidence, cause)
 
 
 def _finding(evidence: Evidence, cause: Cause[Occurrence[Any]]) -> Finding:
     query = cause.worst.action.query
     found, rows = over_joins(evidence, query), evidence.rows_of(query.model)
+    what = f"`{found[0].name}`" if found[0].name else "this aggregate"
     return cause.finding(
-        f"{evidence.quote(cause.site)} joins and groups all matching {rows} before the page is cut",
+        f"For {what}, all matching {rows} are joined and grouped before the page is cut",
         "Compute it in a correlated subquery, which runs only for the rows of the page",
         [
             *((one.site, "this is computed over a join too") for one in found),

@@ -1,8 +1,10 @@
 """A forum in Django and in SQLAlchemy, with empty parents, ties and two relations."""
 
+import ast
+import re
 from textwrap import dedent
 
-from live import fix, prove, running
+from live import fix, prove, run_once, running
 
 DJANGO_MODELS = """\
 from django.db import models
@@ -156,6 +158,47 @@ def shown(orm, code, select, more=None):
     (finding,) = fixed.findings
     assert finding.fix.level == "shown"
     return finding.fix.code
+
+
+def left(orm, code, select, more=None):
+    """Nothing is applied. If code is shown, it is pasted where it says, and keeps the result."""
+    files = {path: dedent(text) for path, text in project(orm, code, more).items()}
+    fixed = fix(files, select)
+    assert fixed.files == files
+    (finding,) = fixed.findings
+    if finding.fix is not None:
+        before, after = (
+            run_once(orm, one, "app.code.run") for one in (files, paste(files, finding))
+        )
+        assert after.result == before.result
+        assert len(after.sql) < len(before.sql)
+    return finding.fix and finding.fix.code
+
+
+def paste(files, finding):
+    """The files, as a reader who follows the comments in the shown code leaves them."""
+    files, code, place = dict(files), finding.fix.code, finding.location
+    _, *parts = re.split(r"(?m)^# (\S+), in place of line (\d+)(?: to (\d+))?:\n", f"{code}\n")
+    for path, first, last, text in reversed(list(zip(*[iter(parts)] * 4, strict=True))):
+        lines = files[path].splitlines(keepends=True)
+        lines[int(first) - 1 : int(last or first)] = [text]
+        files[path] = "".join(lines)
+    if parts:
+        return files
+    before, use = code.split("\n# For each row:\n")
+    tree, start = ast.parse(files[place.path]), (place.row, place.column - 1)
+    for loop in (node for node in ast.walk(tree) if isinstance(node, ast.For | ast.ListComp)):
+        for node in ast.walk(loop):
+            is_call = isinstance(node, ast.Call) and node.end_col_offset == place.end_column - 1
+            if is_call and (node.lineno, node.col_offset) == start:
+                vars(node).update(vars(ast.parse(use, mode="eval").body))
+                getattr(loop, "generators", [loop])[0].iter = ast.Name(before.split("`")[1])
+                row = loop.lineno
+    for body in [node.body for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]:
+        for at, statement in reversed(list(enumerate(body))):
+            if statement.lineno <= row <= statement.end_lineno:
+                body[at:at] = ast.parse(before).body
+    return files | {place.path: ast.unparse(tree)}
 
 
 def execute(orm, code, before="", after="", listed=None):

@@ -1,7 +1,7 @@
 """PGL101: the same numbers from a fixed number of queries."""
 
 import pytest
-from count_projects import DJANGO_MODELS, SQLALCHEMY_MODELS, execute, project, same, shown
+from count_projects import DJANGO_MODELS, SQLALCHEMY_MODELS, left, project, same, shown
 from live import fix, run_once
 
 FORUMS = "Forum.objects.all()"
@@ -102,43 +102,116 @@ def test_django_loops(code, queries):
     "code",
     [
         "return [f.describe() for f in Forum.objects.all()]",
-        "return [f.topics.count() for f in Forum.objects.distinct()]",
-        "return [f.topics.count() for f in Forum.objects.select_for_update()]",
         "return [f.topics.count() for f in (Forum.objects.all() if request else request.rows)]",
-        "rows = Forum.objects.all()\nreturn [f.topics.count() for f in rows], list(rows.values())",
         "for f in Forum.objects.all():\n    f.topics.create()\n    print(f.topics.count())",
         "for f in Forum.objects.all():\n    n = f.rank + 1\n    f.topics.filter(id=n).count()",
         "for f in Forum.objects.all():\n    f = Forum.objects.get(pk=f.pk)\n    f.topics.count()",
-        "return [Topic.objects.filter(views=f.rank).count() for f in Forum.objects.all()]",
-        """
-        def sizes(forums):
-            return [forum.topics.count() for forum in forums]
-
-        def run(request):
-            return sizes(Forum.objects.all())
-
-        HANDLERS = [sizes]
-        """,
+        "return [f.topics.values('views').distinct().count() for f in Forum.objects.all()]",
+        "return [f.topics.filter(closed__in=f.name).count() for f in Forum.objects.all()]",
     ],
 )
-def test_django_doubts_are_only_shown(code):
-    assert "Count(" in shown("django", code, "PGL101")
+def test_where_no_right_code_can_be_built_there_is_none(code):
+    assert left("django", code, "PGL101") is None
 
 
-def test_django_shown_code_runs():
-    code = shown("django", f"return [f.describe() for f in {FORUMS}]", "PGL101")
-    assert {f.name: f.topic_count for f in execute("django", code, listed=True).result} == TOPICS
-    loop = "return [Topic.objects.filter(forum_id=k, closed=False).count() for k in request.keys]"
-    code = shown("django", loop, "PGL101")
-    run = execute("django", code, "keys = [1, 2, 3]", "not_closed_topic_counts")
-    assert (run.result, len(run.sql)) == ({1: 3, 3: 1}, 1)
+@pytest.mark.parametrize(
+    ("orm", "code"),
+    [
+        ("django", "return [f.topics.count() for f in Forum.objects.distinct()]"),
+        ("django", "return [f.member_set.count() for f in Forum.objects.distinct()]"),
+        ("django", "return [f.topics.exclude(views=0).count() for f in Forum.objects.distinct()]"),
+        (
+            "django",
+            "rows_ = Forum.objects.all()\n"
+            "return [f.topics.count() for f in rows_], list(rows_.values())",
+        ),
+        (
+            "django",
+            "return [Topic.objects.filter(views=f.rank).count() for f in Forum.objects.all()]",
+        ),
+        (
+            "django",
+            "keys = Forum.objects.values_list('id', flat=True)\n"
+            "return [Member.objects.filter(forum_id=k, hidden=True).count() for k in keys]",
+        ),
+        (
+            "django",
+            "def sizes(forums):\n    return [forum.topics.count() for forum in forums]\n"
+            "def run(request):\n    return sizes(Forum.objects.all())\nHANDLERS = [sizes]",
+        ),
+        (
+            "sqlalchemy",
+            "return [session.query(Member).filter(Member.forum_id == f.id).count() "
+            f"for f in {SA_FORUMS}]",
+        ),
+        (
+            "sqlalchemy",
+            "return [session.query(Topic).join(Member, Member.forum_id == Topic.forum_id)"
+            f".filter(Topic.forum_id == f.id, Member.id > 1).count() for f in {SA_FORUMS}]",
+        ),
+        (
+            "sqlalchemy",
+            "return [session.scalar(select(func.count(Member.id)).where(Member.forum_id == f.id)) "
+            f"for f in {SA_FORUMS}]",
+        ),
+    ],
+)
+def test_shown_code_keeps_the_result_where_it_is_pasted(orm, code):
+    assert left(orm, code, "PGL101")
 
 
-def test_shown_code_with_no_model_in_sight_runs():
-    code = "import django\ndef sizes(forums):\n    return [f.topics.count() for f in forums]\n"
-    (finding,) = fix({"app/code.py": code}, "PGL101").findings
-    run = execute("django", finding.fix.code, "forums = Forum.objects.all()", listed=True)
-    assert {forum.name: forum.topic_count for forum in run.result} == TOPICS
+@pytest.mark.parametrize(
+    ("code", "is_applied"),
+    [
+        ("Topic.objects.create(forum_id=1)\nrows = {rows}\nreturn {counts}", True),
+        ("rows = {rows}\nfound = {counts}\nTopic.objects.create(forum_id=1)\nreturn found", True),
+        ("rows = list({rows})\nTopic.objects.create(forum_id=1)\nreturn {counts}", False),
+        (
+            "rows, found = {rows}, []\nfor _ in (1, 2):\n    found += {counts}\n"
+            "    Topic.objects.create(forum_id=1)\nreturn found",
+            False,
+        ),
+    ],
+)
+def test_a_write_only_matters_between_the_load_and_the_count(code, is_applied):
+    code = code.format(rows=FORUMS, counts="[f.size for f in rows]")
+    if is_applied:
+        applied("django", code, queries=2)
+    else:
+        assert left("django", code, "PGL101") is None
+
+
+OPEN = """
+    @property
+    def open_topics(self):
+        return self.topics.filter(closed=False)
+
+    @property
+    def open_count(self):
+        return self.open_topics.count()
+
+    def describe("""
+
+
+@pytest.mark.parametrize(
+    ("count", "name"),
+    [
+        ("f.open_count", "annotated_open_count"),
+        ("f.open_topics.count()", "topic_count"),
+        ("{'busy': f.topics.filter(views__gt=0).count()}", "busy_count"),
+    ],
+)
+def test_an_annotation_is_named_after_what_it_replaces(count, name):
+    more = {"app/models.py": DJANGO_MODELS.replace("\n    def describe(", OPEN)}
+    proof = applied("django", f"return [{count} for f in {FORUMS}]", more)
+    assert f"f.{name}" in proof.files["app/code.py"]
+
+
+@pytest.mark.parametrize("unit", ["\t", "  "])
+def test_new_lines_follow_the_files_indentation(unit):
+    code = f"def run():\n{unit}return [f.topics.count() for f in {FORUMS}]"
+    lines = applied("django", code).files["app/code.py"].split("\n")
+    assert f"{unit * 2}topic_count=Coalesce(" in lines and f"{unit * 3}Subquery(" in lines
 
 
 SERIALIZER = """
@@ -213,7 +286,7 @@ def test_a_serializer_in_a_function():
     more = {"app/serializers.py": SERIALIZER.format(**METHOD)}
     applied("django", code, more, queries=3)
     other = code + "\n    def other(it):\n        return ForumSerializer(it.rows, many=True).data"
-    assert "Subquery" in shown("django", other, "PGL101", more)
+    assert "hasattr" in shown("django", other, "PGL101", more)
 
 
 def test_an_admin_column():
@@ -251,6 +324,15 @@ def run(request):
     context = {"forums": Forum.objects.all()}
     return render(request, "page.html", context).content
 """
+HELPER = """
+from django.shortcuts import render
+
+def context():
+    return {"forums": Forum.objects.all()}
+
+def run(request):
+    return render(request, "page.html", context()).content
+"""
 LIST_VIEW = """
 from django.views.generic import ListView
 
@@ -265,7 +347,7 @@ def run(request):
 """
 
 
-@pytest.mark.parametrize(("view", "queries"), [(RENDER, 1), (LIST_VIEW, 2)])
+@pytest.mark.parametrize(("view", "queries"), [(RENDER, 1), (HELPER, 1), (LIST_VIEW, 2)])
 def test_from_view_to_template(view, queries):
     applied("django", view, {"app/templates/page.html": PAGE}, queries)
 
@@ -279,7 +361,7 @@ def test_from_view_to_template(view, queries):
 )
 def test_a_template_with_another_user_is_left(more):
     page = {"app/templates/page.html": "{% for f in forums %}{{ f.topics.count }}{% endfor %}"}
-    assert "Subquery" in shown("django", RENDER, "PGL101", page | more)
+    assert left("django", RENDER, "PGL101", page | more) is None
 
 
 def test_a_model_is_imported_without_a_cycle():
@@ -334,14 +416,6 @@ def test_flask_view_to_template():
         return render_template("page.html", page=page)
     """
     applied("sqlalchemy", code, {"app/models.py": models, "app/templates/page.html": page}, 2)
-
-
-def test_a_key_without_an_index_gets_shown_code_that_runs():
-    count = "session.query(Member).filter(Member.forum_id == f.id).count()"
-    code = shown("sqlalchemy", f"return [{count} for f in {SA_FORUMS}]", "PGL101")
-    assert "index=True" in code
-    run = execute("sqlalchemy", code, listed=lambda row: (row[0].name, row[1]))
-    assert dict(run.result) == {"a": 3, "b": 2, "c": 0, "d": 1}
 
 
 def test_nothing_is_applied_in_a_migration():
@@ -411,7 +485,7 @@ def test_a_view_that_changes_the_count_of_one_row_is_left():
         forum.topics.create()
         return ForumSerializer(forum).data"""
     more = {"app/serializers.py": SERIALIZER.format(**METHOD)}
-    assert "Subquery" in shown("django", API.format(**VIEWSET | {"query": action}), "PGL101", more)
+    assert left("django", API.format(**VIEWSET | {"query": action}), "PGL101", more) is None
 
 
 def test_a_nested_serializer_is_not_given_the_outer_rows_count():
@@ -430,7 +504,7 @@ def test_a_nested_serializer_is_not_given_the_outer_rows_count():
     def run():
         return Outer(Topic.objects.all(), many=True).data
     """
-    assert "Subquery" in shown("django", code, "PGL101")
+    assert left("django", code, "PGL101") is None
 
 
 def test_a_table_column():

@@ -1,7 +1,7 @@
 """PGL101 where the number takes a longer way: variables, helpers, partials and declarations."""
 
 import pytest
-from count_projects import DJANGO_MODELS, project, same, shown
+from count_projects import DJANGO_MODELS, left, project, same
 from live import fix, run_once
 from test_per_row_count_fixes import (
     API,
@@ -70,7 +70,7 @@ def test_an_awaited_result_in_a_variable():
     ],
 )
 def test_what_is_not_a_number_is_not_replaced_by_one(code):
-    assert "scalar_subquery" in shown("sqlalchemy", code, "PGL101")
+    assert not left("sqlalchemy", code, "PGL101")
 
 
 def test_a_stored_counter_replaces_the_whole_aggregate():
@@ -199,7 +199,7 @@ def test_a_fallback_of_the_projects_own_gets_its_number():
     ],
 )
 def test_a_helper_that_could_read_a_wrong_number_is_left(code):
-    assert "Count(" in shown("django", code, "PGL101")
+    assert not left("django", code, "PGL101")
 
 
 def test_a_tested_name_is_one_that_no_row_has():
@@ -226,7 +226,7 @@ def test_a_source_stays_where_data_is_shown_unsaved():
         "    return given.is_valid() and given.data\n"
     )
     more = {"app/serializers.py": SERIALIZER.format(**field)}
-    assert "Subquery" in shown("django", code, "PGL101", more)
+    assert not left("django", code, "PGL101", more)
 
 
 ADMIN = """
@@ -276,7 +276,7 @@ def test_a_partial():
 
 def test_a_partial_with_another_user_is_left():
     other = {"app/templates/one.html": '{% include "row.html" %}'}
-    assert "Subquery" in shown("django", RENDER, "PGL101", ROW | other)
+    assert not left("django", RENDER, "PGL101", ROW | other)
 
 
 def test_a_property_serves_a_template_that_has_another_user():
@@ -307,7 +307,7 @@ def test_links_between_rows_of_one_model():
     more = models_with(PEOPLE) | {"app/seed.py": seed}
     proof = applied("django", loop.format("(p.follows.count(), p.followers.count())"), more)
     assert proof.after.result == [(2, 0), (1, 1), (0, 2)]
-    assert shown("django", loop.format("p.friends.count()"), "PGL101", more)
+    assert not left("django", loop.format("p.friends.count()"), "PGL101", more)
 
 
 @pytest.mark.parametrize(
@@ -335,7 +335,7 @@ def test_links_between_rows_of_one_model():
     ],
 )
 def test_rows_that_other_code_changes_are_left(code):
-    assert "Count(" in shown("django", code, "PGL101")
+    assert "Before the loop" in left("django", code, "PGL101")
 
 
 @pytest.mark.parametrize(
@@ -349,7 +349,7 @@ def test_rows_that_other_code_changes_are_left(code):
 def test_rows_that_the_context_puts_to_other_uses_are_left(statement, tail):
     code = RENDER.replace("    return", f"    {statement}\n    return")
     page = "{% for f in forums %}{{ f.topics.count }}{% endfor %}" + tail
-    assert "Count(" in shown("django", code, "PGL101", {"app/templates/page.html": page})
+    assert not left("django", code, "PGL101", {"app/templates/page.html": page})
 
 
 @pytest.mark.parametrize(
@@ -392,14 +392,14 @@ def test_rows_that_the_context_puts_to_other_uses_are_left(statement, tail):
     ],
 )
 def test_a_count_whose_terms_change_is_left(code):
-    assert "Count(" in shown("django", code, "PGL101")
+    assert not left("django", code, "PGL101")
 
 
 def test_a_template_shows_nothing_for_a_null_parent():
     code = "from app.models import Person\n" + RENDER.replace("Forum.", "Person.")
     page = "{% for p in forums %}{{ p.home.topics.count }}{% endfor %}"
     more = models_with(PEOPLE) | {"app/templates/page.html": page}
-    assert "Subquery" in shown("django", code, "PGL101", more)
+    assert not left("django", code, "PGL101", more)
 
 
 def test_shown_code_does_not_take_unpacked_values_for_the_key():
@@ -407,7 +407,7 @@ def test_shown_code_does_not_take_unpacked_values_for_the_key():
     for forum, views in Topic.objects.values_list("forum", "views"):
         print(Topic.objects.filter(forum=forum, views=views).count())
     """
-    assert 'OuterRef("pk")' not in shown("django", code, "PGL101")
+    assert not left("django", code, "PGL101")
 
 
 def test_a_serializers_method_that_its_own_code_calls_too():
@@ -429,4 +429,4 @@ def test_a_view_that_adds_rows_to_its_page_is_left():
     def paginate_queryset(self, queryset):
         return [{NEWEST}, *queryset[:2]]"""
     more = {"app/serializers.py": SERIALIZER.format(**METHOD)}
-    assert "Subquery" in shown("django", API.format(**LISTED | {"query": query}), "PGL101", more)
+    assert not left("django", API.format(**LISTED | {"query": query}), "PGL101", more)

@@ -1,20 +1,25 @@
-"""Rewrites a query that runs for each row as one for all rows, in Peewee's or Tortoise's words."""
+"""Rewrites a query that runs for each row as one for all rows, to be run before the loop."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from pagelint.fixes.counts import escapes, readers
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.draft import Draft, require
-from pagelint.flow.values.query import ROW, Condition
+from pagelint.flow.values.query import REQUEST, ROW, Condition
 from pagelint.project.schema import Field, Model, snake_case
+from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import path_of
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Batch:
     model: Model
     field: Field
     key: str
+    # The expression that the query begins as, unless that is a row's relation.
+    start: NodeRef | None
     # The rest of what the query says, as ".method(...)" calls.
     rest: str
     # The name of the list of all keys, and the lines that make it.
@@ -38,10 +45,13 @@ class Batch:
     @property
     def attribute(self) -> str:
         """The attribute of a row that holds the field's plain value."""
-        return f"{self.field.name}_id" if self.field.target else self.field.name
+        is_named = self.field.name.endswith("_id") or not self.field.target
+        return self.field.name if is_named else f"{self.field.name}_id"
 
     def shown(self, draft: Draft, lines: str, use: str) -> str:
-        return draft.with_imports(f"{self.setup}\n{lines}\n# For each row:\n{use}")
+        rows = self.setup.partition(" ")[0]
+        before = f"# Before the loop, which then goes over `{rows}`:\n{self.setup}\n{lines}"
+        return draft.with_imports(f"{before}\n# For each row:\n{use}")
 
 
 def showing(
@@ -73,7 +83,12 @@ def _find(
     field, operand = model.find_field(varying[0].column), varying[0].operand
     if field is None or operand is None:
         raise Unfixable
-    identity = (schema[field.target or ""].primary_key or ("id",))[0]
+    target = schema[field.target or ""]
+    identity = "pk" if query.orm == "django" else (target.primary_key or ("id",))[0]
+    require(len(target.primary_key) < 2 and not {"to_field", "field"} & set(field.options))
+    if query.parent is not None:
+        known = schema[query.parent.model].relations.get(query.parent.relation)
+        require(known and not known.conditional and not known.generic)
     if operand.site is None:
         relation = draft.at(query.parent.site if query.parent else None)
         require(isinstance(relation.node, facts.Attribute))
@@ -81,13 +96,37 @@ def _find(
     else:
         given = draft.at(operand.site)
         key = given.text + (f".{identity}" if field.target and _is_row(case, given) else "")
-    keys = draft.fresh(ref, f"{field.name}_ids" if field.target else f"{field.name}s")
-    setup = _setup(draft, case, key, keys, listed)
-    try:
-        rest = "".join(reversed(list(_rest(case, ref, kept, operand.site))))
-    except Unfixable:
-        rest, setup = "", f"{setup}\n# Add what else the original query says to this one:"
-    return Batch(ref, model, field, key, rest, keys, setup)
+    loop = readers.loop_around(case, ref)
+    plural = field.name if field.name.endswith("_id") else f"{field.name}_id"
+    keys = draft.fresh(ref, f"{plural}s" if field.target else f"{field.name}s")
+    calls, start = _calls(case, ref, kept)
+    # A query that is begun before the loop may use variables that have changed since.
+    require(all(loop.statement.site.holds(call.site) for call in calls))
+    rest = ""
+    for call in calls:
+        assert isinstance(call.node, facts.Call)
+        given_all = (call.child(node) for node in (*call.node.args, *call.node.keywords))
+        parts = [part for one in given_all for part in _without(one, operand.site)]
+        if (name := kept[last_name(call.node)]) and parts:
+            check_steady(case.evidence, loop, parts)
+            rest += f".{name}({', '.join(' '.join(part.text.split()) for part in parts)})"
+    return Batch(
+        ref, model, field, key, start, rest, keys, _setup(draft, case, loop, key, keys, listed)
+    )
+
+
+def check_steady(evidence: Evidence, loop: NodeRef, parts: list[NodeRef]) -> None:
+    """The expressions must mean the same before the loop as in it."""
+    whole = loop.parent if isinstance(loop.node, facts.Clause) and loop.parent else loop
+    said = {path_of(one.node) for part in parts for one in variables.below(part)} - {""}
+    require(not any("#" in part.text for part in parts))
+    require(said.isdisjoint(one.name for one in getattr(loop.node, "parameters", ())))
+    for one in variables.below(whole):
+        call = one.method_call
+        # Another method may change any attribute.
+        require(not (call and call[0].text == "self" and "self" in said))
+        if path_of(one.node) in said - {"self"}:
+            require(not any(map(escapes.is_changed, escapes.holders(evidence, [one]))))
 
 
 def _varies(condition: Condition) -> bool:
@@ -99,56 +138,71 @@ def _is_row(case: Case[Any], given: NodeRef) -> bool:
     """Whether a foreign key is compared with an object, not with its key."""
     if isinstance(given.node, facts.Attribute):
         return bool(case.evidence.schema.with_relation(given.node.name))
-    loop = case.event.loop
-    of_rows = loop is not None and (loop.query is None or loop.query.shape == "rows")
-    return isinstance(given.node, facts.Name) and of_rows and not given.text.endswith(("id", "pk"))
+    loop, holder = case.event.loop, given.parent.node if given.parent else None
+    if loop is not None and loop.query is not None:
+        return loop.query.shape == "rows"
+    # With the items out of sight, only a comparison with the key's own column tells.
+    names = [getattr(holder, "name", ""), *map(last_name, getattr(holder, "operands", ()))]
+    require(any(name and name.endswith("_id") for name in names))
+    return False
 
 
-def _rest(case: Case[Any], ref: NodeRef, kept: dict[str, str], key: Span | None) -> Iterator[str]:
-    """The chain's calls, last first, without the condition on the key."""
-    parent = case.query.parent
+def _calls(
+    case: Case[Any], ref: NodeRef, kept: dict[str, str]
+) -> tuple[list[NodeRef], NodeRef | None]:
+    """The chain's calls in order, and what it begins as if that is not a row's relation."""
+    parent, calls = case.query.parent, list[NodeRef]()
     if isinstance(ref.node, facts.Await):
         ref = ref.child(ref.node.value)
+    if case.query.style == "select" and case.orm == "sqlalchemy":  # `session.scalar(statement)`
+        ref = nodes.find(case.evidence.index, getattr(case.action, "subject", None))
     while not (parent and ref.site == parent.site):
-        if (call := ref.method_call) is not None and isinstance(ref.node, facts.Call):
-            require(call[1] in kept)
-            given = [*ref.node.args, *ref.node.keywords]
-            texts = [text for node in given for text in _without(ref.child(node), key)]
-            if kept[call[1]] and texts:
-                yield f".{kept[call[1]]}({', '.join(texts)})"
-            if ref.site == case.query.origin:
-                return
-            ref = call[0]
-        elif (value := variables.sole_value(ref)) is not None:
-            ref = value
-        else:
+        call = ref.method_call
+        if call is not None and call[1] in kept:
+            calls.insert(0, ref)
+        if ref.site == case.query.origin:
+            return calls, ref
+        value = call[0] if call and call[1] in kept else variables.sole_value(ref)
+        if value is None:
             raise Unfixable
+        ref = value
+    return calls, None
 
 
-def _without(argument: NodeRef, key: Span | None) -> list[str]:
+def _without(argument: NodeRef, key: Span | None) -> list[NodeRef]:
+    """The parts of an argument other than the condition on the key."""
     node = argument.node
     if key is None or not argument.site.holds(key):
-        return [argument.text]
+        return [argument]
     if isinstance(node, facts.Binary) and node.op == "&":
-        return [text for part in node.operands for text in _without(argument.child(part), key)]
+        return [one for part in node.operands for one in _without(argument.child(part), key)]
     require(argument.site == key or isinstance(node, facts.Keyword | facts.Compare))
     return []
 
 
 def _setup(
-    draft: Draft, case: Case[Any], key: str, keys: str, listed: Callable[[NodeRef], str]
+    draft: Draft,
+    case: Case[Any],
+    loop: NodeRef,
+    key: str,
+    keys: str,
+    listed: Callable[[NodeRef], str],
 ) -> str:
-    loop, in_words = case.event.loop, f"# `{keys}` lists `{key}` of every row."
-    if loop is None or case.event.in_loop > 1 or not loop.site.path.endswith(".py"):
-        return in_words
-    rows = nodes.around(case.evidence.index, loop.site)
-    holder = rows.parent.node if rows.parent else None
-    if not isinstance(holder, facts.For | facts.Clause):
-        return in_words
-    row = path_of(holder.target)
-    if row != key.partition(".")[0]:
-        return in_words
-    name = rows.text if isinstance(rows.node, facts.Name) else draft.fresh(rows, "rows")
+    """The lines that list the rows and their keys."""
+    node, items = loop.node, case.event.loop
+    if not isinstance(node, facts.For | facts.Clause) or items is None:
+        raise Unfixable
+    # What a request lists are strings, which would not find the database's numbers.
+    require(case.event.in_loop == 1 and (items.rows or not items.flags & REQUEST))
+    require(getattr((loop.parent or loop).node, "clauses", (node,))[0] is node)
+    row, rows = path_of(node.target), loop.child(node.iterable)
+    # A longer path would load a relation for each row, or meet a null.
+    require(row and row == key.partition(".")[0] and key.count(".") <= 1 and "#" not in rows.text)
+    whole = loop.parent if isinstance(node, facts.Clause) and loop.parent else loop
+    named = (one for one in variables.below(whole) if path_of(one.node) == row)
+    require(sum(1 for one in named if variables.binder(one)) == 1)
+    check_steady(case.evidence, loop, [rows] if path_of(rows.node) else [])
+    name = draft.fresh(rows, "rows")
     return f"{name} = {listed(rows)}\n{keys} = [{key} for {row} in {name}]"
 
 

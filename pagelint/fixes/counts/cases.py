@@ -58,12 +58,20 @@ class Case(Generic[A]):
         """The level of an edit at the code that sends the query."""
         actions: list[Any] = [seen.action for seen in self.everyone]
         queries = list(dict.fromkeys(action.query for action in actions))
+        # A caller may only guess at its row, while in the model's own method `self` is certain.
+        certain = self.evidence.derived(_certain_origins)
+        queries = [q.but(guessed=False) if q.origin in certain else q for q in queries]
         return allowed.assess(self.evidence, queries, receiver, self.event.site)
 
     def draft(
         self, safety: Safety, message: str, build: Callable[[Draft], object], shown: Span
     ) -> Fix | None:
         return safety.fix(self.evidence, message, build, shown)
+
+
+def _certain_origins(evidence: Evidence) -> set[Span]:
+    actions: list[Any] = [seen.action for seen in (*evidence.all(Count), *evidence.all(Measure))]
+    return {a.query.origin for a in actions if a.query.parent and not a.query.guessed}
 
 
 def _by_site(evidence: Evidence) -> dict[tuple[type, Span], list[Occurrence[Any]]]:

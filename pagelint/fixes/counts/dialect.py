@@ -41,6 +41,8 @@ class CountDialect:
     exists_name = "`.exists()`"
     # Whether `.distinct().count()` counts each row once.
     counts_distinct = True
+    # A prefetched relation is counted in memory.
+    counts_prefetched = False
     subquery_name = "a correlated subquery"
 
     def count(self, draft: Draft, case: Case[Measure], rows: NodeRef) -> str:

@@ -34,8 +34,10 @@ _PASSING_ROWS = ("filter_queryset", "paginate_queryset", "get_search_results")
 class Feeds:
     """The queries behind a finding's loops. Raises `Unfixable` if one can't be added to."""
 
-    def __init__(self, dialect: CountDialect, case: Case[Any]) -> None:
+    def __init__(self, dialect: CountDialect, case: Case[Any], others: bool = False) -> None:
         self.case = case
+        # Lists from other queries may reach the site too, and are left to count for themselves.
+        self.others = others
         self.evidence = evidence = case.evidence
         self.loops = [seen.event.loop for seen in case.group if seen.event.loop]
         self.queries = [loop.query for loop in self.loops if loop.query]
@@ -112,8 +114,8 @@ class Feeds:
         require(not any(map(escapes.is_reshaped, named)))
         place = around(index, before[-1] if before else seen.root.site)
         if place.functions:
-            scopes = [variables.function_of(place)]
-            values = list(_given(scopes[0], name))
+            scopes = self._with_helpers(variables.function_of(place), name)
+            values = [value for scope in scopes for value in _given(scope, name)]
             require(values)
         else:
             cls = _root_class(self.evidence, seen)
@@ -125,6 +127,18 @@ class Feeds:
                 self._add_view(cls)
         self.tracer.check_uses([use for scope in scopes for use in _taken(scope, name)])
         self._started += values
+
+    def _with_helpers(self, view: NodeRef, name: str) -> list[NodeRef]:
+        """The view, and the functions that it calls which put that name in a context."""
+        scopes = [view]
+        for ref in variables.below(view):
+            if isinstance(ref.node, facts.Call):
+                function = tracing.callee(self.evidence, ref, self.model)
+                helper = function and find(self.evidence.index, function.site)
+                if helper and any(_given(helper, name)):
+                    scopes.append(helper)
+                    self.tracer.is_private, self.tracer.is_shared = False, True
+        return scopes
 
     # Whether these are all
 
@@ -183,14 +197,16 @@ class Feeds:
             if holder and isinstance(holder.node, facts.Call) and holder.node.func is use.node:
                 own = {loop.site for loop in self.loops if holder.site.holds(loop.site)}
                 is_single = keyword(holder.node, "many") is None
-                require(own or (is_single and self.loops[0].kind == "serializer"))
+                require(own or self.others or (is_single and self.loops[0].kind == "serializer"))
                 direct |= own
                 found |= not own
             else:
                 require(owner and _names_serializer(use))
                 assert owner is not None
                 lists = any("List" in name for name in evidence.index.library_bases(owner))
-                require(owner in roots or not (lists or _is_viewset(evidence, owner)))
+                require(
+                    owner in roots or self.others or not (lists or _is_viewset(evidence, owner))
+                )
                 pairs = zip(self.case.group, self.loops, strict=True)
                 direct |= {loop.site for seen, loop in pairs if _class_key(seen) == owner.key}
                 found |= owner not in self.traced or _may_write(evidence, owner)

@@ -22,11 +22,14 @@ if TYPE_CHECKING:
     from pagelint.fixes.counts.dialect import CountDialect
 
 _UNGROUPING = AllowList(
-    unsafe="filter order related_order eager annotate join group limit expression unseen",
+    unsafe="filter order related_order eager annotate join group limit condition expression unseen",
     touches="annotate",
+    never_safe="without the grouping, rows that tie may come in another order",
 )
 _DEDUPLICATING = AllowList(
-    unsafe="filter order eager annotate join expression unseen", touches="count distinct"
+    unsafe="filter order eager annotate join condition expression unseen",
+    touches="count distinct",
+    never_safe="it changes the result",
 )
 
 
@@ -40,7 +43,7 @@ def count_distinct(dialect: CountDialect, case: Case[Count]) -> Advice:
         rows = nodes.find(case.evidence.index, case.action.subject)
     except Unfixable:
         return Advice(advice, None)
-    safety = case.assess(_DEDUPLICATING, rows).at_most("unsafe", "it changes the result")
+    safety = case.assess(_DEDUPLICATING, rows)
     # With an order, DISTINCT would take the sort columns in.
     trailer = dialect.no_order * bool(case.query.order) + ".distinct()"
     if case.query.sliced or safety.level == "shown" or len(case.everyone) > len(case.group):

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
 from pagelint.fixes import references
-from pagelint.fixes.counts import readers
+from pagelint.fixes.counts import batching, numbers, readers
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.readers import Reader
@@ -18,9 +18,10 @@ from pagelint.fixes.counts.staleness import check_helpers, check_single_rows, ch
 from pagelint.fixes.draft import Draft, attempt, require, unused
 from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Count
-from pagelint.flow.values.query import ROW, Eager
+from pagelint.flow.values.query import ROW, UNSEEN_STEP, Eager
 from pagelint.judge.counters.live import counter_for
 from pagelint.project.schema import Relation, snake_case
+from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes, variables
@@ -31,32 +32,67 @@ if TYPE_CHECKING:
     from pagelint.fixes.counts.dialect import CountDialect
     from pagelint.judge.evidence import Evidence
 
+_AHEAD = "the number is taken when the rows are loaded, which is earlier than before"
+_UNTRACED = "the query that yields the rows can't be changed here"
+_OTHERS = "it is in a migration, or lists from other queries reach the same code"
 COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
 
 
 def count_with_rows(dialect: CountDialect, case: Case[Count]) -> Advice:
-    quoted, message = case.evidence.quote(case.site), "Select the count with the rows"
+    evidence, message = case.evidence, "Select the count with the rows"
 
-    def build(reader: Reader, draft: Draft) -> None:
-        feeds = Feeds(dialect, case)
+    def drafted(reader: Reader, others: bool) -> Draft:
+        known = [seen for seen in case.group if seen.event.loop and seen.event.loop.query]
+        fed = replace(case, group=known) if others and known else case
+        draft, feeds = Draft(evidence), Feeds(dialect, fed, others)
         _check_countable(case, feeds)
         check_unwritten(case, case.query.model)
         check_helpers(case, reader)
         dialect.select_count(draft, case, reader, feeds)
+        return draft
 
     if (stored := _read_counter(case)) is not None:
         return stored
-    fix = None
+    found: list[Reader] = []
     with suppress(Unfixable):
-        for reader in readers.readers_of(case):
-            fix = fix or attempt(case.evidence, "unsafe", message, partial(build, reader))
-    if fix is None and (code := dialect.counts_with_rows(case)):
-        fix = Fix("shown", message, code=code)
-    return Advice(
-        f"Select the number with the rows, as {dialect.subquery_name}, and read that in place of "
-        f"{quoted}; {COUNTER_CACHE}",
-        fix,
-    )
+        found += readers.readers_of(case)
+    fix = None
+    for reader in found:
+        with suppress(Unfixable):
+            fix = fix or replace(drafted(reader, False).fix("unsafe", message), reason=_AHEAD)
+    with suppress(Unfixable):
+        if fix is None and (code := _before_loop(dialect, case)):
+            fix = Fix("shown", "Count for all rows before the loop", code=code, reason=_UNTRACED)
+    for reader in found:
+        with suppress(Unfixable):
+            fix = fix or Fix("shown", message, code=drafted(reader, True).lines(), reason=_OTHERS)
+    return Advice(_help(dialect, case), fix)
+
+
+def _before_loop(dialect: CountDialect, case: Case[Count]) -> str:
+    require(all(seen.event.in_loop == 1 and not seen.action.mixed for seen in case.group))
+    require(not any(is_untouchable(seen.action.query) for seen in case.group))
+    check_unwritten(case, case.query.model)
+    count = nodes.find(case.evidence.index, case.event.site)
+    require(numbers.number_of(count, case.orm).ref.site == numbers.awaited(count).site)
+    return dialect.counts_with_rows(case) if case.query.flags & ROW else hoisted(case)
+
+
+def _help(dialect: CountDialect, case: Case[Count]) -> str:
+    parent, loop = case.query.parent, case.event.loop
+    if loop is not None and not loop.rows and parent is None:
+        return "Count for all values in one grouped query before the loop, and look each up here"
+    help = f"Select the number with the rows, as {dialect.subquery_name}, and read that here"
+    if case.event.in_loop > 1 and not case.event.chain[1 - case.event.in_loop].path.endswith(".py"):
+        help = (
+            f"Select the number with the rows, as {dialect.subquery_name}, in every view that "
+            "leads to the partial, and read it there"
+        )
+    if parent and case.query.bare and dialect.counts_prefetched:
+        help += (
+            f"; if a row has few `{parent.relation}`, prefetching them serves the count as it is"
+        )
+    return f"{help}; {COUNTER_CACHE}"
 
 
 def _read_counter(case: Case[Count]) -> Advice | None:
@@ -74,11 +110,10 @@ def _read_counter(case: Case[Count]) -> Advice | None:
         require(not reader.ready)
         reader.read(draft, ".".join([*_way_to_parent(case, reader, counter.model), counter.field]))
 
-    row = snake_case(evidence.schema[counter.model].name)
     fix = attempt(evidence, "unsafe", message, build)
     return Advice(
         f"{message} in place of {evidence.quote(case.site)}",
-        fix or Fix("shown", message, code=f"{row}.{counter.field}"),
+        fix and replace(fix, reason="the counter is only as right as the code that keeps it"),
     )
 
 
@@ -108,6 +143,7 @@ def _check_countable(case: Case[Count], feeds: Feeds) -> None:
         require(not (query.sliced or query.group or query.combined or query.joins))
         require(query.model == first.model and query.model in case.evidence.schema.models)
     for query in feeds.queries:
+        require(not any(":" in one.column for one in first.filters))
         # A distinct query would run the subquery for every row of the table.
         require(not query.distinct and not query.opaque)
 
@@ -153,18 +189,33 @@ def attribute_name(case: Case[Any], reader: Reader, feeds: Feeds, tested: bool =
 
     if reader.ready:
         require(not is_taken(reader.ready))
-    if tested:
-        return reader.ready or unused(_tested_name(case, reader), is_taken)
-    wanted = reader.ready or count_name(case)
-    return wanted if not is_taken(wanted) else unused(f"num_{_plural(wanted)}", is_taken)
+    if reader.ready:
+        return reader.ready
+    described, own = count_name(case), _replaced_name(reader)
+    # With conditions that its name leaves out, "topic_count" would mislead.
+    is_narrowed = len(case.query.filters) > 1 or case.query.distinct
+    wanted = own if own and (is_narrowed or is_taken(described)) else described
+    # A name that is tested for must be one that no other fix of this round gives another number.
+    if tested or is_taken(wanted):
+        return unused(f"annotated_{wanted}", is_taken)
+    return wanted
 
 
-def _tested_name(case: Case[Any], reader: Reader) -> str:
-    """One that no other fix of this round can give to another number."""
-    query, functions = case.query, reader.ref.functions
-    if not functions or (query.parent and not query.filters and not query.distinct):
-        return f"annotated_{count_name(case)}"
-    return f"annotated_{functions[0].name.removeprefix('get_').strip('_')}"
+def _replaced_name(reader: Reader) -> str:
+    """What the code calls the number: a property, a variable, a key or a serializer's field."""
+    holder = reader.ref.parent.node if reader.ref.parent else None
+    last = reader.way[-1].functions if len(reader.way) > 1 or reader.owner else []
+    name = last[0].name.removeprefix("get_") if last else ""
+    if isinstance(holder, facts.Assign):
+        name = last_name(holder.targets[0])
+    elif isinstance(holder, facts.Keyword):
+        name = holder.name or name
+    elif isinstance(holder, facts.Dictionary) and reader.ref.node in holder.values:
+        name = str(getattr(holder.keys[holder.values.index(reader.ref.node)], "value", ""))
+    name = name.strip("_")
+    if not re.fullmatch(r"[a-z][a-z0-9]+(_[a-z0-9]+)*", name) or name in ("count", "total"):
+        return ""
+    return name if re.search(r"count|num|total|size", name) else f"{name}_count"
 
 
 def _may_set(evidence: Evidence, name: Span) -> bool:
@@ -173,11 +224,6 @@ def _may_set(evidence: Evidence, name: Span) -> bool:
     before, after = text[max(0, name.start - 7) : name.start], text[name.end : name.end + 3]
     is_alias = re.search(r"(?i)\bas $|alias\(.$", before)
     return bool(re.match(r" ?=[^=]|['\"]:", after) or is_alias)
-
-
-def _plural(name: str) -> str:
-    rows = name.removesuffix("_count")
-    return re.sub(r"(?<![aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", rows)) + "s"
 
 
 def check_reach(reader: Reader, feeds: Feeds) -> bool:
@@ -190,6 +236,12 @@ def check_reach(reader: Reader, feeds: Feeds) -> bool:
             require(all(references.are_all_callers_seen(feeds.evidence, n, group) for n in names))
         if feeds.traced:
             check_single_rows(feeds.case, feeds.traced)
+        return True
+    if feeds.others:
+        require(reader.ref.site.path.endswith(".py"))
+        if reader.owner is not None:
+            feeds.has_single_rows(reader.owner)
+        check_single_rows(feeds.case, [*feeds.traced, *filter(None, [reader.owner])])
         return True
     feeds.check_callers()
     if not reader.ref.site.path.endswith(".py"):
@@ -302,6 +354,15 @@ def rows_text(case: Case[Any], whole: str) -> str:
     return whole.format(case.evidence.schema[query.model].name)
 
 
+def is_spelled_out(case: Case[Any]) -> bool:
+    """Whether a known model and its conditions are all there is to the query."""
+    query = case.query
+    is_plain = not (query.joins or query.optional or query.distinct or query.group or query.sliced)
+    own = set(query.steps) & set(case.evidence.schema[query.model].query_methods)
+    is_known = query.model in case.evidence.schema.models and not is_untouchable(query)
+    return is_plain and is_known and not own and UNSEEN_STEP not in query.steps
+
+
 def is_over_rows(case: Case[Any]) -> bool:
     """Whether the loop's items are a model's rows, to which a query could add."""
     loop = case.event.loop
@@ -311,8 +372,15 @@ def is_over_rows(case: Case[Any]) -> bool:
 
 
 def hoisted(case: Case[Any]) -> str:
-    """Shown code for a query that does not depend on the row."""
-    return f"# It is the same for every row: once, before the loop.\nfound = {one_line(case)}"
+    """Shown code for a query that does not depend on the row; "" if the loop has a hand in it."""
+    try:
+        ref = nodes.find(case.evidence.index, case.event.site)
+        require(case.event.in_loop == 1)
+        batching.check_steady(case.evidence, readers.loop_around(case, ref), [ref])
+    except Unfixable:
+        return ""
+    found = f"found = {'await ' * (numbers.awaited(ref) is not ref)}{one_line(case)}"
+    return f"# It is the same for every row: once, before the loop.\n{found}"
 
 
 def one_line(case: Case[Any]) -> str:

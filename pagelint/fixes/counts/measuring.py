@@ -29,18 +29,18 @@ if TYPE_CHECKING:
 _REPEATING = (facts.For, facts.While, facts.Comprehension)
 _COUNTING = AllowList(
     safe="filter order eager columns",
-    unsafe="annotate join distinct distinct_on unseen",
+    unsafe="annotate join distinct distinct_on condition unseen",
     touches="count exists all __len__ __iter__ __bool__ _fetch_all",
 )
 # Whether there is a row does not depend on how often it comes.
 _TESTING = AllowList(
-    safe="filter order eager columns annotate join distinct distinct_on related_order expression",
-    unsafe="group combine unseen limit",
+    safe="filter order eager columns annotate join distinct distinct_on related_order condition",
+    unsafe="group combine unseen limit expression",
     touches="count acount exists aexists first __len__ __bool__ __iter__",
 )
 _CAPPING = AllowList(
-    safe="filter order eager",
-    unsafe="columns annotate join unseen expression",
+    unsafe="filter order eager columns annotate join unseen condition expression",
+    never_safe="a limit makes the count a subquery, which only pays on many rows",
     touches="count acount order_by limit __getitem__",
 )
 _NOT_DJANGO = "this ORM's test for existence is another kind of statement than its count"
@@ -158,8 +158,14 @@ def _loading_safety(case: Case[Measure], query: NodeRef | None, is_test: bool) -
     is_joined = case.orm == "sqlalchemy" or any(s.action.query.eager for s in case.group)
     classes = filter(None, (evidence.index.find_class(s.action.query.model) for s in case.group))
     is_watched = any(evidence.index.member(cls, "from_db") for cls in classes)
+    # DISTINCT takes the sort columns in, and a count drops them.
+    is_widened = any(
+        q.distinct and q.shape != "rows" and (q.order or evidence.schema[q.model].ordering)
+        for q in (seen.action.query for seen in case.group)
+    )
     return (
         case.assess(_TESTING if is_test else _COUNTING, query)
+        .at_most("shown", is_widened and not is_test and "the order makes more rows distinct")
         .at_most("shown", is_shared and "other callers use the rows, or have them in memory")
         .at_most("shown", _is_per_row(case) and "a COUNT for each row would be PGL101")
         .at_most("unsafe", is_joined and dropping and f"`{dropping}` may drop rows as they load")
@@ -298,7 +304,6 @@ def _cap_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
         safety = case.assess(_CAPPING, nodes.find(evidence.index, case.action.subject))
     except Unfixable:
         return Advice(advice, None)
-    safety = safety.at_most("unsafe", "a limit makes the count a subquery, which pays on many rows")
     build = partial(dialect.capped, case=case, count=count, cap=bound + 1)
     return Advice(advice, case.draft(safety, message, build, test.site))
 

@@ -90,6 +90,8 @@ class Move(Sketch):
         self.draft = draft
         self.reader = reader
         self.place = place
+        # The attributes of the row that the variables stand for, in the code that is being moved.
+        self.bound = reader.bound
         # Whether the new code runs when the file is imported.
         self.is_early = not place.functions
 
@@ -120,7 +122,7 @@ class Move(Sketch):
         def replace(inner: NodeRef) -> str | None:
             node = inner.node
             require(not isinstance(node, _UNMOVABLE))
-            if (path := row_path(node, self.reader.bound)) is not None:
+            if (path := row_path(node, self.bound)) is not None:
                 holder = inner.parent.node if inner.parent else None
                 require(isinstance(holder, facts.Keyword | facts.Compare))
                 self._check_same_row(inner)
@@ -137,7 +139,8 @@ class Move(Sketch):
     def _check_same_row(self, ref: NodeRef) -> None:
         """In a query that is begun before the loop, the row's variable means something else."""
         count, name = self.reader.count, path_of(ref.node).partition(".")[0]
-        if count and count.functions and count.site.path.endswith(".py"):
+        is_in_python = count and count.functions and count.site.path.endswith(".py")
+        if count and is_in_python and count.functions[-1:] == ref.functions[-1:]:
             here, there = ([b.node for b in variables.reaching(s, name)] for s in (ref, count))
             require(here == there)
 

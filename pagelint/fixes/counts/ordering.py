@@ -33,12 +33,12 @@ _CHAINING = (facts.Call, facts.Attribute, facts.Keyword, facts.Compare, facts.Bi
 
 _EVALUATED = "the arguments of `order_by` would no longer be evaluated"
 _CLEARING = AllowList(
-    safe="filter order eager columns join annotate related_order limit distinct_on",
+    safe="filter order eager columns join condition annotate related_order limit distinct_on",
     unsafe="distinct group combine expression unseen",
     touches="count order_by __getitem__",
 )
 _DROPPING = AllowList(
-    safe="filter order eager columns join",
+    safe="filter order eager columns join condition",
     unsafe="annotate related_order distinct group expression unseen",
     touches="count acount order_by",
 )

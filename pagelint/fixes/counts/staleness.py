@@ -10,6 +10,7 @@ from pagelint.fixes.counts import numbers, readers
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.draft import require
 from pagelint.flow.events.reads import Count
+from pagelint.flow.events.trace import Event
 from pagelint.flow.events.writes import Change, Write
 from pagelint.project.symbols import ClassInfo, last_name
 from pagelint.source import facts
@@ -24,6 +25,7 @@ _WRITING = re.compile(
     r"a?(save|create|delete|update|add|remove|clear|set|bulk|move|merge|commit|get_or_create)"
     r"(_(?!columns)|$)"
 )
+_LOOPS = (facts.For, facts.While, facts.Comprehension)
 
 
 def is_writing(node: facts.Node) -> bool:
@@ -33,7 +35,7 @@ def is_writing(node: facts.Node) -> bool:
 
 def check_unwritten(case: Case[Any], model: str) -> None:
     """What is fetched ahead would miss the rows that the code writes meanwhile."""
-    _check_traces(case, case.group, model)
+    _check_traces(case, case.group, model, in_loop_only=True)
     # The analysis does not keep every write, so the loop's own words are read too.
     with suppress(Unfixable):
         site = nodes.find(case.evidence.index, case.site)
@@ -77,14 +79,50 @@ def check_single_rows(case: Case[Count], views: list[ClassInfo]) -> None:
             require(owner in ("super", "serializer", "context", "kwargs"))
 
 
-def _check_traces(case: Case[Any], group: list[Occurrence[Any]], model: str) -> None:
+def _check_traces(
+    case: Case[Any], group: list[Occurrence[Any]], model: str, in_loop_only: bool = False
+) -> None:
     schema = case.evidence.schema
     links = {relation.through for relation in schema[model].relations.values()}
-    for action in (event.action for seen in group for event in seen.trace.events):
-        if isinstance(action, Write):
+    # A condition on a related row makes that row's table count too.
+    query = getattr(case.action, "query", None)
+    links |= {join.model for join in query.joined} if query else set()
+    for seen in group:
+        for event in seen.trace.events:
+            action = event.action
+            if not isinstance(action, Write):
+                continue
             written = schema[action.model]
             is_other = written.key in schema.models and written.key not in (model, *links)
-            require(is_other and model not in written.bases and action.op != "delete")
+            is_harmless = is_other and model not in written.bases and action.op != "delete"
+            require(is_harmless or (in_loop_only and _is_outside(case, seen, event)))
+
+
+def _is_outside(case: Case[Any], seen: Occurrence[Any], write: Event[Any]) -> bool:
+    """Whether the write comes before the rows' query is begun, or after the loop is over."""
+    index, read, loop = case.evidence.index, seen.event, seen.event.loop
+    pairs = zip(write.chain, read.chain, strict=False)
+    fork = next(((ours, theirs) for ours, theirs in pairs if ours != theirs), None)
+    if fork is None or loop is None or loop.query is None or write.loop == loop:
+        return False
+    if not all(site.path.endswith(".py") for site in fork):
+        return False
+    writing, reading = (nodes.around(index, site) for site in fork)
+    if not writing.functions or writing.functions != reading.functions:
+        # A framework calls the two, such as `post` and `get`, in the order of the events.
+        events = seen.trace.events
+        return write.loop is None and events.index(write) > events.index(read)
+    around = {one.node for one in reading.upwards()}
+    if any(isinstance(one.node, _LOOPS) and one.node in around for one in writing.upwards()):
+        return False
+    begun, at = loop.query.origin, writing.statement.site
+    if at.start >= reading.statement.node.end:
+        return True
+    later = [step for step in read.chain[read.chain.index(fork[1]) :] if step.path.endswith(".py")]
+    homes = [nodes.around(index, step).functions for step in later]
+    home = nodes.around(index, begun).functions if begun.path.endswith(".py") else []
+    is_after = home != writing.functions or at.end <= begun.start
+    return bool(home) and home in homes and is_after and at.end <= reading.statement.node.start
 
 
 def _may_write(ref: nodes.NodeRef, model: str, case: Case[Any]) -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from pagelint.fixes import tracing
-from pagelint.fixes.counts import listing
+from pagelint.fixes.counts import batching, listing
+from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, correcting
 from pagelint.fixes.counts.dialect import CountDialect
 from pagelint.fixes.counts.feeds import Feeds, place_of
@@ -29,10 +30,12 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 
 # Gives the ".method(...)" for a place, and is told whether that runs on import.
 Trailer = Callable[[NodeRef, bool], str]
+_CONDITIONS = {"filter": "filter", "exclude": "exclude", "all": "", "order_by": "", "count": ""}
 
 
 class DjangoCounts(CountDialect):
     in_django_templates = True
+    counts_prefetched = True
     limiting = ()
     deriving = (
         *("all", "filter", "exclude", "order_by", "reverse", "annotate", "alias", "distinct"),
@@ -81,7 +84,21 @@ class DjangoCounts(CountDialect):
             _isolate(draft, case, annotation)
 
     def counts_with_rows(self, case: Case[Count]) -> str:
-        return sketches.counts(case)
+        def spell(draft: Draft, batch: Batch) -> str:
+            # A second join to many rows would change what is counted in a group.
+            require(case.query.shape == "rows" and not case.query.annotations)
+            model = draft.project(batch.ref, batch.model.key)
+            manager = subqueries.default_manager(Sketch(case), batch.model.key).rpartition(".")[2]
+            start = batch.start.text if batch.start else f"{model}.{manager}"
+            count, key = draft.library(batch.ref, "Count", MODELS), batch.field.name
+            lines = [
+                f"{start}.filter({key}__in={batch.keys}){batch.rest}",
+                f".order_by().values_list({draft.string(batch.ref, key)})",
+                f".annotate(n={count}({draft.string(batch.ref, '*')}))",
+            ]
+            return batching.counted(draft, batch, "\n    ".join(lines))
+
+        return batching.showing(case, _CONDITIONS, lambda rows: f"list({rows.text})", spell)
 
     def reads_with_rows(self, case: Case[Read]) -> str:
         return sketches.reads(case)

@@ -11,8 +11,7 @@ from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.moving import Sketch, arguments_of
 from pagelint.fixes.dialects.django import subqueries
 from pagelint.fixes.dialects.django.subqueries import MODELS, Rows, call, chain
-from pagelint.fixes.steps import conditions_in
-from pagelint.flow.events.reads import Count, Read
+from pagelint.flow.events.reads import Read
 from pagelint.flow.values.query import ROW
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
@@ -20,43 +19,11 @@ from pagelint.syntax import nodes
 from pagelint.syntax.nodes import Unfixable
 
 
-def counts(case: Case[Count]) -> str:
-    if not case.query.flags & ROW:
-        return listing.hoisted(case)
-    words, name = Sketch(case), listing.count_name(case)
-    rows = subqueries.sketched(words)
-    if case.query.parent and case.query.parent.relation and not rows.key:
-        return _annotated(words, name, _through_parent(words))
-    correlations = "".join(rows.lines).count("OuterRef(")
-    if not correlations or not _is_written_out(case, correlations):
-        words = Sketch(case)
-        note = f"# `counted`: the query of `{listing.one_line(case)}`,\n"
-        note += "# with an OuterRef for each thing that it takes from the row.\n"
-        return _annotated(
-            words, name, subqueries.counted(words, Rows([f"{note}counted"], ""), False)
-        )
-    if rows.key and correlations == 1 and not listing.is_over_rows(case):
-        what = '"pk", distinct=True' if case.query.distinct else '"*"'
-        count, key = f"{words.library('Count', MODELS)}({what})", words.string(rows.key)
-        lines = [*_for_all(rows), ".order_by()", f".values_list({key})", f".annotate(n={count})"]
-        note = f"# Once, for the keys of all rows; then read {name}s.get(key, 0)."
-        return _code(words, note, call(f"{name}s = dict", chain(lines)))
-    return _annotated(words, name, subqueries.counted(words, rows, case.query.distinct == "rows"))
-
-
-def _is_written_out(case: Case[Count], correlations: int) -> bool:
-    """Whether the conditions alone say the query, and the row's part in each is known."""
-    query = case.query
-    computed = {annotation.name for annotation in query.annotations}
-    if any(one.column in computed for one in conditions_in(query.filters)):
-        return False
-    is_known = correlations == 1 or listing.is_over_rows(case)
-    return is_known and bool(case.evidence.schema[query.model].name)
-
-
 def reads(case: Case[Read]) -> str:
     if not case.query.flags & ROW:
         return listing.hoisted(case)
+    if not listing.is_spelled_out(case):
+        return ""
     words, how, parent = Sketch(case), case.action.how, case.query.parent
     rows, name = subqueries.sketched(words), listing.count_name(case).removesuffix("_count")
     if listing.is_over_rows(case) and rows.key:
@@ -107,18 +74,6 @@ def _for_all(rows: Rows) -> list[str]:
     """The same query, for a list of keys."""
     own = re.compile(r'(\w+)=(?:models\.)?OuterRef\("\w+"\)')
     return [own.sub(r"\1__in=keys", line) for line in rows.lines]
-
-
-def _through_parent(words: Sketch) -> str:
-    """With the related model out of sight, only the relation's own name is known."""
-    case, parent = words.case, words.case.query.parent
-    assert parent is not None
-    model = case.evidence.schema[parent.model].name or f"{listing.rows_text(case, '{}')}.model"
-    count = f'{words.library("Count", MODELS)}("{parent.relation.removesuffix("_set")}")'
-    own = f'.filter(pk={words.library("OuterRef", MODELS)}("pk"))'
-    lines = [f"{model}.objects", own, f".annotate(n={count})", '.values("n")']
-    note = "# Give Count a filter= for the count's own conditions.\n" * bool(words.narrowing())
-    return call(words.library("Subquery", MODELS), note + chain(lines))
 
 
 def _aggregate(case: Case[Any]) -> str:

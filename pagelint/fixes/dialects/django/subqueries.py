@@ -15,12 +15,18 @@ from pagelint.fixes.draft import require
 from pagelint.fixes.steps import conditions_in
 from pagelint.flow.values.query import ROW, Condition
 from pagelint.orms.django import managers
-from pagelint.project.schema import Relation
-from pagelint.project.symbols import last_name
+from pagelint.project.schema import Relation, Schema
+from pagelint.project.symbols import FunctionInfo, last_name
+from pagelint.source import facts
+from pagelint.syntax import nodes
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 MODELS = "django.db.models"
 _IDLE = ("all", "order_by", "select_related", "prefetch_related", "only", "defer", "distinct")
+_COMPARISONS = ("exact", "gt", "gte", "lt", "lte")
+_MOST_HELPERS = 5
+# A method, its arguments, and the attributes of the row that their variables stand for.
+Step = tuple[str, list[NodeRef], dict[str, Path]]
 _ONE_WAY = re.compile(r"symmetrical\s*=\s*False")
 
 
@@ -133,25 +139,16 @@ def moved(words: Move, model: str) -> Rows:
     query, relation = case.query, relation_of(case)
     require(not query.inner and not any(one.function for one in query.annotations))
     require(query.distinct != "on" and query.shape == "rows")
-    calls: list[tuple[str, list[NodeRef]]] = []
-    start, path = reader.count and numbers.unawaited(reader.count), reader.path
-    while start and (method := start.method_call):
-        calls.insert(0, (method[1], arguments_of(start)))
-        start = numbers.written_out(method[0])
+    start, path, calls = _taken_apart(words, model)
     if relation is not None:
-        path = (row_path(start.node, reader.bound) or ()) if start else path
-        require(relation.name in path)
-        steps, rest = path[: path.index(relation.name)], path[path.index(relation.name) + 1 :]
-        calls[:0] = [(name, []) for name in rest]
-        key = way_back(case, relation)
-        require(
-            key
-            and _end_of(case, model, steps)
-            == schema[relation.target].relations[str(relation.back)].target
-        )
+        require(path[-1:] == (relation.name,))
+        steps, key = path[:-1], way_back(case, relation)
+        require(key)
+        back = schema[relation.target].relations[str(relation.back)]
+        require(_end_of(case, model, steps) == back.target)
         # The way back of a symmetrical relation is hidden, whatever it is called.
-        ends = (relation, schema[relation.target].relations[str(relation.back)])
-        for said in (words.evidence.text(end.site) for end in ends if end.site and not end.key):
+        for end in (relation, back):
+            said = words.evidence.text(end.site) if end.site and not end.key else ""
             require(not re.search(r"['\"]self['\"]|symmetrical", said) or _ONE_WAY.search(said))
         require(not reader.forgives or not _may_be_null(case, model, steps))
         lines = [default_manager(words, query.model), f".filter({key}={_outer(words, steps)})"]
@@ -162,16 +159,73 @@ def moved(words: Move, model: str) -> Rows:
         raise Unfixable
     _check_key(case, key.replace("__", "."))
     require(calls and calls.pop()[0] in ("count", "acount"))
-    for name, arguments in calls:
+    for name, arguments, bound in calls:
         if name not in _IDLE:
             is_own = name in schema[query.model].query_methods
             require(name in ("filter", "exclude") or (is_own and not words.is_early))
+            words.bound = bound
             given = [
                 words.say(one, lambda path: _checked_outer(words, model, path)) for one in arguments
             ]
             require(not is_own or not any("OuterRef(" in text for text in given))
+            # Other lookups take a list, a pattern or a part of their value, which a column is not.
+            lookups = re.findall(r"__(\w+)=(?:\w+\.)?OuterRef\(", "".join(given))
+            names = (lookup.rpartition("__")[2] for lookup in lookups)
+            require(all(n in _COMPARISONS or _is_a_field(schema, n) for n in names))
             lines.append(f".{name}({', '.join(given)})")
     return Rows(lines, key)
+
+
+def _is_a_field(schema: Schema, name: str) -> bool:
+    known = name in schema.field_names or schema.with_relation(name.removesuffix("_id"))
+    return name == "pk" or bool(known)
+
+
+def _taken_apart(words: Move, model: str) -> tuple[NodeRef | None, Path, list[Step]]:
+    """Where the count's query begins, the row's attributes that lead there, and the calls on it.
+
+    A property or method of the row that only returns a query is written out.
+    """
+    reader, schema = words.reader, words.evidence.schema
+    start, bound = reader.count and numbers.unawaited(reader.count), reader.bound
+    path, calls = reader.path, list[Step]()
+    for _ in range(_MOST_HELPERS):
+        while start and (method := start.method_call) and not _is_helper(words, start, bound):
+            calls.insert(0, (method[1], arguments_of(start), bound))
+            start = numbers.written_out(method[0])
+        if start is not None:
+            path = row_path(getattr(start.node, "func", start.node), bound) or ()
+        owner, at = schema[model], 0
+        while at < len(path) and (field := owner.fields.get(path[at])) and field.target:
+            owner, at = schema[field.target], at + 1
+        calls[:0] = [(name, [], bound) for name in path[at + 1 :]]
+        path = path[: at + 1]
+        if at >= len(path) or path[at] not in owner.members:
+            words.bound = bound
+            return start, path, calls
+        start, name = _returned_query(words, owner.key, path[at])
+        bound = {name: path[:at]}
+    raise Unfixable
+
+
+def _is_helper(words: Move, call: NodeRef, bound: dict[str, Path]) -> bool:
+    """Whether it calls a method of the row itself."""
+    assert isinstance(call.node, facts.Call)
+    return len(row_path(call.node.func, bound) or ()) == 1 and not arguments_of(call)
+
+
+def _returned_query(words: Move, model: str, name: str) -> tuple[NodeRef, str]:
+    """All that a model's property or method returns, and what it calls the row."""
+    index = words.evidence.index
+    cls = index.find_class(model)
+    member = index.member(cls, name) if cls else None
+    if not isinstance(member, FunctionInfo) or len(member.node.parameters) != 1:
+        raise Unfixable
+    *others, last = member.node.body.get()
+    require(not others and member.decorators <= {"property"})
+    if not isinstance(last, facts.Exit) or last.value is None:
+        raise Unfixable
+    return nodes.find(index, member.scope.site(last.value)), member.node.parameters[0].name
 
 
 def _end_of(case: Case[Any], model: str, steps: Path) -> str:

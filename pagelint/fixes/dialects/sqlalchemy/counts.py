@@ -7,7 +7,8 @@ from typing import Any
 
 from pagelint.findings import Fix
 from pagelint.fixes import references, tracing
-from pagelint.fixes.counts import grouping, measuring
+from pagelint.fixes.counts import batching, grouping, measuring
+from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, correcting
 from pagelint.fixes.counts.dialect import CountDialect
 from pagelint.fixes.counts.feeds import Feeds
@@ -23,6 +24,9 @@ from pagelint.project.schema import Relation
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.syntax.nodes import NodeRef, Unfixable
+
+_CONDITIONS = {name: name for name in ("filter", "where", "filter_by", "join", "outerjoin")}
+_CONDITIONS |= dict.fromkeys(("order_by", "count", "scalar", "select_from"), "")
 
 
 class SQLAlchemyCounts(CountDialect):
@@ -161,7 +165,28 @@ class SQLAlchemyCounts(CountDialect):
         grouping.move_join_inside(draft, case, found, subquery)
 
     def counts_with_rows(self, case: Case[Count]) -> str:
-        return subqueries.sketch_counts(case)
+        def spell(draft: Draft, batch: Batch) -> str:
+            query, ref = case.query, batch.ref
+            require(not query.inner and not query.custom and not query.columns)
+            # A count of a column passes over its nulls.
+            whole = ("", *(f"{batch.model.key}:{name}" for name in batch.model.primary_key))
+            require(all(one.path in whole and not one.distinct for one in query.annotations))
+            model, session = draft.project(ref, batch.model.key), session_near(ref)
+            column, count = f"{model}.{batch.field.name}", f"{word(draft, ref, 'func')}.count()"
+            lines = [
+                f"{word(draft, ref, 'select')}({column}, {count})",
+                f".select_from({model})",
+                *filter(None, [batch.rest]),
+                f".where({column}.in_({batch.keys}))",
+                f".group_by({column})",
+            ]
+            run = f"{session}.execute(\n        " + "\n        ".join(lines) + "\n    )"
+            is_async = (
+                ref.functions and ref.functions[0].is_async and "await " in ref.statement.text
+            )
+            return batching.counted(draft, batch, f"{f'(await {run})' if is_async else run}.all()")
+
+        return batching.showing(case, _CONDITIONS, lambda rows: f"list({rows.text})", spell)
 
     def reads_with_rows(self, case: Case[Read]) -> str:
         return subqueries.sketch_reads(case)

@@ -14,7 +14,7 @@ from pagelint.fixes.counts.moving import Move, Sketch, arguments_of
 from pagelint.fixes.counts.readers import Path, row_path
 from pagelint.fixes.dialects.sqlalchemy.names import session_near, word
 from pagelint.fixes.draft import Draft, require
-from pagelint.flow.events.reads import Count, Read
+from pagelint.flow.events.reads import Read
 from pagelint.flow.values.query import ROW
 from pagelint.project.schema import Field, Model, Relation
 from pagelint.project.symbols import last_name
@@ -183,35 +183,15 @@ def _for_all(words: Sketch, outer: str, criteria: list[str], key: str) -> list[s
     return [f".where({criterion})" for criterion in (f"{column}.in_(keys)", *others)]
 
 
-def _index_note(words: Sketch, key: str) -> list[str]:
-    model = words.evidence.schema[words.case.query.model]
-    is_missing = key in model.fields and not is_indexed(model, key)
-    return [f"# First give {model.name}.{key} an index (index=True)."] * is_missing
-
-
 def _session(case: Case[Any]) -> str:
     return session_near(near(Draft(case.evidence), case.event.site))
-
-
-def sketch_counts(case: Case[Count]) -> str:
-    if not case.query.flags & ROW:
-        return listing.hoisted(case)
-    words, name = Sketch(case), listing.count_name(case)
-    outer, criteria, key = _sketched(words)
-    if key and not listing.is_over_rows(case):
-        column = f"{words.model(case.query.model)}.{key}"
-        lines = [f"{_word(words, 'select')}({column}, {_word(words, 'func')}.count())"]
-        lines += [*_for_all(words, outer, criteria, key), f".group_by({column})"]
-        note = f"# Once, for the keys of all rows; then read {name}s.get(key, 0)."
-        return words.code(note, call(f"{name}s = dict({_session(case)}.execute", lines) + ".all())")
-    subquery = call(f"{name} = ", counted(words, outer, criteria))
-    rows = f"{_session(case)}.execute({_word(words, 'select')}({words.model(outer)}, {name}))"
-    return words.code(*_index_note(words, key), subquery, f"# Each row with its number:\n{rows}")
 
 
 def sketch_reads(case: Case[Read]) -> str:
     if not case.query.flags & ROW:
         return listing.hoisted(case)
+    if not listing.is_spelled_out(case):
+        return ""
     words, name = Sketch(case), listing.count_name(case).removesuffix("_count")
     outer, criteria, key = _sketched(words)
     select, model = _word(words, "select"), words.model(case.query.model)
