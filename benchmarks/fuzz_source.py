@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "source"))
 
 from source_fuzzing import SAMPLES, fault, mutated, repeated
 
-from pagelint.source.limits import collector_paused
+from pagelint.source.limits import collector_paused, own_process
 from pagelint.source.parallel import spread
 
 BATCH = 200
@@ -49,6 +49,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    own_process()
     deadline, seed = time.monotonic() + options.seconds, options.seed
     kinds: Counter[str] = Counter()
     while seed == options.seed or time.monotonic() < deadline:

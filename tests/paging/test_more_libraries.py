@@ -125,6 +125,24 @@ def test_advanced_alchemy():
     assert_marks(project("sqlalchemy", code), PAGES)
 
 
+def test_a_repository_counts():
+    code = """
+        from advanced_alchemy.service import SQLAlchemyAsyncRepositoryService
+
+        class Posts(SQLAlchemyAsyncRepositoryService[Post]):
+            pass
+
+        async def f(posts: Posts):
+            await posts.count(topic=1)
+            return [await posts.count(topic=p.id) for p in await posts.list()]  # expect: PGL101
+
+        async def g(posts: Posts):
+            return await posts.count(Post.topic == 1) > 0  # expect: PGL106
+    """
+    for finding in assert_marks(project("sqlalchemy", code), "PGL101,PGL106"):
+        assert finding.fix is None or not finding.fix.edits
+
+
 def test_litestars_paginator_classes():
     code = """
         from litestar import get

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 
+from pagelint.flow.budget import widen_all
 from pagelint.flow.database import rows
 from pagelint.flow.events.reads import BadTemplate
 from pagelint.flow.frame import Ending, Frame
@@ -81,6 +82,7 @@ def render(
             if value != UNKNOWN
             and (reach.open or key in (reach.used if type(value) is Const else reach.names))
         )
+        given = widen_all(given) if frame.widens else given
 
         def run(
             depth: int, template: TemplateInfo = template, given: Pairs = given

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from typing import TypeGuard
+
+from pagelint.flow.database.rows import read, row_of
+from pagelint.flow.events.pages import Creation
+from pagelint.flow.events.reads import Count
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.python import calls, names
@@ -9,6 +14,7 @@ from pagelint.flow.python.branches import each
 from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
+    AggregateResult,
     Column,
     Const,
     Instance,
@@ -21,7 +27,7 @@ from pagelint.flow.values.domain import (
     term,
     unknown,
 )
-from pagelint.flow.values.query import REQUEST, UNKNOWN_ORDER, Condition, Order, Query
+from pagelint.flow.values.query import REQUEST, UNKNOWN_ORDER, UNSEEN_STEP, Condition, Order, Query
 from pagelint.libraries.common import from_library
 from pagelint.libraries.paging import common
 from pagelint.libraries.paging.common import Request, option
@@ -68,12 +74,14 @@ def _model(frame: Frame, cls: ClassInfo, depth: int = 2) -> ClassInfo | None:
     return None
 
 
-@LIBRARY.method("get_many", "list", *_COUNTING)
-def _list(frame: Frame, owner: Value, call: Call) -> Value | None:
-    if not isinstance(owner, Instance) or not any(
+def _is_repository(owner: Value, frame: Frame) -> TypeGuard[Instance]:
+    return isinstance(owner, Instance) and any(
         from_library(frame, owner.cls, package, "Repository") for package in _PACKAGES
-    ):
-        return None
+    )
+
+
+def _selected(frame: Frame, owner: Instance, call: Call) -> Value:
+    """The statement, with the filters and the order that the call's arguments give it."""
     rows = call.get(None, "statement") or NONE
     if rows == NONE:
         model = _model(frame, owner.cls) or UNKNOWN
@@ -82,6 +90,40 @@ def _list(frame: Frame, owner: Value, call: Call) -> Value | None:
             rows = rows.obscure(call.site)
     filters = [one for given in call.args for one in options(given)]
     rows = each(rows, lambda one: _narrowed(frame, one, owner, filters, call))
+    # No edit can be made to a statement that the library builds.
+    return each(rows, lambda one: one.after(UNSEEN_STEP) if isinstance(one, Query) else one)
+
+
+@LIBRARY.method("count", "get", "get_one", "get_one_or_none")
+def _one(frame: Frame, owner: Value, call: Call) -> Value | None:
+    if not _is_repository(owner, frame):
+        return None
+
+    def run(query: Value) -> Value:
+        if not isinstance(query, Query):
+            return UNKNOWN
+        query = query.but(order=(), order_site=None, flags=query.flags | call.flags)
+        if call.name == "count":
+            frame.emit(Count(query), call.site)
+            return AggregateResult(query, "count", query.flags)
+        read(frame, query, "get", call.site)
+        return row_of(frame, query)
+
+    return each(_selected(frame, owner, call), run)
+
+
+@LIBRARY.method("create", "create_many", "add", "add_many", "upsert", "get_or_upsert")
+def _create(frame: Frame, owner: Value, call: Call) -> None:
+    if _is_repository(owner, frame) and (model := _model(frame, owner.cls)):
+        frame.emit(Creation(model.key, "bulk" if call.name.endswith("many") else "code"), call.site)
+
+
+@LIBRARY.method("get_many", "list", *_COUNTING)
+def _list(frame: Frame, owner: Value, call: Call) -> Value | None:
+    if not _is_repository(owner, frame):
+        return None
+    rows = _selected(frame, owner, call)
+    filters = [one for given in call.args for one in options(given)]
     limits = [one for one in filters if isinstance(one, Term) and one.name in _LIMIT_OFFSET]
     pager = common.use(ADVANCED_ALCHEMY, call.name, counts=call.name in _COUNTING)
     if limits:
