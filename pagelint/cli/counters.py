@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from difflib import get_close_matches
@@ -110,7 +111,6 @@ def _reconcile(found: Found) -> int:
         tell(f"no reconciliation for `{counter.name}`: {refusal}")
         if isinstance(refusal, UnsettledError):
             tell("To settle what it counts, check this and put it in pyproject.toml:")
-            for line in setting(evidence, counter):
-                tell(line)
+            print(*setting(evidence, counter), sep="\n", file=sys.stderr)
         return 1
     return 0

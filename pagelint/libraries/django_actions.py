@@ -33,6 +33,10 @@ from pagelint.project.symbols import ClassInfo, FunctionInfo
 LIBRARY = Library(packages=("django",))
 # The stock action "delete selected" calls it as it would an action.
 _DELETE = "delete_queryset"
+_STOCK = {
+    ADMIN_DELETE: (_DELETE, "has_delete_permission", "get_actions"),
+    ADMIN_EDIT: ("save_model", "has_change_permission", "get_readonly_fields"),
+}
 
 
 @LIBRARY.entries.append
@@ -46,13 +50,14 @@ def _entries(frame: Frame, cls: ClassInfo | FunctionInfo) -> Iterator[Entry]:
         if name and (isinstance(action, Function) or admin.defines(name)):
             root = Root("framework", f"{cls.key}.<{name}>", admin.site, roles=("admin",))
             yield Entry(root, partial(_run, cls, action))
-    if not from_library(frame, cls, "", "Inline"):
-        root = Root("framework", f"{cls.key}.<stock>", admin.site, roles=("admin",))
-        yield Entry(root, partial(_stock_pages, cls))
+    # An admin that has a say in a deletion or a save is followed in that code.
+    for api, own in _STOCK.items():
+        if not any(map(admin.defines, own)) and not from_library(frame, cls, "", "Inline"):
+            root = Root("framework", f"{cls.key}.<{api}>", admin.site, roles=("admin",))
+            yield Entry(root, partial(_stock_write, cls, api))
 
 
-def _stock_pages(cls: ClassInfo, frame: Frame) -> None:
-    """An admin that has a say in a deletion or a save is followed in that code."""
+def _stock_write(cls: ClassInfo, api: str, frame: Frame) -> None:
     admin = Driven(frame, Instance(cls))
     rows = calls.send(frame, Super(admin.instance, cls), Call(admin.site, name="get_queryset"))
     frame.events.clear()
@@ -60,19 +65,15 @@ def _stock_pages(cls: ClassInfo, frame: Frame) -> None:
     if query is None:
         return
     query, model = query.but(filters=(Condition("in", "pk"),)), frame.schema[query.model]
-    own = (_DELETE, "has_delete_permission", "get_actions")
-    if not any(map(admin.defines, own)) and admin.get("actions") != NONE:
-        writing.statement(frame, query, "delete", ADMIN_DELETE, admin.site, ("signal",))
-    if not any(map(admin.defines, ("has_change_permission", "save_model", "get_readonly_fields"))):
-        shown = strings(admin.get("fields")) or strings(admin.get("fieldsets"))
+    if api == ADMIN_EDIT:
+        shown = strings(admin.get("fields")) or model.fields
         fixed = [*strings(admin.get("readonly_fields")), *strings(admin.get("exclude"))]
         fields = [f for f in model.fields.values() if f.options.get("editable", True)]
-        names = [f.name for f in fields if f.name in (shown or model.fields)]
-        columns = tuple(name for name in names if name not in fixed)
+        columns = tuple(f.name for f in fields if f.name in shown and f.name not in fixed)
         every: writing.Fires = ("override", "signal")
-        writing.statement(
-            frame, query, "save", ADMIN_EDIT, admin.site, every, bulk=False, columns=columns
-        )
+        writing.statement(frame, query, "save", api, admin.site, every, bulk=False, columns=columns)
+    elif admin.get("actions") != NONE:
+        writing.statement(frame, query, "delete", api, admin.site, ("signal",))
 
 
 def _run(cls: ClassInfo, action: Value, frame: Frame) -> None:

@@ -148,7 +148,9 @@ def _grade(
         grade = grade.doubted("it happens when staff use the admin's bulk deletion", "warning")
     if transition == "condition" and definitions.excludes(definition, write.values):
         flags = evidence.schema[counter.child].fields
-        if all(getattr(flags.get(one.column), "kind", "") != "boolean" for one in write.values):
+        counted = all(definitions.holds(one, write.filters) for one in definition.conditions)
+        kinds = {getattr(flags.get(one.column), "kind", "") for one in write.values}
+        if not counted and "boolean" not in kinds:
             grade = grade.doubted("only rows that were counted before make a difference", "warning")
     if transition == "insert" and (unset := _left_out(evidence.schema, definition, write)):
         grade = grade.doubted(f"the new rows are not seen to get a `{unset}` that is counted")

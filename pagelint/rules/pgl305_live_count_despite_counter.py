@@ -36,8 +36,6 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         grade = Grade(
             "warning", "the counter has the same condition, and follows inserts and deletions"
         )
-        if seen.action.query.guessed:
-            grade = grade.doubted("the model is inferred from a name")
         return grade.doubted(hints.test_code(seen.root.site.path))
 
     for cause in causes(evidence, RULE.code, counts, verdict, lambda s: place(s) or s.event.site):

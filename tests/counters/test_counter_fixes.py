@@ -487,3 +487,100 @@ def test_the_guard_shown_counts_a_row_once():
         with running("django", {"app/models.py": models + indent(body, "    ")}) as live:
             counts.append(count(live.module("app.models")))
     assert counts == [2, 1]
+
+
+def test_the_shown_sum_starts_a_null_at_zero():
+    models = dedent(MODELS["django"]).replace(
+        "views = models.IntegerField(default=0)", "views = models.IntegerField(null=True)"
+    )
+    lines = "topic.views = (topic.views or 0) + 1", "topic.save()"
+    (finding,) = lint(project("django", *lines, models=models), "PGL302")
+    files = with_shown("django", [], finding.fix.code + lines[1]) | {"app/models.py": models}
+    assert numbers_after("django", files)[0][2] == 1
+
+
+def test_a_floor_in_an_update_statement_is_not_given_an_expression():
+    update = "Topic.objects.filter(pk=topic.pk).update(views={})"
+    (plain,) = lint(project("django", update.format("topic.views - 1")), "PGL302")
+    (floored,) = lint(project("django", update.format("max(0, topic.views - 1)")), "PGL302")
+    assert (plain.fix.level, floored.fix) == ("unsafe", None)
+
+
+@pytest.mark.parametrize(
+    ("orm", "member"),
+    [
+        ("django", "history = HistoricalRecords()"),
+        ("django", "def save(self): self.full_clean(); super().save()"),
+        ("django", "def __setattr__(self, name, value): super().__setattr__(name, value)"),
+        ("sqlalchemy", "@validates('views')\n    def check(self, key, value): return abs(value)"),
+    ],
+)
+def test_the_sum_is_only_applied_to_a_plain_model(orm, member):
+    def level(models):
+        files = project(orm, "topic.views += 1", SAVE.get(orm, "topic.save()"), models=models)
+        return lint(files, "PGL302")[0].fix.level
+
+    plain = dedent(MODELS[orm])
+    assert level(plain) == "unsafe"
+    assert level(plain.replace("\nclass Post", f"\n    {member}\n\nclass Post")) == "shown"
+
+
+@pytest.mark.parametrize(("option", "level"), [("", "unsafe"), ("expire_on_commit=False", "shown")])
+def test_a_row_that_may_outlive_its_session(option, level):
+    files = project("sqlalchemy", "topic.views += 1", "session.commit()", "return topic.views")
+    (finding,) = lint(files | {"app/db.py": f"Session = sessionmaker({option})"}, "PGL302")
+    assert finding.fix.level == level
+
+
+def test_a_write_to_another_database_gets_no_recount_applied():
+    write = "Post.objects{}.filter(topic_id=topic_id).update(approved=False)"
+    found = [lint(project("django", write.format(s)), "PGL301") for s in ("", ".using('old')")]
+    assert [finding.fix.level for (finding,) in found] == ["unsafe", "shown"]
+
+
+@pytest.mark.parametrize(("runs", "views"), [(True, 1), (False, 0)])
+def test_the_update_shown_for_a_full_save_keeps_a_condition(runs, views):
+    models = (
+        dedent(MODELS["django"])
+        + "post_save.connect(lambda **kwargs: log(), sender=Topic)\nlog = list\n"
+    )
+    lines = f"if topic.pk == {int(runs)}:", "    topic.views += 1"
+    (finding,) = lint(project("django", *lines, "topic.save()", models=models), "PGL307")
+    files = with_shown("django", lines, finding.fix.code) | {"app/models.py": models}
+    assert numbers_after("django", files)[0][2] == views
+
+
+def test_the_receiver_shown_follows_a_deletion():
+    models = dedent(MODELS["django"]).replace("[post_save, post_delete]", "post_save")
+    files = project("django", "Post.objects.get(pk=2).delete()", models=models)
+    (finding,) = lint(files, "PGL304")
+    assert not is_right(numbers_after("django", files))
+    files["app/models.py"] += finding.fix.code
+    assert is_right(numbers_after("django", files))
+    assert not lint(files, "PGL304")
+
+
+def test_the_recount_shown_in_place_of_a_bump():
+    write = "Post.objects.bulk_create(rows := [Post(pk=2, topic=topic)], ignore_conflicts=True)"
+    bump = "Topic.objects.filter(pk=topic.pk).update(post_count=models.F('post_count') + len(rows))"
+    (finding,) = lint(project("django", write, bump), "PGL308")
+    assert not is_right(numbers_after("django", project("django", write, bump)))
+    assert is_right(numbers_after("django", with_shown("django", [write], finding.fix.code)))
+
+
+def test_the_parents_own_method_is_shown_where_the_definition_is_not_certain():
+    method = """
+    def tidy(self):
+        self.post_count = self.posts.filter(approved=wanted()).count()
+        self.save()
+
+def wanted():
+    return bool(len(str(Topic)))
+
+class Post"""
+    models = dedent(MODELS["django"]).replace("\nclass Post", method)
+    write = "Post.objects.update(approved=False)"
+    (finding,) = lint(project("django", write, models=models), "PGL301")
+    assert ".tidy()" in finding.fix.code
+    files = with_shown("django", [write], finding.fix.code) | {"app/models.py": models}
+    assert is_right(numbers_after("django", files))

@@ -12,6 +12,7 @@ from django.db import connection, models
 from django.db.models import F
 from django.db.models.signals import m2m_changed, post_delete, post_save, pre_save
 from django.dispatch import receiver
+from django_lifecycle import AFTER_DELETE, AFTER_SAVE, LifecycleModelMixin, hook
 
 class Author(models.Model):
     pass
@@ -19,7 +20,7 @@ class Author(models.Model):
 class Topic(models.Model):
     post_count = models.IntegerField(default=0)
 
-class Post(models.Model):
+class Post({base}models.Model):
     topic = models.ForeignKey(Topic, models.CASCADE, null=True, related_name="posts")
     author = models.ForeignKey(Author, models.CASCADE, null=True)
     approved = models.BooleanField(default=True)
@@ -38,7 +39,7 @@ def seed():
         for approved in (True, True, False):
             Post.objects.create(topic=topic, author=author, approved=approved)
 
-def figures():
+def numbers():
     return [(t.post_count, t.posts.filter(approved=True).count()) for t in Topic.objects.all()]
 """
 BUMP = """
@@ -96,6 +97,12 @@ DJANGO_HOOKS = {
     "connected": BUMP
     + RECEIVERS.format("", "", "")
     + "".join(f"{signal}.connect({name}, sender=Post)\n" for signal, name in SIGNALS.items()),
+    "lifecycle": """
+    @hook(AFTER_SAVE)
+    @hook(AFTER_DELETE)
+    def changed(self):
+        recount_all()
+""",
     "trigger": "\ndef install():\n"
     + "".join(
         f"    connection.cursor().execute({sql!r})\n" for sql in triggers("app_topic", "app_post")
@@ -120,6 +127,9 @@ DJANGO_WRITES = [
     "Post.objects.update(approved=False)",
     "await Post.objects.aupdate(approved=False)",
     "Post.objects.update(topic_id=2)",
+    "Post.objects.bulk_create([Post(topic_id=1, approved=False)])",
+    "Post.objects.filter(approved=False).update(approved=False, topic_id=2)",
+    "Post.objects.filter(approved=False).update(approved=True)",
     "Post.objects.update(text='x')",
     "Post.objects.filter(approved=False).update(topic_id=2)",
     "Post.objects.filter(topic_id=1).delete()",
@@ -163,7 +173,7 @@ def seed():
     Tag.objects.create()
     tagged()
 
-def figures():
+def numbers():
     return [(topic.tag_count, topic.tags.count()) for topic in Topic.objects.all()]
 """
 TAGGING = """
@@ -224,7 +234,7 @@ def seed(session):
         session.add(Topic(posts=[Post(), Post()]))
         session.flush()
 
-def figures(session):
+def numbers(session):
     return [(topic.post_count, len(topic.posts)) for topic in session.query(Topic)]
 """.format(dialect="postgresql" if ON_POSTGRES else "sqlite")
 COLUMN = "    post_count: Mapped[int] = mapped_column(default=0)\n"
@@ -263,6 +273,17 @@ def executed(state):
         result = state.invoke_statement()
         recount_all(state.session.connection())
         return result
+""",
+    "query": COLUMN
+    + """
+@event.listens_for(Session, "after_flush")
+def flushed(session, context):
+    recount_all(session.connection())
+
+@event.listens_for(Session, "after_bulk_update")
+@event.listens_for(Session, "after_bulk_delete")
+def executed(context):
+    recount_all(context.session.connection())
 """,
     "aggregated": """
     @aggregated("posts", sa.Column(sa.Integer, default=0))
@@ -328,9 +349,9 @@ def disagreements(orm, models, writes):
             if "def install" in models:
                 live.run("app.models.install")
             live.run("app.models.seed")
-            assert all(stored == real > 0 for stored, real in live.run("app.models.figures").result)
+            assert all(stored == real > 0 for stored, real in live.run("app.models.numbers").result)
             live.run(f"app.code.write_{number}")
-            if any(stored != real for stored, real in live.run("app.models.figures").result):
+            if any(stored != real for stored, real in live.run("app.models.numbers").result):
                 drifted.add(write)
     return {"missed": drifted - reported, "false alarms": reported - drifted}, drifted
 
@@ -340,7 +361,9 @@ AGREED = {"missed": set(), "false alarms": set()}
 
 @pytest.mark.parametrize("hook", DJANGO_HOOKS)
 def test_django(hook):
-    wrong, drifted = disagreements("django", DJANGO.format(hook=DJANGO_HOOKS[hook]), DJANGO_WRITES)
+    base = "LifecycleModelMixin, " * (hook == "lifecycle")
+    models = DJANGO.format(hook=DJANGO_HOOKS[hook], base=base)
+    wrong, drifted = disagreements("django", models, DJANGO_WRITES)
     assert wrong == AGREED
     assert bool(drifted) == (hook != "trigger")
 
@@ -361,3 +384,200 @@ def test_sqlalchemy(hook):
     wrong, drifted = disagreements("sqlalchemy", models, SQLALCHEMY_WRITES)
     assert wrong == AGREED
     assert bool(drifted) == (hook != "trigger")
+
+
+CASCADES = """
+from sqlalchemy import ForeignKey, event, func, select, text, update
+from sqlalchemy.orm import DeclarativeBase, Mapped, WriteOnlyMapped, mapped_column, relationship
+
+class Base(DeclarativeBase):
+    pass
+
+class Topic(Base):
+    __tablename__ = "topic"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    post_count: Mapped[int] = mapped_column(default=0)
+    posts: WriteOnlyMapped["Post"] = relationship(passive_deletes=True)
+
+class Author(Base):
+    __tablename__ = "author"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    {relation}
+
+class Post(Base):
+    __tablename__ = "post"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    topic_id: Mapped[int] = mapped_column(ForeignKey("topic.id"))
+    author_id: Mapped[int | None] = mapped_column(ForeignKey("author.id", ondelete="CASCADE"))
+
+@event.listens_for(Post, "after_insert")
+@event.listens_for(Post, "after_delete")
+def changed(mapper, connection, post):
+    counted = select(func.count()).where(Post.topic_id == Topic.id).scalar_subquery()
+    connection.execute(update(Topic).values(post_count=counted))
+
+def seed(session):
+    if session.get_bind().dialect.name == "sqlite":
+        session.execute(text("PRAGMA foreign_keys = ON"))
+    session.add_all([Author(), Topic()])
+    session.flush()
+    session.add(Post(topic_id=1, author_id=1))
+
+def numbers(session):
+    rows = session.scalar(select(func.count(Post.id)))
+    return [(topic.post_count, rows) for topic in session.query(Topic)]
+"""
+
+
+@pytest.mark.parametrize(
+    ("relation", "drifts"),
+    [
+        ("", True),
+        ("posts = relationship('Post', cascade='all, delete', passive_deletes=True)", True),
+        ("posts = relationship('Post', cascade='all, delete')", False),
+        ("posts = relationship('Post')", False),
+    ],
+)
+def test_a_deletion_that_the_database_cascades(relation, drifts):
+    writes = ["session.delete(session.get(Author, 1))"]
+    wrong, drifted = disagreements("sqlalchemy", CASCADES.format(relation=relation), writes)
+    assert (wrong, bool(drifted)) == (AGREED, drifts)
+
+
+def test_write_only_collections():
+    writes = [
+        "topic = session.get(Topic, 1); topic.posts.add(Post()); session.flush()",
+        "topic = session.get(Topic, 1); session.execute(topic.posts.insert(), [{'author_id': 1}])",
+        "topic = session.get(Topic, 1); session.execute(topic.posts.delete())",
+        "topic = session.get(Topic, 1); session.execute(topic.posts.update().values(author_id=1))",
+    ]
+    wrong, drifted = disagreements("sqlalchemy", CASCADES.format(relation=""), writes)
+    assert (wrong, drifted) == (AGREED, set(writes[1:3]))
+
+
+FIELD_CLASS = """
+from django.apps import apps
+from django.db import models
+from django.db.models import Count, F, OuterRef, Subquery
+from django.db.models.signals import post_delete, post_save
+
+KEPT = {}
+
+class ChildCount(models.IntegerField):
+    def __init__(self, child, key, **options):
+        self.child, self.key = child, key
+        super().__init__(**{"default": 0, **options})
+
+class Topic(models.Model):
+    post_count = ChildCount(child="app.Post", key="topic")
+
+class Post(models.Model):
+    topic = models.ForeignKey(Topic, models.CASCADE, related_name="posts")
+    text = models.TextField(default="")
+
+def shift(field, instance, step):
+    rows = field.model.objects.filter(pk=getattr(instance, f"{field.key}_id"))
+    rows.update(**{field.name: F(field.name) + step})
+
+def saved(sender, instance, created, **kwargs):
+    shift(KEPT[sender], instance, int(created))
+
+def deleted(sender, instance, **kwargs):
+    shift(KEPT[sender], instance, -1)
+
+def install():
+    for field in Topic._meta.get_fields():
+        if isinstance(field, ChildCount):
+            child = apps.get_model(field.child)
+            KEPT[child] = field
+            post_save.connect(saved, sender=child)
+            post_delete.connect(deleted, sender=child)
+
+def again():
+    for field in KEPT.values():
+        rows = field.model.objects.filter(pk=OuterRef("pk")).annotate(n=Count("posts"))
+        field.model.objects.update(**{field.name: Subquery(rows.values("n"))})
+
+def seed():
+    for _ in range(2):
+        Post.objects.create(topic=Topic.objects.create())
+
+def numbers():
+    return [(topic.post_count, topic.posts.count()) for topic in Topic.objects.all()]
+"""
+
+
+def test_a_field_class_of_the_project():
+    writes = [
+        "Post.objects.bulk_create([Post(topic_id=1)])",
+        "Post.objects.update(topic_id=2)",
+        "Post.objects.create(topic_id=1)",
+        "Post.objects.all().delete()",
+        "Post.objects.update(text='x')",
+        "Post.objects.bulk_create([Post(topic_id=1)]); again()",
+    ]
+    assert disagreements("django", FIELD_CLASS, writes) == (AGREED, set(writes[:2]))
+
+
+def drifts(hook, code):
+    """Whether `act` leaves the counter wrong, and the lines of `code` that PGL301 reports."""
+    models = DJANGO.format(hook=DJANGO_HOOKS[hook], base="")
+    files = {"app/models.py": models, "app/code.py": "from app.models import *\n" + code}
+    with running("django", files) as live:
+        live.run("app.models.seed")
+        live.run("app.code.act")
+        wrong = any(stored != real for stored, real in live.run("app.models.numbers").result)
+    lines = files["app/code.py"].split("\n")
+    return wrong, [lines[found.location.row - 1].strip() for found in lint(files, "PGL301")]
+
+
+@pytest.mark.parametrize(
+    ("bulk", "after", "wrong"),
+    [(True, "pass", True), (False, "pass", False), (True, "recount_all()", False)],
+)
+def test_an_import_in_bulk(bulk, after, wrong):
+    code = f"""
+import tablib
+from import_export import resources
+
+class Posts(resources.ModelResource):
+    class Meta:
+        model = Post
+        use_bulk = {bulk}
+
+    def after_import(self, *args, **kwargs):
+        {after}
+
+def act():
+    Posts().import_data(tablib.Dataset(["", 1], headers=["id", "topic"]), raise_errors=True)
+"""
+    assert drifts("receiver", code) == (wrong, ["use_bulk = True"] * wrong)
+
+
+@pytest.mark.parametrize(("column", "wrong"), [("approved", True), ("text", False)])
+def test_the_bulk_helpers_of_simple_history(column, wrong):
+    write = f"bulk_update_with_history(posts, Post, [{column!r}])"
+    code = f"""
+from unittest import mock
+from simple_history.utils import bulk_update_with_history
+
+def act():
+    posts = [Post(pk=1, topic_id=1, approved=False)]
+    with mock.patch("simple_history.utils.get_history_manager_for_model"):
+        {write}
+"""
+    assert drifts("receiver", code) == (wrong, [write] * wrong)
+
+
+@pytest.mark.parametrize(("hook", "wrong"), [("override", True), ("receiver", False)])
+def test_the_admin_deletes_in_bulk(hook, wrong):
+    code = """
+from django.contrib import admin
+
+class Posts(admin.ModelAdmin):
+    model = Post
+
+def act():
+    Posts(Post, admin.site).delete_queryset(None, Post.objects.filter(pk=1))
+"""
+    assert drifts(hook, code) == (wrong, ["class Posts(admin.ModelAdmin):"] * wrong)

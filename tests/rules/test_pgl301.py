@@ -1,7 +1,7 @@
 """What PGL301 reports, and what it leaves alone."""
 
 import pytest
-from counter_projects import HOOKS, IMPORTS, KEPT, MODELS, check
+from counter_projects import HOOKS, IMPORTS, KEPT, MODELS, assert_marks, check
 
 
 def test_what_makes_up_for_a_bulk_write():
@@ -224,3 +224,98 @@ def move(folder: Folder, file):
     folder.files.add(file)  # expect: PGL301
 """
     check("PGL301", code, IMPORTS + models)
+
+
+GATED = """
+@receiver(post_save, sender=Post)
+def saved(instance, update_fields, **kwargs):
+    if {test}:
+        instance.topic.tidy()
+
+def reject():
+    Post.objects.update(approved=False)  # {mark}
+"""
+
+
+@pytest.mark.parametrize(
+    ("ignoring", "heeding"),
+    [
+        ("update_fields and 'text' in update_fields", "update_fields is None"),
+        ("update_fields and 'text' in update_fields", "'approved' in (update_fields or ())"),
+        ("{'text', 'topic'} & set(update_fields or ())", "{'approved'} & set(update_fields or ())"),
+        ("update_fields is not None and 'text' in update_fields", "'text' not in update_fields"),
+    ],
+)
+def test_a_hook_is_only_skipped_if_a_save_would_run_it(ignoring, heeding):
+    check("PGL301", GATED.format(test=ignoring, mark=""), MODELS)
+    check("PGL301", GATED.format(test=heeding, mark="error: PGL301"), MODELS)
+
+
+STATES = (
+    IMPORTS
+    + """
+class Topic(models.Model):
+    open_count = models.IntegerField(default=0)
+
+class Post(models.Model):
+    topic = models.ForeignKey(Topic, models.CASCADE, null=True)
+    state = models.TextField(null=True)
+
+@receiver([post_save, post_delete], sender=Post)
+def changed(instance, **kwargs):
+    number = Post.objects.filter(topic=instance.topic_id, state="open").count()
+    Topic.objects.filter(pk=instance.topic_id).update(open_count=number)
+"""
+)
+
+
+def test_rows_that_are_counted_neither_before_nor_after():
+    code = """
+def a(): Post.objects.filter(state="new").update(state="lost")
+def b(): Post.objects.filter(state__isnull=True).update(state="lost")
+def c(): Post.objects.exclude(state="open").update(state=None)
+def d(): Post.objects.filter(topic__isnull=True).delete()
+def e(t): Post.objects.bulk_create([Post(topic=t, state="new")])
+def f(): Post.objects.filter(state="new").update(state="open")  # error: PGL301
+def g(): Post.objects.filter(state="open").update(state="lost")  # error: PGL301
+def h(pk): Post.objects.filter(pk=pk).update(state="lost")  # warning: PGL301
+def i(t): Post.objects.bulk_create([Post(topic=t, state="open")])  # error: PGL301
+def j(t): Post.objects.bulk_create([Post(topic=t)])  # advice: PGL301
+"""
+    check("PGL301", code, STATES)
+
+
+def test_the_writes_of_one_function_are_one_finding():
+    code = """
+def both(rows):
+    Post.objects.bulk_create(rows)  # error: PGL301
+    Post.objects.update(approved=True)
+
+def other():
+    Post.objects.update(approved=True)  # error: PGL301
+"""
+    first, _ = check("PGL301", code)
+    assert {route.steps[-1].row for route in first.routes} == {4, 5}
+    assert 5 in [place.location.row for place in first.related]
+
+
+def test_a_counter_that_is_not_certain_gives_no_error():
+    beside = """
+def write(topic: Topic):
+    Post.objects.create(topic=topic)
+    Topic.objects.filter(pk=topic.pk).update(post_count=F("post_count") + 1)
+
+def load(rows):
+    Post.objects.bulk_create(rows)  # warning: PGL301
+"""
+    (finding,) = check("PGL301", beside, MODELS.replace("self.post_count = ", ""))
+    assert "may end up" in finding.message
+    assert "not certain" in finding.reason
+
+
+@pytest.mark.parametrize(
+    ("path", "level"), [("app/tests/data.py", "advice"), ("app/latest.py", "error")]
+)
+def test_test_code_is_advice(path, level):
+    code = f"from app.models import *\nPost.objects.bulk_create(rows)  # {level}: PGL301"
+    assert_marks({"app/models.py": KEPT, path: code}, "PGL301")

@@ -1,6 +1,6 @@
 """What PGL302 reports, and what it leaves alone."""
 
-from counter_projects import IMPORTS, check
+from counter_projects import IMPORTS, KEPT, check
 
 
 def test_lost_updates():
@@ -174,3 +174,57 @@ def touch(page: Page, now):
     page.save()
 """
     check("PGL3", code, IMPORTS + models)
+
+
+def test_a_sum_through_a_conversion():
+    code = """
+def converted(topic: Topic):
+    topic.views = int(topic.views or 0) + 1  # warning: PGL302
+    topic.save()
+
+def counted(topic: Topic):
+    topic.post_count = int(topic.post_count) + 1  # error: PGL302
+    topic.save()
+
+def other_column(topic: Topic):
+    topic.views = int(topic.position) + 1
+    topic.save()
+"""
+    check("PGL302", code)
+
+
+def test_locks_that_are_taken_elsewhere():
+    models = KEPT.replace("    text =", "    likes = models.IntegerField(default=0)\n    text =")
+    code = """
+def hold(pk):
+    return Topic.objects.select_for_update().filter(pk=pk).first()
+
+def in_a_helper(pk):
+    hold(pk)
+    topic = Topic.objects.get(pk=pk)
+    topic.views += 1
+    topic.save()
+
+def never_run(pk):
+    Topic.objects.select_for_update()
+    topic = Topic.objects.get(pk=pk)
+    topic.views += 1  # advice: PGL302
+    topic.save()
+
+def on_the_parent(pk):
+    post = Post.objects.filter(topic=hold(pk)).first()
+    post.likes += 1
+    post.save()
+
+def on_some_parent(pk, other):
+    hold(pk)
+    post = Post.objects.get(pk=other)
+    post.likes += 1  # advice: PGL302
+    post.save()
+
+def on_nothing(pk):
+    post = Post.objects.filter(topic=pk).first()
+    post.likes += 1  # warning: PGL302
+    post.save()
+"""
+    check("PGL302", code, models)

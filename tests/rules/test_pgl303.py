@@ -1,6 +1,7 @@
 """What PGL303 reports, and what it leaves alone."""
 
-from counter_projects import assert_marks
+import pytest
+from counter_projects import IMPORTS, assert_marks
 
 
 def test_counters_that_do_not_start_at_zero():
@@ -26,3 +27,25 @@ def work():
 """,
         "PGL303",
     )
+
+
+@pytest.mark.parametrize(
+    ("options", "bump", "level", "declared"),
+    [
+        ("null=True", "item.n += 1", "warning", "(default=0)"),
+        ("null=True, default=1", "item.n += 1", "advice", "(default=1)"),
+        ("null=True", "item.n = (item.n or 1) + 1", "advice", "(default=1)"),
+        ("null=True, default=start", "item.n += 1", "advice", None),
+        ("null=True", "if item.n is not None: item.n += 1", "advice", None),
+    ],
+)
+def test_the_declaration_keeps_the_start_that_the_code_relies_on(options, bump, level, declared):
+    code = f"""{IMPORTS}
+class Item(models.Model):
+    n = models.IntegerField({options})  # {level}: PGL303
+
+def work(item: Item):
+    {bump}
+"""
+    (finding,) = assert_marks(code, "PGL303")
+    assert finding.fix.code.endswith(f"IntegerField{declared}\n") if declared else not finding.fix

@@ -84,3 +84,65 @@ def uncommented(instance, **kwargs):
 """,
         "PGL304",
     )
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        (
+            "def act(p: Post):\n    p.topic.tidy()\n    p.delete()  # warning: PGL304",
+            "def act(p: Post):\n    p.delete()\n    p.topic.tidy()",
+        ),
+        (
+            "def act(t: Topic):\n    t.tidy()\n    t.posts.create()  # warning: PGL304",
+            "def act(t: Topic):\n    t.tidy()\n    t.posts.create()\n    t.tidy()",
+        ),
+        (
+            "@receiver(models.signals.pre_delete, sender=Post)\n"
+            "def gone(instance, **kwargs):\n    instance.topic.tidy()  # error: PGL304",
+            "@receiver(post_delete, sender=Post)\n"
+            "def gone(instance, **kwargs):\n    instance.topic.tidy()",
+        ),
+    ],
+)
+def test_a_recount_before_the_write(early, late):
+    check("PGL304", early, MODELS)
+    check("PGL304", late, MODELS)
+
+
+@pytest.mark.parametrize(
+    ("rest", "mark"),
+    [
+        ("t.posts.create(approved=True)", "warning: PGL304"),
+        ("t.posts.create(approved=False)", ""),
+        ("t.posts.create(approved=True); t.tidy()", ""),
+    ],
+)
+def test_an_insert_without_the_code_that_others_have(rest, mark):
+    models = MODELS.replace(".count()", f".count()  # {mark}")
+    code = f"def reply(t: Topic): t.posts.create(); t.tidy()\ndef by_mail(t: Topic): {rest}"
+    check("PGL304", code, models)
+
+
+@pytest.mark.parametrize(
+    ("body", "mark"),
+    [
+        ("readonly_fields = ['topic', 'approved']", "warning: PGL304"),
+        ("def has_delete_permission(self, request): return False", "advice: PGL304"),
+        ("fields = ['text']\n    actions = None", ""),
+    ],
+)
+def test_what_the_admin_lets_staff_do(body, mark):
+    models = MODELS + HOOKS.format(mark=f"  # {mark}").partition("@receiver(post_delete")[0]
+    code = f"""
+from django.contrib import admin
+
+def remove(post: Post):
+    post.delete()
+    post.topic.tidy()
+
+@admin.register(Post)
+class Posts(admin.ModelAdmin):
+    {body}
+"""
+    check("PGL304", code, models)

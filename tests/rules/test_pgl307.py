@@ -25,3 +25,42 @@ def needed(topic: Topic):
 """
     check("PGL307", code)
     assert not lint({"app/models.py": KEPT + code.partition("(instance)\n")[2]}, "PGL307")
+
+
+def test_a_save_that_stores_other_changes():
+    code = """
+@receiver(post_save, sender=Topic)
+def reindex(instance, **kwargs):
+    search.add(instance)
+
+def from_a_form(form):
+    topic = form.save(commit=False)
+    topic.views = F("views") + 1
+    topic.save()
+
+def rename(topic: Topic):
+    topic.title = "new"
+
+def after_a_helper(topic: Topic):
+    rename(topic)
+    topic.views += 1
+    topic.save()
+
+def revise(topic: Topic):
+    topic.views += 1
+    topic.save()
+
+def caller(topic: Topic):
+    topic.title = "new"
+    revise(topic)
+
+def handed_on(topic: Topic, form):
+    form.populate_obj(topic)
+    topic.views += 1
+    topic.save()  # advice: PGL307
+
+def alone(topic: Topic):
+    topic.views += 1
+    topic.save()  # warning: PGL307
+"""
+    assert [finding.fix is None for finding in check("PGL307", code)] == [True, False]

@@ -1,7 +1,7 @@
 """What PGL308 reports, and what it leaves alone."""
 
 import pytest
-from counter_projects import MODELS, assert_marks, check
+from counter_projects import HOOKS, MODELS, assert_marks, check
 
 
 def test_bumps_for_rows_that_were_not_inserted():
@@ -49,3 +49,41 @@ def test_bumps_on_every_save(test, every):
         super().save()
 """
     assert_marks(MODELS + override, "PGL308")
+
+
+@pytest.mark.parametrize(
+    ("test", "mark"),
+    [
+        ("instance.topic_id", "error: PGL308"),
+        ("is_listed(instance)", "advice: PGL308"),
+        ("instance.approved", ""),
+        ("instance.approved is not False", ""),
+    ],
+)
+def test_a_decrement_without_the_condition(test, mark):
+    hooks = HOOKS.format(mark="").replace("    if instance.approved:", f"    if {test}:")
+    assert_marks(MODELS + hooks.replace("- 1)", f"- 1)  # {mark}"), "PGL308")
+
+
+@pytest.mark.parametrize(
+    ("start", "mark"),
+    [
+        ("if mode == 1:", "warning: PGL308"),
+        ("if user.may_remove():", "advice: PGL308"),
+        ("if Post.objects.filter(text=user).exists():", ""),
+        ("if topic.posts.filter(text=user).count() > 0:", ""),
+    ],
+)
+def test_a_decrement_beside_a_delete_that_may_find_nothing(start, mark):
+    code = f"""
+def remove(topic: Topic, user, mode):
+    {start}
+        Post.objects.filter(topic=topic, text=user).delete()
+        Topic.objects.filter(pk=topic.pk).update(post_count=F("post_count") - 1)  # {mark}
+
+def asked(topic: Topic, user):
+    deleted, _ = Post.objects.filter(topic=topic, text=user).delete()
+    if deleted:
+        Topic.objects.filter(pk=topic.pk).update(post_count=F("post_count") - 1)
+"""
+    check("PGL308", code, MODELS)

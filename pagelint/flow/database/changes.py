@@ -154,7 +154,8 @@ def _sum(frame: Frame, change: Change, term: Term) -> Change | None:
     for side in (0, 1) if term.name == "+" else (0,):
         other, site = term.args[1 - side], term.site_of(1 - side)
         parts = list(_unwrapped(term.args[side]))
-        summing = replace(change, if_null=next(filter(is_integer, map(_literal, parts)), None))
+        written = old_value(frame, node_at(frame, term.site_of(side)))[1]
+        summing = replace(change, if_null=next(filter(is_integer, map(_literal, parts)), written))
         for one in parts:
             if _is_own_column(change, one):
                 return bump(frame, replace(summing, atomic=True), term.name, other, site)

@@ -190,7 +190,8 @@ def assigned_name(frame: Frame, site: Span) -> str:
     parent = frame.usage.parents.get(node) if node else None
     if isinstance(parent, facts.Await):
         parent = frame.usage.parents.get(parent)
-    return path_of(parent.targets[0]) if isinstance(parent, facts.Assign) else ""
+    targets = parent.targets if isinstance(parent, facts.Assign) else ()
+    return min(map(path_of, targets), key=lambda path: "." in path, default="")
 
 
 def one_row(

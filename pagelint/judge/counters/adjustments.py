@@ -129,7 +129,7 @@ def is_compensated(
     repeated = [event for event in before if event.loop and event.loop == seen.event.loop]
     own = {id(other.event) for other in counter.changes if other.trace is seen.trace}
     fired = {u.seen.event.chain for u in counter.upkeep if u.kind == "override" and u.seen}
-    wrong_way = {"insert": -1, "delete": 1}.get(transition)
+    wrong_way = {"insert": -1, "delete": 1}.get(transition) if counter.counts_rows else None
     for event in (*before, *after):
         change = event.action
         if id(event) in own and (change.how != "recount" or event in after or event in repeated):
