@@ -68,11 +68,14 @@ def _judge(evidence: Evidence, seen: Occurrence[Write]) -> list[Bypass] | str:
     ]
     found = [bypass for bypass in found if bypass not in right]
     adjusted = f"the code around it sets `{right[0].counter.name}` right" if right else ""
-    for bypass in found:
-        # Whoever corrects one parent's counter has thought of counters, and other parents may be
-        # out of the question; a second counter on the same parent has been forgotten.
-        if all(one.counter.model != bypass.counter.model for one in right):
-            bypass.grade = bypass.grade.doubted(adjusted)
+    # Whoever corrects one parent's counter has thought of counters, and other parents may be out
+    # of the question; a second counter on the same parent has been forgotten.
+    for bypass in [
+        b for b in found if right and b.counter.model not in {r.counter.model for r in right}
+    ]:
+        bypass.grade = bypass.grade.doubted(adjusted)
+        if bypass.transition == "condition" and not bypass.counter.certain:
+            found.remove(bypass)  # nor is it known that the new value changes what is counted
     found.sort(
         key=lambda one: (-one.grade.rank, not one.counter.certain, not one.counter.counts_rows)
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 from pagelint.flow.events.trace import Event
 from pagelint.flow.events.writes import AnyColumn, Change, Occasion, Sent, Write
+from pagelint.flow.values.query import PARAM
 from pagelint.judge.counters import definitions, guards
 from pagelint.judge.counters.inference import counters
 from pagelint.judge.counters.model import Counter, Transition, Upkeep
@@ -17,6 +18,8 @@ from pagelint.project.mentions import mentions_at
 from pagelint.project.schema import FOREIGN, Schema
 from pagelint.source.places import Span
 
+# How many calls from a job its recount of all parents is looked for.
+_DEEPEST_SWEEP = 2
 # So many functions are called so that the name says nothing.
 _COMMON = frozenset(("save", "delete", "handle", "get", "post", "run", "update", "create", "main"))
 
@@ -108,11 +111,22 @@ def reconciliations(evidence: Evidence, counter: Counter) -> dict[Span, bool]:
     if any(one.dynamic for one in counter.upkeep):
         sweeps += [s for s in evidence.all(AnyColumn) if s.action.how == "recount"]
     found = {}
-    for site in (seen.root.site for seen in sweeps if not seen.root.handler):
+    for seen in (seen for seen in sweeps if not seen.root.handler):
+        site = seen.root.site
         names = " ".join((site.path, *mentions_at(evidence.index, site).decorators))
-        if hints.JOB(names) or hints.COMMAND(names):
-            found[site] = not hints.COMMAND(names) or bool(hints.JOB(site.path.rpartition("/")[2]))
+        if hints.COMMAND(names) and not hints.JOB(site.path.rpartition("/")[2]):
+            found[site] = False
+        elif hints.JOB(names) and not _picks_by_argument(seen):
+            found[site] = True
     return found
+
+
+def _picks_by_argument(seen: Occurrence[Any]) -> bool:
+    """As a task does that is queued for one event, and so leaves the other parents alone."""
+    query = seen.event.loop.query if seen.event.loop else None
+    filters = (*getattr(seen.action, "filters", ()), *(query.filters if query else ()))
+    far = seen.event.depth > _DEEPEST_SWEEP
+    return far or any(one.operand and one.operand.flags & PARAM for one in filters)
 
 
 def scheduled_recount(evidence: Evidence, counter: Counter) -> str:
