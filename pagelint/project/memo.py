@@ -8,19 +8,18 @@ their keys: it may say that a part was read when it was not, which only costs ti
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, TypeVar
 from zlib import crc32
+
+from pagelint.source import watch
 
 T = TypeVar("T")
 U = TypeVar("U")
 _NO_CYCLE = 1 << 30
 _FILTER_BITS = 8192
-
-
-def part_mask(key: str) -> int:
-    number = crc32(key.encode(errors="surrogatepass"))
-    return 1 << number % _FILTER_BITS | 1 << (number >> 16) % _FILTER_BITS
+# These change so often that each has a bit of its own.
+_EXACT = (watch.PATHS, watch.MODELS, watch.SCHEMA)
 
 
 def bit_positions(mask: int) -> list[int]:
@@ -45,12 +44,24 @@ class Memo:
         self.reads |= self.bits[path]
 
     def part(self, key: str) -> int:
+        """The bits that reading a part sets. They include its file's, if it lies in one."""
         if key not in self._parts:
-            self._parts[key] = part_mask(key) << len(self.bits)
+            if key in _EXACT:
+                mask = 1 << _EXACT.index(key)
+            else:
+                first, second = divmod(crc32(key.encode(errors="surrogatepass")), _FILTER_BITS)
+                mask = (1 << first % _FILTER_BITS | 1 << second) << len(_EXACT)
+            self._parts[key] = mask << len(self.bits) | self.bits.get(watch.file_of(key), 0)
         return self._parts[key]
 
     def read_part(self, key: str) -> None:
         self.reads |= self._parts.get(key) or self.part(key)
+
+    def test_for(self, changed: Collection[str]) -> Callable[[int], bool]:
+        """Tells whether a mask of reads has any of these files or parts."""
+        files = sum(self.bits.get(key, 0) for key in changed)
+        parts = [self.part(key) for key in changed if key not in self.bits]
+        return lambda reads: bool(reads & files) or any(reads & part == part for part in parts)
 
     def get(self, key: Hashable, compute: Callable[[], T], in_cycle: U) -> T | U:
         known = self.results.get(key)

@@ -19,8 +19,6 @@ from pagelint.project.layout import Layout
 from pagelint.project.schema import Model, Schema
 from pagelint.source import watch
 
-# The key of the whole schema.
-_SCHEMA = "schema"
 _PLAIN = frozenset((str, int, bool, type(None)))
 
 # By a model's key: a checksum of all but its fields, and each field's checksum and column.
@@ -49,12 +47,16 @@ def outline(schema: Schema) -> Outline:
 def changed_models(old: Outline, new: Outline, log: Container[str]) -> Iterator[str]:
     """The keys of the parts of the schema that differ."""
     if list(old) != list(new):
-        yield from (_SCHEMA, watch.MODELS, *(watch.MODELS + key for key in old.keys() ^ new.keys()))
+        yield from (
+            watch.SCHEMA,
+            watch.MODELS,
+            *(watch.MODELS + key for key in old.keys() ^ new.keys()),
+        )
     for key in old.keys() & new.keys():
         (rest, before), (new_rest, after) = old[key], new[key]
         if rest == new_rest and list(before.items()) == list(after.items()):
             continue
-        yield from (_SCHEMA, _fields_key(key))
+        yield from (watch.SCHEMA, _fields_key(key))
         differing = before.items() ^ after.items()
         names = {word for name, (_, column) in differing for word in (name, column)}
         keys = (watch.inner_key(_fields_key(key), name) for name in names)
@@ -80,14 +82,14 @@ class Recorder:
     def __init__(self, machine: Machine) -> None:
         self.log: list[str] = []
         self._machine = machine
-        self._subjects = {watch.PATHS: machine.index.layout, _SCHEMA: machine.schema}
+        self._subjects = {watch.PATHS: machine.index.layout, watch.SCHEMA: machine.schema}
 
     def start(self) -> AbstractContextManager[None]:
         machine, memo = self._machine, self._machine.index.memo
-        if machine.schema is self._subjects[_SCHEMA]:
+        if machine.schema is self._subjects[watch.SCHEMA]:
             # What the schema's declarations left there was worked out unobserved.
             memo.results.clear()
-            schema = _Questioned(machine.schema, _SCHEMA, self)
+            schema = _Questioned(machine.schema, watch.SCHEMA, self)
             models = machine.schema.models
             vars(schema)["models"] = watch.WatchedDict(models, watch.MODELS, _Everything())
             vars(schema)["field_names"] = machine.schema.field_names
@@ -100,7 +102,7 @@ class Recorder:
         return watch.recording(memo.read_part, lambda key: self.log.append(lookup_entry(key)))
 
     def stop(self) -> None:
-        self._machine.schema = cast(Schema, self._subjects[_SCHEMA])
+        self._machine.schema = cast(Schema, self._subjects[watch.SCHEMA])
         self._machine.index.layout = cast(Layout, self._subjects[watch.PATHS])
 
     def asked(self, subject: str, method: str, arguments: tuple[Any, ...], answer: object) -> int:
@@ -119,7 +121,7 @@ class Recorder:
     def _key(self, subject: str, arguments: tuple[Any, ...]) -> str:
         """Questions share keys, which keeps reads small. One about a file counts as reading it."""
         files = [path for path in arguments if path in self._machine.index.memo.bits]
-        return files[-1] if files and subject != _SCHEMA else f"{subject} {arguments[:1]}"
+        return files[-1] if files and subject != watch.SCHEMA else f"{subject} {arguments[:1]}"
 
     def outdated(self, log: Iterable[str], changed: Container[str]) -> dict[str, str]:
         """The logged questions that now have other answers, each with its path or part."""

@@ -16,7 +16,7 @@ from operator import or_
 
 from pagelint.flow.events.trace import FileTraces
 from pagelint.flow.machine import Machine
-from pagelint.project.memo import bit_positions, part_mask
+from pagelint.project.memo import Memo, bit_positions
 from pagelint.run import dependencies
 from pagelint.run.edits import Difference, compare
 from pagelint.run.following import Followed, Follower
@@ -225,13 +225,12 @@ def _using_attribute(sources: Sources, name: str) -> list[str]:
 def _surviving(
     old: _Snapshot, new: _Snapshot, changed: set[str], differences: dict[str, Difference]
 ) -> Iterator[tuple[str, _Unit]]:
-    files = _mask(n for n, path in enumerate(old.digests) if path in changed)
-    parts = [part_mask(key) for key in changed - old.digests.keys()]
+    is_stale, count = Memo(list(old.digests)).test_for(changed), len(old.digests)
     bits = {path: n for n, path in enumerate(new.digests)}
     renumbered = [bits.get(path, 0) for path in old.digests] if watch.PATHS in changed else None
     edited = {json.dumps(path): one for path, one in differences.items() if path in old.digests}
     for path, unit in old.units.items():
-        if unit.files & files or any(unit.parts & part == part for part in parts):
+        if is_stale(unit.parts << count | unit.files):
             continue
         if path in differences and not differences[path].only_moves:
             continue

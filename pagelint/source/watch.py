@@ -17,11 +17,18 @@ V = TypeVar("V")
 PATHS = "paths"
 # That of the list of models. With a model's key after it: of all that model has but its fields.
 MODELS = "models::"
+# That of the whole schema.
+SCHEMA = "schema"
 
 
 def text_key(path: str) -> str:
     """Of a file's exact bytes, which even a comment changes."""
     return f"text of {path}"
+
+
+def file_of(key: str) -> str:
+    """The path of the file that the part lies in. For other keys, something that is no path."""
+    return key.removeprefix("text of ").partition("::")[0]
 
 
 def word_key(word: str) -> str:

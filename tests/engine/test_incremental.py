@@ -90,7 +90,7 @@ def followed(monkeypatch):
         (HELPERS, ".all()", ".prefetch_related('books')", [HELPERS, VIEWS]),
         (HELPERS, "def unused()", "def unused(x)", [HELPERS, VIEWS]),
         (MODELS, "self.books.count()", "0", [MODELS, VIEWS]),
-        # (MODELS, "    name =", "    born = models.IntegerField()\n    name =", [MODELS]),
+        (MODELS, "    name =", "    born = models.IntegerField()\n    name =", [MODELS]),
         (MODELS, "IntegerField()", "IntegerField(unique=True)", [JOBS, MODELS]),
         (MODELS, "    def label", STOCK, [HELPERS, JOBS, MODELS, VIEWS]),
         ("shop/extras.py", "", EVERY, ["shop/extras.py", JOBS]),
