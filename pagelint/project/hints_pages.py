@@ -23,7 +23,7 @@ TENANT = Hint(
 CONFIGURATION = Hint(
     "setting preference config configuration variable flag role permission rule policy layout"
     " template webhook credential integration provider plugin theme language locale country"
-    " currency category type tag label",
+    " currency category type tag label admin administrator",
     "a short list",
     "last",
 )
@@ -91,10 +91,17 @@ SELDOM = Hint(
     "a page that is seldom opened",
 )
 EXPORT = Hint("export download csv xlsx dump backup sitemap stream", "an export")
+SCRIPT = Hint("cli command script tool", "a command that is run by hand")
 SEEDING = Hint(
     "migration alembic fixture populate seed factory demo install setup bootstrap testutils"
     " testing fake faker mock dummy example sampledata",
     "code that fills a new database",
+)
+CREATING = Hint("create add new", "code that creates rows")
+CREATING_AFFIX = Hint("create add new view form", "code that creates rows", "whole")
+STORING = Hint(
+    "save asave add append extend merge commit flush create acreate insert store persist",
+    "a call that stores a row",
 )
 COPYING = Hint("copy clone duplicate", "a copy")
 CACHING = Hint("cache redis", "a cache")

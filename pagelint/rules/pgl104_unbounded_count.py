@@ -13,12 +13,13 @@ from pagelint.flow.events.reads import Aggregate, Count
 from pagelint.flow.events.trace import Event
 from pagelint.flow.values.query import REQUEST, Query
 from pagelint.judge import per_row
-from pagelint.judge.blame import Verdict
+from pagelint.judge.blame import Cause, Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import filters, pages, placing, totals
-from pagelint.judge.paging.growth import declaring, size
+from pagelint.judge.paging.growth import Scale, declaring, size
 from pagelint.project import hints_pages as hints
 from pagelint.rules.rule import Rule
+from pagelint.source.places import Span
 
 
 def _is_requested(page: Page) -> bool:
@@ -107,6 +108,24 @@ def _windows(evidence: Evidence) -> Iterator[Occurrence[Count]]:
                 yield Occurrence(event, seen.trace)
 
 
+def _list_of(evidence: Evidence, cause: Cause[Occurrence[Count]]) -> Span:
+    """The counts that branches take beside one page are one fault."""
+    page = totals.page_beside(evidence, cause.worst)
+    return page.event.site if page and page.event.site.path == cause.site.path else cause.site
+
+
+def _defer_to_offset(evidence: Evidence, cause: Cause[Occurrence[Count]]) -> None:
+    """One list that is not known to be vast gets one warning, and that is for its OFFSET."""
+    if len({seen.root.key for seen in cause.uses}) >= placing.MANY_LISTS:
+        return
+    for seen, grade in cause.grades.items():
+        page = totals.page_beside(evidence, seen)
+        if page is None or size(evidence, seen.action.query).scale == Scale.VAST:
+            continue
+        if pages.is_numbered(evidence, page) and not totals.use_of(evidence, seen).only_compared:
+            cause.grades[seen] = grade.doubted("numbered pages need a total; see PGL201 first")
+
+
 def _wording(query: Query, rows: str, paged: bool, only_more: bool) -> tuple[str, str]:
     if only_more:
         return (
@@ -128,7 +147,9 @@ def _wording(query: Query, rows: str, paged: bool, only_more: bool) -> tuple[str
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     counts = pages.without_guesses([*evidence.in_context(Count), *_windows(evidence)])
-    for cause in placing.page_causes(evidence, RULE.code, counts, partial(_judge, evidence)):
+    placed = placing.page_causes(evidence, RULE.code, counts, partial(_judge, evidence))
+    for cause in placing.merged(placed, partial(_list_of, evidence)):
+        _defer_to_offset(evidence, cause)
         seen = placing.largest(evidence, placing.with_breadth(evidence, cause))
         query, page = seen.action.query, totals.page_beside(evidence, seen)
         found, rows = size(evidence, query), evidence.rows_of(query.model)

@@ -58,7 +58,7 @@ def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
         return Grade("warning", "the batches are taken in no order")
     if "migration" in seen.root.roles and not found.measured:
         return verdict.doubted("a migration runs only once")
-    if found.scale == Scale.SOME:
+    if found.scale == Scale.SOME and not found.narrowed:
         return Grade("warning", "code only takes batches of a set that it expects to be large")
     return verdict
 
@@ -90,10 +90,11 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         seen = placing.largest(evidence, cause)
         query = seen.action.query
         message, walked = _message(evidence, seen)
+        wrong = cause.grades[seen].level == "error"
         yield cause.finding(
             message,
             "Order by key and start each batch past the last key of the one before"
-            + declaring(evidence, query),
+            + ("" if wrong else declaring(evidence, query)),
             pages.related_places(seen),
             partial(batches.batches, evidence, seen),
             cost=f"a walk through {evidence.rows_of(query.model)} by OFFSET",

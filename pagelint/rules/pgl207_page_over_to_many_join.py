@@ -94,9 +94,10 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         harm = "repeat rows"
         if "unique" in query.steps or (query.orm == "sqlalchemy" and query.style == "query"):
             harm = "come short"
+        pager = seen.action.pager
+        total = " and their total is too high" if pager and pager.counts else ""
         yield cause.finding(
-            f"Pages of {rows} {harm} and their total is too high, "
-            f"as a join gives a row for each matching `{child}`",
+            f"Pages of {rows} {harm}{total}, as a join gives a row for each matching `{child}`",
             f"Test for `{child}` with `EXISTS` in place of the join, or make the rows distinct",
             [*pages.related_places(seen), (joined_at(seen), "the join is made here")],
             cost=f"pages of {rows} that {harm}",

@@ -225,6 +225,7 @@ TYPED = "def add(request, form):\n  Note.objects.create(name=form.cleaned_data['
 
 
 MANY = TYPED.replace("\n  ", "\n  for _ in range(request.n): ")
+MADE = "from app.models import Note\ndef preview():\n  one = Note()"
 PUBLIC = "warning", "code outside the admin creates `Note` rows"
 STAFF = "advice", "only staff are seen to create `Note` rows"
 UNBOUNDED = "warning", "nothing in sight bounds `Note`"
@@ -253,6 +254,10 @@ OTHERS = """
         (notes(admin=STOCK), STAFF),
         (notes(admin=STOCK, seed=CODE), STAFF),
         (notes(admin=STOCK, services=CODE), PUBLIC),
+        (notes(admin=STOCK, services=CODE.replace("app.models", "payments")), STAFF),
+        (notes(admin=STOCK, services=f"{MADE}\n  return str(one)"), STAFF),
+        (notes(admin=STOCK, services=f"{MADE}\n  one.save()"), PUBLIC),
+        (notes(admin=STOCK, services=f"{MADE}\n  return one"), PUBLIC),
         (notes(admin=STOCK, forms=FORM), PUBLIC),
         (notes(admin=STOCK, api=API), PUBLIC),
         (notes(dashboard_forms=FORM), STAFF),

@@ -207,3 +207,15 @@ def test_only_a_decorator_that_caches_spares_the_count():
             return JsonResponse(Post.objects.count())  # expect: PGL104
     """
     assert_levels(project("django", code), "PGL104")
+
+
+def test_a_total_beside_numbered_pages_defers_to_their_offset():
+    code = """
+        def posts(request):
+            rows, start = Post.objects.order_by("id"), int(request.GET["start"])
+            return list(rows[start : start + 9]), rows.count()  # advice: PGL104
+    """
+    assert_levels(project("django", code), "PGL104")
+    assert [f.level for f in lint(project("django", code), "PGL104", growing=("Post",))] == [
+        "warning"
+    ]

@@ -147,9 +147,11 @@ def is_numbered(evidence: Evidence, seen: Occurrence[Page]) -> bool:
 def doubt(evidence: Evidence, seen: Occurrence[Page]) -> str:
     """A reason to think that nobody asks for a series of these pages, or ""."""
     query, pager = seen.action.query, seen.action.pager
+    offset, folders = query.offset, seen.root.site.path.split("/")[:-1]
+    if offset and not seen.root.handler and (name := next(filter(hints.SCRIPT, folders), "")):
+        return hints.SCRIPT(name)
     if pager is not None:
         return pager.doubt
-    offset = query.offset
     if offset is None or query.raw or offset.flags & (REQUEST | STEP):
         return ""
     return "" if _is_named_offset(evidence, offset) else "no request is seen to choose the offset"

@@ -68,7 +68,7 @@ def _of_table(evidence: Evidence, model: Model) -> Size:
     by_hand = any(seen.action.how in ("admin", "form") for seen in made)
     if is_log(evidence, model):
         return Size(Scale.VAST, f"`{name}` looks like a log, which grows by itself")
-    if is_person(model):
+    if is_person(model) and not hints.CONFIGURATION(name):
         return Size(Scale.MANY, f"`{name}` grows as people sign up")
     for field in model.fields.values():
         if field.kind == "integer" and not field.target and hints.POSITION(field.name):
@@ -93,7 +93,10 @@ def _of_table(evidence: Evidence, model: Model) -> Size:
 
 
 def _is_named(model: Model) -> bool:
-    return any(field.kind == "text" and hints.NAME(name) for name, field in model.fields.items())
+    required = (
+        f for f in model.fields.values() if not f.has_default and not f.options.get("blank")
+    )
+    return any(field.kind == "text" and hints.NAME(field.name) for field in required)
 
 
 def is_person(model: Model) -> bool:

@@ -22,7 +22,7 @@ def tie_grade(evidence: Evidence, query: Query, order: tuple[Order, ...]) -> Gra
         if field is None or field.target or field.enumerated:
             continue
         if owner.key != query.model:  # how many rows share one of the other table's is not known
-            if field.kind == "text" or field.has_time_of_day:
+            if field.kind in ("text", "other") or field.has_time_of_day:
                 grade = grade.doubted(f"rows seldom have the very same `{field.name}`")
             elif field.kind == "integer":
                 grade = grade.doubted(hints.SERIAL(field.name))
@@ -47,7 +47,7 @@ def _of_field(evidence: Evidence, query: Query, field: Field, grade: Grade) -> G
         if field.filled_by == "database clock" and size(evidence, query).scale == Scale.VAST:
             return grade.doubted(f"the rows of one transaction get the same `{name}`", "warning")
         return grade.doubted(f"rows seldom have the very same `{name}`")
-    if field.kind == "text":
+    if field.kind in ("text", "other"):
         return grade.doubted(f"rows seldom have the very same `{name}`")
     if field.kind == "integer" and size(evidence, query).narrowed:
         return grade.doubted(hints.SERIAL(name))
@@ -57,14 +57,20 @@ def _of_field(evidence: Evidence, query: Query, field: Field, grade: Grade) -> G
 def _is_stamped(evidence: Evidence, query: Query, model: Model, field: Field) -> bool:
     """Whether each row gets its own reading of Python's clock there."""
     # MySQL drops the fraction of the second unless it is told not to.
-    if not field.has_time_of_day or evidence.knowledge.dialect == "mysql":
+    if (
+        field.kind == "time" and not field.has_time_of_day
+    ) or evidence.knowledge.dialect == "mysql":
         return False
     if field.filled_by == "clock":
         return True
     # Rows not yet stamped tie, unless a filter, as on their state, leaves them out.
     tested = (model.fields.get(condition.column) for condition in totals.leaves(query.filters))
     cls = evidence.index.find_class(model.key)
-    if cls is None or (field.null and not any(one and not one.target for one in tested)):
+    if (
+        cls is None
+        or not field.has_time_of_day
+        or (field.null and not any(one and not one.target for one in tested))
+    ):
         return False
     return any(
         _is_stamp(evidence, path) for path in uses.assigned_to(evidence.index, cls, field.name)

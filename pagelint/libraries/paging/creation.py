@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from pagelint.flow.events.pages import Creation
@@ -10,11 +9,19 @@ from pagelint.flow.events.trace import Root
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
 from pagelint.project import hints_pages as hints
-from pagelint.project.schema import Model
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable, argument, last_name
+from pagelint.project.schema import FOREIGN, Model, snake_case
+from pagelint.project.symbols import (
+    ClassInfo,
+    External,
+    FunctionInfo,
+    Scope,
+    Variable,
+    argument,
+    last_name,
+)
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax.usage import Usage
+from pagelint.syntax.usage import Usage, path_of
 
 LIBRARY = Library()
 _CLASSES = {
@@ -22,7 +29,6 @@ _CLASSES = {
     "api": ("Serializer", "Schema", "Mutation"),
     "admin": ("Admin", "Inline", "ModelView", "SnippetViewSet"),
 }
-_CREATING = re.compile(r"(?:Create|Add|New)(\w+?)(?:View|Form)?|(\w+?)(?:Create|Add)(?:View|Form)?")
 # The functions that make a form class, with the position of its model.
 _FORM_FACTORIES = {"modelform_factory": 0, "modelformset_factory": 0, "inlineformset_factory": 1}
 _LOOPS = (facts.For, facts.While, facts.Comprehension)
@@ -52,10 +58,17 @@ def _register(frame: Frame, call: Call) -> None:
             frame.emit(Creation(model.key, "admin"), call.site)
 
 
-def _named(frame: Frame, node: facts.Node | None) -> list[Model]:
-    """By name alone: taking one model for its namesake only makes a set count as growing."""
+def _named(frame: Frame, scope: Scope, node: facts.Node | None) -> list[Model]:
+    """The models that a name may stand for. A library's or a schema's namesake is none."""
     name = last_name(node)
-    return frame.schema.called(name) if name[:1].isupper() else []
+    namesakes = frame.schema.called(name) if name[:1].isupper() else []
+    found = frame.index.resolve(scope.module, node) if namesakes else None
+    if isinstance(found, ClassInfo):
+        model = frame.schema.of_class(found.key)
+        return [model] if model else []
+    if isinstance(found, External) and path_of(node).partition(".")[0] in scope.module.names:
+        return [model for model in namesakes if model.key.startswith(FOREIGN)]
+    return namesakes
 
 
 def _declared(frame: Frame, cls: ClassInfo) -> _Found:
@@ -66,9 +79,10 @@ def _declared(frame: Frame, cls: ClassInfo) -> _Found:
     for node in cls.node.decorators:
         if isinstance(node, facts.Call) and last_name(node) == "register":
             nodes += node.args
-    models = [model for node in nodes for model in _named(frame, node)]
-    if not models and (named := _CREATING.fullmatch(cls.name)):
-        models = frame.schema.called(named[1] or named[2])
+    models = [model for node in nodes for model in _named(frame, cls, node)]
+    if not models and hints.CREATING(cls.name):  # `CreateTagView`
+        parts = snake_case(cls.name).split("_")
+        models = frame.schema.called("".join(p for p in parts if not hints.CREATING_AFFIX(p)))
     if models and (how := _kind_of_class(frame, cls)):
         yield models, how, cls.site(cls.node)
 
@@ -86,13 +100,15 @@ def _called(frame: Frame, info: FunctionInfo) -> _Found:
     for node in usage.nodes.values():
         if not isinstance(node, facts.Call):
             continue
-        name, models = last_name(node.func), _named(frame, node.func)
+        name, models = last_name(node.func), _named(frame, info.scope, node.func)
         if name in _FORM_FACTORIES:
-            edited = _named(frame, argument(node, _FORM_FACTORIES[name], "model"))
+            edited = _named(frame, info.scope, argument(node, _FORM_FACTORIES[name], "model"))
             yield edited, "form", info.scope.site(node)
             continue
+        if models and not _may_be_stored(usage, node):
+            continue
         if name == "insert" and node.args:
-            models = _named(frame, node.args[0])
+            models = _named(frame, info.scope, node.args[0])
         if not models and "create" in name and isinstance(node.func, facts.Attribute):
             models = _receiver(frame, info, node.func.value)
         elif name == "cls":
@@ -108,6 +124,18 @@ def _called(frame: Frame, info: FunctionInfo) -> _Found:
         elif how == "code" and not info.decorators:
             how = how if any(p.name == "request" for p in info.node.parameters) else "helper"
         yield models, how, info.scope.site(node)
+
+
+def _may_be_stored(usage: Usage, call: facts.Call) -> bool:
+    """False for an instance that is only made to be looked at, as for a preview."""
+    if not isinstance(usage.parents.get(call), facts.Assign | facts.Attribute):
+        return True
+    calls = (node for node in usage.nodes.values() if isinstance(node, facts.Call))
+    if any(hints.STORING(last_name(node)) for node in calls):
+        return True
+    names = set(map(last_name, getattr(usage.parents[call], "targets", ())))
+    given = (n.value for n in usage.nodes.values() if isinstance(n, facts.Exit | facts.Yield))
+    return any(isinstance(value, facts.Name) and value.id in names for value in given)
 
 
 def _is_filled_from_form(usage: Usage, call: facts.Call) -> bool:
@@ -131,10 +159,10 @@ def _own(frame: Frame, info: FunctionInfo) -> list[Model]:
 def _receiver(frame: Frame, info: FunctionInfo, node: facts.Node) -> list[Model]:
     """The models that `Model`, `Model.objects` or `row.relation` may stand for."""
     if not isinstance(node, facts.Attribute):
-        return _named(frame, node)
+        return _named(frame, info.scope, node)
     holder, related = last_name(node.value), frame.schema.with_relation(node.name)
     if holder == "cls" or holder[:1].isupper():
-        return _named(frame, node.value) or _own(frame, info)
+        return _named(frame, info.scope, node.value) or _own(frame, info)
     likely = _own(frame, info) if holder == "self" else frame.schema.called(holder)
     owners = [model for model in likely if node.name in model.relations] or related
     relations = (model.relations[node.name] for model in owners)
