@@ -167,10 +167,11 @@ class Lineage:
     def _values(self, ref: NodeRef, name: str) -> Iterator[NodeRef]:
         if not ref.functions or not ref.site.path.endswith(".py"):
             raise Unfixable
+        binders = variables.reaching(ref, name)
         # These ways to bind a name leave no trace in the facts.
         if re.search(rf"\b(global|nonlocal|except|def|class)\b.*\b{name}\b", _body(ref)):
-            raise Unfixable
-        binders = variables.reaching(ref, name)
+            self.doubt = self.doubt or f"`{name}` is not proved to be a query on every path"
+            binders = variables.mentions(ref, name)[1]
         if not binders:
             raise Unfixable
         for bound in binders:

@@ -39,13 +39,20 @@ A page of 50 rows then costs 51 queries, and an export of the table costs one fo
 The count is found in loops, comprehensions, `map` and sort keys, and where there is no visible
 loop: serializers, admin and table columns, GraphQL resolvers, response models, templates,
 choice labels, sitemaps, feeds, and hooks that a base class calls for each item.
-It may be several properties and helpers away, or in a row's `__str__`.""",
+It may be several properties and helpers away, in a row's `__str__`, or in a deferred column. A loop
+over days or over values from the request counts too.
+
+The finding stands at the expression in the loop, and names every COUNT behind it. A partial that
+three or more loops include is reported once, in itself. It is advice in a migration or script, over
+a slice of ten rows or fewer, where the loop or the call writes for each item anyway, and where the
+receiver is only guessed to be a query.""",
     silent="""\
-- A relation that the rows' query prefetches, where the ORM then counts in memory.
+- A relation that the rows' query prefetches, where the ORM then counts in memory. If that query is
+  out of sight, a prefetch of the relation anywhere in the project is enough.
 - `list.count` and `str.count`, and any receiver that is not known to be a query.
-- Loops over constants, model classes, chunks of ids or a `bounded` model.
+- Loops over ten constants or fewer, model classes, chunks of ids or a `bounded` model.
 - Loops over one row, picked by a unique key or a slice of one.
-- A count behind a cache, a memo or a run-once flag, or that only stands in for a figure which the
+- A count behind a cache, a memo or a run-once flag, or that only stands in for a number which the
   caller passes.
 - A count in the loop's iterable, in a subquery, or just before the loop is left.""",
     fix="""\
@@ -57,11 +64,12 @@ uses the rows, and else a deferred `column_property` that the query undefers. In
 helper, or a serializer that also gets single objects, it keeps the old count for a row that lacks
 the annotation.
 
-The fix is only shown if a query that reaches the site can't be changed, the code writes the
-counted rows, the foreign key has no index, or the rows' query is distinct.
+Where the rows' query can't be changed or is distinct, or the foreign key has no index, one grouped
+query before the loop is shown. Where the code writes the counted rows meanwhile, or other views
+share the template, there is only the help.
 
-It is never `annotate(Count(...))`: that joins, so it multiplies with other joins, ignores default
-managers, drops `Meta.ordering`, and counts for every row of the table before a page is cut.
+It is never `annotate(Count(...))`, which is PGL112: that joins, so it multiplies with other joins,
+ignores default managers, and counts for every row of the table before a page is cut.
 Where reads far outnumber writes, a counter cache is cheaper still.""",
     bad="""\
 from django.db import models

@@ -54,9 +54,9 @@ Where the order stands beside the aggregate itself, PostgreSQL rejects the state
 - Queries whose order is not in sight.""",
     fix="""\
 Safe: the order is cleared for the count alone, before any limit. The fix is unsafe if the query is
-distinct, grouped or partly built out of sight, or if a helper that counts may have callers that
-pagelint could not follow. It is only shown where the order changes the number, and where the limit
-is set on a query that other code uses too.""",
+distinct, grouped or partly built out of sight, if a helper's callers can't all be followed, and on
+a dynamic relationship, whose row may not be in a session yet. It is only shown where the order
+changes the number, and where the limit is set on a query that other code uses too.""",
     bad="""\
 from sqlalchemy import func, select
 

@@ -26,6 +26,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         # A query at hand takes a small edit. Others need a new query, which pays on many rows.
         site = seen.event.site
         is_at_hand = query.site.path == site.path and query.site.start < site.end
+        is_at_hand |= query.orm == "django"
         if seen.event.use == "zero":
             is_at_hand = site.holds(query.site) and site.path.endswith(".py")
         if (is_at_hand and query.style != "collection") or per_row.runs_per_row(
@@ -50,18 +51,20 @@ def check(evidence: Evidence) -> Iterator[Finding]:
 RULE = Rule(
     code="PGL105",
     name="count-by-loading",
-    summary="Rows are loaded only for their number.",
+    summary="Rows are loaded only for their number, or to learn whether there is one.",
     why="""\
-`len()` and the `length` filter fetch every row and build an object for it. A COUNT sends one
-number back.""",
+`len()` and the `length` filter fetch every row and build an object for it, and so does
+`if queryset:` in Django and Peewee. A COUNT sends one number back.
+
+It is advice where the cure takes a new query and nothing suggests many rows.""",
     silent="""\
 - Rows that are also used, or that other code can get at.
 - Prefetched relations, queries that have run already, slices, and rows loaded to lock them.""",
     fix="""\
-Safe for a query that is used once and has no join, `distinct`, grouping or to-many order, on a
-model that is in sight; with any of those the two numbers can differ, and the fix is unsafe. A
-length that is only tested against zero becomes a test for existence. The fix is only shown where
-the rows are loaded elsewhere, and in a loop over rows, where a COUNT for each would be PGL101.""",
+Safe for a query that is used once and is built only by filters, plain orders, eager loads and its
+own columns. A join, `distinct` or annotation makes it unsafe. Rows that are only tested become a
+test for existence. The fix is only shown where the two numbers can differ, where the rows are
+loaded elsewhere, and in a loop over rows, where a COUNT for each would be PGL101.""",
     bad="""\
 from forum.models import Topic
 

@@ -77,16 +77,24 @@ def check(evidence: Evidence) -> Iterator[Finding]:
 RULE = Rule(
     code="PGL106",
     name="count-as-exists",
-    summary="A count is only tested against zero.",
+    summary="A count is only tested against zero, or another small number.",
     why="""\
-A count visits every matching row, while a test for existence stops at the first.""",
+A count visits every matching row, while a test for existence stops at the first. To learn whether
+there are more than two, three rows are enough.
+
+A test against zero is a warning in Django, where the cure is one word. Any other is a warning only
+on a set that looks large.""",
     silent="""\
-- A number that is also used, or compared with anything but zero.
-- Rows that are in memory already.""",
+- A number that is also used, or compared with anything but a constant up to ten.
+- Capped counts, and rows that are in memory already.""",
     fix="""\
-Safe in Django and unsafe elsewhere, where the count is tested in the expression that takes it. It
-is only shown if the number passes through a variable or a helper. In SQLAlchemy, `query.exists()`
-is an SQL expression, which the fix runs as `session.query(query.exists()).scalar()`.""",
+Safe in Django and unsafe elsewhere, where the count is tested in the expression that takes it;
+unsafe too through a variable that is only tested. In SQLAlchemy, `query.exists()` is an SQL
+expression, which the fix runs as `session.query(query.exists()).scalar()`. A template's
+`count == 0` becomes `exists is False`, which like the original is false past a null. For another
+number the fix, which is unsafe, limits the count to one row more.
+
+There is no fix where PGL101 reports the count: `exists()` would hide a query for each row.""",
     bad="""\
 from forum.models import Topic
 

@@ -57,7 +57,7 @@ def _grade(query: Query, found: list[Fanout]) -> Grade:
 
     def of(fanout: Fanout) -> Grade:
         name = fanout.join.name
-        is_narrowed = fanout.join.held or any(
+        is_narrowed = (fanout.join.made_by == "join" and fanout.join.held) or any(
             one.op in ("=", "in")
             and one.operand
             and not one.operand.column

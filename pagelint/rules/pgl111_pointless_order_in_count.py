@@ -49,8 +49,8 @@ tells the reader that order matters here, and it starts to cost a sort if a slic
 - Counts that keep their order, which are PGL102.""",
     fix="""\
 Safe: the call is removed. Where that would let rows in memory answer the count, as a prefetch
-does, it is emptied instead. The fix is unsafe if the arguments call your own code, or if the query
-is distinct, annotated, sorted by a to-many relation or partly built out of sight.""",
+does, it is emptied instead. The fix is unsafe if the arguments are not constants or columns, or if
+the query is distinct, annotated, sorted by a to-many relation or partly built out of sight.""",
     bad="""\
 from forum.models import Topic
 

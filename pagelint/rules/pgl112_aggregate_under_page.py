@@ -16,6 +16,7 @@ from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging.growth import size
 from pagelint.judge.paging.pages import pages
+from pagelint.judge.paging.tables import table_size
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
@@ -60,9 +61,15 @@ def _judge(evidence: Evidence, seen: Occurrence[Any], needed: set[Span | None]) 
         return "no aggregate over a join is on this list"
     if any(one.site in needed for one in found):
         return "the list is sorted or filtered by an aggregate, which only a counter cache serves"
-    verdict = size(evidence, query).verdict
+    parents = size(evidence, query)
+    verdict = parents.verdict
     if not isinstance(verdict, Grade):
         return verdict
+    if not parents.narrowed:  # then the whole of each joined table is read too
+        tables = {table for one in found for table in one.tables}
+        joined = [table_size(evidence, j.model) for j in query.joined if j.name in tables]
+        largest = max([parents, *joined], key=lambda one: one.scale).verdict
+        verdict = largest if isinstance(largest, Grade) else verdict
     pager = getattr(seen.action, "pager", None)
     is_counted = isinstance(seen.action, AdminPage) or (pager.counts if pager else query.offset)
     first = tuple(key.column for key in keys.order_in_force(evidence.schema, query)[:1])

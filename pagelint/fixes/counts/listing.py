@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from pagelint.fixes.counts.dialect import CountDialect
     from pagelint.judge.evidence import Evidence
 
-_AHEAD = "the number is taken when the rows are loaded, which is earlier than before"
+AHEAD = "the number is taken when the rows are loaded, which is earlier than before"
 _UNTRACED = "the query that yields the rows can't be changed here"
 _OTHERS = "it is in a migration, or lists from other queries reach the same code"
 COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
@@ -59,7 +59,7 @@ def count_with_rows(dialect: CountDialect, case: Case[Count]) -> Advice:
     fix = None
     for reader in found:
         with suppress(Unfixable):
-            fix = fix or replace(drafted(reader, False).fix("unsafe", message), reason=_AHEAD)
+            fix = fix or replace(drafted(reader, False).fix("unsafe", message), reason=AHEAD)
     with suppress(Unfixable):
         if fix is None and (code := _before_loop(dialect, case)):
             fix = Fix("shown", "Count for all rows before the loop", code=code, reason=_UNTRACED)

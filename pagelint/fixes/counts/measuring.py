@@ -35,7 +35,7 @@ _COUNTING = AllowList(
 # Whether there is a row does not depend on how often it comes.
 _TESTING = AllowList(
     safe="filter order eager columns annotate join distinct distinct_on related_order condition",
-    unsafe="group combine unseen limit expression",
+    unsafe="group combine unseen expression",
     touches="count acount exists aexists first __len__ __bool__ __iter__",
 )
 _CAPPING = AllowList(

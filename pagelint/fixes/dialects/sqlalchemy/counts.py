@@ -7,16 +7,18 @@ from typing import Any
 
 from pagelint.findings import Fix
 from pagelint.fixes import references, tracing
-from pagelint.fixes.counts import batching, grouping, measuring
+from pagelint.fixes.counts import batching, grouping, listing, measuring
 from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, correcting
 from pagelint.fixes.counts.dialect import CountDialect
 from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.moving import Sketch
 from pagelint.fixes.counts.readers import Reader
+from pagelint.fixes.counts.staleness import check_unwritten
 from pagelint.fixes.dialects.sqlalchemy import row_counts, subqueries
 from pagelint.fixes.dialects.sqlalchemy.names import RUNNING, session_near, session_of, word
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.safety import Safety
 from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Aggregate, Count, Measure, Read
 from pagelint.flow.values.query import Annotation, Query
@@ -149,6 +151,27 @@ class SQLAlchemyCounts(CountDialect):
         else:
             rows = draft.receiver(subject)
         return f"{session_near(subject)}.scalar({word(draft, subject, 'select')}({rows}.exists()))"
+
+    def per_row_count(self, case: Case[Count]) -> Advice:
+        parent = case.query.parent
+        if "deferred" not in case.query.steps or parent is None:
+            return super().per_row_count(case)
+        name = f"{case.evidence.schema[parent.model].name}.{parent.relation}"
+
+        def build(draft: Draft) -> None:
+            feeds = Feeds(self, case)
+            require(feeds.model == parent.model and not feeds.views)
+            require(all(query.shape == "rows" for query in feeds.queries))
+            check_unwritten(case, case.query.model)
+            for anchor in feeds.anchors:
+                undefer = draft.library(anchor, "undefer", "sqlalchemy.orm")
+                column = f"{draft.project(anchor, parent.model)}.{parent.relation}"
+                draft.append(anchor, f".options({undefer}({column}))")
+
+        return Advice(
+            f"Add `.options(undefer({name}))` to the query that yields the rows",
+            case.draft(Safety("unsafe", listing.AHEAD), "Load it with the rows", build, case.site),
+        )
 
     def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
         row_counts.select_count(draft, case, reader, feeds)

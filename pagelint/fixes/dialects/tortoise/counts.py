@@ -81,6 +81,7 @@ class TortoiseCounts(CountDialect):
             # The columns go, and with them any join that they make.
             is_joined = any("." in column or not column for column in case.query.columns)
             require(not (case.query.distinct or case.query.group or is_joined))
+            require(not any("only" in seen.action.query.steps for seen in case.everyone))
             query = call[0]
         else:
             require(case.query.shape == "rows")

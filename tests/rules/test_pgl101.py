@@ -1,5 +1,6 @@
 """Which loops repeat a count for each row."""
 
+import pytest
 from engine_samples import COUNTS, django, sqlalchemy
 from marks import assert_marks, lint
 
@@ -280,3 +281,75 @@ def test_memoised_counts_and_loops_over_a_few_kinds():
             Book.objects.filter(author=pk).count()  # expect: PGL101
     """
     assert_marks(django(code), COUNTS)
+
+
+@pytest.mark.parametrize(
+    ("path", "rows", "body", "reason"),
+    [
+        ("app/views.py", "all()", "pass", None),
+        ("app/views.py", "all()[:50]", "pass", None),
+        ("app/views.py", "all()[:5]", "pass", "at most 5 rows"),
+        ("app/migrations/0002_fill.py", "all()", "pass", "a migration runs once"),
+        ("app/management/commands/fill.py", "all()", "pass", "a script"),
+        ("app/views.py", "all()", "author.save()", None),
+        ("app/views.py", "filter(pk__in=request.POST.getlist('id'))", "author.save()", "request"),
+    ],
+)
+def test_small_stakes_make_it_advice(path, rows, body, reason):
+    code = f"""
+    from django.http import HttpRequest
+    from app.models import Author
+
+    def run(request: HttpRequest):
+        for author in Author.objects.{rows}:
+            print(author.books.count())
+            {body}
+    """
+    (finding,) = lint(django("") | {path: code}, "PGL101")
+    assert finding.level == ("advice" if reason else "warning")
+    assert (reason or "`Author` rows") in finding.reason
+
+
+def test_every_count_behind_one_site_is_named():
+    code = """
+    def both(author):
+        return author.books.count(), Review.objects.filter(book__author=author).count()
+
+    def overview():
+        return [both(author) for author in Author.objects.all()]
+    """
+    (finding,) = lint(django(code), "PGL101")
+    assert finding.message.startswith("2 COUNTs are sent for each `Author`")
+    assert [r.message for r in finding.related].count("a COUNT runs here") == 2
+    assert (finding.counts_per_row, finding.cost) == (2, "2 COUNTs for each row")
+
+
+@pytest.mark.parametrize(("pages", "places"), [("ab", ["a", "b"]), ("abc", ["row"])])
+def test_a_partial_of_many_loops_is_reported_once(pages, places):
+    view = """
+    def {0}(request):
+        from django.shortcuts import render
+        return render(request, "{0}.html", {{"authors": Author.objects.all()}})
+    """
+    page = '{% for author in authors %}{% include "row.html" %}{% endfor %}'
+    templates = dict.fromkeys(pages, page) | {"row": "{{ author.books.count }}"}
+    findings = lint(django("".join(map(view.format, pages)), **templates), "PGL101")
+    assert [f.location.path for f in findings] == [f"app/templates/{p}.html" for p in places]
+    assert sum(len(f.routes) for f in findings) == len(pages)
+
+
+def test_loops_over_many_values():
+    code = """
+    from django.http import HttpRequest
+
+    def many():
+        return [Book.objects.filter(title=str(n)).count() for n in range(90)]  # expect: PGL101
+
+    def few():
+        return [Book.objects.filter(title=str(n)).count() for n in range(7)]
+
+    def chosen(request: HttpRequest):
+        for status in request.GET.getlist("status"):
+            Book.objects.filter(status=status).count()  # expect: PGL101
+    """
+    assert_marks(django(code), "PGL101")

@@ -1,0 +1,116 @@
+"""What the allow-list lets through, each beside a twin that it does not."""
+
+import pytest
+from count_projects import DJANGO_MODELS, SQLALCHEMY_MODELS, project, same
+from live import prove
+from marks import lint
+
+HITS = "class Hits:\n    def count(self):\n        return 1\n"
+HELPER = "def any_of(rows):\n    return rows.count() > 0\n"
+OWN_COUNT = DJANGO_MODELS.replace(
+    "    def open(", "    def count(self):\n        return 1\n\n    def open("
+)
+
+
+def fix_of(orm, code, select, more=None):
+    (finding,) = lint(project(orm, code, more), select)
+    return finding.fix
+
+
+@pytest.mark.parametrize(
+    ("code", "level", "reason"),
+    [
+        ("rows = Topic.objects.open() if request else Forum.objects.all()", "safe", ""),
+        ("rows = Topic.objects.all()\nif request:\n    rows = rows.exclude(views=0)", "safe", ""),
+        ("rows = Topic.objects.all() if request else request.rows", "unsafe", "unknown value"),
+        ("rows = Topic.objects.all() if request else [1]", "shown", "a list"),
+        ("rows = Topic.objects.union(Topic.objects.all())", "unsafe", "`union`"),
+        ("rows = Topic.objects.extra(where=['1'])", "shown", "`extra`"),
+        ("rows = Topic.objects.select_for_update()", "shown", "locks"),
+        ("global rows\nrows = Topic.objects.all()", "unsafe", "`rows` is not proved"),
+    ],
+)
+def test_every_path_and_step_is_held_against_the_list(code, level, reason):
+    fix = fix_of("django", f"{code}\nreturn rows.count() > 0", "PGL106")
+    assert fix.level == level
+    assert reason in fix.reason and bool(reason) == bool(fix.reason)
+
+
+@pytest.mark.parametrize(
+    ("other", "level"),
+    [("any_of(Forum.objects.all())", "safe"), ("[any_of]", "unsafe"), ("any_of(Hits())", "shown")],
+)
+def test_a_helper_is_as_safe_as_its_worst_caller(other, level):
+    code = f"{HITS}{HELPER}def run():\n    return any_of(Topic.objects.all()), {other}"
+    assert fix_of("django", code, "PGL106").level == level
+
+
+@pytest.mark.parametrize(("models", "level"), [(DJANGO_MODELS, "safe"), (OWN_COUNT, "shown")])
+def test_a_class_that_overrides_what_the_fix_touches(models, level):
+    more = {"app/models.py": models}
+    code = "return len(Topic.objects.filter(views=0))"
+    assert fix_of("django", code, "PGL105", more).level == level
+
+
+@pytest.mark.parametrize(("more", "level"), [("", "safe"), ("request.topics = [1]\n", "unsafe")])
+def test_a_relation_is_proved_by_being_the_only_attribute_of_its_name(more, level):
+    code = f"{more}return Forum.objects.get(pk=1).topics.count() > 0"
+    assert fix_of("django", code, "PGL106").level == level
+
+
+@pytest.mark.parametrize(
+    ("step", "level"),
+    [
+        ("filter(Topic.views > 0)", "safe"),
+        ("filter(Topic.forum_id == func.abs(Member.forum_id))", "unsafe"),
+        ("execution_options(all_rows=True)", "shown"),
+    ],
+)
+def test_sqlalchemy_options_and_conditions(step, level):
+    code = f"return len(session.query(Topic).{step}.all())"
+    assert fix_of("sqlalchemy", code, "PGL105").level == level
+
+
+@pytest.mark.parametrize("test", ["count == 0", "count != 0", "count < 1", "all|length == 0"])
+def test_a_template_gives_the_same_past_a_null(test):
+    code = """
+    from django.template.loader import render_to_string
+    forums = [Forum.objects.filter(name=name).first() for name in "abz"]
+    return [render_to_string("page.html", {"forum": forum}) for forum in forums]
+    """
+    page = {"app/templates/page.html": f"{{% if forum.topics.{test} %}}y{{% else %}}n{{% endif %}}"}
+    same("django", code, "PGL105,PGL106", "safe", page)
+
+
+@pytest.mark.parametrize(
+    ("orm", "rows"), [("django", "Topic.objects"), ("sqlalchemy", "session.query(Topic)")]
+)
+@pytest.mark.parametrize("test", ["> 2", "== 8", "<= 7"])
+def test_a_count_is_capped_just_above_the_number(orm, rows, test):
+    assert "LIMIT" in same(orm, f"return {rows}.count() {test}", "PGL106", "unsafe").after.sql[0]
+
+
+def test_a_count_over_a_join_becomes_distinct():
+    files = project("django", "return Forum.objects.filter(topics__closed=False).count()")
+    proof = prove("django", files, "app.code.run", select="PGL108")
+    assert (proof.before.result, proof.after.result) == (5, 3)
+
+
+def test_a_deferred_count_is_undeferred():
+    column = """
+from sqlalchemy import func, select
+from sqlalchemy.orm import column_property
+
+class Board(Base):
+    __tablename__ = "board"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    total = column_property(
+        select(func.count(Topic.id)).where(Topic.forum_id == id).scalar_subquery(), deferred=True
+    )
+"""
+    seed = "from app.models import Board\n\ndef seed(session):\n"
+    seed += "    session.add_all([Board(), Board()])"
+    code = "from app.models import Board\nreturn [b.total for b in session.query(Board)]"
+    more = {"app/models.py": SQLALCHEMY_MODELS + column, "app/seed.py": seed}
+    proof = same("sqlalchemy", code, "PGL101", "unsafe", more)
+    assert (len(proof.before.sql), len(proof.after.sql)) == (3, 1)

@@ -1,0 +1,35 @@
+"""PGL102: a count that sorts."""
+
+from engine_samples import COUNTS, sqlalchemy
+from marks import assert_marks, lint
+
+
+def test_an_ordered_count_stands_in_the_helper_if_any_caller_is_wrong():
+    code = """
+    def always(session, rows):
+        return session.scalar(select(func.count()).select_from(rows.subquery()))  # expect: PGL102
+
+    def sometimes(session, rows):
+        return session.scalar(select(func.count()).select_from(rows.subquery()))  # expect: PGL102
+
+    def view(session):
+        always(session, select(Book).order_by(Book.id))
+        sometimes(session, select(Book))
+        sometimes(session, select(Book).order_by(Book.id))
+
+    def flag_tested_twice(session, counting):
+        books = session.query(Book)
+        if not counting:
+            books = books.order_by(Book.id)
+        return books.count() if counting else books.all()
+    """
+    assert_marks(sqlalchemy(code), COUNTS)
+
+
+def test_an_order_that_the_database_rejects_is_an_error():
+    code = """
+    def total(session):
+        session.query(func.count(Book.id)).order_by(Book.id).scalar()
+        session.query(Book).order_by(Book.id).count()
+    """
+    assert [f.level for f in lint(sqlalchemy(code), "PGL102")] == ["error", "warning"]

@@ -1,0 +1,118 @@
+"""PGL108: an aggregate that a join multiplies."""
+
+from engine_samples import COUNTS, django, sqlalchemy
+from live import running
+from marks import assert_marks
+
+MULTIPLIED = """
+    from django.db.models import Count, Max
+
+    def seed():
+        author = Author.objects.create()
+        for book in [Book.objects.create(author=author) for _ in range(2)]:
+            Review.objects.bulk_create([Review(book=book)] * 1 + [Review(book=book)])
+
+    def nested():
+        books, reviews = Count("books"), Count("books__reviews")
+        return Author.objects.annotate(n=books, m=reviews)  # expect: PGL108
+
+    def in_two_steps():
+        authors = Author.objects.annotate(n=Count("books"))
+        return authors.annotate(m=Max("books__reviews__id"))  # expect: PGL108
+
+    def distinct():
+        return Author.objects.annotate(n=Count("books", distinct=True), m=Count("books__reviews"))
+
+    def one_join():
+        return Author.objects.annotate(n=Count("books"), m=Max("books__title"))
+"""
+
+
+def test_multiplied_counts_are_those_that_come_out_wrong():
+    files = django(MULTIPLIED)
+    assert_marks(files, COUNTS)
+    with running("django", files) as live:
+        live.run("app.code.seed")
+        names = ("nested", "in_two_steps", "distinct", "one_join")
+        assert [live.run(f"app.code.{name}").result.get().n for name in names] == [4, 4, 2, 2]
+
+
+def test_multiplied_joins_in_sqlalchemy():
+    code = """
+    def seed(session):
+        author = Author(name="a", books=[Book(), Book()])
+        author.prizes.extend([Prize(), Prize(), Prize()])
+        session.add(author)
+
+    def both(session):
+        rows = select(Author.id, func.count(Book.id)).join(Author.books)  # expect: PGL108
+        return session.execute(rows.join(Author.prizes).group_by(Author.id)).one()[1]
+
+    def distinct(session):
+        rows = select(Author.id, func.count(Book.id.distinct())).join(Author.books).join(Prize)
+        return session.execute(rows.group_by(Author.id)).one()[1]
+    """
+    files = sqlalchemy(code)
+    assert_marks(files, COUNTS)
+    with running("sqlalchemy", files) as live:
+        live.run("app.code.seed")
+        assert [live.run(f"app.code.{name}").result for name in ("both", "distinct")] == [6, 2]
+
+
+def test_a_parent_counted_over_a_join():
+    code = """
+    def seed(session):
+        session.add(Author(name="a", books=[Book(), Book()]))
+
+    def counted(session):
+        return session.query(func.count(Author.id)).join(Book).scalar()  # expect: PGL108
+
+    def plain(session):
+        return session.query(Author).join(Book).count()  # expect: PGL108
+
+    def children(session):
+        return session.query(Book).join(Author).count()
+
+    def for_each(session):
+        return session.query(func.count(Author.id)).join(Book).group_by(Author.id).scalar()
+
+    def tested(session):
+        return session.query(Author).join(Book).count() > 0
+    """
+    files = sqlalchemy(code)
+    assert [f.level for f in assert_marks(files, "PGL108")] == ["error", "advice"]
+    with running("sqlalchemy", files) as live:
+        live.run("app.code.seed")
+        assert [live.run(f"app.code.{name}").result for name in ("counted", "plain")] == [2, 2]
+
+
+def test_a_filter_on_many_rows_is_reported_once_for_its_counts():
+    code = """
+    def seed():
+        author = Author.objects.create()
+        Book.objects.bulk_create(Book(author=author, status="out") for _ in range(2))
+
+    def run():
+        authors = Author.objects.filter(books__status="out")
+        first = authors.count()  # expect: PGL108
+        return first, authors.count(), authors.distinct().count()
+    """
+    files = django(code)
+    (finding,) = assert_marks(files, "PGL108")
+    assert finding.level == "warning"
+    with running("django", files) as live:
+        live.run("app.code.seed")
+        assert live.run("app.code.run").result == (2, 2, 1)
+
+
+def test_arithmetic_and_the_tables_on_the_way():
+    code = """
+    from django.db.models import Count, Sum
+
+    def mixed():
+        return Author.objects.annotate(n=Count("books") + Count("books__reviews"))  # expect: PGL108
+
+    def looked_up():
+        return Book.objects.values("status").annotate(n=Sum("author__id"))
+    """
+    assert_marks(django(code), "PGL108")
