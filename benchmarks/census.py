@@ -57,16 +57,32 @@ def kind_of(node):
 
 
 def places(path, content):
-    """Each place's first and last line, spelling and family."""
+    """Each place's lines, spelling and family. SQL in a variable also stands where that is used."""
     if not path.endswith(".py"):
         lines = enumerate(content.decode(errors="replace").split("\n"), 1)
-        return [(n, n, "template", "counting") for n, line in lines if TEMPLATE_COUNT.search(line)]
+        return [([n], "template", "counting") for n, line in lines if TEMPLATE_COUNT.search(line)]
     try:
         tree = ast.parse(content)
     except (SyntaxError, ValueError):
         return []
-    found = ((node, kind_of(node)) for node in ast.walk(tree))
-    return [(node.lineno, node.end_lineno, *kind) for node, kind in found if kind]
+    found = {node: kind for node in ast.walk(tree) if (kind := kind_of(node))}
+    lines = {node: list(range(node.lineno, node.end_lineno + 1)) for node in found}
+    texts = {node for node, (spelling, _) in found.items() if spelling.startswith("SQL")}
+    for scope in ast.walk(tree) if texts else ():
+        if isinstance(scope, ast.Module | ast.FunctionDef | ast.AsyncFunctionDef):
+            for node, rows in uses(scope, texts):
+                lines[node] += rows
+    return [(lines[node], *kind) for node, kind in found.items()]
+
+
+def uses(scope, texts):
+    """Each of the strings that the scope assigns to a variable, and the lines that read that."""
+    names = [node for node in ast.walk(scope) if isinstance(node, ast.Name)]
+    for node in scope.body if isinstance(scope, ast.Module) else ast.walk(scope):
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)]) | ast.AugAssign(target=ast.Name(id=name)):
+                for text in texts.intersection(ast.walk(node)):
+                    yield text, [use.lineno for use in names if use.id == name]
 
 
 def spans_of(event):
@@ -126,16 +142,15 @@ def census(folder):
     for plan in prepare([folder], Options(baseline=False, noqa=False)).plans:
         known = knowledge(plan)
         for path in sorted(plan.targets):
-            for first, last, spelling, family in places(path, plan.job.files[path]):
+            for lines, spelling, family in places(path, plan.job.files[path]):
                 here = {
                     what
                     for row, end, what, code in known[path]
-                    if row <= last
-                    and first <= end
+                    if any(row <= line <= end for line in lines)
                     and (not code or code.startswith(FAMILIES[family]))
                 }
                 best = next((v for v in VERDICTS if v in here), min(here, default="not reached"))
-                yield plan.root / path, first, spelling, best
+                yield plan.root / path, lines[0], spelling, best
 
 
 def main():

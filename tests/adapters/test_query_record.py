@@ -6,6 +6,7 @@ from sql_probe import PATH, machine_for
 from pagelint.flow.database import joins, keys
 from pagelint.flow.library import Library
 from pagelint.flow.roots import analyse_file
+from pagelint.flow.values.domain import Unknown, options
 from pagelint.project.schema import NOT_NULL, Computed
 
 DJANGO = """
@@ -354,3 +355,24 @@ def build(x):
     query = evaluated(models, "build(x)")[1]
     assert [(c.column, c.op) for c in query.filters] == [("voter", "=")]
     assert sorted(c.op for c in query.optional) == ["<", ">", "in"]
+
+
+@pytest.mark.parametrize(
+    ("models", "query", "other"),
+    [
+        (DJANGO, "x.draft_set.all()", "x.drafts.all()"),
+        (SQLALCHEMY, "x.filter(Vote.voter == 1)", "x.filter(x.voter == 1)"),
+        (SQLALCHEMY, "x.offset(20)", "x.offset(20, 30)"),
+    ],
+)
+def test_a_call_can_show_an_unknown_value_to_be_a_query(models, query, other):
+    assert evaluated(models, query)[1].guessed
+    assert type(evaluated(models, other)[1]) is Unknown
+
+
+def test_unpacked_arguments():
+    code = "Topic.objects.order_by(*(('title', 'id') if x else ('-made',)))"
+    orders = [query.order for query in options(evaluated(DJANGO, code)[1])]
+    assert [[key.column for key in order] for order in orders] == [["title", "id"], ["made"]]
+    code = "Topic.objects.annotate(**{f'{x}{n}': Count(n) for n in ('votes', 'tags')})"
+    assert [one.path for one in evaluated(DJANGO, code)[1].annotations] == ["votes", "tags"]

@@ -8,7 +8,7 @@ from marks import assert_marks, lint
 from sql_probe import actions
 
 from pagelint.flow.events.pages import Page
-from pagelint.flow.events.reads import Count, Read
+from pagelint.flow.events.reads import Aggregate, Count, Read
 from pagelint.flow.values.query import PARAM, STEP, UNKNOWN_ORDER, Order
 from pagelint.run.analysis import analyse
 from pagelint.run.job import Job
@@ -152,7 +152,7 @@ def test_the_order_of_a_count(sql, order):
 def test_grouped_counts_and_windows_are_reads():
     for sql in ("SELECT a, COUNT(*) FROM t GROUP BY a", "SELECT a, COUNT(*) OVER () FROM t"):
         found = actions(f"def f(c, xs):\n    for x in xs: c.execute({sql!r})")
-        assert [type(action) for action in found] == [Read]
+        assert [type(action) for action in found if type(action) is not Aggregate] == [Read]
 
 
 @pytest.mark.parametrize(

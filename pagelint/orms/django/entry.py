@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from pagelint.flow.database import rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.python import calls, loops, targets
@@ -31,7 +32,7 @@ from pagelint.flow.values.query import (
 from pagelint.orms import querysets
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.django import managers, models
-from pagelint.project.schema import FOREIGN
+from pagelint.project.schema import FOREIGN, Relation
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -224,6 +225,21 @@ def _evident_queryset(frame: Frame, owner: Value, call: Call) -> Value | None:
         query = any_queryset(FOREIGN, call.receiver_site, owner.flags, True)
         return calls.send(frame, query, call)
     return None
+
+
+@LIBRARY.method("count", "exists", "all", "filter", "exclude", "order_by")
+def _reverse_relation(frame: Frame, owner: Value, call: Call) -> Value | None:
+    """`row.entry_set`, for a row of an unknown model or a relation that a migration has removed."""
+    receiver = call.receiver
+    if not isinstance(owner, Unknown) or not isinstance(receiver, facts.Attribute):
+        return None
+    if not receiver.name.endswith("_set") or (call.name == "count" and call.args):
+        return None
+    row = Row(FOREIGN, "django", owner.flags, opaque=True, guessed=True)
+    target = frame.schema.named(receiver.name.removesuffix("_set"), frame.scope.path)
+    relation = Relation(receiver.name, target.key if target else FOREIGN, many=True)
+    query = rows.related_query(frame, row, relation, None, call.receiver_site)
+    return calls.send(frame, query.but(style="manager"), call)
 
 
 @ANYWHERE.attribute("count")

@@ -28,10 +28,10 @@ _MAX_SUBQUERIES = 12
 def note_parts(frame: Frame, context: Context, tree: exp.Expr, site: Span) -> None:
     """Pages and aggregates count wherever in a statement they stand."""
     for node in list(tree.find_all(exp.Select, exp.SetOperation))[:_MAX_SUBQUERIES]:
-        if not any(node.args.get(clause) for clause in ("limit", "offset", "joins")):
+        if node is tree and not any(map(node.args.get, ("limit", "offset", "joins", "group"))):
             continue
         query = selects.read(context, node)
-        if query.annotations and query.joins:
+        if query.annotations and (query.joins or query.group or node is not tree):
             frame.emit(Aggregate(query, query.annotations, final=True), site)
         if query.shape not in ("count", "aggregate"):
             paging.note_page(frame, None, query, site)

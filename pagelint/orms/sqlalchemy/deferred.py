@@ -25,7 +25,7 @@ def read(frame: Frame, row: Row, name: str, declared: Value, site: Span) -> Valu
     """`row.name`, where the class has `name = column_property(select(...), deferred=True)`."""
     if not isinstance(declared, Term) or short(declared) not in _COMPUTED:
         return None
-    held = (part.get(None, "query") for part in inside(declared) if isinstance(part, Term))
+    held = (part.get(None, "query") if type(part) is Term else part for part in inside(declared))
     inner = next((one for one in held if isinstance(one, Query)), None)
     deferred = short(declared) == "deferred" or declared.get(None, "deferred") == TRUE
     if inner is None or not deferred or row.new or rows.eager_load(row, name):

@@ -24,7 +24,7 @@ from pagelint.flow.values.domain import (
 from pagelint.flow.values.query import UNKNOWN_ORDER, UNSEEN_STEP, Query
 from pagelint.orms.columns import as_column, short
 from pagelint.orms.common import model_key, unseen_relation
-from pagelint.orms.selects import is_evident
+from pagelint.orms.selects import is_evident, note_run
 from pagelint.orms.sqlalchemy import queries
 from pagelint.orms.sqlalchemy.models import PACKAGES
 from pagelint.project.schema import FOREIGN
@@ -59,6 +59,9 @@ _FORWARDED = [
     "subqueryload",
     "contains_eager",
     "Table",
+    "column_property",
+    "deferred",
+    "undefer",
 ]
 
 
@@ -216,6 +219,12 @@ def _evident(frame: Frame, owner: Value, call: Call) -> Value | None:
     if not isinstance(owner, Unknown) or not is_evident(frame, "sqlalchemy", PACKAGES, call):
         return None
     return calls.send(frame, any_query(call.receiver_site, "query", owner.flags, True), call)
+
+
+@LIBRARY.function("sqlalchemy.column_property", "sqlalchemy.deferred")
+def _computed_column(frame: Frame, call: Call) -> None:
+    if isinstance(query := call.get(0), Query):  # before 2.0 it needs no `scalar_subquery()`
+        note_run(frame, query, call.site, inner=True)
 
 
 @LIBRARY.attribute("awaitable_attrs")
