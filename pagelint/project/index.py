@@ -288,7 +288,7 @@ class Index:
         for node in cls.node.bases:
             base = self._base(cls, node)
             order += self.mro(base) if isinstance(base, ClassInfo) else [base]
-        # Keeping each class's last place puts shared ancestors after all their heirs.
+        # Keeping each class's last place puts shared ancestors after all their subclasses.
         return cls, *reversed(dict.fromkeys(reversed(order)))
 
     def _base(self, cls: ClassInfo, node: facts.Node) -> Base:

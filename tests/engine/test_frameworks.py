@@ -155,10 +155,14 @@ PROGRAMS = {
 }
 
 
-@pytest.mark.parametrize("prefetched", [False, True])
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_django_frameworks(name, prefetched, monkeypatch):
+def test_django_frameworks(name, monkeypatch):
     monkeypatch.setenv("NINJA_SKIP_REGISTRY", "1")
+    assert_verdict_matches_queries(name, prefetched=False)
+    assert_verdict_matches_queries(name, prefetched=True)
+
+
+def assert_verdict_matches_queries(name, prefetched):
     code = PROGRAMS[name].replace("ROWS", "Author.objects.order_by('pk')LOAD")
     code = code.replace("LOAD", ".prefetch_related('books')" if prefetched else "")
     files = django(code.replace("MARK", "" if prefetched else "expect: PGL101") + SEED)

@@ -11,6 +11,9 @@ import pagelint
 from pagelint.project.index import Index
 from pagelint.project.unresolved import unresolved_imports
 from pagelint.source.cache import Store
+from pagelint.source.context import context_files
+from pagelint.source.discovery import list_files
+from pagelint.source.globs import Globs
 from pagelint.source.sources import Sources
 
 # Nothing here can be guessed from names: it takes the helper, and so the import.
@@ -131,6 +134,20 @@ def test_a_member_sees_the_member_that_it_depends_on(tmp_path, top, member):
     assert checked(tmp_path / "web") == []
     write(tmp_path, {"web/pyproject.toml": f'[project]\nname = "web"\n{member}'})
     assert checked(tmp_path / "web") == ["jobs.py"]
+
+
+def test_of_a_dependency_only_what_is_imported_or_declares_something_is_read(tmp_path):
+    files = shop("core/shop") | {"core/shop/views.py": "", "core/shop/signals.py": "@receiver"}
+    files["web/pyproject.toml"] = '[tool.uv.sources]\ncore = { path = "../core" }'
+
+    def read(code):
+        write(tmp_path, files | {"web/jobs.py": code})
+        listing = list_files(tmp_path / "web", Globs([]))
+        return {os.path.basename(path) for path in context_files(tmp_path / "web", listing)}
+
+    expected = {"__init__.py", "helpers.py", "models.py", "signals.py"}
+    assert read("def f():\n    from shop import (\n        helpers,\n    )") == expected
+    assert read("import json") == set()
 
 
 @pytest.mark.parametrize(

@@ -122,3 +122,4 @@ DECORATORS = """
 def test_a_decorator_is_a_cache_by_what_it_does(decorator, keeps):
     found = lint(django(DECORATORS.format(decorator)), "PGL101")
     assert any(finding.level != "advice" for finding in found) != keeps
+    assert lint(django(DECORATORS.replace("@{}", "")), "PGL101")

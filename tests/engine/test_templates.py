@@ -183,6 +183,8 @@ def test_a_name_that_the_context_lacks_is_not_counted_for_each_mail():
     """
     mail = "{% if author %}{{ author.books.count }}{% endif %}"
     assert_marks({**django(code), "templates/mail.html": mail}, COUNTS)
+    given = code.replace('"book": book', '"author": book.author')
+    assert lint({**django(given), "templates/mail.html": mail}, COUNTS)
 
 
 @pytest.mark.parametrize(

@@ -199,16 +199,15 @@ def test_fastapi_paginations_customised_pages(page, uncapped):
 
 
 @pytest.mark.parametrize(
-    ("queuing", "reported"),
+    "queuing",
     [
-        ("publish.delay(low)", True),
-        ("publish.apply_async(args=[low])", True),
-        ("publish.apply_async(kwargs={'start': low})", True),
-        ("publish.s(start=low).delay()", True),
-        ("publish.delay(0)", False),
+        "publish.delay(low)",
+        "publish.apply_async(args=[low])",
+        "publish.apply_async(kwargs={'start': low})",
+        "publish.s(start=low).delay()",
     ],
 )
-def test_a_loop_that_hands_spans_to_a_task(queuing, reported):
+def test_a_loop_that_hands_spans_to_a_task(queuing):
     code = f"""
         from celery import shared_task
 
@@ -220,7 +219,10 @@ def test_a_loop_that_hands_spans_to_a_task(queuing, reported):
             for low in range(0, Post.objects.count(), 100):
                 {queuing}
     """
-    assert len(lint(project("django", code), "PGL202")) == reported
+    assert len(lint(project("django", code), "PGL202")) == 1
+    assert (
+        lint(project("django", code.replace(queuing, queuing.replace("low", "0"))), "PGL202") == []
+    )
 
 
 def test_more_paginators_for_django():

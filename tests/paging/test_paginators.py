@@ -222,6 +222,8 @@ def test_drfs_page_numbers_are_off_without_a_size():
         REST_FRAMEWORK = {"DEFAULT_PAGINATION_CLASS": "rest_framework.pagination.PageNumberPagination"}
     """  # noqa: E501
     assert lint(project("django", DEFAULT_VIEWS.format(""), settings=settings), ALL) == []
+    sized = settings.replace("{", '{"PAGE_SIZE": 50, ')
+    assert lint(project("django", DEFAULT_VIEWS.format(""), settings=sized), ALL)
 
 
 def test_a_drf_class_that_slices_for_itself():

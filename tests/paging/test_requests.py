@@ -34,6 +34,7 @@ PAGE = '\nreturn Post.objects.order_by("id")[:size]'
 )
 def test_a_capped_size(cap):
     assert lint(view(SIZE + cap + PAGE), "PGL205") == []
+    assert len(lint(view(SIZE + PAGE), "PGL205")) == 1
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def test_a_capped_size(cap):
 def test_an_uncapped_size_is_reported_where_it_is_read(step):
     (finding,) = lint(view(SIZE + step + PAGE), "PGL205")
     assert finding.location.row == 6
-    assert finding.fix.code == 'min(int(request.GET.get("size", 20)), 100)'
+    assert 'size = min(int(request.GET.get("size", 20)), 100)' in finding.fix.code
 
 
 @pytest.mark.parametrize(
@@ -74,8 +75,9 @@ def test_the_size_of_a_slice_is_told_from_its_offset(part, size, codes):
     ],
 )
 def test_an_offset_below_a_constant_is_bounded(step, reported):
-    files = view(f'{START}{step}\nreturn Post.objects.order_by("id")[start : start + 20]')
-    assert bool(lint(files, "PGL201")) == reported
+    page = '\nreturn Post.objects.order_by("id")[start : start + 20]'
+    assert bool(lint(view(START + step + page), "PGL201")) == reported
+    assert lint(view(START + page), "PGL201")
 
 
 def test_a_size_in_a_json_body():

@@ -41,7 +41,7 @@ from pagelint.source.places import Span
 
 LIBRARY = Library()
 CLIENT = unknown(REQUEST | UNCAPPED)
-# No Python code can spell these attributes.
+# No Python code can name these attributes.
 KIND, _ROWS = "<kind>", "<rows>"
 
 
