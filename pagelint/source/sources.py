@@ -82,6 +82,9 @@ class Sources:
                 self._texts[path] = Text(path, "")
         return self._texts[path]
 
+    def is_as_in(self, other: Sources, path: str) -> bool:
+        return self.digest(path) == other.digest(path) and path not in other.failures
+
     def says(self, path: str, word: str) -> bool:
         """Whether there is such a file and it may hold the text, found without decoding it."""
         return path in self._files and (not word.isascii() or word.encode() in self._files[path])
