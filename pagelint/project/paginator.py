@@ -55,8 +55,12 @@ class Paginator:
     maximum_code: str = ""
     # Each call takes that option, so one caller of a helper may be wrong and another right.
     maximum_per_call: bool = False
-    # Projects use the class as it is, so setting the option takes a subclass.
-    subclass_for_maximum: bool = False
+    # Where shown code sets the maximum: in the call, or in a subclass. "" shows none.
+    maximum_as: Literal["", "argument", "attribute"] = ""
+    # What shown code puts in its place to page by a cursor. "" shows none. For a "class" or a
+    # "decorator" it is the library's own `CursorPagination`. The others seek by hand, in place of
+    # a limited "query", a "paginator" with pages like Django's, or a "page" with `items`.
+    cursor_as: Literal["", "class", "decorator", "query", "paginator", "page"] = ""
     # How to page by a cursor in this library: a help line, and code with {model}, {order}, {size}.
     cursor_help: str = (
         "Take the last row's sort values in place of a page number, and seek past them"

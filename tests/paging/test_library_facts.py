@@ -4,6 +4,7 @@ import pytest
 from live import running
 from marks import lint
 from paging_projects import ROWS, project
+from pasting import paste
 
 DRF = """
     from django.test import RequestFactory
@@ -236,32 +237,32 @@ def test_flask_admin_counts_apart_from_its_rows(simple):
         assert live.run("app.code.main").result == bool(lint(files, "PGL113")) != simple
 
 
-def shown(files, select):
+def with_shown_code(files, select):
     (finding,) = lint(files, select)
-    return finding.fix.code.replace("100", "9")  # the table is small
+    return paste(files, finding.fix.code.replace("100", "9"))  # the table is small
 
 
-def greedy(orm, code):
-    with running("sqlalchemy" if orm == "flask" else orm, project(orm, code)) as live:
+def greedy(orm, files):
+    with running("sqlalchemy" if orm == "flask" else orm, files) as live:
         live.run("app.seed.seed")
         return live.run("app.code.main", asking(1, 10)).result
 
 
 @pytest.mark.parametrize(
-    ("orm", "code", "old", "new"),
+    ("orm", "code"),
     [
-        ("django", DRF.format("PageNumberPagination", f"{SIZED}; HERE"), "HERE", "{}"),
-        ("django", DRF.format("LimitOffsetPagination", "HERE"), "HERE", "{}"),
-        ("django", NINJA.format("LimitOffsetPagination"), "@paginate(LimitOffsetPagination)", "{}"),
-        ("flask", FLASK.format("HERE"), "HERE", "**dict{}"),
+        ("django", DRF.format("PageNumberPagination", SIZED.replace("; ", "\n        "))),
+        ("django", DRF.format("LimitOffsetPagination", "default_limit = 5")),
+        ("django", NINJA.format("LimitOffsetPagination")),
+        ("flask", FLASK.replace(", {}", "")),
     ],
+    ids=range(4),
 )
-def test_the_shown_maximum_holds(orm, code, old, new):
-    before = code.replace("HERE", "pass" if orm == "django" else "")
-    maximum = shown(project(orm, before), "PGL205").replace("paginate(..., ", "(")
-    after = code.replace(old, new.format(maximum))
+def test_the_shown_maximum_holds(orm, code):
+    before = project(orm, code)
+    after = with_shown_code(before, "PGL205")
     assert (greedy(orm, before), greedy(orm, after)) == (10, 9)
-    assert lint(project(orm, after), "PGL205") == []
+    assert lint(after, "PGL205") == []
 
 
 ROUTE = """
@@ -299,22 +300,19 @@ VIEW = """
 
 
 @pytest.mark.parametrize(
-    ("orm", "code", "old", "results"),
-    [
-        ("sqlalchemy", ROUTE, "limit: int = 5", (200, 422)),
-        ("django", VIEW, 'request.GET["limit"]', (10, 9)),
-    ],
+    ("orm", "code", "results"),
+    [("sqlalchemy", ROUTE, (200, 422)), ("django", VIEW, (10, 9))],
+    ids=range(2),
 )
-def test_the_shown_cap_holds(orm, code, old, results):
-    after = code.replace(old, shown(project(orm, code), "PGL205"))
-    assert (greedy(orm, code), greedy(orm, after)) == results
-    assert lint(project(orm, after), "PGL205") == []
+def test_the_shown_cap_holds(orm, code, results):
+    before = project(orm, code)
+    after = with_shown_code(before, "PGL205")
+    assert (greedy(orm, before), greedy(orm, after)) == results
+    assert lint(after, "PGL205") == []
 
 
 def test_ninjas_shown_cursor_gives_every_row_once():
-    numbered = NINJA.format("PageNumberPagination")
-    decorator = shown(project("django", numbered), "PGL201").split("\n")[2]
-    code = numbered.replace("@paginate(PageNumberPagination)", decorator)
+    code = NINJA.format("PageNumberPagination")
     code = code.replace('.values_list("id", flat=True)', "").replace("list[int]", "list[Out]")
     code = f"    from ninja import Schema\n\n    class Out(Schema):\n        id: int\n{code}"
 
@@ -327,7 +325,7 @@ def test_ninjas_shown_cursor_gives_every_row_once():
             found, url = found + [row["id"] for row in data["results"]], data["next"]
         return found
 
-    with running("django", project("django", code)) as live:
+    with running("django", with_shown_code(project("django", code), "PGL201")) as live:
         live.run("app.seed.seed")
         done = live.run(walk, live.module("app.code").router)
     assert done.result == list(range(1, ROWS + 1))

@@ -7,7 +7,9 @@ from dataclasses import replace
 from pagelint.project.paginator import Paginator
 
 DJANGO = Paginator(
-    "Paginator", ("django.Paginator", "django.AsyncPaginator", "wagtail.WagtailPaginator")
+    "Paginator",
+    ("django.Paginator", "django.AsyncPaginator", "wagtail.WagtailPaginator"),
+    cursor_as="paginator",
 )
 PURE_PAGINATION = Paginator(
     "Paginator",
@@ -31,6 +33,8 @@ DRF_NUMBERED = Paginator(
     size="get_page_size",
     maximum="max_page_size",
     maximum_code="max_page_size = 100",
+    maximum_as="attribute",
+    cursor_as="class",
     cursor_help="Use `CursorPagination`, which seeks past the last row",
     cursor_code="""\
 from rest_framework.pagination import CursorPagination
@@ -48,7 +52,6 @@ DRF_OFFSET = replace(
     from_request=("size",),
     maximum="max_limit",
     maximum_code="max_limit = 100",
-    subclass_for_maximum=True,
 )
 DRF_CURSOR = replace(
     DRF_NUMBERED,
@@ -66,9 +69,13 @@ DRF = (
         calls=("rest_framework_json_api.JsonApiPageNumberPagination",),
         from_request=("size",),
         capped=True,
+        cursor_as="",
     ),
     replace(
-        DRF_OFFSET, calls=("rest_framework_json_api.JsonApiLimitOffsetPagination",), capped=True
+        DRF_OFFSET,
+        calls=("rest_framework_json_api.JsonApiLimitOffsetPagination",),
+        capped=True,
+        cursor_as="",
     ),
 )
 
@@ -77,6 +84,8 @@ NINJA = Paginator(
     ("ninja.paginate", "ninja_extra.paginate"),
     maximum="max_limit",
     maximum_code="@paginate({name}, max_limit=100)",
+    maximum_as="argument",
+    cursor_as="decorator",
     cursor_help="Use ninja's `CursorPagination`, which seeks past the last row",
     cursor_code="""\
 from ninja.pagination import CursorPagination, paginate
@@ -91,6 +100,7 @@ GRAPHENE_DJANGO = Paginator(
     ("graphene_django.DjangoConnectionField", "graphene_django.DjangoFilterConnectionField"),
     maximum="max_limit",
     maximum_code="{name}(..., max_limit=100)",
+    maximum_as="argument",
     cursor_help="Its cursors are only offsets: resolve it with a seek past the last row",
 )
 GRAPHENE = replace(
@@ -100,8 +110,7 @@ GRAPHENE = replace(
 FASTAPI = Paginator(
     "paginate",
     ("fastapi_pagination.paginate", "fastapi_pagination.apaginate"),
-    maximum="le",
-    maximum_code="Query(50, ge=1, le=100)  # the size's field in the page type or its `Params`",
+    maximum="Query(le=...)",
     maximum_per_call=True,
     cursor_help="Return a `CursorPage`, or seek past the last row yourself",
 )
@@ -117,6 +126,8 @@ FLASK_SQLALCHEMY = Paginator(
     count_option="count",
     maximum="max_per_page",
     maximum_code="{name}(..., max_per_page=100)",
+    maximum_as="argument",
+    cursor_as="page",
     maximum_per_call=True,
 )
 FLASK_SQLALCHEMY_QUERY = replace(
@@ -125,6 +136,7 @@ FLASK_SQLALCHEMY_QUERY = replace(
     calls=("flask_sqlalchemy.QueryPagination", "flask_sqlalchemy.Pagination"),
     parameters=("page", "per_page", "max_per_page"),
     capped=True,
+    cursor_as="",
 )
 FLASK_SQLALCHEMY_SELECT = replace(
     FLASK_SQLALCHEMY_QUERY,
@@ -140,6 +152,7 @@ PEEWEE = Paginator(
     page="page",
     size="paginate_by",
     returns="query",
+    cursor_as="query",
     counts=False,
 )
 PLAYHOUSE = Paginator(
