@@ -1,223 +1,202 @@
-"""The code shown for a stored figure: serve it only for the SQL that it was computed from."""
+"""The code shown for a stored aggregate: tie it to its SQL, let it expire, define it once."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from textwrap import indent
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes.dialects import dialect_of
-from pagelint.flow.events.caching import CacheRead, Memoised
+from pagelint.fixes.draft import require
+from pagelint.fixes.pages.snippet import Snippet, show, top_of
+from pagelint.flow.events.caching import CacheDrop, CacheRead, CacheWrite, Memoised
 from pagelint.flow.events.reads import Aggregate, Count
-from pagelint.flow.inputs import reach
+from pagelint.flow.stored import dependencies
+from pagelint.flow.stored.inputs import names_in, reach
+from pagelint.flow.stored.rollups import Rollup
+from pagelint.flow.stored.served import Served
 from pagelint.flow.values.query import Query
-from pagelint.judge.aggregates.rollups import Rollup
-from pagelint.judge.aggregates.served import Served, bodies_of
-from pagelint.judge.aggregates.staleness import Ageless
+from pagelint.judge.aggregates.scope import Coverage
+from pagelint.judge.aggregates.staleness import Age
+from pagelint.project import hints_shown as hints
 from pagelint.project.schema import snake_case
-from pagelint.project.symbols import argument
+from pagelint.project.symbols import argument, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.source.walk import walk
+from pagelint.syntax import values, variables
+from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
-# How long the shown code keeps a figure, in seconds.
+# How long the shown code keeps an aggregate, in seconds.
 TIMEOUT = 300
 
 
-@dataclass
-class _Store:
-    """Statements that set `stored` to the pair of SQL and figure, and that keep such a pair."""
+def gate(evidence: Evidence, served: Served, found: Coverage) -> Fix | None:
+    def build(snippet: Snippet) -> None:
+        source = served.source
+        require(not found.doubt)
+        if isinstance(source, Rollup):
+            _gate_row(snippet, served, source)
+        elif isinstance(source, CacheRead):
+            _gate_entry(snippet, served, source)
+        else:
+            _key_by_query_string(snippet, served, found)
 
-    load: str
-    save: str = ""
-    imports: tuple[str, ...] = ()
-
-
-def gate(evidence: Evidence, served: Served) -> Fix | None:
-    dialect = dialect_of(served.figure.query.orm)
-    if not dialect.sql_of:
-        return None
-    source = served.source
-    live = _live(evidence, served)
-    waits = served.root.body.info.node.is_async
-    store = _store(evidence, served)
-    first = "row" if isinstance(source, Rollup) else "store, key"
-    body = (
-        '"""Serve the stored figure only if it was computed from this very SQL."""\n'
-        f"{dialect.sql_of}{store.load}\n"
-        "if isinstance(stored, (list, tuple)) and stored[0] == sql:\n"
-        "    return stored[1]\n"
-    )
-    computed = f"{'await ' * waits}compute()"
-    if store.save:
-        body += f"figure = {computed}\n{store.save}\nreturn figure\n"
-    else:
-        body += f"return {computed}\n"
-    code = f"{'async ' * waits}def gated({first}, query, compute):\n{indent(body, '    ')}"
-    if imports := "\n".join((*store.imports, *dialect.sql_imports)):
-        code = f"{imports}\n\n\n{code}"
-    entry = _entry(evidence, served)
-    if live and entry:
-        query, figure = (f"({text})" if "\n" in text else text for text in live)
-        arguments = "".join(f"    {part},\n" for part in (*entry, query, "compute"))
-        code += (
-            f"\n\n# In {served.root.body.info.node.name}():\n"
-            f"{'async ' * waits}def compute():\n    return {figure}\n\n\n"
-            f"figure = {'await ' * waits}gated(\n{arguments})\n"
-        )
-    if isinstance(source, Rollup):
-        name = evidence.schema[source.model].name
-        note = f"# Add a text column `{name}.source_sql`; the writer sets it to its query's `sql`."
-        code = f"{note}\n{code}"
-    return Fix("shown", "Gate the stored figure on its SQL", code=code)
+    return show(evidence, "Serve the stored aggregate only for the query that it answers", build)
 
 
-def _store(evidence: Evidence, served: Served) -> _Store:
-    source = served.source
-    if isinstance(source, Rollup):
-        return _Store(f"stored = row and (row.source_sql, row.{source.field})")
-    if source.store == "dictionary":
-        return _Store("stored = store.get(key)", "store[key] = (sql, figure)")
-    context, read = served.steps[-1] if served.steps else (served.root, None)
-    awaited = read is not None and isinstance(context.body.parents.get(read), facts.Await)
-    wait = "await " if awaited and context is served.root else ""
-    if source.store == "redis":
-        return _Store(
-            f'stored = json.loads({wait}store.get(key) or "null")',
-            f"{wait}store.set(key, json.dumps([sql, figure], default=str), ex={TIMEOUT})",
-            ("import json",),
-        )
-    prefix = "a" if wait and source.store == "django" else ""
-    return _Store(
-        f"stored = {wait}store.{prefix}get(key)",
-        f"{wait}store.{prefix}set(key, (sql, figure), {TIMEOUT})",
-    )
+def _sql_function(snippet: Snippet, ref: NodeRef, query: Query, head: str, tail: str) -> None:
+    """Defines a function in which `sql` is the SQL of the parameter `query`."""
+    dialect = dialect_of(query.orm)
+    require(dialect.sql_of)
+    for line in dialect.sql_imports:
+        _, module, _, name = line.split()
+        require(snippet.library(top_of(ref), name, module) == name)
+    snippet.define(ref, f"{head}\n{indent(dialect.sql_of + tail, '    ')}")
 
 
-def _entry(evidence: Evidence, served: Served) -> list[str]:
-    """The arguments that pick the stored figure, if the outermost function has words for them."""
-    source, body = served.source, served.root.body
-    if isinstance(source, Memoised):
-        if source.holder is None:
-            return []
-        return [evidence.text(source.holder), repr(body.info.qualname)]
-    if not isinstance(source, CacheRead):
-        picks_row = served.key[0][1] is not served.steps[0][1]
-        return [evidence.text(body.site(served.key[0][1]))] if picks_row else []
-    if served.steps[-1][0] is not served.root or len(source.key) > 1:
-        return []
-    key = evidence.text(source.key[0])
-    bare = isinstance(body.node(source.key[0]), facts.Display)
-    return [evidence.text(source.holder), f"({key})" if bare and key[0] != "(" else key]
+def _gate_entry(snippet: Snippet, served: Served, source: CacheRead) -> None:
+    """The SQL joins the key, so that a filter added later gets an entry of its own too."""
+    evidence, write = snippet.evidence, served.write
+    require(write and len(served.chain) == len(write.chain) == 1 and len(source.key) == 1)
+    assert write is not None
+    # Code that drops or writes the entry by its old key would miss the new ones.
+    for seen in (*evidence.all(CacheDrop), *evidence.all(CacheWrite), *evidence.all(CacheRead)):
+        is_own = seen.event.site in (write.site, served.chain[0])
+        prefix = seen.action.shape.partition("{}")[0]
+        is_alike = seen.action.shape and source.shape.partition("{}")[0] == prefix
+        require(is_own or not (is_alike or (type(seen.action) is CacheDrop and not prefix)))
+    read, key = served.steps[0][1], snippet.at(source.key[0])
+    query = _query_at(snippet, served, read)
+    name, entry = snippet.fresh(read, "key_for_sql"), snippet.fresh(read, "sql_key")
+    digest = f"{snippet.library(top_of(read), 'sha256', 'hashlib')}(sql.encode()).hexdigest()"
+    head, tail = f"def {name}(key, query):", f'return f"{{key}}:{{{digest}}}"'
+    _sql_function(snippet, read, served.aggregate.query, head, tail)
+    require(not isinstance(key.node, facts.Display) and len(read.functions) == 1)
+    snippet.insert_before(read, f"{entry} = {name}({key.text}, {query})")
+    holder = snippet.at(source.holder).text
+    for ref in variables.below(served.root.definition):
+        is_key = ref.text == key.text and ref.node.start >= read.statement.node.start
+        around = ref.parent.text if ref.parent else ""
+        if is_key and (
+            around.startswith((f"{holder}.", f"{holder}[")) or around.endswith(f" in {holder}")
+        ):
+            snippet.replace(ref, entry)
+    require(snippet.at(write.action.key[0]).text == key.text)
 
 
-def _live(evidence: Evidence, served: Served) -> tuple[str, str] | None:
-    """The query and the expression for its figure, as the outermost function writes them."""
-    body, reached = served.root.body, reach([served.live])
+def _counted(served: Served) -> tuple[NodeRef, NodeRef, Query]:
+    """The call that takes the live aggregate in the outermost function, and its query's code."""
+    reached = reach([served.live])
     for event in served.trace.events:
-        node = body.node(event.site) if event.site in reached else None
-        if not isinstance(node, facts.Call) or not isinstance(event.action, Count | Aggregate):
-            continue
-        query = event.action.query
-        subject: Span | None = getattr(event.action, "subject", None)
-        if query.group:
-            subject = event.site
-        elif subject is None and isinstance(node.func, facts.Attribute):
-            subject = body.site(node.func.value)
-        # A relation's manager has no SQL, and a bare statement leaves its result in a cursor.
-        if not subject or not event.site.holds(subject) or query.bare or body.is_statement(node):
-            continue
-        text = evidence.text(subject)
-        if query.raw:
-            given = (*node.args, *(keyword.value for keyword in node.keywords))
-            text = f"[{', '.join(evidence.text(body.site(part)) for part in given)}]"
-        return text, evidence.text(body.site(body.unwrapped(node)))
-    return None
-
-
-_AGE_CHECK = '''\
-from datetime import datetime, timedelta
-
-
-def current(row, max_age=timedelta(days=1)):
-    """The stored figure, or None if it is too old to serve."""
-    if row is None or datetime.now(row.{time}.tzinfo) - row.{time} > max_age:
-        return None
-    return row.{field}
-'''
-_TIMED_MEMO = '''\
-import time
-
-
-def remembered(memo, key, compute, timeout={timeout}):
-    """The figure under `key`, computed anew once it is `timeout` seconds old."""
-    if key not in memo or memo[key][0] <= time.monotonic():
-        memo[key] = (time.monotonic() + timeout, compute())
-    return memo[key][1]
-'''
-
-
-def expiry(evidence: Evidence, found: Ageless) -> Fix:
-    source = found.source
-    if isinstance(source, Rollup):
-        return Fix("shown", "Check the row's age", code=_age_check(evidence, source))
-    if source.store == "dictionary":
-        code = _TIMED_MEMO.format(timeout=TIMEOUT)
-    elif isinstance(source, Memoised):
-        code = "@" + _with_timeout(evidence, found.site, _decorator(found), 0)
-    else:
-        site = found.written or found.site
-        body = evidence.derived(bodies_of).at(site)
-        call = body.node(site) if body else None
-        code = _with_timeout(evidence, site, call, 2)
-        if source.store == "redis":
-            key = evidence.text(source.key[0])
-            code = (
-                f"{evidence.text(site)}\n{evidence.text(source.holder)}.expire({key}, {TIMEOUT})\n"
+        call = served.root.at(event.site) if event.site in reached else None
+        if call and isinstance(event.action, Count | Aggregate):
+            query, method = event.action.query, call.method_call
+            given = served.root.at(
+                event.site if query.group else getattr(event.action, "subject", None)
             )
-    return Fix("shown", "Let the figure expire", code=code)
+            if rows := given or (method and method[0]):
+                return call, rows, query
+    # What `get_or_set` calls on a miss is no event of its caller's.
+    for _, ref in reached.values():
+        is_count = isinstance(ref.node, facts.Attribute) and ref.node.name == "count"
+        if is_count and served.root.at(ref.site) and isinstance(ref.node, facts.Attribute):
+            return ref, ref.child(ref.node.value), served.aggregate.query
+    raise Unfixable
 
 
-def _decorator(found: Ageless) -> facts.Node | None:
-    decorators = found.served.root.body.info.node.decorators if found.served else ()
-    return next((node for node in decorators if node.start == found.site.start), None)
+def _query_at(snippet: Snippet, served: Served, place: NodeRef) -> str:
+    """Code for the aggregate's query that has the same value at that earlier place."""
+    if served.aggregate.client_filters:
+        return "self.filter_queryset(self.get_queryset())"
+    call, rows, query = _counted(served)
+    parts = [rows]
+    if query.raw and isinstance(call.node, facts.Call):
+        parts = [
+            call.child(one) for one in (*call.node.args, *(k.value for k in call.node.keywords))
+        ]
+    for ref in (one for part in parts for one in variables.below(part)):
+        if isinstance(ref.node, facts.Name):
+            binders = variables.mentions(ref, ref.text)[1]
+            require(all(one.node.start < place.statement.node.start for one in binders))
+    # A filter on the time has other SQL on every call.
+    require(not any(map(hints.TIME, names_in([(served.root, rows)]).values())))
+    require(not any(one.filtered for one in query.annotations))
+    if query.raw:
+        return f"[{', '.join(part.text for part in parts)}]"
+    text = " ".join(line.strip() for line in rows.text.split("\n")).replace(") .", ").")
+    require("#" not in text)
+    return f"{text}.all()" if query.style == "manager" else text
 
 
-def _with_timeout(evidence: Evidence, site: Span, call: facts.Node | None, index: int) -> str:
-    text = evidence.text(site)
-    never = argument(call, index, "timeout") if isinstance(call, facts.Call) else None
-    if never is not None:
-        text = f"{text[: never.start - site.start]}{TIMEOUT}{text[never.end - site.start :]}"
-    return f"{text}\n"
+def _gate_row(snippet: Snippet, served: Served, rollup: Rollup) -> None:
+    (_, read), (_, row) = served.steps[0], served.key[0]
+    call = _counted(served)[0]
+    require(read != row and not served.root.info.node.is_async)
+    query, name = _query_at(snippet, served, read), snippet.fresh(read, "stored_for")
+    tail = f'return row.{rollup.field} if getattr(row, "source_sql", None) == sql else compute()'
+    _sql_function(snippet, read, served.aggregate.query, f"def {name}(row, query, compute):", tail)
+    snippet.replace(read, f"{name}({row.text}, {query}, lambda: {values.unwrapped(call).text})")
+    model = snippet.evidence.schema[rollup.model].name
+    snippet.notes.append(
+        f"this counts live until `{model}` has a text column `source_sql`, "
+        "which its writer sets to the `sql` of its own query."
+    )
 
 
-def _age_check(evidence: Evidence, rollup: Rollup) -> str:
-    model = evidence.schema[rollup.model]
-    stamps = [
-        name
-        for name, column in model.fields.items()
-        if column.kind == "time" and ("time" in column.declared_as.lower() or name.endswith("_at"))
-    ]
-    code = _AGE_CHECK.format(time=stamps[-1] if stamps else "computed_at", field=rollup.field)
-    missing = f"# Add a timestamp column `{model.name}.computed_at`, and set it in the writer.\n"
-    return code if stamps else missing + code
+def _key_by_query_string(snippet: Snippet, served: Served, found: Coverage) -> None:
+    decorator = snippet.at(served.chain[0])
+    require(all(name.startswith("request.args") for name in found.missing))
+    require(last_name(decorator.node) == "cached" and decorator.text.endswith(")"))
+    require("key_prefix" not in decorator.text and "query_string" not in decorator.text)
+    end = decorator.node.end - 1
+    gap = "" if decorator.text[:-1].rstrip().endswith(("(", ",")) else ", "
+    snippet.edit(Span(decorator.site.path, end, end), f"{gap}query_string=True")
 
 
-def one_definition(evidence: Evidence, query: Query) -> Fix | None:
-    """The writer's query as a function of the local names in it."""
-    body = evidence.derived(bodies_of).at(query.site)
-    node = body.node(query.site) if body else None
-    if body is None or node is None:
-        return None
-    module = body.info.scope.module
-    names = (part.id for part in walk([node]) if isinstance(part, facts.Name))
-    local = [name for name in dict.fromkeys(names) if not evidence.index.lookup(module, name)]
-    name = f"counted_{snake_case(evidence.schema[query.model].name or 'table')}_rows"
-    text = evidence.text(query.site)
-    text = f"({text})" if "\n" in text else text
-    code = f"def {name}({', '.join(local)}):\n    return {text}\n"
-    return Fix("shown", "Share the writer's definition", code=code)
+def expiry(evidence: Evidence, found: Age) -> Fix | None:
+    source = found.source
+
+    def build(snippet: Snippet) -> None:
+        if isinstance(source, Rollup) or source.store == "dictionary":
+            raise Unfixable
+        call = snippet.at(found.site if isinstance(source, Memoised) else found.written)
+        assert isinstance(call.node, facts.Call)
+        if isinstance(source, Memoised) or source.store != "redis":
+            never = argument(call.node, 0 if isinstance(source, Memoised) else 2, "timeout")
+            return snippet.replace(call.child(never) if never else None, str(TIMEOUT))
+        require(call.method_call and call.node.args)
+        wait = "await " * isinstance(call.holder, facts.Await)
+        holder, key = snippet.at(source.holder).text, call.text_of(call.node.args[0])
+        snippet.insert_after(call, f"{wait}{holder}.expire({key}, {TIMEOUT})")
+
+    return show(evidence, "Let the entry expire", build)
+
+
+def one_definition(evidence: Evidence, stored: Query, live: Query) -> Fix | None:
+    """The writer's query as a function of the variables in it, which the fallback has too."""
+
+    def varying(query: Query) -> set[str]:
+        given = dependencies.conditions_of(query)
+        return {c.column for c in given if c.operand and not c.operand.is_constant}
+
+    def build(snippet: Snippet) -> None:
+        writer, fallback = snippet.at(stored.site), snippet.at(live.site)
+        require(writer.module is fallback.module and varying(stored) == varying(live))
+        require(stored.site.holds(stored.origin) and live.site.holds(live.origin))
+        require(writer.functions and fallback.functions and stored.shape == live.shape == "rows")
+        names = (one.text for one in variables.below(writer) if isinstance(one.node, facts.Name))
+        local = [name for name in dict.fromkeys(names) if variables.mentions(writer, name)[1]]
+        require(all(variables.reaching(fallback, name) for name in local))
+        noun = snake_case(evidence.schema[stored.model].name or "table")
+        call = f"{snippet.fresh(writer, f'counted_{noun}_rows')}({', '.join(local)})"
+        text = f"({writer.text})" if "\n" in writer.text else writer.text
+        snippet.define(
+            min(writer, fallback, key=lambda ref: ref.site), f"def {call}:\n    return {text}"
+        )
+        snippet.replace(writer, call)
+        snippet.replace(fallback, call)
+
+    return show(evidence, "Share the writer's definition", build)

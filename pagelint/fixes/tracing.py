@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from pagelint.fixes import references
 from pagelint.flow.values.query import Query
-from pagelint.project.symbols import ClassInfo, FunctionInfo, last_name
+from pagelint.project.symbols import ClassInfo, FunctionInfo
 from pagelint.source import facts
-from pagelint.syntax import nodes, variables
+from pagelint.syntax import calls, nodes, variables
+from pagelint.syntax.calls import is_builtin as is_builtin
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -19,59 +20,34 @@ if TYPE_CHECKING:
 _DEEPEST = 8
 
 
-def is_builtin(ref: NodeRef, *names: str) -> bool:
-    """Whether it calls one of these built-in functions, with one argument."""
-    node = ref.node
-    if not isinstance(node, facts.Call) or not isinstance(node.func, facts.Name):
-        return False
-    is_plain = len(node.args) == 1 and not node.keywords
-    return is_plain and node.func.id in names and node.func.id not in ref.module.names
-
-
 def class_of(evidence: Evidence, ref: NodeRef) -> ClassInfo | None:
-    """The innermost class around the spot, unless a function defines it."""
-    classes = [outer.node.name for outer in ref.upwards() if isinstance(outer.node, facts.Class)]
-    key = f"{ref.module.path}::{'.'.join(reversed(classes))}"
-    return evidence.index.find_class(key) if classes else None
+    return calls.class_of(evidence.index, ref)
 
 
 def callee(evidence: Evidence, call: NodeRef, model: str) -> FunctionInfo | None:
-    """The project's function behind `f()`, `self.f()`, `super().f()` or a query's own method."""
+    """The one function that a call runs, or a query's own method. Raises if a subclass has one."""
     index, node, method = evidence.index, call.node, call.method_call
     assert isinstance(node, facts.Call)
-    found: object = index.resolve(call.module, node.func)
-    cls = class_of(evidence, call)
+    found: object = calls.named(index, call.child(node.func))
+    cls = calls.class_of(index, call)
     if method and cls and method[0].text in ("self", "cls"):
-        found = index.member(cls, method[1])
         for other in references.definitions(evidence, method[1]):
-            subclass = class_of(evidence, other)
+            subclass = calls.class_of(index, other)
             if subclass and subclass is not cls and cls in index.mro(subclass):
                 raise Unfixable  # which of them runs depends on the object
-    elif method and cls and last_name(method[0].node) == "super":
-        found = index.member(cls, method[1], after=cls)
-    elif method and not isinstance(found, FunctionInfo):
+    elif method and found is None and not (cls and calls.is_self(method[0].node)):
         owners = filter(None, map(index.find_class, evidence.schema[model].query_classes))
         found = next(filter(None, (owner.names.get(method[1]) for owner in owners)), None)
     return found if isinstance(found, FunctionInfo) else None
 
 
 def returned(evidence: Evidence, function: FunctionInfo) -> list[NodeRef]:
-    """What a function returns."""
-    if function.decorators - {"staticmethod", "classmethod", "override"}:
-        raise Unfixable
+    """What a function returns. Raises `Unfixable` if a call of it may give anything else."""
     definition = nodes.find(evidence.index, function.site)
-    found = []
-    for ref in variables.below(definition):
-        node = ref.node
-        if isinstance(node, facts.Yield):
-            raise Unfixable
-        is_return = isinstance(node, facts.Exit) and node.kind == "return"
-        if is_return and ref.functions[0] is function.node:
-            assert isinstance(node, facts.Exit)
-            if node.value is None:
-                raise Unfixable
-            found.append(ref.child(node.value))
-    if not found:
+    found = calls.returned(definition)
+    is_generator = any(isinstance(ref.node, facts.Yield) for ref in variables.below(definition))
+    is_wrapped = function.decorators - {"staticmethod", "classmethod", "override"}
+    if is_wrapped or is_generator or not found or len(found) < len(calls.exits(definition)):
         raise Unfixable
     return found
 

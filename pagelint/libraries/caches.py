@@ -6,11 +6,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from pagelint.flow.events.caching import CacheDrop, CacheRead, CacheWrite, Figure, Memoised, Store
+from pagelint.flow.events.caching import (
+    Aggregated,
+    CacheDrop,
+    CacheRead,
+    CacheWrite,
+    Memoised,
+    Store,
+)
+from pagelint.flow.events.pages import Page
+from pagelint.flow.events.reads import Count
 from pagelint.flow.events.trace import Root
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
 from pagelint.flow.python import calls
+from pagelint.flow.stored.inputs import Context, reach
 from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
@@ -18,6 +28,7 @@ from pagelint.flow.values.domain import (
     Choice,
     Const,
     Function,
+    Instance,
     Items,
     Many,
     Mapping,
@@ -29,11 +40,13 @@ from pagelint.flow.values.domain import (
     string,
 )
 from pagelint.project import decorators
-from pagelint.project.symbols import ClassInfo, External, FunctionInfo, keyword, last_name
+from pagelint.project import hints_shown as hints
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Variable, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
-from pagelint.syntax.bodies import Body
+from pagelint.syntax import nodes, values
+from pagelint.syntax.calls import is_self
 from pagelint.syntax.usage import path_of
 
 LIBRARY = Library()
@@ -51,6 +64,9 @@ _CLIENTS: dict[str, Store] = {"redis.client()": "redis", "flask_caching.client()
 _REDIS_EXPIRIES = ("ex", "px", "exat", "pxat", "keepttl")
 # With any of these, the project decides for itself when an entry is served.
 _OWN_GATES = ("unless", "make_cache_key", "make_name", "is_stale", "forced_update")
+
+# A list view's options that let the client filter, and the parameter if it is no field's name.
+_CLIENT_FILTERS = {"filterset_fields": "", "filterset_class": "", "search_fields": "search"}
 
 
 @LIBRARY.function(*_REDIS, *(f"type:{name}" for name in _REDIS))
@@ -71,10 +87,10 @@ def _store(frame: Frame, owner: Value, receiver: facts.Node | None) -> Store | N
             return _CLIENTS[owner.dotted]
     elif not isinstance(owner, Unknown):
         return None
-    name = last_name(receiver).lower()
+    name = last_name(receiver)
     if name == "caches" or _is_alias_of_caches(frame, receiver):
         return "django"
-    return "redis" if "redis" in name else "cache" if name.endswith("cache") else None
+    return "redis" if hints.REDIS(name) else "cache" if hints.STORE(name) else None
 
 
 def _is_alias_of_caches(frame: Frame, receiver: facts.Node | None) -> bool:
@@ -114,28 +130,28 @@ def _entry(call: Call, store: Store) -> tuple[Store, str, Span, tuple[Span, ...]
     return store, _shape(keys), call.receiver_site, sites
 
 
-def _figures(value: Value | None) -> Iterator[Figure]:
+def _aggregates(value: Value | None) -> Iterator[Aggregated]:
     if isinstance(value, AggregateResult):
-        yield Figure(value.query, "count" if value.function == "len" else value.function)
+        yield Aggregated(value.query, "count" if value.function == "len" else value.function)
     elif isinstance(value, Many):
         if value.query is not None and value.query.group:
-            yield Figure(value.query, "")
+            yield Aggregated(value.query, "")
         else:
-            yield from _figures(value.item)
+            yield from _aggregates(value.item)
     elif isinstance(value, Mapping):
         for part in (value.rest, *(held for _, held in value.entries)):
-            yield from _figures(part)
+            yield from _aggregates(part)
     elif isinstance(value, Items | Choice | Term):
         parts = getattr(value, "items", None) or getattr(value, "args", None) or options(value)
         for part in parts:
-            yield from _figures(part) if part is not value else ()
+            yield from _aggregates(part) if part is not value else ()
 
 
-def _stored(frame: Frame, value: Value | None, node: facts.Node | None) -> tuple[Figure, ...]:
-    found = list(_figures(value))
+def _stored(frame: Frame, value: Value | None, node: facts.Node | None) -> tuple[Aggregated, ...]:
+    found = list(_aggregates(value))
     if not found and isinstance(node, facts.Call) and last_name(node) == "dumps":
         names = (part.id for part in walk(node.args) if isinstance(part, facts.Name))
-        found = [figure for name in names for figure in _figures(frame.names.get(name))]
+        found = [aggregate for name in names for aggregate in _aggregates(frame.names.get(name))]
     return tuple(dict.fromkeys(found))
 
 
@@ -143,16 +159,15 @@ def _stored(frame: Frame, value: Value | None, node: facts.Node | None) -> tuple
 def _get(frame: Frame, owner: Value, call: Call) -> None:
     store = _store(frame, owner, call.receiver) if call.args or call.keywords else None
     # Callers only have a say in an entry that is handed to them.
-    if store and (frame.is_root or _is_returned(frame, call.site)):
+    if store and (frame.is_root or _list_view(frame) or _is_returned(frame, call.site)):
         frame.emit(CacheRead(*_entry(call, store)), call.site)
 
 
 def _is_returned(frame: Frame, site: Span) -> bool:
     def search() -> bool:
         frame.index.memo.read(site.path)
-        body = Body(frame.function) if frame.function else None
-        node = body.node(site) if body else None
-        return bool(body and node and body.is_returned(node))
+        ref = nodes.at(frame.index, site)
+        return ref is not None and values.is_returned(ref)
 
     return frame.index.memo.get(("returned", site), search, False)
 
@@ -160,12 +175,52 @@ def _is_returned(frame: Frame, site: Span) -> bool:
 @LIBRARY.method("set", "aset", "add", "aadd", "setex", "psetex", "setnx", "hset")
 def _set(frame: Frame, owner: Value, call: Call) -> None:
     index = 2 if call.name.endswith(("setex", "hset")) else 1
-    figures = _stored(frame, call.get(index, "value"), call.node(index, "value"))
-    if figures and (store := _store(frame, owner, call.receiver)):
+    aggregates = _stored(frame, call.get(index, "value"), call.node(index, "value"))
+    if not aggregates and (view := _list_view(frame)):
+        aggregates = _totals_of_list(frame, view, call.site_of(index, "value"))
+    if aggregates and (store := _store(frame, owner, call.receiver)):
         value = call.site_of(index, "value")
         frame.emit(
-            CacheWrite(*_entry(call, store), value, figures, _expires(call, store)), call.site
+            CacheWrite(*_entry(call, store), value, aggregates, _expires(call, store)), call.site
         )
+
+
+def _list_view(frame: Frame) -> ClassInfo | None:
+    """The view, if this is a method that answers for a list in Django REST framework."""
+    if frame.function is None or frame.function.node.name not in ("list", "get"):
+        return None
+    view = frame.names.get("self")
+    bases = frame.index.library_bases(view.cls) if isinstance(view, Instance) else ()
+    is_view = any(base.startswith("rest_framework") for base in bases)
+    return view.cls if is_view and isinstance(view, Instance) else None
+
+
+def _totals_of_list(frame: Frame, view: ClassInfo, value: Span) -> tuple[Aggregated, ...]:
+    """A paged response holds the total that its paginator took, under the client's filters."""
+    context = Context.around(frame.index, frame.schema, value)
+    stored = context.at(value) if context else None
+    made_by = [ref for _, ref in reach([(context, stored)]).values()] if context and stored else []
+    called = {call[1] for ref in made_by if (call := ref.method_call) and is_self(call[0].node)}
+    if (
+        called.isdisjoint(("list", "get"))
+        and not {"paginate_queryset", "filter_queryset"} <= called
+    ):
+        return ()
+    filters: list[tuple[str, Span]] = []
+    for option, parameter in _CLIENT_FILTERS.items():
+        declared = frame.index.member(view, option)
+        if isinstance(declared, Variable) and getattr(declared.value, "value", ...) is not None:
+            listed = frame.index.constant(declared.scope, declared.value)
+            names = listed if isinstance(listed, tuple) and not parameter else (parameter or "...",)
+            filters += [(str(name), declared.site) for name in names]
+    actions = (event.action for event in frame.events)
+    totals = [
+        action.query.but(limit=None, offset=None)
+        for action in actions
+        if isinstance(action, Count)
+        or (isinstance(action, Page) and action.pager and action.pager.counts)
+    ]
+    return tuple(Aggregated(query, "count", tuple(filters)) for query in totals[:1])
 
 
 @LIBRARY.method("get_or_set", "aget_or_set")
@@ -182,10 +237,10 @@ def _get_or_set(frame: Frame, owner: Value, call: Call) -> None:
     elif isinstance(node, facts.Attribute) and node.name == "count":
         default = calls.evaluate(aside, facts.Call(node.start, node.end, node, (), ()))
     frame.height, frame.cut = max(frame.height, aside.height), frame.cut or aside.cut
-    if figures := _stored(frame, default, node):
+    if aggregates := _stored(frame, default, node):
         entry, value = _entry(call, store), call.site_of(1, "default")
         frame.emit(CacheRead(*entry), call.site)
-        frame.emit(CacheWrite(*entry, value, figures, _expires(call, store)), call.site)
+        frame.emit(CacheWrite(*entry, value, aggregates, _expires(call, store)), call.site)
 
 
 def _expires(call: Call, store: Store) -> bool:
@@ -215,9 +270,9 @@ def _drop(frame: Frame, owner: Value, call: Call) -> None:
 
 @LIBRARY.method("__setitem__")
 def _remember(frame: Frame, owner: Value, call: Call) -> None:
-    """`memo[key] = figure`, where the function also asks whether the memo has that key."""
-    figures, memo = tuple(dict.fromkeys(_figures(call.args[1]))), path_of(call.receiver)
-    if not figures or not memo:
+    """`memo[key] = aggregate`, where the function also asks whether the memo has that key."""
+    aggregates, memo = tuple(dict.fromkeys(_aggregates(call.args[1]))), path_of(call.receiver)
+    if not aggregates or not memo:
         return
     key = _render(call.nodes[0])
     asked = [node for node in frame.usage.nodes.values() if _asks(frame, node, memo, key)]
@@ -227,7 +282,7 @@ def _remember(frame: Frame, owner: Value, call: Call) -> None:
         inside = next(part for part in walk([first]) if _render(part) == key)
         frame.emit(replace(entry, key=(frame.site(inside),)), frame.site(first))
         write = CacheWrite(
-            entry.store, "", entry.holder, entry.key, call.site_of(1), figures, False
+            entry.store, "", entry.holder, entry.key, call.site_of(1), aggregates, False
         )
         frame.emit(write, call.site)
 

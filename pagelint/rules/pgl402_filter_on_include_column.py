@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from pagelint.findings import Finding
+from pagelint.findings import Finding, Grade
 from pagelint.fixes.pages.indexes import index_for
 from pagelint.flow.database.searches import Search
 from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Order, Query
+from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.indexes.declared import (
     equal_columns,
@@ -22,6 +24,7 @@ from pagelint.judge.indexes.declared import (
     render,
     sort_keys,
 )
+from pagelint.judge.paging.growth import size
 from pagelint.project.schema import Model, TableIndex
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
@@ -45,8 +48,6 @@ def reliance(evidence: Evidence, seen: Occurrence[Any]) -> Reliance | None:
     model = evidence.schema[query.model]
     covering = {name: index for index in model.indexes for name in index.include}
     if not covering or query.opaque or query.guessed or query.loaded or query.combined:
-        return None
-    if evidence.is_bounded(model.key) or "migration" in seen.root.roles:
         return None
     indexes = indexes_of(evidence, model)
     how = seen.action.how if isinstance(seen.action, Search) else "count"
@@ -86,24 +87,35 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         return
     runs: list[Occurrence[Any]] = [*evidence.in_context(Search), *evidence.in_context(Count)]
     runs += [seen for seen in evidence.in_context(Page) if seen.action.pager]
-    for seen in runs:
-        found = reliance(evidence, seen)
-        if found is None:
-            continue
+    relying = {seen: found for seen in runs if (found := reliance(evidence, seen))}
+
+    def judge(seen: Occurrence[Any]) -> Verdict:
+        query = seen.action.query
+        if "migration" in seen.root.roles:
+            return "a migration runs once"
+        # A search reads the whole table, however few rows it finds.
+        read = query if relying[seen].sorts else query.but(filters=(), optional=(), parent=None)
+        found = size(evidence, read)
+        if isinstance(found.verdict, str) or found.measured:
+            return found.verdict
+        return Grade("warning", "a table that is given a covering index is expected to be large")
+
+    for cause in causes(evidence, RULE.code, relying, judge, lambda seen: relying[seen].site):
+        seen, found = cause.worst, relying[cause.worst]
         model = evidence.schema[seen.action.query.model]
         column, index = f"`{model.name}.{found.column}`", render(found.index)
-        cost = "every matching row is read and sorted" if found.sorts else "it scans every row"
+        harm = "every matching row is read and sorted" if found.sorts else "it scans every row"
         keys = [*found.equal, *(key.column for key in found.keys)]
         kept = [n for n in found.index.include if n not in keys and n in model.fields]
-        yield evidence.finding(
-            RULE.code,
-            seen,
-            found.site,
+        yield cause.finding(
             f"The {'sort' if found.sorts else 'search'} relies on {column}, which the index on "
-            f"{index} only INCLUDEs, so {cost}",
+            f"{index} only INCLUDEs, so {harm}",
             f"Make {column} a key: index `({', '.join(keys)})`",
             [(found.index.site, "the covering index"), (seen.event.site, "the query runs here")],
-            index_for(evidence, model, found.equal, found.keys, kept if found.sorts else ()),
+            partial(
+                index_for, evidence, model, found.equal, found.keys, kept if found.sorts else ()
+            ),
+            cost=f"a {'sort' if found.sorts else 'scan'} of {evidence.rows_of(model.key)}",
         )
 
 
@@ -118,7 +130,7 @@ on it alone scans everything, and a sort on it reads all matching rows before it
     silent="""\
 - A filter on the INCLUDE column beside one on a key: that is what the index is for.
 - Queries that another index serves, and filters on a boolean, which no index would help.
-- Queries with filters out of sight, and models declared `bounded`.""",
+- Queries with filters out of sight, and tables that are `bounded` or measured small.""",
     fix="Shown: the index with that column as a key.",
     bad="""\
 from django.db import models

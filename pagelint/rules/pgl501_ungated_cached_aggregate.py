@@ -1,67 +1,92 @@
-"""PGL501: a stored figure served for a question that it does not answer."""
+"""PGL501: a stored aggregate served for a question that it does not answer."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from pagelint.findings import Finding
+from pagelint.findings import Finding, Grade
 from pagelint.fixes.aggregates import gate
-from pagelint.judge.aggregates.rollups import Rollup
-from pagelint.judge.aggregates.scope import Verdict, judge
-from pagelint.judge.aggregates.served import Served, served
+from pagelint.flow.stored.rollups import Rollup
+from pagelint.flow.stored.served import Served
+from pagelint.judge.aggregates.scope import Coverage, coverage
+from pagelint.judge.aggregates.served import route, served
 from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    judged = [(one, judge(one, evidence.schema)) for one in evidence.derived(served)]
-    wrong = {one.chain for one, verdict in judged if verdict.missing}
-    by_callee: dict[tuple[Span, ...], list[Verdict]] = {}
-    for one, verdict in judged:
-        by_callee.setdefault(one.chain[1:], []).append(verdict)
-    for one, verdict in judged:
-        chain = one.chain
-        if not verdict.missing or any(chain[start:] in wrong for start in range(1, len(chain))):
-            continue
-        # A helper is right if each caller passes it nothing but what follows from the key.
-        callers = by_callee.get(chain)
-        if not callers or any(found.missing or not found.varies for found in callers):
-            yield _finding(evidence, one, verdict)
+    judged = {one: coverage(one, evidence.schema) for one in evidence.derived(served)}
+    wrong = {one.chain for one, found in judged.items() if found.missing}
+    by_callee: dict[tuple[Span, ...], list[Coverage]] = {}
+    for one, found in judged.items():
+        by_callee.setdefault(one.chain[1:], []).append(found)
+    placed: dict[Span, list[Served]] = {}
+    for one, found in judged.items():
+        chain, callers = one.chain, by_callee.get(one.chain)
+        if not found.missing:
+            if chain not in wrong:
+                evidence.silent(RULE.code, chain[0], "the key or a test covers every filter")
+        elif callers and all(not caller.missing and caller.varies for caller in callers):
+            evidence.silent(
+                RULE.code, chain[0], "each caller passes only what follows from the key"
+            )
+        elif not any(chain[start:] in wrong for start in range(1, len(chain))):
+            placed.setdefault(chain[0], []).append(one)
+    for group in placed.values():
+        group.sort(key=lambda one: -_grade(one, judged[one]).rank)
+        yield _finding(evidence, {one: judged[one] for one in group})
 
 
-def _finding(evidence: Evidence, served: Served, verdict: Verdict) -> Finding:
-    names = " and ".join(f"`{name}`" for name in list(verdict.missing)[:3])
-    noun = served.figure.function if served.figure.function in ("count", "sum") else "figure"
-    figure = f"{noun} of {evidence.rows_of(served.figure.query.model)}"
-    source = served.source
-    related = [(site, f"the figure depends on `{name}`") for name, site in verdict.missing.items()]
+def _grade(one: Served, found: Coverage) -> Grade:
+    grade = Grade("error", "the query depends on a value that neither the key nor a test has")
+    by_name = getattr(one.source, "store", "") == "cache"
+    guessed = one.aggregate.query.guessed
+    return (
+        grade.doubted("the cache is known by its name alone" if by_name else "", "warning")
+        .doubted(found.doubt)
+        .doubted("the receiver is only guessed to be a query" if guessed else "")
+    )
+
+
+def _finding(evidence: Evidence, group: dict[Served, Coverage]) -> Finding:
+    one, found = next(iter(group.items()))
+    names = " and ".join(f"`{name}`" for name in list(found.missing)[:3])
+    noun = one.aggregate.function if one.aggregate.function in ("count", "sum") else "total"
+    what = f"{noun} of {evidence.rows_of(one.aggregate.query.model)}"
+    source = one.source
+    related = [
+        (need.site, f"the {noun} depends on `{name}`") for name, need in found.missing.items()
+    ]
     if isinstance(source, Rollup):
         column = f"`{evidence.schema[source.model].name}.{source.field}`"
         message = (
-            f"{column} is served whatever {names} is, in place of a {figure} that depends on it, "
-            "so a narrower request gets the wider figure"
+            f"A narrower request gets the wider {noun}: {column} is served whatever {names} is"
         )
         action = f"Use {column} only when {names} narrows nothing"
-        related.append((source.writers[0].event.site, "the stored figure is computed here"))
+        related.append((source.writes[0][0], f"the stored {noun} is computed here"))
     else:
         message = (
-            f"The cache key leaves out {names}, so a {figure} computed for one value "
+            f"The cache key leaves out {names}, so a {what} computed for one value "
             "is served for every other"
         )
         action = f"Put {names} in the key"
-        related.append((served.chain[-1], "the cache is read here"))
-        if served.write:
-            related.append((served.write.site, "the figure is stored here"))
+        related.append((one.chain[-1], "the cache is read here"))
+        if one.write:
+            related.append((one.write.site, f"the {noun} is stored here"))
     return evidence.finding(
         RULE.code,
         None,
-        served.chain[0],
+        one.chain[0],
         message,
-        f"{action}. To fail closed when a filter is added later, serve the stored figure only "
+        f"{action}. To fail closed when a filter is added later, serve the stored aggregate only "
         "when the request's SQL equals the SQL it was computed from",
         related,
-        gate(evidence, served),
+        partial(gate, evidence, one, found),
+        routes=[route(evidence, use, _grade(use, its)) for use, its in group.items()],
+        tables=[one.aggregate.query.model],
+        cost=f"another request's {what}",
     )
 
 
@@ -70,23 +95,27 @@ RULE = Rule(
     name="ungated-cached-aggregate",
     summary="A cached or stored aggregate is served for a narrower scope than its key describes.",
     why="""\
-A stored figure answers one query. If that query has a filter whose value is not in the key, the
+A stored aggregate answers one query. If that query has a filter whose value is not in the key, the
 first request decides what every later one sees: the wrong number, or another tenant's.
 
 A gate that lists the filters ("use the cache unless `family` is set") fails open as soon as
-someone adds another. A gate that compares the request's SQL with the SQL that the figure was
+someone adds another. A gate that compares the request's SQL with the SQL that the aggregate was
 computed from fails closed: any new filter makes it count afresh.
 
 The rule reads Django's cache, Flask-Caching with its `cached` and `memoize`, Redis clients,
 `functools.cache`, dictionary memos, and columns that are set to an aggregate and then read in
-place of a live one.""",
+place of a live one. A cached response of a Django REST framework list holds its paginator's total,
+under the filters that the view offers.""",
     silent="""\
 - Keys that carry every filter, or the row that the filters' values come from.
 - A test before the read, or on what was read, that involves the missing value.
-- Keys with a part of unknown meaning, such as a digest passed in, which may stand for the rest.
-- A filter that follows from another in the key, as an organiser does from an event.
-- Memos that don't live long enough to see the value change.""",
-    fix="Shown: the gate on the SQL, for your ORM and your cache.",
+- A filter that follows from another in the key, as a country does from a town.
+- Memos that don't live long enough to see the value change.
+
+A key with a part of unknown meaning, such as a digest passed in, makes the finding advice.""",
+    fix="""\
+Shown: a digest of the SQL joins the key, or a rollup is served only for the SQL that it stores.
+There is no code where other code reads, writes or drops the entry by its key.""",
     bad="""\
 from django.core.cache import cache
 
@@ -95,11 +124,11 @@ from shop.models import Order
 
 def total(shop_id, status):
     key = f"orders:{shop_id}"
-    figure = cache.get(key)
-    if figure is None:
-        figure = Order.objects.filter(shop_id=shop_id, status=status).count()
-        cache.set(key, figure, 600)
-    return figure
+    total = cache.get(key)
+    if total is None:
+        total = Order.objects.filter(shop_id=shop_id, status=status).count()
+        cache.set(key, total, 600)
+    return total
 """,
     good="""\
 from django.core.cache import cache
@@ -114,9 +143,9 @@ def total(shop_id, status):
     stored = cache.get(key)
     if stored and stored[0] == sql:
         return stored[1]
-    figure = orders.count()
-    cache.set(key, (sql, figure), 600)
-    return figure
+    total = orders.count()
+    cache.set(key, (sql, total), 600)
+    return total
 """,
     check=check,
 )

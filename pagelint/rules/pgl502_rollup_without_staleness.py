@@ -1,25 +1,29 @@
-"""PGL502: a stored figure that can grow old unnoticed."""
+"""PGL502: a stored aggregate that can grow old unnoticed."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.findings import Finding
 from pagelint.fixes.aggregates import expiry
-from pagelint.judge.aggregates.rollups import Rollup
-from pagelint.judge.aggregates.staleness import ageless
+from pagelint.flow.stored.rollups import Rollup
+from pagelint.judge.aggregates.served import route
+from pagelint.judge.aggregates.staleness import ages
 from pagelint.judge.evidence import Evidence
 from pagelint.rules.rule import Rule
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for found in ageless(evidence):
-        rows = evidence.rows_of(found.model)
+    for found in ages(evidence):
+        rows, grade = evidence.rows_of(found.model), found.verdict
+        if isinstance(grade, str):
+            evidence.silent(RULE.code, found.site, grade)
+            continue
         if isinstance(found.source, Rollup):
             column = f"`{evidence.schema[found.source.model].name}.{found.source.field}`"
             message = (
-                f"{column} is served whatever its age, so if its writer stops, "
-                f"the figure for {rows} freezes unnoticed"
+                f"{column} is served whatever its age, so it freezes unnoticed if its writer stops"
             )
             action = f"Check when {column} was computed and count live if it is too old, or show it"
         else:
@@ -28,9 +32,19 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 "so it keeps its first value"
             )
             action = f"Give the entry a timeout, or drop it whenever {rows} are written"
-        related = [(found.written, "the figure is stored here")]
-        fix = expiry(evidence, found)
-        yield evidence.finding(RULE.code, None, found.site, message, action, related, fix)
+        yield evidence.finding(
+            RULE.code,
+            None,
+            found.site,
+            message,
+            action,
+            [(found.written, "the aggregate is stored here")],
+            partial(expiry, evidence, found),
+            grade=grade,
+            routes=[route(evidence, found.served, grade)] if found.served else (),
+            tables=[found.model],
+            cost=f"an aggregate of {rows} of any age",
+        )
 
 
 RULE = Rule(
@@ -38,7 +52,7 @@ RULE = Rule(
     name="rollup-without-staleness",
     summary="A stored aggregate has no expiry, timestamp check or invalidation.",
     why="""\
-A stored figure is wrong from the next write on. That is a fair trade while its age has a bound.
+A stored aggregate is wrong from the next write on. That is a fair trade while its age has a bound.
 With no timeout, no invalidation and no look at when it was computed, it has none: a cache entry
 keeps its first value, and a rollup whose job has died goes on being served.
 
@@ -46,10 +60,10 @@ Django's `timeout=None`, Flask-Caching's `timeout=0`, a Redis `SET` with no expi
 `functools.cache` and a module's dictionary all keep an entry for ever.""",
     silent="""\
 - Entries with a timeout, the library's default included.
-- Entries that other code deletes, adjusts or rewrites, and keys that hold a version or a time.
+- Entries that other code deletes, adjusts or rewrites. A key with a version or a time is advice.
 - Rollups that a hook renews, or whose reader filters on, tests or shows one of the row's times.
 - Counters on a parent row, which PGL301 to PGL308 cover.""",
-    fix="Shown: the timeout, or the check of the row's age.",
+    fix="Shown: the timeout, for a cache that has one.",
     bad="""\
 from django.core.cache import cache
 

@@ -1,19 +1,23 @@
-"""PGL503: one figure with two definitions."""
+"""PGL503: one aggregate with two definitions."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from pagelint.findings import Finding
+from pagelint.findings import Finding, Grade
 from pagelint.fixes.aggregates import one_definition
-from pagelint.flow.events.caching import CacheRead, CacheWrite, Figure
+from pagelint.flow.events.caching import Aggregated, CacheRead, CacheWrite
+from pagelint.flow.stored.dependencies import conditions_of
+from pagelint.flow.stored.rollups import Rollup
+from pagelint.flow.stored.served import Served
 from pagelint.flow.values.query import Condition
-from pagelint.judge.aggregates.rollups import Rollup
-from pagelint.judge.aggregates.scope import conditions
-from pagelint.judge.aggregates.served import Served, served
+from pagelint.judge.aggregates.served import route, served
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
+
+_DIFFERENT = Grade("error", "the two queries differ in a constant filter or in their function")
 
 
 def _by_shape(evidence: Evidence) -> dict[str, list[Occurrence[CacheWrite]]]:
@@ -23,29 +27,29 @@ def _by_shape(evidence: Evidence) -> dict[str, list[Occurrence[CacheWrite]]]:
     return found
 
 
-def _writers(evidence: Evidence, served: Served) -> dict[Span, list[Figure]]:
+def _writers(evidence: Evidence, served: Served) -> dict[Span, list[Aggregated]]:
     """What other code stores under the same key or in the same column."""
-    found: dict[Span, list[Figure]] = {}
+    found: dict[Span, list[Aggregated]] = {}
     source = served.source
     if isinstance(source, Rollup):
-        for writer, figure in source.figures:
-            found.setdefault(writer.event.site, []).append(figure)
+        for site, aggregate in source.writes:
+            found.setdefault(site, []).append(aggregate)
     elif isinstance(source, CacheRead) and source.shape:
         for seen in evidence.derived(_by_shape).get(source.shape, ()):
             own = served.write is not None and served.write.site == seen.event.site
             if not own:
-                found.setdefault(seen.event.site, []).extend(seen.action.figures)
+                found.setdefault(seen.event.site, []).extend(seen.action.aggregates)
     return found
 
 
-def difference(stored: Figure, live: Figure) -> str:
+def difference(stored: Aggregated, live: Aggregated) -> str:
     """How the two differ for certain, in words; "" if they may be the same."""
     a, b = stored.query, live.query
     if a.model != b.model or any(q.opaque or q.combined or q.guessed for q in (a, b)):
         return ""
     if stored.function and live.function and stored.function != live.function:
         return f"the writer takes a {stored.function} and the fallback a {live.function}"
-    if any(c.op == "other" and not c.column for q in (a, b) for c in conditions(q)):
+    if any(c.op == "other" and not c.column for q in (a, b) for c in conditions_of(q)):
         return ""
     for own, other, name in ((a, b, "writer"), (b, a, "fallback")):
         theirs = [*other.filters, *other.optional]
@@ -87,41 +91,48 @@ def _contradicts(a: Condition, b: Condition) -> bool:
 def check(evidence: Evidence) -> Iterator[Finding]:
     reported: set[frozenset[Span]] = set()
     for one in evidence.derived(served):
-        query = one.figure.query
-        for site, figures in _writers(evidence, one).items():
-            differences = [difference(figure, one.figure) for figure in figures]
-            pair = frozenset((query.site, figures[0].query.site))
-            if all(differences) and pair not in reported:
+        query, rows = one.aggregate.query, evidence.rows_of(one.aggregate.query.model)
+        for site, aggregates in _writers(evidence, one).items():
+            differences = [difference(aggregate, one.aggregate) for aggregate in aggregates]
+            pair = frozenset((query.site, aggregates[0].query.site))
+            if not all(differences):
+                evidence.silent(RULE.code, query.site, "the writer's definition may be the same")
+            elif pair not in reported:
                 reported.add(pair)
+                alike = aggregates[0].function == one.aggregate.function
                 yield evidence.finding(
                     RULE.code,
                     None,
                     query.site,
-                    f"The stored figure for {evidence.rows_of(query.model)} and this fallback "
-                    f"disagree ({differences[0]}), so the number jumps between a hit and a miss",
+                    f"The number of {rows} jumps between a hit and a miss: {differences[0]}",
                     "Build the query in one function, and call it from the writer and the fallback",
                     [
-                        (figures[0].query.site, "the writer's definition"),
-                        (site, "the figure is stored here"),
-                        (one.chain[-1], "the stored figure is read here"),
+                        (aggregates[0].query.site, "the writer's definition"),
+                        (site, "the aggregate is stored here"),
+                        (one.chain[-1], "the stored aggregate is read here"),
                     ],
-                    one_definition(evidence, figures[0].query),
+                    partial(one_definition, evidence, aggregates[0].query, query)
+                    if alike
+                    else None,
+                    routes=[route(evidence, one, _DIFFERENT)],
+                    tables=[query.model],
+                    cost=f"two different numbers of {rows}",
                 )
 
 
 RULE = Rule(
     code="PGL503",
     name="duplicated-figure",
-    summary="The writer and the live fallback define one figure differently.",
+    summary="The writer and the live fallback define one aggregate differently.",
     why="""\
-A job stores a figure, and the reader counts live when it finds none. With the query written out
+A job stores an aggregate, and the reader counts live when it finds none. With the query written out
 twice, one copy gains a filter that the other lacks, and the number depends on whether the cache
 was warm. The rule compares the aggregate function and the filters whose values are constants.""",
     silent="""\
 - One definition that both use.
 - Filters on values from outside, which PGL501 covers.
 - Conditions that may mean the same, such as `exclude(hidden=True)` and `filter(hidden=False)`.""",
-    fix="Shown: the writer's query as a function for both to call.",
+    fix="Shown: the writer's query as a function that both call, if they are in one file.",
     bad="""\
 from django.core.cache import cache
 
@@ -133,8 +144,8 @@ def refresh():
 
 
 def total():
-    figure = cache.get("orders")
-    return Order.objects.count() if figure is None else figure
+    n = cache.get("orders")
+    return Order.objects.count() if n is None else n
 """,
     good="""\
 from django.core.cache import cache
@@ -151,8 +162,8 @@ def refresh():
 
 
 def total():
-    figure = cache.get("orders")
-    return paid_orders().count() if figure is None else figure
+    n = cache.get("orders")
+    return paid_orders().count() if n is None else n
 """,
     check=check,
 )

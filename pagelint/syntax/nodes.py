@@ -29,6 +29,17 @@ class NodeRef:
     node: facts.Node
     parent: NodeRef | None
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NodeRef) and other.node is self.node
+
+    def __hash__(self) -> int:
+        return id(self.node)
+
+    @property
+    def holder(self) -> facts.Node | None:
+        """The node that it is a part of."""
+        return self.parent.node if self.parent else None
+
     @property
     def site(self) -> Span:
         return self.module.site(self.node)
@@ -44,7 +55,7 @@ class NodeRef:
         return NodeRef(self.module, self.source, node, self)
 
     def upwards(self) -> Iterator[NodeRef]:
-        """This spot and those around it, innermost first."""
+        """This node and those around it, innermost first."""
         ref: NodeRef | None = self
         while ref is not None:
             yield ref
@@ -166,6 +177,14 @@ def find(index: Index, site: Span | None) -> NodeRef:
     if ref.site != site:
         raise Unfixable
     return ref
+
+
+def at(index: Index, site: Span | None) -> NodeRef | None:
+    """As `find`, but None if there is no such node."""
+    try:
+        return find(index, site)
+    except Unfixable:
+        return None
 
 
 def find_in_template(index: Index, site: Span) -> NodeRef:

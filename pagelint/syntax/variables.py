@@ -4,15 +4,28 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from pagelint.project.symbols import ModuleInfo, last_name
 from pagelint.source import facts
 from pagelint.source.walk import children, walk
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
+_CHANGERS = ("append", "extend", "insert", "add", "update", "setdefault", "execute")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Code that gives a variable its value, or changes that value."""
+
+    statement: NodeRef
+    values: tuple[NodeRef, ...]
+    # The variable is given that very value, and what it held before is gone.
+    plain: bool = False
+
 
 def below(ref: NodeRef) -> Iterator[NodeRef]:
-    """The spot and all inside it, nested functions too."""
+    """The node and all inside it, nested functions too."""
     pending = [ref]
     while pending:
         current = pending.pop()
@@ -21,7 +34,7 @@ def below(ref: NodeRef) -> Iterator[NodeRef]:
 
 
 def function_of(ref: NodeRef) -> NodeRef:
-    """The outermost function around the spot."""
+    """The outermost function around the node."""
     outermost = ref.functions[-1:]
     for outer in ref.upwards():
         if outer.node in outermost:
@@ -31,7 +44,7 @@ def function_of(ref: NodeRef) -> NodeRef:
 
 def binder(ref: NodeRef) -> NodeRef | None:
     """For a name or parameter that is being bound: the statement or clause that binds it."""
-    if isinstance(ref.node, facts.Parameter | facts.Import):
+    if isinstance(ref.node, facts.Parameter | facts.Import | facts.Function):
         return ref
     while ref.parent and isinstance(ref.parent.node, facts.Display | facts.Starred):
         ref = ref.parent
@@ -41,7 +54,7 @@ def binder(ref: NodeRef) -> NodeRef | None:
 
 
 def mentions(ref: NodeRef, name: str) -> tuple[list[NodeRef], list[NodeRef]]:
-    """The reads of a name in the function around the spot, and what binds it there."""
+    """The reads of a name in the function around the node, and what binds it there."""
     reads, binders = [], []
     for inner in _names(function_of(ref)).get(name, ()):
         bound = binder(inner)
@@ -63,7 +76,7 @@ def _names(function: NodeRef) -> dict[str, list[NodeRef]]:
                 continue
             if type(node) is facts.Name:
                 found[node.id].append(inner)
-            elif type(node) is facts.Parameter:
+            elif type(node) is facts.Parameter or type(node) is facts.Function:
                 found[node.name].append(inner)
             elif type(node) is facts.Import:
                 found[node.binds].append(inner)
@@ -108,14 +121,14 @@ def sole_value(ref: NodeRef) -> NodeRef | None:
 
 
 def reaching(ref: NodeRef, name: str) -> list[NodeRef]:
-    """What may have bound the name that is read at the spot."""
+    """What may have bound the name that is read at the node."""
     binders = mentions(ref, name)[1]
     around = [outer.node for outer in ref.upwards()]
     own = [bound for bound in binders if _is_loop_over(bound, around)]
     if clauses := [bound for bound in own if isinstance(bound.node, facts.Clause)]:
         return clauses[-1:]
     blocks = {node for outer in ref.upwards() for node in outer.block or ()}
-    # The assignments that every way to the spot goes through.
+    # The assignments that every way to the node goes through.
     passed = [b for b in binders if type(b.node) is facts.Assign and b.node in blocks]
     sure = [*own, *(bound for bound in passed if bound.node.end <= ref.node.start)]
     since = max((bound.node.start for bound in sure), default=0)
@@ -133,7 +146,7 @@ def reaching(ref: NodeRef, name: str) -> list[NodeRef]:
 
 
 def _is_loop_over(bound: NodeRef, around: list[facts.Node]) -> bool:
-    """Whether it is the target of a loop or comprehension that repeats the spot."""
+    """Whether it is the target of a loop or comprehension that repeats the node."""
     node = bound.node
     if not isinstance(node, facts.For | facts.Clause) or node.iterable in around:
         return False
@@ -155,22 +168,56 @@ def value_of(ref: NodeRef) -> NodeRef:
     return ref
 
 
-def variable_of(ref: NodeRef) -> str:
-    """The local variable that the expression is assigned to; "" if there is none."""
-    holder = ref.parent.node if ref.parent and ref.functions else None
-    if isinstance(holder, facts.Walrus) and holder.value is ref.node:
-        return holder.target.id
-    if isinstance(holder, facts.Assign) and holder.value is ref.node and len(holder.targets) == 1:
-        return holder.targets[0].id if isinstance(holder.targets[0], facts.Name) else ""
-    return ""
+def sources(ref: NodeRef, name: str) -> list[Source]:
+    """What may have given the variable its value at the node, or changed that value in place."""
+    binders = reaching(ref, name)
+    found = [source for bound in binders for source in _given(bound, name)]
+    since = min((bound.node.start for bound in binders), default=0)
+    for read in mentions(ref, name)[0]:
+        is_earlier = since <= read.node.start < ref.node.start or read.functions != ref.functions
+        changer = _changer(read) if is_earlier else None
+        if changer and not changer.statement.site.holds(ref.site):
+            found.append(changer)
+    return found
 
 
-def uses_of(ref: NodeRef) -> list[NodeRef]:
-    """Where a value goes in its function: the expression, or the reads of its variable."""
-    name = variable_of(ref)
-    if not name or ref.parent is None:
-        return [ref]
-    bound = ref.parent.node
-    reads = mentions(ref, name)[0]
-    reached = [read for read in reads if any(b.node is bound for b in reaching(read, name))]
-    return [ref.parent, *reached] if isinstance(bound, facts.Walrus) else reached
+def _given(bound: NodeRef, name: str) -> Iterator[Source]:
+    node = bound.node
+    if isinstance(node, facts.Assign) and node.value:
+        for target in node.targets:
+            yield from _assigned(bound, target, bound.child(node.value), name, plain=True)
+    elif isinstance(node, facts.Walrus | facts.AugAssign):
+        yield Source(bound, (bound.child(node.value),))
+    elif isinstance(node, facts.For | facts.Clause):
+        yield Source(bound, (bound.child(node.iterable),))
+    elif isinstance(node, facts.With):
+        yield Source(bound, tuple(map(bound.child, node.managers)))
+    else:
+        yield Source(bound, (bound,) if isinstance(node, facts.Function) else ())
+
+
+def _assigned(
+    statement: NodeRef, target: facts.Node, value: NodeRef, name: str, plain: bool
+) -> Iterator[Source]:
+    if isinstance(target, facts.Name) and target.id == name:
+        yield Source(statement, (value,), plain)
+    elif isinstance(target, facts.Display):
+        items = value.node.items if isinstance(value.node, facts.Display) else ()
+        paired = len(items) == len(target.items)
+        for at, item in enumerate(target.items):
+            part = value.child(items[at]) if paired else value
+            yield from _assigned(statement, item, part, name, plain and paired)
+
+
+def _changer(read: NodeRef) -> Source | None:
+    """For the `a` of `a.append(x)` or `a[k] = x`."""
+    link, outer = read.holder, read.parent.parent if read.parent else None
+    if outer is None or read.parent is None:
+        return None
+    node = outer.node
+    if isinstance(node, facts.Call) and node.func is link and last_name(link) in _CHANGERS:
+        return Source(outer, tuple(map(outer.child, (*node.args, *node.keywords))))
+    if isinstance(link, facts.Subscript) and link.value is read.node and binder(read.parent):
+        value = getattr(node, "value", None)
+        return value and Source(outer, (read.parent.child(link.index), outer.child(value)))
+    return None

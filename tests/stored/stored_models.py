@@ -1,4 +1,4 @@
-"""Models that the tests of stored figures share."""
+"""Models that the tests of stored aggregates share."""
 
 from textwrap import dedent
 

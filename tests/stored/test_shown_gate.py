@@ -1,17 +1,15 @@
-"""Runs the code that the rules on stored figures show, and the libraries whose keys they judge."""
+"""Runs the code shown for stored aggregates, and the libraries whose keys the rules judge."""
 
 import time
-from datetime import UTC, datetime, timedelta
-from textwrap import indent
-from types import SimpleNamespace
 
 import pytest
 from flask import Flask, request
 from flask_caching import Cache
 from live import running
 from marks import lint
+from pasting import has_code, paste, pasted
 from stored_live import project, seed
-from stored_models import django
+from stored_models import flask
 
 COUNTS = {
     "django": "Catch.objects.filter(trap_id=trap, family=family).count()",
@@ -63,77 +61,82 @@ def test_the_gate_fails_closed(orm, store):
         f"{setup}\n{head}    n = store.get(key)\n    if n is None:\n"
         f"        n = {COUNTS[orm]}\n        {write}\n    return int(n)\n"
     )
-    (finding,) = lint(project(orm, wrong) | {"app/client.py": SEEN_AS_REDIS}, "PGL501")
-    helper, _, use = finding.fix.code.partition("# In tally():\n")
-    right = f"{setup}\n{helper}\n{head}{indent(use, '    ')}    return figure\n"
-    assert not lint(project(orm, right) | {"app/client.py": SEEN_AS_REDIS}, "PGL501")
+    right = pasted(project(orm, wrong) | {"app/client.py": SEEN_AS_REDIS}, "PGL501")
 
-    def ask(code):
-        with running(orm, project(orm, code) | {"app/client.py": CLIENT}) as live:
+    def ask(files):
+        with running(orm, files | {"app/client.py": CLIENT}) as live:
             seed(live, [0], CATCHES)
             runs = [live.run("app.code.tally", 1, family) for family in ("moth", "moth", "beetle")]
         return [(run.result, len(run.sql)) for run in runs]
 
-    assert ask(wrong) == [(3, 1), (3, 0), (3, 0)]
+    assert ask(project(orm, wrong)) == [(3, 1), (3, 0), (3, 0)]
     assert ask(right) == [(3, 1), (3, 0), (1, 1)]
 
 
-ROLLUP = """
-        def nightly(trap):
-            Census.objects.create(trap=trap, moths=Catch.objects.filter(trap=trap).count())
-
-        def tally(trap, family):
-            row = Census.objects.filter(trap=trap).first()
-            return row.moths if row else Catch.objects.filter(trap=trap, family=family).count()
+def test_no_key_changes_where_other_code_drops_the_entry():
+    code = """
+from django.core.cache import cache
+def tally(trap, family):
+    rows = Catch.objects.filter(trap=trap, family=family)
+    return cache.get_or_set(f"n:{trap}", rows.count)
 """
+    assert has_code(project("django", code), "PGL501")
+    code += "def forget(trap):\n    cache.delete(f'n:{trap}')"
+    assert not has_code(project("django", code), "PGL501")
 
 
 def test_the_gate_on_a_rollup():
-    (finding,) = lint(django(ROLLUP), "PGL501")
-    with running("django", project("django", "")) as live:
+    code = """
+def nightly(trap):
+    Trap.objects.filter(pk=trap).update(total=Catch.objects.filter(trap=trap).count())
+
+def tally(trap, family):
+    row = Trap.objects.filter(pk=trap).first()
+    return row.total if row else Catch.objects.filter(trap=trap, family=family).count()
+"""
+    (finding,) = lint(project("django", code), "PGL501")
+    with running("django", paste(project("django", code), finding.fix.code)) as live:
+        seed(live, [99], CATCHES)
+        moths = live.module("app.models").Catch.objects.filter(trap=1, family="moth")
+        live.module("app.models").Trap.source_sql = repr(moths.query.sql_with_params())
+        totals = [live.run("app.code.tally", 1, name).result for name in ("moth", "beetle")]
+    assert totals == [99, 1]
+
+
+def test_a_cached_view_gets_its_query_string():
+    code = """
+        @store.cached(timeout=60)
+        def view():
+            return {"n": Catch.query.filter_by(family=request.args["family"]).count()}
+    """
+    assert "(timeout=60, query_string=True)" in pasted(flask(code), "PGL501")["app/code.py"]
+
+
+def test_the_timeout(monkeypatch):
+    code = """
+from django.core.cache import cache
+def total():
+    return cache.get_or_set("catches", lambda: Catch.objects.count(), None)
+"""
+    with running("django", pasted(project("django", code), "PGL502")) as live:
+        before = live.run("app.code.total").result
         seed(live, [0], CATCHES)
-        catches = live.module("app.models").Catch
-
-        def ask(family, stored):
-            query = catches.objects.filter(trap=1, family=stored)
-            row = SimpleNamespace(moths=99, source_sql=repr(query.query.sql_with_params()))
-            names = {"Catch": catches, "row": row, "trap": 1, "family": family}
-            exec(finding.fix.code, names)
-            return names["figure"]
-
-        assert (ask("moth", "moth"), ask("beetle", "moth")) == (99, 1)
-
-
-def test_the_age_check():
-    (finding,) = lint(django(ROLLUP), "PGL502")
-    exec(finding.fix.code, names := {})
-    rows = [SimpleNamespace(moths=4, computed_at=datetime.now(UTC) - timedelta(n)) for n in (0, 2)]
-    assert [names["current"](row) for row in (*rows, None)] == [4, None, None]
-
-
-def test_the_timed_memo(monkeypatch):
-    code = "\n@functools.cache\ndef total():\n    return Catch.objects.count()"
-    (finding,) = lint(django(code), "PGL502")
-    exec(finding.fix.code, names := {})
-    memo, seen = {}, []
-    for clock in (0, 299, 301):
-        monkeypatch.setattr(time, "monotonic", lambda clock=clock: clock)
-        seen.append(names["remembered"](memo, "key", time.monotonic))
-    assert seen == [0, 0, 301]
+        cached, later = live.run("app.code.total").result, time.time() + 301
+        monkeypatch.setattr(time, "time", lambda: later)
+        assert (before, cached, live.run("app.code.total").result) == (0, 0, 4)
 
 
 def test_the_shared_definition():
     code = """
 from django.core.cache import cache
 def refresh(trap):
-    cache.set(f"n:{trap}", Catch.objects.filter(trap=trap, family="moth").count())
+    cache.set(f"m:{trap}", Catch.objects.filter(trap=trap, family="moth").count())
 def tally(trap):
-    return cache.get(f"n:{trap}") or Catch.objects.filter(trap=trap).count()
+    return cache.get(f"m:{trap}") or Catch.objects.filter(trap=trap).count()
 """
-    (finding,) = lint(project("django", code), "PGL503")
-    with running("django", project("django", finding.fix.code)) as live:
+    with running("django", pasted(project("django", code), "PGL503")) as live:
         seed(live, [0], CATCHES)
-        assert live.run("app.code.counted_catch_rows", 1).result.count() == 3
+        assert live.run("app.code.tally", 1).result == 3
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_an_include_column_becomes_a_key():
     (finding,) = lint(project("django", code, MODELS["django"] + COVERED), "PGL402")
     models, _ = with_index("django", finding.fix.code)
     with running("django", project("django", code, models)) as live:
-        assert "catch_weight_idx" in plan(live, "SELECT * FROM app_catch WHERE weight = 3")
+        assert "catch_weight_" in plan(live, "SELECT * FROM app_catch WHERE weight = 3")
 
 
 def test_the_rollup():
@@ -101,3 +101,38 @@ def test_the_rollup():
             sql(live, statement)
         rows = sql(live, "SELECT trap_id, row_count, weight FROM app_catch_rollup ORDER BY 1")
     assert rows == [(1, 2, 5), (2, 1, 7)]
+
+
+INHERITED = """
+from django.db import models
+
+class Ware(models.Model):
+    fired = models.DateTimeField()
+
+class Pot(Ware):
+    height_of_the_rim_above_the_foot = models.IntegerField()
+    is_sold = models.BooleanField()
+
+def pages(start):
+    yield Pot.objects.order_by("-fired", "-id")[start : start + 9]
+    yield Pot.objects.order_by("height_of_the_rim_above_the_foot", "id")[start : start + 9]
+    yield Pot.objects.order_by("height_of_the_rim_above_the_foot", "is_sold")[start : start + 9]
+    yield Pot.objects.order_by("height_of_the_rim_above_the_foot", "-is_sold")[start : start + 9]
+"""
+
+
+def test_indexes_pass_djangos_checks_and_have_distinct_names():
+    files, names = {"app/models.py": INHERITED}, set()
+    findings = lint(files, "PGL401")
+    with running("django", files) as live:
+        code = live.module("app.models")
+        for finding in findings:
+            where, declaration = finding.fix.code.strip().split("\n")
+            model, index = (
+                getattr(code, re.findall(r"\w+", where)[1]),
+                eval(declaration, vars(code)),
+            )
+            model._meta.indexes = [index]
+            assert model._check_indexes(databases=["default"]) == []
+            names.add(index.name)
+    assert len(names) == len(findings) == 4

@@ -16,7 +16,7 @@ from pagelint.flow.events.reads import Count, Measure
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax import variables
+from pagelint.syntax import values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def batches(evidence: Evidence, seen: Occurrence[Page]) -> Fix | None:
         window = windows.window_at(snippet.at(seen.event.site))
         load = windows.load_of(window.whole)
         loop = _loop_of(load.whole, window)
-        name = variables.variable_of(load.whole) or snippet.fresh(loop, "batch")
+        name = values.variable_of(load.whole) or snippet.fresh(loop, "batch")
         _use_as_list(snippet, load, name)
         header = _header(loop)
         kept = {read.text for read in windows.numbers_in(window.rows)} | windows.words(window.size)
@@ -79,14 +79,14 @@ def _header(loop: NodeRef) -> Span:
 
 
 def _use_as_list(snippet: Snippet, load: Load, name: str) -> None:
-    for use in variables.uses_of(load.whole):
-        call = windows.next_call(use)
+    for use in values.uses_of(load.whole):
+        call = values.next_call(use)
         if call and last_name(call.node) in ("exists", "count") and use is not load.whole:
             snippet.replace(call, name if last_name(call.node) == "exists" else f"len({name})")
             require(last_name(call.node) == "count" or windows.takes_a_list(call))
         else:
             require(use.parent and not isinstance(use.parent.node, facts.Attribute))
-    if variables.variable_of(load.whole):
+    if values.variable_of(load.whole):
         require(len(variables.mentions(load.whole, name)[1]) == 1)
         snippet.remove(load.whole.statement.site)
     else:
@@ -135,12 +135,12 @@ def _check_end(seen: Occurrence[Page], loop: NodeRef, retired: Retired) -> None:
         if isinstance(event.action, Count | Measure)
         and event.action.query.model == seen.action.query.model
     ]
-    values = [last]
-    for value in values:
+    bounds = [last]
+    for value in bounds:
         reads = (read for read in windows.numbers_in(value) if read.text not in retired.names)
-        values += [one for one in map(variables.value_of, reads) if not one.text.isidentifier()]
-    require(any(value.site.holds(site) for value in values for site in counts))
-    require(not any(last_name(one.node) == "min" for v in values for one in variables.below(v)))
+        bounds += [one for one in map(variables.value_of, reads) if not one.text.isidentifier()]
+    require(any(value.site.holds(site) for value in bounds for site in counts))
+    require(not any(last_name(one.node) == "min" for v in bounds for one in variables.below(v)))
 
 
 def _generator(snippet: Snippet, ref: NodeRef, plan: Plan, load: Load) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
-from pagelint.fixes import references, tracing
+from pagelint.fixes import references
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
 from pagelint.fixes.pages import indexes, page_objects, windows
@@ -19,7 +19,7 @@ from pagelint.project.symbols import ClassInfo, Variable, argument, keyword, las
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
-from pagelint.syntax import nodes, variables
+from pagelint.syntax import calls, nodes, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -114,9 +114,9 @@ def _coded(snippet: Snippet, top: NodeRef, key: Key) -> tuple[str, str]:
     return f"str({value})", f"{maker}({key.last})"
 
 
-def _request_read(values: list[NodeRef]) -> tuple[str, str] | None:
+def _request_read(given: list[NodeRef]) -> tuple[str, str] | None:
     """The query string that the values are read from, and the name that is read, as code."""
-    for ref in (one for value in values for one in variables.below(value)):
+    for ref in (one for value in given for one in variables.below(value)):
         node, call = ref.node, ref.method_call
         if isinstance(node, facts.Subscript) and last_name(node.value) in _QUERY_STRINGS:
             return ref.text_of(node.value), ref.text_of(node.index)
@@ -129,7 +129,7 @@ def _request_read(values: list[NodeRef]) -> tuple[str, str] | None:
 def _by_hand(snippet: Snippet, seen: Occurrence[Page], plan: Plan) -> None:
     window = windows.window_at(snippet.at(seen.event.site))
     ref, load = window.whole, windows.load_of(window.whole)
-    require(ref.functions and windows.next_call(load.whole) is None)
+    require(ref.functions and values.next_call(load.whole) is None)
     retired = Retired(window.position, windows.words(window.size), [ref.site])
     require(not retired.loops)
     if read := _request_read(retired.values):
@@ -170,9 +170,9 @@ def _cursor_parameter(snippet: Snippet, seen: Occurrence[Page], retired: Retired
 
 def _send_cursor(snippet: Snippet, load: windows.Load, plan: Plan, helpers: Helpers) -> bool:
     """Add the next page's cursor to the one dictionary that reports the page, if there is one."""
-    name = variables.variable_of(load.whole)
+    name = values.variable_of(load.whole)
     is_list = load.awaited or last_name(load.whole.node) in ("list", "all")
-    uses = variables.uses_of(load.whole) if name and (is_list or plan.query.orm == "django") else []
+    uses = values.uses_of(load.whole) if name and (is_list or plan.query.orm == "django") else []
     holders = {o.node: o for use in uses for o in use.upwards() if type(o.node) is facts.Dictionary}
     if len(holders) != 1:
         return False
@@ -223,8 +223,8 @@ def _paginator(snippet: Snippet, group: list[Occurrence[Page]], plan: Plan) -> N
     rows, size = argument(call, 0, "object_list"), argument(call, 1, "per_page")
     require(rows and size and len(call.args) + len(call.keywords) == 2)
     assert rows and size
-    uses = variables.uses_of(made)
-    asked = [c for c in map(windows.next_call, uses) if c and last_name(c.node).endswith("page")]
+    uses = values.uses_of(made)
+    asked = [c for c in map(values.next_call, uses) if c and last_name(c.node).endswith("page")]
     require(asked and last_name(asked[0].node) in ("page", "get_page"))
     taken, retry = asked[0], asked[0].statement.parent
     assert isinstance(taken.node, facts.Call)
@@ -240,7 +240,7 @@ def _paginator(snippet: Snippet, group: list[Occurrence[Page]], plan: Plan) -> N
     # A `Paginator` also takes its size as a string.
     is_number = isinstance(snippet.evidence.index.constant(made.module, size), int)
     page = f"{name}({made.text_of(rows)}, {cursor}, {sized if is_number else f'int({sized})'})"
-    if not variables.variable_of(made):
+    if not values.variable_of(made):
         return snippet.replace(taken, page)
     # The rows' variable may be given another value before the page is taken.
     for read in windows.numbers_in(made.child(rows)):
@@ -256,8 +256,8 @@ def _paginator(snippet: Snippet, group: list[Occurrence[Page]], plan: Plan) -> N
     if gone == taken.site:
         snippet.replace(taken, page)
     else:
-        require(variables.variable_of(taken))
-        snippet.edit(gone, f"{variables.variable_of(taken)} = {page}")
+        require(values.variable_of(taken))
+        snippet.edit(gone, f"{values.variable_of(taken)} = {page}")
 
 
 def _flask(snippet: Snippet, seen: Occurrence[Page], plan: Plan) -> None:
@@ -296,7 +296,7 @@ def _view_class(snippet: Snippet, group: list[Occurrence[Page]]) -> tuple[ClassI
     views = {seen.action.pager.view for seen in group if seen.action.pager}
     require(len(views) == 1)
     ref = nodes.around(evidence.index, views.pop())
-    cls = tracing.class_of(evidence, ref)
+    cls = calls.class_of(evidence.index, ref)
     if cls is None or references.subclasses(evidence, cls) or ref.functions:
         raise Unfixable
     return cls, ref

@@ -15,7 +15,7 @@ from pagelint.project.symbols import ClassInfo, ModuleInfo, Variable, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
-from pagelint.syntax import variables
+from pagelint.syntax import values, variables
 from pagelint.syntax.nodes import NodeRef
 
 if TYPE_CHECKING:
@@ -62,18 +62,18 @@ def adapt(
     removed: list[Span] = []
     for use in paginator_uses:
         windows.remove_entry(snippet, use)
-        removed.append([use, *windows.chain_after(use)][-1].site)
-    for use in variables.uses_of(page):
+        removed.append([use, *values.following(use)][-1].site)
+    for use in values.uses_of(page):
         holder = use.parent.node if use.parent else None
         if any(site.holds(use.site) for site in removed) or windows.takes_a_list(use):
             continue
         if isinstance(holder, facts.Attribute) and holder.name not in interface.kept:
             windows.remove_entry(snippet, use)
-            removed.append([use, *windows.chain_after(use)][-1].site)
+            removed.append([use, *values.following(use)][-1].site)
         elif isinstance(holder, facts.Attribute):
             assert use.parent is not None
             # The rows are a list now, where Django's page held a query.
-            require(not windows.next_call(use.parent) or holder.name != "object_list")
+            require(not values.next_call(use.parent) or holder.name != "object_list")
         elif isinstance(holder, facts.Exit):
             require(all(len(seen.event.chain) == 1 for seen in group))
         elif isinstance(holder, facts.Call):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
-from pagelint.fixes import references, tracing
+from pagelint.fixes import references
 from pagelint.fixes.counts import escapes
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
@@ -23,7 +23,7 @@ from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
-from pagelint.syntax import variables
+from pagelint.syntax import calls, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ def _in_order(snippet: Snippet, seen: Occurrence[Page]) -> None:
         items = getattr(node, "args", ())
         require(not _is_generic(ref) or all(isinstance(one, facts.Constant) for one in items))
         if dialect_of(query.orm).pages.adds_to_order:  # a later order would come after the key
-            chain = (*escapes.following(rows := _rows(snippet, seen)), *rows.links())
+            chain = (*values.following(rows := _rows(snippet, seen)), *rows.links())
             require(any(link.node is node for link in chain))
         _check_not_regrouped(evidence, ref, query)
     require(items and ref.source[items[-1].end : node.end].count(")") <= 1)
@@ -131,7 +131,7 @@ def _rows(snippet: Snippet, seen: Occurrence[Page]) -> NodeRef:
         require(windows.only_queries(snippet.evidence, seen))
         return windows.paginator_rows(snippet.evidence, seen)
     ref, query = snippet.at(seen.event.site), seen.action.query
-    whole = [ref, *escapes.following(ref)][-1]
+    whole = [ref, *values.following(ref)][-1]
     steps = [link for link in whole.links() if windows.unpaged(link) is not link]
     bounds = [bound.site for bound in (query.limit, query.offset) if bound and bound.site]
     require(steps and all(whole.site.holds(site) for site in bounds))
@@ -179,10 +179,10 @@ def _is_generic(ref: NodeRef) -> bool:
             return True
         if isinstance(first.node, facts.Name) and first.functions and first.node not in seen:
             seen.add(first.node)
-            is_query = first is current or windows.next_call(first) is not None
+            is_query = first is current or values.next_call(first) is not None
             for bound in variables.reaching(first, first.node.id) if is_query else ():
                 if isinstance(bound.node, facts.Parameter):
-                    call = windows.next_call(first)
+                    call = values.next_call(first)
                     is_session = call is not None and last_name(call.node) == "query"
                     if not is_session and first.node.id not in ("self", "cls"):
                         return True
@@ -208,14 +208,14 @@ def _in_view(snippet: Snippet, seen: Occurrence[Page]) -> None:
         require(last_name(ref.node.targets[0]) == "queryset")
         ref = ref.child(ref.node.value)
     require(isinstance(ref.node, facts.Call | facts.Attribute | facts.Name))
-    if variables.variable_of(ref):
+    if values.variable_of(ref):
         # Other branches may change the variable too, so the order goes where it is returned.
-        returned = [use for use in variables.uses_of(ref) if type(use.statement.node) is facts.Exit]
+        returned = [use for use in values.uses_of(ref) if type(use.statement.node) is facts.Exit]
         require(len(returned) == 1 and returned[0].parent is not None)
         ref = returned[0]
     require(ref.parent and isinstance(ref.parent.node, facts.Exit | facts.Assign))
     if _is_generic(ref):
-        cls = tracing.class_of(evidence, ref)
+        cls = calls.class_of(evidence.index, ref)
         require(cls and cls.key == seen.root.key and not references.subclasses(evidence, cls))
     _check_not_regrouped(evidence, ref, query)
     _append(snippet, ref, _whole_order(snippet, ref, query))
@@ -293,7 +293,7 @@ def _owner(snippet: Snippet, ref: NodeRef, queries: list[Query]) -> str:
 
 def _is_same_object(evidence: Evidence, origin: NodeRef, ref: NodeRef) -> bool:
     """Whether `self` at both places is an object of one family of classes."""
-    first, second = tracing.class_of(evidence, origin), tracing.class_of(evidence, ref)
+    first, second = calls.class_of(evidence.index, origin), calls.class_of(evidence.index, ref)
     is_method = bool(ref.functions) and any(p.name == "self" for p in ref.functions[0].parameters)
     return bool(is_method and first and second and second in evidence.index.mro(first))
 

@@ -15,7 +15,7 @@ from pagelint.flow.events.reads import Count
 from pagelint.project.schema import snake_case
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
-from pagelint.syntax import variables
+from pagelint.syntax import values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -43,9 +43,9 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
         require(_CAPPABLE.assess(evidence, queries).level != "shown")
         require(not any(q.combined or q.distinct == "on" or q.loaded for q in queries))
         require(not any(one.action.mixed or one.action.order == "needed" for one in group))
-        ref = _whole(snippet.at(seen.event.site))
+        ref = values.unwrapped(snippet.at(seen.event.site))
         require(ref.functions)
-        return ref, variables.uses_of(ref)
+        return ref, values.uses_of(ref)
 
     def only_more(snippet: Snippet) -> None:
         ref, uses = counted(snippet)
@@ -56,7 +56,7 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
         ref, uses = counted(snippet)
         returns = all(len(one.event.chain) == 1 for one in group)
         require(uses and all(_bears_a_cap(use, paged, returns, 0) for use in uses))
-        name = variables.variable_of(ref)
+        name = values.variable_of(ref)
         if name and isinstance(ref.statement.node, facts.Assign):
             dialect.cap_count(snippet, seen, f"{CAP + 1:_}")
             return snippet.insert_after(ref, _flag(snippet, ref, name, uses))
@@ -105,22 +105,6 @@ def _within_statement(ref: NodeRef) -> Iterator[facts.Node]:
             return
 
 
-def _whole(ref: NodeRef) -> NodeRef:
-    """With what takes the number out of the result: `await`, `.scalar()`, `or 0`."""
-    while ref.parent is not None:
-        outer, call = ref.parent, windows.next_call(ref)
-        if call and last_name(call.node) in ("scalar", "scalar_one", "one"):
-            outer = call
-        elif isinstance(outer.node, facts.Boolean):
-            operands = outer.node.operands
-            if operands[0] is not ref.node or not isinstance(operands[-1], facts.Constant):
-                break
-        elif not isinstance(outer.node, facts.Await):
-            break
-        ref = outer
-    return ref
-
-
 def _compared_with(count: NodeRef, use: NodeRef) -> str:
     """The other side of a comparison, if it has the same value where the count is taken."""
     test = use.parent
@@ -149,7 +133,7 @@ def _bears_a_cap(use: NodeRef, paged: bool, returns: bool, depth: int) -> bool:
         return True
     if isinstance(node, facts.Assign):
         is_key = all(isinstance(target, facts.Subscript) for target in node.targets)
-        later = variables.uses_of(use) if variables.variable_of(use) else []
+        later = values.uses_of(use) if values.variable_of(use) else []
         return is_key or (
             bool(later) and all(_bears_a_cap(u, paged, returns, depth + 1) for u in later)
         )

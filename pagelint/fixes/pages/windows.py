@@ -15,7 +15,7 @@ from pagelint.project.symbols import argument, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
-from pagelint.syntax import nodes, variables
+from pagelint.syntax import nodes, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -69,16 +69,9 @@ def unpaged(ref: NodeRef) -> NodeRef:
     return ref
 
 
-def next_call(ref: NodeRef) -> NodeRef | None:
-    """For the `a` of `a.b()`: that call."""
-    outer = ref.parent.parent if ref.parent else None
-    call = outer.method_call if outer else None
-    return outer if call and call[0].node is ref.node else None
-
-
 def window_at(ref: NodeRef) -> Window:
     """Raises `Unfixable` unless one expression sets both the offset and the limit."""
-    while outer := next_call(ref) or ref.parent:
+    while outer := values.next_call(ref) or ref.parent:
         inner = _before_step(outer)
         if inner is None or inner.node is not ref.node:
             break
@@ -166,7 +159,7 @@ class Load:
 def load_of(query: NodeRef) -> Load:
     ref, session, awaited = query, None, False
     while ref.parent is not None:
-        outer, call = ref.parent, next_call(ref)
+        outer, call = ref.parent, values.next_call(ref)
         if isinstance(outer.node, facts.Await):
             awaited = True
         elif call and last_name(call.node) in ("all", "scalars", "unique"):
@@ -289,15 +282,6 @@ def remove_entry(snippet: Snippet, ref: NodeRef) -> None:
         if not (is_own_call or isinstance(holder, facts.Attribute)):
             break
     raise Unfixable
-
-
-def chain_after(ref: NodeRef) -> Iterator[NodeRef]:
-    """For the `a` of `a.b()`: `a.b` and `a.b()`."""
-    while ref.parent and ref.node in (getattr(ref.parent.node, n, None) for n in ("value", "func")):
-        if not isinstance(ref.parent.node, facts.Attribute | facts.Call):
-            return
-        ref = ref.parent
-        yield ref
 
 
 def words(code: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""The actions that keep a figure outside the database, and serve it from there."""
+"""The actions that keep an aggregate outside the database, and serve it from there."""
 
 from __future__ import annotations
 
@@ -12,17 +12,19 @@ from pagelint.source.places import Span
 
 # "cache" is any object with `get` and `set` that is known by its name alone.
 Store = Literal["django", "flask", "redis", "cache", "dictionary"]
-# A key and its figure are put together within a few calls of the cache.
+# A key and its aggregate are put together within a few calls of the cache.
 _MAX_DEPTH = 2
 
 
 @stored
 @dataclass(slots=True, unsafe_hash=True)
-class Figure:
+class Aggregated:
     """An aggregate of a query's rows. The function is "" if it is not known."""
 
     query: Query
     function: str
+    # The filters that a framework lets the client add, each with the place that declares it.
+    client_filters: tuple[tuple[str, Span], ...] = ()
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -50,7 +52,7 @@ class CacheWrite(CacheAction):
     """Aggregates are stored."""
 
     value: Span
-    figures: tuple[Figure, ...]
+    aggregates: tuple[Aggregated, ...]
     expires: bool
 
 

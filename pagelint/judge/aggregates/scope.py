@@ -1,197 +1,117 @@
-"""Holds what a figure depends on against what its key and the tests before its read tell apart."""
+"""Whether a stored aggregate's key, and the tests before its read, cover all that it depends on."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from pagelint.flow.events.caching import CacheRead, Memoised
-from pagelint.flow.inputs import Context, Input, Place, inputs, reach
+from pagelint.flow.events.caching import Memoised
+from pagelint.flow.stored import dependencies
+from pagelint.flow.stored.dependencies import Gate, Need
+from pagelint.flow.stored.inputs import Input, Place, closure, inputs
+from pagelint.flow.stored.served import Served
 from pagelint.flow.values.query import Condition, Query
-from pagelint.judge.aggregates.served import Served
+from pagelint.project import hints_shown as hints
 from pagelint.project.schema import Schema
 from pagelint.project.symbols import FunctionInfo, Variable
-from pagelint.source import facts
-from pagelint.source.places import Span
-from pagelint.syntax.bodies import Test
 
-# Names for the means of running a query or using a cache, and for the time, which expiry covers.
-_AMBIENT = re.compile(
-    r"cls|db|conn|connection|cursor|using|(db_)?session|now(_dt)?|today|ttl|timeout|max_age"
-    r"|(force_)?refresh|force|.*cache|.*redis"
-)
 _ABOUT_THE_CLASS = {"model", "_meta", "__class__", "__name__", "__tablename__"}
+# The attributes of a request that hold what the client sent.
 _CLIENT = {"GET", "POST", "args", "form", "values", "query_params", "data", "json"}
+_SQL = ("query", "statement")
 _VIEW_STATE = ("request", "kwargs", "object")
 
 
 @dataclass
-class Need:
-    """Something that a figure depends on."""
-
-    input: Input
-    site: Span
-    condition: Condition | None = None
-    # It decides whether a filter applies, and is not the filter's value.
-    decides: bool = False
-
-
-@dataclass
-class Verdict:
+class Coverage:
     # What the key lacks, each in the outermost function's words, with the filter that uses it.
-    missing: dict[str, Span] = field(default_factory=dict)
+    missing: dict[str, Need] = field(default_factory=dict)
+    # Why all that may be no fault.
+    doubt: str = ""
     # Every filter's value comes from outside: the key is not right merely by a constant.
     varies: bool = True
 
 
-def judge(served: Served, schema: Schema) -> Verdict:
-    needs = list(_needs(served))
-    verdict = Verdict(varies=all(any(i.free for i in _closure([n.input])) for n in needs))
-    if not needs:
-        return verdict
-    used = _closure(need.input for need in needs)
-    key, leaves = _told_apart(served, needs)
+def coverage(served: Served, schema: Schema) -> Coverage:
+    """Of the ways on which the entry is served, the worst."""
+    needs = list(dependencies.needs(served))
+    ways = dependencies.gates(served) if needs else [[]]
+    found = max((_coverage(served, schema, needs, gates) for gates in ways), key=_rank)
+    found.varies = all(any(one.free for one in closure([need.input])) for need in needs)
+    return found
+
+
+def _rank(found: Coverage) -> tuple[bool, bool]:
+    return bool(found.missing), not found.doubt
+
+
+def _coverage(served: Served, schema: Schema, needs: list[Need], gates: list[Gate]) -> Coverage:
+    used = closure(need.input for need in needs)
+    key, leaves = _told_apart(served, needs, gates)
     # A row's slug or name stands for the row.
     key += [one for one in used if any(part.within(one) for part in key)]
-
+    if any(gate.asks_query for gate in gates) or any(map(_is_query_string, key)):
+        needs = [need for need in needs if not need.implicit]
+    sent = {one.path[-1] for one in key if _is_client(one)}
+    needs = [need for need in needs if not (need.implicit and need.input.path[-1] in sent)]
     lacking = [(need, _lacking(served, need.input, key, set())) for need in needs]
     open_conditions = {need.condition for need, found in lacking if found}
     pinned = [
         need.condition
         for need in needs
         if need.condition and need.condition.op == "=" and need.condition not in open_conditions
-        if need.condition in served.figure.query.filters and not need.decides
+        if need.condition in served.aggregate.query.filters and not need.decides
     ]
     # What the key has besides may well be made from what it seems to lack.
     others = [leaf for leaf in leaves if not any(leaf.touches(one) for one in used)]
+    sure, doubted = Coverage(), Coverage()
     for need, found in lacking:
-        if found and not _follows(schema, served.figure.query, need.condition, pinned):
-            shown, origin = found
-            if all(_is_client(origin) and _has_no_query_string(leaf) for leaf in others):
-                verdict.missing.setdefault(shown.text, need.site)
-    return verdict
+        if found and not _follows(schema, served.aggregate.query, need.condition, pinned):
+            named, origin = found
+            if _is_client(origin) and any(one.path[-1] == "QUERY_STRING" for one in key):
+                continue
+            rivals = [o for o in others if not (_is_client(origin) and _has_no_query_string(o))]
+            doubt = _is_ambient(origin) or (
+                f"`{rivals[0].text}` in the key may stand for `{named.text}`" if rivals else ""
+            )
+            (doubted if doubt else sure).missing.setdefault(named.text, need)
+            doubted.doubt = doubted.doubt or doubt
+    return sure if sure.missing else doubted
 
 
-def conditions(query: Query) -> Iterator[Condition]:
-    pending = [*query.filters, *query.optional][::-1]
-    while pending:
-        yield (condition := pending.pop())
-        pending += condition.parts
-    if query.inner is not None:
-        yield from conditions(query.inner)
-
-
-def _site(condition: Condition) -> Span | None:
-    return (condition.operand.site if condition.operand else None) or condition.site
-
-
-def _needs(served: Served) -> Iterator[Need]:
-    query, parent = served.figure.query, served.figure.query.parent
-    filtered = [one.site for one in query.annotations if one.filtered and one.site]
-    sites = (parent.site if parent else None, *map(_site, conditions(query)), *filtered)
-    wanted = {site for site in sites if site}
-    reached = reach([served.live], wanted) if wanted else {}
-    if parent and parent.site and parent.site in reached:
-        context, node = reached[parent.site]
-        if isinstance(node, facts.Attribute):
-            own = (c for c in query.filters if c.operand and not c.operand.site and not c.site)
-            link = next(own, None)
-            yield from (Need(one, parent.site, link) for one in inputs([(context, node.value)]))
-    for aggregate in filtered:  # as in `Count("id", filter=...)`
-        yield from (Need(one, aggregate) for one in inputs(filter(None, [reached.get(aggregate)])))
-    for condition in conditions(query):
-        operand, site = condition.operand, _site(condition)
-        if site is None or site not in reached:
-            continue
-        context, node = reached[site]
-        values: list[facts.Node] = []
-        if operand is None and isinstance(node, facts.Call):
-            values = [keyword for keyword in node.keywords if keyword.name is None]
-        elif operand is not None and not operand.column:
-            values = [node]
-        for one in inputs((context, value) for value in values):
-            yield Need(one, site, condition)
-        for one in inputs((context, test) for test in context.deciding(node)):
-            yield Need(one, site, condition, decides=True)
-
-
-def _closure(
-    first: Iterable[Input], through: Callable[[Input], bool] = lambda _: True
-) -> list[Input]:
-    """The inputs, and those that they are computed from."""
-    found, seen = list(first), set[Place]()
-    for one in found:
-        if through(one):
-            new = [source for source in one.sources if source not in seen]
-            seen.update(new)
-            found += inputs(new)
-    return found
-
-
-def _told_apart(served: Served, needs: list[Need]) -> tuple[list[Input], list[Input]]:
+def _told_apart(
+    served: Served, needs: list[Need], gates: list[Gate]
+) -> tuple[list[Input], list[Input]]:
     """All that picks the entry or decides that it is served; and, of that, what is not derived."""
     if isinstance(served.source, Memoised):
         paths = [tuple(path.split(".")) for path in served.source.key]
         return [Input(served.root if len(p) == 1 else None, p) for p in paths], []
     key = [one for one in inputs(served.key) if _ABOUT_THE_CLASS.isdisjoint(one.path)]
     # A cache that belongs to an object keeps that object's entries apart.
-    owners = [Input(one.context, one.path[:-1]) for one in _holder(served) if len(one.path) > 1]
-    # One field of a row does not tell which row it is.
-    key = _closure(key, lambda one: len(one.path) == 1)
+    owners = [
+        Input(one.context, one.path[:-1], ".".join(one.path[:-1]))
+        for one in dependencies.holder(served)
+        if len(one.path) > 1
+    ]
+    # One field of a row does not tell which row it is, but a query's SQL tells all that is in it.
+    key = closure(key, lambda one: len(one.path) == 1 or one.path[1] in _SQL)
     leaves = [
-        one for one in key if one.free or (one.path[1:] and any(i.free for i in _closure([one])))
+        one for one in key if one.free or (one.path[1:] and any(i.free for i in closure([one])))
     ]
     values = [need.input for need in needs if not need.decides]
-    for context, (test, outcome) in _gates(served):
-        tested = inputs([(context, test)])
+    for gate in gates:
         # That a filter's value is present says nothing about which it is.
-        if not (_only_present(test, outcome) and all(one in values for one in tested)):
-            tested = _closure(tested, partial(_is_new, known=key))
+        if not (gate.only_presence and all(one in values for one in gate.inputs)):
+            tested = closure(gate.inputs, partial(_is_new, known=key))
             key += tested
             leaves += [one for one in tested if one.free]
     leaves += [owner for owner in owners if owner.path != ("self",)]
-    return key + owners, [leaf for leaf in leaves if not _AMBIENT.fullmatch(leaf.path[-1])]
+    return key + owners, [leaf for leaf in leaves if not _ambient(leaf.path[-1])]
 
 
 def _is_new(one: Input, known: list[Input]) -> bool:
     """A test of what was read leads back to the key, and no further."""
     return one not in known
-
-
-def _holder(served: Served) -> list[Input]:
-    if not isinstance(served.source, CacheRead):
-        return []
-    context = served.steps[-1][0]
-    node = context.body.node(served.source.holder)
-    return inputs([(context, node)]) if node else []
-
-
-def _gates(served: Served) -> Iterator[tuple[Context, Test]]:
-    """The tests before the read, and those that its result has to pass."""
-    for context, node in served.steps:
-        body = context.body
-        tests = body.guards(node)
-        if own := body.test_with(node):
-            tests.append((own, False))
-        statement = next((n for n in body.enclosing(node) if type(n) is facts.Assign), node)
-        for name in sorted(body.destinations(node)):
-            end = body.next_definition(name, statement)
-            for load in body.usage.loads.get(name, ()):
-                if node.end <= load.start and (end is None or load.start < end):
-                    test = body.test_with(load)
-                    tests += [(test, False)] if test else body.guards(load)
-        yield from ((context, test) for test in tests)
-
-
-def _only_present(test: facts.Node, outcome: bool) -> bool:
-    if isinstance(test, facts.Compare) and len(test.ops) == 1:
-        right = test.operands[1]
-        if isinstance(right, facts.Constant) and right.value is None:
-            return (test.ops[0] in ("is not", "!=")) == outcome
-        return test.ops[0] in ("in", "not in") and (test.ops[0] == "in") == outcome
-    return outcome and isinstance(test, facts.Name | facts.Attribute)
 
 
 def _lacking(
@@ -201,13 +121,12 @@ def _lacking(
     if any(one.touches(part) for part in key) or _is_fixed(one, key):
         return None
     if one.free:
-        return (one, one) if _outlived(served, one) else None
+        return (one, one) if dependencies.outlives(served, one) else None
     new = [source for source in one.sources if source not in seen]
     seen.update(new)
-    for inner in inputs(new):
-        if found := _lacking(served, inner, key, seen):
-            return (one, found[1]) if one.context is served.root else found
-    return None
+    found = [pair for inner in inputs(new) if (pair := _lacking(served, inner, key, seen))]
+    worst = min(found, key=lambda pair: bool(_is_ambient(pair[1])), default=None)
+    return (one, worst[1]) if worst and one.context is served.root else worst
 
 
 def _is_fixed(one: Input, key: list[Input]) -> bool:
@@ -215,43 +134,36 @@ def _is_fixed(one: Input, key: list[Input]) -> bool:
     context, (root, *steps) = one.context, one.path
     if context is None:
         return False
-    if _AMBIENT.fullmatch(root) or any(s.isupper() and s not in _CLIENT for s in steps):
-        return True
-    if not _ABOUT_THE_CLASS.isdisjoint(steps):
+    is_constant = any(step.isupper() and step not in _CLIENT for step in steps)
+    if root == "cls" or is_constant or not _ABOUT_THE_CLASS.isdisjoint(steps):
         return True
     siblings = any(part.context is context and part.path[0] == root for part in key)
     if steps and siblings and context.schema.with_member(steps[0]):
         return True  # a property, perhaps of the very field that the key has
-    owner = context.body.info.owner
+    owner = context.info.owner
     if root != "self" or owner is None or context.schema.of_class(owner.key):
         return False
     if steps and steps[0] in _VIEW_STATE:
         return False
-    member = context.bodies.index.member(owner, steps[0]) if steps else None
+    member = context.index.member(owner, steps[0]) if steps else None
     constant = isinstance(member, FunctionInfo) or (isinstance(member, Variable) and member.value)
-    return not siblings or bool(constant) or not steps or bool(_AMBIENT.fullmatch(steps[0]))
+    return not siblings or bool(constant) or not steps
 
 
-def _outlived(served: Served, one: Input) -> bool:
-    """Whether the store lives long enough to see the input change."""
-    source = served.source
-    if not isinstance(source, CacheRead) or source.store != "dictionary":
-        return True
-    for memo in _holder(served):
-        if len(memo.path) > 1:  # its owner may well last for one request only
-            return one.context is not None and "request" not in one.path
-        if not one.binder or not one.context or not memo.context:
-            return False
-        if one.context is not memo.context:
-            return one.context.depth > memo.context.depth
-        return not any(memo.context.body.holds(one.binder, node) for _, node in memo.sources)
-    return True
+def _ambient(name: str) -> str:
+    return hints.MEANS(name) or hints.STORE(name) or hints.TIME(name)
+
+
+def _is_ambient(one: Input) -> str:
+    """Why the input seems to be a means of running the query, or the time, and no scope."""
+    named = one.path[1:2] if one.path[0] == "self" else one.path[:1]
+    return _ambient(named[0]) if named and one.context else ""
 
 
 def _follows(
     schema: Schema, query: Query, condition: Condition | None, pinned: list[Condition]
 ) -> bool:
-    """Whether the filters that the key has settle this one too, as an event does its organiser."""
+    """Whether the filters that the key has settle this one too, as a town does its country."""
     model = schema[query.model]
     column = condition.column if condition else ""
     own = model.find_field(column)
@@ -275,6 +187,11 @@ def _parents(schema: Schema, key: str, steps: int) -> set[str]:
 
 def _is_client(one: Input) -> bool:
     return "request" in one.path[:2] and not _CLIENT.isdisjoint(one.path)
+
+
+def _is_query_string(one: Input) -> bool:
+    """Whether it is the request, or all that the client sent in it."""
+    return "request" in one.path[:2] and one.path[-1] in ("request", "QUERY_STRING", *_CLIENT)
 
 
 def _has_no_query_string(one: Input) -> bool:

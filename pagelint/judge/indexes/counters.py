@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pagelint.judge.counters.inference import counters
+from pagelint.flow import searched
 from pagelint.judge.indexes.declared import indexes_of, keys_of
 from pagelint.judge.indexes.sorts import Sort, sorts
+from pagelint.project import hints_shown as hints
 from pagelint.project.schema import Model, TableIndex
-from pagelint.source.places import Span
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
-
-# Sort options reach queries through forms, tables and settings, where flow can't follow them.
-_SEARCH = re.compile(
-    r"order|sort|filter|where|exclude|having|latest|earliest|list_display|\bQ\(|\bM(ax|in)\(", re.I
-)
-_WORD = re.compile(r"\w+")
-_REACH = 160
 
 
 @dataclass
@@ -29,7 +21,13 @@ class Use:
     indexes: list[TableIndex]
     # The limited sorts that begin with the counter and that no index serves.
     unserved: list[Sort]
-    maybe_searched: bool
+    # A query is seen to search or sort by it; or else, why some code seems to.
+    searched: bool
+    doubt: str
+
+    @property
+    def maybe_searched(self) -> bool:
+        return self.searched or bool(self.doubt)
 
     @property
     def is_wasted(self) -> bool:
@@ -41,13 +39,19 @@ def use_of(evidence: Evidence, model: Model, field: str) -> Use:
     on_table = evidence.derived(_sorts_by_model).get(model.key, [])
     leading = [sort for sort in on_table if sort.keys[0].column == field]
     declared = [site for site in (model.fields[field].site, *(i.site for i in own)) if site]
-    mentions = evidence.derived(_mentions).get(field, ())
-    searched = (
+    mentions = [
+        mention
+        for mention in searched.mentions(evidence.index, field)
+        if not any(site.holds(mention.site) for site in declared)
+    ]
+    is_searched = (
         any(key.column == field for sort in on_table for key in sort.keys)
         or field in (name.lstrip("-") for name in model.ordering)
-        or any(not any(site.holds(mention) for site in declared) for mention in mentions)
+        or any(mention.searches for mention in mentions)
     )
-    return Use(own, [sort for sort in leading if sort.is_costly(evidence)], searched)
+    around = (name for mention in mentions for name in mention.around)
+    unserved = [sort for sort in leading if not isinstance(sort.verdict(evidence), str)]
+    return Use(own, unserved, is_searched, next(filter(None, map(hints.SEARCH, around)), ""))
 
 
 def _sorts_by_model(evidence: Evidence) -> dict[str, list[Sort]]:
@@ -55,32 +59,3 @@ def _sorts_by_model(evidence: Evidence) -> dict[str, list[Sort]]:
     for sort in evidence.derived(sorts):
         found.setdefault(sort.model.key, []).append(sort)
     return found
-
-
-def _mentions(evidence: Evidence) -> dict[str, list[Span]]:
-    """Where each counter's name stands near a word for a search or a sort."""
-    names = {counter.field for counter in counters(evidence)}
-    found: dict[str, list[Span]] = {}
-    for path in evidence.index.sources.paths:
-        text = "" if "migrations/" in path else evidence.index.sources.text(path).text
-        present = not names.isdisjoint(_WORD.findall(text.replace("__", " ")))
-        for match in _WORD.finditer(text) if present else ():
-            parts, start = match[0].split("__"), match.start()
-            for name in names.intersection(parts):
-                looked_up = name != parts[-1] or text[start - 2 : start] in ('"-', "'-")
-                if looked_up or _SEARCH.search(_statement_before(text, start)):
-                    found.setdefault(name, []).append(Span(path, start, match.end()))
-    return found
-
-
-def _statement_before(text: str, start: int) -> str:
-    """The open calls and lists around a place, each with the word before it, and its own line."""
-    found, depth = [], 0
-    line = text[text.rfind("\n", 0, start) + 1 : start]
-    for place in range(start - 1, max(start - _REACH * 4, 0) - 1, -1):
-        depth += (text[place] in ")]}") - (text[place] in "([{")
-        if depth < 0:
-            depth = 0
-            found.append(re.split(r"[\n.(,]", text[max(place - _REACH, 0) : place])[-1] + "(")
-    sql = re.findall(r"(?:ORDER BY|WHERE|HAVING)\b[^;\"']*$", text[max(start - _REACH, 0) : start])
-    return " ".join((*found, *sql, line if "(" not in line else ""))

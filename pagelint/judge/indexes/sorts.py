@@ -5,10 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from pagelint.findings import Grade
 from pagelint.flow.events.pages import Page
 from pagelint.flow.values.query import Order
-from pagelint.judge.indexes.declared import equal_columns, gives_order, indexes_of, sort_keys
-from pagelint.judge.paging.growth import growth
+from pagelint.judge.indexes.declared import (
+    gives_order,
+    indexes_of,
+    leading_columns,
+    render,
+    sort_keys,
+)
+from pagelint.judge.paging.growth import size
 from pagelint.judge.paging.orders import order_of
 from pagelint.judge.paging.pages import pages
 from pagelint.judge.paging.seeks import is_seeking
@@ -34,25 +41,27 @@ class Sort:
 
     @property
     def equal(self) -> list[str]:
-        """The columns to put before the sort keys. A flag would make the index less useful."""
-        columns = equal_columns(self.model, self.seen.action.query.filters)
-        return [name for name in columns if self.model.fields[name].kind != "boolean"]
+        return leading_columns(self.model, self.seen.action.query)
 
     @property
-    def render(self) -> str:
+    def order(self) -> str:
         return f"`{', '.join(map(_render, self.keys))}`"
 
     @property
     def columns(self) -> str:
         return f"`({', '.join([*self.equal, *map(_render, self.keys)])})`"
 
-    def is_costly(self, evidence: Evidence) -> bool:
-        """Whether the set grows and no index gives its order."""
+    def verdict(self, evidence: Evidence) -> Grade | str:
+        """The grade of sorting the whole set for one page, or why that does not happen."""
         query = self.seen.action.query
-        if query.guessed or "migration" in self.seen.root.roles or not growth(evidence, query):
-            return False
-        indexes = indexes_of(evidence, self.model)
-        return not any(gives_order(self.model, query, index, self.keys) for index in indexes)
+        for index in indexes_of(evidence, self.model):
+            if gives_order(self.model, query, index, self.keys):
+                return f"the index on {render(index)} gives the order"
+        if "migration" in self.seen.root.roles:
+            return "a migration runs once"
+        found = size(evidence, query).verdict
+        guess = "the receiver is only guessed to be a query" if query.guessed else ""
+        return found if isinstance(found, str) else found.doubted(guess)
 
 
 def _render(key: Order) -> str:

@@ -17,7 +17,7 @@ from pagelint.project.schema import Model
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax import variables
+from pagelint.syntax import values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class SQLAlchemyPages(ColumnPages):
         model = draft.evidence.schema[seen.action.query.model]
         column = model.fields.get(last_name(count.node.args[0])) if count.node.args else None
         require(not count.node.args or (column and (column.primary or not column.null)))
-        chain = [maker, *windows.chain_after(maker)]
+        chain = [maker, *values.following(maker)]
         if last_name(maker.node) == "query" and count.node.args:
             rows = windows.receiver(chain[-1], "scalar")
             draft.replace(count, count.text_of(count.node.args[0]))

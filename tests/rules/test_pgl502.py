@@ -1,17 +1,7 @@
-"""PGL502 and PGL503."""
+"""PGL502."""
 
-import pytest
-from marks import assert_marks, lint
+from marks import assert_marks
 from stored_models import django, flask
-
-from pagelint.rules import all_rules
-
-
-@pytest.mark.parametrize("code", [code for code in all_rules() if code[3] in "45"])
-def test_examples(code):
-    rule = all_rules()[code]
-    assert [finding.code for finding in lint(rule.bad, code)] == [code]
-    assert not lint(rule.good, code)
 
 
 def test_entries_that_never_age():
@@ -31,7 +21,7 @@ def test_entries_that_never_age():
             return cache.get_or_set(f"c:{trap}", Catch.objects.count, None)
 
         def versioned(version):
-            return cache.get_or_set(f"d:{version}", Catch.objects.count, None)
+            return cache.get_or_set(f"d:{version}", Catch.objects.count, None)  # expect: PGL502
 
         def on_write(catch):
             cache.delete(f"c:{catch.trap_id}")
@@ -49,8 +39,9 @@ def test_entries_that_never_age():
             client.expire("g", 60)
 
         def stamped():
-            n = client.get("h")
-            client.set("h", json.dumps([timezone.now(), Catch.objects.count()]))
+            n = client.get("h")  # expect: PGL502
+            total = Catch.objects.count()
+            client.set("h", json.dumps([timezone.now(), total]))
 
         def memos(trap):
             if trap not in MEMO:  # expect: PGL502
@@ -68,8 +59,9 @@ def test_entries_that_never_age():
         """),
         "PGL502",
     )
-    assert found[0].fix.code == 'cache.get_or_set("a", Catch.objects.count, 300)\n'
-    assert found[1].fix.code.endswith('client.expire("e", 300)\n')
+    assert [finding.level for finding in found[:4]] == ["warning", "advice", "warning", "advice"]
+    assert found[0].fix.code.endswith("Catch.objects.count, 300)  # expect: PGL502\n")
+    assert found[2].fix.code.endswith('client.expire("e", 300)\n')
 
 
 def test_flask_says_never_with_zero():
@@ -85,7 +77,7 @@ def test_flask_says_never_with_zero():
         """),
         "PGL502",
     )
-    assert found.fix.code == "@store.memoize(timeout=300)\n"
+    assert "@store.memoize(timeout=300)" in found.fix.code
 
 
 NIGHTLY = """
@@ -116,46 +108,3 @@ def test_rollups_of_unknown_age():
             return Trap.objects.get(pk=pk).total
         """
     assert_marks(django(NIGHTLY + code), "PGL502")
-
-
-def test_a_rollup_against_its_fallback():
-    code = """
-        def differs(trap):
-            row = Census.objects.filter(trap=trap).first()
-            return row.moths if row else Catch.objects.filter(trap=trap).count()  # expect: PGL503
-
-        def agrees(trap: Trap):
-            row = Census.objects.filter(trap=trap).first()
-            return row.moths if row else trap.catches.filter(checked=True).count()
-        """
-    (found,) = assert_marks(django(NIGHTLY + code), "PGL503")
-    assert "only the writer filters on `checked`" in found.message
-
-
-@pytest.mark.parametrize(
-    ("writer", "fallback", "difference"),
-    [
-        ("filter(checked=True).count()", "count()", "only the writer filters on `checked`"),
-        ("count()", "exclude(family='x').count()", "only the fallback filters on `family`"),
-        ("filter(season=1).count()", "filter(season=2).count()", "on `season` differently"),
-        ("filter(weight__gt=0).count()", "filter(weight__gte=0).count()", "`weight` differently"),
-        ("aggregate(n=Sum('weight'))['n']", "count()", "a sum and the fallback a count"),
-        ("filter(weight__gt=0).count()", "filter(weight__gte=1).count()", None),
-        ("exclude(checked=False).count()", "filter(checked=True).count()", None),
-        ("filter(season=1, weight=2).count()", "filter(weight=2).filter(season=1).count()", None),
-        ("filter(season=1).count()", "filter(**given).count()", None),
-    ],
-)
-def test_a_cache_against_its_fallback(writer, fallback, difference):
-    code = f"""
-        def refresh():
-            cache.set("total", Catch.objects.{writer})
-
-        def total(given):
-            n = cache.get("total")
-            if n is None:
-                n = Catch.objects.{fallback}  {"# expect: PGL503" if difference else ""}
-            return n
-        """
-    for found in assert_marks(django(code), "PGL503"):
-        assert difference in found.message

@@ -1,6 +1,5 @@
 """PGL501: keys, gates and the stores that it knows."""
 
-import pytest
 from marks import assert_marks
 from stored_models import django, flask
 
@@ -21,58 +20,64 @@ ASKED = "Catch.objects.filter(family=request.GET.get('family')).count()"
 LOADED = "watch = Watch.objects.get(pk=number)"
 
 
-@pytest.mark.parametrize(
-    ("parameters", "before", "key", "figure", "missing"),
-    [
-        ("trap, family", "", "f'n:{trap.pk}'", BOTH, "`family`"),
-        ("trap, family", "", "'n'", BOTH, "`trap` and `family`"),
-        ("trap, family", "", "'n:%s' % trap.slug", BOTH, "`family`"),
-        ("trap, family", "", "'n:{}:{}'.format(trap.id, family)", BOTH, None),
-        ("trap, family", "p = [trap.pk]; p.append(family)", "':'.join(p)", BOTH, None),
-        (
-            "trap, family",
-            "h = hashlib.md5(); h.update(family)",
-            "f'{trap}{h.digest()}'",
-            BOTH,
-            None,
-        ),
-        ("trap, family, digest", "", "f'n:{trap.pk}:{digest}'", BOTH, None),
-        ("trap", "family = 'moth'", "f'n:{trap.pk}'", BOTH, None),
-        ("trap", "family = trap.slug", "f'n:{trap.pk}'", BOTH, None),
-        ("trap, family", "if not family: return 0", "f'n:{trap.pk}'", BOTH, "`family`"),
-        ("trap, family", "if family != 'moth': return 0", "f'n:{trap.pk}'", BOTH, None),
-        ("watch", "", "f'n:{watch.trap.pk}'", WATCHED, "`watch.family`"),
-        ("watch", "", "f'n:{watch.pk}'", WATCHED, None),
-        ("watch", "", "watch.cache_key", WATCHED, None),
-        ("number", LOADED, "f'n:{watch.trap_id}'", WATCHED, "`watch.family`"),
-        ("number", LOADED, "f'n:{number}'", WATCHED, None),
-        ("request", "", "f'n:{request.user.pk}'", ASKED, '`request.GET["family"]`'),
-        ("request", "", "request.path", ASKED, '`request.GET["family"]`'),
-        ("request", "", "request.get_full_path()", ASKED, None),
-        ("request", "", "request.GET.urlencode()", ASKED, None),
-        ("request", "", "request.META['QUERY_STRING']", ASKED, None),
-        ("request", "", "request.GET['family']", ASKED, None),
-        ("trap: Trap", "", "'n'", "trap.catches.count()", "`trap`"),
-        ("trap: Trap, f", "", "f'n{trap.pk}'", "trap.catches.of_family(f).count()", "`f`"),
-        ("trap: Trap, r", "", "f'n{trap.pk}'", "trap.catches.filter(region=r).count()", None),
-        ("f", "", "'n'", "Catch.objects.filter(Q(family=f) | Q(season=1)).count()", "`f`"),
-        ("f", "", "'n'", "Catch.objects.exclude(family=f).aggregate(Sum('weight'))", "`f`"),
-        ("f", "", "'n'", "Catch.objects.aggregate(n=Count('id', filter=Q(family=f)))", "`f`"),
-        ("f", "", "'n'", "list(Catch.objects.of_family(f).values('id').annotate(Sum('w')))", "`f`"),
-        ("**filters", "", "'n'", "Catch.objects.filter(**filters).count()", "`filters`"),
-        ("**filters", "", "repr(filters)", "Catch.objects.filter(**filters).count()", None),
-        ("", "", "'n'", "Catch.objects.filter(season=timezone.now().year).count()", None),
-        ("now", "", "'n'", "Catch.objects.filter(season=now.year).count()", None),
-        ("", "", "'n'", "{f: Catch.objects.filter(family=f).count() for f in NAMES}", None),
-        ("f", "", "'n'", "list(Catch.objects.filter(family=f))", None),
-    ],
-)
-def test_key_against_filters(parameters, before, key, figure, missing):
+# What the key lacks ends in "?" where that is in doubt.
+KEY_AGAINST_FILTERS = [
+    ("trap, family", "", "f'n:{trap.pk}'", BOTH, "`family`"),
+    ("trap, family", "", "'n'", BOTH, "`trap` and `family`"),
+    ("trap, family", "", "'n:%s' % trap.slug", BOTH, "`family`"),
+    ("trap, family", "", "'n:{}:{}'.format(trap.id, family)", BOTH, None),
+    ("trap, family", "p = [trap.pk]; p.append(family)", "':'.join(p)", BOTH, None),
+    (
+        "trap, family",
+        "h = hashlib.md5(); h.update(family)",
+        "f'{trap}{h.digest()}'",
+        BOTH,
+        None,
+    ),
+    ("trap, family, digest", "", "f'n:{trap.pk}:{digest}'", BOTH, "`family`?"),
+    ("trap", "family = 'moth'", "f'n:{trap.pk}'", BOTH, None),
+    ("trap", "family = trap.slug", "f'n:{trap.pk}'", BOTH, None),
+    ("trap, family", "if not family: return 0", "f'n:{trap.pk}'", BOTH, "`family`"),
+    ("trap, family", "if family != 'moth': return 0", "f'n:{trap.pk}'", BOTH, None),
+    ("watch", "", "f'n:{watch.trap.pk}'", WATCHED, "`watch.family`"),
+    ("watch", "", "f'n:{watch.pk}'", WATCHED, None),
+    ("watch", "", "watch.cache_key", WATCHED, "`watch.trap_id` and `watch.family`?"),
+    ("number", LOADED, "f'n:{watch.trap_id}'", WATCHED, "`watch.family`"),
+    ("number", LOADED, "f'n:{number}'", WATCHED, None),
+    ("request", "", "f'n:{request.user.pk}'", ASKED, '`request.GET["family"]`'),
+    ("request", "", "request.path", ASKED, '`request.GET["family"]`'),
+    ("request", "", "request.get_full_path()", ASKED, None),
+    ("request", "", "request.GET.urlencode()", ASKED, None),
+    ("request", "", "request.META['QUERY_STRING']", ASKED, None),
+    ("request", "", "request.GET['family']", ASKED, None),
+    ("trap: Trap", "", "'n'", "trap.catches.count()", "`trap`"),
+    ("trap: Trap, f", "", "f'n{trap.pk}'", "trap.catches.of_family(f).count()", "`f`"),
+    ("trap: Trap, r", "", "f'n{trap.pk}'", "trap.catches.filter(region=r).count()", None),
+    ("f", "", "'n'", "Catch.objects.filter(Q(family=f) | Q(season=1)).count()", "`f`"),
+    ("f", "", "'n'", "Catch.objects.exclude(family=f).aggregate(Sum('weight'))", "`f`"),
+    ("f", "", "'n'", "Catch.objects.aggregate(n=Count('id', filter=Q(family=f)))", "`f`"),
+    ("f", "", "'n'", "list(Catch.objects.of_family(f).values('id').annotate(Sum('w')))", "`f`"),
+    ("**filters", "", "'n'", "Catch.objects.filter(**filters).count()", "`filters`"),
+    ("**filters", "", "repr(filters)", "Catch.objects.filter(**filters).count()", None),
+    ("", "", "'n'", "Catch.objects.filter(season=timezone.now().year).count()", None),
+    ("now", "", "'n'", "Catch.objects.filter(season=now.year).count()", "`now`?"),
+    ("", "", "'n'", "{f: Catch.objects.filter(family=f).count() for f in NAMES}", None),
+    ("f", "", "'n'", "list(Catch.objects.filter(family=f))", None),
+]
+
+
+def check_key_against_filters(parameters, before, key, figure, missing):
     mark = WRONG if missing else ""
     code = ASIDE.format(parameters=parameters, before=before, key=key, figure=figure, mark=mark)
     for finding in assert_marks(django(code), "PGL501"):
-        assert f"leaves out {missing}, so" in finding.message
+        assert f"leaves out {missing.rstrip('?')}, so" in finding.message
+        assert finding.level == ("advice" if missing.endswith("?") else "error")
         assert "the request's SQL equals the SQL it was computed from" in finding.help
+
+
+def test_key_against_filters():
+    for case in KEY_AGAINST_FILTERS:
+        check_key_against_filters(*case)
 
 
 def check(files):
@@ -405,3 +410,38 @@ def test_recursion_and_long_chains_end():
         "    return cache.get_or_set(key_of(n), lambda: rows.count() + again(n - 1))\n"
     )
     check(django(code))
+
+
+LIST = """
+        from rest_framework import generics, pagination
+        from rest_framework.response import Response
+
+        class Pages(pagination.PageNumberPagination):
+            page_size = 20
+
+        class Catches(generics.ListAPIView):
+            queryset = Catch.objects.order_by("id")
+            pagination_class = Pages
+            {filters}
+
+            def list(self, request):
+                key = {key}
+                data = cache.get(key){mark}
+                if data is None:
+                    data = super().list(request).data
+                    cache.set(key, data, 60)
+                return Response(data)
+"""
+
+
+def test_the_total_in_a_cached_list_response():
+    by_page = "f\"catches:{request.query_params.get('page')}\""
+    for filters, key, mark in (
+        ("filterset_fields = ['family']", by_page, WRONG),
+        ("search_fields = ['family']", by_page, WRONG),
+        ("filterset_fields = ['family']", "request.get_full_path()", ""),
+        ("filterset_fields = ['family']", "request.GET.urlencode()", ""),
+        ("filterset_fields = ['family']", "request.GET.get('family')", ""),
+        ("", by_page, ""),
+    ):
+        check(django(LIST.format(filters=filters, key=key, mark=mark)))

@@ -1,0 +1,1 @@
+"""Follows stored aggregates after the flow: where each is served, and what it depends on."""
