@@ -158,6 +158,20 @@ def _paths(value: Value, named: bool = True) -> list[str]:
     return found
 
 
+def annotated(query: Query, path: str) -> str:
+    """The annotation that a lookup begins with. It hides a relation of the same name."""
+    path = f"{path.replace('__', '.')}."
+    names = (annotation.name for annotation in query.annotations if annotation.name)
+    return next((name for name in names if path.startswith(f"{name.replace('__', '.')}.")), "")
+
+
+def on_annotations(query: Query, condition: Condition) -> Condition:
+    parts = tuple(on_annotations(query, part) for part in condition.parts)
+    return replace(
+        condition, column=annotated(query, condition.column) or condition.column, parts=parts
+    )
+
+
 def follow(frame: Frame, query: Query, path: str, call: Call, fresh: bool) -> tuple[Query, str]:
     """The query with the joins that a lookup needs, and the name of the table where it ends.
 
@@ -166,7 +180,7 @@ def follow(frame: Frame, query: Query, path: str, call: Call, fresh: bool) -> tu
     """
     schema, parts = frame.schema, path.split(".")
     table = key = query.model
-    passed = schema.follow(key, path)
+    passed = [] if annotated(query, path) else schema.follow(key, path)
     while passed and not passed[-1].many and not passed[-1].remote:
         if len(passed) < len(parts) and any(relation.many for relation in passed):
             break

@@ -31,6 +31,8 @@ method = METHODS.register
 @method("filter", "exclude")
 def _filter(frame: Frame, query: Query, call: Call) -> Value:
     filters = lookups.call_filters(frame, query.model, call)
+    if query.annotations:
+        filters = tuple(lookups.on_annotations(query, condition) for condition in filters)
     if call.name == "exclude" and filters:
         filters = (lookups.negated(filters, call.site),)
     narrowed = lookups.joined_by(frame, query, filters, call).narrow(call.site, filters, call.flags)
@@ -41,9 +43,15 @@ def _filter(frame: Frame, query: Query, call: Call) -> Value:
 
 @method("order_by")
 def _order_by(frame: Frame, query: Query, call: Call) -> Value:
+    def sort_keys(value: Value) -> tuple[Order, ...]:
+        text = string(value) or ""
+        if name := lookups.annotated(query, text.lstrip("-")):
+            return (Order(name, text.startswith("-")),)
+        return lookups.order(frame, query.model, value)
+
     def ordered(first: Value | None) -> Query:
         values = call.args if first is None else (first, *call.args[1:])
-        keys = tuple(key for value in values for key in lookups.order(frame, query.model, value))
+        keys = tuple(key for value in values for key in sort_keys(value))
         order = (*keys, Order("")) if call.open else keys
         # The joins of an order go when it does.
         kept = query.but(joined=tuple(j for j in query.joined if j.made_by != "order_by"))

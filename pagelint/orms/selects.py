@@ -118,10 +118,22 @@ def is_evident(frame: Frame, orm: str, packages: tuple[str, ...], call: Call) ->
     return numbered or (not call.args and "per_page" in named)
 
 
+def correlated(frame: Frame, query: Query) -> Query:
+    """Inside another query, a table that only a filter names is that query's one current row."""
+    joined = (
+        replace(join, held=frame.schema[join.model].primary_key or ("id",))
+        if join.made_by == "filter"
+        else join
+        for join in query.joined
+    )
+    return query.but(joined=tuple(joined))
+
+
 def note_run(frame: Frame, query: Query, site: Span, inner: bool = False) -> None:
     """The query runs, or becomes the `inner` part of another, with all its joins and filters."""
     aggregates = tuple(annotation for annotation in query.annotations if annotation.function)
     if aggregates and (query.joined or query.group or inner):
+        query = correlated(frame, query) if inner or "correlate" in query.steps else query
         frame.emit(Aggregate(query, aggregates, final=True), site)
 
 

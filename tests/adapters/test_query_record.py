@@ -4,6 +4,7 @@ import pytest
 from sql_probe import PATH, machine_for
 
 from pagelint.flow.database import joins, keys
+from pagelint.flow.events.reads import Aggregate
 from pagelint.flow.library import Library
 from pagelint.flow.roots import analyse_file
 from pagelint.flow.values.domain import Unknown, options
@@ -247,6 +248,7 @@ def test_joins_to_many(models, code, expected):
     [
         (DJANGO, "Topic.objects.annotate(n=Count('votes'))", ""),
         (DJANGO, "Topic.objects.annotate(n=Count('tags'))", ""),
+        (DJANGO, "Topic.objects.annotate(Count('votes')).filter(votes__count__gt=1)", ""),
         (DJANGO, "Topic.objects.annotate(n=Sum('votes__weight') + Count('tags'))", "Tag"),
         (DJANGO, "Topic.objects.annotate(n=Count('votes'), t=ArrayAgg('tags__slug'))", "Tag"),
         (DJANGO, "Topic.objects.filter(votes__weight=1).annotate(n=Count('votes'))", ""),
@@ -376,3 +378,18 @@ def test_unpacked_arguments():
     assert [[key.column for key in order] for order in orders] == [["title", "id"], ["made"]]
     code = "Topic.objects.annotate(**{f'{x}{n}': Count(n) for n in ('votes', 'tags')})"
     assert [one.path for one in evaluated(DJANGO, code)[1].annotations] == ["votes", "tags"]
+
+
+@pytest.mark.parametrize(
+    ("end", "expected"), [("scalar_subquery()", ""), ("scalar()", "Topic Post")]
+)
+def test_a_subquerys_filter_names_the_outer_row(end, expected):
+    code = f"""{SQLALCHEMY}
+def total(session):
+    return session.query(func.count(Vote.id)).filter(Topic.id > Vote.id, Post.id > 1).{end}
+"""
+    machine = machine_for(code)
+    events = (event for trace in analyse_file(machine, PATH).traces for event in trace.events)
+    query = next(event.action.query for event in events if type(event.action) is Aggregate)
+    found = joins.multipliers(machine.schema, query, query.annotations[0])
+    assert names(machine.schema, found) == expected
