@@ -30,8 +30,6 @@ class Paging:
     own: bool = False
     # If it lets the client choose any size: where a maximum belongs.
     uncapped: Span | None = None
-    # What the view calls its rows, in the singular, which tells of rows of no known model.
-    noun: str = ""
     # A reason to think that no client ever asks for the pages.
     doubt: str = ""
     # The project's subclass of the paginator, if it uses one.

@@ -39,7 +39,8 @@ from pagelint.source import facts
 from pagelint.source.places import Span
 
 LIBRARY = Library(packages=("django",))
-_OF_VIEW, _DOUBT = "<of view>", "<doubt>"
+# Marks a list view's own paginator, and holds any doubt that its pages are shown.
+_OF_VIEW = "<of view>"
 _LIST_VIEWS = ("ListView", "MultipleObject", "FilterView", "SingleTableView", "Archive")
 
 
@@ -87,10 +88,9 @@ def _page(frame: Frame, owner: Value, call: Call) -> Value | None:
         return calls.send(frame, owner, replace(call, name="page"))
     counts = frame.index.member(owner.cls, "count") is None
     places = common.places_of(owner) or (call.site,)
-    noun = string(lookup(owner.attributes, _OF_VIEW))
-    view = None if noun is None else places[0]
-    pager = replace(common.used_as(DJANGO, owner, counts), view=view, noun=noun or "")
-    pager.doubt = string(lookup(owner.attributes, _DOUBT)) or ""
+    doubt = string(lookup(owner.attributes, _OF_VIEW))
+    view = None if doubt is None else places[0]
+    pager = replace(common.used_as(DJANGO, owner, counts), view=view, doubt=doubt or "")
     request = Request(pager, places, number, option(frame, owner, "per_page", UNKNOWN))
     rows = common.take(frame, option(frame, owner, "object_list", UNKNOWN), request)
     return common.page_object(frame, "object_list", rows, paginator=owner)
@@ -154,13 +154,11 @@ def _get_paginator(frame: Frame, view: Value, call: Call) -> Value | None:
     given = call.get(0, "queryset") or UNKNOWN, call.get(1, "per_page") or UNKNOWN
     made = calls.call(frame, cls, Call(call.site, given, by_framework=True))
     places = _places(frame, view)
-    called = string(option(frame, view, "context_object_name")) or ""
-    noun = Const(called.removesuffix("_list").removesuffix("s"))
 
     def equip(one: Value) -> Value:
         if not isinstance(one, Instance):
             return one
-        held = {_OF_VIEW: noun, _DOUBT: Const(_doubt(frame, view))}
+        held = {_OF_VIEW: Const(_doubt(frame, view))}
         return common.with_attributes(common.placed(one, places), **held)
 
     return each(made, equip)
