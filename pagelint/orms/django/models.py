@@ -318,7 +318,7 @@ def _read_meta(index: Index, cls: ClassInfo, model: Model) -> None:
 def _sort_key(index: Index, scope: Scope, node: facts.Node) -> str:
     """ "-created" for that string or `F("created").desc()`; "" for another expression."""
     match node:
-        case facts.Call(func=facts.Attribute(value=inner, name="asc" | "desc" as way)):
+        case facts.Call(func=facts.Attribute(value=inner, name="asc" | "desc" as way), keywords=()):
             name = _sort_key(index, scope, inner)
             return f"-{name}" if name and way == "desc" else name
         case facts.Call(args=(inner,)) if last_name(node) == "F":
