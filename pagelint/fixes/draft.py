@@ -45,8 +45,7 @@ class Draft:
 
     @property
     def is_in_migration(self) -> bool:
-        folders = {part for site, _ in self._edits for part in site.path.split("/")[:-1]}
-        return not folders.isdisjoint(("migrations", "alembic"))
+        return any(_is_migration(site.path) for site, _ in self._edits)
 
     def fix(self, level: FixLevel, message: str) -> Fix:
         require(self._edits and not self.is_in_migration)
@@ -235,7 +234,10 @@ class Draft:
 
     def project(self, place: Place, key: str) -> str:
         """How to say "path::Name", a top-level class or function, at the place; imports it."""
-        return self._imports.project(self.at(place), key)
+        ref = self.at(place)
+        # A migration has its own, historical models.
+        require(not _is_migration(ref.site.path) or key.startswith(ref.site.path))
+        return self._imports.project(ref, key)
 
     def string(self, place: Place, value: str) -> str:
         """A string literal, in the quotes that the file prefers."""
@@ -244,6 +246,10 @@ class Draft:
         if path not in known:
             known[path] = source.count("'") > source.count('"') - 3 * source.count('"""')
         return literal if known[path] or '"' in literal else f'"{literal[1:-1]}"'
+
+
+def _is_migration(path: str) -> bool:
+    return not {"migrations", "alembic"}.isdisjoint(path.split("/")[:-1])
 
 
 def _prefers_single(evidence: Evidence) -> dict[str, bool]:

@@ -10,7 +10,19 @@ from pagelint.flow.events.reads import Measure
 from pagelint.judge import counting, per_row
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging.growth import size
+from pagelint.judge.paging.tables import Scale
 from pagelint.rules.rule import Rule
+
+
+def _is_at_hand(seen: Occurrence[Measure]) -> bool:
+    """Whether the expression holds the query itself, so that the cure is a word or two."""
+    query, site = seen.action.query, seen.event.site
+    if query.style == "collection":
+        return False
+    if seen.event.use == "zero":
+        return site.holds(query.site) and site.path.endswith(".py")
+    return query.orm == "django" or (query.site.path == site.path and query.site.start < site.end)
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
@@ -23,17 +35,15 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if query.sliced or query.locked:
             return "the rows are a slice" if query.sliced else "the rows are loaded to lock them"
         grade = counting.waste(evidence, seen, "every row is fetched and built, and none is used")
-        # A query at hand takes a small edit. Others need a new query, which pays on many rows.
-        site = seen.event.site
-        is_at_hand = query.site.path == site.path and query.site.start < site.end
-        is_at_hand |= query.orm == "django"
-        if seen.event.use == "zero":
-            is_at_hand = site.holds(query.site) and site.path.endswith(".py")
-        if (is_at_hand and query.style != "collection") or per_row.runs_per_row(
-            evidence, seen, query
-        ):
+        if _is_at_hand(seen):
             return grade
-        return counting.if_large(evidence, seen, grade)
+        if seen.event.use != "zero" and per_row.runs_per_row(evidence, seen, query):
+            return grade
+        # The cure is a second query beside one that other code needs, which pays on many rows.
+        found = size(evidence, query)
+        is_large = found.scale >= (Scale.VAST if query.filters else Scale.MANY)
+        reason = found.reason if found.narrowed else "nothing suggests that many rows match"
+        return grade.doubted(None if is_large else reason)
 
     for cause in causes(evidence, RULE.code, evidence.in_context(Measure), judge):
         query, is_test = cause.worst.action.query, cause.worst.event.use == "zero"

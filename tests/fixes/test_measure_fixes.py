@@ -72,7 +72,8 @@ def test_a_repository_is_not_taken_for_a_query():
     def run():
         return len(Topics().all())
     """
-    assert shown("sqlalchemy", code, "PGL105") == "Topic.query.count()"
+    (finding,) = fix(project("sqlalchemy", code), "PGL105").findings
+    assert finding.fix is None
 
 
 def test_a_collection_gets_shown_code():

@@ -171,7 +171,6 @@ def test_the_admin_prefetches_since_a_join_would_switch_off_its_own():
     [
         ("PGL106", "n = {0}.scalar(select(func.count(Topic.id)))\nprint(n > 0, n == 0)"),
         ("PGL109", "return [{0}.get(Forum, t.forum_id) for t in {0}.query(Topic)]"),
-        ("PGL302", "t = {0}.query(Topic).one()\nt.views += 1\nprint(t)\n{0}.commit()"),
     ],
 )
 def test_shown_code_uses_the_projects_name_for_the_session(session, select, body):

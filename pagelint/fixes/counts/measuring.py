@@ -43,6 +43,7 @@ _CAPPING = AllowList(
     never_safe="a limit makes the count a subquery, which only pays on many rows",
     touches="count acount order_by limit __getitem__",
 )
+_ONE_ROW = {"first", "last", "count", "get"}
 _NOT_DJANGO = "this ORM's test for existence is another kind of statement than its count"
 _DETACHED = "the relationship's row may not be in a session yet"
 _LOOKS_ELSEWHERE = "another view may give the template something else under that name"
@@ -83,8 +84,12 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
             if inline:
                 _remove_assignment(draft, source, measure)
 
+        query = dialect.counted_query(case, source)
         safety = (
-            _loading_safety(case, dialect.counted_query(case, source), test is not None)
+            _loading_safety(case, query, test is not None)
+            .at_most(
+                "unsafe", _later_uses(dialect, query) and "a later use sends a query of its own"
+            )
             .at_most("unsafe", inline and "the rows were loaded in a statement of their own")
             .at_most("shown", is_test and test is None and "the length is only tested, elsewhere")
         )
@@ -101,11 +106,16 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
 
 def _count_elsewhere(dialect: CountDialect, case: Case[Measure], message: str) -> Fix | None:
     """The rows are loaded elsewhere: show the count of the query as it was last changed."""
-    draft = Draft(case.evidence)
+    draft, index = Draft(case.evidence), case.evidence.index
     if case.assess(_TESTING if case.event.use == "zero" else _COUNTING, None).level == "shown":
         return None
     try:
-        code = dialect.count_of(draft, case, nodes.find(case.evidence.index, case.query.site))
+        query, measure = (nodes.find(index, site) for site in (case.query.site, case.event.site))
+        # In another function its names would mean something else.
+        require(query.functions == measure.functions and len(case.everyone) == len(case.group))
+        require(len({seen.action.query.site for seen in case.group}) == 1)
+        require(not isinstance(measure.node, facts.Walrus))
+        code = dialect.count_of(draft, case, query)
     except Unfixable:
         return None
     if case.event.use == "zero" and dialect.exists_name == "`.exists()`":
@@ -126,17 +136,26 @@ def query_under(dialect: CountDialect, case: Case[Measure], rows: NodeRef) -> No
             rows = call[0]
         else:
             break
-    require(tracing.is_query(dialect, case.evidence, rows, [s.action.query for s in case.group]))
+    value = rows.child(rows.node.value) if isinstance(rows.node, facts.Walrus) else rows
+    require(tracing.is_query(dialect, case.evidence, value, [s.action.query for s in case.group]))
+    require(_later_uses(dialect, rows) <= (_ONE_ROW if case.event.use == "zero" else set()))
     if isinstance(rows.node, facts.Name):
-        # Any other use but to derive a query would have been served by the rows just loaded.
-        reads = variables.mentions(rows, rows.node.id)[0]
-        others = [read.parent for read in reads if read.node is not rows.node]
-        require(all(use and last_name(use.node) in dialect.deriving for use in others))
-        # So would the next turn of a loop.
+        # The rows just loaded would have served the next turn of a loop.
         loops = [one.site for one in rows.upwards() if isinstance(one.node, _REPEATING)]
         binders = variables.reaching(rows, rows.node.id)
         require(all(loop.holds(bound.site) for loop in loops for bound in binders))
     return rows
+
+
+def _later_uses(dialect: CountDialect, rows: NodeRef) -> set[str]:
+    """What else is done with a variable's query, which the rows just loaded may have served."""
+    name = rows.node.target if isinstance(rows.node, facts.Walrus) else rows.node
+    if not isinstance(name, facts.Name):
+        return set()
+    reads = (read for read in variables.mentions(rows, name.id)[0] if read.node is not name)
+    uses = (read.parent.node if read.parent else None for read in reads)
+    names = {use.name if isinstance(use, facts.Attribute) else "" for use in uses}
+    return names - set(dialect.deriving)
 
 
 def _remove_assignment(draft: Draft, value: NodeRef, use: NodeRef) -> None:

@@ -16,7 +16,7 @@ from pagelint.fixes.counts.moving import Sketch
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.counts.staleness import check_unwritten
 from pagelint.fixes.dialects.sqlalchemy import row_counts, subqueries
-from pagelint.fixes.dialects.sqlalchemy.names import RUNNING, session_near, session_of, word
+from pagelint.fixes.dialects.sqlalchemy.names import RUNNING, session_in, session_of, word
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.safety import Safety
 from pagelint.fixes.steps import conditions_in
@@ -58,10 +58,14 @@ class SQLAlchemyCounts(CountDialect):
         return self._run_by(case, rows)[1]
 
     def count_of(self, draft: Draft, case: Case[Measure], query: NodeRef) -> str:
-        session = session_near(query)
         if case.query.style == "collection":
-            return f"{session}.scalar({self._counting_related(draft, case.query, query)})"
+            related = self._counting_related(draft, case.query, query)
+            assert isinstance(query.node, facts.Attribute)
+            require(not any(function.is_async for function in query.functions))
+            session = draft.library(query, "object_session", "sqlalchemy.orm")
+            return f"{session}({query.text_of(query.node.value)}).scalar({related})"
         if case.query.style != "query":
+            session = session_in(query)
             merged = ".unique(" in case.evidence.text(case.event.site)
             return f"{session}.scalar({self._counting(draft, case.query, query, merged)})"
         distinct = ".distinct()" * _may_repeat(case, case.query)
@@ -115,12 +119,11 @@ class SQLAlchemyCounts(CountDialect):
     def _counting_related(self, draft: Draft, query: Query, ref: NodeRef) -> str:
         if query.parent is None or not isinstance(ref.node, facts.Attribute):
             raise Unfixable
-        schema = draft.evidence.schema
-        relation = f"{schema[query.parent.model].name}.{query.parent.relation}"
+        relation = f"{draft.project(ref, query.parent.model)}.{query.parent.relation}"
         with_parent = draft.library(ref, "with_parent", "sqlalchemy.orm")
         return (
             f"\n    {word(draft, ref, 'select')}({word(draft, ref, 'func')}.count())"
-            f"\n    .select_from({schema[query.model].name})"
+            f"\n    .select_from({draft.project(ref, query.model)})"
             f"\n    .where({with_parent}({ref.text_of(ref.node.value)}, {relation}))\n"
         )
 
@@ -144,13 +147,16 @@ class SQLAlchemyCounts(CountDialect):
 
     def exists_of(self, draft: Draft, case: Case[Count]) -> str:
         subject = draft.at(case.action.subject)
+        if case.query.style == "query" and case.query.shape != "count":
+            return _query_exists(draft, subject)
+        require(case.query.style != "query")
         if case.query.shape == "count":
             one = f"{word(draft, subject, 'literal')}(1)"
             columns = f"with_only_columns({one}, maintain_column_froms=True)"
             rows = f"{draft.receiver(subject)}.{columns}"
         else:
             rows = draft.receiver(subject)
-        return f"{session_near(subject)}.scalar({word(draft, subject, 'select')}({rows}.exists()))"
+        return f"{session_in(subject)}.scalar({word(draft, subject, 'select')}({rows}.exists()))"
 
     def per_row_count(self, case: Case[Count]) -> Advice:
         parent = case.query.parent
@@ -194,7 +200,7 @@ class SQLAlchemyCounts(CountDialect):
             # A count of a column passes over its nulls.
             whole = ("", *(f"{batch.model.key}:{name}" for name in batch.model.primary_key))
             require(all(one.path in whole and not one.distinct for one in query.annotations))
-            model, session = draft.project(ref, batch.model.key), session_near(ref)
+            model, session = draft.project(ref, batch.model.key), session_in(ref)
             column, count = f"{model}.{batch.field.name}", f"{word(draft, ref, 'func')}.count()"
             lines = [
                 f"{word(draft, ref, 'select')}({column}, {count})",

@@ -6,7 +6,7 @@ import re
 
 from pagelint.fixes.draft import Draft
 from pagelint.source import facts
-from pagelint.syntax.nodes import NodeRef
+from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import path_of
 
 # The methods of a session that run a statement for its rows.
@@ -33,6 +33,18 @@ def session_near(ref: NodeRef | None) -> str:
     scopes = [ref.source[function.start : function.end] for function in ref.functions]
     uses = (_SESSION_USE.search(text) for text in (*scopes, ref.source))
     return next((use[1] for use in uses if use), "session")
+
+
+def session_in(ref: NodeRef) -> str:
+    """The session that the function around the node uses. Raises `Unfixable` if there is none."""
+    for function in ref.functions:
+        if use := _SESSION_USE.search(ref.source, function.start, function.body.get()[-1].end):
+            return use[1]
+    if "db" in ref.module.names and "db.session" in ref.source:
+        return "db.session"
+    if ref.functions and "session" in [one.name for one in ref.functions[0].parameters]:
+        return "session"
+    raise Unfixable
 
 
 def session_of(query: NodeRef) -> str | None:
