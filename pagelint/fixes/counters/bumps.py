@@ -314,7 +314,10 @@ def _as_update(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> 
         require(value)
     lines = ["# In place of this statement:", dialect.assign(target, f"{row}.{target.key}", value)]
     if not dialect.unit_of_work:
-        lines += [dialect.reload(target, row), f"# Leave `{change.field}` out of later saves."]
+        lines += [
+            dialect.reload(target, row),
+            f"# A later save must leave `{change.field}` out, or it writes this number back.",
+        ]
     return "\n".join(lines)
 
 

@@ -10,6 +10,7 @@ from pagelint.fixes.draft import Draft, require
 from pagelint.flow.values.query import Condition
 from pagelint.judge.counters.model import Definition
 from pagelint.project.schema import Model
+from pagelint.project.symbols import ClassInfo
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes
@@ -39,19 +40,27 @@ class CounterColumn:
         return self.near is not None and any(f.is_async for f in self.near.functions[:1])
 
     def model(self, model: Model) -> str:
-        require(model.name and not model.abstract)
         place = self.ref or self.near
-        if self.ref is None and place and model.name in place.module.names:
-            return model.name
-        if place is None:
+        if place is None or not model.name or model.abstract:
             raise Unfixable
+        if self.ref is None and self.is_named(model):
+            return model.name
         cls = self.draft.evidence.index.find_class(model.key)
-        if self.ref is None and cls is None and model.orm == "django" and model.app:
+        made = cls is None or cls.name != model.name
+        if self.ref is None and made and model.orm == "django" and model.app:
             # A factory makes it from an abstract class, so only the registry has it.
             apps = self.library("apps", "django.apps")
             return f"{apps}.get_model({self.literal(model.app)}, {self.literal(model.name)})"
-        require(cls is not None or self.ref is None)
+        require(not made or (self.ref is None and cls is None))
         return self.draft.project(place, model.key)
+
+    def is_named(self, model: Model) -> bool:
+        """Whether the file has the model under its own name already."""
+        place, index = self.ref or self.near, self.draft.evidence.index
+        found = place and index.lookup(place.module, model.name)
+        if isinstance(found, ClassInfo):
+            return found.key == model.key and not model.abstract
+        return place is not None and model.name in place.module.names
 
     def library(self, name: str, *modules: str) -> str:
         place = self.ref or self.near

@@ -66,7 +66,7 @@ class DjangoCounters(CounterDialect):
 
     def assign(self, target: CounterColumn, key: str, value: str, many: bool = False) -> str:
         wait, update = _method(target, "update")
-        if target.row and target.parent.abstract:
+        if target.row and not target.is_named(target.parent):  # an import may be circular
             rows = f"{target.row}.__class__._base_manager"
         else:
             rows = _rows(target, target.parent)
@@ -116,7 +116,7 @@ class DjangoCounters(CounterDialect):
     def on_delete(self, target: CounterColumn, definition: Definition) -> str:
         child = target.child(definition)
         require(definition.link == "key" and not target.is_async)
-        require(all(target.draft.evidence.index.find_class(m.key) for m in (child, target.parent)))
+        require(target.is_named(child) and target.is_named(target.parent))
         receiver = target.library("receiver", "django.dispatch")
         signal = target.library("post_delete", f"{_MODELS}.signals")
         recount = self.recount(target, definition, f"instance.{definition.key}_id", False)
