@@ -50,6 +50,11 @@ class History:
             self._index.constant(found.scope, found.value) if isinstance(found, Variable) else None
         )
 
+    def is_squashed(self, path: str) -> bool:
+        """It stands for migrations that old databases have had, and so runs only on new ones."""
+        cls = self._index.module(path).names.get("Migration")
+        return isinstance(cls, ClassInfo) and "replaces" in cls.names
+
     def descends(self, path: str, ancestor: str) -> bool:
         found: set[str] = set()
         pending = [path]

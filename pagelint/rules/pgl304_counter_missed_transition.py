@@ -50,16 +50,16 @@ class Gap:
 
     @property
     def site(self) -> Span | None:
-        return self.write or (self.seen.event.chain[0] if self.seen else None)
+        return self.write or (self.seen.event.site if self.seen else None)
 
 
 def gaps(evidence: Evidence, counter: Counter) -> list[Gap]:
-    """The worst of each transition, worst first."""
+    """Worst first."""
     if not counter.kept_on("insert"):
         return []
     assert counter.definition is not None
     unsure = definitions.doubt(counter, counter.definition)
-    found: dict[Transition, Gap] = {}
+    found: list[Gap] = []
     for finder in (_deletions, _inserts, _edits, _statements):
         for gap in finder(evidence, counter):
             occasion = _OCCASIONS.get(gap.transition, "update")
@@ -72,9 +72,8 @@ def gaps(evidence: Evidence, counter: Counter) -> list[Gap]:
             if gap.seen is not None:
                 grade = grade.doubted(adjustments.possible_recount(evidence, counter, gap.seen))
                 grade = grade.doubted(hints.test_code(gap.seen.root.site.path))
-            if gap.transition not in found or found[gap.transition].grade.rank < grade.rank:
-                found[gap.transition] = replace(gap, grade=grade)
-    return sorted(found.values(), key=lambda gap: -gap.grade.rank)
+            found.append(replace(gap, grade=grade))
+    return sorted(found, key=lambda gap: -gap.grade.rank)
 
 
 def _writes(evidence: Evidence, counter: Counter, op: str) -> Iterator[Occurrence[Write]]:
@@ -84,7 +83,8 @@ def _writes(evidence: Evidence, counter: Counter, op: str) -> Iterator[Occurrenc
     for seen in evidence.derived(WriteLog).of_model(Write, counter.child):
         write = seen.action
         uncounted = op != "update" and definitions.excludes(counter.definition, write.filters)
-        if write.op == op and not uncounted and not isinstance(skipping.get(seen), list):
+        skips = any(getattr(one, "counter", None) is counter for one in skipping.get(seen, ()))
+        if write.op == op and not uncounted and not skips:
             yield seen
 
 
@@ -307,8 +307,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             )
             continue
         told = [gap for gap in found if gap.grade.level != "advice"] or found
-        only_deletes = [gap.transition for gap in told] == ["delete"]
-        missed = " or ".join(_missed(evidence, counter, gap) for gap in told[:2])
+        callers = [gap for gap in told if gap.seen and len(gap.seen.event.chain) > 1]
+        only_deletes = {gap.transition for gap in told} == {"delete"}
+        missed = " or ".join([*dict.fromkeys(_missed(evidence, counter, gap) for gap in told)][:2])
         yield evidence.finding(
             RULE.code,
             None,
@@ -319,7 +320,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"`pagelint counters --reconcile {counter.name}` prints on a schedule",
             [
                 (counter.site, "the counter"),
-                *((gap.site, f"here {_missed(evidence, counter, gap)}") for gap in found),
+                *((gap.site, f"here {_missed(evidence, counter, gap)}") for gap in told),
+                *((gap.seen.event.chain[0], "reached from here") for gap in callers if gap.seen),
             ],
             partial(recounts.on_delete, evidence, rise.site, counter) if only_deletes else None,
             routes=[evidence.route(gap.seen or rise.site, gap.grade, [rise.site]) for gap in found],

@@ -49,9 +49,12 @@ def backfills(evidence: Evidence, counter: Counter) -> Iterator[Backfill]:
         tables = _migrated(evidence, child, "")
         arrivals = [*tables, *_migrated(evidence, counter.model, "")]
         arrivals += _migrated(evidence, child, key) if key else []
+        history = evidence.derived(_history)
         if not child:
             yield Backfill(site, "unknown", child)
-        elif not all(_is_earlier(evidence.derived(_history), a.path, site.path) for a in arrivals):
+        elif history.is_squashed(site.path) or not all(
+            _is_earlier(history, one.path, site.path) for one in arrivals
+        ):
             yield Backfill(site, "unneeded", child)
         else:
             filler = next(_fillers(evidence, counter, site), None)
@@ -154,6 +157,7 @@ Alembic's `add_column`.""",
     silent="""\
 - Counters that the same or a later migration fills.
 - Counters whose child table, parent table or foreign key arrives with them.
+- Squashed migrations, which only new databases run.
 - Tallies of events, such as views, of which there is no record to count.""",
     fix="""\
 Shown where the counter's definition is certain: the statement that fills it.""",

@@ -16,25 +16,42 @@ TOPIC, POST = 'CreateModel("Topic", []),', 'CreateModel("Post", []),'
 FILL = 'RunSQL("UPDATE app_topic SET post_count = 1"),'
 
 
-@pytest.mark.parametrize(
-    "steps",
-    [
-        [(TOPIC, POST), (ADD + "  # expect: PGL306",)],
-        [(TOPIC, POST), (ADD + "  # expect: PGL306",), ('RunSQL("SELECT 1"),',)],
-        [(TOPIC, POST), (ADD, FILL)],
-        [(TOPIC, POST), (ADD,), (FILL,)],
-        [(TOPIC,), (POST, ADD)],
-        [(TOPIC,), (ADD,), (POST,)],
-        [(TOPIC, POST), (ADD.replace("post_count", "views"),)],
-    ],
-)
-def test_backfills(steps):
+FIRST = TOPIC, POST
+
+
+def check_steps(steps, change=str):
     tally = "def view(): Topic.objects.update(views=F('views') + 1)"
     files = {
-        f"app/migrations/000{n}_step.py": migration(*step, after=f"000{n - 1}_step" * (n > 1))
+        f"app/migrations/000{n}_step.py": change(
+            migration(*step, after=f"000{n - 1}_step" * (n > 1))
+        )
         for n, step in enumerate(steps, 1)
     }
     assert_marks({"app/models.py": KEPT + tally, **files}, "PGL306")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [FIRST, (ADD + "  # error: PGL306",), ('RunSQL("SELECT 1"),  # of post_count',)],
+        [FIRST, (ADD, FILL)],
+        [FIRST, (ADD,), (FILL,)],
+        [(TOPIC,), (POST, ADD)],
+        [(TOPIC,), (ADD,), (POST,)],
+        [FIRST, (ADD.replace("post_count", "views"),)],
+    ],
+)
+def test_backfills(steps):
+    check_steps([FIRST, (ADD + "  # error: PGL306",)])
+    check_steps(steps)
+
+
+def test_a_squashed_migration():
+    def squash(text):
+        return text.replace("    operations", "    replaces = [('app', 'old')]\n    operations")
+
+    check_steps([FIRST, (ADD + "  # error: PGL306",)])
+    check_steps([FIRST, (ADD,)], squash)
 
 
 @pytest.mark.parametrize("folder", ["alembic", "migrations"])
