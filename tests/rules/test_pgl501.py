@@ -60,7 +60,7 @@ KEY_AGAINST_FILTERS = [
     ("**filters", "", "'n'", "Catch.objects.filter(**filters).count()", "`filters`"),
     ("**filters", "", "repr(filters)", "Catch.objects.filter(**filters).count()", None),
     ("", "", "'n'", "Catch.objects.filter(season=timezone.now().year).count()", None),
-    ("now", "", "'n'", "Catch.objects.filter(season=now.year).count()", "`now`?"),
+    ("now", "", "'n'", "Catch.objects.filter(season=now.year).count()", "`now.year`?"),
     ("", "", "'n'", "{f: Catch.objects.filter(family=f).count() for f in NAMES}", None),
     ("f", "", "'n'", "list(Catch.objects.filter(family=f))", None),
 ]
