@@ -60,8 +60,7 @@ def named(index: Index, ref: NodeRef) -> FunctionInfo | None:
         found = index.member(cls, node.name, cls if isinstance(node.value, facts.Call) else None)
     else:
         first = path_of(node).partition(".")[0]
-        binders = variables.mentions(ref, first)[1] if ref.functions else []
-        is_parameter = any(isinstance(one.node, facts.Parameter) for one in binders)
+        is_parameter = any(p.name == first for f in ref.functions for p in f.parameters)
         found = None if is_parameter else index.resolve(ref.module, node)
     return found if isinstance(found, FunctionInfo) else None
 

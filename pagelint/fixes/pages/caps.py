@@ -59,10 +59,10 @@ def _set_maximum(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None
     pager = seen.action.pager
     assert pager is not None
     record, node = pager.paginator, ref.node
-    require(record.maximum_code)
+    require(record.maximum_as)
     holder = next((one for one in ref.upwards() if isinstance(one.node, facts.Class)), None)
     line = f"{record.maximum} = {_most(snippet, holder or ref)}"
-    if "(" in record.maximum_code:  # an argument of the call
+    if record.maximum_as == "argument":
         require(ref.site == seen.event.site)
         if isinstance(node, facts.Name):
             module = f"{record.calls[0].partition('.')[0]}.pagination"

@@ -14,7 +14,6 @@ from pagelint.fixes.pages.plan import Key, Plan, narrowed, plan_for
 from pagelint.fixes.pages.snippet import Snippet, show, top_of
 from pagelint.fixes.pages.windows import Retired
 from pagelint.flow.events.pages import OfferedOrders, Page, Paging
-from pagelint.libraries.paging import paginators
 from pagelint.project.symbols import ClassInfo, Variable, argument, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -52,16 +51,16 @@ def seek(evidence: Evidence, seen: Occurrence[Page]) -> Fix | None:
     def build(snippet: Snippet) -> None:
         require(windows.only_queries(evidence, seen))
         require(not any(_lets_client_sort(one) for one in group))
-        if pager is None or pager.paginator == paginators.PEEWEE:
+        if pager is None or pager.paginator.cursor_as == "query":
             _by_hand(snippet, seen, plan)
         elif pager.own:
             raise Unfixable
-        elif pager.paginator.cursor_code:
+        elif pager.paginator.cursor_as in ("class", "decorator"):
             _cursor_class(snippet, group, plan)
-        elif pager.paginator == paginators.DJANGO:
+        elif pager.paginator.cursor_as == "paginator":
             (_list_view if pager.view else _paginator)(snippet, group, plan)
         else:
-            require(pager.paginator == paginators.FLASK_SQLALCHEMY)
+            require(pager.paginator.cursor_as == "page")
             _flask(snippet, seen, plan)
         snippet.notes += indexes.for_seek(evidence, plan)
 
@@ -327,7 +326,7 @@ def _cursor_class(snippet: Snippet, group: list[Occurrence[Page]], plan: Plan) -
     order = f"({', '.join(listed)}{',' * (len(listed) == 1)})"
     module = pager.paginator.calls[0].partition(".")[0] + ".pagination"
     base = snippet.library(top_of(site), "CursorPagination", module)
-    if pager.paginator == paginators.NINJA:
+    if pager.paginator.cursor_as == "decorator":
         decorator = snippet.at(group[0].event.site)
         require(isinstance(decorator.node, facts.Name | facts.Call))
         options = getattr(decorator.node, "keywords", ())
