@@ -21,6 +21,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from string import Template
 from textwrap import indent
+from urllib.parse import urlsplit
 
 import psycopg
 from psycopg.conninfo import make_conninfo
@@ -29,6 +30,9 @@ from scenario import measure, seed
 import pagelint
 
 HERE = Path(__file__).resolve().parent
+sys.path[:0] = [str(HERE.parent / "tests"), str(HERE.parent / "tests" / "paging")]
+from pasting import HEADER, paste  # noqa: E402
+
 FIGURES = HERE / "database.json"
 PLOT = HERE.parent / "docs" / "page-depth.svg"
 TABLES = {f.stem: tomllib.loads(f.read_text()) for f in (HERE / "scenarios").glob("*.toml")}
@@ -73,17 +77,22 @@ def apart(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def mend(code, scenario, folder):
-    """Apply the rule's fix, or put the code that it shows in place. Gives the fix."""
+def apply_fix(code, scenario, folder):
+    """Apply the rule's fix, or put the code that it shows in place. Gives the fix, if any."""
     findings = pagelint.check(folder, select=[code], cache=False)
     if [finding.code for finding in findings] != [code]:
         sys.exit(f"{code}: the scenario should have one finding, but has {findings}")
     fix = findings[0].fix
-    if fix.level != "shown":
+    if fix and fix.level != "shown":
         command = [sys.executable, "-m", "pagelint", "check", "--select", code, "--no-cache"]
         subprocess.run(
             [*command, "--fix", "--unsafe-fixes", folder], check=True, stdout=subprocess.DEVNULL
         )
+        return fix
+    if fix and HEADER.match(fix.code):
+        files = {f"app/{file.name}": file.read_text() for file in (folder / "app").glob("*.py")}
+        for path, text in paste(files, fix.code).items():
+            (folder / path).write_text(text)
         return fix
 
     def place(match):
@@ -92,6 +101,16 @@ def mend(code, scenario, folder):
     with open(folder / "app" / "code.py", "a") as stream:
         stream.write("\n\n" + re.sub(r"(?m)^( *)(.*)\$shown", place, scenario.get("after", "")))
     return fix
+
+
+def stated(code, scenario, server, seeded):
+    """The rows examined that the finding states, once `pagelint sizes` has measured the tables."""
+    with project(scenario) as folder, database(server, seeded) as (name, _):
+        url = urlsplit(server)._replace(path=f"/{name}").geturl()
+        command = [sys.executable, "-m", "pagelint", "sizes", url]
+        subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL)
+        (finding,) = pagelint.check(folder, select=[code], cache=False)
+    return int(re.search(r"about ([0-9,]*[0-9])", finding.message)[1].replace(",", ""))
 
 
 def check_results(code, scenario, before, after):
@@ -109,11 +128,11 @@ def run_scenario(code, server, seeded):
     with project(scenario) as folder:
         with database(server, seeded) as (_, dsn):
             before = apart(measure, folder, dsn, scenario, None)
-        fix = mend(code, scenario, folder)
+        fix = apply_fix(code, scenario, folder)
         with database(server, seeded) as (_, dsn):
-            after = apart(measure, folder, dsn, scenario, fix.code)
-    cure = "the shown code" if fix.level == "shown" else f"the {fix.level} fix"
-    figure = {"scenario": scenario["about"], "cure": cure}
+            after = apart(measure, folder, dsn, scenario, fix.code if fix else "")
+    cure = "the shown code" if fix and fix.level == "shown" else fix and f"the {fix.level} fix"
+    figure = {"scenario": scenario["about"], "cure": cure or "the change that the help describes"}
     for pair in zip(before, after, strict=True):
         check_results(code, scenario, *pair)
     for name, runs in (("before", before), ("after", after)):
@@ -125,6 +144,10 @@ def run_scenario(code, server, seeded):
             figure["right"], side["result"] = written(right), written(result)
         if "depths" in scenario:
             side["by_depth"] = {key: [run[key] for run in runs] for key in ("examined", "ms")}
+    if scenario.get("stated"):
+        figure["stated"] = stated(code, scenario, server, seeded)
+        if not 0.5 <= figure["stated"] / figure["before"]["examined"] <= 2:
+            sys.exit(f"{code}: the finding is off by more than a factor of two: {figure}")
     return figure
 
 

@@ -5,7 +5,7 @@ from textwrap import dedent
 
 from marks import lint
 
-_HEADER = re.compile(
+HEADER = re.compile(
     r"^# (?:(Import) in|(Above|In place of|Remove) lines? (\d+)(?:-(\d+))? of) (\S+)[:.]$"
     r"|^# Note: ",
     re.M,
@@ -14,7 +14,7 @@ _HEADER = re.compile(
 
 def paste(files, code):
     files = {path: dedent(text).split("\n") for path, text in files.items()}
-    headers = list(_HEADER.finditer(code))
+    headers = list(HEADER.finditer(code))
     assert headers and headers[0].start() == 0, code
     ends = [header.start() for header in headers[1:]] + [len(code)]
     # From the bottom up, so that the line numbers hold.

@@ -5,6 +5,7 @@ import re
 from textwrap import dedent
 
 import pytest
+import stored_live
 from live import run_once, running
 from marks import lint
 from paging_projects import RECORDS, ROWS, ids, project
@@ -599,3 +600,51 @@ def test_a_tie_breaker_that_is_not_applied_is_shown_in_place():
     assert finding.fix.reason == "it is in a migration"
     changed = paste(files, finding.fix.code)["app/migrations/0002_fill.py"]
     assert "order_by('score', 'id')[start" in changed
+
+
+# PGL113 and PGL207
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_the_total_counts_the_query_that_is_paged(style):
+    whole = {
+        "django": "Post.objects.count()",
+        "select": "session.scalar(select(func.count(Post.id)))",
+        "query": "session.query(Post).count()",
+        "peewee": "Post.select().count()",
+        "tortoise": "await Post.all().count()",
+    }
+    files = pasted(totalled(style, "{'total': total}", whole[style]), "PGL113")
+    assert run_once(STYLES[style][0], files, "app.code.main", 0).result == {"total": ROWS // 2}
+
+
+@pytest.mark.parametrize(
+    ("orm", "rows"),
+    [
+        (
+            "django",
+            "Trap.objects.filter(catches__weight__gt=1, total=0).order_by('id')[start:][:2]",
+        ),
+        (
+            "django",
+            "Trap.objects.filter(catches__isnull=False, total=0).order_by('id')[start:][:2]",
+        ),
+        (
+            "sqlalchemy",
+            "session.query(Trap).join(Trap.catches).filter(Catch.weight > 1, Trap.total == 0)"
+            ".order_by(Trap.id).offset(start).limit(2)",
+        ),
+    ],
+)
+def test_exists_gives_each_parent_once(orm, rows):
+    code = f"def main({'session, ' * (orm != 'django')}start):\n    return [t.id for t in {rows}]"
+    catches = [(trap, "moth", True, 2) for trap in (1, 1, 1, 3, 4)]
+
+    def page(files):
+        with running(orm, files) as live:
+            stored_live.seed(live, [0, 0, 7, 0], catches)
+            return live.run("app.code.main", 0).result
+
+    files = stored_live.project(orm, code)
+    assert set(page(files)) == {1}
+    assert page(pasted(files, "PGL207")) == [1, 4]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pagelint.fixes.pages.plan import Plan
     from pagelint.fixes.pages.windows import Load
     from pagelint.flow.events.reads import Count
-    from pagelint.flow.values.query import Order, Query
+    from pagelint.flow.values.query import Join, Order, Query
     from pagelint.judge.evidence import Evidence, Occurrence
     from pagelint.project.schema import Model
 
@@ -48,6 +48,10 @@ class PageDialect:
 
     def cap_count(self, draft: Draft, seen: Occurrence[Count], most: str) -> None:
         """Edit a count so that the database stops at `most` rows."""
+        raise Unfixable
+
+    def as_exists(self, draft: Draft, query: Query, join: Join) -> None:
+        """Edit a join, and the conditions on its table, into a test with `EXISTS`."""
         raise Unfixable
 
     def declare_index(

@@ -12,7 +12,7 @@ from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.plan import Key, Plan
 from pagelint.fixes.pages.windows import Load
 from pagelint.flow.events.reads import Count
-from pagelint.flow.values.query import Order
+from pagelint.flow.values.query import Join, Order, Query
 from pagelint.project.schema import Model
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
@@ -106,6 +106,30 @@ class SQLAlchemyPages(ColumnPages):
         draft.replace(count, count.text_of(count.node.args[0]) if count.node.args else "1")
         draft.append(chain[-1], limit)
         draft.edit(Span(ref.site.path, chain[-1].node.end, chain[-1].node.end), ".subquery())")
+
+    def as_exists(self, draft: Draft, query: Query, join: Join) -> None:
+        """`.join(A.children).where(Child.x > 1)` becomes `.where(A.children.any(Child.x > 1))`."""
+        call, child = draft.at(join.site), draft.evidence.schema[join.model].name
+        where = values.next_call(call)
+        if not (where and isinstance(where.node, facts.Call) and isinstance(call.node, facts.Call)):
+            raise Unfixable
+        require(last_name(call.node) == "join" and last_name(where.node) in ("where", "filter"))
+        require(len(call.node.args) == 1 and not call.node.keywords and call.functions)
+        relation = call.child(call.node.args[0])
+        require(last_name(relation.node) in draft.evidence.schema[query.model].relations)
+        # Nothing else may need the joined table.
+        named = (ref for ref in variables.below(variables.function_of(call)) if ref.text == child)
+        tests = [where.child(one) for one in where.node.args]
+        require(all(any(test.site.holds(ref.site) for test in tests) for ref in named))
+        far = (c.site for c in (*query.filters, *query.optional) if ":" in c.column)
+        require(all(site and where.site.holds(site) for site in far))
+        require(not any("contains_eager" in step or step == "filter_by" for step in query.steps))
+        inner = [test.text for test in tests if child in windows.words(test.text)]
+        require(inner)
+        both = inner[0] if len(inner) == 1 else " & ".join(f"({text})" for text in inner)
+        listed = [f"{relation.text}.any({both})", *(t.text for t in tests if t.text not in inner)]
+        draft.remove_call(call)
+        draft.edit(Span(call.site.path, tests[0].node.start, tests[-1].node.end), ", ".join(listed))
 
     def paged_load(
         self, load: NodeRef, name: str | None, start: str, stop: str
