@@ -143,10 +143,12 @@ class Imports:
 
     # The edits
 
-    def lines(self) -> list[str]:
+    def lines(self, path: str = "") -> list[str]:
+        """The import statements that are wanted, in that file or in any."""
         return sorted(
             f"from {source} import {', '.join(sorted(names, key=_rank))}"
-            for (_, _, source), names in self._wanted.items()
+            for (module, _, source), names in self._wanted.items()
+            if path in ("", module.path)
         )
 
     def edits(self) -> Iterator[tuple[Span, str]]:

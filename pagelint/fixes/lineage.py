@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING
 from pagelint.fixes import references, tracing
 from pagelint.fixes.steps import KINDS
 from pagelint.flow.values.query import Query
-from pagelint.project.symbols import ClassInfo, External, FunctionInfo, argument, last_name
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, argument, flatten, last_name
 from pagelint.source import facts
 from pagelint.syntax import nodes, variables
+from pagelint.syntax.calls import class_of, is_builtin
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -58,8 +59,6 @@ class Lineage:
         node, call = ref.node, ref.method_call
         if isinstance(node, facts.Conditional):
             yield from (ref.child(node.then), ref.child(node.otherwise))
-        elif isinstance(node, facts.Constant) and node.value is None:
-            return  # it fails with or without the fix
         elif self._is_own_query(ref):
             return
         elif self._is_origin(ref):
@@ -92,7 +91,7 @@ class Lineage:
 
     def _is_own_query(self, ref: NodeRef) -> bool:
         """`self`, `super()` or a new queryset, in one of the model's query classes."""
-        if tracing.class_of(self.evidence, ref) not in self._classes or not ref.functions:
+        if class_of(self.evidence.index, ref) not in self._classes or not ref.functions:
             return False
         if isinstance(ref.node, facts.Call) and self._resolved(ref) in self._classes:
             return True
@@ -115,7 +114,7 @@ class Lineage:
             return False
         made = self._resolved(ref)
         is_plain = isinstance(made, ClassInfo) and not self.evidence.index.library_bases(made)
-        return is_plain or tracing.is_builtin(ref, "list", "tuple", "set", "sorted")
+        return is_plain or is_builtin(ref, "list", "tuple", "set", "sorted")
 
     def _is_origin(self, ref: NodeRef) -> bool:
         """Whether a query begins here whatever the variables hold."""
@@ -142,7 +141,7 @@ class Lineage:
         index, schema = self.evidence.index, self.evidence.schema
         cls = None if isinstance(ref.node, facts.Call) else self._resolved(ref)
         classes = [cls]
-        if ref.text == "cls" and (owner := tracing.class_of(self.evidence, ref)):
+        if ref.text == "cls" and (owner := class_of(self.evidence.index, ref)):
             subclasses = schema.subclasses(owner.key)
             classes = [owner, *(index.find_class(model.key) for model in subclasses)]
         known = {query.model for query in self.queries}
@@ -161,6 +160,10 @@ class Lineage:
         elif isinstance(ref.node, facts.Call):
             found = self._resolved(ref)  # type: ignore[assignment]
         if not isinstance(found, FunctionInfo) or found.node.is_async:
+            raise Unfixable
+        # It may be defined twice, under a condition.
+        statements = flatten(found.scope.statements())
+        if sum(getattr(node, "name", "") == found.node.name for node in statements) > 1:
             raise Unfixable
         return found
 
@@ -191,6 +194,10 @@ class Lineage:
             raise Unfixable
         uses = list(references.uses(self.evidence, function.name))
         if not uses or decorators - {"staticmethod", "classmethod"}:
+            raise Unfixable
+        # A library may call the methods of a class that extends one of its own.
+        cls = class_of(self.evidence.index, bound)
+        if cls and self.evidence.index.library_bases(cls) and function.name[0] != "_":
             raise Unfixable
         for use in uses:
             call = use.parent
@@ -234,7 +241,11 @@ def is_only_a_relation(evidence: Evidence, name: str, keys: bool = False) -> boo
             return False
         if _makes_attribute(ref, name) and not any(d and statement.holds(d) for d in declared):
             return False
-    return bool(declared)
+    # Another model's relation of that name may lead to a manager that flow has not looked at.
+    targets = {model.relations[name].target for model in schema.with_relation(name)}
+    return len(targets) == 1 or (
+        bool(targets) and not any(schema[k].query_classes for k in targets)
+    )
 
 
 def _makes_attribute(ref: NodeRef, name: str) -> bool:

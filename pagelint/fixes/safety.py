@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 UNPROVED = "it rests on code that pagelint may not have seen"
 _LEVELS: tuple[FixLevel, ...] = ("shown", "unsafe", "safe")
 _QUERY_BASES = ("Query", "Select", "Session")
-# SQLAlchemy's events that rewrite a statement, and may treat the fixed one differently.
-_REWRITING_HOOKS = ("do_orm_execute", "before_compile")
+# Hooks and options that change every statement, and may treat the fixed one differently.
+_REWRITING = {"sqlalchemy": ("do_orm_execute", "before_compile", "query_cls", "query_class")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,9 +84,10 @@ class AllowList:
         With no `receiver`, the expression for the query, nothing is proved and no fix is safe.
         """
         safety = Safety().at_most("unsafe", self.never_safe)
-        for kind in evidence.derived(_other_receivers).get(site, ()):
-            safety = safety.at_most("shown", kind and f"the same code is also given {kind}")
-            safety = safety.at_most("unsafe", "the same code is also given an unknown value")
+        for kind in other_receivers(evidence, site):
+            # None has no methods, with or without the fix.
+            level: FixLevel = "unsafe" if kind in ("", "None") else "shown"
+            safety = safety.at_most(level, f"the code is also given {kind or 'an unknown value'}")
         for query in queries:
             safety = safety.at_most("shown", refusal(query))
             safety = self._bearing(safety, steps.of_query(evidence, query))
@@ -129,11 +130,15 @@ def refusal(query: Query) -> str:
     return "the query takes locks" if query.locked else "the query is raw" if query.raw else ""
 
 
+def other_receivers(evidence: Evidence, site: Span | None) -> list[str]:
+    """What else than a query the code at an event's site is given, such as "a list"."""
+    return evidence.derived(_other_receivers).get(site, [])
+
+
 def _other_receivers(evidence: Evidence) -> dict[Span | None, list[str]]:
     found: dict[Span | None, list[str]] = {}
     for seen in evidence.in_context(NotQuery):
-        if seen.action.kind != "None":  # that fails with or without the fix
-            found.setdefault(seen.event.site, []).append(seen.action.kind)
+        found.setdefault(seen.event.site, []).append(seen.action.kind)
     return found
 
 
@@ -166,14 +171,22 @@ def _out_of_sight(evidence: Evidence, query: Query) -> str:
         return "the model is out of sight"
     if not model.complete:
         return f"`{model.name}` inherits from a class out of sight"
+    own = [found for key in model.query_classes if (found := index.find_class(key))]
+    for one in own:
+        # What the ORM's methods call in turn, such as `_clone`, is not worth listing.
+        hidden = (name for name in one.names if name.startswith("_") and name != "_queryset_class")
+        if name := next(hidden, ""):
+            return f"`{one.name}` has its own `{name}`"
     if query.orm == "django":
-        own = filter(None, map(index.find_class, model.query_classes))
+        declared = managers.of_model(index, cls)
         bases = [base for one in own for base in index.library_bases(one)]
-        is_foreign = any(one.foreign for one in managers.of_model(index, cls).values())
+        is_foreign = any(one.foreign for one in declared.values())
         if is_foreign or not all(base.startswith(("django.", "typing.")) for base in bases):
             return f"`{model.name}` has a manager from a library"
-    if query.orm == "sqlalchemy":
-        for hook in _REWRITING_HOOKS:
-            if references.occurrences(evidence, hook):
-                return f"the project rewrites queries in a `{hook}` hook"
-    return ""
+        is_made = index.member(cls, "objects") is not None and "objects" not in declared
+        if is_made or references.occurrences(evidence, f"{model.name}.add_to_class"):
+            return f"`{model.name}` has a manager that pagelint can't read"
+    said = (
+        word for word in _REWRITING.get(query.orm, ()) if references.occurrences(evidence, word)
+    )
+    return next((f"the project changes its queries through `{word}`" for word in said), "")

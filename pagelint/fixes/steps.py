@@ -187,7 +187,10 @@ def _is_column(evidence: Evidence, query: Query, ref: NodeRef) -> bool:
     if isinstance(node, facts.Attribute) and node.name in evidence.schema[query.model].fields:
         return _is_own_model(evidence, query, ref.child(node.value))
     if isinstance(node, facts.Constant):
-        return node.value is None or _has_lookups(query)
+        model, name = evidence.schema[query.model], str(node.value).lstrip("-").partition("__")[0]
+        computed = ("pk", *(annotation.name for annotation in query.annotations))
+        is_known = name in computed or model.find_field(name) or model.find_relation(name)
+        return node.value is None or bool(_has_lookups(query) and is_known)
     return _is_own_model(evidence, query, ref)
 
 

@@ -55,7 +55,7 @@ def _program(vocabulary, name, pick, unsafe):
 
     head, waits = vocabulary.head.format(name=name), "await " * ("async" in vocabulary.head)
     given = vocabulary.head.partition("(")[2].removesuffix("):")
-    parts = {"a": query(), "b": query(), "other": pick(("Hits()", "[1, 2]", "()"))}
+    parts = {"a": query(), "b": query(), "other": pick(("Hits()", "[1, 2]", "()", "None"))}
     parts |= {"per_row": pick(vocabulary.per_row), "kilns": pick(vocabulary.kilns)}
     route, files = pick(ROUTES if unsafe else (*ROUTES, OUT_OF_SIGHT)), {}
     if "django" in vocabulary.imports and not pick(range(10)):

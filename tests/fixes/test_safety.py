@@ -114,3 +114,33 @@ class Board(Base):
     more = {"app/models.py": SQLALCHEMY_MODELS + column, "app/seed.py": seed}
     proof = same("sqlalchemy", code, "PGL101", "unsafe", more)
     assert (len(proof.before.sql), len(proof.after.sql)) == (3, 1)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "rows = None\nif request:\n    rows = Topic.objects.all()\nreturn 1 if rows else 0",
+        "def some(rows=None):\n    return 1 if rows else 0\n"
+        "def run():\n    return some(Topic.objects.all()), some()",
+        "match Topic.objects.count():\n    case 0:\n        return 'none'",
+        "return Topic.objects.order_by('no_such_field').count()",
+    ],
+)
+def test_code_that_only_looks_fit_for_a_safe_fix(code):
+    twin = "return 1 if Topic.objects.all() else 0"
+    found = [lint(project("django", one), "PGL105,PGL106,PGL111") for one in (code, twin)]
+    assert [any(f.fix and f.fix.level == "safe" for f in one) for one in found] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("member", "level"),
+    [
+        ("pass", "safe"),
+        ("objects = make_manager()", "unsafe"),
+        ("def __init__(self, *a):\n        print(a)", "unsafe"),
+    ],
+)
+def test_a_model_that_does_more_than_it_shows(member, level):
+    models = f"{DJANGO_MODELS}\nclass Note(models.Model):\n    {member}\n"
+    code = "from app.models import Note\nreturn len(Note.objects.all())"
+    assert fix_of("django", code, "PGL105", {"app/models.py": models}).level == level

@@ -13,6 +13,7 @@ from pagelint.project.symbols import argument, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes, variables
+from pagelint.syntax.calls import class_of
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ class Tracer:
         evidence, function = self.evidence, anchor.functions[-1]
         last = function.body.get()[-1]
         body = Span(anchor.site.path, function.start, last.end)
-        cls = tracing.class_of(evidence, anchor)
+        cls = class_of(evidence.index, anchor)
         is_shared = (
             cls and cls.key not in evidence.schema.models and references.subclasses(evidence, cls)
         )

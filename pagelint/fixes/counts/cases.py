@@ -13,11 +13,16 @@ from pagelint.fixes.safety import AllowList, Safety, refusal
 from pagelint.flow.events.reads import Count, Measure
 from pagelint.flow.events.trace import A, Event
 from pagelint.flow.values.query import Query
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax.nodes import NodeRef
+from pagelint.source.walk import walk
+from pagelint.syntax.nodes import NodeRef, around
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
+
+DETACHED = "the relationship's row may not be in a session yet"
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,24 @@ class Case(Generic[A]):
         """Every use of the code that sends the query, at fault or not. An edit changes them all."""
         by_site = self.evidence.derived(_by_site)
         return by_site[type(self.action), self.event.site] or self.group
+
+    @property
+    def is_dynamic(self) -> bool:
+        """Whether it counts a dynamic relationship as it is, which works on a new object too."""
+        actions: list[Any] = [seen.action for seen in self.everyone]
+        bare = (one.query for one in actions if one.query.site == one.query.origin)
+        return any(query.parent and query.style == "query" for query in bare)
+
+    @property
+    def is_of_new_row(self) -> bool:
+        """Whether, besides, the code that leads there makes an object of the parent's model."""
+        if not self.is_dynamic or self.query.parent is None:
+            return False
+        name = self.evidence.schema[self.query.parent.model].name
+        steps = {step for seen in self.everyone for step in seen.event.chain}
+        refs = (around(self.evidence.index, step) for step in steps if step.path.endswith(".py"))
+        nodes = (node for ref in refs for one in ref.functions[:1] for node in walk(one.body.get()))
+        return any(isinstance(node, facts.Call) and last_name(node) == name for node in nodes)
 
     def assess(self, allowed: AllowList, receiver: NodeRef | None) -> Safety:
         """The level of an edit at the code that sends the query."""

@@ -10,7 +10,9 @@ from pagelint.project.symbols import argument, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes, variables
+from pagelint.syntax.calls import class_of
 from pagelint.syntax.nodes import NodeRef, Unfixable
+from pagelint.syntax.values import following
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
@@ -81,13 +83,13 @@ def _parameter_reads(definition: NodeRef, call: facts.Call, given: facts.Node) -
 
 def _calls_of(evidence: Evidence, inside: NodeRef, model: str) -> Iterator[NodeRef]:
     """What may call the function around the spot."""
-    name, cls = inside.functions[0].name, tracing.class_of(evidence, inside)
+    name, cls = inside.functions[0].name, class_of(evidence.index, inside)
     is_only = len(references.occurrences(evidence, f"def {name}")) == 1
     for use in references.uses(evidence, name):
         call = use.parent
         if call is None or getattr(call.node, "func", None) is not use.node:
             continue
-        method, caller = call.method_call, tracing.class_of(evidence, call)
+        method, caller = call.method_call, class_of(evidence.index, call)
         if method and caller and last_name(method[0].node) in ("self", "cls", "super"):
             mro = evidence.index.mro
             is_it = cls is not None and (cls in mro(caller) or caller in mro(cls))
@@ -96,18 +98,6 @@ def _calls_of(evidence: Evidence, inside: NodeRef, model: str) -> Iterator[NodeR
             is_it = found.node is inside.functions[0] if found else is_only
         if is_it:
             yield call
-
-
-def following(ref: NodeRef) -> Iterator[NodeRef]:
-    """For the `a` of `a.b()[1]`: `a.b`, `a.b()` and `a.b()[1]`."""
-    while ref.parent is not None:
-        outer = ref.parent.node
-        inner = outer.func if isinstance(outer, facts.Call) else getattr(outer, "value", None)
-        is_link = isinstance(outer, facts.Attribute | facts.Call | facts.Subscript)
-        if not is_link or inner is not ref.node:
-            return
-        ref = ref.parent
-        yield ref
 
 
 def methods_after(ref: NodeRef) -> list[str]:

@@ -18,6 +18,7 @@ from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
 from pagelint.syntax import variables
+from pagelint.syntax.calls import class_of
 from pagelint.syntax.nodes import NodeRef, Unfixable, around, find, find_in_template
 from pagelint.syntax.usage import path_of
 
@@ -72,7 +73,7 @@ class Feeds:
         else:
             cls = _root_class(self.evidence, seen)
             # Any other declaration is that of a nested serializer.
-            owner = tracing.class_of(self.evidence, ref)
+            owner = class_of(self.evidence.index, ref)
             require(owner in self.evidence.index.mro(cls) and not cls.names.get("table_data"))
             self._add_view(cls)
 
@@ -154,7 +155,7 @@ class Feeds:
         for site in self._namings(path):
             ref = around(evidence.index, site)
             if not any(step.holds(site) for step in steps):
-                require(tracing.class_of(evidence, ref) in self._roots())
+                require(class_of(evidence.index, ref) in self._roots())
         self._check_subclasses(self._roots())
 
     def check_partials(self, paths: list[str]) -> None:
@@ -193,7 +194,7 @@ class Feeds:
         for use in references.uses(evidence, cls.name):
             if not references.means(evidence, use, cls):
                 continue
-            holder, owner = use.parent, tracing.class_of(evidence, use)
+            holder, owner = use.parent, class_of(evidence.index, use)
             if holder and isinstance(holder.node, facts.Call) and holder.node.func is use.node:
                 own = {loop.site for loop in self.loops if holder.site.holds(loop.site)}
                 is_single = keyword(holder.node, "many") is None
@@ -221,7 +222,7 @@ class Feeds:
         """A subclass may have a query of its own."""
         for cls in classes:
             for use in references.subclasses(self.evidence, cls):
-                require(tracing.class_of(self.evidence, use) in self.traced)
+                require(class_of(self.evidence.index, use) in self.traced)
 
 
 def _has_own_rows(hook: FunctionInfo) -> bool:

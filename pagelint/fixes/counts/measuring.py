@@ -9,22 +9,25 @@ from typing import TYPE_CHECKING, Any
 from pagelint.findings import Fix, Grade
 from pagelint.fixes import references, tracing
 from pagelint.fixes.counts import numbers
-from pagelint.fixes.counts.cases import Advice, Case
+from pagelint.fixes.counts.cases import DETACHED, Advice, Case
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import is_only_a_relation
-from pagelint.fixes.safety import UNPROVED, AllowList, Safety
+from pagelint.fixes.safety import UNPROVED, AllowList, Safety, other_receivers
 from pagelint.flow.events.reads import Count, Measure
+from pagelint.flow.values.query import Query
 from pagelint.judge import per_row
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
 from pagelint.syntax import nodes, variables
+from pagelint.syntax.calls import is_builtin
 from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import zero_test
 
 if TYPE_CHECKING:
     from pagelint.fixes.counts.dialect import CountDialect
+    from pagelint.judge.evidence import Evidence
 
 _REPEATING = (facts.For, facts.While, facts.Comprehension)
 _COUNTING = AllowList(
@@ -43,9 +46,15 @@ _CAPPING = AllowList(
     never_safe="a limit makes the count a subquery, which only pays on many rows",
     touches="count acount order_by limit __getitem__",
 )
+# In a model's class: what merges or drops rows as they load, or runs for each of them.
+_LOADING = {
+    "django": ("db_constraint", "from_db", "__init__"),
+    "sqlalchemy": ("innerjoin", "column_property", "__mapper_args__", "__table__", "reconstructor"),
+    "peewee": ("__init__",),
+}
+_LOAD_HOOKS = ("post_init", "pre_init", "loaded_as_persistent", '"load"', "'load'")
 _ONE_ROW = {"first", "last", "count", "get"}
 _NOT_DJANGO = "this ORM's test for existence is another kind of statement than its count"
-_DETACHED = "the relationship's row may not be in a session yet"
 _LOOKS_ELSEWHERE = "another view may give the template something else under that name"
 
 
@@ -68,7 +77,7 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
     except Unfixable:
         return Advice(advice, None)
     rows = measure  # `if queryset:`
-    if tracing.is_builtin(measure, "len", "bool") and isinstance(measure.node, facts.Call):
+    if is_builtin(measure, "len", "bool") and isinstance(measure.node, facts.Call):
         rows = measure.child(measure.node.args[0])
     elif not is_test:
         return Advice(advice, None)
@@ -93,6 +102,10 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
             .at_most("unsafe", inline and "the rows were loaded in a statement of their own")
             .at_most("shown", is_test and test is None and "the length is only tested, elsewhere")
         )
+        if (
+            last_name(measure.node) != "len" or rows is measure
+        ):  # `if rows:` is also a test for None
+            require(not other_receivers(evidence, site))
         if test is not None:
             safety = safety.at_most(dialect.exists_level, _NOT_DJANGO)
         return case.draft(safety, message, build, test.site if test else site)
@@ -107,6 +120,8 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
 def _count_elsewhere(dialect: CountDialect, case: Case[Measure], message: str) -> Fix | None:
     """The rows are loaded elsewhere: show the count of the query as it was last changed."""
     draft, index = Draft(case.evidence), case.evidence.index
+    if other_receivers(case.evidence, case.event.site):
+        return None
     if case.assess(_TESTING if case.event.use == "zero" else _COUNTING, None).level == "shown":
         return None
     try:
@@ -130,7 +145,7 @@ def query_under(dialect: CountDialect, case: Case[Measure], rows: NodeRef) -> No
         node, call = rows.node, rows.method_call
         if isinstance(node, facts.Await):
             rows = rows.child(node.value)
-        elif tracing.is_builtin(rows, "list", "tuple") and isinstance(node, facts.Call):
+        elif is_builtin(rows, "list", "tuple") and isinstance(node, facts.Call):
             rows = rows.child(node.args[0])
         elif call and call[1] in dialect.loading and not getattr(node, "args", ()):
             rows = call[0]
@@ -168,42 +183,52 @@ def _remove_assignment(draft: Draft, value: NodeRef, use: NodeRef) -> None:
     draft.remove_statement(statement)
 
 
-def _loading_safety(case: Case[Measure], query: NodeRef | None, is_test: bool) -> Safety:
+def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safety:
     evidence = case.evidence
     is_shared = len(case.everyone) > len(case.group)
-    # These joins drop rows as they are loaded, and a count leaves them out.
-    words = ("innerjoin", "db_constraint")
-    dropping = next((word for word in words if references.occurrences(evidence, word)), "")
-    is_joined = case.orm == "sqlalchemy" or any(s.action.query.eager for s in case.group)
-    classes = filter(None, (evidence.index.find_class(s.action.query.model) for s in case.group))
-    is_watched = any(evidence.index.member(cls, "from_db") for cls in classes)
     # DISTINCT takes the sort columns in, and a count drops them.
     is_widened = any(
         q.distinct and q.shape != "rows" and (q.order or evidence.schema[q.model].ordering)
         for q in (seen.action.query for seen in case.group)
     )
     return (
-        case.assess(_TESTING if is_test else _COUNTING, query)
+        _assess(case, _TESTING if is_test else _COUNTING, query)
         .at_most("shown", is_widened and not is_test and "the order makes more rows distinct")
         .at_most("shown", is_shared and "other callers use the rows, or have them in memory")
         .at_most("shown", _is_per_row(case) and "a COUNT for each row would be PGL101")
-        .at_most("unsafe", is_joined and dropping and f"`{dropping}` may drop rows as they load")
-        .at_most("unsafe", is_watched and "the model runs code for each row that is loaded")
+        .at_most(
+            "unsafe",
+            next(filter(None, (_on_load(evidence, s.action.query) for s in case.group)), ""),
+        )
     )
 
 
-def _in_template(case: Case[Any], safety: Safety, receiver: NodeRef) -> Safety:
-    """Nothing but a relation's own name proves what a template's expression holds."""
-    queries = [seen.action.query for seen in case.everyone]
-    names = {query.parent.relation if query.parent else "" for query in queries}
-    is_relation = all(receiver.site.holds(query.origin) for query in queries) and all(
-        name and is_only_a_relation(case.evidence, name, keys=True) for name in names
+def _on_load(evidence: Evidence, query: Query) -> str:
+    """Why loading the rows may do something that counting them does not."""
+    index, model = evidence.index, evidence.schema[query.model]
+    cls = index.find_class(model.key)
+    bodies = [base.node for base in index.ancestors(cls)] if cls else []
+    said = {getattr(node, "name", "") or last_name(node) for node in walk(bodies, bodies=True)}
+    found = [word for word in _LOADING.get(query.orm, ()) if word in said]
+    found += [word for word in _LOAD_HOOKS if references.occurrences(evidence, word)]
+    return f"`{found[0]}` may act on the rows as they are loaded" if found else ""
+
+
+def _assess(case: Case[Any], allowed: AllowList, receiver: NodeRef) -> Safety:
+    if receiver.site.path.endswith(".py"):
+        return case.assess(allowed, receiver)
+    # Nothing but a relation's own name proves what a template's expression holds.
+    safety = case.assess(allowed, None)
+    if safety.reason != UNPROVED:
+        return safety
+    is_relation = all(
+        query.parent
+        and receiver.site.holds(query.origin)
+        and set(query.steps) <= {"all", "uncalled"}
+        and is_only_a_relation(case.evidence, query.parent.relation, keys=True)
+        for query in (seen.action.query for seen in case.everyone)
     )
-    if safety.reason == UNPROVED and is_relation:
-        steps = {last_name(link.node) for link in receiver.links()} - {"all"}
-        is_plain = not any(steps & {*case.evidence.schema[q.model].query_methods} for q in queries)
-        return Safety() if is_plain else safety
-    return Safety("unsafe", _LOOKS_ELSEWHERE) if safety.reason == UNPROVED else safety
+    return Safety() if is_relation else Safety("unsafe", _LOOKS_ELSEWHERE)
 
 
 def _length_in_template(case: Case[Measure], message: str) -> Fix | None:
@@ -214,6 +239,8 @@ def _length_in_template(case: Case[Measure], message: str) -> Fix | None:
     except Unfixable:
         return None
     rows = ref.child(ref.node.value) if isinstance(ref.node, facts.Filter) else ref
+    if not isinstance(rows.node, facts.Name | facts.Attribute | facts.Call):
+        return None
     test = _test_around(ref) if case.event.use == "zero" else None
     brackets = "" if getattr(ref.module, "language", "") == "django" else "()"
     code = f"{rows.text.removesuffix(f'.all{brackets}')}.{'exists' if test else 'count'}{brackets}"
@@ -224,7 +251,7 @@ def _length_in_template(case: Case[Measure], message: str) -> Fix | None:
     # A variable may hold a list when another view renders the template.
     is_query = all(seen.action.query.site == rows.site for seen in case.group)
     safety = (
-        _in_template(case, _loading_safety(case, None, test is not None), rows)
+        _loading_safety(case, rows, test is not None)
         .at_most("shown", not is_query and _LOOKS_ELSEWHERE)
         .at_most("unsafe", brackets and "a call fails if a view leaves the variable undefined")
     )
@@ -268,29 +295,15 @@ def exists_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
             if test is not read:
                 _replace_test(draft, test, read, read.text)
 
-    is_dynamic = case.query.parent and case.query.site == case.query.origin
     safety = (
         safety.at_most(dialect.exists_level, _NOT_DJANGO)
         .at_most("unsafe", read is not number and "a variable holds a boolean in place of a number")
-        .at_most("shown", case.orm == "sqlalchemy" and is_dynamic and _is_new(case) and _DETACHED)
+        .at_most("shown", case.is_of_new_row and DETACHED)
     )
     whole = test.site if read is number else number.statement.site
     return Advice(
         advice, case.draft(safety, message, build, whole) or _sketch(dialect, case, message)
     )
-
-
-def _is_new(case: Case[Count]) -> bool:
-    """Whether the code that leads here makes an object of the relationship's own model."""
-    parent, evidence = case.query.parent, case.evidence
-    made = f"{evidence.schema[parent.model].name}(" if parent else "?"
-    steps = {
-        step for seen in case.everyone for step in seen.event.chain if step.path.endswith(".py")
-    }
-    refs = (nodes.around(evidence.index, step) for step in steps)
-    bodies = (ref.functions[0].body.get() for ref in refs if ref.functions)
-    calls = (node for body in bodies for node in walk(body) if isinstance(node, facts.Call))
-    return any(f"{last_name(node)}(" == made for node in calls)
 
 
 def _sketch(dialect: CountDialect, case: Case[Count], message: str) -> Fix | None:
@@ -343,9 +356,7 @@ def _is_tested(ref: NodeRef) -> bool:
 def _test_around(number: NodeRef) -> NodeRef | None:
     """The expression that a boolean can replace."""
     parent = number.parent
-    if parent and (
-        zero_test(parent.node, number.node) is not None or tracing.is_builtin(parent, "bool")
-    ):
+    if parent and (zero_test(parent.node, number.node) is not None or is_builtin(parent, "bool")):
         return parent
     return number if _is_tested(number) else None
 
@@ -368,7 +379,7 @@ def _exists_in_template(case: Case[Count], message: str) -> Fix | None:
         return None
     is_positive = zero_test(test.node, count.node) is not False
     is_django = getattr(count.module, "language", "") == "django"
-    safety = _in_template(case, case.assess(_TESTING, None), count)
+    safety = _assess(case, _TESTING, count)
     code = f"{before}exists{after}"
     if not dialect_of(case.orm).counts.in_django_templates:
         code = f"{before}first() is {'not ' * is_positive}none"

@@ -19,6 +19,7 @@ from pagelint.source.walk import children
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import path_of
+from pagelint.syntax.values import following
 
 _NARROWING = ("filter", "exclude", "where", "filter_by", "get", "aget")
 _CONDITIONAL = (facts.If, facts.Conditional, facts.Boolean, facts.Try)
@@ -184,7 +185,7 @@ class Move(Sketch):
 
     def _check_steady(self, ref: NodeRef, name: str, since: int) -> None:
         """What the count takes from a variable must be the same for each row."""
-        links = [ref, *escapes.following(ref)]
+        links = [ref, *following(ref)]
         paths = {path_of(link.node) for link in links} - {"", "self"}
         scope = variables.function_of(ref)
         # Any other method may run in the loop, and change an attribute.

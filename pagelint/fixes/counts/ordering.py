@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
-from pagelint.fixes.counts.cases import Advice, Case
+from pagelint.fixes.counts.cases import DETACHED, Advice, Case
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import Lineage
 from pagelint.fixes.safety import AllowList, Safety
@@ -51,6 +51,8 @@ def clear(dialect: CountDialect, case: Case[Count]) -> Advice:
     advice = f"Add `{dialect.no_order}` to {evidence.quote(subject)} for the count alone{when}"
     if case.action.order == "needed":
         advice += ", and check the result: this order changes the number"
+    if case.is_of_new_row:
+        return Advice(f"{advice}, once the row is in a session", None)
     everyone = case.everyone
     try:
         place = _before_limit(dialect, nodes.find(evidence.index, subject), everyone)
@@ -168,7 +170,6 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
         type(n) is facts.Subscript or KINDS.get(last_name(n)) == "limit" for n in earlier
     )
     is_select = all(query.style == "select" for query in queries) or _is_select(subject)
-    is_dynamic = any(q.parent and q.site == q.origin and q.style == "query" for q in queries)
     is_needed = any(count.order == "needed" for count in counts)
     return (
         case.assess(_CLEARING, subject)
@@ -176,7 +177,7 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
         .at_most("shown", is_shared and "other code takes rows from the same query")
         .at_most("shown", is_limited and not is_select and "the query may have a limit already")
         .at_most("unsafe", is_related and "the query has an order by related rows")
-        .at_most("unsafe", is_dynamic and "the relationship's row may not be in a session yet")
+        .at_most("unsafe", case.is_dynamic and DETACHED)
     )
 
 

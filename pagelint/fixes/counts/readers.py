@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from pagelint.fixes import tracing
 from pagelint.fixes.counts import declarations, numbers
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.draft import Draft, require
@@ -16,6 +15,7 @@ from pagelint.project.symbols import ClassInfo, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
 from pagelint.syntax import nodes, variables
+from pagelint.syntax.calls import class_of
 from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import path_of
 
@@ -200,7 +200,7 @@ def _python_row(case: Case[Any], ref: NodeRef) -> tuple[str, ClassInfo | None]:
             sum(1 for name in names if variables.binder(name)) == (loop.node not in ref.functions)
         )
         return row, None
-    owner, method = tracing.class_of(case.evidence, ref), ref.functions[-1]
+    owner, method = class_of(case.evidence.index, ref), ref.functions[-1]
     names_given = [parameter.name for parameter in method.parameters[1:]]
     is_table = any(seen.event.loop and seen.event.loop.kind == "table" for seen in case.group)
     require(owner and ("record" in names_given if is_table else len(names_given) == 1))
@@ -231,18 +231,16 @@ def _declared(case: Case[Any], ref: NodeRef) -> Reader:
         and declarations.is_admin_column(ref)
     ):
         path = tuple(str(node.value).split("__"))
-        return Reader(ref, "", tracing.class_of(case.evidence, ref), path=path)
+        return Reader(ref, "", class_of(case.evidence.index, ref), path=path)
     require(kinds == {"serializer"})
     if isinstance(node, facts.Constant) and (meta := ref.statement.parent) and meta.parent:
-        return Reader(
-            ref, "", tracing.class_of(case.evidence, meta.parent), path=(str(node.value),)
-        )
+        return Reader(ref, "", class_of(case.evidence.index, meta.parent), path=(str(node.value),))
     if not isinstance(node, facts.Assign) or not isinstance(node.value, facts.Call):
         raise Unfixable
     given = keyword(node.value, "source")
     source = index.constant(ref.module, given) if given else last_name(node.targets[0])
     require(isinstance(source, str) and not last_name(node.value).endswith("MethodField"))
-    owner = tracing.class_of(case.evidence, ref)
+    owner = class_of(case.evidence.index, ref)
     return Reader(ref, "", owner, path=tuple(str(source).split(".")))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pagelint.findings import Fix
-from pagelint.fixes import references, tracing
+from pagelint.fixes import references
 from pagelint.fixes.counts import batching, grouping, listing, measuring
 from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, correcting
@@ -25,6 +25,7 @@ from pagelint.flow.values.query import Annotation, Query
 from pagelint.project.schema import Relation
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
+from pagelint.syntax.calls import is_builtin
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 _CONDITIONS = {name: name for name in ("filter", "where", "filter_by", "join", "outerjoin")}
@@ -87,7 +88,7 @@ class SQLAlchemyCounts(CountDialect):
                 rows, waits = rows.child(node.value), True
             elif not isinstance(node, facts.Call) or node.keywords:
                 raise Unfixable
-            elif tracing.is_builtin(rows, "list", "tuple"):
+            elif is_builtin(rows, "list", "tuple"):
                 rows = rows.child(node.args[0])
             elif call and call[1] in self.loading and not node.args:
                 is_unique = case.query.shape == "rows" and not case.query.joins
