@@ -50,6 +50,29 @@ def test_no_room_imports_a_later_one(room):
     assert backwards == []
 
 
+def text_uses(file):
+    """The signs that a file reads or matches source text."""
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in ("re", "fnmatch"))
+        elif isinstance(node, ast.ImportFrom) and node.module in ("re", "fnmatch"):
+            yield node.module
+        elif isinstance(node, ast.Attribute) and ast.unparse(node).endswith(
+            ("index.sources", "evidence.text")
+        ):
+            yield ast.unparse(node)
+    yield from (name for name in imports(file) if name.startswith(("syntax.", "source.facts")))
+
+
+@pytest.mark.parametrize("room", ["judge", "rules"])
+def test_judgements_and_rules_read_no_source_text(room):
+    assert [(file.name, use) for file in files(room) for use in text_uses(file)] == []
+
+
+def test_reading_source_text_is_noticed():
+    assert {"re", "evidence.text"} <= {use for file in files("fixes") for use in text_uses(file)}
+
+
 def test_flow_and_its_adapters_load_no_later_room():
     code = """
 import sys
