@@ -13,7 +13,8 @@ LOG_ENTRY = Hint(
     "a log",
     "last",
 )
-PERSON = Hint("user profile member person people customer subscriber", "people", "last")
+PERSON = Hint("user profile member person people customer subscriber account", "people", "last")
+LOGIN = Hint("email username", "people")
 TENANT = Hint(
     "tenant organization organisation org organizer workspace company site realm project store"
     " shop forum board channel",

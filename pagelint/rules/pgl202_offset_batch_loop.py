@@ -58,8 +58,6 @@ def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
         return Grade("warning", "the batches are taken in no order")
     if "migration" in seen.root.roles and not found.measured:
         return verdict.doubted("a migration runs only once")
-    if found.scale == Scale.SOME and not found.narrowed:
-        return Grade("warning", "code only takes batches of a set that it expects to be large")
     return verdict
 
 

@@ -100,8 +100,12 @@ def _is_named(model: Model) -> bool:
 
 
 def is_person(model: Model) -> bool:
-    has_login = any(hints.PASSWORD(name) for name in model.fields) and "email" in model.fields
-    return has_login or bool(hints.PERSON(model.name))
+    """Whether it has a row for each account. A `TeamMember` or a `ColourProfile` does not."""
+    login = any(map(hints.LOGIN, model.fields))
+    if login and any(map(hints.PASSWORD, model.fields)) and "email" in model.fields:
+        return True
+    extends = any(field.target and field.unique for field in model.fields.values())
+    return bool(hints.PERSON(model.name)) and (login or extends or not model.complete)
 
 
 def is_log(evidence: Evidence, model: Model) -> bool:
