@@ -381,3 +381,18 @@ def assigned_to(index: Index, cls: ClassInfo, attribute: str) -> list[tuple[str,
             elif value is not None:
                 found.append(tuple(path_of(value).split(".")))
     return found
+
+
+def is_sorted_by_its_class(index: Index, origin: Span) -> bool:
+    """Whether the query is kept as `self.x`, and a method has `self.x = ....order_by(...)`."""
+    ref = _at(index, origin)
+    kept = getattr(ref.statement.node, "targets", ()) if ref else ()
+    if ref is None or not kept or not path_of(kept[0]).startswith("self."):
+        return False
+    classes = [outer.node for outer in ref.upwards() if isinstance(outer.node, facts.Class)]
+    return any(
+        isinstance(node, facts.Assign)
+        and path_of(node.targets[0]) == path_of(kept[0])
+        and last_name(node.value) == "order_by"
+        for node in walk(classes[:1], bodies=True)
+    )

@@ -13,6 +13,12 @@ LOG_ENTRY = Hint(
     "a log",
     "last",
 )
+STREAM = Hint(
+    "post comment message status topic thread reply submission order payment issue alert"
+    " notification revision vote",
+    "rows that every use of the site adds to",
+    "last",
+)
 PERSON = Hint("user profile member person people customer subscriber account", "people", "last")
 LOGIN = Hint("email username", "people")
 TENANT = Hint(
@@ -51,7 +57,6 @@ POSITION = Hint(
 SERIAL = Hint(
     "position order ordering index idx number no seq sequence serial version revision line",
     "a serial number",
-    "last",
 )
 IDENTIFIER = Hint(
     "guid uuid token local_id external_id public_id slug code email username hash",
@@ -60,7 +65,7 @@ IDENTIFIER = Hint(
 )
 RISING = Hint("seq sequence number time timestamp date created at", "a value that rises with time")
 HEADING = Hint("title slug", "something that people write", "whole")
-NAME = Hint("name display_name", "something that people name", "whole")
+NAME = Hint("name display_name title slug", "something that people name", "whole")
 PASSWORD = Hint("password", "people")
 REFERENCE = Hint("id uuid pk", "a reference to another row", "last")
 REMOVED = Hint(
@@ -93,6 +98,7 @@ SELDOM = Hint(
 )
 EXPORT = Hint("export download csv xlsx dump backup sitemap stream", "an export")
 SCRIPT = Hint("cli command script tool", "a command that is run by hand")
+PERMISSION = Hint("permission_required permission_required_mixin", "code for staff", "whole")
 SEEDING = Hint(
     "migration alembic fixture populate seed factory demo install setup bootstrap testutils"
     " testing fake faker mock dummy example sampledata",

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from pagelint.findings import Finding, Grade
+from pagelint.fixes.pages import sets
 from pagelint.flow.events.pages import AdminPage, Page
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Condition, Query
@@ -103,6 +104,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 *((test.site, "only the rows have this filter") for test in missing),
                 (page.event.site if page else None, "the page is taken here"),
             ],
+            partial(sets.count_the_paged, evidence, seen, page),
             cost="a total that promises pages which are empty",
         )
 
@@ -138,7 +140,7 @@ when only the list's query is overridden.""",
 - A count beside a paginator that takes the list's total by itself.
 
 A number with a name of its own, such as `total_users`, is advice.""",
-    fix="None. Count the query that is paged, after its last filter.",
+    fix="Shown: a count of the query that is paged, if one function has both.",
     bad="""\
 from shop.models import Order
 

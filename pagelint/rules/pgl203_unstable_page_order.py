@@ -9,6 +9,7 @@ from functools import partial
 
 from pagelint.findings import Finding, Grade, Level
 from pagelint.fixes.pages.ties import tie_breaker
+from pagelint.flow import uses
 from pagelint.flow.events.pages import OfferedOrders, Page
 from pagelint.flow.values.query import Query
 from pagelint.judge.blame import Cause, Verdict
@@ -48,6 +49,8 @@ def _of_order(evidence: Evidence, seen: Use) -> Verdict:
     ties = orders.has_ties(schema, query, order)
     if not ties:
         return "the order is not wholly in sight" if ties is None else "the order is unique"
+    if not order and uses.is_sorted_by_its_class(evidence.index, query.origin):
+        return Grade("advice", "a method that is not seen to be called sorts the query")
     return tie_grade(evidence, query, order)
 
 

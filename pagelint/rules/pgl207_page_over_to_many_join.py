@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from pagelint.findings import Finding, Grade
+from pagelint.fixes.pages import sets
 from pagelint.flow.database.joins import Fanout, to_many
 from pagelint.flow.events.pages import Page
 from pagelint.flow.values.query import Condition, Query
@@ -69,7 +70,7 @@ def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
     if unread or not all(one.certain for one in fanouts):
         return grade.doubted("code that is out of sight may hold the join to one row")
     if any(one.join.held for one in fanouts) or any(
-        condition.op == "=" for condition in _conditions_on(evidence, query, fanouts)
+        filters.is_equality(condition) for condition in _conditions_on(evidence, query, fanouts)
     ):
         return grade.doubted(f"the filter may match one `{child}` at most, though no key says so")
     return grade.doubted(pages.doubt(evidence, seen))
@@ -100,6 +101,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             f"Pages of {rows} {harm}{total}, as a join gives a row for each matching `{child}`",
             f"Test for `{child}` with `EXISTS` in place of the join, or make the rows distinct",
             [*pages.related_places(seen), (joined_at(seen), "the join is made here")],
+            partial(sets.exists, evidence, seen, _fanouts(evidence, query)),
             cost=f"pages of {rows} that {harm}",
         )
 
@@ -120,7 +122,7 @@ drop the repeats afterwards, so the page comes short. Either way the total is to
 - Eager loads, which the ORM wraps around the page.
 
 A join that `=` narrows with no unique key to back it is advice.""",
-    fix="None. Test for the children with `EXISTS`, or make the rows distinct.",
+    fix="Shown, in Django and SQLAlchemy: `EXISTS` in place of a join that only filters.",
     bad="""\
 from sqlalchemy import ForeignKey, select
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship

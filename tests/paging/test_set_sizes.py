@@ -339,6 +339,23 @@ def test_what_narrows_a_set(query, level, reason):
     assert reason in finding.reason
 
 
+@pytest.mark.parametrize(
+    ("name", "column", "creator", "level"),
+    [
+        ("Note", "at = models.DateTimeField()", CODE, "warning"),
+        ("Note", "at = models.DateTimeField()", FORM, "advice"),
+        ("Note", "at = models.IntegerField()", CODE, "advice"),
+        ("Note", "at = models.DateTimeField(); title = models.TextField()", CODE, "advice"),
+        ("Reply", "at = models.DateTimeField(); title = models.TextField()", CODE, "warning"),
+    ],
+)
+def test_records_grow_faster_than_what_people_write(name, column, creator, level):
+    files = notes(column, others=OTHERS, services=creator)
+    files["app/models.py"] = files["app/models.py"].replace("name = ", "text = ")
+    renamed = {path: text.replace("Note", name) for path, text in files.items()}
+    assert [finding.level for finding in lint(renamed, "PGL201")] == [level]
+
+
 def test_the_settings_outrank_the_code():
     code = SHOP.format("Sale.objects.filter(buyer=one)")
     assert [finding.level for finding in lint(code, "PGL201", growing=("Sale",))] == ["warning"]

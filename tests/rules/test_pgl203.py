@@ -260,3 +260,23 @@ def test_keys_of_several_columns():
             Paginator(Step.objects.filter(after=after), 9).page(page)
     """
     assert_levels(code, "PGL203")
+
+
+def test_an_object_that_may_sort_its_own_query():
+    code = """
+        class Search:
+            def __init__(self):
+                self.rows = Post.objects.all()
+
+            def by_slug(self):
+                self.rows = self.rows.order_by("slug")
+
+        def found(start, how):
+            search = Search()
+            getattr(search, how)()
+            return search.rows[start : start + 9]  # advice: PGL203
+
+        def plain(start):
+            return Post.objects.all()[start : start + 9]  # expect: PGL203
+    """
+    assert_levels(project("django", code), "PGL203")

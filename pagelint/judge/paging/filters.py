@@ -41,6 +41,12 @@ def pins(evidence: Evidence, query: Query) -> list[Pin]:
     return found + [pin for one in query.filters for pin in _pins(evidence, query, one)]
 
 
+def is_equality(condition: Condition) -> bool:
+    """`=`, or `in` with a list that the code writes out, as in `members__in=[user]`."""
+    listed = condition.op == "in" and condition.operand and condition.operand.kind == "list"
+    return condition.op == "=" or bool(listed)
+
+
 def _pins(evidence: Evidence, query: Query, condition: Condition) -> Iterator[Pin]:
     parts = [list(_pins(evidence, query, part)) for part in condition.parts]
     if condition.op == "and":
@@ -49,7 +55,7 @@ def _pins(evidence: Evidence, query: Query, condition: Condition) -> Iterator[Pi
         narrowest = (min(part, key=lambda pin: pin.tenant) for part in parts)
         yield max(narrowest, key=lambda pin: pin.tenant)
     given, schema = condition.operand, evidence.schema
-    if condition.op != "=" or given is None or given.column or given.is_constant:
+    if not is_equality(condition) or given is None or given.column or given.is_constant:
         return
     if given.kind == "subquery" or not condition.column:
         return
@@ -58,7 +64,7 @@ def _pins(evidence: Evidence, query: Query, condition: Condition) -> Iterator[Pi
     relation = owner.find_relation(name)
     if target := (field.target if field else relation.target if relation else None):
         yield _of_parent(evidence, schema[target])
-    elif field and (field.enumerated or field.kind == "boolean"):
+    elif condition.op == "in" or (field and (field.enumerated or field.kind == "boolean")):
         return
     elif owner.key != query.model or (field and "." in condition.column and field.unique):
         yield _of_parent(evidence, owner)

@@ -29,7 +29,7 @@ def for_staff(evidence: Evidence, seen: Occurrence[Any]) -> str:
     if not name:
         names = uses.access_names(evidence.index, root.key, root.site)
         own = root.key.rpartition("::")[2].split(".")
-        name = next(filter(hints.STAFF_CHECK, (*own, *names)), "")
+        name = next((n for n in (*own, *names) if hints.STAFF_CHECK(n) or hints.PERMISSION(n)), "")
     return name and f"the name `{name}` suggests a page that only staff open"
 
 

@@ -14,8 +14,8 @@ from pagelint.project import hints_pages as hints
 from pagelint.project.schema import FOREIGN, Model
 from pagelint.source.places import Span
 
-# With creators in sight for this many models, it means something that another has none.
-_ENOUGH_CREATORS = 3
+# With so many models, or creators in sight for so many, the project shows what fills its tables.
+_ENOUGH_MODELS, _ENOUGH_CREATORS = 8, 3
 
 
 class Scale(IntEnum):
@@ -82,14 +82,28 @@ def _of_table(evidence: Evidence, model: Model) -> Size:
         return Size(Scale.MANY, f"`{name}` rows are created in bulk", bulk[0].event.site)
     if reason := hints.CONTAINER(name):
         return Size(Scale.SOME, reason)
-    if len(evidence.derived(_creations)) < _ENOUGH_CREATORS and not shown:
-        return Size(Scale.MANY, f"nothing in sight bounds `{name}`")
-    if not shown:
+    return _by_creators(evidence, model, shown)
+
+
+def _by_creators(evidence: Evidence, model: Model, shown: list[Occurrence[Creation]]) -> Size:
+    """That ordinary code creates rows says little in a project where it creates all kinds."""
+    name, schema = model.name, evidence.schema
+    best = min(shown, key=lambda s: ("commands" in _parts(s), s.action.how == "api"), default=None)
+    site = best.event.site if best else None
+    few_models = sum(not one.abstract for one in schema.models.values()) < _ENOUGH_MODELS
+    if few_models and len(evidence.derived(_creations)) < _ENOUGH_CREATORS:
+        reason = f"code outside the admin creates `{name}` rows"
+        return Size(Scale.MANY, reason if best else f"nothing in sight bounds `{name}`", site)
+    if reason := hints.STREAM(name):
+        return Size(Scale.MANY, reason, site)
+    if best is None:
         return Size(Scale.SOME, f"no code for ordinary users is seen to create `{name}` rows")
-    if _is_named(model) and len(evidence.derived(_creations)) >= _ENOUGH_CREATORS:
+    if _is_named(model):
         return Size(Scale.SOME, f"people create and name `{name}` rows one at a time")
-    best = min(shown, key=lambda seen: ("commands" in _parts(seen), seen.action.how == "api"))
-    return Size(Scale.MANY, f"code outside the admin creates `{name}` rows", best.event.site)
+    stamped = any(field.has_time_of_day for field in model.fields.values())
+    if stamped and all(seen.action.how in ("code", "helper") for seen in shown):
+        return Size(Scale.MANY, f"the program writes `{name}` rows by itself", site)
+    return Size(Scale.SOME, f"people create `{name}` rows one at a time")
 
 
 def _is_named(model: Model) -> bool:

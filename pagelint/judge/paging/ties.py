@@ -19,6 +19,8 @@ def tie_grade(evidence: Evidence, query: Query, order: tuple[Order, ...]) -> Gra
         grade = Grade("error", f"many rows can have the same {orders.render(order)}")
     for key in order:
         owner, field = filters.resolve(evidence.schema, query, key.column)
+        if field is not None and field.target:
+            grade = grade.doubted(hints.NEWEST(field.name))  # a last child is no other's
         if field is None or field.target or field.enumerated:
             continue
         if owner.key != query.model:  # how many rows share one of the other table's is not known
