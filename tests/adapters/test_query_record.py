@@ -393,3 +393,10 @@ def total(session):
     query = next(event.action.query for event in events if type(event.action) is Aggregate)
     found = joins.multipliers(machine.schema, query, query.annotations[0])
     assert names(machine.schema, found) == expected
+
+
+@pytest.mark.parametrize("rest", ["'app.view_vote'", "'view', Vote", "x, klass=Vote.objects.all()"])
+def test_rows_that_guardian_permits(rest):
+    models = f"from guardian.shortcuts import get_objects_for_user\n{DJANGO}"
+    schema, query = evaluated(models, f"get_objects_for_user(request.user, {rest})")
+    assert (schema[query.model].name, keys.held(query.filters, ("in",))) == ("Vote", [])

@@ -19,6 +19,7 @@ from pagelint.flow.values.domain import (
     Unknown,
     Value,
     string,
+    strings,
 )
 from pagelint.flow.values.query import (
     PARAM,
@@ -26,6 +27,7 @@ from pagelint.flow.values.query import (
     UNSEEN_STEP,
     USER,
     Condition,
+    Operand,
     Parent,
     Query,
 )
@@ -149,6 +151,24 @@ def _get_or_404(frame: Frame, call: Call) -> Value:
         return calls.send(frame, query, replace(rest, name="get"))
     found = calls.send(frame, query, replace(rest, name="filter"))
     return loops.iterate(frame, found, call.site, None)
+
+
+@LIBRARY.function("guardian.get_objects_for_user", "guardian.get_objects_for_group")
+def _permitted(frame: Frame, call: Call) -> Value:
+    """django-guardian narrows the given rows, or those of the model in "app.change_model"."""
+    source = call.get(2, "klass")
+    if source is None:
+        app, _, codename = "".join(strings(call.get(1, "perms"))[:1]).partition(".")
+        model = frame.schema.named(f"{app}.{codename.rpartition('_')[2]}", frame.scope.path)
+        source = manager(frame, model.key if model else FOREIGN, call.site)
+
+    def narrowed(query: Value) -> Value:
+        if not isinstance(query, Query):
+            return any_queryset(FOREIGN, call.site, call.flags, False)
+        permitted = Condition("in", "id", Operand(kind="subquery"), site=call.site)
+        return query.narrow(call.site, (permitted,), call.flags).after(UNSEEN_STEP)
+
+    return each(queryset_of(frame, source, call.site), narrowed)
 
 
 @LIBRARY.function("django.prefetch_related_objects", "django.aprefetch_related_objects")
