@@ -40,6 +40,17 @@ class Index:
         self._classes: dict[str, ClassInfo] = {}
         self._templates: dict[tuple[str, str], TemplateInfo] = {}
 
+    def take_over(self, previous: Index) -> None:
+        """Keeps the symbols of unchanged files, so that results which hold them stay of use."""
+        if previous.sources.paths != self.sources.paths:
+            return
+        self.layout = previous.layout
+        same = {
+            path for path in self.sources.paths if self.sources.is_as_in(previous.sources, path)
+        }
+        self._modules = {path: one for path, one in previous._modules.items() if path in same}
+        self._templates = {key: one for key, one in previous._templates.items() if key[0] in same}
+
     def module(self, path: str) -> ModuleInfo:
         self.memo.read(path)
         if path not in self._modules:
