@@ -371,3 +371,22 @@ def test_a_cleared_order_is_filled_in():
     body = "return [post.id for post in Post.objects.order_by()[start : start + 7]]"
     proof = proven("django", main("django", "start", body), "PGL203", 7)
     assert 'Post.objects.order_by("id")[' in proof.files["app/code.py"].replace("'", '"')
+
+
+def test_a_reversed_order_stays_reversed():
+    body = """posts = Post.objects.order_by("score").reverse()
+return list(posts.values_list("score").distinct()), [post.id for post in posts[start:][:7]]"""
+    files = project("django", main("django", "start", body))
+    assert fix(files, "PGL203").remaining
+    straight = {path: text.replace(".reverse()", "") for path, text in files.items()}
+    assert not fix(straight, "PGL203").remaining
+
+
+def test_a_slice_that_may_end_before_it_starts_stays_in_python():
+    def remaining(stop):
+        body = f"return session.query(Post).order_by(Post.id).all()[start:{stop}]"
+        return fix(
+            project("sqlalchemy", main("sqlalchemy", "start, end", body)), "PGL204"
+        ).remaining
+
+    assert (len(remaining("end")), len(remaining("start + end"))) == (1, 0)

@@ -13,6 +13,7 @@ from pagelint.fixes.pages import indexes, page_objects, windows
 from pagelint.fixes.pages.plan import Key, Plan, narrowed, plan_for
 from pagelint.fixes.pages.snippet import Snippet, show, top_of
 from pagelint.fixes.pages.windows import Retired
+from pagelint.flow.database import joins
 from pagelint.flow.events.pages import OfferedOrders, Page, Paging
 from pagelint.project.symbols import ClassInfo, Variable, argument, keyword, last_name
 from pagelint.source import facts
@@ -173,7 +174,10 @@ def _send_cursor(snippet: Snippet, load: windows.Load, plan: Plan, helpers: Help
     is_list = load.awaited or last_name(load.whole.node) in ("list", "all")
     uses = values.uses_of(load.whole) if name and (is_list or plan.query.orm == "django") else []
     holders = {o.node: o for use in uses for o in use.upwards() if type(o.node) is facts.Dictionary}
-    if len(holders) != 1:
+    function = load.whole.functions[0]
+    # A declared response would drop an entry that it does not know.
+    is_declared = "response" in "".join(map(load.whole.text_of, function.decorators))
+    if len(holders) != 1 or is_declared or last_name(function.returns) not in ("", "dict"):
         return False
     (holder,) = holders.values()
     assert isinstance(holder.node, facts.Dictionary)
@@ -191,6 +195,9 @@ def _page_class(snippet: Snippet, ref: NodeRef, plan: Plan, members: str, run: s
     """Defines a page that offers what the paginator's did, with the cursor as the next number."""
     helpers, dialect = _helpers(snippet, ref, plan), dialect_of(plan.query.orm).pages
     name = snippet.fresh(ref, f"{plan.noun.title().replace('_', '')}Page")
+    # SQLAlchemy folds a join's repeats together, so a short page would pass for the last.
+    repeats = any(not one.pinned for one in joins.to_many(snippet.evidence.schema, plan.query))
+    require(not repeats or plan.query.distinct or plan.query.orm == "django")
     found = f"{helpers.seek}(rows, cursor){dialect.limited('size + 1', None)}"
     snippet.define(
         ref,
@@ -305,7 +312,7 @@ def _list_view(snippet: Snippet, group: list[Occurrence[Page]], plan: Plan) -> N
     index, (cls, ref) = snippet.evidence.index, _view_class(snippet, group)
     require(all(base.startswith("django.") for base in index.library_bases(cls)))
     require(not any(index.member(cls, name) for name in _OWN_PAGING))
-    page_objects.check_view(snippet, cls)
+    page_objects.check_view(snippet, cls, plan.model)
     name = _page_class(snippet, ref, plan, page_objects.DJANGO.members)
     snippet.add_method(
         ref,
@@ -358,12 +365,13 @@ def _page_options(snippet: Snippet, view: ClassInfo, pager: Paging) -> list[str]
     found = (
         index.resolve(chosen.scope.module, chosen.value) if isinstance(chosen, Variable) else None
     )
-    if not isinstance(found, ClassInfo):
-        require(pager.name == pager.paginator.name)
-        return []
+    own = index.ancestors(found) if isinstance(found, ClassInfo) else []
+    require(own or pager.name == pager.paginator.name)
     renamed = {"default_limit": "page_size", "max_limit": "max_page_size"}
-    options = {}
-    for cls in reversed(index.ancestors(found)):
+    options: dict[str, object] = {}
+    if pager.paginator.maximum in renamed:  # the client keeps its say in the size
+        options = {"page_size_query_param": "limit", "max_page_size": 100}
+    for cls in reversed(own):
         for name, member in cls.names.items():
             require(isinstance(member, Variable) and renamed.get(name, name) in _VIEW_OPTIONS)
             assert isinstance(member, Variable)

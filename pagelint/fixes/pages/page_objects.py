@@ -11,6 +11,7 @@ from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.snippet import Snippet
 from pagelint.flow.events.pages import Page
 from pagelint.project.layout import is_jinja
+from pagelint.project.schema import Model
 from pagelint.project.symbols import ClassInfo, ModuleInfo, Variable, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -89,7 +90,7 @@ def adapt(
     return removed
 
 
-def check_view(snippet: Snippet, view: ClassInfo) -> None:
+def check_view(snippet: Snippet, view: ClassInfo, model: Model) -> None:
     """Raises `Unfixable` unless only its template reads the page of a list view."""
     index = snippet.evidence.index
     own = (index.member(view, name) for name in ("context_object_name", "template_name"))
@@ -101,8 +102,9 @@ def check_view(snippet: Snippet, view: ClassInfo) -> None:
         for key in (getattr(node, "index", None), *given):
             require(not isinstance(key, facts.Constant) or key.value not in {rows, *_IN_CONTEXT})
     require(not index.member(view, "get_template_names"))
-    if template or index.member(view, "template_name"):
-        _check_templates(snippet, view.path, [template], DJANGO)
+    if not index.member(view, "template_name"):
+        template = f"{model.app}/{model.name.lower()}_list.html"
+    _check_templates(snippet, view.path, [template], DJANGO)
 
 
 def _check_templates(
@@ -116,6 +118,8 @@ def _check_templates(
         for path, found in nodes.items()
     }
     numbered = sorted(path for path in read if not read[path].isdisjoint(interface.numbered))
+    if not templates:
+        snippet.notes.append('the template keeps its "next" link, and loses its other page links.')
     if not numbered:
         return
     # Jinja fails on what is missing. Django leaves it out, which must not hide the next link.

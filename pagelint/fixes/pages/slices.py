@@ -59,6 +59,8 @@ def slice_in_database(evidence: Evidence, seen: Occurrence[ListPage], site: Span
             "" if not end else f"max({end.text}, 0)" if end in doubted else end.text
             for end in bounds
         ]
+        if seen.action.query.orm != "django" and bounds[0] and bounds[1]:
+            windows.distance(bounds[0], bounds[1])  # a negative LIMIT is an error, or no limit
         load, lengths = part.child(node.value), list[NodeRef]()
         name = load.text if isinstance(load.node, facts.Name) else None
         if name is not None:

@@ -232,6 +232,7 @@ def _whole_order(snippet: Snippet, ref: NodeRef, query: Query) -> str:
     """The order in force with its key, for an ORM in which `order_by` replaces the order."""
     model = snippet.evidence.schema[query.model]
     order, added = _orders(snippet.evidence, query)
+    require("reverse" not in query.steps)  # it would turn the new order round too
     require(all(key.column not in ("", "?") and not key.nulls for key in order))
     if query.order is None and order:  # as it is written: "author" may differ from "author_id"
         order = tuple(Order(name.lstrip("-+"), name.startswith("-")) for name in model.ordering)

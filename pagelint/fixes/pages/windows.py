@@ -91,7 +91,7 @@ def window_at(ref: NodeRef) -> Window:
             holder, given = step, (argument(node, 0, "page"), argument(node, 1, "paginate_by"))
         first, second = (holder.child(one) if one else None for one in given)
         if name == "slice" and first and second:
-            size, position = _distance(first, second), [first, second]
+            size, position = distance(first, second), [first, second]
         elif name == "paginate" and first:
             size, position = second.text if second else "20", [first]
         elif limit := first if name == "limit" else second:
@@ -103,7 +103,7 @@ def window_at(ref: NodeRef) -> Window:
     return Window(ref, step, size, tuple(position))
 
 
-def _distance(lower: NodeRef, upper: NodeRef) -> str:
+def distance(lower: NodeRef, upper: NodeRef) -> str:
     """The `n` of `[a : a + n]` and of `[(p - 1) * n : p * n]`."""
     start, stop = variables.value_of(lower), variables.value_of(upper)
     if isinstance(stop.node, facts.Binary) and len(stop.node.operands) == 2:
