@@ -16,6 +16,7 @@ from pagelint.orms.common import Methods, model_key
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import last_name
 from pagelint.source.places import Span
+from pagelint.source.watch import unwatched
 
 METHODS = Methods()
 method = METHODS.register
@@ -87,7 +88,7 @@ def _foreign_keys(frame: Frame, holder: str, key: str) -> tuple[tuple[str, str],
     target = frame.schema[key]
     return tuple(
         (f"{holder}:{field.name}", f"{key}:{(target.primary_key or ('id',))[0]}")
-        for field in frame.schema[holder].fields.values()
+        for field in unwatched(frame.schema[holder].fields)
         if field.target and field.target in (key, *target.bases)
     )
 

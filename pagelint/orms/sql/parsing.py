@@ -10,7 +10,7 @@ from sqlglot import Dialect, TokenType, exp
 from sqlglot.errors import ParseError
 
 from pagelint.orms.sql.tokens import MAX_TOKENS
-from pagelint.source.limits import room_to_recurse
+from pagelint.source.limits import is_owned, room_to_recurse
 
 MAX_LENGTH = 50_000
 MAX_NESTING = 30
@@ -57,6 +57,8 @@ def _attempt(sql: str, dialect: Dialect) -> exp.Expr | str:
     except ParseError as error:
         near = error.errors[0].get("highlight") if error.errors else None
         return f"syntax error near {near[:40]!r}" if near else "syntax error"
-    except Exception:  # on odd input the parser fails with errors of every kind
+    except Exception as error:  # on odd input the parser fails with errors of every kind
+        if isinstance(error, MemoryError) or (isinstance(error, RecursionError) and not is_owned()):
+            raise  # not the fault of the SQL, so no result may be cached
         return "syntax error"
     return "syntax error" if tree is None or isinstance(tree, exp.Command) else tree
