@@ -67,12 +67,8 @@ def _paginator(name: str, written: dict[str, Any]) -> Paginator:
             raise DeclarationError(f"`{key}` is set twice in `{where}`")
         fields[field] = _checked(key, value, f"`{key}` in `{where}`")
     fields.setdefault("counts", "seeks" not in fields)
-    if maximum := fields.get("maximum"):
-        fields |= {
-            "maximum_code": f"{{name}}(..., {maximum}=100)",
-            "maximum_as": "argument",
-            "maximum_per_call": True,
-        }
+    if "maximum" in fields:
+        fields |= {"maximum_as": "argument", "maximum_per_call": True}
     record = Paginator(name.rpartition(".")[2], (name,), **fields)
     if problem := _contradiction(record):
         raise DeclarationError(f"`{where}` {problem}")

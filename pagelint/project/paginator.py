@@ -51,8 +51,6 @@ class Paginator:
 
     # How to fix its use.
 
-    # Code that sets the maximum, with {name} for the paginator.
-    maximum_code: str = ""
     # Each call takes that option, so one caller of a helper may be wrong and another right.
     maximum_per_call: bool = False
     # Where shown code sets the maximum: in the call, or in a subclass. "" shows none.
@@ -61,10 +59,9 @@ class Paginator:
     # "decorator" it is the library's own `CursorPagination`. The others seek by hand, in place of
     # a limited "query", a "paginator" with pages like Django's, or a "page" with `items`.
     cursor_as: Literal["", "class", "decorator", "query", "paginator", "page"] = ""
-    # How to page by a cursor in this library: a help line, and code with {model}, {order}, {size}.
+    # The help line that says how to page by a cursor in this library.
     cursor_help: str = (
         "Take the last row's sort values in place of a page number, and seek past them"
     )
-    cursor_code: str = ""
-    # The ORM whose queries that code takes.
+    # The ORM whose queries the library's cursor takes.
     cursor_orm: str = "django"

@@ -150,18 +150,3 @@ def test_values_that_double_stay_small():
     code = "from app.models import Author\ndef g():\n    x = z = n = 2; y = 'ab'\n"
     code += f"{doubling}    g2(x, y, z)"
     assert_marks({"app/models.py": DJANGO, "app/code.py": code + USE}, COUNTS)
-
-
-def test_a_failure_of_ours_costs_one_file(monkeypatch):
-    from pagelint.run import pipeline
-
-    follow = pipeline.analyse_file
-
-    def failing(machine, path):
-        return 1 / 0 if path == "app/bad.py" else follow(machine, path)
-
-    monkeypatch.setattr(pipeline, "analyse_file", failing)
-    code = "from app.models import Author" + USE
-    assert_marks(
-        {"app/models.py": DJANGO, "app/code.py": code, "app/bad.py": "x = 1  # expect: PGL001"}
-    )

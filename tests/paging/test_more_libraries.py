@@ -88,6 +88,19 @@ def test_flask_sqlalchemys_object_has_any_name(name):
     assert_marks(project("flask", code), PAGES)
 
 
+def test_a_subclass_of_flask_sqlalchemys_base_names_its_query():
+    code = """
+        from flask_sqlalchemy.pagination import Pagination
+
+        class Rows(Pagination):
+            def _query_items(self): ...
+
+        def view():
+            return Rows(select=db.select(Post).order_by(Post.id), per_page=9)  # expect: PGL201
+    """
+    assert_marks(project("flask", code), PAGES)
+
+
 def test_advanced_alchemy():
     code = """
         from advanced_alchemy.filters import LimitOffset, OrderBy
@@ -261,6 +274,11 @@ def test_more_paginators_for_django():
             "import falcon\nclass A:\n def on_get(self, req, resp):",
             "req.get_param_as_int('size')",
             "req.get_param_as_int('size', max_value=50)",
+        ),
+        (
+            "import grpc, pb\nclass A(pb.AServicer):\n def List(self, asked, context):",
+            "asked.size",
+            "min(asked.size, 50)",
         ),
     ],
 )

@@ -22,6 +22,7 @@ from pagelint.flow.values.domain import (
     items,
     lookup,
     mapping,
+    options,
     unknown,
 )
 from pagelint.flow.values.query import REQUEST, UNCAPPED, Query
@@ -84,7 +85,9 @@ def page(
         None if record.seeks else Const(1) if number == NONE else number,
         UNKNOWN if size == NONE else size,
     )
-    whole = each(given.get(record.rows, UNKNOWN), partial(_query_of, frame, site))
+    # A subclass may take its query under a name of its own.
+    queries = (v for v in given.values() if any(isinstance(one, Query) for one in options(v)))
+    whole = each(given.get(record.rows) or next(queries, UNKNOWN), partial(_query_of, frame, site))
     taken = common.take(frame, whole, request)
     if record.returns == "query":
         taken = each(taken, lambda one: one.but(shared=False) if isinstance(one, Query) else one)

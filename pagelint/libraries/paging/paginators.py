@@ -32,17 +32,9 @@ DRF_NUMBERED = Paginator(
     ("rest_framework.PageNumberPagination",),
     size="get_page_size",
     maximum="max_page_size",
-    maximum_code="max_page_size = 100",
     maximum_as="attribute",
     cursor_as="class",
     cursor_help="Use `CursorPagination`, which seeks past the last row",
-    cursor_code="""\
-from rest_framework.pagination import CursorPagination
-
-class {model}Cursor(CursorPagination):  # the view's `pagination_class`
-    ordering = {order}
-    page_size = {size}
-""",
 )
 DRF_OFFSET = replace(
     DRF_NUMBERED,
@@ -51,7 +43,6 @@ DRF_OFFSET = replace(
     size="get_limit",
     from_request=("size",),
     maximum="max_limit",
-    maximum_code="max_limit = 100",
 )
 DRF_CURSOR = replace(
     DRF_NUMBERED,
@@ -83,15 +74,9 @@ NINJA = Paginator(
     "paginate",
     ("ninja.paginate", "ninja_extra.paginate"),
     maximum="max_limit",
-    maximum_code="@paginate({name}, max_limit=100)",
     maximum_as="argument",
     cursor_as="decorator",
     cursor_help="Use ninja's `CursorPagination`, which seeks past the last row",
-    cursor_code="""\
-from ninja.pagination import CursorPagination, paginate
-
-@paginate(CursorPagination, ordering={order})
-""",
 )
 NINJA_CURSOR = replace(NINJA, counts=False, seeks="first")
 
@@ -99,7 +84,6 @@ GRAPHENE_DJANGO = Paginator(
     "DjangoConnectionField",
     ("graphene_django.DjangoConnectionField", "graphene_django.DjangoFilterConnectionField"),
     maximum="max_limit",
-    maximum_code="{name}(..., max_limit=100)",
     maximum_as="argument",
     cursor_help="Its cursors are only offsets: resolve it with a seek past the last row",
 )
@@ -125,7 +109,6 @@ FLASK_SQLALCHEMY = Paginator(
     from_request=("page", "size"),
     count_option="count",
     maximum="max_per_page",
-    maximum_code="{name}(..., max_per_page=100)",
     maximum_as="argument",
     cursor_as="page",
     maximum_per_call=True,

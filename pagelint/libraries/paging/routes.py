@@ -46,6 +46,7 @@ _UNTYPED = (
     "tornado",
     "falcon",
     "bottle",
+    "grpc",
 )
 _GRAPHQL = ("graphene", "strawberry")
 LIBRARY = Library(packages=(*_TYPED, *_UNTYPED, *_GRAPHQL, "django", "rest_framework", "pyramid"))
@@ -150,10 +151,19 @@ def _is_view_method(frame: Frame, info: FunctionInfo) -> bool:
         return False
     if "action" in info.decorators and "rest_framework" in frame.machine.packages:
         return any(p.name == "request" for p in info.node.parameters)
+    if _is_rpc(frame, info):
+        return True
     if "falcon" in frame.machine.packages and info.node.name.startswith("on_"):
         return info.node.name.split("_")[1] in VERBS
     bases = frame.index.library_bases(info.owner) if info.node.name in VERBS else ()
     return any(base.endswith(_VIEW_CLASSES) for base in bases)
+
+
+def _is_rpc(frame: Frame, info: FunctionInfo) -> bool:
+    """A method of a gRPC servicer: `def ListPosts(self, request, context)`."""
+    if info.owner is None or len(info.node.parameters) < 3 or not info.node.name[0].isupper():
+        return False
+    return any(base.name.endswith("Servicer") for base in frame.index.mro(info.owner)[1:])
 
 
 def _is_handler(frame: Frame, info: FunctionInfo) -> bool:
@@ -181,6 +191,8 @@ def _is_root_resolver(frame: Frame, info: FunctionInfo) -> bool:
 
 @LIBRARY.parameters.append
 def _parameter(frame: Frame, info: FunctionInfo, parameter: facts.Parameter) -> Value | None:
+    if _is_rpc(frame, info):  # each field of the message is the client's to choose
+        return flagged(CLIENT, PARAM) if parameter is info.node.parameters[1] else None
     if parameter.name == "request" or parameter.kind[0] == "*" or not _is_handler(frame, info):
         return None
     if pyramid_views.configurations(frame, info):
