@@ -10,7 +10,6 @@ from pagelint.flow.values.query import Query
 from pagelint.project.symbols import ClassInfo, FunctionInfo
 from pagelint.source import facts
 from pagelint.syntax import calls, nodes, variables
-from pagelint.syntax.calls import is_builtin as is_builtin
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -18,10 +17,6 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
 _DEEPEST = 8
-
-
-def class_of(evidence: Evidence, ref: NodeRef) -> ClassInfo | None:
-    return calls.class_of(evidence.index, ref)
 
 
 def callee(evidence: Evidence, call: NodeRef, model: str) -> FunctionInfo | None:
@@ -55,7 +50,7 @@ def returned(evidence: Evidence, function: FunctionInfo) -> list[NodeRef]:
 def _is_namesake(evidence: Evidence, name: str) -> bool:
     """Whether something other than a query, such as a repository, has a method of that name."""
     queries = {key for model in evidence.schema.models.values() for key in model.query_classes}
-    owners = (class_of(evidence, ref) for ref in references.definitions(evidence, name))
+    owners = (calls.class_of(evidence.index, ref) for ref in references.definitions(evidence, name))
     return any(owner is None or owner.key not in queries for owner in owners)
 
 

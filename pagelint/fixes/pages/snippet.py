@@ -42,9 +42,9 @@ class Snippet(Draft):
 
     def shown(self, message: str, reason: str = "") -> Fix:
         paths = sorted({site.path for site, _ in self._edits})
-        imports = self._imports.lines()
-        require(paths and all(map(str.isprintable, paths)) and not (imports and paths[1:]))
-        blocks = [f"# Import in {paths[0]}:\n" + "\n".join(imports)] if imports else []
+        require(paths and all(map(str.isprintable, paths)))
+        imports = {path: "\n".join(self._imports.lines(path)) for path in paths}
+        blocks = [f"# Import in {path}:\n{lines}" for path, lines in imports.items() if lines]
         blocks += [block for path in paths for block in self._blocks(path)]
         blocks += [f"# Note: {note}".replace("\n", "\n# ") for note in self.notes]
         return Fix("shown", message, code="\n\n".join(blocks) + "\n", reason=reason)

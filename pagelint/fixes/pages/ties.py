@@ -35,6 +35,7 @@ _SORTABLE = AllowList(
     touches="order_by",
 )
 _KEEPING = {name for name, kind in KINDS.items() if kind in ("copy", "filter", "eager", "join")}
+_KEEPING |= {"annotate", "reverse"}
 _PROJECTING = {name for name, kind in KINDS.items() if kind == "columns"}
 _GROUPING = {"distinct", "annotate", "group_by"}
 _COMBINING = {"union", "union_all", "intersection", "difference"}
