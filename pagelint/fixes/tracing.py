@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pagelint.fixes import references
 from pagelint.flow.values.query import Query
-from pagelint.project.symbols import ClassInfo, FunctionInfo
+from pagelint.project.symbols import FunctionInfo
 from pagelint.source import facts
 from pagelint.syntax import calls, nodes, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable

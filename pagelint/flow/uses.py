@@ -15,6 +15,7 @@ from pagelint.project.symbols import ClassInfo, FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
+from pagelint.syntax import conditions, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable, around
 from pagelint.syntax.usage import MIRRORED, path_of
 
@@ -31,12 +32,6 @@ def _at(index: Index, site: Span | None) -> NodeRef | None:
         return around(index, site)
     except Unfixable:
         return None
-
-
-def _body(ref: NodeRef) -> list[facts.Node]:
-    """Every node of the function, or else the module, that it stands in."""
-    body = ref.functions[0].body.get() if ref.functions else ref.module.body
-    return list(walk(body, bodies=True))
 
 
 # Names
@@ -59,18 +54,13 @@ def names_in(index: Index, site: Span | None) -> list[str]:
 
 
 def _sources(ref: NodeRef) -> list[facts.Node]:
-    """The expression, and all that its function assigns to the variables in it, and so on."""
-    assigned: dict[str, list[facts.Node]] = {}
-    for node in _body(ref):
-        if isinstance(node, facts.Assign) and node.value:
-            for target in node.targets:
-                for one in target.items if isinstance(target, facts.Display) else (target,):
-                    assigned.setdefault(path_of(one), []).append(node.value)
-    found = [ref.node]
+    """The expression, and what its variables are given, and so on."""
+    found = [ref]
     for source in found:
-        for node in walk([source]):
-            found += assigned.pop(node.id, []) if isinstance(node, facts.Name) else []
-    return found
+        names = (one for one in variables.below(source) if isinstance(one.node, facts.Name))
+        given = (s for one in names if one.functions for s in variables.sources(one, one.text))
+        found += dict.fromkeys(v for one in given for v in one.values if v not in found)
+    return [one.node for one in found]
 
 
 def names_behind(index: Index, site: Span | None) -> list[str]:
@@ -130,7 +120,8 @@ class NumberUse:
 def number_use(index: Index, site: Span) -> NumberUse:
     """What becomes of the number that an expression gives."""
     ref = _at(index, site)
-    held = _holders(index, _unwrapped(ref)) if ref else []
+    held = [one for one in values.holders(ref) if not values.wrapper(one)] if ref else []
+    held = [one for one in held if ref and not _is_replaced(one, ref)]
     tests = tuple(_comparisons(index, held))
     labels = tuple(filter(None, map(_label, held)))
     return NumberUse(labels, tests, len(tests) >= max(1, len(held) - 1), any(map(_is_passed, held)))
@@ -144,44 +135,15 @@ def _is_passed(ref: NodeRef) -> bool:
     return stored or given or (in_result and isinstance(holder, facts.Display | facts.Call))
 
 
-def _unwrapped(ref: NodeRef) -> NodeRef:
-    """The outermost expression that is still the same number."""
-    while (outer := ref.parent) is not None:
-        node = outer.node
-        if isinstance(node, facts.Attribute) and outer.parent and outer.parent.method_call:
-            outer = outer.parent  # `.scalar()`
-        elif not (
-            isinstance(node, facts.Await)
-            or (isinstance(node, facts.Boolean) and node.op == "or")
-            or (isinstance(node, facts.Conditional) and node.test is not ref.node)
-            or (isinstance(node, facts.Call) and last_name(node) == "int")
-            or (isinstance(node, facts.Subscript) and node.value is ref.node)
-        ):
-            break
-        ref = outer
-    return ref
-
-
-def _holders(index: Index, ref: NodeRef) -> list[NodeRef]:
-    """The expression itself, then each read of the variable that it is assigned to."""
-    holder = ref.parent.node if ref.parent else None
-    if not isinstance(holder, facts.Assign) or not isinstance(holder.targets[0], facts.Name):
-        return [ref]
-    name = holder.targets[0].id
-    later = [
-        n for n in _body(ref) if isinstance(n, facts.Name) and n.id == name and n.start > holder.end
-    ]
-    mentions = filter(None, (_at(index, ref.module.site(node)) for node in later))
-    # Once the name may have been given another number, it says nothing about this one.
-    return [ref, *takewhile(lambda one: not _is_assigned(one, holder), mentions)]
-
-
-def _is_assigned(name: NodeRef, first: facts.Node) -> bool:
-    """Whether a statement gives the name a value, other than in place of `first`."""
-    if name.parent is None or name.node not in getattr(name.parent.node, "targets", ()):
-        return False
-    branches = [one.node for one in name.upwards() if isinstance(one.node, facts.If | facts.Try)]
-    return not any(node.start < first.start for node in branches[:1])
+def _is_replaced(read: NodeRef, first: NodeRef) -> bool:
+    """Whether the variable may have been given another number since, other than in its place."""
+    binders = variables.reaching(read, read.text) if read.functions else []
+    for bound in binders if len(binders) > 1 else ():
+        branches = [one for one in bound.upwards() if isinstance(one.node, facts.If | facts.Try)]
+        is_instead = any(one.site.holds(first.site) for one in branches[:1])
+        if bound.node.start > first.node.end and not is_instead:
+            return True
+    return False
 
 
 def _label(ref: NodeRef) -> str:
@@ -272,13 +234,8 @@ def adjusts_negative_index(index: Index, site: Span) -> bool:
     )
 
 
-def _tests_around(ref: NodeRef) -> Iterator[facts.Node]:
-    for outer in ref.upwards():
-        node = outer.node
-        if isinstance(node, facts.Branch | facts.Conditional):
-            taken = node.body if isinstance(node, facts.Branch) else (node.then,)
-            if ref.node in walk(taken):
-                yield node.test
+def _tests_around(ref: NodeRef) -> list[facts.Node]:
+    return [test.node for _, (test, holds) in conditions.tests_around(ref) if holds]
 
 
 # Loops
