@@ -58,7 +58,7 @@ class Hint:
 COUNTING = Hint("count counter cnt num number total nb n", "a count")
 _EVENT = Hint(
     "view pageview hit click download visit impression play redirect attempt try retry login "
-    "failure error sent lifetime ever alltime",
+    "failure error sent received processed lifetime ever alltime",
     "a tally of events, which is not meant to fall",
 )
 _SERIAL = Hint(
@@ -82,7 +82,10 @@ _RECOUNT = Hint(
 _REFRESH = Hint("refresh update rebuild reset sync fix", "a recount", "first")
 _TOTALS = Hint("count counter total stat statistic", "a recount")
 DATABASE_LOCK = Hint("advisory for_update", "that a lock is held")
-LOCKING = Hint(f"lock locked mutex {DATABASE_LOCK.terms}", DATABASE_LOCK.suggests)
+LOCKING = Hint(
+    f"lock locked mutex exclusive immediate serializable {DATABASE_LOCK.terms}",
+    DATABASE_LOCK.suggests,
+)
 JOB = Hint("task job cron schedule scheduler scheduled periodic actor", "a scheduled job")
 COMMAND = Hint("command", "a command")
 MOVING = Hint("move transfer reassign reparent merge relocate", "that a stored row is moved")
@@ -93,6 +96,7 @@ FILTERING_OUT = Hint(
 CONNECTION = Hint("conn connection", "a connection, on which no session event fires")
 SESSION = Hint("session sess dbsession", "a session")
 SHORT_SESSION = Hint("s db", "a session", "whole")
+_SCRIPT_FOLDER = Hint("command script", "code that is run by hand", "whole")
 _TEST_FOLDER = Hint("test testing fixture faker", "test code or sample data", "whole")
 _TEST_FILE = Hint("test conftest fake populate dummy", "test code or sample data")
 
@@ -120,6 +124,11 @@ def amount(field: str) -> str:
 
 def recount(function: str) -> str:
     return _RECOUNT(function) or (_REFRESH(function) and _TOTALS(function))
+
+
+def script(path: str) -> str:
+    """Code that somebody runs by hand now and then."""
+    return next(filter(None, map(_SCRIPT_FOLDER, path.split("/")[:-1])), "") or test_code(path)
 
 
 def test_code(path: str) -> str:

@@ -66,7 +66,7 @@ def gaps(evidence: Evidence, counter: Counter) -> list[Gap]:
             grade = gap.grade.doubted(
                 unsure and f"what it counts is not certain: {unsure}", "warning"
             )
-            grade = grade.doubted(hints.tally(counter.field))
+            grade = grade.doubted(adjustments.meant_to_rise(evidence, counter))
             grade = grade.doubted(adjustments.scheduled_recount(evidence, counter))
             grade = grade.doubted(adjustments.unread_hook(evidence, counter, occasion, True))
             if gap.seen is not None:

@@ -36,7 +36,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         grade = Grade(
             "warning", "the counter has the same condition, and follows inserts and deletions"
         )
-        return grade.doubted(hints.test_code(seen.root.site.path))
+        return grade.doubted(hints.script(seen.root.site.path))
 
     for cause in causes(evidence, RULE.code, counts, verdict, lambda s: place(s) or s.event.site):
         seen, counter = cause.worst, stored[cause.worst]

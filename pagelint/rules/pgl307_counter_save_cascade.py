@@ -87,6 +87,12 @@ def _saves_more(
 
 def grade(evidence: Evidence, counter: Counter, found: FullSave) -> Grade:
     result = Grade("warning", "the save stores nothing else, and the hooks do not read the counter")
+    if found.seen.action.how == "add" and not (
+        found.seen.action.atomic or found.seen.action.locked
+    ):
+        result = result.doubted(
+            "the sum is done in Python, and the UPDATE for PGL302 ends this too"
+        )
     if found.is_handed_on(evidence.index):
         result = result.doubted("the row is passed to other code first, which may change it")
     return result.doubted(counter.unlikely).doubted(hints.test_code(found.site.path))

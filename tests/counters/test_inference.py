@@ -1,11 +1,13 @@
 """Which columns are counters, and what each counts."""
 
 import pytest
-from counter_projects import HOOKS, IMPORTS, MODELS, assert_marks, check
+from counter_projects import HOOKS, IMPORTS, KEPT, MODELS, assert_marks, check
 
 
 def test_a_total_that_only_a_job_stores_is_bypassed_by_nothing():
-    check("PGL3", "def load(rows):\n    Post.objects.bulk_create(rows)", MODELS)
+    code = "def load(rows):\n    Post.objects.bulk_create(rows)"
+    check("PGL3", code, MODELS)
+    check("PGL3", code + "  # error: PGL301", KEPT)
 
 
 def test_the_settings_declare_and_deny():

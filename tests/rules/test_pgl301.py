@@ -319,3 +319,28 @@ def load(rows):
 def test_test_code_is_advice(path, level):
     code = f"from app.models import *\nPost.objects.bulk_create(rows)  # {level}: PGL301"
     assert_marks({"app/models.py": KEPT, path: code}, "PGL301")
+
+
+@pytest.mark.parametrize("folder", ["app/commands", "scripts"])
+def test_a_script_that_recounts_binds_no_other_write(folder):
+    both = "from app.models import *\ndef fill(t: Topic): t.posts.create(); t.tidy()"
+    load = "def load(rows): Post.objects.bulk_create(rows)"
+    assert_marks({"app/models.py": MODELS + load, f"{folder}/fill.py": both}, "PGL301")
+    assert_marks(
+        {"app/models.py": f"{MODELS}{load}  # warning: PGL301", "app/fill.py": both}, "PGL301"
+    )
+
+
+def test_a_counter_that_only_rises_beside_one_that_falls():
+    code = """
+def reply(topic: Topic):
+    topic.posts.create()
+    Topic.objects.filter(pk=topic.pk).update(all_posts=F("all_posts") + 1)
+
+def purge(topic: Topic):
+    topic.posts.all().delete()  # {}: PGL301
+"""
+    column = "    all_posts = models.IntegerField(default=0)\n    views ="
+    check("PGL301", code.format("advice"), KEPT.replace("    views =", column))
+    plain = MODELS.replace("self.post_count = ", "")
+    check("PGL301", code.format("warning"), plain.replace("    views =", column))

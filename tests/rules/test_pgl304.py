@@ -3,25 +3,25 @@
 import pytest
 from counter_projects import HOOKS, IMPORTS, MODELS, assert_marks, check
 
+FETCHED = "post = Post.objects.get(pk=x); "
+
 
 @pytest.mark.parametrize(
-    ("body", "drifts"),
+    ("drifting", "harmless"),
     [
-        ("post = Post.objects.get(pk=x); post.topic_id = 2; post.save()", True),
-        ("post = Post.objects.get(pk=x); post.approved = True; post.save()", True),
-        ("post = Post.objects.get(pk=x); post.text = ''; post.save()", False),
-        ("post = Post.objects.get(pk=x); post.approved = True", False),
-        ("post = Post.objects.get(pk=x); post.approved = True; post.save(); x.tidy()", False),
+        ("post.topic_id = 2; post.save()", "post.text = ''; post.save()"),
+        ("post.approved = True; post.save()", "post.approved = True"),
+        ("post.approved = True; post.save()", "post.approved = True; post.save(); x.tidy()"),
+        ("post.topic_id = 2; post.save()", "post = Post(); post.topic_id = 2; post.save()"),
         (
-            "post = x.save(commit=False); post.topic_id = 2; post.approved = True; post.save()",
-            False,
+            "post.approved = True; post.save()",
+            "post = x.save(commit=False); post.approved = True; post.save()",
         ),
-        ("post = Post(); post.topic_id = 2; post.save()", False),
     ],
 )
-def test_moves_and_changes_that_the_project_makes(body, drifts):
-    models = MODELS + HOOKS.format(mark="  # expect: PGL304" * drifts)
-    check("PGL304", f"def work(x): {body}", models)
+def test_moves_and_changes_that_the_project_makes(drifting, harmless):
+    for body, mark in ((drifting, "  # expect: PGL304"), (harmless, "")):
+        check("PGL304", f"def work(x): {FETCHED}{body}", MODELS + HOOKS.format(mark=mark))
 
 
 def test_a_scheduled_recount_excuses_a_missed_deletion():
@@ -110,29 +110,22 @@ def test_a_recount_before_the_write(early, late):
     check("PGL304", late, MODELS)
 
 
-@pytest.mark.parametrize(
-    ("rest", "mark"),
-    [
-        ("t.posts.create(approved=True)", "warning: PGL304"),
-        ("t.posts.create(approved=False)", ""),
-        ("t.posts.create(approved=True); t.tidy()", ""),
-    ],
-)
-def test_an_insert_without_the_code_that_others_have(rest, mark):
-    models = MODELS.replace(".count()", f".count()  # {mark}")
-    code = f"def reply(t: Topic): t.posts.create(); t.tidy()\ndef by_mail(t: Topic): {rest}"
-    check("PGL304", code, models)
+@pytest.mark.parametrize("harmless", ["approved=False)", "approved=True); t.tidy()"])
+def test_an_insert_without_the_code_that_others_have(harmless):
+    code = "def reply(t: Topic): t.posts.create(); t.tidy()\ndef by_mail(t: Topic): t.posts.create("
+    check(
+        "PGL304", code + "approved=True)", MODELS.replace(".count()", ".count()  # warning: PGL304")
+    )
+    check("PGL304", code + harmless, MODELS)
 
 
-@pytest.mark.parametrize(
-    ("body", "mark"),
-    [
-        ("readonly_fields = ['topic', 'approved']", "warning: PGL304"),
-        ("def has_delete_permission(self, request): return False", "advice: PGL304"),
-        ("fields = ['text']\n    actions = None", ""),
-    ],
-)
-def test_what_the_admin_lets_staff_do(body, mark):
+def test_what_the_admin_lets_staff_do():
+    check_admin("readonly_fields = ['topic', 'approved']", "warning: PGL304")
+    check_admin("def has_delete_permission(self, request): return False", "advice: PGL304")
+    check_admin("fields = ['text']\n    actions = None", "")
+
+
+def check_admin(body, mark):
     models = MODELS + HOOKS.format(mark=f"  # {mark}").partition("@receiver(post_delete")[0]
     code = f"""
 from django.contrib import admin

@@ -56,11 +56,15 @@ def caller(topic: Topic):
 
 def handed_on(topic: Topic, form):
     form.populate_obj(topic)
+    topic.views = F("views") + 1
+    topic.save()  # advice: PGL307
+
+def racing(topic: Topic):
     topic.views += 1
     topic.save()  # advice: PGL307
 
 def alone(topic: Topic):
-    topic.views += 1
+    topic.views = F("views") + 1
     topic.save()  # warning: PGL307
 """
-    assert [finding.fix is None for finding in check("PGL307", code)] == [True, False]
+    assert [finding.fix is None for finding in check("PGL307", code)] == [True, False, False]

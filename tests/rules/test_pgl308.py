@@ -1,6 +1,5 @@
 """What PGL308 reports, and what it leaves alone."""
 
-import pytest
 from counter_projects import HOOKS, MODELS, assert_marks, check
 
 
@@ -29,17 +28,14 @@ def asked(topic):
     )
 
 
-@pytest.mark.parametrize(
-    ("test", "every"),
-    [
-        ("self.topic_id", True),
-        ("self.approved", True),
-        ("self._state.adding", False),
-        ("not self.pk", False),
-        ("first", False),
-    ],
-)
-def test_bumps_on_every_save(test, every):
+def test_bumps_on_every_save():
+    for test in ("self.topic_id", "self.approved"):
+        check_override(test, every=True)
+    for test in ("self._state.adding", "not self.pk", "first"):
+        check_override(test, every=False)
+
+
+def check_override(test, every):
     override = f"""
     def save(self):
         first = self.id is None
@@ -51,30 +47,26 @@ def test_bumps_on_every_save(test, every):
     assert_marks(MODELS + override, "PGL308")
 
 
-@pytest.mark.parametrize(
-    ("test", "mark"),
-    [
-        ("instance.topic_id", "error: PGL308"),
-        ("is_listed(instance)", "advice: PGL308"),
-        ("instance.approved", ""),
-        ("instance.approved is not False", ""),
-    ],
-)
-def test_a_decrement_without_the_condition(test, mark):
+def test_a_decrement_without_the_condition():
+    check_decrement("instance.topic_id", "error: PGL308")
+    check_decrement("is_listed(instance)", "advice: PGL308")
+    check_decrement("instance.approved", "")
+    check_decrement("instance.approved is not False", "")
+
+
+def check_decrement(test, mark):
     hooks = HOOKS.format(mark="").replace("    if instance.approved:", f"    if {test}:")
     assert_marks(MODELS + hooks.replace("- 1)", f"- 1)  # {mark}"), "PGL308")
 
 
-@pytest.mark.parametrize(
-    ("start", "mark"),
-    [
-        ("if mode == 1:", "warning: PGL308"),
-        ("if user.may_remove():", "advice: PGL308"),
-        ("if Post.objects.filter(text=user).exists():", ""),
-        ("if topic.posts.filter(text=user).count() > 0:", ""),
-    ],
-)
-def test_a_decrement_beside_a_delete_that_may_find_nothing(start, mark):
+def test_a_decrement_beside_a_delete_that_may_find_nothing():
+    check_removal("if mode == 1:", "warning: PGL308")
+    check_removal("if user.may_remove():", "advice: PGL308")
+    check_removal("if Post.objects.filter(text=user).exists():", "")
+    check_removal("if topic.posts.filter(text=user).count() > 0:", "")
+
+
+def check_removal(start, mark):
     code = f"""
 def remove(topic: Topic, user, mode):
     {start}

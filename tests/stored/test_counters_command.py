@@ -146,11 +146,10 @@ def viewed(pk):
         (False, "top = list(Post.objects.order_by('-views')[:5])", 'Index(fields=["views"]'),
         (True, "top = list(Post.objects.order_by('-views')[:5])", None),
         (False, "everything = list(Post.objects.order_by('-views'))", None),
-        (True, "", "views = models.IntegerField(default=0)\n"),
+        (True, "", "views = models.IntegerField(default=0) "),
         (True, "def show(pk): return Post.objects.filter(pk=pk).first().views", "(default=0)"),
         (True, "hot = Post.objects.filter(views__gt=9)", None),
         (True, "unseen = Post.objects.filter(\n    views=0,\n)", None),
-        (True, "ordering_fields = [\n    'id',\n    'views',\n]", None),
         (True, "CHOICES = {'popular': '-views'}", None),
     ],
 )

@@ -9,7 +9,7 @@ from pagelint.flow.events.trace import Event
 from pagelint.flow.events.writes import AnyColumn, Change, Occasion, Sent, Write
 from pagelint.flow.values.query import PARAM
 from pagelint.judge.counters import definitions, guards
-from pagelint.judge.counters.inference import counters
+from pagelint.judge.counters.inference import counters, counters_of
 from pagelint.judge.counters.model import Counter, Transition, Upkeep
 from pagelint.judge.counters.writes import WriteLog, around, same_table
 from pagelint.judge.evidence import Evidence, Occurrence
@@ -34,6 +34,19 @@ def keepers(counter: Counter, transition: Transition, columns: Iterable[str]) ->
         or not one.seen
         or guards.runs_for_columns(one.seen.event, columns)
     ]
+
+
+def meant_to_rise(evidence: Evidence, counter: Counter) -> str:
+    """Why it may count the rows that there ever were, so that deletions do not concern it."""
+
+    def falls(one: Counter) -> bool:
+        return bool(one.recounts) or any(seen.action.sign <= 0 for seen in one.bumps)
+
+    others = [one for one in counters_of(evidence, counter.child) if one.model == counter.model]
+    falling = [one for one in others if falls(one) and one is not counter and one.counts_rows]
+    if falling and counter.counts_rows and not counter.certain and not falls(counter):
+        return f"nothing ever lowers it, unlike `{falling[0].name}`, so it may be a lifetime total"
+    return hints.tally(counter.field)
 
 
 def unread_hook(evidence: Evidence, counter: Counter, occasion: Occasion, signals: bool) -> str:

@@ -11,6 +11,7 @@ from pagelint.judge.counters.writes import WriteLog, same_table
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.project import hints
 from pagelint.project.schema import Schema
+from pagelint.source.places import Span
 
 # A write and a bump belong together if one function reaches both within so many calls.
 NEAR = 2
@@ -30,6 +31,7 @@ def gather(evidence: Evidence, counter: Counter) -> None:
     schema, log = evidence.schema, evidence.derived(WriteLog)
     counter.watched = frozenset(_watched(evidence, counter))
     found: dict[tuple[object, ...], Upkeep] = {}
+    routine: set[Span] = set()
     for seen in sorted(counter.changes, key=lambda one: one.event.depth):
         hook, model = log.hook_of(seen), hooked_model(evidence, seen)
         own = same_table(schema, model, counter.child) and seen.action.row != HOOK_ROW
@@ -41,11 +43,16 @@ def gather(evidence: Evidence, counter: Counter) -> None:
         if new.on:
             known = found.setdefault((new.site, new.kind, new.hook), new)
             known.on |= new.on
+            if not hints.script(seen.root.site.path):
+                routine.add(new.site)
     # What a hook does is not also the work of the code that fires it.
     hooked = {
         u.seen.event.site for u in found.values() if u.hook and u.seen and u.kind == "override"
     }
     for one in found.values():
+        # A script that writes rows and then recounts does not mean that every write should.
+        if one.kind == "inline" and not one.is_bump and one.site not in routine:
+            continue
         if one.kind == "inline" and one.site in hooked:
             one.on -= {t for other in found.values() if other.hook for t in other.on}
         if one.on:
