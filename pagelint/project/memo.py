@@ -40,6 +40,10 @@ class Memo:
         # Results on a cycle that is still open. Without them, n keys on one would cost n! steps.
         self._provisional: dict[Hashable, tuple[Any, int, int]] = {}
 
+    def clear(self) -> None:
+        self.results.clear()
+        self._masks.clear()
+
     def read(self, path: str) -> None:
         self.reads |= self.bits[path]
 

@@ -16,12 +16,12 @@ from zlib import crc32
 
 from pagelint.flow.machine import Machine
 from pagelint.project.layout import Layout
-from pagelint.project.schema import Model, Schema
+from pagelint.project.schema import Field, Model, Schema
 from pagelint.source import watch
 
 _PLAIN = frozenset((str, int, bool, type(None)))
 
-# By a model's key: a checksum of all but its fields, and each field's checksum and column.
+# By a model's key: a checksum of all but its plain fields, and each field's checksum and column.
 Outline = dict[str, tuple[int, dict[str, tuple[int, str]]]]
 
 
@@ -34,14 +34,22 @@ def lookup_entry(key: str) -> str:
     return f"{checksum(key):x}"
 
 
+def is_lookup(line: str) -> bool:
+    return not line.startswith("[")
+
+
 def outline(schema: Schema) -> Outline:
     return {
         key: (
-            checksum((replace(model, fields={}), model.primary_key)),
+            checksum((replace(model, fields={}), model.primary_key, _foreign_keys(model))),
             {name: (checksum(one), one.column) for name, one in model.fields.items()},
         )
         for key, model in schema.models.items()
     }
+
+
+def _foreign_keys(model: Model) -> list[Field]:
+    return [one for one in model.fields.values() if one.target]
 
 
 def changed_models(old: Outline, new: Outline, log: Container[str]) -> Iterator[str]:
@@ -85,10 +93,15 @@ class Recorder:
         self._subjects = {watch.PATHS: machine.index.layout, watch.SCHEMA: machine.schema}
 
     def start(self) -> AbstractContextManager[None]:
+        self.prepare()
+        memo = self._machine.index.memo
+        return watch.recording(memo.read_part, lambda key: self.log.append(lookup_entry(key)))
+
+    def prepare(self) -> None:
         machine, memo = self._machine, self._machine.index.memo
         if machine.schema is self._subjects[watch.SCHEMA]:
             # What the schema's declarations left there was worked out unobserved.
-            memo.results.clear()
+            memo.clear()
             schema = _Questioned(machine.schema, watch.SCHEMA, self)
             models = machine.schema.models
             vars(schema)["models"] = watch.WatchedDict(models, watch.MODELS, _Everything())
@@ -99,7 +112,6 @@ class Recorder:
             machine.index.layout = cast(
                 Layout, _Questioned(machine.index.layout, watch.PATHS, self)
             )
-        return watch.recording(memo.read_part, lambda key: self.log.append(lookup_entry(key)))
 
     def stop(self) -> None:
         self._machine.schema = cast(Schema, self._subjects[watch.SCHEMA])

@@ -28,6 +28,8 @@ from pagelint.source.sources import Sources
 
 # Each process works out the shared helpers anew, so it needs this many files to be worth it.
 _FILES_PER_PROCESS = 150
+# The summaries made for this many files are kept for the next check.
+_MOST_FILES_REMEMBERED = 30
 _FLOW_CODE = ("source", "project", "syntax", "flow", "orms", "libraries")
 _OWN_CODE = tuple(f"run/{name}.py" for name in ("dependencies", "edits", "flow_cache", "following"))
 
@@ -65,16 +67,20 @@ class FlowCache:
         self.detail = detail
         self._prefix = f"flow:{int(detail)}:"
         self._snapshot = self._load(store)
-        self._sources: Sources | None = None
+        self._follower: Follower | None = None
         self._earlier: dict[str, object] = {}
 
     def recall(self, sources: Sources) -> None:
         """Fetches the old facts of edited files, before parsing them overwrites those."""
+        holder = self._follower.machine.index.sources if self._follower else sources
         self._earlier = {
-            path: (self._sources or sources).earlier(path, digest)
+            path: holder.earlier(path, digest)
             for path, digest in self._snapshot.digests.items()
             if path.endswith(".py") and path in sources and sources.digest(path) != digest
         }
+
+    def follower(self, job: Job, sources: Sources) -> Follower:
+        return Follower(sources, job.knowledge, self.detail, self._follower)
 
     def traces(self, job: Job, follower: Follower, store: Store) -> dict[str, FileTraces]:
         """Those of every Python file. What is done stays cached if `job.progress` raises."""
@@ -85,16 +91,18 @@ class FlowCache:
         # A spawned process must also load the engine and the facts.
         processes = min(job.processes, len(stale) // (_FILES_PER_PROCESS * (2 - can_fork())))
         failed = {}
+        # Files that lie together call the same helpers.
+        results = spread(follower, stale, processes, in_runs=True)
         try:
-            # Files that lie together call the same helpers.
-            for done, one in enumerate(spread(follower, stale, processes, in_runs=True), 1):
+            for done, one in enumerate(results, 1):
                 self._add(one, sources)
                 if one.path in one.failures:
                     failed[one.path] = codec.loads(one.text)
                 if job.progress:
                     job.progress("analysing", done, len(stale))
         finally:
-            follower.recorder.stop()
+            results.close()
+            follower.finish(keep=len(stale) <= _MOST_FILES_REMEMBERED)
             self._save(store)
         for unit in units.values():
             unit.traces = unit.traces or codec.loads(unit.text)
@@ -137,7 +145,12 @@ class FlowCache:
             }
             changed = _changes(old, new, differences, follower)
             new.units = dict(_surviving(old, new, changed, differences))
-        self._snapshot, self._sources, self._earlier = new, sources, {}
+            follower.inherit(changed | differences.keys())
+        else:
+            # The symbols that are taken over don't log a look-up twice.
+            new.log = {line for line in old.log if dependencies.is_lookup(line)}
+            follower.inherit(None)
+        self._snapshot, self._follower, self._earlier = new, follower, {}
 
     # The store
 

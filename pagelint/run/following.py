@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -21,6 +22,9 @@ from pagelint.source import codec
 from pagelint.source.limits import with_room
 from pagelint.source.sources import Sources
 
+# Some inherited results are keyed by old versions of files, and only a fresh start frees those.
+_MAX_AGE = 40
+
 
 @dataclass
 class Followed:
@@ -38,13 +42,19 @@ class Followed:
 class Follower:
     """A forked worker inherits the machine. A spawned one gets the facts and builds its own."""
 
-    def __init__(self, sources: Sources, knowledge: Knowledge, detail: bool) -> None:
+    def __init__(
+        self, sources: Sources, knowledge: Knowledge, detail: bool, previous: Follower | None = None
+    ) -> None:
         self._sources, self._detail = sources, detail
         # Without the settings that only rules read, so that changing those repeats no flow.
         self.knowledge = replace(
             knowledge, bounded=(), growing=(), counters=(), sizes=Sizes(), large=0
         )
         self._searches = 0
+        self._previous = previous
+        # How many checks' results the machine holds.
+        self._age = 0
+        self._results: dict[Hashable, tuple[Any, int]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Follower, (self._sources, self.knowledge, self._detail)
@@ -53,6 +63,8 @@ class Follower:
     def machine(self) -> Machine:
         knowledge = self.knowledge
         index = Index(self._sources)
+        if self._previous:
+            index.take_over(self._previous.machine.index)
         return Machine(
             index, all_orms(), all_frameworks(knowledge), knowledge.dialect, self._detail
         )
@@ -60,6 +72,34 @@ class Follower:
     @cached_property
     def recorder(self) -> Recorder:
         return Recorder(self.machine)
+
+    def inherit(self, changed: Collection[str] | None) -> None:
+        """Takes the previous machine's results that read nothing changed; None if all may have.
+
+        Unlike traces, these can't be moved, so a file counts as changed even by a comment.
+        """
+        previous, self._previous = self._previous, None
+        if changed is None or previous is None or previous._age >= _MAX_AGE:
+            return
+        old, new = previous.machine, self.machine
+        if old.index.layout is not new.index.layout or old.schema.models != new.schema.models:
+            return
+        is_stale, self._age = new.index.memo.test_for(changed), previous._age + 1
+        self.recorder.prepare()
+        results = previous._results.items()
+        new.index.memo.results.update(entry for entry in results if not is_stale(entry[1][1]))
+        for key, known in old.summaries.items():
+            if kept := {depth: one for depth, one in known.items() if not is_stale(one[1])}:
+                new.summaries[key] = kept
+
+    def finish(self, keep: bool) -> None:
+        """Without `keep` it frees the results, which for a whole project outweigh all else."""
+        self.recorder.stop()
+        if not keep:
+            self.machine.summaries.clear()
+            self.machine.index.memo.clear()
+        # What the rules add to the memo from now on is worked out unobserved.
+        self._results = dict(self.machine.index.memo.results)
 
     def __call__(self, path: str) -> Followed:
         return with_room(lambda: self._follow(path))

@@ -15,7 +15,6 @@ from pagelint.project.unresolved import unresolved_imports
 from pagelint.rules import all_rules
 from pagelint.rules.rule import Rule
 from pagelint.run.flow_cache import FlowCache
-from pagelint.run.following import Follower
 from pagelint.run.job import Job
 from pagelint.run.result import Failure, Notice, Result
 from pagelint.run.taint import taint
@@ -38,7 +37,7 @@ class Pipeline:
         flow = self._flow
         flow.recall(sources)
         sources.prepare(job.processes, job.progress)
-        follower = Follower(sources, job.knowledge, detail)
+        follower = flow.follower(job, sources)
         machine = follower.machine
         self.units = flow.traces(job, follower, store)
         self.evidence = evidence = Evidence(

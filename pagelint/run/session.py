@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -20,6 +21,9 @@ from pagelint.source.sources import Sources
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
     from pagelint.run.pipeline import Pipeline
+
+# `source.watch` records for one analysis at a time, and a host may check from several threads.
+_ONE_AT_A_TIME = threading.Lock()
 
 __all__ = ["Session", "with_room"]
 
@@ -83,9 +87,9 @@ class Session:
         if not findings:
             return
         pipeline = self._analysed(store)
-        for finding, built in zip(
-            findings, with_room(lambda: list(map(pipeline.build_fix, findings))), strict=True
-        ):
+        with _ONE_AT_A_TIME:
+            fixes = with_room(lambda: list(map(pipeline.build_fix, findings)))
+        for finding, built in zip(findings, fixes, strict=True):
             if isinstance(built, Failure):
                 self.failures.append(built)
             else:
@@ -123,6 +127,7 @@ class Session:
         self._is_analysed = False
         self._pipeline = pipeline = self._pipeline or Pipeline()
         self._sources = Sources(self._job.files, store, self._sources)
-        result = with_room(lambda: pipeline.run(self._job, self._sources, store))
+        with _ONE_AT_A_TIME:
+            result = with_room(lambda: pipeline.run(self._job, self._sources, store))
         self._is_analysed = True
         return result

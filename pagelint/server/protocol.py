@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import threading
 import traceback
@@ -55,7 +56,7 @@ class Server(LanguageServer):
         self._due = self._reread = False
         self._is_current = asyncio.Event()
         self._is_current.set()
-        self._is_stopping = self.was_shut_down = False
+        self._has_checked = self._is_stopping = self.was_shut_down = False
         self._outcome = Outcome()
         self._uris: dict[Path, str] = {}
         self._published: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}
@@ -64,6 +65,7 @@ class Server(LanguageServer):
 
     def serve(self) -> int:
         """The exit status, which the protocol wants to be 1 if there was no shutdown request."""
+        gc.disable()  # the workspace collects when it suits
         threading.stack_size(_STACK_BYTES)
         # Whatever else prints, here or in a worker, must not land among the messages.
         output = open(os.dup(1), "wb")  # noqa: SIM115
@@ -109,7 +111,8 @@ class Server(LanguageServer):
         uris = list(self.workspace.folders) or [self.workspace.root_uri or ""]
         folders = [locate(path) for uri in uris if (path := to_fs_path(uri))]
         loop, is_first = asyncio.get_running_loop(), not self._outcome.projects
-        if is_first and buffers:
+        if buffers and not self._has_checked:
+            self._has_checked = True
             self._show_progress("checking", 0, 1)
 
         def progress(stage: str, done: int, total: int) -> None:

@@ -22,8 +22,8 @@ from pagelint.source.limits import PYTHON_SUFFIXES
 from pagelint.source.parallel import Progress
 from pagelint.source.sources import Sources, encode
 
-# Each check leaves garbage with cycles, and a collection takes about as long as a check.
-_CHECKS_PER_COLLECTION = 4
+# Garbage is collected when the server is idle, or else after this many checks.
+_CHECKS_PER_COLLECTION = 5
 
 
 @dataclass
@@ -66,6 +66,7 @@ class Workspace:
         # By open file: the text last seen, whether it parses, and the last bytes that did.
         self._buffers: dict[Path, tuple[str, bool, bytes]] = {}
         self._checks = 0
+        self._settled: set[Path] = set()
 
     def check(
         self,
@@ -79,8 +80,9 @@ class Workspace:
         unsaved = {file: data for file, (_, _, data) in self._buffers.items()}
         if reread:
             self._prepare(unsaved, folders)
-        self._checks += not reread
-        self.collect(3 * _CHECKS_PER_COLLECTION)
+        self._checks += 1
+        if self._checks > _CHECKS_PER_COLLECTION:
+            self._collect()
         outcome = Outcome(errors=list(self._errors))
         for plan, with_advice in self._plans:
             own = {
@@ -107,13 +109,17 @@ class Workspace:
         """Work for an idle moment, which makes the next check quicker."""
         for one in outcome.projects:
             one.session.evidence(one.plan.job)  # the cache may have answered without loading it
-        self._checks += 1
-        self.collect(_CHECKS_PER_COLLECTION)
-
-    def collect(self, after: int) -> None:
-        if self._checks >= after:
-            self._checks = 0
+        if self._settled != self._sessions.keys():
+            # Facts and traces last and have no cycles, and searching them all takes a second.
+            self._settled = set(self._sessions)
+            gc.unfreeze()
             gc.collect()
+            gc.freeze()
+        self._collect()
+
+    def _collect(self) -> None:
+        self._checks = 0
+        gc.collect()
 
     def _take(self, file: Path, text: str) -> tuple[str, bool, bytes]:
         known = self._buffers.get(file)

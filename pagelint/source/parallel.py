@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -35,7 +35,7 @@ def spread(
     processes: int,
     lost: Callable[[Item], Result] | None = None,
     in_runs: bool = False,
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield `function(item)` for each item, in any order. Results must be picklable.
 
     Items are handed out one at a time: in order or, with `in_runs`, so that neighbours go to the

@@ -15,7 +15,7 @@ V = TypeVar("V")
 
 # The key of the list of the project's files.
 PATHS = "paths"
-# That of the list of models. With a model's key after it: of all that model has but its fields.
+# That of the list of models. With a model's key after it: of all but its plain fields.
 MODELS = "models::"
 # That of the whole schema.
 SCHEMA = "schema"
@@ -117,5 +117,5 @@ class WatchedDict(dict[str, V]):
 
 
 def unwatched(mapping: dict[str, V]) -> ValuesView[V]:
-    """The values, for a search whose answer the cache checks in another way."""
+    """A model's fields, to look for its primary and foreign keys, which the cache compares."""
     return dict.values(mapping)

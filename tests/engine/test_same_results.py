@@ -66,7 +66,9 @@ def test_order_of_files_and_number_of_processes(project, monkeypatch):
     monkeypatch.setattr(following, "analyse_file", None)  # so only spawned workers can do it
     assert run(project, processes=2) == expected
     monkeypatch.undo()
-    monkeypatch.setattr(flow_cache, "spread", lambda work, paths, *_, **__: map(work, paths[::-1]))
+    monkeypatch.setattr(
+        flow_cache, "spread", lambda work, paths, *_, **__: (work(p) for p in paths[::-1])
+    )
     assert run(dict(reversed(project.items()))) == expected
 
 
