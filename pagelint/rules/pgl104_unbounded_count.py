@@ -11,6 +11,7 @@ from pagelint.flow import uses
 from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import Aggregate, Count
 from pagelint.flow.events.trace import Event
+from pagelint.flow.events.writes import Write
 from pagelint.flow.values.query import REQUEST, Query
 from pagelint.judge import per_row
 from pagelint.judge.blame import Cause, Verdict
@@ -67,6 +68,9 @@ def _seldom(evidence: Evidence, seen: Occurrence[Count]) -> str:
     """Why a table's total seems to be taken seldom, or to be needed exactly; or ""."""
     if totals.use_of(evidence, seen).only_compared:
         return "the number is only compared with another, as with a quota"
+    writes = (event.action for event in seen.trace.events if isinstance(event.action, Write))
+    if any(write.bulk and write.op != "update" for write in writes):
+        return "the request also writes rows in bulk, so it is no page view"
     return placing.for_staff(evidence, seen) or placing.entry_hint(seen, hints.SELDOM)
 
 

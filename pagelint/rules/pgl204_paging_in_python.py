@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from pagelint.findings import Finding, Grade
+from pagelint.findings import Finding
 from pagelint.fixes.pages import slices
 from pagelint.flow.events.pages import ListPage
 from pagelint.judge.blame import Verdict
@@ -33,9 +33,10 @@ def _judge(evidence: Evidence, seen: Occurrence[ListPage]) -> Verdict:
     if query.maybe_loaded and query.bare:
         return "the rows may have been loaded with their parent"
     verdict = placing.cost_grade(evidence, seen)
-    if isinstance(verdict, Grade) and query.guessed:
-        return verdict.doubted("only a name says that the list comes from the database")
-    return verdict
+    if isinstance(verdict, str):
+        return verdict
+    guess = "only a name says that the list comes from the database" * query.guessed
+    return verdict.doubted(guess).doubted(pages.run_by_hand(seen))
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:

@@ -61,7 +61,7 @@ def test_a_key_that_leaves_only_few_values_open():
         def pages(owner, start):
             Pass.objects.filter(reader=owner)[start : start + 9]  # advice: PGL201
             Pass.objects.filter(shelf=owner)[start : start + 9]  # advice: PGL201
-            Pass.objects.all()[start : start + 9]  # expect: PGL201
+            Pass.objects.all()[start : start + 9]  # advice: PGL201
             Loan.objects.filter(reader=owner)[start : start + 9]  # advice: PGL201
             Setting.objects.all()[start : start + 9]  # advice: PGL201
             ReaderSetting.objects.all()[start : start + 9]  # advice: PGL201

@@ -186,6 +186,10 @@ def test_totals_of_nearly_the_whole_table():
         def sign_up(request, quota):
             return JsonResponse(Ad.objects.count() < quota)  # advice: PGL104
 
+        def purge(request):
+            Ad.objects.filter(hidden=True).delete()
+            return JsonResponse(Ad.objects.count())  # advice: PGL104
+
         def statistics(request):
             return JsonResponse(Ad.objects.count())  # advice: PGL104
     """

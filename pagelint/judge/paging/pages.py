@@ -144,12 +144,18 @@ def is_numbered(evidence: Evidence, seen: Occurrence[Page]) -> bool:
     return is_chosen(evidence, query.offset, given)
 
 
+def run_by_hand(seen: Occurrence[Any]) -> str:
+    """Why the entry point seems to be a command that an operator runs, or ""."""
+    folders = [] if seen.root.handler else seen.root.site.path.split("/")[:-1]
+    return next(filter(None, map(hints.SCRIPT, folders)), "")
+
+
 def doubt(evidence: Evidence, seen: Occurrence[Page]) -> str:
     """A reason to think that nobody asks for a series of these pages, or ""."""
     query, pager = seen.action.query, seen.action.pager
-    offset, folders = query.offset, seen.root.site.path.split("/")[:-1]
-    if offset and not seen.root.handler and (name := next(filter(hints.SCRIPT, folders), "")):
-        return hints.SCRIPT(name)
+    offset = query.offset
+    if offset and (reason := run_by_hand(seen)):
+        return reason
     if pager is not None:
         return pager.doubt
     if offset is None or query.raw or offset.flags & (REQUEST | STEP):
