@@ -16,7 +16,7 @@ from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
 from pagelint.syntax import conditions, values, variables
-from pagelint.syntax.nodes import NodeRef, Unfixable, around
+from pagelint.syntax.nodes import NodeRef, Unfixable, around, find_in_template
 from pagelint.syntax.usage import MIRRORED, path_of
 
 if TYPE_CHECKING:
@@ -84,6 +84,15 @@ def path_at(index: Index, site: Span) -> list[str]:
     links = [link.node for link in ref.links()][::-1] if ref else []
     plain = list(takewhile(lambda node: isinstance(node, facts.Name | facts.Attribute), links))
     return [last_name(node) for node in (plain if len(plain) == len(links) else plain[:-1])]
+
+
+def paths_in_template(index: Index, site: Span) -> list[list[str]]:
+    """Each `a.b.c` in the template that holds the site."""
+    try:
+        nodes = walk(find_in_template(index, site).module.body, bodies=True)
+    except Unfixable:
+        return []
+    return [path.split(".") for path in map(path_of, nodes) if path]
 
 
 def are_alike(index: Index, one: Span, other: Span | None) -> bool:

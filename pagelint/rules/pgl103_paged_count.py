@@ -8,6 +8,7 @@ from typing import Any
 
 from pagelint.findings import Finding, Grade
 from pagelint.fixes.pages import edits
+from pagelint.flow import uses
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import REQUEST, Query
 from pagelint.judge.blame import Verdict, causes
@@ -27,6 +28,11 @@ def _judge(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
         return None
     if _has_true_total(seen):
         return "the whole set is counted too"
+    if skips and not seen.event.site.path.endswith(".py") and seen.event.use == "value":
+        shown = uses.paths_in_template(evidence.index, seen.event.site)
+        if any(path[-2:] == ["paginator", "count"] or hints.TOTAL(path[-1]) for path in shown):
+            return "the template shows the total too"
+        return Grade("advice", "the template shows this number, and no total of the whole set")
     use = totals.use_of(evidence, seen)
     labels = use.labels
     if any(hints.OF_THE_PAGE(label) and not hints.PAGES(label) for label in labels):

@@ -61,6 +61,10 @@ def _message(evidence: Evidence, cause: Cause[Occurrence[Page]]) -> str:
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     found = pages.pages(evidence)
+    for site in {seen.event.site for seen in evidence.in_context(Page)} - {
+        site for seen in found for site in seen.event.chain
+    }:
+        evidence.silent(RULE.code, site, "the page is judged at its last step, or by its callers")
     judge = partial(_judge, evidence)
     for cause in _in_paginators(placing.page_causes(evidence, RULE.code, found, judge)):
         seen = placing.largest(evidence, placing.with_breadth(evidence, cause))

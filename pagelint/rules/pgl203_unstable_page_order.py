@@ -47,6 +47,8 @@ def _of_order(evidence: Evidence, seen: Use) -> Verdict:
         if field.kind == "boolean":
             return Grade("error", f"`{field.name}` has two values")
     ties = orders.has_ties(schema, query, order)
+    if ties is None and len(order) == 1 and order[0].by_client:
+        return Grade("advice", "the client names the column, and most columns can tie")
     if not ties:
         return "the order is not wholly in sight" if ties is None else "the order is unique"
     if not order and uses.is_sorted_by_its_class(evidence.index, query.origin):
@@ -153,6 +155,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             help = "Begin the order with a column that is unique or nearly so, such as the key"
         else:
             how = f"by {orders.render(order)}, in which they can tie" if order else "in no order"
+            if order and order[0].by_client:
+                how = "by any column that the client names"
             message = f"{harm}: this pages {rows} {how}"
             help = f"End the order with {added}" if order else f"Order the query by {added}"
             fix = partial(tie_breaker, evidence, cause.uses)

@@ -31,3 +31,19 @@ def test_a_length_that_stays_in_its_function_is_advice():
             return rows, total
     """
     assert_levels(project("django", code), "PGL103")
+
+
+def test_a_template_that_shows_a_page_s_length_and_no_total():
+    code = """
+        from django.core.paginator import Paginator
+        from django.shortcuts import render
+
+        def posts(request):
+            page = Paginator(Post.objects.order_by("id"), 9).page(request.GET["page"])
+            return render(request, "posts.html", {"page": page})
+    """
+    for template in (
+        "Total: {{ page.object_list|length }} {# advice: PGL103 #}",
+        "{{ page.object_list|length }} of {{ page.paginator.count }}",
+    ):
+        assert_levels(project("django", code) | {"app/templates/posts.html": template}, "PGL103")

@@ -43,15 +43,6 @@ def test_clock_stamps_tie_on_mysql():
     assert lint(notes(*stamped), "PGL203", dialect="mysql")
 
 
-@pytest.mark.parametrize(("source", "ties"), [("last_loan", False), ("self.shelf", True)])
-def test_a_stamp_copied_from_the_last_child(source, ties):
-    field = f"""at = models.DateTimeField(auto_now_add=True)
-        seen = models.DateTimeField()
-        def touch(self, last_loan): self.seen = {source}.at if {source} else self.at"""
-    assert bool(lint(notes(field, '"seen"'), "PGL203")) == ties
-    assert lint(notes(field, ""), "PGL203")
-
-
 def test_a_time_stamped_on_a_change_of_state_does_not_tie_in_that_state():
     assert_marks(
         """
@@ -278,5 +269,15 @@ def test_an_object_that_may_sort_its_own_query():
 
         def plain(start):
             return Post.objects.all()[start : start + 9]  # expect: PGL203
+    """
+    assert_levels(project("django", code), "PGL203")
+
+
+def test_any_column_that_the_client_names():
+    code = """
+        def posts(request, start):
+            rows = Post.objects.all()
+            rows.order_by(request.GET["by"])[start : start + 9]  # advice: PGL203
+            rows.order_by(request.GET["by"], "id")[start : start + 9]
     """
     assert_levels(project("django", code), "PGL203")

@@ -57,7 +57,13 @@ def page_causes(
     at: Callable[[S], Span] = lambda seen: seen.event.site,
 ) -> list[Cause[S]]:
     """As `causes`. One query that branches page in several ways is one fault."""
-    placed = causes(evidence, code, _without_subclasses(evidence, list(found)), judge, at)
+    found = list(found)
+    inherited = _inherited(evidence, found)
+
+    def verdict(seen: S) -> Verdict:
+        return "the view only inherits another view's page" if seen in inherited else judge(seen)
+
+    placed = causes(evidence, code, found, verdict, at)
     return merged(
         placed, lambda cause: frozenset((s.root.key, s.action.query.origin) for s in cause.uses)
     )
@@ -88,7 +94,7 @@ def in_helpers(placed: list[Cause[S]]) -> list[Cause[S]]:
     return merged(placed, lambda cause: cause.site)
 
 
-def _without_subclasses(evidence: Evidence, found: list[S]) -> list[S]:
+def _inherited(evidence: Evidence, found: list[S]) -> set[S]:
     """A view that only inherits another view's page is no further use of it."""
 
     def page(seen: S) -> tuple[object, ...]:
@@ -103,7 +109,7 @@ def _without_subclasses(evidence: Evidence, found: list[S]) -> list[S]:
         bases = evidence.index.ancestors(cls)[1:] if cls else []
         return any((base.key, page(seen)) in taken for base in bases)
 
-    return [seen for seen in found if not is_inherited(seen)]
+    return set(filter(is_inherited, found))
 
 
 def with_breadth(evidence: Evidence, cause: Cause[S]) -> Cause[S]:

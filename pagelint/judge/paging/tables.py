@@ -94,13 +94,18 @@ def _by_creators(evidence: Evidence, model: Model, shown: list[Occurrence[Creati
     if few_models and len(evidence.derived(_creations)) < _ENOUGH_CREATORS:
         reason = f"code outside the admin creates `{name}` rows"
         return Size(Scale.MANY, reason if best else f"nothing in sight bounds `{name}`", site)
-    if reason := hints.STREAM(name):
+    stamped = any(field.has_time_of_day for field in model.fields.values())
+    # A `Status` with a name and no time is a list of choices.
+    if (
+        (stamped or not model.complete)
+        and "name" not in model.fields
+        and (reason := hints.STREAM(name))
+    ):
         return Size(Scale.MANY, reason, site)
     if best is None:
         return Size(Scale.SOME, f"no code for ordinary users is seen to create `{name}` rows")
     if _is_named(model):
         return Size(Scale.SOME, f"people create and name `{name}` rows one at a time")
-    stamped = any(field.has_time_of_day for field in model.fields.values())
     if stamped and all(seen.action.how in ("code", "helper") for seen in shown):
         return Size(Scale.MANY, f"the program writes `{name}` rows by itself", site)
     return Size(Scale.SOME, f"people create `{name}` rows one at a time")

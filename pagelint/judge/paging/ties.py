@@ -74,16 +74,7 @@ def _is_stamped(evidence: Evidence, query: Query, model: Model, field: Field) ->
         or (field.null and not any(one and not one.target for one in tested))
     ):
         return False
+    values = uses.assigned_to(evidence.index, cls, field.name)
     return any(
-        _is_stamp(evidence, path) for path in uses.assigned_to(evidence.index, cls, field.name)
+        path[-2:] in (("now", "()"), ("utcnow", "()")) and "func" not in path for path in values
     )
-
-
-def _is_stamp(evidence: Evidence, path: tuple[str, ...]) -> bool:
-    """Whether it is `now()`, or the stamp of a last child. Siblings would share a parent's."""
-    if path[-1] == "()":
-        return path[-2] in ("now", "utcnow") and "func" not in path
-    if len(path) < 2 or not hints.NEWEST(path[-2]):
-        return False
-    fields = [m.fields[path[-1]] for m in evidence.schema.models.values() if path[-1] in m.fields]
-    return bool(fields) and all(f.filled_by == "clock" and f.has_time_of_day for f in fields)
