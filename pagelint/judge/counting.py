@@ -20,7 +20,7 @@ def runs_rarely(seen: Occurrence[Any]) -> str:
     root = seen.root
     if "migration" in root.roles:
         return "a migration runs once"
-    if root.handler or root.kind not in ("function", "module"):
+    if root.handler:
         return ""
     return next(filter(None, map(SCRIPT_FOLDER, root.site.path.split("/")[:-1])), "")
 

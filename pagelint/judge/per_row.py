@@ -21,8 +21,9 @@ from pagelint.source.places import Span
 S = TypeVar("S", bound=Occurrence[Any])
 # A loop of no more turns than this is short.
 FEW = 10
-# A partial that this many loops include is reported once, in itself.
-_SHARED_BY = 3
+# A partial or helper that this many loops share is reported once, in itself. A helper takes more,
+# since each of its loops may have a fix of its own.
+_SHARED_PARTIAL, _SHARED_HELPER = 3, 4
 
 
 def _preloads(evidence: Evidence) -> set[str]:
@@ -145,6 +146,12 @@ def of_query(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
     return verdict
 
 
+def is_reported(evidence: Evidence, seen: Occurrence[Any]) -> bool:
+    """Whether a default run says that the event's query is sent for each row."""
+    verdict = of_query(evidence, seen)
+    return isinstance(verdict, Grade) and verdict.level != "advice"
+
+
 def runs_per_row(evidence: Evidence, seen: Occurrence[Any], query: Query) -> bool:
     return isinstance(of_query(evidence, seen), Grade)
 
@@ -191,24 +198,38 @@ def placed(
     looped = [seen for seen in found if seen.event.loop]
     looped.sort(key=lambda s: (not (s.event.loop and s.event.loop.query), len(s.event.chain)))
     verdicts = {seen: judge(seen) for seen in looped}
-    including: dict[Span | None, set[Span]] = defaultdict(set)
-    for seen, verdict in verdicts.items():
-        if isinstance(verdict, Grade):
-            including[_in_partial(seen)].add(seen.event.loop_site)
+    wrong = [seen for seen, verdict in verdicts.items() if isinstance(verdict, Grade)]
+    loops: dict[Span, set[Span]] = defaultdict(set)
+    # The same query, written twice in one loop, stands where it is first written.
+    first: dict[object, Span] = {}
+    for seen in sorted(wrong, key=lambda seen: seen.event.loop_site):
+        loops[_shared_place(seen)].add(seen.event.loop.site if seen.event.loop else seen.event.site)
+        first.setdefault(_identity(seen), seen.event.loop_site)
 
     def place(seen: S) -> Span:
-        partial = _in_partial(seen)
-        is_shared = partial and len(including[partial]) >= _SHARED_BY
-        return partial if partial and is_shared else seen.event.loop_site
+        shared = _shared_place(seen)
+        least = _SHARED_HELPER if shared.path.endswith(".py") else _SHARED_PARTIAL
+        return shared if len(loops[shared]) >= least else first[_identity(seen)]
 
     return causes(evidence, code, looped, verdicts.get, place)
 
 
-def _in_partial(seen: Occurrence[Any]) -> Span | None:
-    """The expression that leads to the query, if it is in a template that the loop includes."""
+def _shared_place(seen: Occurrence[Any]) -> Span:
+    """What other loops may reach too: the expression in an included template, or the query."""
     first, *rest = seen.event.chain[-seen.event.in_loop :]
     steps = [step for step in rest if not step.path.endswith(".py") and step.path != first.path]
-    return steps[-1] if steps else None
+    return steps[-1] if steps else seen.event.site
+
+
+def _identity(seen: Occurrence[Any]) -> object:
+    """What two events have in common if one answer would serve both."""
+    event, query = seen.event, getattr(seen.action, "query", None)
+    where = event.loop and event.loop.site, event.loop_site.path
+    if query is None:
+        return event.loop_site
+    if query.bare and query.parent and event.in_loop == 1:
+        return where, query.parent.model, query.parent.relation
+    return where, event.site, query.filters
 
 
 def query_sites(cause: Cause[Any]) -> list[Span]:
@@ -225,7 +246,7 @@ def related_places(cause: Cause[Any], what: str) -> list[tuple[Span | None, str]
     return [
         *((seen.event.site, f"a {what} runs here") for seen in cause.uses),
         (source, "the rows come from here"),
-        *((seen.event.loop_site, "included for each row here") for seen in cause.uses),
+        *((seen.event.loop_site, "reached for each row from here") for seen in cause.uses),
     ]
 
 

@@ -8,10 +8,9 @@ from pagelint.findings import Finding
 from pagelint.fixes.counts import advice
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Query
-from pagelint.judge import counting
+from pagelint.judge import counting, per_row
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.per_row import is_in_memory
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
@@ -29,7 +28,7 @@ def _tested_at(seen: Occurrence[Count]) -> Span:
 
 def _why_needed(evidence: Evidence, seen: Occurrence[Count]) -> str:
     query, path = seen.action.query, _tested_at(seen).path
-    if is_in_memory(evidence, query):
+    if per_row.is_in_memory(evidence, query):
         return "the rows are in memory already, or are prefetched"
     # `{% if x.count %}{{ x.count }}` wants the number, if only by a second query.
     is_repeated = any(
@@ -55,8 +54,11 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if _tested_at(seen) in needed:
             return needed[_tested_at(seen)]
         grade = counting.waste(evidence, seen, "the count visits rows that the test does not need")
-        # Only in Django is the cure one word, which is worth its while on any set.
-        if seen.event.use == "zero" and seen.action.query.orm == "django":
+        if per_row.is_reported(evidence, seen):
+            return grade.doubted("PGL101 reports the greater cost of this count")
+        # Only in Django, and at the count itself, is the cure one word, which pays on any set.
+        is_at_count = _tested_at(seen) == seen.event.site
+        if seen.event.use == "zero" and seen.action.query.orm == "django" and is_at_count:
             return grade
         return counting.if_large(evidence, seen, grade)
 
@@ -82,8 +84,8 @@ RULE = Rule(
 A count visits every matching row, while a test for existence stops at the first. To learn whether
 there are more than two, three rows are enough.
 
-A test against zero is a warning in Django, where the cure is one word. Any other is a warning only
-on a set that looks large.""",
+A test against zero is a warning in Django, where the cure is one word, unless PGL101 reports it
+too. Any other is a warning only on a set that looks large.""",
     silent="""\
 - A number that is also used, or compared with anything but a constant up to ten.
 - Capped counts, and rows that are in memory already.""",

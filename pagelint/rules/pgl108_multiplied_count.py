@@ -10,7 +10,7 @@ from pagelint.fixes.counts import advice
 from pagelint.flow.database import joins
 from pagelint.flow.database.joins import Fanout
 from pagelint.flow.events.reads import Aggregate, Count
-from pagelint.flow.values.query import Annotation, Query
+from pagelint.flow.values.query import Annotation, Condition, Query
 from pagelint.judge import counting
 from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
@@ -48,6 +48,13 @@ def _is_in_sight(evidence: Evidence, fanout: Fanout) -> bool:
     return fanout.join.known and bool(evidence.schema[fanout.join.model].fields)
 
 
+def _conditions(query: Query) -> list[Condition]:
+    found = list(query.filters + query.optional)
+    for condition in found:
+        found += condition.parts
+    return found
+
+
 def _is_total(query: Query) -> bool:
     return query.shape in ("count", "aggregate")
 
@@ -58,8 +65,7 @@ def _grade(query: Query, found: list[Fanout]) -> Grade:
     def of(fanout: Fanout) -> Grade:
         name = fanout.join.name
         is_narrowed = (fanout.join.made_by == "join" and fanout.join.held) or any(
-            one.op in ("=", "in")
-            and one.operand
+            one.operand
             and not one.operand.column
             and f"{one.column}.".startswith((f"{name}:", f"{name}."))
             and not isinstance(one.operand.constant, bool)
@@ -105,11 +111,20 @@ def _aggregates(evidence: Evidence) -> list[Cause[Occurrence[Aggregate]]]:
         found = [one for some in multiplied.values() for one in some]
         if not found:
             return "no join repeats the rows that it reads"
+        names = {one.name for one in multiplied}
+        is_tested = any(
+            one.column in names and one.operand and one.operand.constant == 0
+            for one in _conditions(action.query)
+        )
         is_weighted = len(found) == 1 and all(
             one.function == "sum" and one.tables == (action.query.model,) for one in multiplied
         )
         reason = "the value may be meant to count once for each joined row"
-        return _grade(action.query, found).doubted(reason if is_weighted else None)
+        return (
+            _grade(action.query, found)
+            .doubted(reason if is_weighted else None)
+            .doubted("a test against zero comes out the same" if is_tested else None)
+        )
 
     return causes(evidence, RULE.code, events, judge, place)
 

@@ -160,6 +160,14 @@ def test_shown_code_keeps_the_result_where_it_is_pasted(orm, code):
     assert left(orm, code, "PGL101")
 
 
+def test_shown_code_keeps_what_an_outer_loop_gives():
+    code = """
+    for tag in Tag.objects.all():
+        [Topic.objects.filter(forum=f, views=tag.id).count() for f in Forum.objects.all()]
+    """
+    assert "filter(forum__in=forum_ids).filter(views=tag.id)" in shown("django", code, "PGL101")
+
+
 @pytest.mark.parametrize(
     ("code", "is_applied"),
     [

@@ -22,7 +22,9 @@ def advice(
         from pagelint.fixes.counts.cases import Case
         from pagelint.fixes.dialects import dialect_of
 
-        case = Case(cause.evidence, cause.site, cause.uses)
+        # A finding may stand for the same fault elsewhere too, which a later round then fixes.
+        here = [seen for seen in cause.uses if cause.site in seen.event.chain]
+        case = Case(cause.evidence, cause.site, here or cause.uses)
         return ask(dialect_of(case.orm).counts, case)
 
     return build

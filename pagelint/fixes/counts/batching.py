@@ -77,7 +77,10 @@ def _find(
 ) -> Batch:
     query, schema = case.query, case.evidence.schema
     model, ref = schema[query.model], nodes.find(case.evidence.index, case.event.site)
-    varying = [condition for condition in query.filters if _varies(condition)]
+    loop = readers.loop_around(case, ref)
+    row = path_of(getattr(loop.node, "target", None))
+    # What only an outer loop varies is the same for all of this one's rows.
+    varying = [one for one in query.filters if _varies(one) and _mentions(draft, one, row)]
     require(len(varying) == 1 and varying[0].op == "=" and varying[0].operand)
     require(not (query.sliced or query.distinct or query.group or query.optional))
     field, operand = model.find_field(varying[0].column), varying[0].operand
@@ -96,7 +99,6 @@ def _find(
     else:
         given = draft.at(operand.site)
         key = given.text + (f".{identity}" if field.target and _is_row(case, given) else "")
-    loop = readers.loop_around(case, ref)
     plural = field.name if field.name.endswith("_id") else f"{field.name}_id"
     keys = draft.fresh(ref, f"{plural}s" if field.target else f"{field.name}s")
     calls, start = _calls(case, ref, kept)
@@ -127,6 +129,11 @@ def check_steady(evidence: Evidence, loop: NodeRef, parts: list[NodeRef]) -> Non
         require(not (call and call[0].text == "self" and "self" in said))
         if path_of(one.node) in said - {"self"}:
             require(not any(map(escapes.is_changed, escapes.holders(evidence, [one]))))
+
+
+def _mentions(draft: Draft, condition: Condition, name: str) -> bool:
+    site = condition.operand.site if condition.operand else None
+    return site is None or name in {path_of(one.node) for one in variables.below(draft.at(site))}
 
 
 def _varies(condition: Condition) -> bool:

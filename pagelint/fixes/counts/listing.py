@@ -51,6 +51,8 @@ def count_with_rows(dialect: CountDialect, case: Case[Count]) -> Advice:
         dialect.select_count(draft, case, reader, feeds)
         return draft
 
+    if any(seen.event.loop_site != case.site for seen in case.group):  # a helper of many loops
+        return Advice(_help(dialect, case), None)
     if (stored := _read_counter(case)) is not None:
         return stored
     found: list[Reader] = []
@@ -87,6 +89,11 @@ def _help(dialect: CountDialect, case: Case[Count]) -> str:
         help = (
             f"Select the number with the rows, as {dialect.subquery_name}, in every view that "
             "leads to the partial, and read it there"
+        )
+    elif case.event.loop_site != case.site:
+        help = (
+            f"Select the number with the rows of each list, as {dialect.subquery_name}, and have "
+            "this helper return it where a row has it"
         )
     if parent and case.query.bare and dialect.counts_prefetched:
         help += (

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pagelint.findings import Fix, Grade
+from pagelint.findings import Fix
 from pagelint.fixes import references, tracing
 from pagelint.fixes.counts import numbers
 from pagelint.fixes.counts.cases import DETACHED, Advice, Case
@@ -59,8 +59,7 @@ _LOOKS_ELSEWHERE = "another view may give the template something else under that
 
 
 def _is_per_row(case: Case[Any]) -> bool:
-    verdicts = (per_row.of_query(case.evidence, seen) for seen in case.group)
-    return any(isinstance(one, Grade) and one.level != "advice" for one in verdicts)
+    return any(per_row.is_reported(case.evidence, seen) for seen in case.group)
 
 
 def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
