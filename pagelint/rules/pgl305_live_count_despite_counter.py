@@ -4,22 +4,58 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from pagelint.findings import Finding, Grade
 from pagelint.fixes.counters import bumps
-from pagelint.flow.events.reads import Count
-from pagelint.judge.blame import Verdict, causes
+from pagelint.flow.events.reads import Aggregate, Count
+from pagelint.judge.blame import Cause, Verdict, causes
+from pagelint.judge.counters import definitions
 from pagelint.judge.counters.inference import counters, counters_of
 from pagelint.judge.counters.live import counter_for
-from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.counters.model import Counter
+from pagelint.judge.evidence import Evidence, FixBuilder, Occurrence
 from pagelint.project import hints
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    if not any(counter.certain for counter in counters(evidence)):
-        return
+def _grade(seen: Occurrence[Any]) -> Grade:
+    reason = "the counter has the same condition, and follows inserts and deletions"
+    return Grade("warning", reason).doubted(hints.script(seen.root.site.path))
+
+
+def _finding(cause: Cause[Any], counter: Counter, fix: FixBuilder | None = None) -> Finding:
+    return cause.finding(
+        f"A needless COUNT of {cause.evidence.rows_of(counter.child)}: `{counter.name}` stores "
+        "that number",
+        f"Read `{counter.field}` instead",
+        [(cause.worst.event.site, "the COUNT runs here"), (counter.site, "the counter")],
+        fix,
+        cost=f"a COUNT that `{counter.name}` would save",
+    )
+
+
+def _annotations(evidence: Evidence) -> Iterator[Finding]:
+    """`annotate(n=Count("posts"))`, where no filter or grouping narrows what it counts."""
+    stored: dict[Occurrence[Aggregate], tuple[Span, Counter]] = {}
+    for seen in evidence.in_context(Aggregate):
+        query = seen.action.query
+        for added in () if seen.action.final or query.group or query.opaque else seen.action.added:
+            rows = definitions.counted_relation(evidence.schema, query, added)
+            narrowed = any(
+                join.name == added.path and join.made_by != "annotate" for join in query.joined
+            )
+            if rows and not narrowed and (counter := counter_for(evidence, seen, rows)):
+                stored.setdefault(seen, (added.site or seen.event.site, counter))
+    # One caller that compares it with the counter needs the true number.
+    needed = {seen.event.site for seen in evidence.in_context(Aggregate) if seen not in stored}
+    uses = [seen for seen in stored if seen.event.site not in needed]
+    for cause in causes(evidence, RULE.code, uses, _grade, lambda seen: stored[seen][0]):
+        yield _finding(cause, stored[cause.worst][1])
+
+
+def _counts(evidence: Evidence) -> Iterator[Finding]:
     counts = [s for s in evidence.in_context(Count) if not s.action.mixed]
     counts = [s for s in counts if not s.action.query.loaded]
     stored = {seen: counter_for(evidence, seen, seen.action.query) for seen in counts}
@@ -33,22 +69,20 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if stored[seen] is None or place(seen) is None:
             has_counter = counters_of(evidence, seen.action.query.model)
             return "no counter can stand in for this count" if has_counter else None
-        grade = Grade(
-            "warning", "the counter has the same condition, and follows inserts and deletions"
-        )
-        return grade.doubted(hints.script(seen.root.site.path))
+        return _grade(seen)
 
     for cause in causes(evidence, RULE.code, counts, verdict, lambda s: place(s) or s.event.site):
-        seen, counter = cause.worst, stored[cause.worst]
+        counter = stored[cause.worst]
         assert counter is not None
-        yield cause.finding(
-            f"A needless COUNT of {evidence.rows_of(counter.child)}: `{counter.name}` stores "
-            "that number",
-            f"Read `{counter.field}` instead",
-            [(seen.event.site, "the COUNT runs here"), (counter.site, "the counter")],
-            partial(bumps.stored_read, evidence, cause.site, cause.uses, counter),
-            cost=f"a COUNT that `{counter.name}` would save",
+        yield _finding(
+            cause, counter, partial(bumps.stored_read, evidence, cause.site, cause.uses, counter)
         )
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    if any(counter.certain for counter in counters(evidence)):
+        yield from _counts(evidence)
+        yield from _annotations(evidence)
 
 
 RULE = Rule(
@@ -57,7 +91,8 @@ RULE = Rule(
     summary="A live COUNT of exactly what a counter stores.",
     why="""\
 The project pays for the counter on every write, and then pays for the COUNT as well. Pages that
-show the one and the other also disagree as soon as the counter drifts.""",
+show the one and the other also disagree as soon as the counter drifts. An annotation such as
+`Count("posts")` is such a COUNT too.""",
     silent="""\
 - The recount itself, and counts that are compared with the counter.
 - Counts under another condition, and counters whose definition is not certain.

@@ -1,6 +1,6 @@
 """What PGL305 reports, and what it leaves alone."""
 
-from counter_projects import check
+from counter_projects import KEPT, check
 
 
 def test_live_counts():
@@ -30,3 +30,25 @@ def report(topic: Topic):
     return actual(topic)  # expect: PGL305
 """,
     )
+
+
+def test_an_annotation_that_counts_what_the_counter_stores():
+    every = KEPT.replace(".filter(approved=True)", "").replace(" and instance.approved", "")
+    code = """
+def listing():
+    return Topic.objects.annotate(n=Count("posts"))  # {}
+
+def narrowed():
+    return Topic.objects.filter(posts__approved=True).annotate(n=Count("posts"))
+
+def filtered():
+    return Topic.objects.annotate(n=Count("posts", filter=models.Q(posts__approved=True)))
+
+def grouped():
+    return Topic.objects.values("title").annotate(n=Count("posts"))
+
+def audit():
+    return Topic.objects.annotate(n=Count("posts")).exclude(post_count=F("n"))
+"""
+    check("PGL305", code.format("warning: PGL305"), every.replace("instance.approved", "instance"))
+    check("PGL305", code.format(""))

@@ -80,12 +80,18 @@ def _distinct(schema: Schema, query: Query) -> str:
 
 def _annotated_children(schema: Schema, parent: str, query: Query) -> Query | None:
     """For `Topic.objects.filter(pk=OuterRef("pk")).annotate(n=Count("posts"))`: the posts."""
-    counts = [one for one in query.annotations if one.function == "count" and not one.filtered]
-    relation = schema[query.model].find_relation(counts[0].path) if len(counts) == 1 else None
+    counts = [one for one in query.annotations if one.function == "count"]
     keys = ("pk", *schema[query.model].primary_key)
-    if relation is None or not relation.many or not same_table(schema, query.model, parent):
+    if len(counts) != 1 or not same_table(schema, query.model, parent):
         return None
-    if any(one.column not in keys for one in query.filters):
+    by_key_alone = all(one.column in keys for one in query.filters)
+    return counted_relation(schema, query, counts[0]) if by_key_alone else None
+
+
+def counted_relation(schema: Schema, query: Query, count: Annotation) -> Query | None:
+    """The rows that `Count("posts")` counts for one row of the query, if it is all of them."""
+    relation = schema[query.model].find_relation(count.path)
+    if count.function != "count" or count.filtered or relation is None or not relation.many:
         return None
     filters = (Condition("=", relation.key),) if relation.key else ()
     origin = Parent(query.model, relation.name)
