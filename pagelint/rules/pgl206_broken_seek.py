@@ -13,6 +13,7 @@ from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import orders, pages, seeks
 from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.ties import tie_grade
+from pagelint.project import hints_pages as hints
 from pagelint.rules.rule import Rule
 
 _WORDING = {
@@ -56,8 +57,10 @@ def _grade(evidence: Evidence, seen: Occurrence[Page], fault: seeks.Fault) -> Ve
         return grade.doubted(fault.hint, "warning")
     first = orders.order_of(evidence.schema, query)[:1]
     ties = tie_grade(evidence, query, first)
-    if isinstance(ties, str):  # rare, and yet a seek loses such rows for good
+    if isinstance(ties, str):
         return Grade("advice", ties)
+    if ties.level == "advice" and not hints.IDENTIFIER(fault.leading.column):
+        return Grade("warning", "ties are rare, but each one at a page's edge loses a row for good")
     return ties.doubted(fault.hint, "warning")
 
 
