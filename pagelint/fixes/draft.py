@@ -83,24 +83,6 @@ class Draft:
             code = "(\n    " + re.sub(r"\n\s*\.", "\n    .", code) + "\n)"
         return self.with_imports(code)
 
-    def lines(self) -> str:
-        """Code to show: each run of lines that the edits change, under a note of its place."""
-        runs: list[tuple[Span, list[tuple[Span, str]]]] = []
-        for site, text in sorted([*self._imports.edits(), *self._edits], key=lambda edit: edit[0]):
-            source = self.evidence.index.sources.text(site.path).text
-            run = Span(site.path, line_start(source, site.start), line_end(source, site.end))
-            if runs and runs[-1][0].path == site.path and run.start <= runs[-1][0].end:
-                runs[-1][0].end = max(run.end, runs[-1][0].end)
-            else:
-                runs.append((run, []))
-            runs[-1][1].append((site, self._with_tabs(site.path, text)))
-        blocks = []
-        for run, edits in runs:
-            place = self.evidence.locate(run)
-            rows = f"line {place.row}" + f" to {place.end_row}" * (place.end_row > place.row)
-            blocks.append(f"# {run.path}, in place of {rows}:\n{self._edited(run, edits)}")
-        return "\n".join(blocks)
-
     def _edited(self, site: Span, edits: list[tuple[Span, str]]) -> str:
         source = self.evidence.index.sources.text(site.path).text
         pieces: list[str] = []

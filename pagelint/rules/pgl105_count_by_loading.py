@@ -21,7 +21,7 @@ def _is_at_hand(seen: Occurrence[Measure]) -> bool:
     if query.style == "collection":
         return False
     if seen.event.use == "zero":
-        return site.holds(query.site) and site.path.endswith(".py")
+        return query.orm == "django" and site.holds(query.site) and site.path.endswith(".py")
     return query.orm == "django" or (query.site.path == site.path and query.site.start < site.end)
 
 

@@ -63,7 +63,7 @@ def _grade(query: Query, found: list[Fanout]) -> Grade:
     """That of the join which most surely repeats rows."""
 
     def of(fanout: Fanout) -> Grade:
-        name = fanout.join.name
+        name = fanout.join.name.partition("#")[0]
         is_narrowed = (fanout.join.made_by == "join" and fanout.join.held) or any(
             one.operand
             and not one.operand.column

@@ -1,9 +1,9 @@
 """A forum in Django and in SQLAlchemy, with empty parents, ties and two relations."""
 
 import ast
-import re
 from textwrap import dedent
 
+import pasting
 from live import fix, prove, run_once, running
 
 DJANGO_MODELS = """\
@@ -178,13 +178,8 @@ def left(orm, code, select, more=None):
 def paste(files, finding):
     """The files, as a reader who follows the comments in the shown code leaves them."""
     files, code, place = dict(files), finding.fix.code, finding.location
-    _, *parts = re.split(r"(?m)^# (\S+), in place of line (\d+)(?: to (\d+))?:\n", f"{code}\n")
-    for path, first, last, text in reversed(list(zip(*[iter(parts)] * 4, strict=True))):
-        lines = files[path].splitlines(keepends=True)
-        lines[int(first) - 1 : int(last or first)] = [text]
-        files[path] = "".join(lines)
-    if parts:
-        return files
+    if "# For each row:" not in code:
+        return pasting.paste(files, code)
     before, use = code.split("\n# For each row:\n")
     tree, start = ast.parse(files[place.path]), (place.row, place.column - 1)
     for loop in (node for node in ast.walk(tree) if isinstance(node, ast.For | ast.ListComp)):

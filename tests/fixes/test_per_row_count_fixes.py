@@ -294,7 +294,7 @@ def test_a_serializer_in_a_function():
     more = {"app/serializers.py": SERIALIZER.format(**METHOD)}
     applied("django", code, more, queries=3)
     other = code + "\n    def other(it):\n        return ForumSerializer(it.rows, many=True).data"
-    assert "hasattr" in shown("django", other, "PGL101", more)
+    assert "hasattr" in left("django", other, "PGL101", more)
 
 
 def test_an_admin_column():

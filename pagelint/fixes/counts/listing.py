@@ -16,6 +16,7 @@ from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.counts.staleness import check_helpers, check_single_rows, check_unwritten
 from pagelint.fixes.draft import Draft, attempt, require, unused
+from pagelint.fixes.pages.snippet import Snippet
 from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import ROW, UNSEEN_STEP, Eager
@@ -41,10 +42,10 @@ COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
 def count_with_rows(dialect: CountDialect, case: Case[Count]) -> Advice:
     evidence, message = case.evidence, "Select the count with the rows"
 
-    def drafted(reader: Reader, others: bool) -> Draft:
+    def drafted(reader: Reader, others: bool) -> Snippet:
         known = [seen for seen in case.group if seen.event.loop and seen.event.loop.query]
         fed = replace(case, group=known) if others and known else case
-        draft, feeds = Draft(evidence), Feeds(dialect, fed, others)
+        draft, feeds = Snippet(evidence), Feeds(dialect, fed, others)
         _check_countable(case, feeds)
         check_unwritten(case, case.query.model)
         check_helpers(case, reader)
@@ -67,7 +68,7 @@ def count_with_rows(dialect: CountDialect, case: Case[Count]) -> Advice:
             fix = Fix("shown", "Count for all rows before the loop", code=code, reason=_UNTRACED)
     for reader in found:
         with suppress(Unfixable):
-            fix = fix or Fix("shown", message, code=drafted(reader, True).lines(), reason=_OTHERS)
+            fix = fix or drafted(reader, True).shown(message, _OTHERS)
     return Advice(_help(dialect, case), fix)
 
 
