@@ -584,3 +584,19 @@ class Post"""
     assert ".tidy()" in finding.fix.code
     files = with_shown("django", [write], finding.fix.code) | {"app/models.py": models}
     assert is_right(numbers_after("django", files))
+
+
+@pytest.mark.parametrize(
+    ("select", "code"),
+    [
+        ("PGL301", "Post.objects.filter(topic=topic).update(approved=False)"),
+        ("PGL305", "return Post.objects.filter(topic=topic, approved=True).count()"),
+    ],
+)
+def test_a_variable_that_may_hold_a_key_is_not_taken_for_the_row(select, code):
+    def is_applied(*lines):
+        found = lint(project("django", *lines, code), select)[0].fix
+        return bool(found and found.edits)
+
+    assert is_applied()
+    assert not is_applied("topic = wanted()")

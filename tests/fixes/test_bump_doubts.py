@@ -63,3 +63,25 @@ def test_an_async_caller_that_reads_the_number():
         return topic.views
     """
     assert "Topic.views + 1" in shown("sqlalchemy", code, "PGL302")
+
+
+@pytest.mark.parametrize(
+    ("orm", "fetched", "other", "save"),
+    [
+        ("django", "Topic.objects.get(pk=1)", "remembered(1)", "topic.save()"),
+        (
+            "django",
+            "Topic.objects.first()",
+            "Forum.objects.get(pk=1).topics.first()",
+            "topic.save()",
+        ),
+        ("sqlalchemy", "session.get(Topic, 1)", "remembered(session)", "session.commit()"),
+    ],
+)
+def test_a_row_that_the_function_does_not_fetch_itself(orm, fetched, other, save):
+    def level(source):
+        helper = f"def remembered(session):\n    return {fetched}\n"
+        code = f"{helper}def run(session):\n    topic = {source}\n    {BUMP}    {save}"
+        return lint(project(orm, code), "PGL302")[0].fix.level
+
+    assert (level(fetched), level(other)) == ("unsafe", "shown")

@@ -21,9 +21,9 @@ from pagelint.project.schema import Model
 from pagelint.project.symbols import FunctionInfo, Variable, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
+from pagelint.source.walk import walk
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
-from pagelint.syntax.usage import path_of
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
@@ -36,7 +36,10 @@ _PLAIN_DECORATORS |= {"hybrid_property", "hybrid_method", "atomic", "display"}
 _INTERCEPTORS = ("__setattr__", "__getattribute__", "model_config", "Config", "__versioned__")
 _MAY_BE_NEW = ("save", "asave", "clean", "__init__")
 _SESSION = ("add", "commit", "flush")
-_PASSING_ON = ("reversed", "sorted", "enumerate", "zip", "iter", "next", "list", "min", "max")
+_FETCHING = {"get", "aget", "get_by_id", "get_or_none", "get_or_404", "get_object_or_404", "one"}
+_FETCHING |= {"get_or_create", "aget_or_create", "first", "afirst", "first_or_404", "last", "all"}
+_FETCHING |= {"one_or_none", "scalar", "scalars", "scalar_one", "scalar_one_or_none", "execute"}
+_FETCHING |= {"query", "select", "filter", "filter_by", "where", "exclude", "order_by", "iterator"}
 
 
 def _target(draft: Draft, change: Change, ref: NodeRef | None, site: Span) -> CounterColumn:
@@ -116,6 +119,9 @@ def atomic(evidence: Evidence, race: Race) -> Fix | None:
             return
         ref = draft.at(site)
         found = _sum(ref, change, draft)
+        # A comparison is a number to Python, but not to every database.
+        amount = walk([draft.at(change.amount).node])
+        require(not any(isinstance(n, facts.Compare | facts.Boolean) for n in amount))
         require(found.plain and not found.floor)
         _check_unseen(draft, ref, found.target, race)
         _check_callers(draft, ref, found.target, outermost)
@@ -141,6 +147,8 @@ def _objection(evidence: Evidence, change: Change) -> str:
     general = [s for s in evidence.derived(WriteLog).general if "update" in s.action.on]
     if save_hooks(evidence, model.key) or general:
         return f"hooks run when a `{model.name}` is saved"
+    if column.null and not column.has_default:
+        return f"`{change.field}` may be NULL"
     if not column.declared_as.startswith(f"{model.orm}."):
         return f"`{change.field}` has a field class of its own"
     for base in index.ancestors(cls):
@@ -185,6 +193,7 @@ def _check_unseen(draft: Draft, start: NodeRef, target: NodeRef, race: Race) -> 
     body = list(variables.below(variables.function_of(start)))
     if dialect_of(change.orm).counters.unit_of_work:
         calls = [ref for ref in body if ref.method_call and ref.node.start > start.node.end]
+        _check_fetched(start, row, model)
         ends = [call for call in calls if last_name(call.node) in ("commit", "flush")]
         require(ends and not (_may_not_reload(evidence, start) and _is_read_later(start, row)))
         saving = ends[0]
@@ -271,12 +280,8 @@ def _is_read_later(start: NodeRef, row: str) -> bool:
 
 def _check_private(start: NodeRef, row: str, model: Model, field: str, saving: NodeRef) -> None:
     """The row is the function's own, and only its other fields are used."""
-    reads, binders = variables.mentions(start, row)
-    require(row.isidentifier() and binders)
-    for binder in binders:
-        source = getattr(binder.node, "iterable", None) or getattr(binder.node, "value", None)
-        source = source.value if isinstance(source, facts.Await) else source
-        require(isinstance(source, facts.Call) and not _takes_from_container(source))
+    _check_fetched(start, row, model)
+    reads = variables.mentions(start, row)[0]
     for read in reads:
         use = read.parent.node if read.parent else None
         own = start.site.holds(read.site) or saving.site.holds(read.site)
@@ -286,17 +291,30 @@ def _check_private(start: NodeRef, row: str, model: Model, field: str, saving: N
         require(own or known or tested)
 
 
-def _takes_from_container(call: facts.Call) -> bool:
-    """As `reversed(rows)` and `by_key.get(key)` do, which leave the row with other code too."""
-    name, first = last_name(call), next(iter(call.args), None)
-    if isinstance(call.func, facts.Name):
-        is_inner = isinstance(first, facts.Call) and not _takes_from_container(first)
-        return name in _PASSING_ON and not is_inner
-    owner = getattr(call.func, "value", None)
-    is_keyed = (
-        name == "get" and bool(path_of(owner)) and not isinstance(first, facts.Compare | None)
-    )
-    return is_keyed or name in ("pop", "popleft", "setdefault", "values", "items", "choice")
+def _check_fetched(start: NodeRef, row: str, model: Model) -> None:
+    """The function reads the row by a query on its model, so it is stored and nobody's else."""
+    binders = variables.mentions(start, row)[1]
+    require(row.isidentifier() and binders)
+    for binder in binders:
+        source = getattr(binder.node, "iterable", None) or getattr(binder.node, "value", None)
+        if source is None:
+            raise Unfixable
+        links = [
+            link.node
+            for link in binder.child(
+                getattr(source, "value", source) if isinstance(source, facts.Await) else source
+            ).links()
+        ]
+        calls = [link for link in links if isinstance(link, facts.Call)]
+        require(calls and calls[0] is links[0] and {last_name(call) for call in calls} <= _FETCHING)
+        # `Topic.objects.get(...)`, `session.get(Topic, ...)` or `session.scalar(select(Topic))`.
+        start_of_chain = walk([links[-1], *calls[-1].args[:1]])
+        require(
+            any(
+                isinstance(n, facts.Name | facts.Attribute) and last_name(n) == model.name
+                for n in start_of_chain
+            )
+        )
 
 
 def _as_update(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> str:
@@ -387,7 +405,12 @@ def _parent_text(evidence: Evidence, site: Span, seen: Occurrence[Count], counte
             text = evidence.text(place) if site.holds(place) else ""
             owner, _, last = text.rpartition(".")
             text = owner if last in ("pk", *parent.primary_key) else text
-            name = text.rpartition(".")[2]
-            own = name == "self" and parent.name in seen.root.key
-            return text if own or parent in evidence.schema.called(name) else ""
+            # A variable that is named like the parent may hold only its key.
+            operand = condition.operand
+            is_row = operand and operand.kind == "row" and operand.model == parent.key
+            return (
+                text
+                if is_row and operand and (last in ("pk", *parent.primary_key) or not operand.field)
+                else ""
+            )
     return ""

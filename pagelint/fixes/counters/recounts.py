@@ -127,7 +127,11 @@ def _filtered_by(
             value = target.draft.at(condition.operand.site)
             keyword = value.parent.node if value.parent else None
             name = keyword.name if isinstance(keyword, facts.Keyword) else condition.column
-            return _own_id(target, value, name or ""), False
+            # A lookup takes the parent or its key alike, so flow must have seen which it is.
+            given = condition.operand
+            is_key = (name or "").endswith(("_id", "__id", "__pk")) or given.field
+            require(is_key or (given.kind == "row" and given.model == counter.model))
+            return _own_id(target, value, "_id" if is_key else ""), False
     raise Unfixable
 
 
@@ -138,12 +142,13 @@ def _inserted_for(
     given = target.draft.at(write.objects)
     require(ref.site.holds(given.site))
     stem = counter.definition.key.removesuffix("_id")
+    may_be_none = target.child(counter.definition).fields[counter.definition.key].null
     if isinstance(given.node, facts.Name):
         return _listed(target, given, given.node.id, stem), True
     keys = set()
     for item in _items(given):
         pairs = [(name, v) for name, v in _values(item) if name in (stem, f"{stem}_id")]
-        require(len(pairs) == 1)
+        require(len(pairs) == 1 and not (may_be_none and pairs[0][0] == stem))
         keys.add(_own_id(target, item.child(pairs[0][1]), pairs[0][0]))
     require(keys)
     return (keys.pop(), False) if len(keys) == 1 else (f"[{', '.join(sorted(keys))}]", True)
