@@ -94,6 +94,7 @@ class Session:
                 self.failures.append(built)
             else:
                 self._fixes[finding.location, finding.code] = built
+        self._sources.store_searches(store)
         if not self.failures:
             store.put(self._key("fixes"), self._stamp, codec.dumps(tuple(self._fixes.items())))
 
@@ -130,4 +131,5 @@ class Session:
         with _ONE_AT_A_TIME:
             result = with_room(lambda: pipeline.run(self._job, self._sources, store))
         self._is_analysed = True
+        self._sources.store_searches(store)
         return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import tokenize
 import traceback
 from collections.abc import Callable, Mapping
@@ -18,6 +19,8 @@ from pagelint.source.parallel import Progress, can_fork, spread
 from pagelint.source.text import Text, UnreadableError, decode
 
 _KEY = "facts:"
+_SEARCHES = "searches"
+_MOST_SEARCHES = 500
 # Parsing less than this is quicker than starting a process for it.
 _BYTES_PER_PROCESS = 200_000
 
@@ -34,6 +37,9 @@ class Sources:
         self.failures: dict[str, str] = {}
         # What `saying` has answered.
         self.searches: dict[str, list[str]] = {}
+        # The answers for an earlier version of the files, and the files that differ from it.
+        self._searched: dict[str, list[str]] = {}
+        self._unsearched: list[str] = []
         self._digests: dict[str, str] = {}
         self._texts: dict[str, Text] = {}
         self._encoded: dict[str, str] = {}
@@ -93,8 +99,24 @@ class Sources:
         """The paths of the files that may hold the text."""
         watch.read(watch.word_key(word))
         if word not in self.searches:
-            self.searches[word] = [path for path in self._paths if self.says(path, word)]
+            known = self._searched.get(word)
+            unknown = self._paths if known is None else self._unsearched
+            kept = set(known or ()).intersection(self._files).difference(unknown)
+            self.searches[word] = sorted(kept.union(p for p in unknown if self.says(p, word)))
         return self.searches[word]
+
+    def _recall_searches(self) -> None:
+        """A search goes through all the files. With these, it only needs the changed ones."""
+        if row := self.store.get(_SEARCHES, code_stamp("source")):
+            digests, self._searched = json.loads(row)
+            self._unsearched = [p for p in self._paths if digests.get(p) != self.digest(p)]
+
+    def store_searches(self, store: Store) -> None:
+        if store.is_writable:
+            for word in list(self._searched)[-_MOST_SEARCHES:]:
+                self.saying(word)
+            row = json.dumps([{path: self.digest(path) for path in self._paths}, self.searches])
+            store.put(_SEARCHES, code_stamp("source"), row)
 
     def earlier(self, path: str, digest: str) -> Module | Unreadable | None:
         """The facts of the Python file's version with that digest, if they are still at hand."""
@@ -106,6 +128,7 @@ class Sources:
     def prepare(self, processes: int = 1, progress: Progress | None = None) -> None:
         """Load or parse every Python file. After this, nothing here touches the store."""
         paths = [path for path in self.paths if path.endswith(PYTHON_SUFFIXES)]
+        self._recall_searches()
         missed = [(path, self._files[path]) for path in paths if not self._load(path)]
         # The largest go first, so that the workers end together.
         missed.sort(key=lambda file: -len(file[1]))

@@ -107,3 +107,22 @@ def test_a_warm_run_does_not_import_libcst(tmp_path):
         b"a",
         b"False",
     ]
+
+
+def test_a_search_is_repeated_only_in_changed_files(tmp_path, monkeypatch):
+    searched, says = [], Sources.says
+    monkeypatch.setattr(Sources, "says", lambda s, p, w: searched.append(p) or says(s, p, w))
+
+    def search(files):
+        searched.clear()
+        with closing(Store(tmp_path)) as store:
+            made = Sources(files, store)
+            made.prepare()
+            found = made.saying("word")
+            made.store_searches(store)
+        return found
+
+    files = {"a.py": b"word", "b.py": b"word", "c.py": b"", "d.py": b"word"}
+    assert search(files) == ["a.py", "b.py", "d.py"]
+    assert search({"a.py": b"word", "b.py": b"", "c.py": b"word"}) == ["a.py", "c.py"]
+    assert searched == ["b.py", "c.py"]
