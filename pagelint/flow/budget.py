@@ -73,6 +73,8 @@ class Work:
     callee: Hashable
     steps: int
     calls: tuple[Work, ...]
+    # The keys of the functions, serializers and templates that it is seen to use.
+    reached: tuple[str, ...]
 
 
 @dataclass(slots=True)
@@ -86,7 +88,7 @@ class Budget:
     charged: set[Work] = field(default_factory=set)
 
     def charge(self, work: Work) -> None:
-        if work in self.charged or self.precision is PRECISIONS[-1]:
+        if work in self.charged:
             return
         self.charged.add(work)
         pending = [work]
@@ -96,7 +98,7 @@ class Budget:
             self.steps += one.steps + _STEPS_OF_A_CALL if variants > 1 else 1
             if variants > _MANY_VARIANTS:
                 self.limit = _MAX_STEPS_IF_MULTIPLYING
-            if self.steps > self.limit:
+            if self.steps > self.limit and self.precision is not PRECISIONS[-1]:
                 raise OverBudgetError
             for call in one.calls:
                 if call not in self.charged:

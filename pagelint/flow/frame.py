@@ -172,5 +172,5 @@ class Frame:
         if action.has_result:
             event.use, event.use_site = self.use_of(site), site
         if action.guarded:
-            event.guards, event.tests = self.guards, guards.current(self)
+            event.tests = guards.current(self)
         self.events.append(event)

@@ -123,7 +123,8 @@ class _File:
     ) -> None:
         for precision in PRECISIONS:
             frame = Frame(self.machine, scope, info, precision.depth, is_root=True)
-            frame.budget, frame.widens = Budget(precision), bool(precision.reason)
+            budget = frame.budget = Budget(precision)
+            frame.widens = bool(precision.reason)
             with suppress(OverBudgetError):
                 run(frame)
                 break
@@ -133,7 +134,8 @@ class _File:
             self.traces.append(Trace(replace(root, roles=root.roles + self.roles), tuple(events)))
         # What is only reached from a guess is not known to be used.
         if root.kind != "fallback":
-            self.reached |= frame.reached - {root.key}
+            reached = frame.reached.union(*[work.reached for work in budget.charged])
+            self.reached |= reached - {root.key}
         if root.kind in ("module", "function"):
             self.mentions = frame.mentions | self.mentions
             for function in frame.nested.values():

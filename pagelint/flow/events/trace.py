@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from pagelint.flow.events.guards import Guard
-from pagelint.flow.values.domain import Assumption
 from pagelint.flow.values.query import Query
 from pagelint.source.codec import stored
 from pagelint.source.places import Span
@@ -78,7 +77,6 @@ class Event(Generic[A]):
     use: Use = "value"
     # The expression whose value is so used.
     use_site: Span | None = None
-    guards: tuple[Assumption, ...] = ()
     # A read that is not a loop's fault: it is memoised, or lies deep inside a call that writes.
     incidental: bool = False
     # The parameter that holds the whole statement. The action's place is then the caller's call.

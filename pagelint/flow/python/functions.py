@@ -7,7 +7,15 @@ from pagelint.flow.events.gaps import NotQuery
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.python import annotations as types
-from pagelint.flow.python import attributes, expressions, general, origins, statements, targets
+from pagelint.flow.python import (
+    attributes,
+    expressions,
+    general,
+    origins,
+    sharing,
+    statements,
+    targets,
+)
 from pagelint.flow.python.summaries import Summary, inherit, summarise
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
@@ -51,21 +59,20 @@ def invoke(frame: Frame, function: Function, call: Call) -> Value:
     return result
 
 
-def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
+def _summary_for(
+    frame: Frame, function: Function, call: Call, given: dict[str, Value], upwards: bool
+) -> Summary | None:
+    """The most widely shared summary that holds for these arguments."""
     info = function.info
-    if info is frame.function:
-        return None  # one level of a recursion shows all that it does
-    bound = _bind(frame, function, call)
-    arguments = {name: value for name, (value, _) in bound.items()}
-
     if frame.widens:
-        arguments = {name: widen(value) for name, value in arguments.items()}
+        given = {name: widen(value) for name, value in given.items()}
         function = replace(function, closure=widen_all(function.closure))
     # Going up to a parent class ends by itself, and views do a lot of it.
-    upwards = isinstance(call.receiver, facts.Call) and path_of(call.receiver.func) == "super"
     cost = 0 if upwards and _comes_later(frame, function) else 1
-    summary = None
-    if general.is_long(frame, info.node) and not _is_particular(frame, function, call, upwards):
+    if not general.is_long(frame, info.node):
+        return _summary(frame, function, given, cost)
+    arguments, summary = sharing.stripped(frame, function, given), None
+    if not _is_particular(frame, function, call, upwards):
         if not call.by_framework and general.is_left_to_itself(frame, function, arguments):
             return None
         widened = general.arguments(frame, function, arguments)
@@ -73,12 +80,34 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
         if summary is not None and widened != arguments:
             summary = general.specialise(summary, widened, arguments)
     summary = summary or _summary(frame, function, arguments, cost)
+    if summary is None or not summary.changed:
+        return summary
+    changed = {
+        name: value
+        if arguments.get(name) is given.get(name)
+        else sharing.restore(given[name], value)
+        for name, value in summary.changed.items()
+    }
+    return replace(summary, changed=changed)
+
+
+def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
+    info = function.info
+    if info is frame.function:
+        return None  # one level of a recursion shows all that it does
+    bound = _bind(frame, function, call)
+    arguments = {name: value for name, (value, _) in bound.items()}
+    upwards = isinstance(call.receiver, facts.Call) and path_of(call.receiver.func) == "super"
+    summary = _summary_for(frame, function, call, arguments, upwards)
     if summary is None:
         return None
     if frame.detail:
         summary = _with_origins(summary, arguments)
-    silent = call.by_framework or info.node.name == "<lambda>" or _is_hook(frame, info, call)
-    if frame.is_root or silent:
+    # A lambda that is passed in, as a sort key is, belongs to the code that passes it.
+    is_lambda = info.node.name == "<lambda>"
+    passed = is_lambda and bool(not call.name or frame.as_passed(call.name))
+    silent = call.by_framework or passed or _is_hook(frame, info, call)
+    if frame.is_root or silent or is_lambda:
         frame.reached.add(info.key)
 
     def texts() -> dict[str, str]:
@@ -251,7 +280,7 @@ def construct(frame: Frame, cls: ClassInfo, call: Call) -> Value:
     elif isinstance(instance, Instance):
         declared = [
             name
-            for base in reversed(frame.index.ancestors(cls))
+            for base in reversed(frame.index.ancestors(cls) if call.args else [])
             for name, member in base.names.items()
             if isinstance(member, Variable) and member.node.annotation is not None
         ]

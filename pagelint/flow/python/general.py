@@ -42,13 +42,14 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.merging import join
 from pagelint.flow.values.query import GENERAL, PARAM, ROW, STEP, UNCAPPED, UNSEEN, Condition, Query
-from pagelint.project.symbols import External
+from pagelint.project.symbols import ClassInfo, External
 from pagelint.source import facts
 
 _MARK = GENERAL | PARAM | UNSEEN
 _ANY = unknown(_MARK)
 _ANY_TRUE = Unknown(_MARK, known="true")
 _HOLDERS = frozenset((Choice, Mapping, Row, Instance, Many, Items))
+_KEPT = (Const, Items, Instance, Unknown, ClassInfo)
 _STEPS = (Const(1), Const(-1))
 # In syntax nodes. A shorter body costs less to follow again than to generalise.
 _LONG = 23
@@ -94,9 +95,10 @@ def arguments(frame: Frame, function: Function, given: dict[str, Value]) -> dict
 
 
 def _row_or_any(value: Value) -> Value:
-    if isinstance(value, (Const, Items, Instance, Unknown)) or not _is_data(value, rows_too=True):
+    if isinstance(value, _KEPT) or not _is_data(value, rows_too=True):
         return value
-    return next((one for one in options(value) if isinstance(one, Row)), _ANY)
+    kept = [one for one in options(value) if isinstance(one, (Row, ClassInfo))]
+    return _ANY if not kept else kept[0] if type(kept[0]) is Row else value
 
 
 def generalise(value: Value, keep_shape: bool = False) -> Value:
@@ -163,6 +165,8 @@ def _is_data(value: Value, rows_too: bool = False) -> bool:
         return True
     if isinstance(value, (Row, Instance)):
         return rows_too and not _holds_query(value)
+    if isinstance(value, ClassInfo):
+        return rows_too
     if isinstance(value, External):
         return value.dotted.rpartition(".")[2].isupper()  # a setting or a constant
     if isinstance(value, (Const, Text)):

@@ -17,13 +17,7 @@ _MAX_NESTING = 8
 
 
 def current(frame: Frame) -> tuple[Guard, ...]:
-    return tuple(
-        [
-            _guard(frame, assumption, _MAX_NESTING)
-            for assumption in frame.guards
-            if assumption[0] in frame.tests
-        ]
-    )
+    return tuple([_guard(frame, assumption, _MAX_NESTING) for assumption in frame.guards])
 
 
 def _guard(frame: Frame, assumption: Assumption, room: int) -> Guard:

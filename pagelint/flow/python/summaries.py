@@ -27,7 +27,6 @@ class Summary:
     events: tuple[Event[Any], ...]
     # The arguments that it changes, as they are afterwards.
     changed: dict[str, Value]
-    reached: tuple[str, ...]
     height: int
     cut: bool
     wrote: bool
@@ -81,7 +80,6 @@ def summarise(
     frame.height = max(frame.height, height + cost)
     frame.cut = frame.cut or summary.cut
     frame.wrote = frame.wrote or summary.wrote
-    frame.reached.update(summary.reached)
     return summary
 
 
@@ -99,7 +97,6 @@ def _close(frame: Frame, result: Value) -> Summary:
         result,
         tuple(events),
         changed,
-        tuple(frame.reached),
         frame.height,
         frame.cut,
         frame.wrote,
@@ -109,13 +106,13 @@ def _close(frame: Frame, result: Value) -> Summary:
 
 def _work(frame: Frame) -> Work:
     function, scope = frame.function, frame.scope
-    calls = tuple(dict.fromkeys(frame.calls))
+    calls, reached = tuple(dict.fromkeys(frame.calls)), tuple(frame.reached)
     if function is not None:
-        return Work(function, frame.machine.size(function.node.body.get()), calls)
+        return Work(function, frame.machine.size(function.node.body.get()), calls, reached)
     if frame.language != "python":
-        return Work(scope, frame.machine.size(scope.statements()), calls)
+        return Work(scope, frame.machine.size(scope.statements()), calls, reached)
     # What a library does for a class, such as reading a serializer's fields.
-    return Work(object(), 1, calls)
+    return Work(object(), 1, calls, reached)
 
 
 def distinct(events: list[Event[Any]]) -> list[Event[Any]]:
@@ -153,12 +150,11 @@ def inherit(
     texts, own = arguments(), None
     writing = summary.wrote and site is not None
     for event in summary.events:
-        action, use, use_site, guards = event.action, event.use, event.use_site, event.guards
+        action, use, use_site = event.action, event.use, event.use_site
         if use == "returned":
             use, use_site = frame.use_of(site), site
         tests = event.tests
         if action.guarded:
-            guards = (frame.guards + guards)[-MAX_GUARDS:]
             own = current(frame) if own is None else own
             tests = (own + tests)[-MAX_GUARDS:]
         supplied = event.supplier and step and event.loop is None
@@ -171,7 +167,6 @@ def inherit(
                 event.in_loop,
                 use,
                 use_site,
-                guards,
                 event.incidental
                 or (writing and event.loop is None and (saving or len(event.chain) > 1)),
                 frame.as_passed(texts.get(event.supplier, "")) if supplied else "",

@@ -212,7 +212,6 @@ class Term:
 
 # A key that is the same for the same test of the same values, and how the test came out.
 Assumption = tuple[str, bool]
-Guard = Assumption
 
 
 @dataclass(slots=True, unsafe_hash=True)

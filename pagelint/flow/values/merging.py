@@ -34,7 +34,7 @@ from pagelint.flow.values.domain import (
     unknown,
     weigh,
 )
-from pagelint.flow.values.query import Operand, Query, add_eager
+from pagelint.flow.values.query import Condition, Operand, Query, add_eager
 
 T = TypeVar("T")
 
@@ -45,6 +45,7 @@ _MAX_OF_A_KIND = 4
 MAX_NAMES = 16
 _WORD = re.compile(r"[^\W\d]+")
 _MAX_OPTIONAL_FILTERS = 24
+_NO_ROWS = (Condition("other"),)
 _NO_GUARDS: frozenset[Assumption] = frozenset()
 _MERGEABLE = frozenset((Query, Mapping, Many, Items, Instance, Row))
 
@@ -251,10 +252,17 @@ _SHAPE += ("columns", "group", "inner", "combined", "loaded")
 _shape = attrgetter(*_SHAPE)
 
 
+def _is_empty(query: Query) -> bool:
+    return query.loaded and query.filters == _NO_ROWS
+
+
 def _merge_queries(a: Query, b: Query) -> Query | None:
     """Conditional filters are the common case, and would double the alternatives each time."""
     if _shape(a) != _shape(b):
-        return None
+        # A query for no rows, as for a user without rights, adds nothing to another of its model.
+        rows, empty = (b, a) if _is_empty(a) else (a, b)
+        alike = a.loaded != b.loaded and (a.model, a.shape) == (b.model, b.shape)
+        return rows.absorb(empty) if alike and _is_empty(empty) else None
     common, optional = a.filters, a.optional
     if common != b.filters or optional != b.optional:
         common = tuple([condition for condition in a.filters if condition in b.filters])
