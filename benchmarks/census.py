@@ -76,13 +76,22 @@ def places(path, content):
 
 
 def uses(scope, texts):
-    """Each of the strings that the scope assigns to a variable, and the lines that read that."""
+    """Each of the strings, and the lines that read a variable into which the scope has put it."""
     names = [node for node in ast.walk(scope) if isinstance(node, ast.Name)]
-    for node in scope.body if isinstance(scope, ast.Module) else ast.walk(scope):
+    nodes = scope.body if isinstance(scope, ast.Module) else ast.walk(scope)
+    held = defaultdict(set)
+    for node in sorted(nodes, key=lambda node: getattr(node, "lineno", 0)):
         match node:
             case ast.Assign(targets=[ast.Name(id=name)]) | ast.AugAssign(target=ast.Name(id=name)):
-                for text in texts.intersection(ast.walk(node)):
-                    yield text, [use.lineno for use in names if use.id == name]
+                parts = list(ast.walk(node.value))
+                held[name] |= texts.intersection(parts)
+                # Into a longer string, and not into the result of a call.
+                if not isinstance(node.value, ast.Await | ast.Call) or ".format(" in ast.unparse(
+                    node
+                ):
+                    held[name].update(*(held[p.id] for p in parts if isinstance(p, ast.Name)))
+    for use in names:
+        yield from ((text, [use.lineno]) for text in held[use.id])
 
 
 def spans_of(event):
