@@ -364,6 +364,7 @@ def build(x):
     [
         (DJANGO, "x.draft_set.all()", "x.drafts.all()"),
         (SQLALCHEMY, "x.filter(Vote.voter == 1)", "x.filter(x.voter == 1)"),
+        ("import peewee", "x.select().where(x.a)", "x.select().pop()"),
         (SQLALCHEMY, "x.offset(20)", "x.offset(20, 30)"),
     ],
 )

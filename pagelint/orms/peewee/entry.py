@@ -9,13 +9,13 @@ from pagelint.flow.library import Call, Library
 from pagelint.flow.python import calls
 from pagelint.flow.python.branches import each
 from pagelint.flow.values.domain import UNKNOWN, Column, Term, Unknown, Value, operand, options
-from pagelint.flow.values.query import Condition, Query
+from pagelint.flow.values.query import UNSEEN_STEP, Condition, Query
 from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.peewee import queries
 from pagelint.orms.peewee.models import PACKAGES
 from pagelint.orms.selects import is_evident
 from pagelint.project.schema import FOREIGN
-from pagelint.project.symbols import External
+from pagelint.project.symbols import External, last_name
 from pagelint.source.places import Span
 
 LIBRARY = Library(packages=PACKAGES, symbolic=("peewee.", "playhouse.pwasyncio."))
@@ -106,6 +106,12 @@ def _through_database(frame: Frame, owner: Value, call: Call) -> Value | None:
 @LIBRARY.method("select")
 def _foreign_model(frame: Frame, owner: Value, call: Call) -> Value | None:
     """`Post.select()`, where no model is in sight."""
+    if isinstance(owner, Unknown) and "sqlalchemy" not in frame.machine.packages:
+        # The model is chosen at run time; what follows tells it from a socket's or a soup's.
+        node = frame.usage.nodes.get((call.site.start, call.site.end))
+        if node and last_name(frame.usage.parents.get(node)) in ("where", "order_by", "count"):
+            query = start(FOREIGN, call.site).but(flags=owner.flags, guessed=True)
+            return queries.select(frame, query.after(UNSEEN_STEP), call)
     key = model_key(frame, owner) if isinstance(owner, External) else None
     if key is None or frame.schema[key].orm not in ("", "peewee"):
         return None
