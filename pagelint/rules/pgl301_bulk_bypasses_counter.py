@@ -25,7 +25,7 @@ from pagelint.judge.counters.model import (
     Upkeep,
 )
 from pagelint.judge.counters.upkeep import hooked_model
-from pagelint.judge.counters.writes import WriteLog, same_table
+from pagelint.judge.counters.writes import WriteLog, around, same_table
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.project import hints
 from pagelint.project.mentions import mentions_at
@@ -149,17 +149,43 @@ def _grade(
         grade = grade.doubted("the model is inferred from a name", "warning")
     if write.api == ADMIN_DELETE:
         grade = grade.doubted("it happens when staff use the admin's bulk deletion", "warning")
-    if transition == "condition" and definitions.excludes(definition, write.values):
-        flags = evidence.schema[counter.child].fields
-        counted = all(definitions.holds(one, write.filters) for one in definition.conditions)
-        kinds = {getattr(flags.get(one.column), "kind", "") for one in write.values}
-        if not counted and "boolean" not in kinds:
-            grade = grade.doubted("only rows that were counted before make a difference", "warning")
+    if unknown := _unknown_state(evidence.schema, counter, write, transition):
+        # Code that keeps a counter by hand leaves out the writes that it knows not to matter.
+        grade = grade.doubted(unknown, "warning" if skipped.hook else "advice")
+    if transition == "insert" and not skipped.hook and _inserts_parents(evidence, counter, seen):
+        grade = grade.doubted("the parents are inserted too, and may come with their number")
     if transition == "insert" and (unset := _left_out(evidence.schema, definition, write)):
         grade = grade.doubted(f"the new rows are not seen to get a `{unset}` that is counted")
     grade = grade.doubted(adjustments.possible_recount(evidence, counter, seen))
     grade = grade.doubted(adjustments.scheduled_recount(evidence, counter), "warning")
     return grade.doubted(hints.test_code(seen.root.site.path))
+
+
+def _unknown_state(schema: Schema, counter: Counter, write: Write, transition: Transition) -> str:
+    """Why the rows may be counted neither before nor after, though the code does not show it."""
+    definition, fields = counter.definition, schema[counter.child].fields
+    assert definition is not None
+    named = set(definitions.columns_of((*write.filters, *write.values))) | {*(write.columns or ())}
+    for one in definition.conditions:
+        is_state = one.op == "=" and getattr(fields.get(one.column), "kind", "") != "boolean"
+        seen_in = any(definitions.holds(one, known) for known in (write.filters, write.values))
+        if is_state and one.column in named and not seen_in:
+            return f"the rows are not seen to have the one `{one.column}` that is counted"
+    picked = set(definitions.columns_of(write.filters)) & (counter.watched - {definition.key})
+    read = (one for one in definition.conditions if definitions.is_constant(one))
+    unread = sorted(picked - set(definitions.columns_of(read)) - {"content_type"})
+    is_own = unread and getattr(fields.get(unread[0]), "target", True) is None
+    picks = is_own and transition != "insert"
+    return (
+        f"the rows are picked by `{unread[0]}`, and may be ones that do not count" if picks else ""
+    )
+
+
+def _inserts_parents(evidence: Evidence, counter: Counter, seen: Occurrence[Write]) -> bool:
+    """As an import from another database does."""
+    writes = [event.action for event in around(seen)[0] if isinstance(event.action, Write)]
+    made = (write.model for write in writes if write.op == "insert" and write.bulk)
+    return any(same_table(evidence.schema, model, counter.model) for model in made)
 
 
 def _left_out(schema: Schema, definition: Definition, write: Write) -> str:

@@ -174,6 +174,22 @@ def erased_bumps(evidence: Evidence) -> dict[Span, list[Race]]:
     return found
 
 
+def _places(evidence: Evidence, judged: dict[Occurrence[Change], Race | str]) -> dict[Span, Span]:
+    """Sums on one row that one save stores have one cause, and stand at the first of them."""
+    every = sorted(evidence.derived(WriteLog).all(Change), key=lambda one: -one.event.depth)
+    nearest = {seen.event.site: seen for seen in every}
+    firsts: dict[object, Span] = {}
+    places: dict[Span, Span] = {}
+    for seen in sorted(judged, key=lambda one: (one.event.site, one.event.depth)):
+        if isinstance(race := judged[seen], Race) and seen.event.site not in places:
+            own = nearest[seen.event.site]
+            function = mentions_at(evidence.index, seen.event.site).extent
+            is_advice = grade(evidence, seen).level == "advice"
+            key = function, own.action.row, own.event.tests, race.save and race.save.site, is_advice
+            places[seen.event.site] = firsts.setdefault(key, seen.event.site)
+    return places
+
+
 def check(evidence: Evidence) -> Iterator[Finding]:
     def name(change: Change) -> str:
         return "`" + f"{evidence.schema[change.model].name}.{change.field}".lstrip(".") + "`"
@@ -183,15 +199,22 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     def verdict(seen: Occurrence[Change]) -> Verdict:
         return found if isinstance(found := judged[seen], str) else grade(evidence, seen)
 
-    for cause in causes(evidence, RULE.code, judged, verdict):
-        race, counter = judged[cause.worst], name(cause.worst.action)
-        assert isinstance(race, Race)
+    places = _places(evidence, judged)
+    for cause in causes(evidence, RULE.code, judged, verdict, lambda s: places[s.event.site]):
+        uses = sorted(cause.uses, key=lambda seen: seen.event.site)
+        found_races = (one for one in map(judged.get, uses) if isinstance(one, Race))
+        group = list({race.seen.event.site: race for race in [*found_races][::-1]}.values())[::-1]
+        race, counter = group[0], name(group[0].seen.action)
+        more = f", as {'is' if len(group) == 2 else 'are'} {len(group) - 1} more" * (len(group) > 1)
         yield cause.finding(
-            f"Of two concurrent changes of {counter} one is lost: it is read, changed in Python "
-            "and written back",
+            f"Of two concurrent changes of {counter} one is lost: it is changed in Python and "
+            f"saved{more}",
             f"Let the database add to {counter}, or lock the row before it is read",
-            [(race.save.site if race.save else None, "it is stored here")],
-            partial(bumps.atomic, evidence, race),
+            [
+                *((one.seen.event.site, f"so is {name(one.seen.action)}") for one in group[1:]),
+                (race.save.site if race.save else None, "it is stored here"),
+            ],
+            partial(bumps.atomic, evidence, group),
             cost=f"lost changes of {counter}",
             tables=[race.seen.action.model],
         )

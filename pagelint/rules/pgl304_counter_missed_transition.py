@@ -233,8 +233,10 @@ def _is_followed(
 
 def early_recounts(evidence: Evidence, counter: Counter) -> list[Gap]:
     """The writes whose only recount runs before them. Each gap's `seen` is that recount."""
+    if counter.definition is None:
+        return []
     last = {id(seen.trace): seen for seen in counter.recounts if not seen.action.new}
-    judged = {seen: _early(evidence, counter, seen) for seen in last.values() if counter.certain}
+    judged = {seen: _early(evidence, counter, seen) for seen in last.values() if seen.action.exact}
     # A caller that recounts once more makes up for it.
     right = {e.site for seen, gap in judged.items() if gap is None for e in seen.trace.events}
     found = {gap.write: gap for gap in judged.values() if gap and gap.write not in right}
@@ -266,7 +268,11 @@ def _early(evidence: Evidence, counter: Counter, seen: Occurrence[Change]) -> Ga
     hooks = {one.hook for one in counter.kept_on(transition)} - {None, hook and hook.event.site}
     if hooks or any(getattr(event.action, "field", "") == counter.field for event in after):
         return None
-    grade = Grade("error" if own else "warning", "no recount follows the write")
+    grade = Grade("error" if own and counter.certain else "warning", "no recount follows the write")
+    counted = seen.action.counted
+    tested = definitions.columns_of((*counted.filters, *counted.optional) if counted else ())
+    if not {"pk", *schema[counter.child].primary_key}.isdisjoint(tested):
+        grade = grade.doubted("the recount tests the primary key, and may leave this row out")
     grade = grade.doubted(adjustments.possible_recount(evidence, counter, seen))
     return Gap(transition, grade.doubted(hints.test_code(site.path)), "", seen, site)
 

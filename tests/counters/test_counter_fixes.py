@@ -600,3 +600,11 @@ def test_a_variable_that_may_hold_a_key_is_not_taken_for_the_row(select, code):
 
     assert is_applied()
     assert not is_applied("topic = wanted()")
+
+
+@pytest.mark.parametrize("orm", MODELS)
+def test_every_sum_of_a_run_is_done_by_the_database(orm):
+    files = racing(orm, "topic.views += 1\ntopic.post_count += 5")
+    fixed = fix(files, "PGL302")
+    assert (len(fixed.findings), fixed.remaining) == (1, [])
+    assert numbers_after(orm, fixed.files)[0] == (7, 2, 11)

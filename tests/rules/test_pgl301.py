@@ -344,3 +344,24 @@ def purge(topic: Topic):
     check("PGL301", code.format("advice"), KEPT.replace("    views =", column))
     plain = MODELS.replace("self.post_count = ", "")
     check("PGL301", code.format("warning"), plain.replace("    views =", column))
+
+
+def test_a_counter_of_one_state_that_is_kept_by_hand():
+    code = """
+def reopen(topic: Topic, pk):
+    Post.objects.filter(pk=pk).update(state="open")
+    number = Post.objects.filter(topic=topic, state="open").count()
+    Topic.objects.filter(pk=topic.pk).update(open_count=number)
+
+def a(pk): Post.objects.filter(pk=pk).update(state="lost")  # advice: PGL301
+def b(pk): Post.objects.filter(pk=pk).update(state="open")  # warning: PGL301
+def c(): Post.objects.filter(state="open").delete()  # warning: PGL301
+
+def d(topics, posts):
+    Topic.objects.bulk_create(topics)
+    Post.objects.bulk_create(posts)  # advice: PGL301
+
+def e(posts):
+    Post.objects.bulk_create(posts)  # warning: PGL301
+"""
+    check("PGL301", code, STATES.partition("@receiver")[0])

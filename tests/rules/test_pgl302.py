@@ -228,3 +228,34 @@ def on_nothing(pk):
     post.save()
 """
     check("PGL302", code, models)
+
+
+def test_sums_that_one_save_stores_are_one_finding():
+    code = """
+def together(topic: Topic):
+    topic.views += 1  # error: PGL302
+    topic.post_count += 1
+    topic.save()
+
+def apart(topic: Topic, other: Topic):
+    topic.views += 1  # warning: PGL302
+    other.views += 1  # warning: PGL302
+    topic.save()
+    other.save()
+"""
+    first = check("PGL302", code)[0]
+    assert {route.steps[-1].row for route in first.routes} == {4, 5}
+
+
+def test_a_row_of_either_of_two_models():
+    code = """
+def bump(row):
+    row.views += 1  # {}
+    row.save()
+
+def either(pk, flag):
+    model = Post if flag else Topic
+    bump(model.objects{}.get(pk=pk))
+"""
+    check("PGL302", code.format("", ".select_for_update()"))
+    check("PGL302", code.format("warning: PGL302", ""))

@@ -139,3 +139,17 @@ class Posts(admin.ModelAdmin):
     {body}
 """
     check("PGL304", code, models)
+
+
+def test_only_the_first_save_of_a_new_object_inserts_it():
+    code = """
+def reply(t: Topic):
+    post = Post(topic=t, approved=True)
+    post.save()
+    t.tidy()
+    {}
+    post.save()
+"""
+    check("PGL304", code.format("post.text = ''"), MODELS)
+    marked = MODELS.replace(".count()", ".count()  # warning: PGL304")
+    check("PGL304", code.format("post = Post(topic=t, approved=True)"), marked)

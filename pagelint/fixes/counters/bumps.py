@@ -101,41 +101,55 @@ def _is_compound(ref: NodeRef) -> bool:
     return not (is_path(ref.node) or isinstance(ref.node, facts.Constant | facts.Call))
 
 
-def atomic(evidence: Evidence, race: Race) -> Fix | None:
-    change, site = race.seen.action, race.seen.event.site
-    contexts = [s for s in evidence.derived(WriteLog).all(Change) if s.event.site == site]
-    contexts = [s for s in contexts if s.action.field == change.field]
-    outermost = [s for s in evidence.derived(WriteLog).in_context(Change) if s in contexts]
-    if any(seen.action.new for seen in contexts) or len({s.action.model for s in outermost}) > 1:
-        return None
-    objection = change.pending and _objection(evidence, change)
-    if any(seen.action.guessed for seen in outermost):
-        objection = "the model is inferred from a name"
+def atomic(evidence: Evidence, group: list[Race]) -> Fix | None:
+    """`group` has one race for each of a run of sums on one row."""
+    log, first = evidence.derived(WriteLog), group[0].seen
+    outermost: dict[Span, list[Occurrence[Change]]] = {}
+    objection = ""
+    for race in group:
+        change, site = race.seen.action, race.seen.event.site
+        every = [
+            s for s in log.all(Change) if (s.event.site, s.action.field) == (site, change.field)
+        ]
+        outermost[site] = [seen for seen in log.in_context(Change) if seen in every] or every
+        if any(s.action.new for s in every) or len({s.action.model for s in outermost[site]}) > 1:
+            return None
+        if any(seen.action.guessed for seen in outermost[site]):
+            objection = "the model is inferred from a name"
+        objection = objection or (_objection(evidence, change) if change.pending else "")
 
     def build(draft: Draft) -> None:
-        require(not objection and change.model in evidence.schema.models)
-        if not change.pending:
-            _in_statement(draft, change, site)
-            return
-        ref = draft.at(site)
-        found = _sum(ref, change, draft)
-        # A comparison is a number to Python, but not to every database.
-        amount = walk([draft.at(change.amount).node])
-        require(not any(isinstance(n, facts.Compare | facts.Boolean) for n in amount))
-        require(found.plain and not found.floor)
-        _check_unseen(draft, ref, found.target, race)
-        _check_callers(draft, ref, found.target, outermost)
-        stored = dialect_of(change.orm).counters.stored(_target(draft, change, ref, site))
-        draft.edit(site, f"{found.target.text} = {stored}{found.rest}")
+        require(not objection and first.action.model in evidence.schema.models)
+        for race in group:
+            _as_expression(draft, race, outermost[race.seen.event.site])
+
+    def code() -> str:
+        return "\n".join(_as_update(draft, one, outermost[one.seen.event.site]) for one in group)
 
     if applied := attempt(evidence, "unsafe", _ATOMIC, build):
         return replace(applied, reason="until it is saved, the attribute holds an expression")
+    if not first.action.pending:
+        safety, site = Safety("shown", objection or "the model is out of sight"), first.event.site
+        return safety.fix(evidence, _ATOMIC, lambda d: _in_statement(d, first.action, site), site)
     draft = Draft(evidence)
+    return shown(draft, _ATOMIC, code, objection or "other code may meet the expression")
+
+
+def _as_expression(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> None:
+    change, site = race.seen.action, race.seen.event.site
     if not change.pending:
-        safety = Safety("shown", objection or "the model is out of sight")
-        return safety.fix(evidence, _ATOMIC, lambda one: _in_statement(one, change, site), site)
-    reason = objection or "other code may meet an expression in the number's place"
-    return shown(draft, _ATOMIC, lambda: _as_update(draft, race, outermost), reason)
+        _in_statement(draft, change, site)
+        return
+    ref = draft.at(site)
+    found = _sum(ref, change, draft)
+    # A comparison is a number to Python, but not to every database.
+    amount = walk([draft.at(change.amount).node])
+    require(not any(isinstance(node, facts.Compare | facts.Boolean) for node in amount))
+    require(found.plain and not found.floor)
+    _check_unseen(draft, ref, found.target, race)
+    _check_callers(draft, ref, found.target, contexts)
+    stored = dialect_of(change.orm).counters.stored(_target(draft, change, ref, site))
+    draft.edit(site, f"{found.target.text} = {stored}{found.rest}")
 
 
 def _objection(evidence: Evidence, change: Change) -> str:
@@ -330,7 +344,10 @@ def _as_update(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> 
     if found.floor:
         value = dialect.at_least(target, value, found.floor)
         require(value)
-    lines = ["# In place of this statement:", dialect.assign(target, f"{row}.{target.key}", value)]
+    lines = [
+        f"# In place of the statement on line {draft.evidence.locate(site).row}:",
+        dialect.assign(target, f"{row}.{target.key}", value),
+    ]
     if not dialect.unit_of_work:
         lines += [
             dialect.reload(target, row),

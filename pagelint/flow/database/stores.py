@@ -25,7 +25,8 @@ def note_store(
         return
     known = [one for one in options(owner) if isinstance(one, Row)]
     # Of a row that is fetched or else made, the fetched one is what others may write too.
-    row = min(known, key=lambda one: one.new, default=None)
+    having = [one for one in known if frame.schema[one.model].find_field(target.name)]
+    row = min(having or known, key=lambda one: one.new, default=None)
     if row is None and any(isinstance(one, Unknown) for one in options(owner)):
         row = _guess(frame, target)
     if row is None:

@@ -213,13 +213,22 @@ def one_row(
         path = frame.self_name
         if frame.function and frame.function.node.name != call.name:
             fires = tuple(kind for kind in fires if kind != "override")
-    if op == "save" and row.new:
+    if op == "save" and row.new and _is_first_save(frame, path):
         op = "insert"
         query = Query(row.orm, row.model, call.site, call.site)
         changes(frame, query, row.attributes, call.site, new=True)
         more["filters"] = given(frame.schema[row.model], row.attributes)
     write = Write(row.orm, row.model, op, call.name, fires, False, row=path, guessed=row.guessed)
     frame.emit(replace(write, **more), call.site)
+
+
+def _is_first_save(frame: Frame, path: str) -> bool:
+    """Only that one inserts a new object; a save on another branch is a first one too."""
+    earlier = frame.notes.setdefault(("saved", path, frame.versions.get(path, 0)), [])
+    denied = {(test, not outcome) for test, outcome in frame.guards}
+    is_first = not path or all(denied.intersection(guards) for guards in earlier)
+    earlier.append(frame.guards)
+    return is_first
 
 
 def reload(frame: Frame, node: facts.Node | None, site: Span) -> None:

@@ -128,7 +128,10 @@ def _run(frame: Frame, query: Query, steps: list[Term], call: Call) -> None:
         objects = call.site_of(1) if call.get(1) else next(iter(listed), None)
         skips = upsert or not names.isdisjoint(_SKIPPING)
         op: Op = "upsert" if upsert else "insert"
-        more = {"skips": skips, "objects": objects, "returns": "returning" in names}
+        more: dict[str, Any] = {"skips": skips, "objects": objects, "returns": "returning" in names}
+        # Of a list of dictionaries only the first is read, which says nothing of the others.
+        if objects is None and not upsert and not any(open for _, open in found):
+            more["filters"] = query.filters + writing.given(frame.schema[query.model], values)
         writing.statement(frame, query, op, api, call.site, fires, **more)
         writing.changes(frame, query, values, call.site, new=not upsert)
 
