@@ -1,4 +1,4 @@
-"""Filters and orders spelled with a model's attributes, by SQLAlchemy and Peewee."""
+"""Filters and orders written with a model's attributes, by SQLAlchemy and Peewee."""
 
 from __future__ import annotations
 

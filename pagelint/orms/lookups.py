@@ -1,4 +1,4 @@
-"""Filters and orders spelled as `author__name__in=...` and `"-created"`, by Django and Tortoise."""
+"""Filters and orders written as `author__name__in=...` and `"-created"`, by Django and Tortoise."""
 
 from __future__ import annotations
 

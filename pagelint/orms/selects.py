@@ -13,6 +13,7 @@ from pagelint.flow.values.query import Annotation, Condition, Join, Query
 from pagelint.orms import columns
 from pagelint.orms.columns import as_column, inside, short
 from pagelint.orms.common import Methods, model_key
+from pagelint.project.hints_orms import PAGE_ARGUMENT
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import last_name
 from pagelint.source.places import Span
@@ -115,7 +116,7 @@ def is_evident(frame: Frame, orm: str, packages: tuple[str, ...], call: Call) ->
         return len(call.args) == 1
     # A paginator object has `paginate` too, but that takes the query.
     named = {name for name, _ in call.keywords}
-    numbered = bool(call.args) and "page" in last_name(call.node(0))
+    numbered = bool(call.args and PAGE_ARGUMENT(last_name(call.node(0))))
     return numbered or (not call.args and "per_page" in named)
 
 

@@ -1,4 +1,4 @@
-"""What the names of a query's methods suggest."""
+"""What names suggest to the ORM adapters."""
 
 from pagelint.project.hints import Hint
 
@@ -8,3 +8,6 @@ GIVES_NO_QUERY = Hint(
     "a method that gives no query",
     "first",
 )
+ORM_SESSION = Hint("session sess db database dbsession", "a database session")
+TABLELESS_BASE = Hint("base abstract mixin model", "a base class without a table")
+PAGE_ARGUMENT = Hint("page pagenum pageno", "a page's number")

@@ -125,7 +125,7 @@ class Model:
     fields: dict[str, Field] = field(default_factory=dict)
     relations: dict[str, Relation] = field(default_factory=dict)
     indexes: list[TableIndex] = field(default_factory=list)
-    # The default order, spelled like an index's fields.
+    # The default order, written like an index's fields.
     ordering: tuple[str, ...] = ()
     # The names of its methods and properties.
     members: tuple[str, ...] = ()
@@ -216,7 +216,7 @@ class Schema:
         return self._subclasses.get(key, [])
 
     def of_class(self, key: str) -> Model | None:
-        """The model that `self` is in this class: itself, or an abstract class's only heir."""
+        """The model that `self` is in this class: itself, or an abstract class's only subclass."""
         model = self.models.get(key)
         if model is not None and not model.abstract:
             return model

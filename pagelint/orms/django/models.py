@@ -213,7 +213,7 @@ def _add_field(
     def option(key: str) -> object:
         return index.constant(scope, keyword(call, key))
 
-    def spelled(key: str) -> str | None:
+    def expanded(key: str) -> str | None:
         text = option(key)
         if not isinstance(text, str):
             return None
@@ -235,11 +235,11 @@ def _add_field(
         relation.generic = declared_as.endswith("GenericRelation")
         if not relation.generic:
             single = declared_as.endswith("OneToOneField")
-            back = spelled("related_name") or model.name.lower() + ("" if single else "_set")
+            back = expanded("related_name") or model.name.lower() + ("" if single else "_set")
             relation.back = None if back.endswith("+") else back
             # Until it is linked, this holds the name that filters use for the way back.
             relation.query_name = (
-                spelled("related_query_name") or spelled("related_name") or model.name.lower()
+                expanded("related_query_name") or expanded("related_name") or model.name.lower()
             )
         if many and not relation.generic:
             through = keyword(call, "through")
@@ -253,7 +253,7 @@ def _add_field(
     default = keyword(call, "default") or keyword(call, "db_default")
     model.fields[name] = Field(
         name,
-        spelled("db_column") or (f"{name}_id" if target else name),
+        expanded("db_column") or (f"{name}_id" if target else name),
         "other" if target else kind_of(declared_as),
         primary,
         unique,

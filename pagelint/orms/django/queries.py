@@ -133,8 +133,8 @@ def _aggregate(frame: Frame, query: Query, call: Call) -> Value:
         frame.emit(Count(query, mixed=True), call.site)
     else:
         rows.read(frame, query, "aggregate", call.site)
-    figures = ((a, query.but(annotations=(a,))) for a in added)
-    return mapping((a.name, AggregateResult(own, a.function, query.flags)) for a, own in figures)
+    results = ((a, query.but(annotations=(a,))) for a in added)
+    return mapping((a.name, AggregateResult(own, a.function, query.flags)) for a, own in results)
 
 
 @method("exists", "aexists", "contains", "acontains")

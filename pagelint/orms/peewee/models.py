@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pagelint.orms.common import method_names
 from pagelint.orms.declared import Declared, field_names, fields_of, inherited, link, option
+from pagelint.project.hints_orms import TABLELESS_BASE
 from pagelint.project.index import Index
 from pagelint.project.schema import Field, Model, Relation, Schema, TableIndex, snake_case
 from pagelint.project.symbols import (
@@ -62,7 +63,7 @@ def _model(index: Index, cls: ClassInfo, extended: bool) -> Model:
     snake = legacy is not None and index.constant(legacy.scope, legacy.value) is False
     table = option(index, cls, "table_name") or option(index, cls, "db_table")
     # Peewee has no abstract models: a base is one whose table nobody creates.
-    named_as_base = any(word in cls.name for word in ("Base", "Abstract", "Mixin", "Model"))
+    named_as_base = bool(TABLELESS_BASE(cls.name))
     empty = not any(fields_of(index, cls))
     name = str(table or (snake_case(cls.name) if snake else cls.name.lower()))
     space = inherited(index, cls, "schema")

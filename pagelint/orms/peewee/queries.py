@@ -30,7 +30,7 @@ from pagelint.project.schema import FOREIGN
 METHODS = Methods(selects.METHODS)
 method = METHODS.register
 method("limit", "offset")(bound)
-# Peewee's lookups that the other ORMs spell otherwise.
+# Peewee's lookups that the other ORMs name otherwise.
 _LOOKUPS = {"eq": "exact", "is": "exact", "ne": "not", "is_not": "not"}
 _LOOKUPS |= {"like": "contains", "ilike": "icontains", "regexp": "regex"}
 

@@ -116,7 +116,7 @@ class _Writer:
         return "%" if token.text == "%%" else token.text
 
     def _parameter(self, text: str) -> int | str | None:
-        # PostgreSQL has operators spelled `?` and slices `[a:b]`; MySQL has variables `@a`.
+        # PostgreSQL has operators written `?` and slices `[a:b]`; MySQL has variables `@a`.
         if (text[0] != "%" and not self.wants_value) or (text[0], self.dialect) == ("@", "mysql"):
             return None
         name = text[2:-2] if text[0] == "%" else text[1:]

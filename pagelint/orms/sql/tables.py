@@ -21,7 +21,7 @@ _ACTIONS = {"CASCADE": "CASCADE", "NULL": "SET_NULL", "RESTRICT": "RESTRICT"}
 
 
 def field_of(model: Model, column: str) -> Field | None:
-    """The field for a column, whose name SQL may spell in any case."""
+    """The field for a column, whose name SQL may write in any case."""
     column = column.lower()
     return next((f for f in model.fields.values() if f.column.lower() == column), None)
 

@@ -39,7 +39,7 @@ class Token(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The identifier that it spells; "" if it is none, or is not all in sight."""
+        """The identifier that it stands for; "" if it is none, or is not all in sight."""
         known = self.kind in ("word", "quoted") and HOLE not in self.text
         return self.text.strip('"`') if known else ""
 

@@ -27,6 +27,7 @@ from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.selects import is_evident, note_run
 from pagelint.orms.sqlalchemy import queries
 from pagelint.orms.sqlalchemy.models import PACKAGES
+from pagelint.project.hints_orms import ORM_SESSION
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import External, last_name
 from pagelint.source.places import Span
@@ -103,7 +104,7 @@ def _names_table(frame: Frame, value: Value | None) -> bool:
 
 
 def _is_session(call: Call) -> bool:
-    return any(word in last_name(call.receiver).lower() for word in ("session", "db", "sess"))
+    return bool(ORM_SESSION(last_name(call.receiver)))
 
 
 @LIBRARY.method("query")
@@ -150,7 +151,8 @@ def is_database(frame: Frame, value: Value, name: str) -> bool:
         return frame.index.inherits(value.cls, {"flask_sqlalchemy.SQLAlchemy"})
     if isinstance(value, Term):
         return value.name == "flask_sqlalchemy.SQLAlchemy"
-    return isinstance(value, External) and name == "db" and "django" not in frame.machine.packages
+    unseen = isinstance(value, External) and "django" not in frame.machine.packages
+    return unseen and name in ("db", "database")
 
 
 @LIBRARY.method(*_FORWARDED)

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
-from pagelint.flow.python.annotations import unquote
 from pagelint.orms import fields
 from pagelint.orms.common import declarations, kind_of, method_names
+from pagelint.orms.sqlalchemy.relations import Attribute, add_relation, type_names
 from pagelint.project.index import Index
 from pagelint.project.schema import (
     FOREIGN,
     Field,
     Model,
-    Relation,
     Schema,
     TableIndex,
     snake_case,
@@ -24,7 +22,6 @@ from pagelint.project.symbols import (
     FunctionInfo,
     Scope,
     Variable,
-    argument,
     keyword,
     last_name,
 )
@@ -37,22 +34,6 @@ _ALCHEMY = ("advanced_alchemy", "litestar")
 _COLUMNS = ("Column", "mapped_column")
 _RELATIONSHIPS = ("relationship", "Relationship", "dynamic_loader")
 _MADE = (*_COLUMNS, *_RELATIONSHIPS, "Field")
-_LOADING: dict[object, Literal["eager", "query", "never"]] = {
-    **dict.fromkeys(("joined", "selectin", "subquery", "immediate", False), "eager"),
-    **dict.fromkeys(("dynamic", "write_only"), "query"),
-    **dict.fromkeys(("raise", "raise_on_sql", "noload"), "never"),
-}
-_COLLECTIONS = {"list", "List", "set", "Set", "dict", "Dict", "Sequence"}
-_QUERIED = {"DynamicMapped": "dynamic", "WriteOnlyMapped": "write_only"}
-
-
-@dataclass(slots=True)
-class _Declared:
-    name: str
-    scope: Scope
-    node: facts.Node
-    call: facts.Call | None
-    annotation: facts.Node | None
 
 
 def declare(index: Index, schema: Schema) -> None:
@@ -95,7 +76,7 @@ def declare(index: Index, schema: Schema) -> None:
     for model, _, attributes in found:
         for declared in attributes:
             if declared.call and last_name(declared.call) in _RELATIONSHIPS:
-                _add_relation(index, schema, model, declared, declared.call)
+                add_relation(index, schema, model, declared, declared.call)
 
 
 def _is_model(index: Index, cls: ClassInfo) -> bool:
@@ -171,7 +152,7 @@ def _in_schema(index: Index, scope: Scope, table: str, options: facts.Node | Non
     return f"{name}.{table}" if isinstance(name, str) else table
 
 
-def _attributes(index: Index, cls: ClassInfo) -> list[_Declared]:
+def _attributes(index: Index, cls: ClassInfo) -> list[Attribute]:
     found = []
     for name, variable in declarations(index, cls).items():
         call = variable.value if isinstance(variable.value, facts.Call) else None
@@ -179,18 +160,18 @@ def _attributes(index: Index, cls: ClassInfo) -> list[_Declared]:
             call = call.args[0] if isinstance(call.args[0], facts.Call) else None
         if call and last_name(inner := fields.unfold(index, variable.scope, call)[1]) in _MADE:
             call = inner
-        found.append(_Declared(name, variable.scope, variable.node, call, variable.node.annotation))
+        found.append(Attribute(name, variable.scope, variable.node, call, variable.node.annotation))
     for base in index.ancestors(cls):
         for name, member in base.names.items():
             if isinstance(member, FunctionInfo) and "declared_attr" in member.decorators:
                 last = member.node.body.get()[-1:]
                 made = last[0].value if last and isinstance(last[0], facts.Exit) else None
                 if isinstance(made, facts.Call) and index.member(cls, name) is member:
-                    found.append(_Declared(name, base, member.node, made, member.node.returns))
+                    found.append(Attribute(name, base, member.node, made, member.node.returns))
     return [declared for declared in found if not declared.name.startswith("__")]
 
 
-def _is_column(declared: _Declared, plain: bool) -> bool:
+def _is_column(declared: Attribute, plain: bool) -> bool:
     made_by = last_name(declared.call)
     if made_by in _COLUMNS:
         return True
@@ -200,27 +181,14 @@ def _is_column(declared: _Declared, plain: bool) -> bool:
     return declared.call is None and last_name(declared.annotation) == "Mapped"
 
 
-def _type_names(annotation: facts.Node | None) -> list[str]:
-    """The names in an annotation, outermost first; "None" stands for the constant."""
-    names = []
-    for node in walk([annotation] if annotation else []):
-        if isinstance(node, facts.Constant):
-            quoted = unquote(node)
-            names += _type_names(quoted) if quoted else []
-            names += ["None"] if node.value is None or "None" in str(node.value) else []
-        elif isinstance(node, facts.Name | facts.Attribute):
-            names.append(last_name(node))
-    return names
-
-
-def _field(index: Index, schema: Schema, declared: _Declared) -> Field:
-    scope, names = declared.scope, _type_names(declared.annotation)
+def _field(index: Index, schema: Schema, declared: Attribute) -> Field:
+    scope, names = declared.scope, type_names(declared.annotation)
     calls = [declared.call] if declared.call else []
     # `Mapped[intpk]` with `intpk = Annotated[int, mapped_column(...)]`, and SQLModel's `sa_column`.
     for node in walk([declared.annotation] if declared.annotation else []):
         alias = index.resolve(scope.module, node) if isinstance(node, facts.Name) else None
         if isinstance(alias, Variable) and isinstance(alias.value, facts.Subscript):
-            names += _type_names(alias.value)
+            names += type_names(alias.value)
             inside = walk([alias.value])
             calls += [n for n in inside if isinstance(n, facts.Call) and last_name(n) in _COLUMNS]
     calls += [c for call in calls if isinstance(c := keyword(call, "sa_column"), facts.Call)]
@@ -309,7 +277,7 @@ def _read_table_arguments(
             continue
         kind, first = last_name(call), index.constant(scope, call.args[0])
         if kind == "Column" and isinstance(first, str):
-            model.fields[first] = _field(index, schema, _Declared(first, scope, call, call, None))
+            model.fields[first] = _field(index, schema, Attribute(first, scope, call, call, None))
         elif kind == "PrimaryKeyConstraint":
             for name in filter(None, map(column, call.args)):
                 model.fields[name.lstrip("-")].primary = True
@@ -331,92 +299,3 @@ def _read_table_arguments(
                     keyword(call, "postgresql_nulls_not_distinct") is None,
                 )
             )
-
-
-def _options(call: facts.Call) -> dict[str, facts.Node]:
-    found = {k.name: k.value for k in call.keywords if k.name}
-    extra = found.get("sa_relationship_kwargs")
-    if isinstance(extra, facts.Dictionary):
-        pairs = zip(extra.keys, extra.values, strict=True)
-        found |= {str(key.value): value for key, value in pairs if isinstance(key, facts.Constant)}
-    return found
-
-
-def _add_relation(
-    index: Index, schema: Schema, model: Model, declared: _Declared, call: facts.Call
-) -> None:
-    scope, options, names = declared.scope, _options(call), _type_names(declared.annotation)
-    named = argument(call, 0, "argument")
-    if isinstance(named, facts.Function):
-        named = getattr(named.body.get()[0], "value", None)
-    spelled = named.value if isinstance(named, facts.Constant) else last_name(named)
-    candidates = (
-        schema.named(n.rpartition(".")[2], model.key) for n in (str(spelled), *names[::-1]) if n
-    )
-    target = next(filter(None, candidates), None) or schema[FOREIGN + str(spelled)]
-    link = options.get("secondary") or options.get("link_model")
-    hinted = " ".join(
-        str(n.value) if isinstance(n, facts.Constant) else last_name(n)
-        for n in walk([options[k] for k in ("foreign_keys", "primaryjoin") if k in options], True)
-    )
-    theirs, ours = _keys_to(target, model, hinted), _keys_to(model, target, hinted)
-    uselist = index.constant(scope, options.get("uselist"))
-    listed = not _COLLECTIONS.isdisjoint(names) or not _QUERIED.keys().isdisjoint(names)
-    remote = not link and bool(theirs or not ours) and "remote_side" not in options
-    if theirs and ours and (names or target is not model):
-        remote = listed if names else "post_update" not in options and remote
-    many = bool(link) or (listed if names else remote)
-    lazy = index.constant(scope, options.get("lazy"))
-    lazy = next((_QUERIED[name] for name in names if name in _QUERIED), lazy)
-    keys = theirs if remote else ours
-    back = index.constant(scope, options.get("back_populates"))
-    relation = model.relations[declared.name] = Relation(
-        declared.name,
-        target.key,
-        many if uselist is None else uselist is True,
-        keys[0] if len(keys) == 1 and not link else None,
-        remote,
-        back if isinstance(back, str) else None,
-        through=_link_model(index, schema, scope, link) if link else None,
-        loading="query" if last_name(call) == "dynamic_loader" else _LOADING.get(lazy, "lazy"),
-        ordered="order_by" in options,
-        conditional="primaryjoin" in options,
-        site=scope.site(declared.node),
-        options=fields.literals(index, scope, options) | ({} if lazy is None else {"lazy": lazy}),
-    )
-    if (backref := options.get("backref")) is not None and not model.abstract:
-        _add_backref(index, scope, model, target, relation, backref)
-
-
-def _keys_to(holder: Model, target: Model, hinted: str) -> list[str]:
-    keys = [f.name for f in holder.fields.values() if f.target in (target.key, *target.bases)]
-    return [key for key in keys if key in hinted] if hinted and keys else keys
-
-
-def _link_model(index: Index, schema: Schema, scope: Scope, node: facts.Node) -> str:
-    name = index.constant(scope, node)
-    model = schema.by_table(name) if isinstance(name, str) else schema.named(last_name(node))
-    return model.key if model else ""
-
-
-def _add_backref(
-    index: Index, scope: Scope, model: Model, target: Model, relation: Relation, node: facts.Node
-) -> None:
-    options = _options(node) if isinstance(node, facts.Call) else {}
-    name = index.constant(
-        scope, argument(node, 0, "name") if isinstance(node, facts.Call) else node
-    )
-    if isinstance(name, str):
-        relation.back = name
-        single = index.constant(scope, options.get("uselist")) is False
-        target.relations[name] = replace(
-            relation,
-            name=name,
-            target=model.key,
-            many=not single and (relation.through is not None or not relation.remote),
-            remote=relation.through is None and not relation.remote,
-            back=relation.name,
-            loading=_LOADING.get(index.constant(scope, options.get("lazy")), "lazy"),
-            ordered="order_by" in options,
-            options=fields.literals(index, scope, options),
-        )

@@ -93,8 +93,8 @@ def _add_field(schema: Schema, model: Model, declared: Declared) -> None:
     if foreign:
         field.kind, field.target = "other", model.relations[name].target
         on_delete = argument(call, 2, "on_delete")
-        spelled = on_delete.value if isinstance(on_delete, facts.Constant) else last_name(on_delete)
-        field.on_delete = str(spelled or "CASCADE").replace(" ", "_")
+        written = on_delete.value if isinstance(on_delete, facts.Constant) else last_name(on_delete)
+        field.on_delete = str(written or "CASCADE").replace(" ", "_")
 
 
 def _read_indexes(index: Index, cls: ClassInfo, model: Model) -> None:
