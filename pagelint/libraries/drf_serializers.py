@@ -17,6 +17,7 @@ from pagelint.flow.values.domain import (
     Many,
     Mapping,
     Row,
+    Term,
     Unknown,
     Value,
     lookup,
@@ -40,6 +41,7 @@ from pagelint.source.places import Span
 from pagelint.source.walk import walk
 
 LIBRARY = Library(packages=("rest_framework",))
+_VIEW = "rest_framework.view"
 # These take the key from the row itself, and never load the related row.
 _KEY_ONLY = ("PrimaryKeyRelatedField", "HyperlinkedRelatedField")
 # The keywords by which projects pick a serializer's fields, and whether those named are kept.
@@ -87,14 +89,22 @@ def _configured(cls: ClassInfo, call: Call) -> Instance:
     """The serializer, with what its fields may turn on: the context's flags, a choice of fields."""
     held: list[tuple[str, Value]] = []
     if isinstance(context := call.get(None, "context"), Mapping):
-        told = [
-            (key, value)
-            for key, value in context.entries
-            if isinstance(value, Const) or (key == "view" and isinstance(value, Instance))
+        told: list[tuple[str, Value]] = [
+            (key, value) for key, value in context.entries if isinstance(value, Const)
         ]
+        view = context.get("view")
+        # Only its action is kept, so that all views share what a nested serializer does.
+        if isinstance(view, Instance) and (action := lookup(view.attributes, "action")):
+            view = Term(_VIEW, (action,))
+        told += [("view", view)] if isinstance(view, Term) else []
         held += [("context", mapping(told, Many(UNKNOWN)))] if told else []
     held += [(f"<{name}>", value) for name, value in call.keywords if name in _CHOOSERS]
     return Instance(cls, tuple(held))
+
+
+@LIBRARY.attribute("action")
+def _action(frame: Frame, view: Value, name: str, site: Span) -> Value | None:
+    return view.args[0] if isinstance(view, Term) and view.name == _VIEW else None
 
 
 def _is_left_out(serializer: Instance, name: str) -> bool:

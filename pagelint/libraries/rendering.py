@@ -130,7 +130,7 @@ def _tag(frame: Frame, call: Call) -> Value | None:
         return django_pages.paging_tag(frame, call)
     info, decorator = found
     options = decorator if isinstance(decorator, facts.Call) else None
-    if options and keyword(options, "takes_context"):
+    if options and frame.index.constant(info.scope, keyword(options, "takes_context")):
         context = mapping((name, unguarded(value)) for name, value in sorted(frame.names.items()))
         call = replace(call, args=(context, *call.args), nodes=())
     result = calls.call(frame, Function(info), call)

@@ -75,6 +75,7 @@ def test_tags_and_filters_of_the_project():
     page = """{% load shelf %}{% for a in authors %}
     {% card a %} {# expect: PGL101 #}
     {% total a as n %} {# expect: PGL101 #}
+    {% plain a %} {# expect: PGL101 #}
     {{ a|how_many }} {# expect: PGL101 #}
     {% if forloop.first %}{{ a.books.count }}{% endif %}
     {% endfor %}"""
@@ -89,6 +90,10 @@ def test_tags_and_filters_of_the_project():
 
     @register.simple_tag(takes_context=True)
     def total(context, author):
+        return author.books.count()
+
+    @register.simple_tag(takes_context=False)
+    def plain(author):
         return author.books.count()
 
     @register.filter(name="how_many")

@@ -302,3 +302,16 @@ def test_a_function_that_another_module_routes_to_handles_requests(parameters, r
     urls = f"from app import code\n{route}"
     assert len(lint(project("django", code, urls=urls), "PGL104")) == 1
     assert lint(project("django", code, urls=urls.replace("code.f", "code.g")), "PGL104") == []
+
+
+def test_the_length_of_a_page_is_no_total():
+    code = """
+        from django.core.paginator import Paginator
+
+        def view(request):
+            page = Paginator(Post.objects.order_by("id"), 20).page(request.GET["page"])
+            return {{"total": {}, "rows": list(page)}}
+    """
+    found = lint(project("django", code.format("len(page)")), "PGL103,PGL105")
+    assert [finding.code for finding in found] == ["PGL103"]
+    assert lint(project("django", code.format("page.paginator.count")), "PGL103,PGL105") == []

@@ -325,12 +325,18 @@ def _read_path(frame: Frame, path: str, site: Span, value: Value) -> None:
         value = attributes.read(frame, value, name, site)
 
 
+def _length(frame: Frame, node: facts.Filter, value: Value) -> Value:
+    if isinstance(value, Instance):
+        return calls.send(frame, value, Call(frame.site(node), name="__len__"))
+    return rows.measure(frame, value, frame.site(node), node.value)
+
+
 def apply_filter(frame: Frame, node: facts.Filter) -> Value:
     value, site = expressions.evaluate(frame, node.value), frame.site(node)
     call = calls.arguments(frame, node, node.name, None)
     if node.name == "length" or (node.name == "count" and frame.language == "jinja"):
         origins.note_other(frame, value, "len", site)
-        return each(value, lambda one: rows.measure(frame, one, site, node.value))
+        return each(value, partial(_length, frame, node))
     if node.name in _SAME_VALUE:
         return value
     if isinstance(value, Unknown) and not value.flags:

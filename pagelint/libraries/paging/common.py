@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from pagelint.flow.database import paging
-from pagelint.flow.database.rows import load
+from pagelint.flow.database.rows import load, measure
 from pagelint.flow.events.pages import OtherPage, Page, Paginator, Paging
 from pagelint.flow.events.trace import Event
 from pagelint.flow.frame import Frame
@@ -109,6 +109,15 @@ def _rows_of_page(frame: Frame, owner: Value, call: Call) -> Value | None:
     rows = loops.iterate(frame, lookup(owner.attributes, name) or UNKNOWN, call.site, None)
     single = call.name == "__getitem__" and not isinstance(call.get(0), Term)
     return rows.item if single else many(rows.item, rows.over, rows.query)
+
+
+@LIBRARY.method("__len__")
+def _length_of_page(frame: Frame, owner: Value, call: Call) -> Value | None:
+    name = string(lookup(owner.attributes, _ROWS)) if isinstance(owner, Instance) else None
+    if name is None or not isinstance(owner, Instance):
+        return None
+    rows = shared(lookup(owner.attributes, name) or UNKNOWN)
+    return each(rows, lambda one: measure(frame, one, call.site, None))
 
 
 @dataclass(slots=True)
