@@ -322,3 +322,4 @@ def test_the_same_words_without_the_orm_are_not_queries():
             return [Topic.select().count() for forum in Forum.select()], len(await Forum.all())
         """
     assert lint(code, COUNTS) == []
+    assert "PGL101" in {f.code for f in lint(code.replace("pony", "peewee"), COUNTS)}

@@ -107,7 +107,7 @@ def test_the_shown_statement_gives_the_same_answer(code, sql, use):
 
 @pytest.mark.parametrize("argument", ["t.id", "DISTINCT t.id"])
 @pytest.mark.parametrize("second", ["", "LEFT JOIN member m ON m.forum_id = f.id"])
-def test_pgl108_fires_exactly_when_the_figure_is_wrong(argument, second):
+def test_pgl108_fires_exactly_when_the_count_is_wrong(argument, second):
     sql = (
         f"SELECT COUNT({argument}) AS topics FROM forum f LEFT JOIN topic t ON t.forum_id = f.id "
         f"{second} GROUP BY f.id ORDER BY f.id"

@@ -270,4 +270,6 @@ print("sqlglot" in sys.modules)
 
 
 def test_other_strings_are_left_alone():
-    assert lint("def f(shell, xs):\n    for x in xs: shell.execute(f'count {x}')") == []
+    code = "def f(c):\n    for x in c.execute('SELECT id FROM a'): c.execute(f'count {x}')"
+    assert lint(code, "PGL101") == []
+    assert lint(code.replace("count", "SELECT count(*) FROM b WHERE a_id ="), "PGL101")
