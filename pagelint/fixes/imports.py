@@ -196,7 +196,7 @@ def _top(ref: NodeRef) -> facts.Node:
 
 
 def _local_names(ref: NodeRef) -> set[str]:
-    """The names that hide the module's at the spot."""
+    """The names that hide the module's at the node."""
     if ref.functions:
         return Imports.bound_by(walk(ref.functions[-1:], bodies=True))
     classes = [outer.node for outer in ref.upwards() if isinstance(outer.node, facts.Class)]
@@ -204,7 +204,7 @@ def _local_names(ref: NodeRef) -> set[str]:
 
 
 def _visible(ref: NodeRef, local: set[str]) -> Iterator[facts.Import]:
-    """The imports that are sure to have run by the time the spot does."""
+    """The imports that are sure to have run by the time the node does."""
     module, in_function = ref.module, bool(ref.functions)
     for outer in ref.upwards():
         if outer.parent is not None:

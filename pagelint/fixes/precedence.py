@@ -71,7 +71,7 @@ def is_parenthesised(ref: NodeRef) -> bool:
 
 
 def needed(ref: NodeRef) -> int:
-    """How tightly an expression must bind to stand at the spot."""
+    """How tightly an expression must bind to stand at the node."""
     parent, node = ref.parent.node if ref.parent else None, ref.node
     if is_parenthesised(ref):
         return BARE

@@ -93,8 +93,10 @@ def _length(evidence: Evidence, loop: Loop) -> str:
         is_chosen = loop.flags & REQUEST and not loop.rows
         return "the request decides how long the loop is" if is_chosen else "no limit is in sight"
     rows = evidence.rows_of(query.model)
+    if query.limit is None and loop.kind == "admin":
+        return f"the admin lists a page of {rows}"
     if query.limit is None:
-        return f"the list has all matching {rows}, with no limit"
+        return f"the list has all matching {rows}, with no limit in sight"
     size = query.limit.constant
     return f"the list is a page of {f'{size} ' if isinstance(size, int) else ''}{rows}"
 

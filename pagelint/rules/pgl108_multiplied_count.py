@@ -30,7 +30,7 @@ def _repeating(evidence: Evidence, query: Query, annotation: Annotation) -> list
     found = [
         one
         for one in joins.multipliers(evidence.schema, query, annotation)
-        if _is_in_sight(evidence, one)
+        if _is_in_sight(evidence, query, one)
         and one.join.name not in grouped
         # The tables on the way to the aggregate's: a price is summed once for each sale.
         and one.join.name != query.model
@@ -43,9 +43,11 @@ def _repeating(evidence: Evidence, query: Query, annotation: Annotation) -> list
     return [] if is_own and per_row and len(found) == 1 else found
 
 
-def _is_in_sight(evidence: Evidence, fanout: Fanout) -> bool:
-    """Without its model or its condition, nothing says that a join matches many rows."""
-    return fanout.join.known and bool(evidence.schema[fanout.join.model].fields)
+def _is_in_sight(evidence: Evidence, query: Query, fanout: Fanout) -> bool:
+    """Whether anything says that the join can match many rows: its model, or a count of them."""
+    join = fanout.join
+    is_counted = any(a.function == "count" and join.name in a.tables for a in query.annotations)
+    return join.known and (bool(evidence.schema[join.model].fields) or is_counted)
 
 
 def _conditions(query: Query) -> list[Condition]:
@@ -137,7 +139,7 @@ def _joins_of_count(evidence: Evidence, count: Count) -> list[Fanout]:
     if any(annotation.function for annotation in query.annotations):
         return []
     found = joins.to_many(evidence.schema, query)
-    found = [one for one in found if not one.pinned and _is_in_sight(evidence, one)]
+    found = [one for one in found if not one.pinned and _is_in_sight(evidence, query, one)]
     return [one for one in found if one.join.made_by in ("join", "filter")]
 
 

@@ -53,7 +53,8 @@ queries grow with the list.""",
 - A queryset from outside the loop, which keeps its rows.
 - What PGL101 reports or exempts, and the plain use of a relation, which is PGL110.""",
     fix="""\
-Shown: a subquery on the rows' own query, a filtered prefetch, or one query for all the rows.""",
+Shown: one query for all the rows before the loop, where the read stands in the loop itself, one key
+ties it to the row, and the loop doesn't write those rows.""",
     bad="""\
 from django.db import models
 

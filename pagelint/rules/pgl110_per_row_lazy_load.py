@@ -79,8 +79,8 @@ The first use of a relation on a row sends a query, unless the row's own query l
 - Plain columns, and foreign key columns such as `forum_id`.""",
     fix="""\
 Unsafe: the eager load is added to the query that yields the rows, once its path is found in the
-models. It is only shown if that query is out of sight, leaves columns out or is streamed, or if
-the code writes the related rows.""",
+models. There is only the help if that query is out of sight, leaves columns out or is streamed, or
+if the code writes the related rows.""",
     bad="""\
 from django.db import models
 

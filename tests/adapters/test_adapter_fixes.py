@@ -5,7 +5,8 @@ import inspect
 
 import pytest
 from adapter_projects import project
-from live import fix, prove, running
+from live import fix, prove, run_once, running
+from pasting import paste
 
 
 def function(orm, body):
@@ -177,14 +178,10 @@ PER_ROW = [
 def test_shown_code_gives_each_rows_value_in_two_queries(orm, code, use):
     # No fix is applied to a distinct query.
     files = function(orm, f"return [{use} for row in {FORUMS[orm]}.distinct()]")
-    *setup, lookup = shown_code(files, code).split("\n")
-    with running(orm, files) as live:
-        live.run("app.seed.seed")
-        before = live.run("app.code.run")
-        whole = "\n".join([*setup, f"[{lookup} for row in rows]"])
-        values, sql = execute(live, whole, dict(vars(live.module("app.code"))))
-    assert values == before.result and len(set(map(repr, values))) > 1
-    assert (len(before.sql), len(sql)) == (7, 2)
+    pasted = paste(files, shown_code(files, code))
+    before, after = (run_once(orm, one, "app.code.run") for one in (files, pasted))
+    assert repr(after.result) == repr(before.result) and len(set(map(repr, after.result))) > 1
+    assert (len(before.sql), len(after.sql)) == (7, 2)
 
 
 def test_a_peewee_prefetch_is_only_shown():
@@ -199,13 +196,12 @@ def test_a_peewee_prefetch_is_only_shown():
 
 def test_a_second_tortoise_prefetch_is_not_applied():
     rows = f"[[t async for t in row.topics] {AWAITED}.prefetch_related('notices')]"
-    assert "topics" in shown_code(function("tortoise", f"return {rows}"), "PGL110")
+    (finding,) = fix(function("tortoise", f"return {rows}"), "PGL110").findings
+    assert finding.fix is None and "topics" in finding.help
 
 
 def test_shown_code_awaits_what_a_loop_streams():
-    files = function(
-        "tortoise", "async for f in Forum.all():\n    print(await f.notices.all().count())"
-    )
-    assert "rows = await Forum.all()\nforum_ids = [f.id for f in rows]" in shown_code(
-        files, "PGL101"
-    )
+    body = "n = 0\nasync for f in Forum.all():\n    n += await f.topics.all().count()\nreturn n"
+    files = function("tortoise", body)
+    after = run_once("tortoise", paste(files, shown_code(files, "PGL101")), "app.code.run")
+    assert (after.result, len(after.sql)) == (12, 2)

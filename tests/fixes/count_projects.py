@@ -1,10 +1,9 @@
 """A forum in Django and in SQLAlchemy, with empty parents, ties and two relations."""
 
-import ast
 from textwrap import dedent
 
-import pasting
 from live import fix, prove, run_once, running
+from pasting import paste
 
 DJANGO_MODELS = """\
 from django.db import models
@@ -168,32 +167,11 @@ def left(orm, code, select, more=None):
     (finding,) = fixed.findings
     if finding.fix is not None:
         before, after = (
-            run_once(orm, one, "app.code.run") for one in (files, paste(files, finding))
+            run_once(orm, one, "app.code.run") for one in (files, paste(files, finding.fix.code))
         )
         assert after.result == before.result
         assert len(after.sql) < len(before.sql)
     return finding.fix and finding.fix.code
-
-
-def paste(files, finding):
-    """The files, as a reader who follows the comments in the shown code leaves them."""
-    files, code, place = dict(files), finding.fix.code, finding.location
-    if "# For each row:" not in code:
-        return pasting.paste(files, code)
-    before, use = code.split("\n# For each row:\n")
-    tree, start = ast.parse(files[place.path]), (place.row, place.column - 1)
-    for loop in (node for node in ast.walk(tree) if isinstance(node, ast.For | ast.ListComp)):
-        for node in ast.walk(loop):
-            is_call = isinstance(node, ast.Call) and node.end_col_offset == place.end_column - 1
-            if is_call and (node.lineno, node.col_offset) == start:
-                vars(node).update(vars(ast.parse(use, mode="eval").body))
-                getattr(loop, "generators", [loop])[0].iter = ast.Name(before.split("`")[1])
-                row = loop.lineno
-    for body in [node.body for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]:
-        for at, statement in reversed(list(enumerate(body))):
-            if statement.lineno <= row <= statement.end_lineno:
-                body[at:at] = ast.parse(before).body
-    return files | {place.path: ast.unparse(tree)}
 
 
 def execute(orm, code, before="", after="", listed=None):

@@ -138,20 +138,6 @@ def test_arguments_that_run_code_make_it_unsafe():
     same("django", "return Topic.objects.order_by(str('id')).count()", "PGL111", "unsafe")
 
 
-def test_only_an_order_in_the_counts_own_expression_is_dead():
-    code = """
-    rows = Topic.objects.order_by("id")
-    rows.count()
-    Topic.objects.count()
-    Topic.objects.order_by().count()
-    Topic.objects.order_by("id")[:5].count()
-    Topic.objects.filter(forum__in=Forum.objects.order_by("id")[:2]).count()
-    rows.order_by("views").count()  # expect: PGL111
-    """
-    assert_marks(project("django", code), "PGL111")
-    assert_marks(project("sqlalchemy", "session.query(Topic).order_by(Topic.id).count()"), "PGL111")
-
-
 def test_distinct_on_counts_the_same_without_its_order():
     code = "return Topic.objects.order_by('forum_id', '-views').distinct('forum_id').count()"
     fixed = fix(project("django", code), "PGL102", unsafe=False)

@@ -335,7 +335,7 @@ def test_links_between_rows_of_one_model():
     ],
 )
 def test_rows_that_other_code_changes_are_left(code):
-    assert "Before the loop" in left("django", code, "PGL101")
+    assert "_counts.get(" in left("django", code, "PGL101")
 
 
 @pytest.mark.parametrize(

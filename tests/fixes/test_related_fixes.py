@@ -4,7 +4,7 @@ import re
 from textwrap import dedent, indent
 
 import pytest
-from count_projects import DJANGO_MODELS, execute, project, same, shown
+from count_projects import DJANGO_MODELS, execute, left, project, same, shown
 from live import fix, prove, run_once
 
 AGGREGATES = """
@@ -59,45 +59,38 @@ def test_a_multiplied_sum_in_sqlalchemy_is_shown():
 
 
 @pytest.mark.parametrize(
-    ("read", "take", "right"),
+    ("orm", "read"),
     [
-        ("f.topics.filter(views=2).exists()", lambda f: f.has_topic, [False, False, False, True]),
-        ("f.topics.aggregate(top=Max('views'))", lambda f: f.topic_figure, [0, 0, None, 2]),
+        ("django", "[f.topics.filter(views=2).exists() for f in Forum.objects.all()]"),
         (
-            "f.topics.filter(views=0).order_by('-id').first()",
-            lambda f: [topic.id for topic in f.topic_list],
-            [[8], [7, 6], [], [2, 1]],
+            "django",
+            "[f.topics.filter(views=0).order_by('-id').first() for f in Forum.objects.all()]",
+        ),
+        ("django", "[f.member_set.first() for f in Forum.objects.all()]"),
+        ("django", "[Forum.objects.get(pk=t.forum_id) for t in Topic.objects.all()]"),
+        ("django", "[list(Topic.objects.filter(forum=f)) for f in Forum.objects.all()]"),
+        (
+            "sqlalchemy",
+            "[bool(session.query(Topic).filter_by(forum_id=f.id, views=2).first()) "
+            "for f in session.query(Forum)]",
         ),
     ],
 )
-def test_shown_django_reads(read, take, right):
-    imports = "from django.db.models import Max"
-    code = shown("django", f"{imports}\nreturn [{read} for f in Forum.objects.all()]", "PGL109")
-    run = execute("django", code, imports, listed=take)
-    assert run.result == right
-    assert len(run.sql) <= 2
+def test_shown_reads_keep_the_result_where_they_are_pasted(orm, read):
+    assert left(orm, f"return repr({read})", "PGL109")
 
 
 @pytest.mark.parametrize(
-    ("orm", "read", "found"),
+    "read",
     [
-        (
-            "django",
-            "[Forum.objects.get(pk=t.forum_id) for t in Topic.objects.all()]",
-            "forums_by_id",
-        ),
-        (
-            "sqlalchemy",
-            "[session.query(Topic).filter_by(forum_id=f.id, views=0).first() "
-            "for f in session.query(Forum)]",
-            "topics_by_forum_id",
-        ),
+        "Topic.objects.filter(forum=f, views=f.rank).first()",
+        "f.topics.last()",
+        "f.topics.aggregate(n=Max('views'))",
     ],
 )
-def test_shown_reads_for_all_keys(orm, read, found):
-    code = shown(orm, f"return {read}", "PGL109")
-    run = execute(orm, code, "keys = [1, 3]", f"sorted({found})")
-    assert (run.result, len(run.sql)) == ([1, 3], 1)
+def test_a_read_that_no_one_key_answers_gets_no_code(read):
+    code = f"from django.db.models import Max\nreturn [{read} for f in Forum.objects.all()]"
+    assert left("django", code, "PGL109") is None
 
 
 @pytest.mark.parametrize(
@@ -128,8 +121,8 @@ def test_a_relation_is_loaded_with_the_rows(orm, code, queries):
         "for f in Forum.objects.all():\n    f.topics.create()\n    print(list(f.topics.all()))",
     ],
 )
-def test_an_eager_load_that_would_fail_or_go_stale_is_shown(code):
-    assert "_related(" in shown("django", code, "PGL110")
+def test_an_eager_load_that_would_fail_or_go_stale_gets_no_code(code):
+    assert left("django", code, "PGL110") is None
 
 
 def test_the_admin_prefetches_since_a_join_would_switch_off_its_own():
@@ -170,12 +163,15 @@ def test_the_admin_prefetches_since_a_join_would_switch_off_its_own():
     ("select", "body"),
     [
         ("PGL106", "n = {0}.scalar(select(func.count(Topic.id)))\nprint(n > 0, n == 0)"),
-        ("PGL109", "return [{0}.get(Forum, t.forum_id) for t in {0}.query(Topic)]"),
+        (
+            "PGL109",
+            "return [{0}.query(Forum).filter_by(id=t.forum_id).first() for t in {0}.query(Topic)]",
+        ),
     ],
 )
 def test_shown_code_uses_the_projects_name_for_the_session(session, select, body):
     code = "def run(self, db, db_session):\n" + indent(body.format(session), "    ")
-    assert re.search(rf"(^|\s){session}\.(scalars?|execute)\(", shown("sqlalchemy", code, select))
+    assert re.search(rf"(^|\s){session}\.(scalar|query)\(", shown("sqlalchemy", code, select))
 
 
 def test_a_climb_up_a_tree_is_loaded_one_step():

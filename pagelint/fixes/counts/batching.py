@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from pagelint.syntax.calls import is_builtin
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pagelint.fixes.counts import escapes, readers
 from pagelint.fixes.counts.cases import Case
+from pagelint.fixes.counts.numbers import awaited, unawaited
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.pages.snippet import Snippet
 from pagelint.flow.values.query import REQUEST, ROW, Condition
 from pagelint.project.schema import Field, Model, snake_case
 from pagelint.project.symbols import last_name
@@ -20,6 +23,9 @@ from pagelint.syntax.usage import path_of
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
+
+# What stands inside these may not run, or has variables of its own.
+_OPTIONAL = (facts.Conditional, facts.Boolean, facts.Comprehension, facts.Function)
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,9 @@ class Batch:
     start: NodeRef | None
     # The rest of what the query says, as ".method(...)" calls.
     rest: str
-    # The name of the list of all keys, and the lines that make it.
+    # The loop, and the names for the lists of its rows and of their keys.
+    loop: NodeRef
+    rows: str
     keys: str
     setup: str
 
@@ -49,25 +57,36 @@ class Batch:
         return self.field.name if is_named else f"{self.field.name}_id"
 
     def shown(self, draft: Draft, lines: str, use: str) -> str:
-        rows = self.setup.partition(" ")[0]
-        before = f"# Before the loop, which then goes over `{rows}`:\n{self.setup}\n{lines}"
-        return draft.with_imports(f"{before}\n# For each row:\n{use}")
+        """Put `lines` before the loop, and `use` in the place of the query."""
+        assert isinstance(draft, Snippet) and isinstance(self.loop.node, facts.For | facts.Clause)
+        iterable = self.loop.child(self.loop.node.iterable)
+        draft.insert_before(self.loop, f"{self.setup}\n{lines}")
+        draft.replace(iterable, self.rows)
+        start = self.loop.source.rfind("for", 0, self.loop.node.target.start)
+        if self.loop.source[:start].endswith("async "):
+            draft.edit(Span(iterable.site.path, start - len("async "), start), "")
+        draft.replace(awaited(self.ref), use)
+        return draft.shown("").code
+
+
+def listed(rows: NodeRef) -> str:
+    return f"list({rows.text})"
 
 
 def showing(
     case: Case[Any],
     kept: dict[str, str],
     listed: Callable[[NodeRef], str],
-    spell: Callable[[Draft, Batch], str],
+    render: Callable[[Draft, Batch], str],
 ) -> str:
-    """The code that `spell` makes of the case's query; "" if no one key ties that to the row.
+    """The code that `render` makes of the case's query; "" if no one key ties that to the row.
 
     `kept` has the methods that may be in the chain, each with what it becomes, or "".
-    `listed` spells the list of what a loop goes over.
+    `listed` renders the list of what a loop goes over.
     """
-    draft = Draft(case.evidence)
+    draft = Snippet(case.evidence)
     try:
-        return spell(draft, _find(draft, case, kept, listed))
+        return render(draft, _find(draft, case, kept, listed))
     except Unfixable:
         return ""
 
@@ -112,9 +131,10 @@ def _find(
         if (name := kept[last_name(call.node)]) and parts:
             check_steady(case.evidence, loop, parts)
             rest += f".{name}({', '.join(' '.join(part.text.split()) for part in parts)})"
-    return Batch(
-        ref, model, field, key, start, rest, keys, _setup(draft, case, loop, key, keys, listed)
-    )
+    rows = draft.fresh(ref, "rows")
+    row, items = _iterated(case, loop, key)
+    setup = f"{rows} = {listed(items)}\n{keys} = [{key} for {row} in {rows}]"
+    return Batch(ref, model, field, key, start, rest, loop, rows, keys, setup)
 
 
 def check_steady(evidence: Evidence, loop: NodeRef, parts: list[NodeRef]) -> None:
@@ -159,8 +179,9 @@ def _calls(
 ) -> tuple[list[NodeRef], NodeRef | None]:
     """The chain's calls in order, and what it begins as if that is not a row's relation."""
     parent, calls = case.query.parent, list[NodeRef]()
-    if isinstance(ref.node, facts.Await):
-        ref = ref.child(ref.node.value)
+    ref = unawaited(ref)
+    if is_builtin(ref, "list") and isinstance(ref.node, facts.Call):
+        ref = ref.child(ref.node.args[0])
     if case.query.style == "select" and case.orm == "sqlalchemy":  # `session.scalar(statement)`
         ref = nodes.find(case.evidence.index, getattr(case.action, "subject", None))
     while not (parent and ref.site == parent.site):
@@ -187,15 +208,8 @@ def _without(argument: NodeRef, key: Span | None) -> list[NodeRef]:
     return []
 
 
-def _setup(
-    draft: Draft,
-    case: Case[Any],
-    loop: NodeRef,
-    key: str,
-    keys: str,
-    listed: Callable[[NodeRef], str],
-) -> str:
-    """The lines that list the rows and their keys."""
+def _iterated(case: Case[Any], loop: NodeRef, key: str) -> tuple[str, NodeRef]:
+    """The loop's variable and iterable, if its items can be listed in a statement before it."""
     node, items = loop.node, case.event.loop
     if not isinstance(node, facts.For | facts.Clause) or items is None:
         raise Unfixable
@@ -209,8 +223,12 @@ def _setup(
     named = (one for one in variables.below(whole) if path_of(one.node) == row)
     require(sum(1 for one in named if variables.binder(one)) == 1)
     check_steady(case.evidence, loop, [rows] if path_of(rows.node) else [])
-    name = draft.fresh(rows, "rows")
-    return f"{name} = {listed(rows)}\n{keys} = [{key} for {row} in {name}]"
+    around = (
+        one for one in whole.upwards() if one is not whole and loop.statement.site.holds(one.site)
+    )
+    require(not any(isinstance(one.node, _OPTIONAL) for one in around if one.block is None))
+    require(not isinstance(loop.statement.node, facts.If | facts.While))
+    return row, rows
 
 
 def counted(draft: Draft, batch: Batch, pairs: str) -> str:
@@ -221,17 +239,22 @@ def counted(draft: Draft, batch: Batch, pairs: str) -> str:
 
 def present(draft: Draft, batch: Batch, keys: str) -> str:
     """Shown code for a test of existence, given the query for the keys that have rows."""
-    name = draft.fresh(batch.ref, f"with_{batch.noun}s")
+    name = draft.fresh(batch.ref, f"with_{batch.noun}")
     return batch.shown(draft, f"{name} = set(\n    {keys}\n)", f"{batch.key} in {name}")
 
 
 def grouped(draft: Draft, batch: Batch, rows: str, how: str) -> str:
     """Shown code for a read of rows: "load" wants them all, any other kind the first."""
-    name = draft.fresh(batch.ref, f"{batch.noun}s_by_{batch.field.name}")
+    name = draft.fresh(batch.ref, f"{batch.noun}_{'rows_' * (how == 'load')}by_{batch.field.name}")
     row = draft.fresh(batch.ref, batch.noun)
+    # A missing row raises another exception than it did.
+    require(how != "get" or not any(type(one.node) is facts.Try for one in batch.ref.upwards()))
+    require(how in ("load", "first", "get"))
     if how == "load":
         keep, use = f"setdefault({row}.{batch.attribute}, []).append({row})", ", []"
     else:
         keep, use = f"setdefault({row}.{batch.attribute}, {row})", ""
     lines = f"{name} = {{}}\nfor {row} in {rows}:\n    {name}.{keep}"
-    return batch.shown(draft, lines, f"{name}.get({batch.key}{use})")
+    is_required = how == "get" and not last_name(unawaited(batch.ref).node).endswith("or_none")
+    lookup = f"{name}[{batch.key}]" if is_required else f"{name}.get({batch.key}{use})"
+    return batch.shown(draft, lines, lookup)

@@ -1,4 +1,4 @@
-"""What a count rule asks an ORM's spelling for, and what it gets back."""
+"""What a count rule asks an ORM's dialect for, and what it gets back."""
 
 from __future__ import annotations
 

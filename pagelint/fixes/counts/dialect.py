@@ -98,15 +98,18 @@ class CountDialect:
         for anchor in feeds.anchors:
             draft.append(anchor, self.eager_load(draft, anchor, feeds.model, path))
 
-    def eager_code(self, case: Case[Any], model: str, path: list[Relation]) -> tuple[str, str]:
-        """That eager load as a call for the help line, and as shown code."""
+    def eager_call(self, case: Case[Any], model: str, path: list[Relation]) -> str:
+        """That eager load as a call, for the help line."""
         try:
             draft, loop = Draft(case.evidence), case.event.loop
             rows = draft.at((loop.query or loop).site if loop else None)
-            trailer = self.eager_load(draft, rows, model, path)
+            return self.eager_load(draft, rows, model, path).lstrip(".")
         except Unfixable:
-            return "", ""
-        return trailer.lstrip("."), draft.with_imports(draft.receiver(rows) + trailer)
+            return ""
+
+    def shown_load(self, case: Case[Any], feeds: Feeds, path: list[Relation], message: str) -> Fix:
+        """An eager load that is right here, but that `load_eagerly` does not apply."""
+        raise Unfixable
 
     def counts_with_rows(self, case: Case[Count]) -> str:
         """Shown code that gets every row's count at once; "" if there is none to show."""
@@ -145,7 +148,10 @@ class CountDialect:
     def per_row_query(self, case: Case[Read]) -> Advice:
         return Advice(
             f"Fetch what {case.evidence.quote(case.site)} needs for all rows at once",
-            shown("Fetch it for all rows at once", self.reads_with_rows(case)),
+            shown(
+                "Fetch it for all rows at once",
+                listing.before_loop(case, lambda: self.reads_with_rows(case)),
+            ),
         )
 
     def per_row_lazy_load(self, case: Case[Any], model: str, relation: str) -> Advice:

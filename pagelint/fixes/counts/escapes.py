@@ -82,7 +82,7 @@ def _parameter_reads(definition: NodeRef, call: facts.Call, given: facts.Node) -
 
 
 def _calls_of(evidence: Evidence, inside: NodeRef, model: str) -> Iterator[NodeRef]:
-    """What may call the function around the spot."""
+    """What may call the function around the node."""
     name, cls = inside.functions[0].name, class_of(evidence.index, inside)
     is_only = len(references.occurrences(evidence, f"def {name}")) == 1
     for use in references.uses(evidence, name):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from pagelint.syntax.calls import is_builtin
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -16,10 +17,11 @@ from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.counts.staleness import check_helpers, check_single_rows, check_unwritten
 from pagelint.fixes.draft import Draft, attempt, require, unused
-from pagelint.fixes.pages.snippet import Snippet
+from pagelint.fixes.pages.snippet import Snippet, offer
+from pagelint.fixes.safety import Safety
 from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Count
-from pagelint.flow.values.query import ROW, UNSEEN_STEP, Eager
+from pagelint.flow.values.query import ROW, Eager
 from pagelint.judge.counters.live import counter_for
 from pagelint.project.schema import Relation, snake_case
 from pagelint.project.symbols import last_name
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
 AHEAD = "the number is taken when the rows are loaded, which is earlier than before"
+_EARLIER = "the related rows are loaded earlier than before"
 _UNTRACED = "the query that yields the rows can't be changed here"
 _OTHERS = "it is in a migration, or lists from other queries reach the same code"
 COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
@@ -63,22 +66,27 @@ def count_with_rows(dialect: CountDialect, case: Case[Count]) -> Advice:
     for reader in found:
         with suppress(Unfixable):
             fix = fix or replace(drafted(reader, False).fix("unsafe", message), reason=AHEAD)
-    with suppress(Unfixable):
-        if fix is None and (code := _before_loop(dialect, case)):
-            fix = Fix("shown", "Count for all rows before the loop", code=code, reason=_UNTRACED)
+    if fix is None and (code := before_loop(case, lambda: dialect.counts_with_rows(case))):
+        fix = Fix("shown", "Count for all rows before the loop", code=code, reason=_UNTRACED)
     for reader in found:
         with suppress(Unfixable):
             fix = fix or drafted(reader, True).shown(message, _OTHERS)
     return Advice(_help(dialect, case), fix)
 
 
-def _before_loop(dialect: CountDialect, case: Case[Count]) -> str:
-    require(all(seen.event.in_loop == 1 and not seen.action.mixed for seen in case.group))
-    require(not any(is_untouchable(seen.action.query) for seen in case.group))
-    check_unwritten(case, case.query.model)
-    count = nodes.find(case.evidence.index, case.event.site)
-    require(numbers.number_of(count, case.orm).ref.site == numbers.awaited(count).site)
-    return dialect.counts_with_rows(case) if case.query.flags & ROW else hoisted(case)
+def before_loop(case: Case[Any], for_all_rows: Callable[[], str]) -> str:
+    """Shown code that sends the query once, before the loop; "" if that would not be right."""
+    try:
+        require(all(seen.event.in_loop == 1 for seen in case.group))
+        require(not any(is_untouchable(seen.action.query) for seen in case.group))
+        check_unwritten(case, case.query.model)
+        if isinstance(case.action, Count):
+            count = nodes.find(case.evidence.index, case.event.site)
+            require(numbers.number_of(count, case.orm).ref.site == numbers.awaited(count).site)
+            require(not any(seen.action.mixed for seen in case.group))
+    except Unfixable:
+        return ""
+    return for_all_rows() if case.query.flags & ROW else _hoisted(case)
 
 
 def _help(dialect: CountDialect, case: Case[Count]) -> str:
@@ -275,7 +283,7 @@ def load_with_rows(dialect: CountDialect, case: Case[Any], model: str, relation:
     loop, known = case.event.loop, evidence.schema[model].relations.get(relation)
     path = _path_to(case, model, relation)
 
-    def build(draft: Draft) -> None:
+    def traced() -> Feeds:
         feeds = Feeds(dialect, case)
         require(path and all(query.shape == "rows" for query in feeds.queries))
         require(not getattr(case.action, "query", case.action).guessed)
@@ -285,14 +293,18 @@ def load_with_rows(dialect: CountDialect, case: Case[Any], model: str, relation:
         # A load that is there already, and did not help, would not help a second time.
         there = re.compile(rf"(?:load|related)\([^()]*\b{_rendered(path)}['\")]")
         require(not any(there.search(anchor.statement.text) for anchor in feeds.anchors))
-        dialect.load_eagerly(draft, case, feeds, path)
+        return feeds
+
+    def build(draft: Draft) -> None:
+        dialect.load_eagerly(draft, case, traced(), path)
 
     start = loop.query.model if path and loop and loop.query else model
-    shown = path or [known or Relation(relation, "?", many=True)]
-    call, code = dialect.eager_code(case, start, shown)
-    fix = attempt(evidence, "unsafe", message, build)
-    advice = f"Add `{call}` to the query that yields the rows" if call else message
-    return Advice(advice, fix or (Fix("shown", message, code=code) if code else None))
+    call = dialect.eager_call(case, start, path or [known or Relation(relation, "?", many=True)])
+    fix = offer(evidence, message, build, Safety("unsafe", _EARLIER))
+    with suppress(Unfixable):
+        fix = fix or dialect.shown_load(case, traced(), path, message)
+    advice = f"Add `{call}` to the query that yields the {evidence.rows_of(start)}"
+    return Advice(advice if call else message, fix)
 
 
 def _path_to(case: Case[Any], model: str, relation: str) -> list[Relation]:
@@ -324,6 +336,8 @@ def _path_to(case: Case[Any], model: str, relation: str) -> list[Relation]:
         if loop.kind == "loop" and case.event.in_loop == 1 and found:
             target = getattr(readers.loop_around(case, ref).node, "target", ref.node)
             asked = ref.child(ref.node.value) if isinstance(ref.node, facts.Await) else ref
+            if is_builtin(asked, "len", "list") and isinstance(asked.node, facts.Call):
+                asked = asked.child(asked.node.args[0])
             first = list(asked.links())[-1]
             if isinstance(target, facts.Name) and path_of(first.node) != target.id:
                 return found[0] if len(found[0]) > 1 else []
@@ -340,50 +354,12 @@ def _has(loads: tuple[Eager, ...], path: list[Relation]) -> bool:
     return any(len(path) == 1 or _has(load.nested, path[1:]) for load in inner)
 
 
-def rows_text(case: Case[Any], whole: str) -> str:
-    """For shown code: the query that the loop goes over. `whole` is all of a model's rows."""
-    loop = case.event.loop
-    if loop is None or loop.query is None or not case.evidence.schema[loop.query.model].name:
-        parent = getattr(getattr(case.action, "query", None), "parent", None)
-        if parent and parent.model in case.evidence.schema.models:
-            return whole.format(case.evidence.schema[parent.model].name)
-        text = case.evidence.text(loop.site) if loop and loop.kind == "loop" else ""
-        return text if re.fullmatch(r"[\w.]+", text) else "rows"
-    query = loop.query
-    text = re.sub(r"\.a?iterator\(.*", "", case.evidence.text(query.site))
-    is_chain = query.site.holds(query.origin) and re.fullmatch(r"[^\n]{1,60}\)", text)
-    if (
-        is_chain
-        and not query.sliced
-        and query.shape == "rows"
-        and "=" not in text.partition("(")[0]
-    ):
-        return text
-    return whole.format(case.evidence.schema[query.model].name)
-
-
-def is_spelled_out(case: Case[Any]) -> bool:
-    """Whether a known model and its conditions are all there is to the query."""
-    query = case.query
-    is_plain = not (query.joins or query.optional or query.distinct or query.group or query.sliced)
-    own = set(query.steps) & set(case.evidence.schema[query.model].query_methods)
-    is_known = query.model in case.evidence.schema.models and not is_untouchable(query)
-    return is_plain and is_known and not own and UNSEEN_STEP not in query.steps
-
-
-def is_over_rows(case: Case[Any]) -> bool:
-    """Whether the loop's items are a model's rows, to which a query could add."""
-    loop = case.event.loop
-    if loop is None or loop.query is None:
-        return case.query.parent is not None
-    return loop.query.shape == "rows" and not loop.query.distinct
-
-
-def hoisted(case: Case[Any]) -> str:
+def _hoisted(case: Case[Any]) -> str:
     """Shown code for a query that does not depend on the row; "" if the loop has a hand in it."""
     try:
         ref = nodes.find(case.evidence.index, case.event.site)
-        require(case.event.in_loop == 1)
+        # A query that is only named here may run at some later use.
+        require(isinstance(case.action, Count) or case.action.how != "load")
         batching.check_steady(case.evidence, readers.loop_around(case, ref), [ref])
     except Unfixable:
         return ""

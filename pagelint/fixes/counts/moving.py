@@ -10,18 +10,14 @@ from pagelint.fixes.counts import escapes
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.readers import Path, Reader, row_path
 from pagelint.fixes.draft import Draft, require
-from pagelint.fixes.steps import conditions_in
-from pagelint.flow.values.query import ROW
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Variable, last_name
 from pagelint.source import facts
-from pagelint.source.places import Span
 from pagelint.source.walk import children
-from pagelint.syntax import nodes, variables
+from pagelint.syntax import variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import path_of
 from pagelint.syntax.values import following
 
-_NARROWING = ("filter", "exclude", "where", "filter_by", "get", "aget")
 _CONDITIONAL = (facts.If, facts.Conditional, facts.Boolean, facts.Try)
 _UNMOVABLE = (facts.Comprehension, facts.Function, facts.Walrus, facts.Await, facts.Interpolation)
 # Their calls only build SQL, so it does not matter when they run.
@@ -52,35 +48,6 @@ class Sketch:
         imports = sorted(self._imports.items())
         lines = [f"from {module} import {', '.join(sorted(names))}" for module, names in imports]
         return "\n\n".join(filter(None, ("\n".join(lines), "\n".join(parts))))
-
-    def narrowing(self) -> list[NodeRef]:
-        """The calls that gave the query its conditions, wherever they are."""
-        found: dict[Span, NodeRef] = {}
-        for condition in self.case.query.filters:
-            try:
-                ref = nodes.around(self.evidence.index, condition.site)
-            except Unfixable:
-                continue
-            calls = (one for one in ref.upwards() if isinstance(one.node, facts.Call))
-            call = next((one for one in calls if last_name(one.node) in _NARROWING), None)
-            if call and call.method_call:
-                found[call.site] = call
-        return list(found.values())
-
-    def say(self, ref: NodeRef, outer: Outer) -> str:
-        """The expression, with `outer` for each part that depends on the row."""
-        operands = {
-            one.operand.site: one
-            for one in conditions_in(self.case.query.filters)
-            if one.operand and one.operand.flags & ROW
-        }
-
-        def replace(inner: NodeRef) -> str | None:
-            if inner.site not in operands:
-                return None
-            return outer(tuple(path_of(inner.node).split(".")[1:]))
-
-        return _rewritten(ref, replace)
 
 
 class Move(Sketch):

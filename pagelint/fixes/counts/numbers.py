@@ -101,7 +101,7 @@ def sole_read(value: NodeRef) -> NodeRef:
 
 
 def written_out(ref: NodeRef) -> NodeRef:
-    """For a local variable that can have only one value here, that value; else the spot."""
+    """For a local variable that can have only one value here, that value; else the node."""
     if not isinstance(ref.node, facts.Name) or not ref.functions:
         return ref
     binders = variables.reaching(ref, ref.node.id)

@@ -1,4 +1,4 @@
-"""How Django spells the fixes of the count rules."""
+"""How Django writes the fixes of the count rules."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pagelint.fixes.counts.feeds import Feeds, place_of
 from pagelint.fixes.counts.grouping import is_indexed
 from pagelint.fixes.counts.moving import Move, Sketch
 from pagelint.fixes.counts.readers import Reader
-from pagelint.fixes.dialects.django import sketches, subqueries
+from pagelint.fixes.dialects.django import subqueries
 from pagelint.fixes.dialects.django.subqueries import MODELS, call, chain
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.steps import conditions_in
@@ -30,7 +30,10 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 
 # Gives the ".method(...)" for a place, and is told whether that runs on import.
 Trailer = Callable[[NodeRef, bool], str]
-_CONDITIONS = {"filter": "filter", "exclude": "exclude", "all": "", "order_by": "", "count": ""}
+_CONDITIONS = {"filter": "filter", "exclude": "exclude"}
+_CONDITIONS |= dict.fromkeys(("all", "order_by", "count", "exists"), "")
+_ROWS = _CONDITIONS | {name: name for name in ("order_by", "select_related", "prefetch_related")}
+_ROWS |= {"get": "filter", "first": ""}
 
 
 class DjangoCounts(CountDialect):
@@ -84,24 +87,33 @@ class DjangoCounts(CountDialect):
             _isolate(draft, case, annotation)
 
     def counts_with_rows(self, case: Case[Count]) -> str:
-        def spell(draft: Draft, batch: Batch) -> str:
-            # A second join to many rows would change what is counted in a group.
-            require(case.query.shape == "rows" and not case.query.annotations)
-            model = draft.project(batch.ref, batch.model.key)
-            manager = subqueries.default_manager(Sketch(case), batch.model.key).rpartition(".")[2]
-            start = batch.start.text if batch.start else f"{model}.{manager}"
+        def render(draft: Draft, batch: Batch) -> str:
             count, key = draft.library(batch.ref, "Count", MODELS), batch.field.name
             lines = [
-                f"{start}.filter({key}__in={batch.keys}){batch.rest}",
+                _for_all(draft, case, batch),
                 f".order_by().values_list({draft.string(batch.ref, key)})",
                 f".annotate(n={count}({draft.string(batch.ref, '*')}))",
             ]
             return batching.counted(draft, batch, "\n    ".join(lines))
 
-        return batching.showing(case, _CONDITIONS, lambda rows: f"list({rows.text})", spell)
+        return batching.showing(case, _CONDITIONS, batching.listed, render)
 
     def reads_with_rows(self, case: Case[Read]) -> str:
-        return sketches.reads(case)
+        how = case.action.how
+
+        def render(draft: Draft, batch: Batch) -> str:
+            rows = _for_all(draft, case, batch)
+            if how == "exists":
+                key = draft.string(batch.ref, batch.field.name)
+                return batching.present(draft, batch, f"{rows}.values_list({key}, flat=True)")
+            # With no order, `first` sorts by the key.
+            if how == "first" and not (case.query.order or batch.model.ordering):
+                rows += f".order_by({draft.string(batch.ref, 'pk')})"
+            return batching.grouped(draft, batch, rows, how)
+
+        return batching.showing(
+            case, _CONDITIONS if how == "exists" else _ROWS, batching.listed, render
+        )
 
     def load_eagerly(
         self, draft: Draft, case: Case[Any], feeds: Feeds, path: list[Relation]
@@ -123,12 +135,9 @@ class DjangoCounts(CountDialect):
         for view in feeds.views:
             _extend_view(draft, feeds, view, trailer)
 
-    def eager_code(self, case: Case[Any], model: str, path: list[Relation]) -> tuple[str, str]:
+    def eager_call(self, case: Case[Any], model: str, path: list[Relation]) -> str:
         loop = case.event.loop
-        trailer = _eager(path, '"{}"'.format, loop is not None and loop.kind == "admin")
-        if loop and loop.query and loop.query.model != model:
-            return trailer[1:], f"{case.evidence.schema[model].name or 'Model'}.objects{trailer}"
-        return trailer[1:], listing.rows_text(case, "{}.objects") + trailer
+        return _eager(path, '"{}"'.format, loop is not None and loop.kind == "admin")[1:]
 
     def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
         evidence, site = case.evidence, annotation.site or case.site
@@ -137,6 +146,15 @@ class DjangoCounts(CountDialect):
         fix = case.draft(safety, message, lambda d: _isolate(d, case, annotation), site)
         fix = fix or case.draft(safety, message, lambda d: _distinct(d, case, annotation), site)
         return Advice(f"Compute {evidence.quote(site)} in a `Subquery` of its own", fix)
+
+
+def _for_all(draft: Draft, case: Case[Any], batch: Batch) -> str:
+    """The query for the keys of all rows."""
+    require(case.query.shape == "rows" and not case.query.annotations)
+    manager = subqueries.default_manager(Sketch(case), batch.model.key).rpartition(".")[2]
+    start = batch.start and batch.start.text
+    start = start or f"{draft.project(batch.ref, batch.model.key)}.{manager}"
+    return f"{start}.filter({batch.field.name}__in={batch.keys}){batch.rest}"
 
 
 def _is_indexed(case: Case[Any], relation: Relation) -> bool:

@@ -16,7 +16,7 @@ from pagelint.fixes.steps import conditions_in
 from pagelint.flow.values.query import ROW, Condition
 from pagelint.orms.django import managers
 from pagelint.project.schema import Relation, Schema
-from pagelint.project.symbols import FunctionInfo, last_name
+from pagelint.project.symbols import FunctionInfo
 from pagelint.source import facts
 from pagelint.syntax import nodes
 from pagelint.syntax.nodes import NodeRef, Unfixable
@@ -36,7 +36,7 @@ class Rows:
 
     # A manager, and then each ".method(...)".
     lines: list[str]
-    # The lookup that has one value for all of them; "" if there is none.
+    # The lookup that has one value for all of them.
     key: str
 
 
@@ -78,11 +78,6 @@ def row_key(case: Case[Any]) -> Condition | None:
 
 
 def counted(words: Sketch, rows: Rows, distinct: bool) -> str:
-    subquery = words.library("Subquery", MODELS)
-    if not rows.key:
-        func, kind = words.library("Func", MODELS), words.library("IntegerField", MODELS)
-        count = f'{func}("pk", function="COUNT", output_field={kind}())'
-        return call(subquery, chain([*rows.lines, ".order_by()", f".values(n={count})"]))
     what = f"{words.string('pk')}, distinct=True" if distinct else words.string("*")
     inner = aggregated(words, rows, f"{words.library('Count', MODELS)}({what})")
     return call(words.library("Coalesce", f"{MODELS}.functions"), f"{inner},\n0,")
@@ -105,32 +100,6 @@ def chain(lines: list[str]) -> str:
 def _outer(words: Sketch, path: Path) -> str:
     name = "__".join(path) if path not in ((), ("id",)) else "pk"
     return f"{words.library('OuterRef', MODELS)}({words.string(name)})"
-
-
-def sketched(words: Sketch) -> Rows:
-    """From what the analysis knows of the query, wherever its parts were written."""
-    case = words.case
-    lines, condition = [default_manager(words, case.query.model)], row_key(case)
-    key = way_back(case, relation_of(case))
-    if key:
-        lines.append(f".filter({key}={_outer(words, steps_to_parent(case))})")
-    elif condition:
-        key = condition.column.replace(".", "__")
-    for ref in words.narrowing():
-        given = [words.say(one, lambda path: _outer(words, path)) for one in arguments_of(ref)]
-        given = [text.replace("__in=OuterRef(", "=OuterRef(") for text in given]
-        name = "exclude" if last_name(ref.node) == "exclude" else "filter"
-        lines.append(f".{name}({', '.join(given)})")
-    return Rows(lines, key)
-
-
-def steps_to_parent(case: Case[Any]) -> Path:
-    """The foreign key from the loop's row, if it is not that row's own relation."""
-    loop, parent = case.event.loop, case.query.parent
-    if loop is None or loop.query is None or parent is None or loop.query.model == parent.model:
-        return ()
-    fields = case.evidence.schema[loop.query.model].fields.values()
-    return tuple(field.name for field in fields if field.target == parent.model)[:1]
 
 
 def moved(words: Move, model: str) -> Rows:

@@ -1,9 +1,10 @@
-"""How Peewee spells the fixes of the count rules."""
+"""How Peewee writes the fixes of the count rules."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from pagelint.findings import Fix
 from pagelint.fixes.counts import batching, grouping
 from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, correcting
@@ -24,10 +25,6 @@ _CONDITIONS = {name: name for name in ("where", "filter", "join", "join_from", "
 _CONDITIONS |= dict.fromkeys(("get", "get_or_none"), "filter")
 _CONDITIONS |= dict.fromkeys(("select", "count", "scalar", "exists", "order_by", "get_by_id"), "")
 _ROWS = _CONDITIONS | {"order_by": "order_by", "first": "", "execute": ""}
-
-
-def _listed(rows: NodeRef) -> str:
-    return f"list({rows.text})"
 
 
 def _for_all(draft: Draft, batch: Batch, *selected: str) -> tuple[str, str]:
@@ -106,6 +103,15 @@ class PeeweeCounts(CountDialect):
             )
         super().load_eagerly(draft, case, feeds, path)
 
+    def shown_load(self, case: Case[Any], feeds: Feeds, path: list[Relation], message: str) -> Fix:
+        # A prefetch gives a list, so it must be the last thing that is done to the query.
+        draft, loop = Draft(case.evidence), case.event.loop
+        require(path[-1].many and loop and [one.site for one in feeds.anchors] == [loop.site])
+        rows = feeds.anchors[0]
+        code = draft.receiver(rows) + self.eager_load(draft, rows, feeds.model, path)
+        reason = "a prefetched relation is a list, which has no `count` or `where`"
+        return Fix("shown", message, code=draft.with_imports(code), reason=reason)
+
     def as_subqueries(self, draft: Draft, case: Case[Any], found: list[Annotation]) -> None:
         def subquery(aggregate: NodeRef, parent: str, child: str, condition: str) -> str:
             require(last_name((aggregate.parent or aggregate).node) == "alias")
@@ -114,18 +120,18 @@ class PeeweeCounts(CountDialect):
         grouping.move_join_inside(draft, case, found, subquery)
 
     def counts_with_rows(self, case: Case[Count]) -> str:
-        return batching.showing(case, _CONDITIONS, _listed, _counts)
+        return batching.showing(case, _CONDITIONS, batching.listed, _counts)
 
     def reads_with_rows(self, case: Case[Read]) -> str:
         how = case.action.how
         if how == "exists":
-            return batching.showing(case, _CONDITIONS, _listed, _present)
+            return batching.showing(case, _CONDITIONS, batching.listed, _present)
 
-        def spell(draft: Draft, batch: Batch) -> str:
+        def render(draft: Draft, batch: Batch) -> str:
             require(case.query.shape == "rows")
             return batching.grouped(draft, batch, _for_all(draft, batch)[0], how)
 
-        return batching.showing(case, _ROWS, _listed, spell)
+        return batching.showing(case, _ROWS, batching.listed, render)
 
     def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
         key, _, name = annotation.path.rpartition(":")

@@ -1,4 +1,4 @@
-"""How SQLAlchemy spells the fixes of the count rules."""
+"""How SQLAlchemy writes the fixes of the count rules."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 
 _CONDITIONS = {name: name for name in ("filter", "where", "filter_by", "join", "outerjoin")}
 _CONDITIONS |= dict.fromkeys(("order_by", "count", "scalar", "select_from"), "")
+_ROWS = {name: name for name in ("filter", "where", "filter_by", "order_by", "options")}
+_ROWS |= dict.fromkeys(("all", "first"), "")
 
 
 class SQLAlchemyCounts(CountDialect):
@@ -195,7 +197,7 @@ class SQLAlchemyCounts(CountDialect):
         grouping.move_join_inside(draft, case, found, subquery)
 
     def counts_with_rows(self, case: Case[Count]) -> str:
-        def spell(draft: Draft, batch: Batch) -> str:
+        def render(draft: Draft, batch: Batch) -> str:
             query, ref = case.query, batch.ref
             require(not query.inner and not query.custom and not query.columns)
             # A count of a column passes over its nulls.
@@ -216,21 +218,27 @@ class SQLAlchemyCounts(CountDialect):
             )
             return batching.counted(draft, batch, f"{f'(await {run})' if is_async else run}.all()")
 
-        return batching.showing(case, _CONDITIONS, lambda rows: f"list({rows.text})", spell)
+        return batching.showing(case, _CONDITIONS, batching.listed, render)
 
     def reads_with_rows(self, case: Case[Read]) -> str:
-        return subqueries.sketch_reads(case)
+        def render(draft: Draft, batch: Batch) -> str:
+            query, ref = case.query, batch.ref
+            require(query.style == "query" and query.shape == "rows" and not query.joined)
+            require(not query.custom and not (query.parent and query.order))
+            model = draft.project(ref, batch.model.key)
+            rows = f"{session_in(ref)}.query({model}){batch.rest}"
+            rows += f".filter({model}.{batch.field.name}.in_({batch.keys}))"
+            return batching.grouped(draft, batch, rows, case.action.how)
+
+        return batching.showing(case, _ROWS, batching.listed, render)
 
     def eager_load(self, draft: Draft, query: NodeRef, model: str, path: list[Relation]) -> str:
         require("aliased(" not in query.source and query.functions)
         first = draft.library(query, _loader(path), "sqlalchemy.orm")
         return _options(first, model, path, lambda key: draft.project(query, key))
 
-    def eager_code(self, case: Case[Any], model: str, path: list[Relation]) -> tuple[str, str]:
-        words = Sketch(case)
-        trailer = _options(words.library(_loader(path), "sqlalchemy.orm"), model, path, words.model)
-        rows = f"{words.library('select', 'sqlalchemy')}({words.model(model)})"
-        return trailer[1:], words.code(rows + trailer)
+    def eager_call(self, case: Case[Any], model: str, path: list[Relation]) -> str:
+        return _options(_loader(path), model, path, Sketch(case).model)[1:]
 
     def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
         evidence, site = case.evidence, annotation.site or case.site

@@ -26,15 +26,6 @@ def word(draft: Draft, ref: NodeRef, name: str) -> str:
     return draft.library(ref, name, *(packages[::-1] if from_sqlmodel else packages))
 
 
-def session_near(ref: NodeRef | None) -> str:
-    """For shown code: what the function around the spot calls its session, or else the file."""
-    if ref is None:
-        return "session"
-    scopes = [ref.source[function.start : function.end] for function in ref.functions]
-    uses = (_SESSION_USE.search(text) for text in (*scopes, ref.source))
-    return next((use[1] for use in uses if use), "session")
-
-
 def session_in(ref: NodeRef) -> str:
     """The session that the function around the node uses. Raises `Unfixable` if there is none."""
     for function in ref.functions:

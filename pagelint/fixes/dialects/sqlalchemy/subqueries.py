@@ -6,15 +6,13 @@ import re
 from textwrap import indent
 from typing import Any
 
-from pagelint.fixes.counters.target import near
-from pagelint.fixes.counts import listing, numbers
+from pagelint.fixes.counts import numbers
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.grouping import is_indexed
-from pagelint.fixes.counts.moving import Move, Sketch, arguments_of
+from pagelint.fixes.counts.moving import Move, arguments_of
 from pagelint.fixes.counts.readers import Path, row_path
-from pagelint.fixes.dialects.sqlalchemy.names import session_near, word
-from pagelint.fixes.draft import Draft, require
-from pagelint.flow.events.reads import Read
+from pagelint.fixes.dialects.sqlalchemy.names import word
+from pagelint.fixes.draft import require
 from pagelint.flow.values.query import ROW
 from pagelint.project.schema import Field, Model, Relation
 from pagelint.project.symbols import last_name
@@ -27,18 +25,16 @@ _NARROWING = ("filter", "where", "filter_by")
 _IDLE = ("order_by", "options", "select", "query", "select_from", "with_entities")
 
 
-def _word(words: Sketch, name: str) -> str:
-    if isinstance(words, Move):
-        return word(words.draft, words.place, name)
-    return words.library(name, "sqlalchemy")
+def _word(words: Move, name: str) -> str:
+    return word(words.draft, words.place, name)
 
 
 def call(function: str, lines: list[str]) -> str:
     return "{}(\n{}\n)".format(function, indent("\n".join(lines), "    "))
 
 
-def counted(words: Sketch, outer: str, criteria: list[str], what: str = "") -> list[str]:
-    what = what or f"{_word(words, 'func')}.count()"
+def counted(words: Move, outer: str, criteria: list[str]) -> list[str]:
+    what = f"{_word(words, 'func')}.count()"
     return [
         f"{_word(words, 'select')}({what})",
         f".select_from({words.model(words.case.query.model)})",
@@ -57,14 +53,13 @@ def _relation(case: Case[Any]) -> Relation | None:
     return case.evidence.schema[parent.model].relations.get(parent.relation) if parent else None
 
 
-def _criteria(words: Sketch, outer: str, calls: list[NodeRef]) -> list[str]:
+def _criteria(words: Move, outer: str, calls: list[NodeRef]) -> list[str]:
     schema = words.evidence.schema
     child, parent = schema[words.case.query.model], schema[outer]
 
     def column(path: Path) -> str:
-        if isinstance(words, Move):
-            field = parent.fields.get(path[0]) if len(path) == 1 else None
-            require(field and not field.null)
+        field = parent.fields.get(path[0]) if len(path) == 1 else None
+        require(field and not field.null)
         return f"{words.model(outer)}.{path[-1] if path else _key(parent)}"
 
     found = []
@@ -74,7 +69,7 @@ def _criteria(words: Sketch, outer: str, calls: list[NodeRef]) -> list[str]:
             found.append(f"{words.model(child.key)}.{key} == {column((_key(parent),))}")
             continue
         if not isinstance(node, facts.Keyword) or node.name is None:
-            require(not isinstance(node, facts.Keyword) or not isinstance(words, Move))
+            require(not isinstance(node, facts.Keyword))
             found.append(words.say(given, column))
             continue
         text = words.say(given.child(node.value), column)
@@ -85,7 +80,7 @@ def _criteria(words: Sketch, outer: str, calls: list[NodeRef]) -> list[str]:
     return found
 
 
-def _key_to_row(words: Sketch, outer: str, given: NodeRef) -> str:
+def _key_to_row(words: Move, outer: str, given: NodeRef) -> str:
     """For `Child.parent == row` and `parent=row`: the foreign key that they compare."""
     node, child = given.node, words.evidence.schema[words.case.query.model]
     if isinstance(node, facts.Keyword):
@@ -97,9 +92,8 @@ def _key_to_row(words: Sketch, outer: str, given: NodeRef) -> str:
     relation = child.relations.get(name)
     if not (relation and relation.key and relation.target == outer and type(value) is facts.Name):
         return ""
-    if isinstance(words, Move):
-        require(words.reader.bound.get(value.id) == () and not relation.conditional)
-        _check_points_at_key(words, outer, child.fields.get(relation.key))
+    require(words.reader.bound.get(value.id) == () and not relation.conditional)
+    _check_points_at_key(words, outer, child.fields.get(relation.key))
     return relation.key
 
 
@@ -151,64 +145,9 @@ def moved(words: Move, outer: str) -> list[str]:
     return counted(words, outer, criteria)
 
 
-def _belongs(words: Sketch, outer: str, relation: Relation) -> str:
+def _belongs(words: Move, outer: str, relation: Relation) -> str:
     schema = words.evidence.schema
     key, field = _key(schema[outer]), schema[relation.target].fields.get(relation.key or "")
-    if isinstance(words, Move):
-        _check_points_at_key(words, outer, field)
-    if field is None:
-        return f"{words.model(outer)}.{relation.name}.expression"
+    _check_points_at_key(words, outer, field)
+    assert field is not None
     return f"{words.model(relation.target)}.{field.name} == {words.model(outer)}.{key}"
-
-
-def _sketched(words: Sketch) -> tuple[str, list[str], str]:
-    """The outer model, the criteria, and the column that names the outer row."""
-    case = words.case
-    query, loop, relation = case.query, case.event.loop, _relation(case)
-    keyed = (c for c in query.filters if c.op == "=" and c.operand and c.operand.flags & ROW)
-    key = next((condition.column.rpartition(":")[2] for condition in keyed), "")
-    field = case.evidence.schema[query.model].fields.get(key)
-    outer = loop.query.model if loop and loop.query else (field and field.target) or "?"
-    outer = query.parent.model if query.parent else outer
-    criteria = _criteria(words, outer, words.narrowing())
-    if query.parent is not None:
-        unknown = Relation(query.parent.relation, query.model, True)
-        criteria.insert(0, _belongs(words, outer, relation or unknown))
-    return outer, criteria, key
-
-
-def _for_all(words: Sketch, outer: str, criteria: list[str], key: str) -> list[str]:
-    column = f"{words.model(words.case.query.model)}.{key}"
-    others = [one for one in criteria if f"{words.model(outer)}." not in one]
-    return [f".where({criterion})" for criterion in (f"{column}.in_(keys)", *others)]
-
-
-def _session(case: Case[Any]) -> str:
-    return session_near(near(Draft(case.evidence), case.event.site))
-
-
-def sketch_reads(case: Case[Read]) -> str:
-    if not case.query.flags & ROW:
-        return listing.hoisted(case)
-    if not listing.is_spelled_out(case):
-        return ""
-    words, name = Sketch(case), listing.count_name(case).removesuffix("_count")
-    outer, criteria, key = _sketched(words)
-    select, model = _word(words, "select"), words.model(case.query.model)
-    aggregate = next((one.site for one in case.query.annotations if one.function), None)
-    if listing.is_over_rows(case) and aggregate and case.action.how == "aggregate":
-        lines = counted(words, outer, criteria, case.evidence.text(aggregate))
-        rows = f"{_session(case)}.execute({select}({words.model(outer)}, figure))"
-        return words.code(call("figure = ", lines), f"# Each row with its figure:\n{rows}")
-    key = key or _key(case.evidence.schema[case.query.model])
-    found = f"{name}s_by_{key}"
-    lines = [f"{select}({model})", *_for_all(words, outer, criteria, key)]
-    if keys := [one for one in case.query.order or () if one.column.isidentifier()]:
-        order = (f"{model}.{one.column}{'.desc()' * one.descending}" for one in keys)
-        lines.append(f".order_by({', '.join(order)})")
-    return words.code(
-        "# Once, for the keys of all rows.",
-        f"{found} = {words.library('defaultdict', 'collections')}(list)",
-        call(f"for {name} in {_session(case)}.scalars", lines) + ":",
-        f"    {found}[{name}.{key}].append({name})",
-    )

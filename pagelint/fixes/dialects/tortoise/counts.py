@@ -1,4 +1,4 @@
-"""How Tortoise spells the fixes of the count rules."""
+"""How Tortoise writes the fixes of the count rules."""
 
 from __future__ import annotations
 
@@ -164,11 +164,11 @@ class TortoiseCounts(CountDialect):
         if how == "exists":
             return batching.showing(case, _CONDITIONS, _listed, _present)
 
-        def spell(draft: Draft, batch: Batch) -> str:
+        def render(draft: Draft, batch: Batch) -> str:
             require(case.query.shape == "rows")
             return batching.grouped(draft, batch, _for_all(draft, batch), how)
 
-        return batching.showing(case, _ROWS, _listed, spell)
+        return batching.showing(case, _ROWS, _listed, render)
 
     def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
         schema, own = case.evidence.schema, case.evidence.schema[case.query.model]
