@@ -3,7 +3,6 @@
 import pytest
 from count_projects import execute, project, same, shown
 from live import ON_POSTGRES, fix, run_once
-from marks import assert_marks
 
 COUNTED = "session.scalar(select(func.count()).select_from({}))"
 HELPER = """

@@ -16,5 +16,3 @@ def test_only_an_order_in_the_counts_own_expression_is_dead():
     """
     assert_marks(project("django", code), "PGL111")
     assert_marks(project("sqlalchemy", "session.query(Topic).order_by(Topic.id).count()"), "PGL111")
-
-

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pagelint.syntax.calls import is_builtin
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -28,6 +27,7 @@ from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes, variables
+from pagelint.syntax.calls import is_builtin
 from pagelint.syntax.nodes import Unfixable
 from pagelint.syntax.usage import path_of
 
