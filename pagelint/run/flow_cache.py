@@ -23,7 +23,7 @@ from pagelint.run.following import Followed, Follower
 from pagelint.run.job import Job
 from pagelint.source import codec, watch
 from pagelint.source.cache import Store, code_stamp
-from pagelint.source.parallel import can_fork, spread
+from pagelint.source.parallel import spread
 from pagelint.source.sources import Sources
 
 # Each process works out the shared helpers anew, so it needs this many files to be worth it.
@@ -88,8 +88,7 @@ class FlowCache:
         self._advance(follower)
         units = self._snapshot.units
         stale = [path for path in paths if path not in units]
-        # A spawned process must also load the engine and the facts.
-        processes = min(job.processes, len(stale) // (_FILES_PER_PROCESS * (2 - can_fork())))
+        processes = min(job.processes, len(stale) // _FILES_PER_PROCESS)
         failed = {}
         # Files that lie together call the same helpers.
         results = spread(follower, stale, processes, in_runs=True)

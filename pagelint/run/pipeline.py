@@ -92,7 +92,8 @@ def _crash(loss: str, path: str, rule: str = "") -> Failure:
     trace = traceback.format_exc()
     message = f"{loss}: pagelint failed at or near this file ({_last_line(trace)})"
     help = "This is a fault in pagelint. `--verbose` shows the traceback for a report."
-    return Failure(Finding("PGL001", message, Location(path, 1, 1, 1, 1), help), trace, rule)
+    place, why = Location(path, 1, 1, 1, 1), "the check is incomplete"
+    return Failure(Finding("PGL001", message, place, help, level="error", reason=why), trace, rule)
 
 
 def _last_line(trace: str) -> str:
@@ -137,7 +138,8 @@ def _passed_over(evidence: Evidence) -> list[str]:
 def _not_analysed(path: str, reason: str, row: int = 1, column: int = 1) -> Finding:
     place = Location(path, row, column, row, column)
     help = "Fix the file, or add it to `exclude` in `[tool.pagelint]`."
-    return Finding("PGL001", f"File not analysed: {reason}", place, help)
+    why = "nothing in the file was checked"
+    return Finding("PGL001", f"File not analysed: {reason}", place, help, level="error", reason=why)
 
 
 def _unreadable(evidence: Evidence) -> Iterator[Finding]:

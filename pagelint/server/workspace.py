@@ -18,7 +18,7 @@ from pagelint.run.settings import UsageError
 from pagelint.source import discovery
 from pagelint.source.cache import Store
 from pagelint.source.facts import Module
-from pagelint.source.limits import PYTHON_SUFFIXES
+from pagelint.source.limits import MAX_BYTES, PYTHON_SUFFIXES
 from pagelint.source.parallel import Progress
 from pagelint.source.sources import Sources, encode
 
@@ -129,22 +129,20 @@ class Workspace:
         try:
             before = known[2] if known else discovery.read(file)
         except OSError:
-            before = b""
+            before = data
         return (text, False, before) if _breaks(file.name, data, before) else (text, True, data)
 
     def _prepare(self, unsaved: dict[Path, bytes], folders: Sequence[Path]) -> None:
         groups: dict[Path, set[Path]] = {}
         for file in unsaved:
-            holders = [folder for folder in folders if file.is_relative_to(folder)]
-            if (root := discovery.marked_root(file.parent)) or not holders:
-                groups.setdefault(root or discovery.import_root(file), set()).add(file)
-            else:  # the folder is the project, as if it were named on the command line
-                groups.setdefault(max(holders), {max(holders)}).add(file)
-        options = Options(unsaved=unsaved, processes=all_cores())
+            if paths := _paths_to_check(file, folders):
+                groups.setdefault(paths[0], set()).update(paths[1:])
         self._plans, self._errors = [], []
-        for paths in groups.values():
+        for root, named in groups.items():
+            is_project = root in folders or discovery.marked_root(root) is not None
+            options = Options(unsaved=unsaved, cache=is_project, processes=all_cores())
             try:
-                for plan in prepare(paths, options).plans:
+                for plan in prepare(named, options).plans:
                     self._plans.append((plan, settings.load(plan.root).selection.level is None))
             except UsageError as error:
                 self._errors.append(str(error))
@@ -156,9 +154,22 @@ class Workspace:
         }
 
 
+def _paths_to_check(file: Path, folders: Sequence[Path]) -> list[Path]:
+    """The root of the file's project, and the paths to name. None for a library's file, which an
+    editor opens to show a definition."""
+    root = discovery.marked_root(file.parent)
+    holders = [folder for folder in folders if file.is_relative_to(folder)]
+    if root and (holders or not folders or any(f.is_relative_to(root) for f in folders)):
+        return [root, file]
+    if holders:  # the folder is the project, as if it were named on the command line
+        return [max(holders), max(holders), file]
+    is_library = folders or not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+    return [] if is_library else [discovery.import_root(file), file]
+
+
 def _breaks(name: str, data: bytes, before: bytes) -> bool:
     """Whether the file could be read before, and can't be now."""
-    if data == before:
+    if data == before or len(data) > MAX_BYTES:  # that is no passing state, and gets its PGL001
         return False
     now, earlier = (Sources({name: one}, Store(None)) for one in (data, before))
     if not name.endswith(PYTHON_SUFFIXES):

@@ -183,12 +183,13 @@ class Sources:
 
 def encode(path: str, text: str) -> bytes:
     """An editor's text as the bytes that it would save."""
-    encoding = "utf-8"
     if path.endswith(PYTHON_SUFFIXES):
         head = (line.encode("ascii", "replace") for line in text.split("\n", 2)[:2])
-        with suppress(SyntaxError):
+        # If the coding line names no usable encoding, reading the bytes will say so.
+        with suppress(SyntaxError, LookupError, ValueError):
             encoding, _ = tokenize.detect_encoding(lambda: next(head, b"") + b"\n")
-    return text.encode(encoding, "backslashreplace")
+            return text.encode(encoding, "backslashreplace")
+    return text.encode(errors="backslashreplace")
 
 
 def _read(

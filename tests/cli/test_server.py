@@ -164,6 +164,28 @@ async def test_an_edit_updates_a_template_and_a_broken_buffer_changes_nothing(ed
     assert editor.client.messages == []
 
 
+async def test_buffers_that_are_not_plain_source(editor):
+    editor.open("README.md", "{% if")
+    editor.open("hex.py", "# coding: hex\n")
+    editor.open("large.py", "x = 1\n" * 400_000)
+    editor.open("new folder/é #.py", f"# coding: latin-1\r\n{PER_ROW}".replace("print(", "f('é', "))
+    item = types.TextDocumentItem("untitled:Untitled-1", "python", 0, PER_ROW)
+    editor.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+    assert await editor.found() == [
+        *("hex.py:1 PGL001", "large.py:1 PGL001", "new folder/é #.py:7 PGL101")
+    ]
+    assert editor.client.messages == []
+
+
+async def test_a_file_outside_the_workspace_is_left_alone(editor, tmp_path_factory):
+    library = Project(tmp_path_factory.mktemp("library").resolve())
+    file = library.write("code.py", MODELS + PER_ROW.partition("\n")[2])
+    editor.open(file)
+    editor.open("inside.py", file.read_text())
+    assert [found.split(":")[0] for found in await editor.found()] == ["inside.py"]
+    assert list(library.root.iterdir()) == [file]
+
+
 async def test_only_the_last_of_many_edits_counts(editor):
     editor.open("new.py", "")
     for blank_lines in range(40):
