@@ -315,3 +315,27 @@ def test_the_length_of_a_page_is_no_total():
     found = lint(project("django", code.format("len(page)")), "PGL103,PGL105")
     assert [finding.code for finding in found] == ["PGL103"]
     assert lint(project("django", code.format("page.paginator.count")), "PGL103,PGL105") == []
+
+
+def test_fastcrud():
+    code = """
+        from fastapi import FastAPI
+        from fastcrud import FastCRUD
+
+        Posts = FastCRUD[Post, dict]
+        posts, app = Posts(Post), FastAPI()
+
+        @app.get("/a")
+        async def a(db, page: int, size: int):  # expect: PGL205
+            return await posts.get_multi(db, page * size, size, topic=1)  # expect: PGL201, PGL203
+
+        @app.get("/b")
+        async def b(db, skip: int):
+            return await posts.get_multi(db, offset=skip, sort_columns="id")  # expect: PGL201
+
+        @app.get("/c")
+        async def c(db):
+            await posts.create(db, db.create())
+            return await posts.get_multi(db=db, topic=1)
+    """
+    assert_marks(project("sqlalchemy", code), PAGES)

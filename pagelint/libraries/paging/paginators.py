@@ -204,3 +204,11 @@ SQLAKEYSET_SELECT = replace(
 )
 
 ADVANCED_ALCHEMY = Paginator("LimitOffset")
+FASTCRUD = Paginator(
+    "get_multi",
+    rows="query",
+    page="offset",
+    size="limit",
+    count_option="return_total_count",
+    cursor_help="Use `get_multi_by_cursor`, which seeks past the last row",
+)
