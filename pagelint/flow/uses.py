@@ -215,6 +215,8 @@ def access_names(index: Index, key: str, site: Span) -> list[str]:
         checks = (base.names.get(name) for name in ("permission_classes", "decorators"))
         values = filter(None, (getattr(check, "value", None) for check in checks))
         found += [base.name, *_names([*base.node.decorators, *base.node.bases, *values])]
+    if cls and "django.PermissionRequiredMixin" in index.library_bases(cls):
+        found.append("permission_required")
     return found
 
 

@@ -22,7 +22,7 @@ STREAM = Hint(
 PERSON = Hint("user profile member person people customer subscriber account", "people", "last")
 LOGIN = Hint("email username", "people")
 TENANT = Hint(
-    "tenant organization organisation org organizer workspace company site realm project store"
+    "tenant organization organisation org workspace company site project store"
     " shop forum board channel",
     "a parent that holds much of the table",
     "last",
@@ -59,7 +59,7 @@ SERIAL = Hint(
     "a serial number",
 )
 IDENTIFIER = Hint(
-    "guid uuid token local_id external_id public_id slug code email username hash",
+    "guid uuid token external_id public_id slug code email username hash",
     "that no two rows have the same value",
     "last",
 )
@@ -86,19 +86,19 @@ WAITING = Hint(
 # Paths, classes and decorators
 
 STAFF = Hint(
-    "admin administration dashboard management manage control backoffice staff superuser panel"
+    "admin administration dashboard management manage backoffice staff superuser panel"
     " moderator moderation mod",
     "code for staff",
 )
 STAFF_CHECK = Hint("admin administrator staff superuser moderator", "code for staff")
 LOOKUP = Hint("search autocomplete select2 typeahead suggest suggestion", "a search")
 SELDOM = Hint(
-    "stat statistic about metric status health info nodeinfo telemetry monitor debug setup",
+    "stat statistic about metric status health info telemetry monitor debug setup",
     "a page that is seldom opened",
 )
 EXPORT = Hint("export download csv xlsx dump backup sitemap stream", "an export")
 SCRIPT = Hint("cli command script tool", "a command that is run by hand")
-PERMISSION = Hint("permission_required permission_required_mixin", "code for staff", "whole")
+PERMISSION = Hint("permission_required", "code for staff", "whole")
 SEEDING = Hint(
     "migration alembic fixture populate seed factory demo install setup bootstrap testutils"
     " testing fake faker mock dummy example sampledata",
@@ -124,7 +124,7 @@ CURSOR = Hint("cursor marker page_token continuation last_seen", "a cursor")
 EDGE = Hint("after before", "a cursor", "whole")
 LAST = Hint("last prev previous", "the last row of a page", "first")
 LAST_VALUE = Hint(
-    "last prev previous last_row last_item last_ts last_value prev_ts prev_value",
+    "last prev previous last_row last_item last_value prev_value",
     "the last row of a page",
     "whole",
 )

@@ -51,6 +51,8 @@ def _of_order(evidence: Evidence, seen: Use) -> Verdict:
         return Grade("advice", "the client names the column, and most columns can tie")
     if not ties:
         return "the order is not wholly in sight" if ties is None else "the order is unique"
+    if not order and query.order_site is not None:
+        return Grade("advice", "the code clears the order, as if on purpose")
     if not order and uses.is_sorted_by_its_class(evidence.index, query.origin):
         return Grade("advice", "a method that is not seen to be called sorts the query")
     return tie_grade(evidence, query, order)
@@ -72,7 +74,9 @@ def _judge(evidence: Evidence, picked: set[str], seen: Use) -> Verdict:
     verdict = _of_order(evidence, seen)
     if not isinstance(verdict, Grade):
         return verdict
-    if found.scale < Scale.MANY:
+    staff = placing.for_staff(evidence, seen) if found.scale < Scale.VAST else ""
+    verdict = verdict.doubted(staff, "warning" if unordered else "advice")
+    if found.scale < Scale.MANY and not staff:
         lower: Level = "warning" if verdict.level == "error" else "advice"
         verdict = verdict.doubted(verdict.reason, lower)
     return verdict.doubted(found.reason if found.scale == Scale.FEW else None).doubted(

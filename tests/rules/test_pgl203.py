@@ -273,6 +273,22 @@ def test_an_object_that_may_sort_its_own_query():
     assert_levels(project("django", code), "PGL203")
 
 
+def test_orders_that_matter_less():
+    code = """
+        from django.contrib.auth.decorators import permission_required
+
+        def posts(start):
+            Post.objects.order_by()[start : start + 9]  # advice: PGL203
+            Post.objects.order_by("score")[start : start + 9]  # expect: PGL203
+
+        @permission_required("app.change_post")
+        def queue(start):
+            Post.objects.all()[start : start + 9]  # expect: PGL203
+            Post.objects.order_by("score")[start : start + 9]  # advice: PGL203
+    """
+    assert_levels(project("django", code), "PGL203")
+
+
 def test_any_column_that_the_client_names():
     code = """
         def posts(request, start):

@@ -144,7 +144,7 @@ def _browsed(evidence: Evidence, query: Query) -> str:
     if not order:
         return ""
     column = order[0].column or next(iter(order[0].inputs), "")
-    if any(one.name == column and not one.function for one in query.annotations):
+    if column and any(one.name == column and not one.function for one in query.annotations):
         return f"the rows are ranked by the computed `{column}`, so the first pages matter"
     field = filters.resolve(evidence.schema, query, column)[1] if column else None
     if field and field.kind == "text" and not field.primary and not field.enumerated:

@@ -51,7 +51,9 @@ def _of_field(evidence: Evidence, query: Query, field: Field, grade: Grade) -> G
         return grade.doubted(f"rows seldom have the very same `{name}`")
     if field.kind in ("text", "other"):
         return grade.doubted(f"rows seldom have the very same `{name}`")
-    if field.kind == "integer" and size(evidence, query).narrowed:
+    if field.kind == "number":
+        return grade.doubted(grade.reason, "warning")
+    if field.kind == "integer" and filters.pins(evidence, query):
         return grade.doubted(hints.SERIAL(name))
     return grade
 
