@@ -91,7 +91,7 @@ class AllowList:
         for query in queries:
             safety = safety.at_most("shown", refusal(query))
             safety = self._bearing(safety, steps.of_query(evidence, query))
-            safety = safety.at_most("shown", self._override(evidence, query))
+            safety = safety.at_most("shown", self.override(evidence, query))
             safety = safety.at_most("unsafe", _out_of_sight(evidence, query))
         if len({query.orm for query in queries}) > 1:
             return safety.at_most("shown", "queries of several ORMs reach it")
@@ -112,7 +112,8 @@ class AllowList:
                 safety = safety.at_most(level, f"the query has {words}")
         return safety
 
-    def _override(self, evidence: Evidence, query: Query) -> str:
+    def override(self, evidence: Evidence, query: Query) -> str:
+        """Which class has its own version of a method that the fix touches, if one does."""
         keys = {*evidence.schema[query.model].query_classes, query.custom, query.manager} - {""}
         if query.orm != "django":
             keys |= evidence.derived(_query_classes)

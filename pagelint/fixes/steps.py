@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _METHODS = {
     "copy": "all clone _clone none using using_db db_manager get_queryset select query statement"
-    " subquery with_session scalar scalars execute first one count",
+    " subquery with_session scalar scalars execute first one count uncalled",
     "filter": "filter exclude where filter_by with_parent",
     "order": "order_by order_by_extend reverse",
     "eager": "select_related prefetch_related only defer options fetch_mode",

@@ -10,7 +10,7 @@ from pagelint.findings import Finding, Grade
 from pagelint.fixes.counts import advice
 from pagelint.flow.database import joins, keys
 from pagelint.flow.events.pages import AdminPage
-from pagelint.flow.values.query import Annotation, Query
+from pagelint.flow.values.query import REQUEST, Annotation, Query
 from pagelint.judge import counting
 from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
@@ -76,8 +76,13 @@ def _judge(evidence: Evidence, seen: Occurrence[Any], needed: set[Span | None]) 
     if not is_counted and first == evidence.schema[query.model].primary_key:
         return "rows are grouped in the order of their key, so the work stops at the page's end"
     is_sorted_by_client = any(key.by_client for key in query.order or ())
+    is_lookup = any(
+        one.op in ("=", "in") and one.operand and one.operand.flags & REQUEST
+        for one in query.filters
+    )
     return (
-        verdict.doubted(counting.runs_rarely(seen))
+        verdict.doubted("the request picks the rows by a value" if is_lookup else None)
+        .doubted(counting.runs_rarely(seen))
         .doubted(counting.GUESSED if query.guessed else None)
         .doubted(None if is_counted or pager else "only the first rows are taken, and no total")
         .doubted("the client may sort by the aggregate" if is_sorted_by_client else None)
@@ -128,8 +133,9 @@ slower than what it cures. The database joins every forum to its topics and grou
 can sort and cut the page, and a paginator's total does the same work again. A correlated subquery
 runs only for the rows of the page, and Django leaves it out of the total.
 
-The lists of the stock admins count as pages. It is advice where the set looks small, where only
-the first rows are taken, and where the client names the sort key.""",
+The lists of the stock admins count as pages. It is advice where the set looks small or the
+request picks it by a value, where only the first rows are taken, and where the client names the
+sort key.""",
     silent="""\
 - Aggregates in a subquery, and reports that group by something other than the row.
 - Lists that are sorted or filtered by an aggregate. They need it for every row, and only a

@@ -108,3 +108,23 @@ def test_tortoise_gets_help_alone():
     assert finding.fix is None and "one grouped query" in finding.help
     (statement,) = run_once("tortoise", files, "app.code.run").sql
     assert statement.index("GROUP BY") < statement.index("LIMIT")
+
+
+@pytest.mark.parametrize(
+    ("narrowing", "level"), [("", "warning"), ("rank=request.GET['r']", "advice")]
+)
+def test_a_lookup_is_advice(narrowing, level):
+    code = PAGED.format(f"{COUNTED}.filter({narrowing}).order_by('-id')")
+    (finding,) = lint(project("django", code), "PGL112", growing=("Forum",))
+    assert finding.level == level
+
+
+@pytest.mark.parametrize(("other", "is_fixed"), [("all()", True), ("values('rank')", False)])
+def test_a_shared_aggregate_must_suit_every_caller(other, is_fixed):
+    helper = "def counted(rows):\n    return rows.annotate(n=Count('topics'))\n"
+    code = PAGED.format("counted(Forum.objects.order_by('name'))").replace(
+        "page =", f"{helper}page ="
+    )
+    code = code.replace("\nreturn [", f"\ncounted(Forum.objects.{other})\nreturn [")
+    (finding,) = lint(project("django", code), "PGL112")
+    assert (finding.fix is not None) == is_fixed

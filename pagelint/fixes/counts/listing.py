@@ -17,7 +17,7 @@ from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.counts.staleness import check_helpers, check_single_rows, check_unwritten
 from pagelint.fixes.draft import Draft, attempt, require, unused
 from pagelint.fixes.pages.snippet import Snippet, offer
-from pagelint.fixes.safety import Safety
+from pagelint.fixes.safety import AllowList, Safety
 from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import ROW, Eager
@@ -36,6 +36,11 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
 AHEAD = "the number is taken when the rows are loaded, which is earlier than before"
+_MOVING = AllowList(
+    unsafe="filter order related_order eager columns annotate join distinct condition unseen",
+    touches="count values annotate",
+)
+_EXTENDING = AllowList(touches="annotate add_columns select_extend")
 _EARLIER = "the related rows are loaded earlier than before"
 _UNTRACED = "the query that yields the rows can't be changed here"
 _OTHERS = "it is in a migration, or lists from other queries reach the same code"
@@ -152,10 +157,13 @@ def _way_to_parent(case: Case[Count], reader: Reader, model: str) -> tuple[str, 
 
 
 def _check_countable(case: Case[Count], feeds: Feeds) -> None:
-    first = case.query
+    first, evidence = case.query, case.evidence
+    counted = [seen.action.query for seen in case.group]
+    require(_MOVING.assess(evidence, counted).level != "shown")
+    require(not any(_EXTENDING.override(evidence, query) for query in feeds.queries))
     for seen in case.group:
         query = seen.action.query
-        require(not (is_untouchable(query) or seen.action.mixed or query.optional))
+        require(not (seen.action.mixed or query.optional))
         require(not (query.sliced or query.group or query.combined or query.joins))
         require(query.model == first.model and query.model in case.evidence.schema.models)
     for query in feeds.queries:

@@ -227,20 +227,22 @@ def _isolate(draft: Draft, case: Case[Any], annotation: Annotation) -> None:
     query, ref = case.query, draft.at(annotation.site)
     calls = (one for one in ref.upwards() if isinstance(one.node, facts.Call) and one is not ref)
     annotate = next((one for one in calls if last_name(one.node) == "annotate"), None)
-    require(annotate and not query.group)
-    # A filter on the relation narrows what is aggregated.
     first = annotation.path.partition(".")[0]
-    conditions = conditions_in((*query.filters, *query.optional))
-    require(first and all(c.column.partition(".")[0] != first for c in conditions))
-    require(not any(one.made_by == "filter" and one.name == first for one in query.joined))
+    require(annotate and first and "OuterRef" not in ref.text)
+    # The same code may serve other queries, as a manager's method or a shared admin class does.
+    events = case.evidence.in_context(Aggregate)
+    for other in (
+        query,
+        *(seen.action.query for seen in events if annotation in seen.action.added),
+    ):
+        require(other.model == query.model and not other.group)
+        # A filter on the relation narrows what is aggregated.
+        conditions = conditions_in((*other.filters, *other.optional))
+        require(all(one.column.partition(".")[0] != first for one in conditions))
+        require(not any(one.made_by == "filter" and one.name == first for one in other.joined))
     words = set(re.findall(r"\w+", ref.text.replace("__", " ")))
     require(not any(other.name in words for other in query.annotations if other != annotation))
     require(case.evidence.index.find_class(query.model) and "#" not in ref.text)
-    # The same code may serve other models, as a shared manager or admin class does.
-    sharing = (
-        seen for seen in case.evidence.in_context(Aggregate) if annotation in seen.action.added
-    )
-    require({seen.action.query.model for seen in sharing} <= {query.model})
     aggregate = ref.text.replace(f"\n{ref.indent}", "\n")
     code = _alone(Move(case, draft, Reader(ref), ref), aggregate).replace("\n", f"\n{ref.indent}")
     if annotate and ref.parent and ref.parent.node is annotate.node:  # it has its default name
