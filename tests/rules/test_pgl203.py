@@ -10,7 +10,7 @@ from paging_projects import EVENTS, assert_levels, notes, project
     [
         ("", '"name"', "advice"),
         ("", '"name", "-pk"', None),
-        ("", "", "error"),
+        ("", "", "advice"),
         ("", 'Lower("name")', None),
         ("class Meta: unique_together = [('name',)]", '"name"', None),
         ("at = models.DateField(auto_now_add=True)", '"at"', "error"),
