@@ -85,6 +85,8 @@ class Frame:
         # Ranges of events after which the code leaves its loop.
         self.leaving: list[tuple[int, int, Ending]] = []
         self.continued = 0
+        # The names at each `break` and `continue` of the innermost loop.
+        self.jumps: list[dict[str, Value]] = []
         self.reached: set[str] = set()
         self.returned: list[Value] = []
         self.yielded: list[Many] = []

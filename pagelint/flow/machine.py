@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 from pagelint.flow.library import AttributeHandler, FunctionHandler, Library, MethodHandler, Orm
-from pagelint.flow.python import callables, standard
+from pagelint.flow.python import callables, records, standard
 from pagelint.project.index import Index
 from pagelint.project.schema import Schema
 from pagelint.source import facts
@@ -40,6 +40,7 @@ class Machine:
         every = [
             standard.LIBRARY,
             callables.LIBRARY,
+            records.LIBRARY,
             *(own for orm in orms for own in orm.libraries),
             *frameworks,
         ]

@@ -5,18 +5,22 @@ from __future__ import annotations
 from pagelint.flow.database import rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.python import calls, guesses, names
+from pagelint.flow.python import callables, calls, guesses, names
 from pagelint.flow.python.branches import each
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
+    RECORD,
     UNKNOWN,
     Choice,
     Const,
     FieldValue,
     Function,
     Instance,
+    Items,
     Many,
     Row,
     Super,
+    Term,
     Unknown,
     Value,
     flags_of,
@@ -29,9 +33,13 @@ from pagelint.flow.values.domain import (
 from pagelint.flow.values.query import PARAM, Query
 from pagelint.project import decorators
 from pagelint.project.index import Member
-from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Package
+from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Package, Variable
 from pagelint.source import facts
 from pagelint.source.places import Span
+
+# Enumerations whose members are written as a value and a label.
+_LABELLED = frozenset(("django.TextChoices", "django.IntegerChoices", "django.Choices"))
+PROPERTY = "builtins.property"
 
 
 def read(
@@ -51,6 +59,8 @@ def read(
     for receiver, handler in frame.machine.attributes.get(name, ()):
         if receiver in ("", hint) and (found := handler(frame, owner, name, site)) is not None:
             return found
+    if frame.language == "python" and node and (method := callables.bound_method(owner, name)):
+        return method
     if type(owner) is External:
         return External(f"{owner.dotted}.{name}")
     if isinstance(owner, (Unknown, Row)) and (row := guesses.row_with(frame, owner, name, hint)):
@@ -82,6 +92,10 @@ def own(
         member = orm.query_member(frame, owner, name)
         found = _member(frame, owner, member, site, node)
         return found or orm.query_attribute(frame, owner, name, site)
+    if type(owner) is Term and owner.name == RECORD:
+        return lookup(owner.keywords, name)
+    if type(owner) is Const and name == "value":  # of an enumeration's member
+        return owner
     if type(owner) is Super:
         cls = class_of(frame, owner.owner) or owner.after
         return _member(frame, owner.owner, frame.index.member(cls, name, owner.after), site, node)
@@ -108,7 +122,10 @@ def _of_class(frame: Frame, cls: ClassInfo, name: str, site: Span) -> Value | No
         return _member(frame, cls, member, site, None) if on_class else UNKNOWN
     if isinstance(member, FunctionInfo):
         return Function(member, cls if "classmethod" in member.decorators else None)
-    return None if member is None else names.value_of(frame, member)
+    value = None if member is None else names.value_of(frame, member)
+    if type(value) is Items and value.items and frame.index.inherits(cls, _LABELLED):
+        return value.items[0]
+    return value
 
 
 def _of_row(frame: Frame, row: Row, name: str, site: Span, node: facts.Node | None) -> Value | None:
@@ -144,10 +161,20 @@ def _of_row(frame: Frame, row: Row, name: str, site: Span, node: facts.Node | No
     if isinstance(member, FunctionInfo):
         return _member(frame, row, member, site, node)
     # A class attribute of a model may be a descriptor; only a constant surely reads the same.
-    value = member and names.value_of(frame, member)
+    value = names.value_of(frame, member) if member else None
+    if isinstance(member, Variable) and _is_method(member, value):
+        return _member(frame, row, member, site, node)
     if isinstance(value, Const):
-        return value if value.value else None
+        return value if value.value or name.isupper() else None
     return frame.machine.orms[row.orm].row_attribute(frame, row, name, value or UNKNOWN, site)
+
+
+def _is_method(variable: Variable, value: Value | None) -> bool:
+    """`total = property(get_total)`, `size = total` or a lambda, in a class's body."""
+    if type(value) is Term:
+        return value.name == PROPERTY
+    wrapped = isinstance(variable.value, facts.Call)  # as by `staticmethod`
+    return type(value) is Function and value.bound is None and not wrapped
 
 
 def _member(
@@ -157,6 +184,11 @@ def _member(
         return None
     if not isinstance(member, FunctionInfo):
         value = names.value_of(frame, member)
+        if isinstance(member, Variable) and _is_method(member, value):
+            if isinstance(value, Function):
+                return replace(value, bound=owner, weight=weigh([owner]))
+            assert isinstance(value, Term)
+            return calls.call(frame, value.args[0], Call(site, (owner,), name=member.name))
         # In an object that is not in sight, a subclass or a caller may have set it otherwise.
         placeholder = isinstance(value, Const) and value.value in (None, True, False)
         return UNKNOWN if placeholder and flags_of(owner) & PARAM else value

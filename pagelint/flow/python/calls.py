@@ -64,7 +64,14 @@ def evaluate(frame: Frame, node: facts.Call) -> Value:
         owner = expressions.evaluate(frame, func.value)
         return send(frame, owner, arguments(frame, node, func.name, func.value))
     callee = expressions.evaluate(frame, func)
+    if type(callee) is Function and _is_defined_here(frame, callee):
+        callee = closure(frame, callee.info.node)  # it sees the names as they are now
     return call(frame, callee, arguments(frame, node, last_name(func), None))
+
+
+def _is_defined_here(frame: Frame, function: Function) -> bool:
+    outer = function.info.qualname.rpartition(".<locals>.")[0]
+    return function.info.nested and frame.function is not None and outer == frame.function.qualname
 
 
 def arguments(
@@ -160,7 +167,9 @@ def send(frame: Frame, owner: Value, made: Call) -> Value:
     if type(owner) is Choice:  # the other alternatives have been here one by one
         if NONE in options(owner):
             origins.note_other(frame, NONE, made.name, made.site)
-    elif not any(type(e.action) is Count and e.site == made.site for e in frame.events[first:]):
+    elif type(result) is not Term and not any(
+        type(e.action) is Count and e.site == made.site for e in frame.events[first:]
+    ):
         origins.note_other(frame, owner, made.name, made.site)
     return result
 

@@ -8,6 +8,7 @@ from pagelint.flow.library import Call
 from pagelint.flow.python import attributes, calls, loops, origins, targets
 from pagelint.flow.values.domain import (
     NONE,
+    RECORD,
     UNKNOWN,
     AggregateResult,
     Choice,
@@ -50,11 +51,18 @@ def unpack(value: Value, size: int | None) -> list[Value]:
     if isinstance(value, Choice):
         columns = [unpack(one, size) for one in options(value) if one != NONE] or [[UNKNOWN]]
         return [join(c[n if n < len(c) else 0] for c in columns) for n in range(size or 1)]
+    value = _as_tuple(value)
     if isinstance(value, Items):
         return list(value.items) if len(value.items) == size else [join(value.items)]
     if isinstance(value, (Many, AggregateResult)):
         return [value.item if isinstance(value, Many) else value]
     return [unknown(flags_of(value))]
+
+
+def _as_tuple(value: Value) -> Value:
+    if type(value) is Term and value.name == RECORD:
+        return items(field for _, field in value.keywords)
+    return value
 
 
 def extended(base: Value, more: list[Many]) -> Value:
@@ -69,7 +77,7 @@ def extended(base: Value, more: list[Many]) -> Value:
 
 
 def item(frame: Frame, owner: Value, key: Value, node: facts.Subscript) -> Value:
-    site = frame.site(node)
+    site, owner = frame.site(node), _as_tuple(owner)
     walking = ROW if flags_of(key) & (STEP | ROW) else 0
     if isinstance(key, Term) and key.name == "builtins.slice" and isinstance(owner, (Query, Many)):
         bounds = facts.Slice(node.index.start, node.index.end, node.index, node.index, None)

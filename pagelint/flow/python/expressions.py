@@ -38,6 +38,7 @@ from pagelint.flow.values.domain import (
     Value,
     flags_of,
     items,
+    many,
     mapping,
     options,
     shared,
@@ -48,6 +49,7 @@ from pagelint.flow.values.query import Query
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.limits import TEMPLATE_SUFFIXES
+from pagelint.source.places import Span
 
 _TEMPLATE_SUFFIXES = tuple(TEMPLATE_SUFFIXES)
 
@@ -212,6 +214,7 @@ def _display(frame: Frame, node: facts.Display) -> Value:
 
 def _dictionary(frame: Frame, node: facts.Dictionary) -> Value:
     entries: list[tuple[str, Value]] = []
+    others: list[Value] = []
     rest = None
     for key_node, value_node in zip(node.keys, node.values, strict=True):
         key = None if key_node is None else evaluate(frame, key_node)
@@ -221,18 +224,25 @@ def _dictionary(frame: Frame, node: facts.Dictionary) -> Value:
             rest = rest or value.rest
         elif (name := containers.key_name(key)) is not None:
             entries.append((name, value))
+        elif key is None:
+            rest = Many(UNKNOWN)
         else:
-            rest = Many(UNKNOWN, "unknown" if key is None else "fixed")
+            others.append(value)
+    if others and rest is None:
+        # Labels say nothing, and a table of them is often long.
+        rest = many(join(UNKNOWN if type(one) is Const else one for one in others), "fixed")
     return mapping(entries, rest)
 
 
 def _await(frame: Frame, node: facts.Await) -> Value:
-    def run(value: Value) -> Value:
-        if isinstance(value, Query):
-            return frame.machine.orms[value.orm].awaited(frame, value, frame.site(node))
-        return value
+    return awaited(frame, evaluate(frame, node.value), frame.site(node))
 
-    return each(evaluate(frame, node.value), run)
+
+def awaited(frame: Frame, value: Value, site: Span) -> Value:
+    def run(one: Value) -> Value:
+        return frame.machine.orms[one.orm].awaited(frame, one, site) if type(one) is Query else one
+
+    return each(value, run)
 
 
 def _yield(frame: Frame, node: facts.Yield) -> Value:

@@ -12,6 +12,7 @@ from pagelint.flow.python import (
     expressions,
     general,
     origins,
+    records,
     sharing,
     statements,
     targets,
@@ -40,7 +41,7 @@ from pagelint.flow.values.domain import (
 from pagelint.flow.values.merging import join
 from pagelint.flow.values.query import PARAM, ROW, UNCAPPED, Query
 from pagelint.project import decorators, hints_engine
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable, last_name
+from pagelint.project.symbols import ClassInfo, FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.syntax.usage import path_of
 
@@ -278,14 +279,12 @@ def construct(frame: Frame, cls: ClassInfo, call: Call) -> Value:
         if summary is not None:
             instance = summary.changed.get(initialiser.node.parameters[0].name, instance)
     elif isinstance(instance, Instance):
-        declared = [
-            name
-            for base in reversed(frame.index.ancestors(cls) if call.args else [])
-            for name, member in base.names.items()
-            if isinstance(member, Variable) and member.node.annotation is not None
-        ]
-        for name, value in (*zip(declared, call.args, strict=False), *call.keywords):
-            instance = with_attribute(instance, name, value)
+        instance = records.build(frame, instance, call)
+        if not isinstance(instance, Instance):
+            return instance
+        if isinstance(finish := frame.index.member(cls, "__post_init__"), FunctionInfo):
+            summary = _follow(frame, Function(finish, instance), Call(call.site, open=True))
+            instance = next(iter(summary.changed.values()), instance) if summary else instance
     for library in frame.machine.libraries:
         for handler in library.constructors:
             if (made := handler(frame, instance, call)) is not None:

@@ -39,8 +39,11 @@ def _describe(frame: Frame, node: facts.Node, room: int) -> Expression:
     if isinstance(node, facts.Constant):
         return Expression("constant", value=node.value)
     if path := _access_path(node):
-        if path[0] not in frame.names and path_of(node):
-            value = frame.index.constant(frame.scope, node)
+        named = path[-2] if path[-1] == "value" and path[1:] else path[-1]
+        if path_of(node) and (path[0] not in frame.names or (path[1:] and named.isupper())):
+            from pagelint.flow.python.numbers import peek
+
+            value = getattr(peek(frame, node), "value", None)
             if isinstance(value, str | int | float):
                 return Expression("constant", path, value)
         definition = _definition(frame, path[0], room // 2) if len(path) == 1 and room else None

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pagelint.flow.library import Call
 
 # No list, dictionary or string has these. A list's `count` takes an argument.
-_QUERY_METHODS = frozenset(
+QUERY_METHODS = frozenset(
     ("filter", "filter_by", "where", "exclude", "order_by", "offset", "limit", "paginate")
 ) | {"annotate", "distinct", "select_related", "prefetch_related", "values_list", "all", "exists"}
 
@@ -40,7 +40,7 @@ def _query_in(value: Value) -> Query | None:
 
 
 def needs_query(call: Call) -> bool:
-    return call.name in _QUERY_METHODS or (call.name in ("count", "acount") and not call.args)
+    return call.name in QUERY_METHODS or (call.name in ("count", "acount") and not call.args)
 
 
 def as_query(value: Value) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pagelint.flow.database import rows
@@ -20,7 +21,7 @@ from pagelint.flow.python import (
     strings,
     targets,
 )
-from pagelint.flow.python.branches import attempt, rejoin, skipped
+from pagelint.flow.python.branches import Outcome, attempt, rejoin, skipped
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     NONE,
@@ -179,10 +180,7 @@ def run_for(frame: Frame, node: facts.For) -> Ending:
         source = iterate(frame, value, site, node.iterable)
         _forget_carried(frame, node, 0)
         repeat(frame, source, site, lambda item: _turn(frame, node, item, source), written=node)
-    rejoin(
-        frame, [attempt(frame, lambda: statements.execute(frame, node.otherwise)), skipped(frame)]
-    )
-    return ""
+    return _otherwise(frame, node)
 
 
 def _worth_unrolling(frame: Frame, value: Items) -> bool:
@@ -199,9 +197,7 @@ def _turn(frame: Frame, node: facts.For, item: Value, source: Many | None = None
         targets.assign(frame, node.target, item, node)
         return statements.execute(frame, node.body)
 
-    outcome = attempt(frame, run)
-    outcome.ending, outcome.guards = "", frame.guards
-    rejoin(frame, [outcome] if source is None or _runs_through(node) else [outcome, skipped(frame)])
+    outcome = _once(frame, run, surely=source is None or _runs_once(node))
     # What the loop has put on each row is there for whoever goes over them next.
     after = outcome.changes.get(node.target.id) if isinstance(node.target, facts.Name) else None
     enriched = isinstance(after, Row) and isinstance(item, Row) and after.model == item.model
@@ -211,13 +207,24 @@ def _turn(frame: Frame, node: facts.For, item: Value, source: Many | None = None
         targets.update(frame, node.iterable, _with_item(frame, node.iterable, source, row))
 
 
-def _runs_through(loop: facts.For) -> bool:
-    """Whether the body surely runs to its end, as in `for name in names.split(",")`."""
+def _once(frame: Frame, run: Callable[[], Ending], surely: bool) -> Outcome:
+    """Follows a loop's body, and goes on from its end and from each `break` and `continue`."""
+    outer, frame.jumps = frame.jumps, []
+    outcome = attempt(frame, run)
+    jumps, frame.jumps = frame.jumps, outer
+    outcome.ending, outcome.guards = "", frame.guards
+    ends, before = [outcome], frame.names
+    for names in jumps:
+        changes = {name: value for name, value in names.items() if value is not before.get(name)}
+        ends.append(Outcome("", changes, frame.guards))
+    rejoin(frame, ends if surely else [*ends, skipped(frame)])
+    return outcome
+
+
+def _runs_once(loop: facts.For) -> bool:
+    """Whether there is surely an item, as in `for name in names.split(",")`."""
     given = loop.iterable
-    splits = isinstance(given, facts.Call) and last_name(given) == "split" and bool(given.args)
-    return splits and not any(
-        isinstance(node, facts.Exit) and node.kind != "raise" for node in walk(loop.body)
-    )
+    return isinstance(given, facts.Call) and last_name(given) == "split" and bool(given.args)
 
 
 def _with_item(frame: Frame, node: facts.Node, source: Many, row: Row) -> Value:
@@ -247,13 +254,15 @@ def run_while(frame: Frame, node: facts.While) -> Ending:
         narrowing.assume(frame, node.test, True)
         return statements.execute(frame, node.body)
 
-    def turn(_: Value) -> None:
-        outcome = attempt(frame, run)
-        outcome.ending, outcome.guards = "", frame.guards
-        rejoin(frame, [outcome, skipped(frame)])
-
     _forget_carried(frame, node, ROW)
-    repeat(frame, Many(UNKNOWN), frame.site(node.test), turn)
+    repeat(frame, Many(UNKNOWN), frame.site(node.test), lambda _: _once(frame, run, False))
+    return _otherwise(frame, node)
+
+
+def _otherwise(frame: Frame, node: facts.For | facts.While) -> Ending:
+    if node.otherwise:
+        run = partial(statements.execute, frame, node.otherwise)
+        rejoin(frame, [attempt(frame, run), skipped(frame)])
     return ""
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from pagelint.flow.frame import Frame
 from pagelint.flow.python import annotations as types
-from pagelint.flow.python import branches, containers, expressions, templates
+from pagelint.flow.python import branches, expressions, templates
 from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,
     Choice,
+    Const,
     Function,
     Items,
     Many,
@@ -29,6 +30,7 @@ from pagelint.project.symbols import (
     Variable,
 )
 from pagelint.source import facts
+from pagelint.syntax.usage import path_of
 
 # Module-level values are simple, or not worth following.
 _VARIABLE_DEPTH = 3
@@ -86,9 +88,7 @@ def _variable(outer: Frame, variable: Variable) -> Value:
         return loaded
     value = UNKNOWN if node is None else unguarded(expressions.evaluate(frame, node))
     if variable.index is not None:
-        known = isinstance(value, Items) and variable.index < len(value.items)
-        value = containers.unpack(value, None)[0]
-        return value if known else UNKNOWN
+        return _unpacked(frame, variable, value, variable.index)
     # What starts out empty at module level is there to be filled.
     empty = isinstance(value, Mapping) and not value.entries and _is_empty(value.rest)
     if empty or value == Items(()) or (value == NONE and isinstance(scope, ModuleInfo)):
@@ -96,6 +96,15 @@ def _variable(outer: Frame, variable: Variable) -> Value:
     if isinstance(value, Unknown) and variable.node.annotation is not None:
         return types.annotated(frame, scope, variable.node.annotation, 0)
     return shared(value)
+
+
+def _unpacked(frame: Frame, variable: Variable, value: Value, index: int) -> Value:
+    """`OPEN, CLOSED = range(2)`, or from a tuple."""
+    node = variable.value
+    if isinstance(node, facts.Call) and path_of(node.func) == "range" and len(node.args) < 3:
+        start = frame.index.constant(variable.scope, node.args[0]) if node.args[1:] else 0
+        return Const(start + index) if isinstance(start, int) else UNKNOWN
+    return value.items[index] if isinstance(value, Items) and index < len(value.items) else UNKNOWN
 
 
 def _is_empty(rest: Many | None) -> bool:

@@ -23,7 +23,7 @@ from pagelint.flow.values.domain import (
     options,
 )
 from pagelint.flow.values.query import Query
-from pagelint.project.symbols import External
+from pagelint.project.symbols import ClassInfo, External
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax.usage import path_of
@@ -39,6 +39,7 @@ _KINDS: dict[type, str] = {
     Mapping: "a dictionary",
     Row: "a row",
     Instance: "an object of one of the project's classes",
+    ClassInfo: "a class",
     External: "an object of a library's",
 }
 

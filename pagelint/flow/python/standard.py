@@ -34,6 +34,7 @@ from pagelint.flow.values.domain import (
     Row,
     Super,
     Term,
+    Text,
     Value,
     flagged,
     flags_of,
@@ -47,7 +48,7 @@ from pagelint.flow.values.domain import (
     unknown,
     with_attribute,
 )
-from pagelint.flow.values.merging import join
+from pagelint.flow.values.merging import MAX_OPTIONS, join
 from pagelint.flow.values.query import PARAM, REQUEST, ROW, STEP, Query
 from pagelint.project import hints_engine
 from pagelint.project.symbols import ClassInfo, External
@@ -148,7 +149,8 @@ def _fold(frame: Frame, call: Call) -> Value:
 
 @LIBRARY.function("builtins.next", "builtins.anext")
 def _next(frame: Frame, call: Call) -> Value:
-    return flagged(_items(frame, call).item, ROW if frame.repetitions else 0)
+    item, default = flagged(_items(frame, call).item, ROW if frame.repetitions else 0), call.get(1)
+    return item if default is None or isinstance(default, Const) else join((item, default))
 
 
 @LIBRARY.function("builtins.enumerate")
@@ -331,7 +333,7 @@ def _lacks_prefetch(row: Row, name: str) -> bool:
 @LIBRARY.function("builtins.getattr")
 def _getattr(frame: Frame, call: Call) -> Value:
     owner, name, default = call.get(0), string(call.get(1)), call.get(2)
-    if isinstance(names := call.get(1), Choice) and isinstance(owner, ClassInfo):
+    if isinstance(names := _names(frame, owner, call.get(1)), Choice) or (names and not name):
         first, rest = call.args[0], call.args[2:]
         return each(names, lambda one: _getattr(frame, replace(call, args=(first, one, *rest))))
     if owner is None or name is None:
@@ -347,8 +349,21 @@ def _getattr(frame: Frame, call: Call) -> Value:
         setting = frame.index.setting(name)
         chosen = setting and frame.index.constant(setting.scope, setting.value)
         return Const(chosen) if isinstance(chosen, str) else default or UNKNOWN
-    found = attributes.read(frame, owner, name, call.site)
+    found = attributes.read(frame, owner, name, call.site, node=call.node(0))
     return found if default is None or default == NONE else join([found, default])
+
+
+def _names(frame: Frame, owner: Value | None, name: Value | None) -> Value | None:
+    """The names that `getattr` may be given, if it is not just one."""
+    if isinstance(name, Choice):
+        return name if isinstance(owner, ClassInfo | Query | Instance) else None
+    # `getattr(self, f"by_{kind}")`
+    prefix = name.parts[0] if isinstance(name, Text) else None
+    if not isinstance(owner, Instance) or not isinstance(prefix, str):
+        return None
+    members = {one for base in frame.index.ancestors(owner.cls) for one in base.names}
+    found = sorted(one for one in members if one.startswith(prefix))
+    return join(map(Const, found)) if 0 < len(found) <= MAX_OPTIONS else None
 
 
 @LIBRARY.function("builtins.setattr")

@@ -7,8 +7,10 @@ from functools import partial
 from typing import Any
 
 from pagelint.flow.frame import Ending, Frame
+from pagelint.flow.library import Call
 from pagelint.flow.python import annotations as types
 from pagelint.flow.python import (
+    attributes,
     branches,
     calls,
     expressions,
@@ -21,9 +23,9 @@ from pagelint.flow.python import (
     targets,
     templates,
 )
-from pagelint.flow.python.branches import Outcome, attempt, rejoin
-from pagelint.flow.values.domain import NEVER, NONE, UNKNOWN, Many, Unknown
-from pagelint.flow.values.merging import unguarded
+from pagelint.flow.python.branches import Outcome, attempt, rejoin, skipped
+from pagelint.flow.values.domain import NEVER, NONE, UNKNOWN, Instance, Many, Unknown, Value
+from pagelint.flow.values.merging import join, unguarded
 from pagelint.project.symbols import ClassInfo, last_name
 from pagelint.source import facts
 
@@ -79,6 +81,8 @@ def _exit(frame: Frame, node: facts.Exit) -> Ending:
         note_changes(frame)
     elif node.kind == "continue":
         frame.continued = len(frame.events)
+    if node.kind in ("break", "continue"):
+        frame.jumps.append(dict(frame.names))
     return node.kind
 
 
@@ -134,9 +138,19 @@ def _with(frame: Frame, node: facts.With) -> Ending:
     for manager, target in zip(node.managers, node.targets, strict=True):
         value = expressions.evaluate(frame, manager)
         if target is not None:
-            # A generator that serves as a context manager gives what it yields.
-            targets.assign(frame, target, value.item if isinstance(value, Many) else value, node)
+            targets.assign(frame, target, _entered(frame, value, manager), node)
+    if any(last_name(manager) == "suppress" for manager in node.managers):
+        return rejoin(frame, [attempt(frame, partial(execute, frame, node.body)), skipped(frame)])
     return execute(frame, node.body)
+
+
+def _entered(frame: Frame, manager: Value, node: facts.Node) -> Value:
+    if isinstance(manager, Many):  # a generator gives what it yields
+        return manager.item
+    for name in ("__enter__", "__aenter__") if isinstance(manager, Instance) else ():
+        if attributes.own(frame, manager, name, frame.site(node)) is not None:
+            return calls.send(frame, manager, Call(frame.site(node), name=name, receiver=node))
+    return manager
 
 
 def _try(frame: Frame, node: facts.Try) -> Ending:
@@ -154,6 +168,8 @@ def _try(frame: Frame, node: facts.Try) -> Ending:
     for name, value in outcomes[0].changes.items():
         if name not in frame.names:
             frame.refine(name, value)
+        elif frame.names[name] == NONE:
+            frame.refine(name, join((NONE, value)))
     for body in node.handlers:
         first = len(frame.events)
         outcomes.append(attempt(frame, partial(execute, frame, body)))

@@ -27,6 +27,8 @@ MAX_WEIGHT = 400
 CAPPED = ALL_FLAGS + 1
 # The flag of a value that is unknown because flow gave up on it.
 WIDENED = 2 * CAPPED
+# The name of a `Term` that is a named tuple or a namespace, with its fields as keywords.
+RECORD = "<record>"
 # The step of a query that stands for several values, and only keeps what they have in common.
 WIDENED_STEP = "widened"
 
