@@ -37,7 +37,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 (sort.seen.event.site, "the page is taken here"),
                 *((index.site, f"{render(index)} does not serve this order") for index in near),
             ],
-            partial(index_for, evidence, model, sort.equal, sort.keys),
+            partial(index_for, evidence, model, sort.equal, sort.keys) if sort.is_clear else None,
             cost=f"a sort of {rows} for each page",
             rows_examined=measured.rows if measured else 0,
         )
@@ -63,7 +63,7 @@ by hand, nor how few rows a filter leaves. It joins a default run for sets that 
 - Sets that are bounded or measured small. Likely small ones are advice.
 - Orders by an expression or by another table's column, and grouped or `DISTINCT` queries.
 - Models with a base class out of sight, which may declare indexes.""",
-    fix="Shown: the index, in your ORM.",
+    fix="Shown: the index, in your ORM, if the filters that it must begin with are in sight.",
     bad="""\
 from django.db import models
 

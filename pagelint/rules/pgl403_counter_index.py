@@ -31,7 +31,9 @@ def check(evidence: Evidence) -> Iterator[Finding]:
                 "so all are sorted to show the first few",
                 f"Add an index on {sort.columns}; each bump then has to update it",
                 [(one.site, "sorted on here") for one in use.unserved],
-                partial(index_for, evidence, sort.model, sort.equal, sort.keys),
+                partial(index_for, evidence, sort.model, sort.equal, sort.keys)
+                if sort.is_clear
+                else None,
                 routes=[evidence.route(s, g) for s, g in verdicts if isinstance(g, Grade)],
                 tables=[model.key],
                 cost=f"a sort of {rows}",

@@ -545,8 +545,11 @@ def test_a_paginator_gets_the_query_in_place_of_its_list():
 # PGL205
 
 
-def test_a_size_from_the_request_is_capped():
-    lines = "size = int(request.GET.get('size', 150))", "return Post.objects.order_by('id')[:size]"
+@pytest.mark.parametrize(
+    "read", ["int(request.GET.get('size', 150))", "request.GET.get('size', 150); size = int(size)"]
+)
+def test_a_size_from_the_request_is_capped(read):
+    lines = f"size = {read}", "return Post.objects.order_by('id')[:size]"
     with running("django", pasted(with_main("django", ["request"], *lines), "PGL205")) as live:
         main = live.module("app.code").main
         sizes = [main(request(size=size)).query.high_mark for size in (5, None, 9000)]

@@ -134,3 +134,14 @@ def test_a_measured_table_decides():
     assert (large.level, large.rows_examined) == ("warning", 400_000)
     assert "sorts about 400,000 rows" in large.message
     assert findings(400) == []
+
+
+def test_no_index_is_shown_for_filters_out_of_sight():
+    def fix(rows):
+        code = (
+            f"\nfrom lib import scoped\ndef page(n):\n    return {rows}.order_by('price')[n:][:9]"
+        )
+        (finding,) = lint(DJANGO.format(indexes="") + code, "PGL401")
+        return finding.fix
+
+    assert fix("Sale.objects.all()") and not fix("scoped(Sale.objects.all())")

@@ -12,7 +12,7 @@ from pagelint.flow.events.pages import Page
 from pagelint.project.symbols import Variable, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax import nodes, variables
+from pagelint.syntax import calls, nodes, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ def size_cap(evidence: Evidence, seen: Occurrence[Page], site: Span) -> Fix | No
 
 def _most(snippet: Snippet, ref: NodeRef) -> int:
     """No less than a default that the code gives."""
-    values = (snippet.evidence.index.constant(ref.module, one.node) for one in variables.below(ref))
-    numbers = (int(str(value)) for value in values if str(value).isdecimal())
+    given = (snippet.evidence.index.constant(ref.module, one.node) for one in variables.below(ref))
+    numbers = (int(str(value)) for value in given if str(value).isdecimal())
     return max([_MOST, *numbers])
 
 
@@ -84,8 +84,8 @@ def _set_maximum(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None
 def _bound_declaration(snippet: Snippet, ref: NodeRef) -> None:
     """A typed parameter of FastAPI or ninja, or a field of a pydantic model."""
     node, bound = ref.node, f"le={_most(snippet, ref)}"
-    calls = [one for one in variables.below(ref) if isinstance(one.node, facts.Call)]
-    if declared := [one for one in calls if last_name(one.node) in ("Query", "Field")]:
+    makers = [one for one in variables.below(ref) if isinstance(one.node, facts.Call)]
+    if declared := [one for one in makers if last_name(one.node) in ("Query", "Field")]:
         return _add_keyword(snippet, declared[0], bound)
     packages = ref.module.packages
     if isinstance(node, facts.Parameter):
@@ -95,7 +95,7 @@ def _bound_declaration(snippet: Snippet, ref: NodeRef) -> None:
         )
         maker, source = "Query", "fastapi" if "fastapi" in packages else "ninja"
     else:
-        require(not ref.functions and not calls)
+        require(not ref.functions and not makers)
         maker, source = "Field", "pydantic"
     annotation = ref.child(getattr(node, "annotation", node))
     require(windows.words(annotation.text) <= {"int", "None", "Optional"})
@@ -115,6 +115,9 @@ def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
         ref, outer = outer, outer.parent
     if outer and last_name(outer.node) == "int" and isinstance(outer.node, facts.Call):
         return snippet.replace(outer, f"min({outer.text}, {_most(snippet, outer)})")
+    uses = values.uses_of(ref) if values.variable_of(ref) else []
+    if len(uses) == 1 and uses[0].parent and calls.is_builtin(uses[0].parent, "int"):
+        return snippet.replace(uses[0].parent, f"min({uses[0].parent.text}, {_most(snippet, ref)})")
     node = ref.node
     if isinstance(node, facts.Call) and last_name(keyword(node, "type")) == "int":
         require(len(node.args) > 1 or keyword(node, "default"))

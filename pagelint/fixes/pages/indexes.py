@@ -82,6 +82,8 @@ def for_seek(evidence: Evidence, plan: Plan) -> list[str]:
     model, query = plan.model, plan.query
     keys = declared.sort_keys(model, query.but(distinct=""), plan.order)
     known = declared.indexes_of(evidence, model)
+    if not declared.shows_its_filters(model, query):
+        return []
     if not keys or any(declared.gives_order(model, query, index, keys) for index in known):
         return []
     fix = index_for(evidence, model, declared.leading_columns(model, query), keys)

@@ -26,9 +26,9 @@ _CAPPABLE = AllowList(
     unsafe="filter order eager columns annotate join distinct combine unseen related_order",
     touches="count acount order_by limit __getitem__",
 )
-_SHOWING = (facts.Dictionary, facts.Keyword, facts.Interpolation, facts.Display)
+_SHOWING = (facts.Dictionary, facts.Keyword, facts.Display)
 _ONLY_SOMETIMES = (facts.Conditional, facts.Boolean, facts.Comprehension, facts.Function)
-_ROUNDING = ("int", "ceil", "max", "str")
+_ROUNDING = ("int", "ceil", "max")
 
 
 def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fix | None:

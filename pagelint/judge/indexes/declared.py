@@ -12,6 +12,8 @@ from pagelint.project.schema import Model, TableIndex
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
+_MOST_LEADING = 3
+
 
 def _migrated(evidence: Evidence) -> dict[str, list[TableIndex]]:
     found: dict[str, list[TableIndex]] = {}
@@ -61,6 +63,14 @@ def leading_columns(model: Model, query: Query) -> list[str]:
     """The columns to put before the sort keys. A flag would make the index less useful."""
     columns = equal_columns(model, query.filters)
     return [name for name in columns if model.fields[name].kind != "boolean"]
+
+
+def shows_its_filters(model: Model, query: Query) -> bool:
+    """Whether it is clear which columns an index for the query must begin with."""
+    leading = leading_columns(model, query)
+    hidden = query.opaque or ((query.parent or "with_parent" in query.steps) and not leading)
+    # So many are more likely options, of which a request uses a few.
+    return not hidden and len(leading) <= _MOST_LEADING
 
 
 def sort_keys(model: Model, query: Query, order: Sequence[Order]) -> list[Order] | None:

@@ -13,6 +13,7 @@ from pagelint.judge.indexes.declared import (
     indexes_of,
     leading_columns,
     render,
+    shows_its_filters,
     sort_keys,
 )
 from pagelint.judge.paging.growth import size
@@ -42,6 +43,10 @@ class Sort:
     @property
     def equal(self) -> list[str]:
         return leading_columns(self.model, self.seen.action.query)
+
+    @property
+    def is_clear(self) -> bool:
+        return shows_its_filters(self.model, self.seen.action.query)
 
     @property
     def order(self) -> str:
