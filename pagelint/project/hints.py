@@ -96,6 +96,7 @@ FILTERING_OUT = Hint(
 CONNECTION = Hint("conn connection", "a connection, on which no session event fires")
 SESSION = Hint("session sess dbsession", "a session")
 SHORT_SESSION = Hint("s db", "a session", "whole")
+_CRON = Hint("cron cronjob", "a job of which one runs at a time")
 _SCRIPT_FOLDER = Hint("command script", "code that is run by hand", "whole")
 _TEST_FOLDER = Hint("test testing fixture faker", "test code or sample data", "whole")
 _TEST_FILE = Hint("test conftest fake populate dummy", "test code or sample data")
@@ -129,6 +130,10 @@ def recount(function: str) -> str:
 def script(path: str) -> str:
     """Code that somebody runs by hand now and then."""
     return next(filter(None, map(_SCRIPT_FOLDER, path.split("/")[:-1])), "") or test_code(path)
+
+
+def runs_alone(path: str) -> str:
+    return script(path) or _CRON(path)
 
 
 def test_code(path: str) -> str:

@@ -118,6 +118,15 @@ def grade(evidence: Evidence, seen: Occurrence[Change]) -> Grade:
     found = Grade("warning", "nothing in sight keeps two requests from doing this at once")
     if counter and counter.certain and not change.guessed:
         found = Grade("error", "a lost change leaves the counter different from its rows")
+    # A script or a cron job does not run beside itself.
+    writers = (
+        one.root.site.path
+        for one in evidence.derived(WriteLog).in_context(Change)
+        if (one.action.model, one.action.field, one.action.how)
+        == (change.model, change.field, "add")
+    )
+    if hints.runs_alone(seen.root.site.path) and all(map(hints.runs_alone, writers)):
+        found = found.doubted("only a script or a cron job adds to it")
     if counter is None:
         whole = field.kind == "integer" if field else change.step == "one"
         if not (whole or hints.COUNTING(change.field) or hints.RUNNING_TOTAL(change.field)):
@@ -185,7 +194,7 @@ def _places(evidence: Evidence, judged: dict[Occurrence[Change], Race | str]) ->
             own = nearest[seen.event.site]
             function = mentions_at(evidence.index, seen.event.site).extent
             is_advice = grade(evidence, seen).level == "advice"
-            key = function, own.action.row, own.event.tests, race.save and race.save.site, is_advice
+            key = function, own.action.row, race.save and race.save.site, is_advice
             places[seen.event.site] = firsts.setdefault(key, seen.event.site)
     return places
 

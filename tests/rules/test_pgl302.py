@@ -1,6 +1,6 @@
 """What PGL302 reports, and what it leaves alone."""
 
-from counter_projects import IMPORTS, KEPT, check
+from counter_projects import IMPORTS, KEPT, assert_marks, check
 
 
 def test_lost_updates():
@@ -259,3 +259,11 @@ def either(pk, flag):
 """
     check("PGL302", code.format("", ".select_for_update()"))
     check("PGL302", code.format("warning: PGL302", ""))
+
+
+def test_a_column_that_only_a_cron_job_adds_to():
+    bump = "def bump(topic: Topic):\n    topic.views += 1  # {}: PGL302\n    topic.save()\n"
+    job = "from app.models import *\n" + bump
+    assert_marks({"app/models.py": KEPT, "cron.py": job.format("advice")}, "PGL302")
+    both = {"app/models.py": KEPT + bump.format("warning"), "cron.py": job.format("warning")}
+    assert_marks(both, "PGL302")
