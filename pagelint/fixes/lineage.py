@@ -41,8 +41,11 @@ class Lineage:
         models = [evidence.schema[query.model] for query in queries]
         keys = dict.fromkeys(key for model in models for key in model.query_classes)
         self._classes = [cls for key in keys if (cls := evidence.index.find_class(key))]
-        pending, seen = [ref], {ref.node}
-        for current in pending:
+        # Whether on some path no method is called at all, as in `rows = Post.objects`.
+        self.is_bare = False
+        pending, seen = [(ref, True)], {(ref.node, True)}
+        for current, is_result in pending:
+            known = len(self.steps)
             try:
                 if len(pending) > _MOST_EXPRESSIONS:
                     raise Unfixable
@@ -51,8 +54,11 @@ class Lineage:
                 quoted = evidence.quote(current.site)
                 self.doubt = self.doubt or f"{quoted} is not proved to be a query on every path"
                 continue
-            pending += [source for source in sources if source.node not in seen]
-            seen.update(source.node for source in sources)
+            self.is_bare |= is_result and isinstance(current.node, facts.Attribute)
+            call = current.method_call
+            is_result &= len(self.steps) == known and (call is None or _is_self(call[0]))
+            pending += [(one, is_result) for one in sources if (one.node, is_result) not in seen]
+            seen.update((source.node, is_result) for source in sources)
 
     def _sources(self, ref: NodeRef) -> Iterator[NodeRef]:
         """The expressions that the value comes from. Raises `Unfixable` if there may be others."""

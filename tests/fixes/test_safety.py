@@ -123,6 +123,7 @@ class Board(Base):
         "def some(rows=None):\n    return 1 if rows else 0\n"
         "def run():\n    return some(Topic.objects.all()), some()",
         "match Topic.objects.count():\n    case 0:\n        return 'none'",
+        "rows = Topic.objects\nif request:\n    rows = rows.all()\nreturn 1 if rows else 0",
         "return Topic.objects.order_by('no_such_field').count()",
     ],
 )

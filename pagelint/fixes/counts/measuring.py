@@ -12,7 +12,7 @@ from pagelint.fixes.counts import numbers
 from pagelint.fixes.counts.cases import DETACHED, Advice, Case
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
-from pagelint.fixes.lineage import is_only_a_relation
+from pagelint.fixes.lineage import Lineage, is_only_a_relation
 from pagelint.fixes.safety import UNPROVED, AllowList, Safety, other_receivers
 from pagelint.flow.events.reads import Count, Measure
 from pagelint.flow.values.query import Query
@@ -185,6 +185,9 @@ def _remove_assignment(draft: Draft, value: NodeRef, use: NodeRef) -> None:
 def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safety:
     evidence = case.evidence
     is_shared = len(case.everyone) > len(case.group)
+    queries = [seen.action.query for seen in case.everyone]
+    is_python = query.site.path.endswith(".py")
+    is_manager = is_python and case.orm == "django" and Lineage(evidence, query, queries).is_bare
     # DISTINCT takes the sort columns in, and a count drops them.
     is_widened = any(
         q.distinct and q.shape != "rows" and (q.order or evidence.schema[q.model].ordering)
@@ -193,6 +196,7 @@ def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safet
     return (
         _assess(case, _TESTING if is_test else _COUNTING, query)
         .at_most("shown", is_widened and not is_test and "the order makes more rows distinct")
+        .at_most("shown", is_manager and "on some path it is a manager, which has no length")
         .at_most("shown", is_shared and "other callers use the rows, or have them in memory")
         .at_most("shown", _is_per_row(case) and "a COUNT for each row would be PGL101")
         .at_most(
