@@ -10,7 +10,7 @@ from pagelint.fixes.pages.indexes import index_for
 from pagelint.flow.events.pages import Page
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.indexes.declared import indexes_of, keys_of, render
+from pagelint.judge.indexes.declared import indexes_of, keys_of, owner_of, render
 from pagelint.judge.indexes.sorts import sorts
 from pagelint.judge.paging.growth import size
 from pagelint.rules.rule import Rule
@@ -29,10 +29,11 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         sort, measured = paged[cause.worst], size(evidence, cause.worst.action.query).measured
         model, rows = sort.model, evidence.rows_of(sort.model.key)
         near = [i for i in indexes_of(evidence, model) if sort.keys[0].column in keys_of(i)]
+        owner = owner_of(evidence.schema, model, sort.keys[0].column)
         sorted_rows = f"{measured.about()} rows" if measured else "every matching row"
         yield cause.finding(
             f"No index holds {rows} in the order {sort.order}, so each page sorts {sorted_rows}",
-            f"Add an index on {sort.columns} to `{model.name}`",
+            f"Add an index on {sort.columns} to `{owner.name}`",
             [
                 (sort.seen.event.site, "the page is taken here"),
                 *((index.site, f"{render(index)} does not serve this order") for index in near),

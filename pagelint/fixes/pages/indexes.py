@@ -17,7 +17,7 @@ from pagelint.fixes.pages.snippet import Snippet, show
 from pagelint.fixes.sql_text import identifier, table
 from pagelint.flow.values.query import Order
 from pagelint.judge.indexes import declared
-from pagelint.project.schema import Model, Schema, TableIndex
+from pagelint.project.schema import Model, TableIndex
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes, variables
@@ -37,14 +37,6 @@ def _name(model: Model, words: Sequence[str], *details: object) -> str:
     return f"{name[: _LONGEST_NAME - 9].rstrip('_') or 'table'}_{digest}_idx"
 
 
-def _owner(schema: Schema, model: Model, field: str) -> Model:
-    """The model in whose table the column is: with inheritance, that may be a parent."""
-    parents = [schema[key] for key in model.bases if key in schema.models]
-    declaring = [one for one in parents if not one.abstract and field in one.fields]
-    own = model.fields[field].site
-    return next((one for one in reversed(declaring) if one.fields[field].site == own), model)
-
-
 def index_for(
     evidence: Evidence,
     model: Model,
@@ -56,10 +48,10 @@ def index_for(
     schema, dialect = evidence.schema, evidence.knowledge.dialect
     if model.abstract or not order or order[0].column not in model.fields:
         return None
-    owner = _owner(schema, model, order[0].column)
+    owner = declared.owner_of(schema, model, order[0].column)
 
     def is_local(name: str) -> bool:
-        return name in owner.fields and _owner(schema, model, name).table == owner.table
+        return name in owner.fields and declared.owner_of(schema, model, name).table == owner.table
 
     order = list(takewhile(lambda key: is_local(key.column), order))
     # An index is read backwards as well as forwards.

@@ -19,10 +19,9 @@ from pagelint.flow.database import keys
 from pagelint.flow.events.pages import Page
 from pagelint.flow.values.query import Order, Query
 from pagelint.judge.paging import orders, pages
-from pagelint.project.symbols import last_name
+from pagelint.project.symbols import ClassInfo, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.source.walk import walk
 from pagelint.syntax import calls, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
@@ -255,42 +254,44 @@ def _listed(
 
 def _owner(snippet: Snippet, ref: NodeRef, queries: list[Query]) -> str:
     """What names the queries' model at the place: its class, an alias, `cls` or `self.model`."""
-    evidence, named = snippet.evidence, set()
-    for query in queries:
-        origin = snippet.at(query.origin)
-        node = origin.node
-        is_selected = isinstance(node, facts.Call) and last_name(node) in ("select", "query")
-        given = getattr(node, "args", ())[:1] if is_selected else ()
-        entity = origin.child(given[0]) if given else origin
-        if not given or query.shape != "rows":  # `Model.query`, or `select(Model.column)`
-            holder = next(n for n in walk([entity.node]) if not isinstance(n, facts.Call))
-            entity = entity.child(getattr(holder, "value", holder))
-        first = list(entity.links())[-1]
-        if entity.text.startswith("self.") and _is_same_object(evidence, origin, ref):
-            named.add(entity.text)
-        elif origin.functions and variables.mentions(origin, first.text)[1] and not query.parent:
-            is_local = origin.functions[:1] == ref.functions[:1] and entity.text.isidentifier()
-            if is_local:
-                require(len(variables.mentions(origin, first.text)[1]) == 1)
-            else:
-                require("aliased" not in origin.source and ".alias(" not in origin.source)
-            named.add(entity.text if is_local else "")
-        else:
-            require("aliased" not in entity.text)
-            found = evidence.index.resolve(entity.module, entity.node)
-            require(query.parent or getattr(found, "key", query.model) == query.model)
-            require(
-                query.parent
-                or found is None
-                or hasattr(found, "key")
-                or not entity.text.isidentifier()
-            )
-            named.add("")
+    named = {_own_name(snippet, ref, query) for query in queries}
     if len(named) == 1 and "" not in named:
         return named.pop()
     require(len({query.model for query in queries}) == 1)
     require(all(name == "" or name.startswith("self.") for name in named))
     return snippet.project(ref, queries[0].model)
+
+
+def _own_name(snippet: Snippet, ref: NodeRef, query: Query) -> str:
+    """The variable or attribute that the query selects from; "" if that is the model's class."""
+    evidence, origin = snippet.evidence, snippet.at(query.origin)
+    if query.parent:
+        return ""
+    entity = _entity(origin, query)
+    first = list(entity.links())[-1]
+    if entity.text.startswith("self.") and _is_same_object(evidence, origin, ref):
+        return entity.text
+    binders = variables.mentions(origin, first.text)[1] if origin.functions else []
+    if len(binders) == 1 and origin.functions[:1] == ref.functions[:1] and first == entity:
+        return entity.text
+    # Under an alias, the class itself would name another copy of the table.
+    found = evidence.index.resolve(entity.module, entity.node) if not binders else None
+    is_class = isinstance(entity.node, facts.Name | facts.Attribute) and isinstance(
+        found, ClassInfo
+    )
+    require(is_class or not any(word in origin.source for word in ("aliased", ".alias(")))
+    return ""
+
+
+def _entity(origin: NodeRef, query: Query) -> NodeRef:
+    """The `M` of `select(M)`, `session.query(M.column)`, `M.query` and Peewee's `M.select()`."""
+    node, call = origin.node, origin.method_call
+    if call and query.orm == "peewee":
+        return call[0]
+    entity = origin.child(node.args[0]) if isinstance(node, facts.Call) and node.args else origin
+    is_member = entity == origin or query.shape != "rows"
+    inner = entity.node
+    return entity.child(inner.value) if is_member and isinstance(inner, facts.Attribute) else entity
 
 
 def _is_same_object(evidence: Evidence, origin: NodeRef, ref: NodeRef) -> bool:

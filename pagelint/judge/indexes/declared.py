@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pagelint.flow.values.query import Condition, Order, Query
 from pagelint.orms import orm_named
-from pagelint.project.schema import Model, TableIndex
+from pagelint.project.schema import Model, Schema, TableIndex
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
@@ -32,7 +32,19 @@ def indexes_of(evidence: Evidence, model: Model) -> list[TableIndex]:
     ]
     migrated = evidence.derived(_migrated)
     found += [index for key in (model.key, *model.bases) for index in migrated.get(key, ())]
+    parents = (evidence.schema[key] for key in model.bases)
+    found += [
+        i for one in parents if not one.abstract for i in one.indexes if i not in model.indexes
+    ]
     return [index for index in (*found, *model.indexes) if index.fields]
+
+
+def owner_of(schema: Schema, model: Model, field: str) -> Model:
+    """The model in whose table the column is: with inheritance, that may be a parent."""
+    parents = [schema[key] for key in model.bases if key in schema.models]
+    declaring = [one for one in parents if not one.abstract and field in one.fields]
+    own = model.fields[field].site
+    return next((one for one in reversed(declaring) if one.fields[field].site == own), model)
 
 
 def keys_of(index: TableIndex) -> list[str]:
