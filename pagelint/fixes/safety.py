@@ -34,6 +34,12 @@ class Safety:
 
     level: FixLevel = "safe"
     reason: str = ""
+    # The fixed code may well give another result, so it is not shown either.
+    is_refuted: bool = False
+
+    def refuted(self, reason: object) -> Safety:
+        """With no code at all, if there is a reason."""
+        return Safety("shown", str(reason), True) if reason and not self.is_refuted else self
 
     def at_most(self, level: FixLevel, reason: object) -> Safety:
         """Lowered to `level` if there is a reason, which is a clause that the user sees."""
@@ -44,6 +50,8 @@ class Safety:
         self, evidence: Evidence, message: str, build: Callable[[Draft], object], shown: Span
     ) -> Fix | None:
         """The fix that `build` drafts; if it is not to be applied, the code of `shown` after it."""
+        if self.is_refuted:
+            return Fix("shown", message, reason=self.reason)
         draft = Draft(evidence)
         try:
             build(draft)
@@ -61,7 +69,7 @@ class Safety:
 class AllowList:
     """What one fix can bear. Each field is a list of words; the kinds are those of `steps`.
 
-    A kind of step in neither list makes the fix only shown.
+    A kind of step in neither list leaves the finding without code.
     """
 
     # The kinds of step that are harmless, and those that leave it right for all that is in sight.
@@ -85,20 +93,21 @@ class AllowList:
         """
         safety = Safety().at_most("unsafe", self.never_safe)
         for kind in other_receivers(evidence, site):
+            reason = f"the code is also given {kind or 'an unknown value'}"
             # None has no methods, with or without the fix.
-            level: FixLevel = "unsafe" if kind in ("", "None") else "shown"
-            safety = safety.at_most(level, f"the code is also given {kind or 'an unknown value'}")
+            is_open = kind in ("", "None")
+            safety = safety.at_most("unsafe", reason) if is_open else safety.refuted(reason)
         for query in queries:
             safety = safety.at_most("shown", refusal(query))
             safety = self._bearing(safety, steps.of_query(evidence, query))
-            safety = safety.at_most("shown", self.override(evidence, query))
+            safety = safety.refuted(self.override(evidence, query))
             safety = safety.at_most("unsafe", _out_of_sight(evidence, query))
         if len({query.orm for query in queries}) > 1:
-            return safety.at_most("shown", "queries of several ORMs reach it")
+            return safety.refuted("queries of several ORMs reach it")
         if receiver is None or safety.level == "shown":
             return safety.at_most("unsafe", UNPROVED)
         lineage = Lineage(evidence, receiver, queries)
-        safety = safety.at_most("shown", lineage.objection)
+        safety = safety.refuted(lineage.objection)
         for step in lineage.steps:
             # A helper's callers may each have a model of their own.
             query = next((one for one in queries if step.site.holds(one.origin)), queries[0])
@@ -107,9 +116,13 @@ class AllowList:
 
     def _bearing(self, safety: Safety, found: Iterator[steps.Step]) -> Safety:
         for kind, words in found:
-            if kind not in ("copy", *self.safe.split()):
-                level: FixLevel = "unsafe" if kind in self.unsafe.split() else "shown"
-                safety = safety.at_most(level, f"the query has {words}")
+            reason = f"the query has {words}"
+            if kind in self.unsafe.split():
+                safety = safety.at_most("unsafe", reason)
+            elif kind == "lock":
+                safety = safety.at_most("shown", reason)
+            elif kind not in ("copy", *self.safe.split()):
+                safety = safety.refuted(reason)
         return safety
 
     def override(self, evidence: Evidence, query: Query) -> str:

@@ -29,6 +29,7 @@ _METHODS = {
     " implicit-join",
     "distinct": "distinct dates datetimes",
     "group": "group_by having",
+    "lock": "select_for_update with_for_update for_update",
     "limit": "[:] limit offset slice fetch paginate",
     "combine": "| & union union_all intersection intersect difference except_ except_all orwhere",
 }

@@ -33,6 +33,7 @@ def fix_of(orm, code, select, more=None):
 def test_every_path_and_step_is_held_against_the_list(code, level, reason):
     fix = fix_of("django", f"{code}\nreturn rows.count() > 0", "PGL106")
     assert fix.level == level
+    assert bool(fix.code) == (reason == "locks")
     assert reason in fix.reason and bool(reason) == bool(fix.reason)
 
 

@@ -121,7 +121,7 @@ def _count_elsewhere(dialect: CountDialect, case: Case[Measure], message: str) -
     draft, index = Draft(case.evidence), case.evidence.index
     if other_receivers(case.evidence, case.event.site):
         return None
-    if case.assess(_TESTING if case.event.use == "zero" else _COUNTING, None).level == "shown":
+    if case.assess(_TESTING if case.event.use == "zero" else _COUNTING, None).is_refuted:
         return None
     try:
         query, measure = (nodes.find(index, site) for site in (case.query.site, case.event.site))
@@ -195,9 +195,9 @@ def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safet
     )
     return (
         _assess(case, _TESTING if is_test else _COUNTING, query)
-        .at_most("shown", is_widened and not is_test and "the order makes more rows distinct")
-        .at_most("shown", is_manager and "on some path it is a manager, which has no length")
-        .at_most("shown", is_shared and "other callers use the rows, or have them in memory")
+        .refuted(is_widened and not is_test and "the order makes more rows distinct")
+        .refuted(is_manager and "on some path it is a manager, which has no length")
+        .refuted(is_shared and "other callers use the rows, or have them in memory")
         .at_most("shown", _is_per_row(case) and "a COUNT for each row would be PGL101")
         .at_most(
             "unsafe",
@@ -255,7 +255,7 @@ def _length_in_template(case: Case[Measure], message: str) -> Fix | None:
     is_query = all(seen.action.query.site == rows.site for seen in case.group)
     safety = (
         _loading_safety(case, rows, test is not None)
-        .at_most("shown", not is_query and _LOOKS_ELSEWHERE)
+        .refuted(not is_query and _LOOKS_ELSEWHERE)
         .at_most("unsafe", brackets and "a call fails if a view leaves the variable undefined")
     )
     site = (test or ref).site
@@ -301,7 +301,7 @@ def exists_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
     safety = (
         safety.at_most(dialect.exists_level, _NOT_DJANGO)
         .at_most("unsafe", read is not number and "a variable holds a boolean in place of a number")
-        .at_most("shown", case.is_of_new_row and DETACHED)
+        .refuted(case.is_of_new_row and DETACHED)
     )
     whole = test.site if read is number else number.statement.site
     return Advice(
@@ -312,8 +312,10 @@ def exists_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
 def _sketch(dialect: CountDialect, case: Case[Count], message: str) -> Fix | None:
     draft = Draft(case.evidence)
     try:
-        require(case.assess(_TESTING, None).level != "shown")
-        code = dialect.exists_of(draft, case)
+        require(not case.assess(_TESTING, None).is_refuted and not case.is_of_new_row)
+        count = nodes.find(case.evidence.index, case.event.site)
+        is_plain = case.orm == "django"
+        code = dialect.exists(draft, case, count) if is_plain else dialect.exists_of(draft, case)
     except Unfixable:
         return None
     reason = "the number is not tested in the expression that takes it"

@@ -61,21 +61,22 @@ def clear(dialect: CountDialect, case: Case[Count]) -> Advice:
         fix = case.draft(level, message, lambda draft: _clear_at(dialect, draft, place), whole)
     except Unfixable:
         fix = None
-    return Advice(advice, fix or Fix("shown", message, code=_sketch(dialect, case, subject)))
+    return Advice(advice, fix or _apart(dialect, case, message))
 
 
-def _sketch(dialect: CountDialect, case: Case[Count], subject: Span) -> str:
+def _apart(dialect: CountDialect, case: Case[Count], message: str) -> Fix:
     """The limit is set elsewhere, on a query that other code uses too."""
-    evidence, query = case.evidence, case.query
+    evidence, reason = case.evidence, "other code takes rows from the same query"
     try:
-        limited = nodes.find(evidence.index, query.site)
-        place = _before_limit(dialect, limited, case.group)
+        limited = nodes.find(evidence.index, case.query.site)
+        require(not case.assess(_CLEARING, None).is_refuted and case.action.order == "sent")
+        require(limited.functions == nodes.find(evidence.index, case.event.site).functions)
         draft = Draft(evidence)
-        _clear_at(dialect, draft, place)
-        return f"# Count this, and keep the order for the rows:\n{draft.preview(limited.site)}"
+        _clear_at(dialect, draft, _before_limit(dialect, limited, case.group))
+        code = f"# Count this, and keep the order for the rows:\n{draft.preview(limited.site)}"
     except Unfixable:
-        note = "# Before any limit is applied:\n" if query.sliced else ""
-        return f"{note}{evidence.text(subject)}{dialect.no_order}"
+        code = ""
+    return Fix("shown", message, code=code, reason=reason)
 
 
 def _own_links(ref: NodeRef) -> Iterator[NodeRef]:
@@ -173,9 +174,9 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
     is_needed = any(count.order == "needed" for count in counts)
     return (
         case.assess(_CLEARING, subject)
-        .at_most("shown", is_needed and "the order changes the number")
-        .at_most("shown", is_shared and "other code takes rows from the same query")
-        .at_most("shown", is_limited and not is_select and "the query may have a limit already")
+        .refuted(is_needed and "the order changes the number")
+        .refuted(is_shared and "other code takes rows from the same query")
+        .refuted(is_limited and not is_select and "the query may have a limit already")
         .at_most("unsafe", is_related and "the query has an order by related rows")
         .at_most("unsafe", case.is_dynamic and DETACHED)
     )
@@ -230,7 +231,7 @@ def drop(dialect: CountDialect, case: Case[Count]) -> Advice:
     is_constant = all(type(node) is not facts.Name for node in order.node.args)
     level = (
         case.assess(_DROPPING, nodes.find(case.evidence.index, case.action.subject))
-        .at_most("shown", is_kept and "another caller's count keeps the order")
+        .refuted(is_kept and "another caller's count keeps the order")
         .at_most("unsafe", not (_has_plain_arguments(order) and is_constant) and _EVALUATED)
     )
     rest = Span(order.site.path, order.node.func.end - len(order.method_call[1]), order.node.end)
@@ -243,8 +244,7 @@ def drop(dialect: CountDialect, case: Case[Count]) -> Advice:
 
     message = "Remove the order"
     fix = case.draft(level, message, build, case.event.site)
-    plain = f"{order.method_call[0].text}{case.evidence.text(case.event.site)[len(order.text) :]}"
-    return Advice(f"Remove {case.evidence.quote(rest)}", fix or Fix("shown", message, code=plain))
+    return Advice(f"Remove {case.evidence.quote(rest)}", fix)
 
 
 def _may_be_in_memory(dialect: CountDialect, case: Case[Count], order: NodeRef) -> bool:
