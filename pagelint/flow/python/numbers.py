@@ -45,6 +45,8 @@ def calculate(op: str, left: Value, right: Value) -> Value:
         a, b = left.value, right.value
         if isinstance(a, int) and isinstance(b, int) and max(abs(a), abs(b)) < _LARGEST:
             return Const(_OPERATORS[op](a, b))
+    if op == "*" and Const(0) in (left, right):
+        return Const(0)
     if op == "%":
         return smallest((left, right))
     if all(type(side) is Const or number_flags(side) & CAPPED for side in (left, right)):
