@@ -15,12 +15,13 @@ import multiprocessing
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from pagelint.findings import Finding
+    from pagelint.run.review import Review
     from pagelint.source.places import Location
 
 _HANDOVER = "PAGELINT_FLAKE8_RESULTS"
@@ -146,7 +147,7 @@ def _check(
             said += warnings(result)
             for finding in result.findings:
                 origin = finding.location
-                for place in _places(finding, plan.targets):
+                for place in _places(finding, result):
                     text = f"{origin.path}:{origin.row}: " * (place != origin) + finding.message
                     report = printable(f"{finding.code} {text}"), printable(finding.help)
                     own = reports.setdefault(str(plan.root / place.path), [])
@@ -156,22 +157,19 @@ def _check(
     return reports, list(map(printable, said)), ""
 
 
-def _places(finding: Finding, targets: frozenset[str]) -> list[Location]:
+def _places(finding: Finding, result: Review) -> list[Location]:
     """Where flake8 shows a finding, as it only reads the Python files that it was given."""
     from pagelint.source.places import Location
 
-    def shown(places: list[Location | None]) -> list[Location]:
-        return sorted({p for p in places if p and p.path in targets and p.path.endswith(".py")})
+    targets = result.plan.targets
 
-    callers: list[Location | None] = [c for r in finding.routes for c in finding.callers(r)]
-    # A fault in pagelint itself is shown whichever file it lies in.
-    first = [Location(path, 1, 1, 1, 1) for path in targets if finding.code == "PGL001"]
-    is_fault = finding.location.path not in targets
-    return (
-        shown([finding.view or finding.location])
-        or shown(callers)
-        or (shown([*first])[:1] if is_fault else [])
-    )
+    def shown(places: Iterable[Location]) -> list[Location]:
+        return sorted({p for p in places if p.path in targets and p.path.endswith(".py")})
+
+    own = shown([finding.view or finding.location])
+    if any(finding == failure.finding for failure in result.failures):
+        return own or shown(Location(path, 1, 1, 1, 1) for path in targets)[:1]
+    return own or shown(place for route in finding.routes for place in finding.callers(route))
 
 
 def _hand_over(reports: _Reports) -> None:

@@ -61,6 +61,19 @@ def test_advice_needs_its_exact_code_and_no_level(shop):
     assert shop.flake8_found("--select=PGL111") == []
 
 
+def test_a_shared_finding_stands_on_the_caller_that_is_checked_alone(shop):
+    shop.write("shop/paging.py", "def page(rows, start):\n    return rows[start : start + 20]\n")
+    for name in ("Author", "Book"):
+        head = f"from shop.models import {name}\nfrom shop.paging import page\n"
+        call = f"page({name}.objects.order_by('pk'), int(request.GET['start']))"
+        shop.write(
+            f"shop/{name.lower()}.py", f"{head}def view(request):\n    return list({call})\n"
+        )
+    assert shop.flake8_found("--select=PGL201") == ["shop/paging.py:2 PGL201"]
+    [line] = shop.flake8("--select=PGL201", "shop/book.py").out.splitlines()
+    assert line.startswith("shop/book.py:4:17: PGL201 shop/paging.py:2: ")
+
+
 def test_a_broken_file_that_the_findings_depend_on_is_named(shop):
     shop.write("a.py", PER_ROW)
     shop.write("shop/models.py", f"{MODELS}def (")
