@@ -95,6 +95,27 @@ def paths_in_template(index: Index, site: Span) -> list[list[str]]:
     return [path.split(".") for path in map(path_of, nodes) if path]
 
 
+def is_printed(index: Index, site: Span) -> bool:
+    """Whether a template's expression is written out, and not tested or passed on."""
+    try:
+        ref = find_in_template(index, site)
+    except Unfixable:
+        return False
+    while ref.parent is not None and isinstance(ref.parent.node, facts.Filter):
+        ref = ref.parent
+    return ref.block is not None
+
+
+def branching_at(index: Index, site: Span) -> Span | None:
+    """The outermost `if` statement of its function that the site stands in."""
+    ref = _at(index, site)
+    inside = takewhile(
+        lambda one: not isinstance(one.node, facts.Function), ref.upwards() if ref else ()
+    )
+    found = [one.site for one in inside if isinstance(one.node, facts.If)]
+    return found[-1] if found else None
+
+
 def are_alike(index: Index, one: Span, other: Span | None) -> bool:
     """Whether two expressions of one function are written the same."""
     a, b = _at(index, one), _at(index, other)

@@ -15,11 +15,11 @@ LOG_ENTRY = Hint(
 )
 STREAM = Hint(
     "post comment message status topic thread reply submission order payment issue alert"
-    " notification revision vote",
+    " notification revision vote run execution job",
     "rows that every use of the site adds to",
     "last",
 )
-PERSON = Hint("user profile member person people customer subscriber account", "people", "last")
+PERSON = Hint("user profile member person people customer subscriber", "people", "last")
 LOGIN = Hint("email username", "people")
 TENANT = Hint(
     "tenant organization organisation org workspace company site project store"
@@ -65,7 +65,6 @@ IDENTIFIER = Hint(
 )
 RISING = Hint("seq sequence number time timestamp date created at", "a value that rises with time")
 HEADING = Hint("title slug", "something that people write", "whole")
-NAME = Hint("name display_name title slug", "something that people name", "whole")
 PASSWORD = Hint("password", "people")
 REFERENCE = Hint("id uuid pk", "a reference to another row", "last")
 REMOVED = Hint(

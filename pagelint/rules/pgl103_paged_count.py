@@ -28,7 +28,9 @@ def _judge(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
         return None
     if _has_true_total(seen):
         return "the whole set is counted too"
-    if skips and not seen.event.site.path.endswith(".py") and seen.event.use == "value":
+    if skips and not seen.event.site.path.endswith(".py"):
+        if not uses.is_printed(evidence.index, seen.event.site):
+            return "the template only tests the number"
         shown = uses.paths_in_template(evidence.index, seen.event.site)
         if any(path[-2:] == ["paginator", "count"] or hints.TOTAL(path[-1]) for path in shown):
             return "the template shows the total too"

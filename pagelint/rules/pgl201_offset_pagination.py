@@ -8,6 +8,7 @@ from functools import partial
 
 from pagelint.findings import Finding
 from pagelint.fixes.pages import cursors
+from pagelint.flow import uses
 from pagelint.flow.events.pages import Page, Paginator
 from pagelint.judge.blame import Cause, Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
@@ -43,6 +44,12 @@ def _in_paginators(placed: list[Cause[Occurrence[Page]]]) -> list[Cause[Occurren
     return placing.merged(placed, lambda cause: cause.site)
 
 
+def _list_of(evidence: Evidence, cause: Cause[Occurrence[Page]]) -> object:
+    """The branches of one `if` that page the same model serve one list."""
+    models = frozenset(seen.action.query.model for seen in cause.uses)
+    return uses.branching_at(evidence.index, cause.site) or cause.site, models
+
+
 def _message(evidence: Evidence, cause: Cause[Occurrence[Page]]) -> str:
     query, pager = cause.worst.action.query, cause.worst.action.pager
     rows = evidence.rows_of(query.model)
@@ -66,7 +73,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     }:
         evidence.silent(RULE.code, site, "the page is judged at its last step, or by its callers")
     judge = partial(_judge, evidence)
-    for cause in _in_paginators(placing.page_causes(evidence, RULE.code, found, judge)):
+    placed = _in_paginators(placing.page_causes(evidence, RULE.code, found, judge))
+    for cause in placing.merged(placed, partial(_list_of, evidence)):
         seen = placing.largest(evidence, placing.with_breadth(evidence, cause))
         query, pager = seen.action.query, seen.action.pager
         extent = size(evidence, query)

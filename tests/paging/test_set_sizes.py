@@ -247,7 +247,7 @@ OTHERS = """
         (notes(), UNBOUNDED),
         (notes(others=OTHERS), ("advice", "no code for ordinary users is seen to create")),
         (notes(others=OTHERS, demo=CODE), ("advice", "no code for ordinary users is seen")),
-        (notes(others=OTHERS, services=CODE), ("advice", "people create and name `Note` rows")),
+        (notes(others=OTHERS, services=CODE), ("advice", "nothing suggests that `Note` gets")),
         (notes(others=OTHERS, services=BULK), ("warning", "`Note` rows are created in bulk")),
         (notes("position = models.IntegerField()"), ("advice", "`Note` rows are arranged by hand")),
         (notes(order='"name"'), ("advice", "the rows are listed alphabetically by `name`")),
@@ -342,14 +342,12 @@ def test_what_narrows_a_set(query, level, reason):
 @pytest.mark.parametrize(
     ("name", "column", "creator", "level"),
     [
-        ("Note", "at = models.DateTimeField()", CODE, "warning"),
-        ("Note", "at = models.DateTimeField()", FORM, "advice"),
-        ("Note", "at = models.IntegerField()", CODE, "advice"),
-        ("Note", "at = models.DateTimeField(); title = models.TextField()", CODE, "advice"),
-        ("Reply", "at = models.DateTimeField(); title = models.TextField()", CODE, "warning"),
+        ("Note", "at = models.DateTimeField()", CODE, "advice"),
+        ("Reply", "at = models.DateTimeField()", CODE, "warning"),
+        ("Status", "at = models.IntegerField()", CODE, "advice"),
     ],
 )
-def test_records_grow_faster_than_what_people_write(name, column, creator, level):
+def test_among_many_tables_only_streams_are_taken_to_grow(name, column, creator, level):
     files = notes(column, others=OTHERS, services=creator)
     files["app/models.py"] = files["app/models.py"].replace("name = ", "text = ")
     renamed = {path: text.replace("Note", name) for path, text in files.items()}

@@ -45,6 +45,8 @@ def test_a_template_that_shows_a_page_s_length_and_no_total():
     for template in (
         "Total: {{ page.object_list|length }} {# advice: PGL103 #}",
         "Total: {{ page|length }} {# advice: PGL103 #}",
+        "{% if page|length == 9 %}more{% endif %}",
+        "{% for x in y %}<b>{{ page|length }}</b>{% endfor %} {# advice: PGL103 #}",
         "{{ page|length }} of {{ page.paginator.count }}",
     ):
         assert_levels(project("django", code) | {"app/templates/posts.html": template}, "PGL103")

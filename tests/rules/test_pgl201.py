@@ -318,3 +318,15 @@ def list_{name}(request):
     return JsonResponse(take({name}Team.objects.all(), request))
 """
     assert [finding.level for finding in lint(code, "PGL201")] == [level]
+
+
+def test_branches_that_page_one_model_are_one_finding():
+    code = """
+        def posts(start, pinned):
+            if pinned:
+                return Post.objects.filter(pinned=True)[start : start + 9]  # expect: PGL201
+            else:
+                return Post.objects.all()[start : start + 9]
+    """
+    (finding,) = assert_levels(project("django", code), "PGL201")
+    assert len(finding.routes) == 2

@@ -55,6 +55,8 @@ def _size(evidence: Evidence, query: Query) -> Size:
             return replace(found, narrowed=True)
         few = hints.CONTAINER(model.name) and filters.pins(evidence, query)
         return Size(Scale.FEW if few else Scale.SOME, reason, narrowed=True)
+    if found.scale == Scale.VAST and not all(pin.tenant for pin in filters.pins(evidence, query)):
+        return replace(found, scale=Scale.MANY)  # one parent's log
     if found.scale > Scale.SOME and (reason := _browsed(evidence, query)):
         return Size(Scale.SOME, reason)
     if found.scale == Scale.MANY and filters.has_unread(query):

@@ -104,18 +104,7 @@ def _by_creators(evidence: Evidence, model: Model, shown: list[Occurrence[Creati
         return Size(Scale.MANY, reason, site)
     if best is None:
         return Size(Scale.SOME, f"no code for ordinary users is seen to create `{name}` rows")
-    if _is_named(model):
-        return Size(Scale.SOME, f"people create and name `{name}` rows one at a time")
-    if stamped and all(seen.action.how in ("code", "helper") for seen in shown):
-        return Size(Scale.MANY, f"the program writes `{name}` rows by itself", site)
-    return Size(Scale.SOME, f"people create `{name}` rows one at a time")
-
-
-def _is_named(model: Model) -> bool:
-    required = (
-        f for f in model.fields.values() if not f.has_default and not f.options.get("blank")
-    )
-    return any(field.kind == "text" and hints.NAME(field.name) for field in required)
+    return Size(Scale.SOME, f"nothing suggests that `{name}` gets thousands of rows")
 
 
 def is_person(model: Model) -> bool:
