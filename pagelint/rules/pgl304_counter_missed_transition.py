@@ -238,7 +238,8 @@ def early_recounts(evidence: Evidence, counter: Counter) -> list[Gap]:
     last = {id(seen.trace): seen for seen in counter.recounts if not seen.action.new}
     judged = {seen: _early(evidence, counter, seen) for seen in last.values() if seen.action.exact}
     # A caller that recounts once more makes up for it.
-    right = {e.site for seen, gap in judged.items() if gap is None for e in seen.trace.events}
+    later = (seen for seen, gap in judged.items() if gap is None)
+    right = {e.site for seen in later for e in around(seen)[0] if isinstance(e.action, Write)}
     found = {gap.write: gap for gap in judged.values() if gap and gap.write not in right}
     return list(found.values())
 
@@ -291,11 +292,12 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         for gap in early_recounts(evidence, counter):
             seen, site = gap.seen, gap.site
             assert seen is not None and site is not None
+            ends = "ends" if gap.grade.level == "error" else "may end"
             yield evidence.finding(
                 RULE.code,
                 seen,
                 site,
-                f"`{counter.name}` ends up off by one: it is recounted before the "
+                f"`{counter.name}` {ends} up off by one: it is recounted before the "
                 f"`{child}` is written",
                 f"Recount `{counter.field}` after the write",
                 [(seen.event.site, "the recount"), (counter.site, "the counter")],

@@ -365,3 +365,12 @@ def e(posts):
     Post.objects.bulk_create(posts)  # warning: PGL301
 """
     check("PGL301", code, STATES.partition("@receiver")[0])
+
+
+def test_states_that_are_members_of_an_enumeration():
+    states = "class State(models.TextChoices):\n    OPEN = 'open', 'Open'\n    NEW = 'new', 'New'\n"
+    code = """
+def a(t): Post.objects.bulk_create([Post(topic=t, state=State.NEW.value)])
+def b(t): Post.objects.bulk_create([Post(topic=t, state=State.OPEN.value)])  # error: PGL301
+"""
+    check("PGL301", code, STATES.replace('"open"', "State.OPEN") + states)

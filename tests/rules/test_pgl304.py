@@ -153,3 +153,12 @@ def reply(t: Topic):
     check("PGL304", code.format("post.text = ''"), MODELS)
     marked = MODELS.replace(".count()", ".count()  # warning: PGL304")
     check("PGL304", code.format("post = Post(topic=t, approved=True)"), marked)
+
+
+@pytest.mark.parametrize("caller", ["", "def view(post: Post): post.delete()"])
+def test_an_override_that_recounts_first(caller):
+    def override(*lines):
+        return MODELS + "\n    def delete(self):\n" + "".join(f"        {one}\n" for one in lines)
+
+    check("PGL304", caller, override("self.topic.tidy()", "super().delete()  # error: PGL304"))
+    check("PGL304", caller, override("super().delete()", "self.topic.tidy()"))

@@ -27,6 +27,7 @@ from pagelint.flow.python import calls
 from pagelint.flow.python.summaries import distinct
 from pagelint.flow.values.domain import (
     NONE,
+    TRUE,
     UNKNOWN,
     Choice,
     Column,
@@ -36,8 +37,10 @@ from pagelint.flow.values.domain import (
     Pairs,
     Row,
     Value,
+    lookup,
     options,
     string,
+    with_attribute,
 )
 from pagelint.flow.values.query import PARAM, Condition, Operand, Query
 from pagelint.project.schema import FOREIGN, Model
@@ -48,6 +51,8 @@ from pagelint.source.walk import walk
 from pagelint.syntax.usage import path_of
 
 Fires = tuple[HookKind, ...]
+# Among a new object's attributes, once it has been saved.
+_SAVED = "<saved>"
 # All that a method calls if it only passes a save or a deletion on.
 _PLUMBING = {"super", "save", "asave", "delete", "adelete", "add", "commit", "flush", "refresh"}
 
@@ -213,22 +218,15 @@ def one_row(
         path = frame.self_name
         if frame.function and frame.function.node.name != call.name:
             fires = tuple(kind for kind in fires if kind != "override")
-    if op == "save" and row.new and _is_first_save(frame, path):
+    if op == "save" and row.new and lookup(row.attributes, _SAVED) is None:
+        if frame.names.get(path) is row:  # only its first save inserts it
+            frame.refine(path, with_attribute(row, _SAVED, TRUE))
         op = "insert"
         query = Query(row.orm, row.model, call.site, call.site)
         changes(frame, query, row.attributes, call.site, new=True)
         more["filters"] = given(frame.schema[row.model], row.attributes)
     write = Write(row.orm, row.model, op, call.name, fires, False, row=path, guessed=row.guessed)
     frame.emit(replace(write, **more), call.site)
-
-
-def _is_first_save(frame: Frame, path: str) -> bool:
-    """Only that one inserts a new object; a save on another branch is a first one too."""
-    earlier = frame.notes.setdefault(("saved", path, frame.versions.get(path, 0)), [])
-    denied = {(test, not outcome) for test, outcome in frame.guards}
-    is_first = not path or all(denied.intersection(guards) for guards in earlier)
-    earlier.append(frame.guards)
-    return is_first
 
 
 def reload(frame: Frame, node: facts.Node | None, site: Span) -> None:
