@@ -185,5 +185,8 @@ def test_a_count_that_stands_in_for_an_annotation_read_from_the_rows_dict():
 
     def view(request):
         return [size(author) for author in Author.objects.annotate(size=Count("books"))]
+
+    def bare(request):
+        return [size(author) for author in Author.objects.all()]  # expect: PGL101
     """
     assert_marks(django(code), "PGL101")

@@ -32,21 +32,23 @@ def test_a_count_of_the_joined_rows_is_not_multiplied(counted):
         return session.query(Tag, func.count({counted})).join(link).join(Book).group_by(Tag.id)
     """
     assert lint(LIBRARY + code, "PGL108") == []
+    parents = code.replace(f"Tag, func.count({counted})", "Tag, func.sum(Tag.id)")
+    assert len(lint(LIBRARY + parents, "PGL108")) == 1
 
 
-@pytest.mark.parametrize(
-    ("use", "codes"), [("b['tags'][0].id", []), ("b.tags[0].id", []), ("b['id']", ["PGL105"])]
-)
-def test_jinja_uses_a_relation_by_subscript(use, codes):
+@pytest.mark.parametrize("use", ["b['tags'][0].id", "b.tags[0].id"])
+def test_jinja_uses_a_relation_by_subscript(use):
     view = """
     from flask import render_template
 
     def books(session):
         return render_template("books.html", books=session.query(Book).all())
     """
-    page = "{% for b in books %}{{ b['tags']|length }} {{ USE }}{% endfor %}".replace("USE", use)
-    findings = lint({"app/code.py": LIBRARY + view, "app/templates/books.html": page}, "PGL105")
-    assert [finding.code for finding in findings] == codes
+    page = "{% for b in books %}{{ b['tags']|length }} {{ USE }}{% endfor %}"
+    for shown, codes in ((use, []), ("b['id']", ["PGL105"])):
+        template = {"app/templates/books.html": page.replace("USE", shown)}
+        findings = lint({"app/code.py": LIBRARY + view, **template}, "PGL105")
+        assert [finding.code for finding in findings] == codes
 
 
 def sized(body, most="settings.MOST"):

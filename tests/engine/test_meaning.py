@@ -69,20 +69,17 @@ def test_what_a_library_makes_of_a_query_is_no_query_until_used_as_one():
 
 
 @pytest.mark.parametrize(
-    ("refusal", "returns"),
+    ("refusal", "twin"),
     [
-        ("abort(400)", False),
-        ("api.abort(400, 'too large')", False),
-        ("sys.exit(1)", False),
-        ("refuse()", False),
-        ("declared()", False),
-        ("api.abort()", True),
-        ("warn(size)", True),
-        ("abstract()", True),
+        ("abort(400)", "print(400)"),
+        ("api.abort(400, 'too large')", "api.abort()"),
+        ("sys.exit(1)", "sys.intern('a')"),
+        ("refuse()", "warn(size)"),
+        ("declared()", "abstract()"),
     ],
 )
-def test_a_call_that_never_returns_caps_a_size(refusal, returns):
-    code = f"""
+def test_a_call_that_never_returns_caps_a_size(refusal, twin):
+    code = """
     import sys
     from typing import NoReturn
     from flask import abort
@@ -105,23 +102,23 @@ def test_a_call_that_never_returns_caps_a_size(refusal, returns):
     def view(request):
         size = int(request.GET["size"])
         if size > 100:
-            {refusal}
+            REFUSAL
         return list(Book.objects.order_by("id")[:size])
     """
-    assert codes(django(code), "PGL205") == ["PGL205"] * returns
+    assert codes(django(code.replace("REFUSAL", refusal)), "PGL205") == []
+    assert codes(django(code.replace("REFUSAL", twin)), "PGL205") == ["PGL205"]
 
 
 @pytest.mark.parametrize(
-    ("default", "found"),
+    "default",
     [
-        ("own = window.model_copy(update={'sort': 'id'})", []),
-        ("own = replace(window, sort='id')", []),
-        ("own = window.model_copy(); own.sort = own.sort or 'id'", []),
-        ("own = window.model_copy()\n        if not own.sort: own.sort = 'id'", []),
-        ("own = window.model_copy()", ["PGL203"]),
+        "own = window.model_copy(update={'sort': 'id'})",
+        "own = replace(window, sort='id')",
+        "own = window.model_copy(); own.sort = own.sort or 'id'",
+        "own = window.model_copy()\n        if not own.sort: own.sort = 'id'",
     ],
 )
-def test_a_default_on_a_copy(default, found):
+def test_a_default_on_a_copy(default):
     code = f"""
     from dataclasses import replace
     from pydantic import BaseModel
@@ -137,20 +134,19 @@ def test_a_default_on_a_copy(default, found):
         {default}
         return cut(own, offset)
     """
-    assert codes(django(code), "PGL203") == found
+    assert codes(django(code), "PGL203") == []
+    assert codes(django(code.replace("'id'", "None")), "PGL203") == ["PGL203"]
 
 
-@pytest.mark.parametrize(
-    ("skip", "found"),
-    [("1 if mark else 0", []), ("int(bool(mark))", []), ("mark if mark else 0", ["PGL201"])],
-)
-def test_an_offset_of_zero_or_one(skip, found):
+@pytest.mark.parametrize("skip", ["1 if mark else 0", "int(bool(mark))", "0 * mark"])
+def test_an_offset_of_zero_or_one(skip):
     code = f"""
     def rows(mark):
         skip = {skip}
         return list(Book.objects.order_by("id")[skip : skip + 9])
     """
-    assert codes(django(code), "PGL201") == found
+    assert codes(django(code), "PGL201") == []
+    assert codes(django(code.replace(skip, "mark if mark else 0")), "PGL201") == ["PGL201"]
 
 
 @pytest.mark.parametrize(
@@ -233,8 +229,8 @@ def test_rows_stay_known_when_they_are_grouped(grouping):
     assert codes(django(code.format("prefetch_related('reviews')", grouping)), "PGL101") == []
 
 
-@pytest.mark.parametrize(("size", "found"), [("LIMIT", []), ("500", []), ("1", ["PGL101"])])
-def test_a_batch_is_known_by_its_size(size, found):
+@pytest.mark.parametrize("size", ["LIMIT", "500"])
+def test_a_batch_is_known_by_its_size(size):
     code = f"""
     LIMIT = 200
 
@@ -246,7 +242,8 @@ def test_a_batch_is_known_by_its_size(size, found):
                 print(Review.objects.count())
                 pending = []
     """
-    assert codes(django(code), "PGL101") == found
+    assert codes(django(code), "PGL101") == []
+    assert codes(django(code.replace(f">= {size}", ">= 1")), "PGL101") == ["PGL101"]
 
 
 def test_a_flag_stands_for_the_tests_that_set_it():

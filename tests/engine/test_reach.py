@@ -2,7 +2,7 @@
 
 from engine_samples import COUNTS, django, sqlalchemy
 from live import running
-from marks import assert_marks
+from marks import assert_marks, lint
 
 
 def test_one_queryset_under_two_names_in_a_template():
@@ -15,6 +15,9 @@ def test_one_queryset_under_two_names_in_a_template():
     """
     files = django(code, page="{% if books %}{{ object_list.count }}{% endif %}")
     assert_marks(files, COUNTS)
+    page = "{% if books %}{{ object_list.count }}{% endif %}"
+    other = code.replace('"object_list": books', '"object_list": Book.objects.order_by("id")[:20]')
+    assert "PGL102" in [finding.code for finding in lint(django(other, page=page), COUNTS)]
     with running("django", files) as live:
         live.module("app.models").Author.objects.create().books.create()
         assert not [sql for sql in live.run("app.code.page").sql if "COUNT" in sql]
