@@ -651,3 +651,12 @@ def test_exists_gives_each_parent_once(orm, rows):
     files = stored_live.project(orm, code)
     assert set(page(files)) == {1}
     assert page(pasted(files, "PGL207")) == [1, 4]
+
+
+# PGL103
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_count_takes_the_place_of_the_pages_length(style):
+    files = pasted(totalled(style, "{'total': total}", "len(page)"), "PGL103")
+    assert run_once(STYLES[style][0], files, "app.code.main", 0).result == {"total": ROWS // 2}

@@ -8,12 +8,14 @@ from pagelint.findings import Fix
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.pages.dialect import PageDialect
+from pagelint.fixes.pages.sets import count_the_paged
 from pagelint.fixes.pages.snippet import Snippet, offer
 from pagelint.fixes.pages.windows import unpaged
 from pagelint.fixes.safety import AllowList
 from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Query
+from pagelint.judge.paging.pages import pages_beside
 from pagelint.judge.paging.seeks import Fault
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
@@ -87,6 +89,9 @@ def sentinel(evidence: Evidence, seen: Occurrence[Any]) -> Fix | None:
 
 def count_before_paging(evidence: Evidence, seen: Occurrence[Any], site: Span) -> Fix | None:
     query: Query = seen.action.query
+    if not isinstance(seen.action, Count) and site == seen.event.site:
+        taken = [p for p in pages_beside(evidence, seen) if p.action.query.origin == query.origin]
+        return count_the_paged(evidence, seen, taken[0] if len(taken) == 1 else None)
 
     def build(draft: Snippet) -> None:
         dialect = _dialect(query)
