@@ -52,7 +52,7 @@ def count_the_paged(
         counted = f"{select}({func}.count()).select_from({whole}.subquery())"
         if is_length and load.session:
             return snippet.replace(count, f"{wait}{load.session.text}.scalar({counted})")
-        given, runner = getattr(count.node, "args", ()), last_name(count.node)
+        given, runner = list[facts.Node](getattr(count.node, "args", ())), last_name(count.node)
         require(given and (runner == "scalar" or (runner == "execute" and values.next_call(count))))
         snippet.replace(count.child(given[0]), counted)
 

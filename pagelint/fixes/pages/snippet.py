@@ -115,7 +115,10 @@ def offer(
     snippet = Snippet(evidence)
     try:
         if isinstance(found := build(snippet), Safety):
+            safety = safety.refuted(found.is_refuted and found.reason)
             safety = safety.at_most(found.level, found.reason)
+        if safety.is_refuted:
+            return Fix("shown", message, reason=safety.reason)
         safety = safety.at_most("shown", snippet.is_in_migration and "it is in a migration")
         if safety.level == "shown":
             return snippet.shown(message, safety.reason)
