@@ -152,7 +152,7 @@ def of_call(evidence: Evidence, query: Query, ref: NodeRef) -> Iterator[Step]:
     given = [*node.args, *(k.value for k in node.keywords if k.name not in _PLAIN_OPTIONS)]
     arguments = [ref.child(one) for one in given]
     if name == "options":
-        is_plain = all(map(_is_loader, arguments))
+        is_plain = query.shape == "rows" and all(map(_is_loader, arguments))
     elif name in ("select", "query") or kind in ("order", "columns"):
         is_plain = all(_is_column(evidence, query, one) for one in arguments)
     else:

@@ -38,12 +38,13 @@ def over_joins(evidence: Evidence, query: Query) -> list[Annotation]:
 
 
 def _depends_on_them(evidence: Evidence, seen: Occurrence[Any]) -> bool:
-    """Whether the page is sorted or filtered by an aggregate, or by something that may be one."""
+    """Whether the page is sorted or filtered by an aggregate."""
     query: Query = seen.action.query
     model = evidence.schema[query.model]
     computed = {annotation.name for annotation in query.annotations}
     order = keys.order_in_force(evidence.schema, query) if query.order else ()
-    sorts = [key.column for key in order if not key.by_client and key.column != "?"]
+    sorts = [name for key in order for name in (key.column, *key.inputs) if name]
+    functions = {one.function for one in query.annotations} & {key.function for key in order}
     sorts += [name.lstrip("-") for name in getattr(seen.action, "sorts", ())]
     conditions = list(query.filters + query.optional)
     for condition in conditions:
@@ -51,7 +52,7 @@ def _depends_on_them(evidence: Evidence, seen: Occurrence[Any]) -> bool:
     compared = [one.operand.column for one in conditions if one.operand]
     named = [*sorts, *filter(None, (*compared, *(one.column for one in conditions)))]
     is_computed = (name in computed and name not in model.fields for name in named)
-    return "having" in query.steps or "" in sorts or any(is_computed)
+    return "having" in query.steps or bool(functions - {""}) or any(is_computed)
 
 
 def _judge(evidence: Evidence, seen: Occurrence[Any], needed: set[Span | None]) -> Verdict:
@@ -75,7 +76,7 @@ def _judge(evidence: Evidence, seen: Occurrence[Any], needed: set[Span | None]) 
     first = tuple(key.column for key in keys.order_in_force(evidence.schema, query)[:1])
     if not is_counted and first == evidence.schema[query.model].primary_key:
         return "rows are grouped in the order of their key, so the work stops at the page's end"
-    is_sorted_by_client = any(key.by_client for key in query.order or ())
+    is_unknown = any(key.column in ("", "?") and not key.inputs for key in query.order or ())
     is_lookup = any(
         one.op in ("=", "in") and one.operand and one.operand.flags & REQUEST
         for one in query.filters
@@ -85,7 +86,7 @@ def _judge(evidence: Evidence, seen: Occurrence[Any], needed: set[Span | None]) 
         .doubted(counting.runs_rarely(seen))
         .doubted(counting.GUESSED if query.guessed else None)
         .doubted(None if is_counted or pager else "only the first rows are taken, and no total")
-        .doubted("the client may sort by the aggregate" if is_sorted_by_client else None)
+        .doubted("an order that can't be read may use the aggregate" if is_unknown else None)
     )
 
 
@@ -134,8 +135,8 @@ can sort and cut the page, and a paginator's total does the same work again. A c
 runs only for the rows of the page, and Django leaves it out of the total.
 
 The lists of the stock admins count as pages. It is advice where the set looks small or the
-request picks it by a value, where only the first rows are taken, and where the client names the
-sort key.""",
+request picks it by a value, where only the first rows are taken, and where the order
+can't be read.""",
     silent="""\
 - Aggregates in a subquery, and reports that group by something other than the row.
 - Lists that are sorted or filtered by an aggregate. They need it for every row, and only a

@@ -128,3 +128,13 @@ def test_a_shared_aggregate_must_suit_every_caller(other, is_fixed):
     code = code.replace("\nreturn [", f"\ncounted(Forum.objects.{other})\nreturn [")
     (finding,) = lint(project("django", code), "PGL112")
     assert (finding.fix is not None) == is_fixed
+
+
+@pytest.mark.parametrize(
+    ("order", "levels"),
+    [("func.count(Topic.id).desc()", []), ("start.order", ["advice"]), ("Forum.id", ["warning"])],
+)
+def test_only_a_known_sort_by_the_aggregate_silences(order, levels):
+    code = OFFSET.format(JOINED.format("").replace("order_by(Forum.name)", f"order_by({order})"))
+    found = lint(project("sqlalchemy", code), "PGL112", growing=("Forum",))
+    assert [finding.level for finding in found] == levels
