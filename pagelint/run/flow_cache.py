@@ -107,6 +107,16 @@ class FlowCache:
             unit.traces = unit.traces or codec.loads(unit.text)
         return {path: failed.get(path) or units[path].traces for path in paths}  # type: ignore[misc]
 
+    def warm(self, paths: Iterable[str]) -> None:
+        """Follows these files again, for the summaries of what they call."""
+        paths = [path for path in paths if path in self._snapshot.units]
+        if paths and (follower := self._follower):
+            follower.resume()
+            for one in map(follower, paths):
+                self._snapshot.log.update(one.log)
+                self._snapshot.searches.update(one.searches)
+            follower.finish(keep=True)
+
     def reads(self) -> dict[str, list[str]]:
         """The files that were read for each file's traces."""
         paths, units = list(self._snapshot.digests), self._snapshot.units

@@ -101,6 +101,10 @@ class Follower:
         # What the rules add to the memo from now on is worked out unobserved.
         self._results = dict(self.machine.index.memo.results)
 
+    def resume(self) -> None:
+        self.recorder.prepare()
+        self.machine.index.memo.results.update(self._results)
+
     def __call__(self, path: str) -> Followed:
         return with_room(lambda: self._follow(path))
 

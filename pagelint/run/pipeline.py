@@ -70,6 +70,10 @@ class Pipeline:
             (*failures, *crashes),
         )
 
+    def warm(self, paths: Iterable[str]) -> None:
+        if self._flow:
+            self._flow.warm(paths)
+
     def build_fix(self, finding: Finding) -> tuple[str, Fix | None] | Failure:
         """The help and the fix of a finding of the last run."""
         build = self.evidence.fix_builders.get((finding.location, finding.code, finding.level))

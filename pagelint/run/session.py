@@ -80,6 +80,14 @@ class Session:
         with self._store() as store:
             return self._analysed(store).evidence
 
+    def warm(self, job: Job, paths: Iterable[str]) -> None:
+        """Does now what the first edit to one of these files would have to wait for."""
+        self._take(job)
+        with self._store() as store:
+            pipeline = self._analysed(store)
+        with _ONE_AT_A_TIME:
+            pipeline.warm(paths)
+
     def _build_fixes(self, findings: list[Finding], store: Store) -> None:
         if known := store.get(self._key("fixes"), self._stamp):
             self._fixes.update(codec.loads(known))

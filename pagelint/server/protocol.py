@@ -36,6 +36,7 @@ _WATCHED = (
 )
 # A stage with this many files shows progress.
 _MANY_FILES = 50
+_PAUSE_SECONDS = 0.7
 # LibCST's parser and the analysis recurse deeply, and a thread's stack is small on some systems.
 _STACK_BYTES = 64 << 20
 
@@ -53,7 +54,7 @@ class Server(LanguageServer):
         self._thread = ThreadPoolExecutor(1)
         self._task: asyncio.Task[None] | None = None
         # Whether a check is due, and whether it must look at the disk.
-        self._due = self._reread = False
+        self._is_due, self._reread = asyncio.Event(), False
         self._is_current = asyncio.Event()
         self._is_current.set()
         self._has_checked = self._is_stopping = self.was_shut_down = False
@@ -77,20 +78,26 @@ class Server(LanguageServer):
         return int(not self.was_shut_down)
 
     def changed(self, on_disk: bool) -> None:
-        self._due, self._reread = True, self._reread or on_disk
+        self._reread = self._reread or on_disk
+        self._is_due.set()
         self._is_current.clear()
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._keep_up())
 
     async def _keep_up(self) -> None:
-        while self._due:
-            reread, self._due, self._reread = self._reread, False, False
+        while self._is_due.is_set():
+            reread, self._reread = self._reread, False
+            self._is_due.clear()
             try:
                 await self._check(reread)
-                # An edit is answered first. Then the disk is read, as clients miss some changes.
-                if not reread and not self._due:
+                await self._end_progress()
+                # An edit is answered first. The disk is read in the next pause, as clients miss
+                # some changes to it.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._is_due.wait(), _PAUSE_SECONDS)
+                if not reread and not self._is_due.is_set():
                     await self._check(reread=True)
-                if not self._due:
+                if not self._is_due.is_set():
                     await self._on_thread(lambda: self._projects.settle(self._outcome))
             except _Superseded:
                 pass
@@ -117,7 +124,7 @@ class Server(LanguageServer):
 
         def progress(stage: str, done: int, total: int) -> None:
             # To restart the first run would only restart its workers.
-            if self._is_stopping or (self._due and not is_first):
+            if self._is_stopping or (self._is_due.is_set() and not is_first):
                 raise _Superseded
             if total >= _MANY_FILES and done % (total // _MANY_FILES) == 0:
                 loop.call_soon_threadsafe(self._show_progress, stage, done, total)
@@ -126,7 +133,7 @@ class Server(LanguageServer):
             lambda: self._projects.check(buffers, folders, reread, progress)
         )
         self._outcome = outcome
-        if not self._due:
+        if not self._is_due.is_set():
             self._uris = {file: document.uri for file, document in documents.items()}
             self._publish({document.uri: document.version for document in documents.values()})
             self._is_current.set()

@@ -24,6 +24,8 @@ from pagelint.source.sources import Sources, encode
 
 # Garbage is collected when the server is idle, or else after this many checks.
 _CHECKS_PER_COLLECTION = 5
+# Of the files just opened, an edit is expected in the last few.
+_FILES_WARMED = 3
 
 
 @dataclass
@@ -66,6 +68,7 @@ class Workspace:
         # By open file: the text last seen, whether it parses, and the last bytes that did.
         self._buffers: dict[Path, tuple[str, bool, bytes]] = {}
         self._checks = 0
+        self._warm: set[Path] = set()
         self._settled: set[Path] = set()
 
     def check(
@@ -108,7 +111,11 @@ class Workspace:
     def settle(self, outcome: Outcome) -> None:
         """Work for an idle moment, which makes the next check quicker."""
         for one in outcome.projects:
-            one.session.evidence(one.plan.job)  # the cache may have answered without loading it
+            root = one.plan.root
+            opened = [f for f in self._buffers if f not in self._warm and f.is_relative_to(root)]
+            paths = [file.relative_to(root).as_posix() for file in opened[-_FILES_WARMED:]]
+            one.session.warm(one.plan.job, paths)
+        self._warm = set(self._buffers)
         if self._settled != self._sessions.keys():
             # Facts and traces last and have no cycles, and searching them all takes a second.
             self._settled = set(self._sessions)

@@ -8,6 +8,7 @@ from textwrap import dedent
 import pytest
 from marks import codes, read_project
 
+from pagelint.flow.python import functions
 from pagelint.run import following
 from pagelint.run.job import Job
 from pagelint.run.session import Session
@@ -142,6 +143,19 @@ def test_traces_stay_those_of_a_cold_run(seed):
         else:
             files[path] = without_a_statement(chance, files[path])
         assert traces(session, files) == traces(Session(), files)
+
+
+def test_summaries_of_unchanged_files_outlive_a_check(monkeypatch, tmp_path):
+    files = {path: dedent(text) for path, text in FILES.items()}
+    traces(Session(), files, cache_dir=tmp_path)
+    session, ran, run_body = Session(), [], functions.run_body
+    encoded = {path: text.encode() for path, text in files.items()}
+    session.warm(Job(encoded, codes("PGL10"), cache_dir=tmp_path), [VIEWS])
+    monkeypatch.setattr(functions, "run_body", lambda f, i: ran.append(i.key) or run_body(f, i))
+    files[VIEWS] = files[VIEWS].replace("    totals =", "    x = 1\n    totals =")
+    warm = traces(session, files)
+    assert ran == [f"{VIEWS}::report"]
+    assert warm == traces(Session(), files)
 
 
 def test_an_interrupted_check_keeps_what_it_has_done(followed, tmp_path):
