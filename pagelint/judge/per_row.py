@@ -24,6 +24,8 @@ FEW = 10
 # A partial or helper that this many loops share is reported once, in itself. A helper takes more,
 # since each of its loops may have a fix of its own.
 _SHARED_PARTIAL, _SHARED_HELPER = 3, 4
+# A loop with this many different queries is one finding, at the first of them.
+_CROWDED = 5
 
 
 def _preloads(evidence: Evidence) -> set[str]:
@@ -204,14 +206,20 @@ def placed(
     loops: dict[Span, set[Span]] = defaultdict(set)
     # The same query, written twice in one loop, stands where it is first written.
     first: dict[object, Span] = {}
+    in_loop: dict[object, list[Span]] = defaultdict(list)
     for seen in sorted(wrong, key=lambda seen: seen.event.loop_site):
         loops[_shared_place(seen)].add(seen.event.loop.site if seen.event.loop else seen.event.site)
-        first.setdefault(_identity(seen), seen.event.loop_site)
+        site = first.setdefault(_identity(seen), seen.event.loop_site)
+        if site not in in_loop[_identity(seen)[0]]:
+            in_loop[_identity(seen)[0]].append(site)
 
     def place(seen: S) -> Span:
         shared = _shared_place(seen)
         least = _SHARED_HELPER if shared.path.endswith(".py") else _SHARED_PARTIAL
-        return shared if len(loops[shared]) >= least else first[_identity(seen)]
+        if len(loops[shared]) >= least:
+            return shared
+        siblings = in_loop[_identity(seen)[0]]
+        return siblings[0] if len(siblings) >= _CROWDED else first[_identity(seen)]
 
     return causes(evidence, code, looped, verdicts.get, place)
 
@@ -223,12 +231,12 @@ def _shared_place(seen: Occurrence[Any]) -> Span:
     return steps[-1] if steps else seen.event.site
 
 
-def _identity(seen: Occurrence[Any]) -> object:
-    """What two events have in common if one answer would serve both."""
+def _identity(seen: Occurrence[Any]) -> tuple[object, ...]:
+    """The event's loop, and what another has in common with it if one answer would serve both."""
     event, query = seen.event, getattr(seen.action, "query", None)
     where = event.loop and event.loop.site, event.loop_site.path
     if query is None:
-        return event.loop_site
+        return (event.loop_site,)
     if query.bare and query.parent and event.in_loop == 1:
         return where, query.parent.model, query.parent.relation
     return where, event.site, query.filters

@@ -43,10 +43,11 @@ It may be several properties and helpers away, in a row's `__str__`, or in a def
 over days or over values from the request counts too.
 
 The finding stands at the expression in the loop, and names every COUNT behind it. A count that is
-written twice in one loop is one finding. A partial that three or more loops include, or a helper
-that four or more call, is reported once, in itself. It is advice in a migration or script, over
-a slice of ten rows or fewer, where the loop or the call writes for each item anyway, and where the
-receiver is only guessed to be a query.""",
+written twice in one loop is one finding, and so is a loop with five or more counts. A partial that
+three or more loops include, or a helper that four or more call, is reported once, in itself.
+
+It is advice in a migration or script, over a slice of ten rows or fewer, where the loop or the
+call writes for each item anyway, and where the receiver is only guessed to be a query.""",
     silent="""\
 - A relation that the rows' query prefetches, where the ORM then counts in memory. If that query is
   out of sight, a prefetch of the relation anywhere in the project is enough.

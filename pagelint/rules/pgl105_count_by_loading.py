@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from pagelint.findings import Finding
 from pagelint.fixes.counts import advice
+from pagelint.flow.events.gaps import NotQuery
 from pagelint.flow.events.reads import Measure
 from pagelint.judge import counting, per_row
 from pagelint.judge.blame import Verdict, causes
@@ -26,6 +27,8 @@ def _is_at_hand(seen: Occurrence[Measure]) -> bool:
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
+    lists = {seen.event.site for seen in evidence.in_context(NotQuery) if seen.action.kind}
+
     def judge(seen: Occurrence[Measure]) -> Verdict:
         query = seen.action.query
         if per_row.is_in_memory(evidence, query):
@@ -35,6 +38,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if query.sliced or query.locked:
             return "the rows are a slice" if query.sliced else "the rows are loaded to lock them"
         grade = counting.waste(evidence, seen, "every row is fetched and built, and none is used")
+        if seen.event.site in lists:
+            return grade.doubted("on another path it is not a query, so the cure needs a branch")
         if _is_at_hand(seen):
             return grade
         if seen.event.use != "zero" and per_row.runs_per_row(evidence, seen, query):

@@ -45,6 +45,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     counts = evidence.in_context(Count)
     tested = [seen for seen in counts if seen.event.use in _TESTS]
     needed = {_tested_at(seen): why for seen in tested if (why := _why_needed(evidence, seen))}
+    repeated = {_tested_at(seen) for seen in tested if per_row.is_reported(evidence, seen)}
 
     def judge(seen: Occurrence[Count]) -> Verdict:
         if seen.event.use not in _TESTS or seen.action.mixed:
@@ -54,7 +55,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if _tested_at(seen) in needed:
             return needed[_tested_at(seen)]
         grade = counting.waste(evidence, seen, "the count visits rows that the test does not need")
-        if per_row.is_reported(evidence, seen):
+        if _tested_at(seen) in repeated:
             return grade.doubted("PGL101 reports the greater cost of this count")
         # Only in Django, and at the count itself, is the cure one word, which pays on any set.
         is_at_count = _tested_at(seen) == seen.event.site

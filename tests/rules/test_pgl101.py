@@ -372,3 +372,10 @@ def test_a_helper_of_many_loops_is_reported_once(loops, paths):
     view = "\n    def view_{}():\n        return [a.book_total for a in Author.objects.all()]\n"
     findings = lint(django("".join(map(view.format, range(loops)))), "PGL101")
     assert [f.location.path for f in findings] == paths
+
+
+@pytest.mark.parametrize(("counts", "findings"), [(4, 4), (5, 1)])
+def test_a_loop_full_of_counts_is_one_finding(counts, findings):
+    lines = "".join(f"\n        author.books.filter(title='{n}').count()" for n in range(counts))
+    found = lint(django(f"\n    for author in Author.objects.all():{lines}"), "PGL101")
+    assert (len(found), sum(f.counts_per_row for f in found)) == (findings, counts)

@@ -3,7 +3,7 @@
 import pytest
 from engine_samples import COUNTS, django, sqlalchemy
 from live import running
-from marks import assert_marks
+from marks import assert_marks, lint
 
 
 def test_rows_loaded_for_their_number():
@@ -87,3 +87,13 @@ def test_rows_loaded_to_choose_a_branch():
     """
     (finding,) = assert_marks(django(code), COUNTS)
     assert (finding.level, finding.fix.level) == ("warning", "safe")
+
+
+@pytest.mark.parametrize(("other", "level"), [("Book.objects.all()", "warning"), ("[]", "advice")])
+def test_a_list_on_another_path_makes_it_advice(other, level):
+    code = f"""
+    def size(flag):
+        books = Book.objects.filter(status="out") if flag else {other}
+        return len(books)
+    """
+    assert [f.level for f in lint(django(code), "PGL105")] == [level]
