@@ -24,19 +24,21 @@ _READERS: dict[type, tuple[str, Callable[[Any], Any]]] = {}
 class Lazy(Generic[T]):
     """A value that stays JSON text until it is asked for; most function bodies never are."""
 
-    __slots__ = ("_text", "_value", "key")
+    __slots__ = ("_text", "_value", "is_class", "key")
 
     def __init__(self, value: T | None = None, text: str | None = None) -> None:
         self._value = value
         self._text = text
         # That of the definition whose body it is, as in `watch`.
         self.key = ""
+        # A class's members are parts of their own. What a function holds is part of it.
+        self.is_class = False
 
     def get(self) -> T:
         if self.key:
             watch.read(self.key)
         if self._value is None:
-            self._value = loads(self.text(), self.key)
+            self._value = loads(self.text(), self.key if self.is_class else "")
         return self._value
 
     def text(self) -> str:
@@ -136,6 +138,7 @@ def loads(text: str, key: str = "") -> Any:
         records[index] = _MAKERS[name](*record) if name else tuple(record)
         if lazy and key and name and type(record[-1]) is Lazy:
             record[-1].key = watch.inner_key(key, records[index].name)
+            record[-1].is_class = name == "Class"
             lazy -= 1
     return records[0][0]
 

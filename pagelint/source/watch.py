@@ -73,7 +73,9 @@ class WatchedDict(dict[str, V]):
     def __init__(self, items: Mapping[str, V], key: str, parts: Container[str] = ()) -> None:
         super().__init__(items)
         self._key = key
-        self._parts = parts
+        # A table of routes names every view, and must not depend on their bodies. Any other
+        # change to a module's function counts as one to the whole file.
+        self._parts = () if key.endswith(".py::") else parts
         self._seen: set[object] = set()
 
     def _look_up(self, name: Any) -> None:

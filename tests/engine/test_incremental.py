@@ -9,9 +9,12 @@ import pytest
 from marks import codes, read_project
 
 from pagelint.flow.python import functions
+from pagelint.project.knowledge import Knowledge
 from pagelint.run import following
 from pagelint.run.job import Job
 from pagelint.run.session import Session
+from pagelint.source.cache import Store
+from pagelint.source.sources import Sources
 
 CASES = Path(__file__).parents[2] / "test_fixtures" / "cases"
 MODELS, HELPERS, VIEWS, JOBS = (
@@ -156,6 +159,21 @@ def test_summaries_of_unchanged_files_outlive_a_check(monkeypatch, tmp_path):
     warm = traces(session, files)
     assert ran == [f"{VIEWS}::report"]
     assert warm == traces(Session(), files)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_cache_hides_a_read(seed):
+    """What a file's analysis reads must not depend on which files were analysed before it."""
+    cases = random.Random(seed).sample(sorted(CASES.iterdir()), 5)
+    files = {path: text.encode() for case in cases for path, text in read_project(case).items()}
+    sources = Sources(files, Store(None))
+    paths = [path for path in files if path.endswith(".py")]
+    shared = following.Follower(sources, Knowledge(), True)
+    for path in paths:
+        shared(path)
+    for path in paths:
+        alone = following.Follower(sources, Knowledge(), True)(path)
+        assert alone.reads & ~shared(path).reads == 0, path
 
 
 def test_an_interrupted_check_keeps_what_it_has_done(followed, tmp_path):
