@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -39,19 +40,29 @@ def use_of(evidence: Evidence, model: Model, field: str) -> Use:
     on_table = evidence.derived(_sorts_by_model).get(model.key, [])
     leading = [sort for sort in on_table if sort.keys[0].column == field]
     declared = [site for site in (model.fields[field].site, *(i.site for i in own)) if site]
-    mentions = [
-        mention
-        for mention in searched.mentions(evidence.index, field)
-        if not any(site.holds(mention.site) for site in declared)
-    ]
+    known = evidence.derived(_telling_mentions)
+    if field not in known:  # many models may have a column of one name
+        found = [
+            (mention, next(filter(None, map(hints.SEARCH, mention.around)), ""))
+            for mention in searched.mentions(evidence.index, field)
+        ]
+        known[field] = [pair for pair in found if pair[0].searches or pair[1]]
+
+    def elsewhere() -> Iterator[tuple[searched.Mention, str]]:
+        return (p for p in known[field] if not any(site.holds(p[0].site) for site in declared))
+
     is_searched = (
         any(key.column == field for sort in on_table for key in sort.keys)
         or field in (name.lstrip("-") for name in model.ordering)
-        or any(mention.searches for mention in mentions)
+        or any(mention.searches for mention, _ in elsewhere())
     )
-    around = (name for mention in mentions for name in mention.around)
     unserved = [sort for sort in leading if not isinstance(sort.verdict(evidence), str)]
-    return Use(own, unserved, is_searched, next(filter(None, map(hints.SEARCH, around)), ""))
+    return Use(own, unserved, is_searched, next((why for _, why in elsewhere() if why), ""))
+
+
+def _telling_mentions(evidence: Evidence) -> dict[str, list[tuple[searched.Mention, str]]]:
+    """By column name: the mentions that search or seem to, each with its reason."""
+    return {}
 
 
 def _sorts_by_model(evidence: Evidence) -> dict[str, list[Sort]]:
