@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from pagelint.flow.database import paging
 from pagelint.flow.events.reads import Count
 from pagelint.flow.frame import Frame
@@ -53,6 +55,7 @@ from pagelint.source.walk import walk
 
 # What these give has columns for attributes and a `count`, but is no row.
 _DATA_FRAMES = ("pandas.", "polars.", "geopandas.", "dask.", "xarray.")
+_loads_class = cache(hints_engine.CLASS_LOADER)
 _COUNTING = ("count", "acount")
 _PAGING = ("offset", "paginate")
 _CALLABLE = frozenset((Function, ClassInfo, External, Choice, Instance))
@@ -132,7 +135,7 @@ def call(frame: Frame, callee: Value, made: Call) -> Value:
 
 
 def _loaded_class(frame: Frame, made: Call) -> ClassInfo | None:
-    if made.args and type(made.args[0]) is Const and hints_engine.CLASS_LOADER(made.name):
+    if made.args and type(made.args[0]) is Const and _loads_class(made.name):
         parts = [strings.literal(value) for value in made.args[:2]]
         return frame.index.class_by_path(".".join(parts)) if parts and all(parts) else None
     return None
@@ -220,8 +223,10 @@ def _ask_orm(frame: Frame, owner: Value, made: Call) -> Value | None:
 
 
 def ask_libraries(frame: Frame, owner: Value, made: Call) -> Value | None:
-    for handler in frame.machine.methods.get(made.name, ()):
-        if (found := handler(frame, owner, handed.with_queries(made))) is not None:
+    handlers = frame.machine.methods.get(made.name, ())
+    made = handed.with_queries(made) if handlers else made
+    for handler in handlers:
+        if (found := handler(frame, owner, made)) is not None:
             return found
     return None
 

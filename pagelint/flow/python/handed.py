@@ -21,15 +21,24 @@ QUERY_METHODS = frozenset(
 ) | {"annotate", "distinct", "select_related", "prefetch_related", "values_list", "all", "exists"}
 
 
+_MAY_HOLD = frozenset((Unknown, Query, Choice))
+
+
 def result(value: Unknown, call: Call) -> Unknown:
     """The result of a call out of sight, which remembers the one query that it was given."""
     if call.name[:1].isupper():  # a class makes an object of its own
         return value
-    given = [*call.args, *[argument for _, argument in call.keywords]]
-    queries = [found for argument in given if (found := _query_in(argument))]
-    if len(queries) != 1:
-        return value
-    return Unknown(value.flags, query=queries[0].obscure(call.site))
+    found = None
+    for argument in _arguments(call):
+        if type(argument) in _MAY_HOLD and (query := _query_in(argument)):
+            if found is not None:
+                return value
+            found = query
+    return value if found is None else Unknown(value.flags, query=found.obscure(call.site))
+
+
+def _arguments(call: Call) -> tuple[Value, ...]:
+    return (*call.args, *[value for _, value in call.keywords]) if call.keywords else call.args
 
 
 def _query_in(value: Value) -> Query | None:
@@ -51,8 +60,8 @@ def as_query(value: Value) -> Value:
 
 def with_queries(call: Call) -> Call:
     """The call as a library that takes queries sees it."""
-    for value in (*call.args, *[argument for _, argument in call.keywords]):
-        if as_query(value) is not value:
+    for value in _arguments(call):
+        if type(value) in _MAY_HOLD and as_query(value) is not value:
             keywords = tuple([(name, as_query(argument)) for name, argument in call.keywords])
             return replace(call, args=tuple(map(as_query, call.args)), keywords=keywords)
     return call
