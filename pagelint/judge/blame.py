@@ -35,6 +35,12 @@ class Cause(Generic[S]):
     def worst(self) -> S:
         return next(iter(self.grades))
 
+    def _callers(self, seen: S) -> tuple[Span, ...]:
+        """The first step of a use, and the call of the code that the finding stands in."""
+        chain = seen.event.chain
+        before = chain[: chain.index(self.site)] if self.site in chain else ()
+        return (chain[0], *before[-1:])
+
     def finding(
         self,
         message: str,
@@ -56,7 +62,7 @@ class Cause(Generic[S]):
             if (seen.event.chain, seen.root) not in routes:
                 routes[seen.event.chain, seen.root] = evidence.route(seen, grade, also(seen))
         named = {place for place, _ in places}
-        callers = {seen.event.chain[0]: None for seen in self.grades}
+        callers = {site: None for seen in self.grades for site in self._callers(seen)}
         places += [(site, "reached from here") for site in callers if site not in named]
         queries = (getattr(seen.action, "query", None) for seen in self.grades)
         details.setdefault("tables", {query.model: None for query in queries if query})

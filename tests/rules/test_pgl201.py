@@ -254,6 +254,21 @@ def test_a_helper_is_reported_once_with_its_callers():
     assert [len(finding.callers(route)) for route in finding.routes] == [1, 1]
 
 
+def test_the_direct_call_of_a_helper_is_a_related_place():
+    code = """
+        def take(posts, page):
+            return posts[page * 20 : page * 20 + 20]
+
+        def listing(posts, page):
+            return take(posts, page)
+
+        def every(request):
+            return listing(Post.objects.order_by("id"), int(request.GET["page"]))
+    """
+    (finding,) = lint(project("django", code), "PGL201")
+    assert sorted(place.row for place in finding.callers(finding.routes[0]))[:2] == [8, 11]
+
+
 def test_a_paginator_class_of_several_views_is_reported_in_itself():
     code = """
         from rest_framework import generics, pagination

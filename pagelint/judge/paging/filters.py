@@ -125,9 +125,13 @@ def selective(evidence: Evidence, query: Query) -> str:
 
 
 def has_unread(query: Query) -> bool:
-    """Whether a filter can't be read. Beside others, a list of unknown length may well be empty."""
+    """Whether a filter that can't be read is all there is, or takes what the client typed.
+
+    Beside other filters, one that takes no such value mostly tests a permission.
+    """
     unread = [one for one in query.filters if one.op == "other" and not one.column]
-    return any(one.operand for one in unread) or 0 < len(unread) == len(query.filters)
+    typed = any(one.operand and one.operand.source == "request" for one in unread)
+    return typed or 0 < len(unread) == len(query.filters)
 
 
 def leaves_most(schema: Schema, query: Query, condition: Condition) -> bool:

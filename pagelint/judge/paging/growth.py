@@ -13,7 +13,7 @@ from pagelint.judge.sizes import measure
 from pagelint.project import hints_pages as hints
 from pagelint.project.schema import FOREIGN, Model
 
-__all__ = ["Scale", "Size", "declaring", "grows", "growth", "size"]
+__all__ = ["Scale", "Size", "declaring", "size"]
 
 # The tables of the database's catalogue, and the books that migration tools keep.
 _CATALOGUES = ("sqlite_", "pg_", "alembic_version", "django_migrations")
@@ -152,16 +152,6 @@ def _browsed(evidence: Evidence, query: Query) -> str:
     if field and field.kind == "text" and not field.primary and not field.enumerated:
         return f"the rows are listed alphabetically by `{field.name}`, as short lists are"
     return ""
-
-
-def growth(evidence: Evidence, query: Query) -> Size | None:
-    """None if the set is bounded or seldom more than a page."""
-    found = size(evidence, query)
-    return found if found.scale >= Scale.SOME else None
-
-
-def grows(evidence: Evidence, query: Query) -> bool:
-    return growth(evidence, query) is not None
 
 
 def declaring(evidence: Evidence, query: Query) -> str:
