@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from pagelint.fixes import references
 from pagelint.flow.values.domain import WIDENED_STEP
 from pagelint.flow.values.query import UNSEEN_STEP, Condition, Query
 from pagelint.project.symbols import ClassInfo, External, last_name
 from pagelint.source import facts
 from pagelint.source.walk import children
 from pagelint.syntax import variables
-from pagelint.syntax.nodes import NodeRef
+from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
@@ -157,7 +158,11 @@ def of_call(evidence: Evidence, query: Query, ref: NodeRef) -> Iterator[Step]:
         is_plain = all(_is_column(evidence, query, one) for one in arguments)
     else:
         is_filter = kind == "filter" and not _has_lookups(query)
-        is_plain = not is_filter or not any(_names_table(evidence, query, a, 0) for a in arguments)
+        is_plain = not is_filter or (
+            all(_is_condition(evidence, query, ref.child(one)) for one in node.args)
+            and all(keyword.name for keyword in node.keywords)
+            and not any(_names_table(evidence, query, one, 0) for one in arguments)
+        )
     if not is_plain:
         words = f"an expression in `{name}` that pagelint can't vouch for"
         yield "condition" if kind == "filter" else "expression", words
@@ -195,6 +200,30 @@ def _is_column(evidence: Evidence, query: Query, ref: NodeRef) -> bool:
     return _is_own_model(evidence, query, ref)
 
 
+def _is_condition(evidence: Evidence, query: Query, ref: NodeRef) -> bool:
+    """Whether it is written out as a test of the model's own columns and relations."""
+    node, call = ref.node, ref.method_call
+    if isinstance(node, facts.Binary | facts.Unary) or last_name(node) in ("and_", "or_", "not_"):
+        parts = node.args if isinstance(node, facts.Call) else tuple(children(node))
+        return bool(parts) and all(_is_condition(evidence, query, ref.child(p)) for p in parts)
+    if isinstance(node, facts.Compare):
+        return any(_is_condition(evidence, query, ref.child(one)) for one in node.operands)
+    if call:
+        return _is_condition(evidence, query, call[0])
+    return isinstance(node, facts.Attribute) and _is_own_model(
+        evidence, query, ref.child(node.value)
+    )
+
+
+def _has_unseen_callers(evidence: Evidence, parameter: NodeRef) -> bool:
+    """Whether its function is handed around or named in a string, and may be given anything."""
+    try:
+        uses = references.uses(evidence, getattr(parameter.holder, "name", ""))
+        return any(getattr(use.holder, "func", None) is not use.node for use in uses)
+    except Unfixable:
+        return True
+
+
 def _names_table(evidence: Evidence, query: Query, ref: NodeRef, depth: int) -> bool:
     """Whether a condition may hold a column of any table but the query's own."""
     node, call, model = ref.node, ref.method_call, evidence.schema[query.model]
@@ -211,6 +240,9 @@ def _names_table(evidence: Evidence, query: Query, ref: NodeRef, depth: int) -> 
         binders = variables.reaching(ref, node.id) if ref.functions else []
         values = [getattr(bound.node, "value", None) for bound in binders]
         inner = [bound.child(value) for bound, value in zip(binders, values, strict=True) if value]
+        given = (bound for bound in binders if isinstance(bound.node, facts.Parameter))
+        if any(_has_unseen_callers(evidence, bound) for bound in given):
+            return True
         if binders:
             return any(_names_table(evidence, query, one, depth + 5) for one in inner)
         found = evidence.index.resolve(ref.module, node)

@@ -27,9 +27,12 @@ def _repeating(evidence: Evidence, query: Query, annotation: Annotation) -> list
         return []
     # In a group for each tag's name, a post is counted once for each tag on purpose.
     grouped = {column.rpartition(":")[0] or column.rpartition(".")[0] for column in query.group}
+    candidates = joins.multipliers(evidence.schema, query, annotation)
+    if annotation.function == "count" and not annotation.tables:
+        candidates = _only_filtering(evidence, query)
     found = [
         one
-        for one in joins.multipliers(evidence.schema, query, annotation)
+        for one in candidates
         if _is_in_sight(evidence, query, one)
         and one.join.name not in grouped
         # The tables on the way to the aggregate's: a price is summed once for each sale.
@@ -39,15 +42,32 @@ def _repeating(evidence: Evidence, query: Query, annotation: Annotation) -> list
     # `count(Topic.id)`, in a group for each topic, is a way to count the joined rows.
     key = {query.model, *evidence.schema[query.model].primary_key}
     per_row = not key.isdisjoint(query.group) or not (query.group or _is_total(query))
-    is_own = annotation.tables == (query.model,) and annotation.function == "count"
+    is_own = annotation.tables in ((), (query.model,)) and annotation.function == "count"
     return [] if is_own and per_row and len(found) == 1 else found
+
+
+def _only_filtering(evidence: Evidence, query: Query) -> list[Fanout]:
+    """For `COUNT(*)`: the outer joins to many rows, if nothing of them is selected or grouped by.
+
+    An inner join is as likely there to have its rows counted.
+    """
+    read = (*query.columns, *query.group, *(t for a in query.annotations for t in a.tables))
+    found = [one for one in joins.to_many(evidence.schema, query) if not one.pinned]
+    is_read = any(name.startswith(one.join.name) for one in found for name in read)
+    return (
+        [] if is_read else [one for one in found if one.join.outer and one.join.made_by == "join"]
+    )
 
 
 def _is_in_sight(evidence: Evidence, query: Query, fanout: Fanout) -> bool:
     """Whether anything says that the join can match many rows: its model, or a count of them."""
-    join = fanout.join
-    is_counted = any(a.function == "count" and join.name in a.tables for a in query.annotations)
-    return join.known and (bool(evidence.schema[join.model].fields) or is_counted)
+    is_declared = bool(evidence.schema[fanout.join.model].fields)
+    return fanout.join.known and (is_declared or _is_counted(query, fanout))
+
+
+def _is_counted(query: Query, fanout: Fanout) -> bool:
+    """Nobody counts the rows of a join that has only one."""
+    return any(a.function == "count" and fanout.join.name in a.tables for a in query.annotations)
 
 
 def _conditions(query: Query) -> list[Condition]:
@@ -66,6 +86,7 @@ def _grade(query: Query, found: list[Fanout]) -> Grade:
 
     def of(fanout: Fanout) -> Grade:
         name = fanout.join.name.partition("#")[0]
+        is_open = not _is_counted(query, fanout)
         is_narrowed = (fanout.join.made_by == "join" and fanout.join.held) or any(
             one.operand
             and not one.operand.column
@@ -77,7 +98,7 @@ def _grade(query: Query, found: list[Fanout]) -> Grade:
         return (
             Grade("error", "the result is too high whenever the join matches twice")
             .doubted(None if fanout.certain else "part of the query or its models is out of sight")
-            .doubted("a filter may leave the join one row" if is_narrowed else None)
+            .doubted("a filter may leave the join one row" if is_narrowed and is_open else None)
             .doubted(counting.GUESSED if query.guessed else None)
         )
 
@@ -125,6 +146,9 @@ def _aggregates(evidence: Evidence) -> list[Cause[Occurrence[Aggregate]]]:
         return (
             _grade(action.query, found)
             .doubted(reason if is_weighted else None)
+            .doubted(
+                None if any(one.tables for one in multiplied) else "it may count pairs", "warning"
+            )
             .doubted("a test against zero comes out the same" if is_tested else None)
         )
 

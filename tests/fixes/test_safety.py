@@ -1,5 +1,6 @@
 """What the allow-list lets through, each beside a twin that it does not."""
 
+import adapter_projects
 import pytest
 from count_projects import DJANGO_MODELS, SQLALCHEMY_MODELS, project, same
 from live import prove
@@ -146,3 +147,34 @@ def test_a_model_that_does_more_than_it_shows(member, level):
     models = f"{DJANGO_MODELS}\nclass Note(models.Model):\n    {member}\n"
     code = "from app.models import Note\nreturn len(Note.objects.all())"
     assert fix_of("django", code, "PGL105", {"app/models.py": models}).level == level
+
+
+@pytest.mark.parametrize(
+    ("condition", "mention", "level"),
+    [
+        ("(Topic.views == given) | Topic.closed.is_(True)", "size(session, 1)", "safe"),
+        ("Topic.views == given", "[size]", "unsafe"),
+        ("given", "size(session, Topic.views > 0)", "unsafe"),
+        ("*given", "size(session, [])", "unsafe"),
+    ],
+)
+def test_a_condition_must_be_written_out_on_the_models_own_columns(condition, mention, level):
+    size = (
+        f"def size(session, given):\n    return len(session.query(Topic).filter({condition}).all())"
+    )
+    code = f"{size}\ndef run(session):\n    return {mention}"
+    assert fix_of("sqlalchemy", code, "PGL105").level == level
+
+
+@pytest.mark.parametrize(
+    ("rows", "level"), [("Topic.select()", "safe"), ("forum.topics", "unsafe")]
+)
+def test_a_peewee_relation_may_be_a_prefetched_list(rows, level):
+    files = adapter_projects.project("peewee", f"def size(forum: Forum):\n    return len({rows})")
+    assert [finding.fix.level for finding in lint(files, "PGL105")] == [level]
+
+
+@pytest.mark.parametrize(("other", "level"), [("f.name", "unsafe"), ("vars(f)", "shown")])
+def test_an_annotation_would_show_among_a_rows_attributes(other, level):
+    code = f"return [({other}, f.topics.count()) for f in Forum.objects.all()]"
+    assert fix_of("django", code, "PGL101").level == level

@@ -116,3 +116,15 @@ def test_arithmetic_and_the_tables_on_the_way():
         return Book.objects.values("status").annotate(n=Sum("author__id"))
     """
     assert_marks(django(code), "PGL108")
+
+
+def test_a_count_of_rows_over_an_outer_join_that_only_filters():
+    code = """
+    def names(session):
+        rows = session.query(Author.name, func.count()).outerjoin(Book)  # expect: PGL108
+        return rows.filter(Book.id > 0).group_by(Author.name).all()
+
+    def books(session):
+        return session.query(Author.name, func.count()).join(Book).group_by(Author.name).all()
+    """
+    assert [f.level for f in assert_marks(sqlalchemy(code), "PGL108")] == ["warning"]

@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from pagelint.fixes import references, tracing
+from pagelint.fixes.draft import require
 from pagelint.project.symbols import argument, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
+from pagelint.source.walk import walk
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.calls import class_of
 from pagelint.syntax.nodes import NodeRef, Unfixable
@@ -22,6 +24,7 @@ RESHAPING = {"values", "values_list", "union", "intersection", "difference", "di
 RESHAPING |= {"update", "delete", "subquery", "with_entities", "with_only_columns", "raw"}
 _ADDING = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault"}
 _REMOVING = {"pop", "popleft", "popitem", "remove", "discard", "clear"}
+_INSPECTING = {"vars", "dir", "__dict__", "getmembers"}
 _Variable = tuple[facts.Function, str]
 
 
@@ -128,3 +131,11 @@ def is_changed(ref: NodeRef) -> bool:
     if variables.binder(ref) is not None:
         return True
     return is_added_to(ref) or not _REMOVING.isdisjoint(methods_after(ref)[:1])
+
+
+def check_not_inspected(evidence: Evidence, places: list[NodeRef], model: str) -> None:
+    """Code that lists a row's attributes would show a new one too."""
+    cls = evidence.index.find_class(model)
+    scopes: list[facts.Node] = [base.node for base in evidence.index.ancestors(cls)] if cls else []
+    scopes += [function for place in places for function in place.functions[-1:]]
+    require(not any(last_name(node) in _INSPECTING for node in walk(scopes, bodies=True)))

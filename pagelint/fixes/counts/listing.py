@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
 from pagelint.fixes import references
-from pagelint.fixes.counts import batching, numbers, readers
+from pagelint.fixes.counts import batching, escapes, numbers, readers
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.readers import Reader
@@ -57,6 +57,7 @@ def count_with_rows(dialect: CountDialect, case: Case[Count]) -> Advice:
         _check_countable(case, feeds)
         check_unwritten(case, case.query.model)
         check_helpers(case, reader)
+        escapes.check_not_inspected(evidence, [*reader.way, *feeds.anchors], feeds.model)
         dialect.select_count(draft, case, reader, feeds)
         return draft
 

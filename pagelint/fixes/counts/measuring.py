@@ -53,6 +53,7 @@ _LOADING = {
     "peewee": ("__init__",),
 }
 _LOAD_HOOKS = ("post_init", "pre_init", "loaded_as_persistent", '"load"', "'load'")
+_FETCHING = ("get", "get_by_id", "get_or_none")
 _ONE_ROW = {"first", "last", "count", "get"}
 _NOT_DJANGO = "this ORM's test for existence is another kind of statement than its count"
 _LOOKS_ELSEWHERE = "another view may give the template something else under that name"
@@ -187,7 +188,10 @@ def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safet
     is_shared = len(case.everyone) > len(case.group)
     queries = [seen.action.query for seen in case.everyone]
     is_python = query.site.path.endswith(".py")
-    is_manager = is_python and case.orm == "django" and Lineage(evidence, query, queries).is_bare
+    is_bare = is_python and Lineage(evidence, query, queries).is_bare
+    is_manager = is_bare and case.orm == "django"
+    is_fetched = any(last_name(link.node) in _FETCHING for link in query.links())
+    may_be_list = is_bare and case.orm == "peewee" and not is_fetched
     # DISTINCT takes the sort columns in, and a count drops them.
     is_widened = any(
         q.distinct and q.shape != "rows" and (q.order or evidence.schema[q.model].ordering)
@@ -196,6 +200,7 @@ def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safet
     return (
         _assess(case, _TESTING if is_test else _COUNTING, query)
         .refuted(is_widened and not is_test and "the order makes more rows distinct")
+        .at_most("unsafe", may_be_list and "`prefetch` would make the relation a list")
         .refuted(is_manager and "on some path it is a manager, which has no length")
         .refuted(is_shared and "other callers use the rows, or have them in memory")
         .at_most("shown", _is_per_row(case) and "a COUNT for each row would be PGL101")
