@@ -483,7 +483,8 @@ def test_a_total_that_is_only_compared_stops_past_the_page(style):
 
 
 @pytest.mark.parametrize(
-    "use", ["len(page) / total", "total - len(page)", "total == 5000", "limit_to(total)"]
+    "use",
+    ["len(page) / total", "total - len(page)", "total == 5000", "limit_to(total)", "f(n=total)"],
 )
 def test_no_cap_is_shown_where_it_would_falsify_another_number(use):
     assert has_code(totalled("django", "{'total': total}"), "PGL104")
@@ -501,6 +502,25 @@ def test_a_capped_total_in_sql():
             "sql", project("sql", ""), lambda conn, sql=sql: conn.execute(sql).fetchone()
         )
         assert tuple(done.result) == expected
+
+
+@pytest.mark.parametrize(
+    ("orm", "total"),
+    [
+        ("django", "Post.objects.count()"),
+        ("sql", "conn.execute('SELECT COUNT(*) FROM post').fetchone()[0]"),
+    ],
+)
+def test_no_cap_is_shown_for_a_total_that_callers_compute_with(orm, total):
+    def files(result, use):
+        return project(
+            orm, f"def size(conn):\n    return {result}\n{ROUTE}def main(conn):\n    return {use}"
+        )
+
+    assert has_code(files("0", f"{{'posts': {total}}}"), "PGL104")
+    assert not has_code(files(total, "size(conn) - 1"), "PGL104")
+    assert not has_code(files(f"[], {total}", "size(conn)[1] - 1"), "PGL104")
+    assert not has_code(files(f"{{'posts': {total}}}", "size(conn)['posts'] - 1"), "PGL104")
 
 
 # PGL204
@@ -543,6 +563,18 @@ def test_a_paginator_gets_the_query_in_place_of_its_list():
 
 
 # PGL205
+
+
+def test_no_cap_is_shown_where_a_request_without_a_size_gets_every_row():
+    def files(rest):
+        lines = (
+            "size = request.GET.get('size', 20)",
+            f"return Post.objects.all()[: int(size)]{rest}",
+        )
+        return with_main("django", ["request"], *lines)
+
+    assert has_code(files(""), "PGL205")
+    assert not has_code(files(" if size else list(Post.objects.all())"), "PGL205")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from pagelint.flow.events.pages import Page
 from pagelint.project.symbols import Variable, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax import calls, nodes, values, variables
+from pagelint.syntax import calls, conditions, nodes, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -110,6 +110,11 @@ def _bound_declaration(snippet: Snippet, ref: NodeRef) -> None:
 
 def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
     """Where the size is turned into a number, or else where it is used as one."""
+    page, limit = nodes.at(snippet.evidence.index, seen.event.site), seen.action.query.limit
+    size = windows.words(snippet.evidence.text(limit.site)) if limit and limit.site else set()
+    # Where the limit is only applied if a size is given, a request without one is still unbounded.
+    tests = (test for _, (test, _) in conditions.tests_around(page)) if page else ()
+    require(all(size.isdisjoint(windows.words(test.text)) for test in tests))
     outer = ref.parent
     while outer and isinstance(outer.node, facts.Boolean):
         ref, outer = outer, outer.parent
@@ -122,7 +127,6 @@ def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
     if isinstance(node, facts.Call) and last_name(keyword(node, "type")) == "int":
         require(len(node.args) > 1 or keyword(node, "default"))
         return snippet.replace(ref, f"min({ref.text}, {_most(snippet, ref)})")
-    limit = seen.action.query.limit
     used = snippet.at(limit.site if limit else None)
     # In `[start:stop]` the size is no expression of its own, and a size of None is no number.
     holder = used.parent.node if used.parent else None
@@ -130,4 +134,5 @@ def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
     require(not isinstance(snippet.evidence.index.resolve(used.module, used.node), Variable))
     source = variables.value_of(used)
     require(last_name(source.node) == "int" or len(getattr(source.node, "args", ())) > 1)
-    snippet.replace(used, f"min(int({used.text}), {_most(snippet, source)})")
+    number = used.text if last_name(source.node) == "int" else f"int({used.text})"
+    snippet.replace(used, f"min({number}, {_most(snippet, source)})")

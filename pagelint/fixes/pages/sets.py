@@ -48,6 +48,7 @@ def count_the_paged(
             if is_length:
                 return snippet.replace(count, f"{wait}{whole}.count()")
             return snippet.replace(windows.receiver(count, "count", "acount"), whole)
+        require("select([" not in rows.source)  # SQLAlchemy 1.3 takes no `select(column)`
         select, func = (snippet.library(count, name, *_HOMES) for name in ("select", "func"))
         counted = f"{select}({func}.count()).select_from({whole}.subquery())"
         if is_length and load.session:

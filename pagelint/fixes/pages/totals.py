@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
+from pagelint.fixes import references
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
 from pagelint.fixes.pages import windows
@@ -15,7 +17,8 @@ from pagelint.flow.events.reads import Count
 from pagelint.project.schema import snake_case
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
-from pagelint.syntax import values, variables
+from pagelint.source.places import Span
+from pagelint.syntax import nodes, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -26,7 +29,7 @@ _CAPPABLE = AllowList(
     unsafe="filter order eager columns annotate join distinct combine unseen related_order",
     touches="count acount order_by limit __getitem__",
 )
-_SHOWING = (facts.Dictionary, facts.Keyword, facts.Display)
+_RESPONSES = ("render_template", "jsonify", "dict", "update")
 _ONLY_SOMETIMES = (facts.Conditional, facts.Boolean, facts.Comprehension, facts.Function)
 _ROUNDING = ("int", "ceil", "max")
 
@@ -34,10 +37,15 @@ _ROUNDING = ("int", "ceil", "max")
 def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fix | None:
     """`paged` says that a page of the same rows stands beside the total."""
     query, dialect = seen.action.query, dialect_of(seen.action.query.orm).pages
-    if not dialect.editable:
-        return dialect.capped_statement(evidence, query, CAP)
     group = [one for one in evidence.in_context(Count) if one.event.site == seen.event.site]
     queries = [one.action.query for one in group]
+    # What a helper returns is for its callers to use, in ways that are not followed here.
+    bears = _Bearing(evidence, paged, all(len(one.event.chain) == 1 for one in group))
+    if not dialect.editable:
+        ref = nodes.at(evidence.index, seen.event.site)
+        uses = values.uses_of(values.unwrapped(ref)) if ref else []
+        is_shown = bears.is_entry_point and uses and all(map(bears.a_cap, uses))
+        return dialect.capped_statement(evidence, query, CAP) if is_shown else None
 
     def counted(snippet: Snippet) -> tuple[NodeRef, list[NodeRef]]:
         require(_CAPPABLE.assess(evidence, queries).level != "shown")
@@ -54,8 +62,7 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
 
     def with_flag(snippet: Snippet) -> None:
         ref, uses = counted(snippet)
-        returns = all(len(one.event.chain) == 1 for one in group)
-        require(uses and all(_bears_a_cap(use, paged, returns, 0) for use in uses))
+        require(uses and all(map(bears.a_cap, uses)))
         name = values.variable_of(ref)
         if name and isinstance(ref.statement.node, facts.Assign):
             dialect.cap_count(snippet, seen, f"{CAP + 1:_}")
@@ -121,31 +128,65 @@ def _compared_with(count: NodeRef, use: NodeRef) -> str:
     return other.text
 
 
-def _bears_a_cap(use: NodeRef, paged: bool, returns: bool, depth: int) -> bool:
-    """Whether the number is only shown, or beside a page also divided into pages."""
-    outer = use.parent
-    if outer is None or depth > 8:
-        return False
-    node = outer.node
-    if isinstance(node, facts.Keyword):  # a paginator that is told its total would lose pages
-        return "paginat" not in last_name((outer.parent or outer).node).lower()
-    if isinstance(node, _SHOWING) or (isinstance(node, facts.Exit) and returns):
-        return True
-    if isinstance(node, facts.Assign):
-        is_key = all(isinstance(target, facts.Subscript) for target in node.targets)
-        later = values.uses_of(use) if values.variable_of(use) else []
-        return is_key or (
-            bool(later) and all(_bears_a_cap(u, paged, returns, depth + 1) for u in later)
-        )
-    if isinstance(node, facts.Binary):  # `(total + size - 1) // size`
-        divided = outer.parent if node.op in "+-" else outer
-        while divided and getattr(divided.node, "op", "?") in "+-":
-            outer, divided = divided, divided.parent
-        first = outer if node.op in "+-" else use
-        if not divided or getattr(divided.node, "op", "") not in ("/", "//"):
+@dataclass(frozen=True)
+class _Bearing:
+    """Which uses of a total are still right when it stops at a cap."""
+
+    evidence: Evidence
+    paged: bool
+    is_entry_point: bool
+
+    def a_cap(self, use: NodeRef, depth: int = 0) -> bool:
+        """Whether the number is only shown, or beside a page also divided into pages."""
+        outer, node = use.parent, use.holder
+        if outer is None or depth > 8:
             return False
-        is_numerator = getattr(divided.node, "operands", [None])[0] is first.node
-        return paged and is_numerator and _bears_a_cap(divided, paged, returns, depth + 1)
-    if isinstance(node, facts.Call) and last_name(node) in _ROUNDING:
-        return _bears_a_cap(outer, paged, returns, depth + 1)
-    return use.node is getattr(node, "test", None) or isinstance(node, facts.Unary)
+        if isinstance(node, facts.Keyword):
+            called = last_name(outer.holder)
+            return called in _RESPONSES and self._is_only_shown(node.name)
+        if isinstance(node, facts.Dictionary) and use.node in node.values:
+            return self._is_only_shown(
+                getattr(node.keys[node.values.index(use.node)], "value", None)
+            )
+        if isinstance(node, facts.Exit):
+            return self.is_entry_point
+        if isinstance(node, facts.Assign) and isinstance(
+            target := node.targets[0], facts.Subscript
+        ):
+            return self._is_only_shown(getattr(target.index, "value", None))
+        if isinstance(node, facts.Assign):
+            later = values.uses_of(use) if values.variable_of(use) else []
+            return bool(later) and all(self.a_cap(one, depth + 1) for one in later)
+        if isinstance(node, facts.Binary):
+            pages = _division_of(use)
+            return self.paged and pages is not None and self.a_cap(pages, depth + 1)
+        if isinstance(node, facts.Display) or (
+            type(node) is facts.Call and last_name(node) in _ROUNDING
+        ):
+            return self.a_cap(outer, depth + 1)
+        return use.node is getattr(node, "test", None) or isinstance(node, facts.Unary)
+
+    def _is_only_shown(self, key: object) -> bool:
+        """Whether no Python code takes the entry out again, as in `result["total"]`."""
+        if not isinstance(key, str) or not key.isidentifier():
+            return False
+        for site in () if self.is_entry_point else references.occurrences(self.evidence, key):
+            ref = nodes.at(self.evidence.index, Span(site.path, site.start - 1, site.end + 1))
+            if ref and ref.parent and not variables.binder(ref.parent):
+                is_item = getattr(ref.holder, "index", None) is ref.node
+                if is_item or (
+                    type(ref.holder) is facts.Call and last_name(ref.holder) in ("get", "pop")
+                ):
+                    return False
+        return True
+
+
+def _division_of(total: NodeRef) -> NodeRef | None:
+    """For the `total` of `(total + size - 1) // size`: that division."""
+    while total.parent and getattr(total.holder, "op", "?") in "+-":
+        total = total.parent
+    node = total.holder
+    is_divided = (
+        isinstance(node, facts.Binary) and node.op in ("/", "//") and node.operands[0] is total.node
+    )
+    return total.parent if is_divided else None

@@ -154,7 +154,7 @@ class SQLAlchemyPages(ColumnPages):
         parts = [f'"{name}"']
         for key in keys:
             column = f"{owner}.{key.column}{'.desc()' * key.descending}"
-            parts.append(f"{column}.nulls_{key.nulls}()" if key.nulls else column)
+            parts.append(f"{column}.nulls{key.nulls}()" if key.nulls else column)
         if include:
             listed = [model.fields[field].column for field in include]
             parts.append(f"postgresql_include={json.dumps(listed, ensure_ascii=False)}")
