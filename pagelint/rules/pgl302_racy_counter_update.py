@@ -11,11 +11,13 @@ from pagelint.fixes.counters import bumps
 from pagelint.flow.events.trace import Event
 from pagelint.flow.events.writes import (
     Change,
+    Edited,
     Lock,
     Reload,
     Write,
 )
 from pagelint.judge.blame import Verdict, causes
+from pagelint.judge.counters import guards
 from pagelint.judge.counters.declared import is_denied
 from pagelint.judge.counters.inference import find
 from pagelint.judge.counters.model import (
@@ -118,6 +120,12 @@ def grade(evidence: Evidence, seen: Occurrence[Change]) -> Grade:
     found = Grade("warning", "nothing in sight keeps two requests from doing this at once")
     if counter and counter.certain and not change.guessed:
         found = Grade("error", "a lost change leaves the counter different from its rows")
+    if found.level != "error":
+        root = seen.root.site
+        place = " ".join((root.path, *mentions_at(evidence.index, root).decorators))
+        in_background = not seen.root.handler and hints.BACKGROUND(place)
+        found = found.doubted(hints.RETRIES(change.field) if in_background else "")
+        found = found.doubted(hints.VERSION_STAMP(change.field)).doubted(_stamp(evidence, seen))
     # A script or a cron job does not run beside itself.
     writers = (
         one.root.site.path
@@ -135,6 +143,16 @@ def grade(evidence: Evidence, seen: Occurrence[Change]) -> Grade:
     return found.doubted(_possible_lock(evidence, seen)).doubted(
         hints.test_code(seen.root.site.path)
     )
+
+
+def _stamp(evidence: Evidence, seen: Occurrence[Change]) -> str:
+    """As in `if row.last_day < today: row.streak += 1; row.last_day = today`."""
+    fields, tested = evidence.schema[seen.action.model].fields, set(guards.names(seen.event))
+    for edit in (event.action for event in around(seen)[1]):
+        own = isinstance(edit, Edited) and edit.row == seen.action.row and edit.field in tested
+        if own and getattr(fields.get(edit.field), "kind", "") == "time":
+            return f"`{edit.field}` is tested first and saved with it, so two racers may count one event"
+    return ""
 
 
 def _possible_lock(evidence: Evidence, seen: Occurrence[Change]) -> str:

@@ -374,3 +374,26 @@ def a(t): Post.objects.bulk_create([Post(topic=t, state=State.NEW.value)])
 def b(t): Post.objects.bulk_create([Post(topic=t, state=State.OPEN.value)])  # error: PGL301
 """
     check("PGL301", code, STATES.replace('"open"', "State.OPEN") + states)
+
+
+def test_what_a_counter_that_is_kept_by_hand_may_not_mean():
+    models = MODELS.replace("self.post_count = ", "") + "    is_removed = models.BooleanField()\n"
+    code = """
+def reply(topic: Topic):
+    topic.posts.create()
+    Topic.objects.filter(pk=topic.pk).update(post_count=F("post_count") + 1)
+
+def hide(pk):
+    Post.objects.filter(pk=pk).update(is_removed=True)  # advice: PGL301
+
+def prune(topic: Topic):
+    topic.posts.filter(pk__lt=topic.post_count - 100).delete()  # advice: PGL301
+
+def unresolved(topic: Topic, model):
+    topic.posts.all().delete()  # advice: PGL301
+    registry[model].write(post_count=0)
+
+def purge(topic: Topic):
+    topic.posts.all().delete()  # warning: PGL301
+"""
+    check("PGL301", code, models)

@@ -267,3 +267,38 @@ def test_a_column_that_only_a_cron_job_adds_to():
     assert_marks({"app/models.py": KEPT, "cron.py": job.format("advice")}, "PGL302")
     both = {"app/models.py": KEPT + bump.format("warning"), "cron.py": job.format("warning")}
     assert_marks(both, "PGL302")
+
+
+def test_lost_changes_that_do_little_harm():
+    models = (
+        IMPORTS
+        + """
+class Job(models.Model):
+    attempts = models.IntegerField(default=0)
+    streak = models.IntegerField(default=0)
+    version = models.IntegerField(default=0)
+    last_day = models.DateField()
+"""
+    )
+    code = """from app.models import *
+def retry(job: Job):
+    job.attempts += 1  # {}: PGL302
+    job.save()
+
+def stamped(job: Job, today):
+    if job.last_day < today:
+        job.streak += 1  # advice: PGL302
+        job.last_day = today
+        job.save()
+
+def unstamped(job: Job, today):
+    if job.last_day < today:
+        job.streak += 1  # warning: PGL302
+        job.save()
+
+def edit(job: Job):
+    job.version += 1  # advice: PGL302
+    job.save()
+"""
+    for path, level in (("app/tasks.py", "advice"), ("app/login.py", "warning")):
+        assert_marks({"app/models.py": models, path: code.format(level)}, "PGL302")

@@ -36,17 +36,28 @@ def keepers(counter: Counter, transition: Transition, columns: Iterable[str]) ->
     ]
 
 
-def meant_to_rise(evidence: Evidence, counter: Counter) -> str:
+def meant_to_rise(evidence: Evidence, counter: Counter, deletion: Span | None) -> str:
     """Why it may count the rows that there ever were, so that deletions do not concern it."""
 
     def falls(one: Counter) -> bool:
         return bool(one.recounts) or any(seen.action.sign <= 0 for seen in one.bumps)
 
+    reads = deletion and counter.field in mentions_at(evidence.index, deletion).names()
+    if reads and not falls(counter):
+        return "nothing ever lowers it, and the code that deletes reads it, as it would a sequence"
     others = [one for one in counters_of(evidence, counter.child) if one.model == counter.model]
     falling = [one for one in others if falls(one) and one is not counter and one.counts_rows]
     if falling and counter.counts_rows and not counter.certain and not falls(counter):
         return f"nothing ever lowers it, unlike `{falling[0].name}`, so it may be a lifetime total"
     return hints.tally(counter.field)
+
+
+def only_presumed(counter: Counter, columns: Iterable[str]) -> str:
+    """Why a soft deletion may not concern the counter. A hook on real ones suggests that it does."""
+    changed = counter.watched.intersection(columns)
+    if not changed or changed - counter.presumed or any(u.hook for u in counter.kept_on("delete")):
+        return ""
+    return f"no code that keeps the counter tests `{min(changed)}`"
 
 
 def unread_hook(evidence: Evidence, counter: Counter, occasion: Occasion, signals: bool) -> str:
@@ -86,7 +97,12 @@ def goes_with(schema: Schema, counter: Counter, deleted: str) -> bool:
 
 
 def possible_recount(evidence: Evidence, counter: Counter, seen: Occurrence[Any]) -> str:
-    """Why a later call that can't be followed may be a recount."""
+    """Why later code that can't be followed may be a recount."""
+    site = seen.event.site
+    later = mentions_at(evidence.index, site).names(site.end + 1)
+    followed = any(other.trace is seen.trace for other in counter.changes)
+    if counter.field in later and not followed:
+        return f"the code after it names `{counter.field}`, in a way that can't be followed"
     names = _called_after(evidence, seen) - _functions_of_others(evidence, counter)
     return next(filter(None, map(hints.recount, sorted(names))), "")
 

@@ -84,6 +84,8 @@ class Counter:
     definition: Definition | None = None
     # The child's fields that decide whether a row is counted, and for which parent.
     watched: frozenset[str] = frozenset()
+    # Those of them that nothing but a name such as `deleted_at` speaks for.
+    presumed: frozenset[str] = frozenset()
     upkeep: list[Upkeep] = dataclasses.field(default_factory=list)
     # Every write of the column, once for each root that reaches it.
     changes: list[Occurrence[Change]] = dataclasses.field(default_factory=list)

@@ -29,7 +29,9 @@ def hooked_model(evidence: Evidence, seen: Occurrence[Change]) -> str:
 def gather(evidence: Evidence, counter: Counter) -> None:
     """Fill in the counter's `watched` and `upkeep`."""
     schema, log = evidence.schema, evidence.derived(WriteLog)
-    counter.watched = frozenset(_watched(evidence, counter))
+    shown = frozenset(_watched(evidence, counter))
+    counter.presumed = frozenset(_soft_deletions(schema, counter)) - shown
+    counter.watched = shown | counter.presumed
     found: dict[tuple[object, ...], Upkeep] = {}
     routine: set[Span] = set()
     for seen in sorted(counter.changes, key=lambda one: one.event.depth):
@@ -78,9 +80,13 @@ def _watched(evidence: Evidence, counter: Counter) -> Iterator[str]:
             yield from guards.fields_read(seen.event, child)
         elif change.how == "add" and change.sign < 0 and not seen.event.depth:
             yield from _set_beside(schema, counter, seen)
-    if not counter.recounts and not counter.upkeep:
-        flags = (f.name for f in child.fields.values() if f.kind in ("boolean", "time"))
-        yield from filter(hints.REMOVED, flags)
+
+
+def _soft_deletions(schema: Schema, counter: Counter) -> Iterator[str]:
+    settled = counter.definition is not None and counter.definition.settled
+    if not (counter.recounts or counter.upkeep or settled):
+        fields = schema[counter.child].fields.values()
+        yield from filter(hints.REMOVED, (f.name for f in fields if f.kind in ("boolean", "time")))
 
 
 def _set_beside(schema: Schema, counter: Counter, seen: Occurrence[Change]) -> Iterator[str]:
