@@ -110,7 +110,7 @@ def _default(evidence: Evidence, counter: Counter) -> Check:
     column = evidence.schema[counter.model].fields.get(counter.field)
     if column is None:
         return Check("default", "note", "not checked: its column is not in sight")
-    found = pgl303.fault(counter, column)
+    found = pgl303.fault(evidence, counter, column)
     if faulty := _faulty("default", [(*found, column.site)] if found else []):
         return faulty
     if column.null:

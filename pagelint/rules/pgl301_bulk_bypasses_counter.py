@@ -127,7 +127,7 @@ def _bypass(evidence: Evidence, counter: Counter, seen: Occurrence[Write]) -> By
             adjustments.unread_hook(evidence, counter, occasion, "signal" in fires)
         )
     if transition == "delete" and not keeping:
-        grade = grade.doubted(adjustments.meant_to_rise(evidence, counter, seen.event.site))
+        grade = grade.doubted(adjustments.meant_to_rise(evidence, counter))
     if transition == "condition":
         grade = grade.doubted(adjustments.only_presumed(counter, columns))
     return Bypass(counter, seen, transition, skipped, grade, not direct)

@@ -151,7 +151,7 @@ def _stamp(evidence: Evidence, seen: Occurrence[Change]) -> str:
     for edit in (event.action for event in around(seen)[1]):
         own = isinstance(edit, Edited) and edit.row == seen.action.row and edit.field in tested
         if own and getattr(fields.get(edit.field), "kind", "") == "time":
-            return f"`{edit.field}` is tested first and saved with it, so two racers may count one event"
+            return f"`{edit.field}` guards it and is saved too, so racers may count one event"
     return ""
 
 

@@ -9,15 +9,17 @@ from pagelint.findings import Finding, Grade
 from pagelint.fixes.counters import upkeep
 from pagelint.flow.events.writes import (
     Change,
+    Write,
 )
 from pagelint.judge.counters import definitions, guards
 from pagelint.judge.counters.inference import raised_columns
 from pagelint.judge.counters.model import (
     Counter,
 )
-from pagelint.judge.counters.writes import around
+from pagelint.judge.counters.writes import WriteLog, around
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.project import hints
+from pagelint.project.mentions import mentions_at
 from pagelint.project.schema import Field
 from pagelint.rules.rule import Rule
 
@@ -31,13 +33,13 @@ def start_of(counter: Counter, field: Field) -> int | None:
     return 0 if not stand_ins else stand_ins.pop() if len(stand_ins) == 1 else None
 
 
-def fault(counter: Counter, field: Field) -> tuple[str, Grade] | None:
+def fault(evidence: Evidence, counter: Counter, field: Field) -> tuple[str, Grade] | None:
     """What is wrong with the column, as the end of a sentence about it."""
     rises = [seen for seen in counter.bumps if seen.action.sign >= 0]
     if not rises or field.kind != "integer":
         return None
     if field.null:
-        found = _nullable(counter, field, rises)
+        found = _nullable(evidence, counter, field, rises)
         return "may be NULL, and NULL plus one is NULL or an error", found.doubted(counter.unlikely)
     by_ones = all(seen.action.step == "one" for seen in counter.bumps)
     if not field.has_default and (
@@ -48,14 +50,23 @@ def fault(counter: Counter, field: Field) -> tuple[str, Grade] | None:
     return None
 
 
-def _nullable(counter: Counter, field: Field, rises: list[Occurrence[Change]]) -> Grade:
+def _nullable(
+    evidence: Evidence, counter: Counter, field: Field, rises: list[Occurrence[Change]]
+) -> Grade:
     if field.has_default:
         return Grade("advice", "new rows get a default, so only a NULL that is stored matters")
     exposed = [seen for seen in rises if not _handles_null(counter, seen)]
     if not exposed:
         return Grade("advice", "each increment in sight allows for NULL")
-    if any(seen.action.new for seen in counter.changes):
-        return Grade("warning", "only some inserts are seen to give it a start")
+    writes = evidence.derived(WriteLog).of_model(Write, counter.model)
+    given = {one.column for s in writes if s.action.op == "insert" for one in s.action.filters}
+    setters = (mentions_at(evidence.index, seen.event.site).name for seen in counter.changes)
+    if (
+        counter.field in given
+        or "__init__" in setters
+        or any(s.action.new for s in counter.changes)
+    ):
+        return Grade("advice", "code that makes the rows gives it a start")
     found = Grade("error" if counter.certain else "warning", "new rows start with NULL")
     return found.doubted(hints.test_code(exposed[0].event.site.path))
 
@@ -76,7 +87,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         field = evidence.schema[counter.model].fields.get(counter.field)
         if field is None or field.site is None or not counter.bumps:
             continue
-        if (found := fault(counter, field)) is None:
+        if (found := fault(evidence, counter, field)) is None:
             evidence.silent(RULE.code, field.site, "it can't be NULL, and nothing lacks its start")
             continue
         start = start_of(counter, field)

@@ -66,8 +66,7 @@ def gaps(evidence: Evidence, counter: Counter) -> list[Gap]:
             grade = gap.grade.doubted(
                 unsure and f"what it counts is not certain: {unsure}", "warning"
             )
-            deletion = gap.site if gap.transition == "delete" else None
-            grade = grade.doubted(adjustments.meant_to_rise(evidence, counter, deletion))
+            grade = grade.doubted(adjustments.meant_to_rise(evidence, counter))
             grade = grade.doubted(adjustments.only_presumed(counter, [gap.field]))
             grade = grade.doubted(adjustments.scheduled_recount(evidence, counter))
             grade = grade.doubted(adjustments.unread_hook(evidence, counter, occasion, True))

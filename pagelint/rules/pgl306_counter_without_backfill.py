@@ -118,7 +118,7 @@ def grade(evidence: Evidence, counter: Counter, found: Backfill) -> Grade:
         result = result.doubted("a job or a command recounts it, and may have been run for this")
     if not counter.bumps and not any(one.library for one in counter.upkeep):
         result = result.doubted("each row is right again after its next recount", "warning")
-    return result
+    return result.doubted(adjustments.meant_to_rise(evidence, counter))
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:

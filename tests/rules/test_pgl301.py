@@ -386,9 +386,6 @@ def reply(topic: Topic):
 def hide(pk):
     Post.objects.filter(pk=pk).update(is_removed=True)  # advice: PGL301
 
-def prune(topic: Topic):
-    topic.posts.filter(pk__lt=topic.post_count - 100).delete()  # advice: PGL301
-
 def unresolved(topic: Topic, model):
     topic.posts.all().delete()  # advice: PGL301
     registry[model].write(post_count=0)
@@ -396,4 +393,9 @@ def unresolved(topic: Topic, model):
 def purge(topic: Topic):
     topic.posts.all().delete()  # warning: PGL301
 """
+    prune = """
+def prune(topic: Topic):
+    topic.posts.filter(pk__lt=topic.post_count - 100).delete()  # advice: PGL301
+"""
     check("PGL301", code, models)
+    check("PGL301", code.replace("warning", "advice") + prune, models)

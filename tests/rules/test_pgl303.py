@@ -33,6 +33,7 @@ def work():
     ("options", "bump", "level", "declared"),
     [
         ("null=True", "item.n += 1", "warning", "(default=0)"),
+        ("null=True", "item.n += 1; Item.objects.create(n=0)", "advice", "(default=0)"),
         ("null=True, default=1", "item.n += 1", "advice", "(default=1)"),
         ("null=True", "item.n = (item.n or 1) + 1", "advice", "(default=1)"),
         ("null=True, default=start", "item.n += 1", "advice", None),

@@ -36,15 +36,18 @@ def keepers(counter: Counter, transition: Transition, columns: Iterable[str]) ->
     ]
 
 
-def meant_to_rise(evidence: Evidence, counter: Counter, deletion: Span | None) -> str:
+def meant_to_rise(evidence: Evidence, counter: Counter) -> str:
     """Why it may count the rows that there ever were, so that deletions do not concern it."""
 
     def falls(one: Counter) -> bool:
         return bool(one.recounts) or any(seen.action.sign <= 0 for seen in one.bumps)
 
-    reads = deletion and counter.field in mentions_at(evidence.index, deletion).names()
-    if reads and not falls(counter):
-        return "nothing ever lowers it, and the code that deletes reads it, as it would a sequence"
+    writes = () if falls(counter) else evidence.derived(WriteLog).of_model(Write, counter.child)
+    deletions = {seen.event.site for seen in writes if seen.action.op == "delete"}
+    if any(
+        counter.field in mentions_at(evidence.index, site).names(0, site.end) for site in deletions
+    ):
+        return "nothing ever lowers it, and code that deletes reads it, as it would a sequence"
     others = [one for one in counters_of(evidence, counter.child) if one.model == counter.model]
     falling = [one for one in others if falls(one) and one is not counter and one.counts_rows]
     if falling and counter.counts_rows and not counter.certain and not falls(counter):
@@ -53,9 +56,9 @@ def meant_to_rise(evidence: Evidence, counter: Counter, deletion: Span | None) -
 
 
 def only_presumed(counter: Counter, columns: Iterable[str]) -> str:
-    """Why a soft deletion may not concern the counter. A hook on real ones suggests that it does."""
+    """Why a soft deletion may not concern a counter that is kept by hand."""
     changed = counter.watched.intersection(columns)
-    if not changed or changed - counter.presumed or any(u.hook for u in counter.kept_on("delete")):
+    if not changed or changed - counter.presumed or any(u.hook for u in counter.upkeep):
         return ""
     return f"no code that keeps the counter tests `{min(changed)}`"
 
