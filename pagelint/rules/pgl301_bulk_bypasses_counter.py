@@ -169,7 +169,12 @@ def _unknown_state(schema: Schema, counter: Counter, write: Write, transition: T
     assert definition is not None
     named = set(definitions.columns_of((*write.filters, *write.values))) | {*(write.columns or ())}
     for one in definition.conditions:
-        is_state = one.op == "=" and getattr(fields.get(one.column), "kind", "") != "boolean"
+        field = fields.get(one.column)
+        # Most rows have a flag's counted value, or the one that they start with.
+        usual = field and (
+            field.kind == "boolean" or definitions.holds(one, definitions.by_default(field))
+        )
+        is_state = one.op == "=" and not usual
         seen_in = any(definitions.holds(one, known) for known in (write.filters, write.values))
         if is_state and one.column in named and not seen_in:
             return f"the rows are not seen to have the one `{one.column}` that is counted"

@@ -608,3 +608,26 @@ def test_every_sum_of_a_run_is_done_by_the_database(orm):
     fixed = fix(files, "PGL302")
     assert (len(fixed.findings), fixed.remaining) == (1, [])
     assert numbers_after(orm, fixed.files)[0] == (7, 2, 11)
+
+
+def test_no_update_is_shown_where_the_attribute_was_assigned_before():
+    def code(*first):
+        lines = *first, "topic.views -= 1", "topic.save()", "return topic"
+        return lint(project("django", *lines), "PGL302")[-1].fix
+
+    assert code() is not None
+    assert code("if topic_id:", "    topic.views = min(9, topic.views + topic_id)") is None
+
+
+def test_the_shown_sum_reloads_a_model_that_reads_its_fields_when_made():
+    made = """
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.first = self.title, self.post_count
+
+class Post"""
+    models = dedent(MODELS["django"]).replace("\nclass Post", made)
+    lines = "topic.views += 1", "topic.save()", "return topic"
+    (finding,) = lint(project("django", *lines, models=models), "PGL302")
+    files = with_shown("django", ["models.rival()"], finding.fix.code + lines[1])
+    assert numbers_after("django", files | {"app/models.py": models})[0][2] == 11

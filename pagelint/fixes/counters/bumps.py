@@ -16,7 +16,7 @@ from pagelint.flow.events.reads import Count
 from pagelint.flow.events.writes import Change
 from pagelint.judge.counters.model import Counter, Race
 from pagelint.judge.counters.saves import save_hooks
-from pagelint.judge.counters.writes import WriteLog, parting
+from pagelint.judge.counters.writes import WriteLog, around, parting
 from pagelint.project.schema import Model
 from pagelint.project.symbols import FunctionInfo, Variable, last_name
 from pagelint.source import facts
@@ -336,6 +336,14 @@ def _as_update(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> 
     ref, dialect = draft.at(site), dialect_of(change.orm).counters
     found, target = _sum(ref, change, draft), _target(draft, change, None, site)
     _check_stored(draft, ref, found.target, contexts)
+    # The UPDATE starts from the stored number, and so would drop what was assigned in memory.
+    for other in variables.below(variables.function_of(ref)):
+        targets = other.node.targets if isinstance(other.node, facts.Assign) else ()
+        is_earlier = other.node.end <= ref.node.start
+        require(not is_earlier or found.target.text not in map(ref.text_of, targets))
+    earlier = (event.action for seen in contexts for event in around(seen)[0])
+    cell = [one for one in earlier if isinstance(one, Change) and one.field == change.field]
+    require(not any(one.pending and one.how != "add" for one in cell))
     target.row = row = found.target.text.rpartition(".")[0]
     value, column = dialect.stored(target), target.parent.fields.get(change.field)
     if change.if_null is not None or (column and column.null):

@@ -74,7 +74,14 @@ class DjangoCounters(CounterDialect):
         return f"{wait}{rows}.{update}(\n    {target.field}={value}\n)"
 
     def reload(self, target: CounterColumn, row: str) -> str:
-        wait, refresh = _method(target, "refresh_from_db")
+        index, wait, refresh = target.draft.evidence.index, *_method(target, "refresh_from_db")
+        cls = index.find_class(target.parent.key)
+        # A refresh makes an object with the other fields deferred, and reading those refreshes too.
+        own = cls and any(index.member(cls, name) for name in ("__init__", "from_db", refresh))
+        if own or not target.parent.complete:
+            number = f"values_list({target.literal(target.field)}, flat=True)"
+            rows = f"{row}.__class__._base_manager.{number}"
+            return f"{row}.{target.field} = {wait}{rows}.{_method(target, 'get')[1]}(pk={row}.pk)"
         return f"{wait}{row}.{refresh}(fields=[{target.literal(target.field)}])"
 
     def recount(self, target: CounterColumn, definition: Definition, key: str, many: bool) -> str:
