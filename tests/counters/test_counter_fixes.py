@@ -616,7 +616,7 @@ def test_no_update_is_shown_where_the_attribute_was_assigned_before():
         return lint(project("django", *lines), "PGL302")[-1].fix
 
     assert code() is not None
-    assert code("if topic_id:", "    topic.views = min(9, topic.views + topic_id)") is None
+    assert code("if topic.title:", "    topic.views = min(9, topic.views + topic_id)") is None
 
 
 def test_the_shown_sum_reloads_a_model_that_reads_its_fields_when_made():
