@@ -44,6 +44,19 @@ def _in_paginators(placed: list[Cause[Occurrence[Page]]]) -> list[Cause[Occurren
     return placing.merged(placed, lambda cause: cause.site)
 
 
+def _allow_for_cursors(evidence: Evidence, cause: Cause[Occurrence[Page]]) -> None:
+    """A project that gives some lists a cursor has chosen to leave the others to its default."""
+    pager = cause.worst.action.pager
+    others = (seen.action.pager for seen in pages.pages(evidence))
+    if pager and pager.default and any(other and other.paginator.seeks for other in others):
+        for seen, grade in cause.grades.items():
+            query = seen.action.query
+            if not size(evidence, query).measured and not evidence.is_growing(query.model):
+                cause.grades[seen] = grade.doubted(
+                    "the project already pages other lists by cursor"
+                )
+
+
 def _list_of(evidence: Evidence, cause: Cause[Occurrence[Page]]) -> object:
     """The branches of one `if` that page the same model serve one list."""
     models = frozenset(seen.action.query.model for seen in cause.uses)
@@ -75,7 +88,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     judge = partial(_judge, evidence)
     placed = _in_paginators(placing.page_causes(evidence, RULE.code, found, judge))
     for cause in placing.merged(placed, partial(_list_of, evidence)):
-        seen = placing.largest(evidence, placing.with_breadth(evidence, cause))
+        _allow_for_cursors(evidence, placing.with_breadth(evidence, cause))
+        seen = placing.largest(evidence, cause)
         query, pager = seen.action.query, seen.action.pager
         extent = size(evidence, query)
         action = (pager.paginator if pager else Paginator("")).cursor_help

@@ -14,14 +14,17 @@ from pagelint.flow.events.pages import OfferedOrders, Page
 from pagelint.flow.values.query import Query
 from pagelint.judge.blame import Cause, Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import orders, pages, placing
+from pagelint.judge.paging import filters, orders, pages, placing
 from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.seeks import is_cursor
+from pagelint.judge.paging.tables import table_size
 from pagelint.judge.paging.ties import tie_grade
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
 Use = Occurrence[Page]
+# A longer list of orders offers every column, as `ordering_fields = "__all__"` does.
+_MOST = 8
 
 
 def _is_shuffled(evidence: Evidence, query: Query) -> bool:
@@ -75,7 +78,13 @@ def _judge(evidence: Evidence, picked: set[str], seen: Use) -> Verdict:
     if not isinstance(verdict, Grade):
         return verdict
     staff = placing.for_staff(evidence, seen) if found.scale < Scale.VAST else ""
-    verdict = verdict.doubted(staff, "warning" if unordered else "advice")
+    if staff:
+        verdict = (
+            verdict.doubted(verdict.reason, "warning") if unordered else verdict.doubted(staff)
+        )
+    if table_size(evidence, query.model).scale < Scale.MANY and found.scale < Scale.MANY:
+        parents = (pin for pin in filters.pins(evidence, query) if not (pin.tenant or pin.person))
+        verdict = verdict.doubted(next((pin.reason for pin in parents), None))
     if found.scale < Scale.MANY and not staff:
         lower: Level = "warning" if verdict.level == "error" else "advice"
         verdict = verdict.doubted(verdict.reason, lower)
@@ -96,6 +105,15 @@ def _offered(evidence: Evidence) -> dict[Use, Occurrence[OfferedOrders]]:
                 )
                 found[Occurrence(replace(seen.event, action=page), seen.trace)] = offer
     return found
+
+
+def _as_offered(evidence: Evidence, offer: Occurrence[OfferedOrders], grade: Grade) -> Grade:
+    """An order that a client has to ask for matters if it was chosen for a large list."""
+    query, reason = offer.action.query, "the rows only tie if a client asks for this order"
+    columns = {order[0].column for order in offer.action.orders}
+    any_column = len(columns) >= min(len(evidence.schema[query.model].fields), _MOST)
+    large = size(evidence, query).scale >= Scale.MANY
+    return grade.doubted(reason, "warning" if large and not any_column else "advice")
 
 
 def _source(seen: Use) -> object:
@@ -119,7 +137,9 @@ def _faults(evidence: Evidence) -> list[Cause[Use]]:
 
     def judge(seen: Use) -> Verdict:
         verdict = _judge(evidence, picked[seen.event.chain, seen.action.query.origin], seen)
-        return None if seen in offered and isinstance(verdict, str) else verdict
+        if seen not in offered:
+            return verdict
+        return _as_offered(evidence, offered[seen], verdict) if isinstance(verdict, Grade) else None
 
     def place(seen: Use) -> Span:
         """Each order is a fault of its own, so a helper that is given others is not the place."""

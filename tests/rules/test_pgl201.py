@@ -345,3 +345,24 @@ def test_branches_that_page_one_model_are_one_finding():
     """
     (finding,) = assert_levels(project("django", code), "PGL201")
     assert len(finding.routes) == 2
+
+
+@pytest.mark.parametrize(("other", "level"), [("Cursor", "advice"), ("LimitOffset", "warning")])
+def test_a_default_beside_lists_that_have_a_cursor(other, level):
+    settings = """
+        REST_FRAMEWORK = {
+            "DEFAULT_PAGINATION_CLASS": "rest_framework.pagination.PageNumberPagination",
+            "PAGE_SIZE": 9,
+        }
+    """
+    code = f"""
+        from rest_framework import generics, pagination
+
+        class Posts(generics.ListAPIView):
+            queryset = Post.objects.order_by("id")
+
+        class Feed(Posts):
+            pagination_class = pagination.{other}Pagination
+    """
+    findings = lint(project("django", code, settings=settings), "PGL201")
+    assert [f.level for f in findings if f.location.path == "app/settings.py"] == [level]

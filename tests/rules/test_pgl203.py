@@ -297,3 +297,34 @@ def test_any_column_that_the_client_names():
             rows.order_by(request.GET["by"], "id")[start : start + 9]
     """
     assert_levels(project("django", code), "PGL203")
+
+
+@pytest.mark.parametrize(("fields", "level"), [('["score"]', "warning"), ('"__all__"', "advice")])
+def test_orders_that_a_client_has_to_ask_for(fields, level):
+    code = f"""
+        from rest_framework import filters, generics, pagination
+
+        class Posts(generics.ListAPIView):
+            queryset = Post.objects.order_by("id")
+            pagination_class = pagination.LimitOffsetPagination
+            filter_backends = [filters.OrderingFilter]
+            ordering_fields = {fields}
+    """
+    assert [finding.level for finding in lint(project("django", code), "PGL203")] == [level]
+
+
+def test_one_parent_s_rows_of_a_modest_table_fit_on_a_page():
+    code = """
+        from django.db import models
+
+        class Album(models.Model):
+            pass
+
+        class Invite(models.Model):
+            album = models.ForeignKey(Album, models.CASCADE)
+
+        def pages(album, start):
+            Invite.objects.all()[start : start + 9]  # expect: PGL203
+            Invite.objects.filter(album=album)[start : start + 9]  # advice: PGL203
+    """
+    assert_levels(code, "PGL203")

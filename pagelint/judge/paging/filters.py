@@ -23,6 +23,7 @@ class Pin:
     reason: str
     # The parent holds much of the table, as a tenant or a forum does.
     tenant: bool = False
+    person: bool = False
 
 
 def resolve(schema: Schema, query: Query, column: str) -> tuple[Model, Field | None]:
@@ -72,14 +73,14 @@ def _pins(evidence: Evidence, query: Query, condition: Condition) -> Iterator[Pi
         named = schema.called(parent)
         yield _of_parent(evidence, named[0] if named else schema[FOREIGN + parent])
     elif given.flags & USER:
-        yield Pin("the rows are one user's own")
+        yield Pin("the rows are one user's own", person=True)
     else:
         yield Pin(f"the rows are those with one value of `{name}`", bool(hints.TENANT(name)))
 
 
 def _of_parent(evidence: Evidence, parent: Model) -> Pin:
     if tables.is_person(parent):
-        return Pin("the rows are one user's own")
+        return Pin("the rows are one user's own", person=True)
     count = tables.referrers(evidence, parent.key)
     total = sum(not model.abstract for model in evidence.schema.models.values())
     tenant = count >= max(_TENANT_REFERRERS, _TENANT_SHARE * total)

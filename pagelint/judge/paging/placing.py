@@ -12,7 +12,7 @@ from pagelint.flow.values.query import Query
 from pagelint.judge.blame import Cause, S, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging.growth import Scale, size
-from pagelint.judge.paging.tables import staff_path
+from pagelint.judge.paging.tables import referrers, staff_path, table_size
 from pagelint.project import hints_pages as hints
 from pagelint.project.hints import Hint
 from pagelint.project.schema import FOREIGN
@@ -20,6 +20,8 @@ from pagelint.source.places import Span
 
 # Code that serves this many lists is shared code, and likely to meet one that grows.
 MANY_LISTS = 3
+# Where the models are not in sight, several views may well list the same one.
+_MANY_VIEWS = 10
 
 
 def for_staff(evidence: Evidence, seen: Occurrence[Any]) -> str:
@@ -121,7 +123,8 @@ def with_breadth(evidence: Evidence, cause: Cause[S]) -> Cause[S]:
         unsure = found.scale == Scale.SOME and not found.narrowed and grade.reason == found.reason
         if unsure and seen.root.handler and not for_staff(evidence, seen):
             lists[seen] = seen.root.key if query.model == FOREIGN else query.model
-    if (count := len(set(lists.values()))) >= MANY_LISTS:
+    unknown = all(seen.action.query.model == FOREIGN for seen in lists)
+    if (count := len(set(lists.values()))) >= (_MANY_VIEWS if unknown else MANY_LISTS):
         grade = Grade("warning", f"it serves {count} lists, and nothing bounds them")
         worse = {seen: old for seen, old in cause.grades.items() if old.level != "advice"}
         raised = worse | dict.fromkeys(lists, grade)
@@ -132,9 +135,13 @@ def with_breadth(evidence: Evidence, cause: Cause[S]) -> Cause[S]:
 def largest(evidence: Evidence, cause: Cause[S]) -> S:
     """Of the worst uses, the one with the largest set, which the message names."""
 
-    def rank(seen: S) -> tuple[int, int, int]:
-        found = size(evidence, seen.action.query)
-        return cause.grades[seen].rank, found.measured.rows if found.measured else 0, found.scale
+    def rank(seen: S) -> tuple[int, ...]:
+        found, model = size(evidence, seen.action.query), evidence.schema[seen.action.query.model]
+        rows = found.measured.rows if found.measured else 0
+        # Among equals, the table that the schema turns on is the one that its owners know.
+        central = (not hints.CONTAINER(model.name)) * (1 + referrers(evidence, model.key))
+        table = table_size(evidence, model.key).scale
+        return cause.grades[seen].rank, rows, found.scale, table, central
 
     best = max(cause.grades, key=rank)
     cause.grades = {best: cause.grades[best]} | cause.grades

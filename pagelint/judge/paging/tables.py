@@ -124,6 +124,8 @@ def is_log(evidence: Evidence, model: Model) -> bool:
         return False
     made = evidence.derived(_creations).get(model.key, [])
     typed = any(seen.action.how == "form" for seen in made)
+    if hints.STAFF(model.name) or (made and all(_by_staff(evidence, seen) for seen in made)):
+        return False  # it grows no faster than staff act
     settings = hints.CONFIGURATION(model.name) or any(map(hints.HEADING, model.fields))
     return not typed and not settings and referrers(evidence, model.key) < 3
 
