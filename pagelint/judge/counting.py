@@ -5,9 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Grade
+from pagelint.flow import uses
+from pagelint.flow.database import keys
+from pagelint.flow.events.reads import Count, Measure
 from pagelint.flow.values.query import ROW, Query
 from pagelint.judge.paging.growth import Scale, size
-from pagelint.project.hints_counts import SCRIPT_FOLDER
+from pagelint.judge.paging.tables import table_size
+from pagelint.project.hints_counts import SCRIPT_ENTRY, SCRIPT_FOLDER
+from pagelint.source.places import Span
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
@@ -15,14 +20,17 @@ if TYPE_CHECKING:
 GUESSED = "the receiver is taken for a query by its name alone"
 
 
-def runs_rarely(seen: Occurrence[Any]) -> str:
+def runs_rarely(evidence: Evidence, seen: Occurrence[Any]) -> str:
     """Why nobody is likely to wait for this code, if there is a reason."""
     root = seen.root
     if "migration" in root.roles:
         return "a migration runs once"
     if root.handler:
         return ""
-    return next(filter(None, map(SCRIPT_FOLDER, root.site.path.split("/")[:-1])), "")
+    *folders, file = root.site.path.split("/")
+    decorators = uses.access_names(evidence.index, root.key, root.site)
+    reasons = map(SCRIPT_ENTRY, (file.removesuffix(".py"), *decorators))
+    return next(filter(None, (*map(SCRIPT_FOLDER, folders), *reasons)), "")
 
 
 def gives_one_row(evidence: Evidence, query: Query) -> bool:
@@ -43,13 +51,45 @@ def waste(evidence: Evidence, seen: Occurrence[Any], reason: str) -> Grade:
     """The grade of a query that does more than its result needs."""
     query: Query = seen.action.query
     is_small = evidence.is_bounded(query.model) and "the settings say that the table stays small"
+    held = set(keys.held(query.filters))
+    is_keyed = any(held.issuperset(key.fields) for key in keys.unique_keys(evidence.schema, query))
     return (
         Grade("warning", reason)
-        .doubted(runs_rarely(seen))
+        .doubted(runs_rarely(evidence, seen))
         .doubted(GUESSED if query.guessed else None)
         .doubted(is_small or None)
-        .doubted("at most one row matches" if gives_one_row(evidence, query) else None)
+        .doubted("at most one row matches" if is_keyed else None)
+        .doubted(_few_to_test(evidence, seen) if seen.event.use == "zero" else None)
     )
+
+
+def _few_to_test(evidence: Evidence, seen: Occurrence[Any]) -> str:
+    """Why a test for existence would save next to nothing, if there is a reason."""
+    query: Query = seen.action.query
+    if evidence.is_growing(query.model):
+        return ""
+    fields = evidence.schema[query.model].fields
+    for condition in query.filters:
+        field, given = fields.get(condition.column), condition.operand
+        is_name = field and field.kind == "text" and not field.enumerated and not field.target
+        if is_name and condition.op == "=" and given and not given.is_constant:
+            return f"few rows have one value of `{condition.column}`"
+    if seen.event.site in evidence.derived(_in_saves):
+        return "it only runs when a row is saved or deleted"
+    found = size(evidence, query)
+    if found.measured or table_size(evidence, query.model).scale >= Scale.MANY:
+        return ""
+    return found.reason
+
+
+def _in_saves(evidence: Evidence) -> set[Span]:
+    """The counts and lengths that stand in a model's own `save` or `delete`."""
+    found: list[Occurrence[Any]] = [*evidence.all(Count), *evidence.all(Measure)]
+    return {
+        seen.event.site
+        for seen in found
+        if len(seen.event.chain) == 1 and seen.root.key.endswith((".save", ".delete"))
+    }
 
 
 def if_large(evidence: Evidence, seen: Occurrence[Any], grade: Grade) -> Grade:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from pagelint.findings import Grade
+from pagelint.flow.database import keys
 from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import LazyLoad, Preload, Read
 from pagelint.flow.events.trace import Loop
@@ -16,6 +17,8 @@ from pagelint.judge import counting
 from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging.growth import size
+from pagelint.judge.paging.tables import Scale, table_size
+from pagelint.project import hints_pages as hints
 from pagelint.source.places import Span
 
 S = TypeVar("S", bound=Occurrence[Any])
@@ -79,11 +82,32 @@ def of_loop(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
     is_short = isinstance(most, int) and most <= FEW
     return (
         Grade("warning", _length(evidence, loop))
-        .doubted(counting.runs_rarely(seen))
+        .doubted(counting.runs_rarely(evidence, seen))
         .doubted(f"the loop goes over at most {most} rows" if is_short else None)
         .doubted(_writes_anyway(seen, loop))
         .doubted(_does_more(seen))
+        .doubted(_few_children(evidence, seen, loop))
     )
+
+
+def _few_children(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> str:
+    """Why a list of one row's children, with no page, is likely short or seldom asked for."""
+    rows, root = loop.query, seen.root
+    if rows is None or rows.limit or loop.kind != "loop" or evidence.is_growing(rows.model):
+        return ""
+    model = evidence.schema[rows.model]
+    held = (model.fields.get(name) for name in keys.held(rows.filters))
+    parents = [rows.parent.model] if rows.parent else [f.target for f in held if f and f.target]
+    if not parents or table_size(evidence, rows.model).scale == Scale.VAST:
+        return ""
+    owner = root.key.rpartition(".")[0]
+    if root.kind == "function" and owner in parents and root.key not in evidence.reached:
+        return f"nothing in sight uses `{root.key.rpartition('::')[2]}`"
+    # What there are very many of, such as an order, has few parts; a forum has many topics.
+    names = [evidence.schema[key].name for key in parents]
+    if not hints.STREAM(model.name) and (name := next(filter(hints.STREAM, names), "")):
+        return f"the names suggest that one `{name}` has few {evidence.rows_of(rows.model)}"
+    return ""
 
 
 def _length(evidence: Evidence, loop: Loop) -> str:
@@ -95,8 +119,8 @@ def _length(evidence: Evidence, loop: Loop) -> str:
         is_chosen = loop.flags & REQUEST and not loop.rows
         return "the request decides how long the loop is" if is_chosen else "no limit is in sight"
     rows = evidence.rows_of(query.model)
-    if query.limit is None and loop.kind == "admin":
-        return f"the admin lists a page of {rows}"
+    if query.limit is None and loop.kind != "loop":  # the framework may well cut a page
+        return f"the {loop.kind} is given a list of {rows}"
     if query.limit is None:
         return f"the list has all matching {rows}, with no limit in sight"
     size = query.limit.constant
@@ -118,14 +142,21 @@ def _does_more(seen: Occurrence[Any]) -> str:
 
 def _writes_anyway(seen: Occurrence[Any], loop: Loop) -> str:
     """A loop that writes sends queries for each item whatever is done about this one."""
-    if not any(e.loop == loop and isinstance(e.action, Write) for e in seen.trace.events):
-        return ""
+    writes = [
+        event for event in seen.trace.events if isinstance(event.action, Write) and event.loop
+    ]
+    if not any(event.loop == loop for event in writes):
+        # A batch that the request names, such as an order's lines, may be written in another loop.
+        is_batch = writes and loop.kind == "loop" and loop.query and _is_named(loop.query)
+        return "the request names the rows, and writes for each" if is_batch else ""
     if loop.query is None:
         return "the loop writes for each item anyway"
-    conditions = (one for one in loop.query.filters if one.op == "in" and one.operand)
-    is_named = any(one.operand and one.operand.flags & REQUEST for one in conditions)
-    is_picked = is_named or ("admin" in seen.root.roles and loop.kind == "loop")
+    is_picked = _is_named(loop.query) or ("admin" in seen.root.roles and loop.kind == "loop")
     return "the loop writes each row that the request names" if is_picked else ""
+
+
+def _is_named(rows: Query) -> bool:
+    return any(c.op == "in" and c.operand and c.operand.flags & REQUEST for c in rows.filters)
 
 
 def of_query(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
@@ -204,12 +235,13 @@ def placed(
     verdicts = {seen: judge(seen) for seen in looped}
     wrong = [seen for seen, verdict in verdicts.items() if isinstance(verdict, Grade)]
     loops: dict[Span, set[Span]] = defaultdict(set)
-    # The same query, written twice in one loop, stands where it is first written.
+    # Queries on one line, or the same one written twice in a loop, stand at the first of them.
     first: dict[object, Span] = {}
     in_loop: dict[object, list[Span]] = defaultdict(list)
     for seen in sorted(wrong, key=lambda seen: seen.event.loop_site):
         loops[_shared_place(seen)].add(seen.event.loop.site if seen.event.loop else seen.event.site)
-        site = first.setdefault(_identity(seen), seen.event.loop_site)
+        line = _identity(seen)[0], evidence.locate(seen.event.loop_site).row
+        site = first.setdefault(_identity(seen), first.setdefault(line, seen.event.loop_site))
         if site not in in_loop[_identity(seen)[0]]:
             in_loop[_identity(seen)[0]].append(site)
 

@@ -95,10 +95,18 @@ def _grade(query: Query, found: list[Fanout]) -> Grade:
             and not one.operand.is_constant
             for one in query.filters + query.optional
         )
+        # The other branches of an OR may hold exactly for the rows that have no match.
+        is_branch = any(
+            f"{part.column}.".startswith((f"{name}:", f"{name}."))
+            for one in _conditions(query)
+            if one.op == "or" and fanout.join.made_by == "filter"
+            for part in _conditions(query.but(filters=one.parts, optional=()))
+        )
         return (
             Grade("error", "the result is too high whenever the join matches twice")
             .doubted(None if fanout.certain else "part of the query or its models is out of sight")
             .doubted("a filter may leave the join one row" if is_narrowed and is_open else None)
+            .doubted("it is one branch of an OR, which may match once" if is_branch else None)
             .doubted(counting.GUESSED if query.guessed else None)
         )
 
@@ -184,7 +192,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         return (
             _grade(seen.action.query, found)
             .doubted("a row that matches twice is counted twice", "warning")
-            .doubted(counting.runs_rarely(seen))
+            .doubted(counting.runs_rarely(evidence, seen))
             .doubted(None if is_filter else "the number of pairs may be what is meant")
         )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.findings import Finding, Grade
 from pagelint.fixes.counts import advice
@@ -13,7 +14,7 @@ from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.rules.rule import Rule
 
 
-def _judge(seen: Occurrence[Count]) -> Verdict:
+def _judge(evidence: Evidence, seen: Occurrence[Count]) -> Verdict:
     count, site = seen.action, seen.event.site
     ordered, subject = count.query.order_site, count.subject
     if count.order != "dropped" or not count.query.order or not ordered or not subject:
@@ -22,13 +23,13 @@ def _judge(seen: Occurrence[Count]) -> Verdict:
     if not (subject.holds(ordered) and site.start == subject.start == ordered.start):
         return "the order is set elsewhere, where the rows may need it"
     grade = Grade("warning", "it is dead code, which an edit removes")
-    return grade.doubted(counting.runs_rarely(seen)).doubted(
+    return grade.doubted(counting.runs_rarely(evidence, seen)).doubted(
         counting.GUESSED if count.query.guessed else None
     )
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
-    for cause in causes(evidence, RULE.code, evidence.in_context(Count), _judge):
+    for cause in causes(evidence, RULE.code, evidence.in_context(Count), partial(_judge, evidence)):
         yield cause.finding(
             "The count discards this `order_by`, so it is dead code, though it costs nothing",
             "Remove the order",

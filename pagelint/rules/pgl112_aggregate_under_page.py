@@ -83,7 +83,7 @@ def _judge(evidence: Evidence, seen: Occurrence[Any], needed: set[Span | None]) 
     )
     return (
         verdict.doubted("the request picks the rows by a value" if is_lookup else None)
-        .doubted(counting.runs_rarely(seen))
+        .doubted(counting.runs_rarely(evidence, seen))
         .doubted(counting.GUESSED if query.guessed else None)
         .doubted(None if is_counted or pager else "only the first rows are taken, and no total")
         .doubted("an order that can't be read may use the aggregate" if is_unknown else None)

@@ -178,3 +178,36 @@ def test_a_peewee_relation_may_be_a_prefetched_list(rows, level):
 def test_an_annotation_would_show_among_a_rows_attributes(other, level):
     code = f"return [({other}, f.topics.count()) for f in Forum.objects.all()]"
     assert fix_of("django", code, "PGL101").level == level
+
+
+LEGACY = """
+from sqlalchemy import Column, ForeignKey, Integer
+from sqlalchemy.ext.declarative import declarative_base
+
+Base = declarative_base()
+
+class Forum(Base):
+    __tablename__ = "forum"
+    id = Column(Integer, primary_key=True)
+
+class Topic(Base):
+    __tablename__ = "topic"
+    id = Column(Integer, primary_key=True)
+    forum_id = Column(ForeignKey("forum.id"), index=True)
+
+def seed(session):
+    session.add_all([Forum(id=1), Forum(id=2), Topic(forum_id=1), Topic(forum_id=1)])
+
+def run(session):
+    forums = session.query(Forum).order_by(Forum.id)
+    return [session.query(Topic).filter_by(forum_id=f.id).count() for f in forums]
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*declarative_base")
+@pytest.mark.parametrize(("module", "form"), [("ext.declarative", "Query("), ("orm", "select(")])
+def test_select_is_only_written_where_the_project_shows_a_version_that_runs_it(module, form):
+    files = {"app/models.py": LEGACY.replace("ext.declarative", module)}
+    proof = prove("sqlalchemy", files, "app.models.run", select="PGL101", seed="app.models.seed")
+    assert (proof.after.result, len(proof.after.sql)) == ([2, 0], 1)
+    assert f"{form}func.count())" in proof.files["app/models.py"]

@@ -379,3 +379,39 @@ def test_a_loop_full_of_counts_is_one_finding(counts, findings):
     lines = "".join(f"\n        author.books.filter(title='{n}').count()" for n in range(counts))
     found = lint(django(f"\n    for author in Author.objects.all():{lines}"), "PGL101")
     assert (len(found), sum(f.counts_per_row for f in found)) == (findings, counts)
+
+
+PARTS = """
+from django.db import models
+
+class {parent}(models.Model):
+    def summary(self):
+        return [part.marks.count() for part in self.parts.all()]
+
+class Part(models.Model):
+    whole = models.ForeignKey({parent}, models.CASCADE, related_name="parts")
+
+class Mark(models.Model):
+    part = models.ForeignKey(Part, models.CASCADE, related_name="marks")
+
+def detail():
+    return {use}
+"""
+
+
+@pytest.mark.parametrize(
+    ("parent", "is_used", "level"),
+    [("Workshop", True, "warning"), ("Workshop", False, "advice"), ("Order", True, "advice")],
+)
+def test_the_few_parts_of_one_row_are_advice(parent, is_used, level):
+    use = f"{parent}.objects.first().summary()" if is_used else "None"
+    (finding,) = lint({"app/models.py": PARTS.format(parent=parent, use=use)}, "PGL101")
+    assert finding.level == level
+
+
+def test_counts_on_one_line_are_one_finding():
+    code = """
+    for author in Author.objects.all():
+        print(author.books.count(), author.books.filter(status="out").count())
+    """
+    assert [finding.counts_per_row for finding in lint(django(code), "PGL101")] == [2]

@@ -1,5 +1,6 @@
 """PGL106: a count that is only tested."""
 
+import pytest
 from engine_samples import COUNTS, django
 from marks import assert_marks, lint
 
@@ -52,3 +53,20 @@ def test_no_fix_hides_that_a_count_runs_for_each_row():
     once, repeated = lint(django(code), "PGL106")
     assert once.fix.level == "safe"
     assert repeated.fix is None and "for each row" in repeated.help
+
+
+@pytest.mark.parametrize(
+    ("header", "condition", "reason"),
+    [
+        ("def any_of(given):", "author=given", "does not need"),
+        ("def any_of(given):", "pk=given", "at most one row"),
+        ("def any_of(given):", "title=given", "one value of `title`"),
+        ("@app.command()\n    def any_of(given):", "author=given", "run by hand"),
+        ("class Shelf:\n     def save(self, given):", "author=given", "saved or deleted"),
+    ],
+)
+def test_a_test_that_saves_next_to_nothing_is_advice(header, condition, reason):
+    code = f"\n    {header}\n        return Book.objects.filter({condition}).count() > 0"
+    (finding,) = lint(django(code), "PGL106")
+    assert reason in finding.reason
+    assert (finding.level == "warning") == (reason == "does not need")

@@ -16,7 +16,14 @@ from pagelint.fixes.counts.moving import Sketch
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.counts.staleness import check_unwritten
 from pagelint.fixes.dialects.sqlalchemy import row_counts, subqueries
-from pagelint.fixes.dialects.sqlalchemy.names import RUNNING, session_in, session_of, word
+from pagelint.fixes.dialects.sqlalchemy.names import (
+    RUNNING,
+    is_modern,
+    scalar_subquery,
+    session_in,
+    session_of,
+    word,
+)
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.safety import Safety
 from pagelint.fixes.steps import conditions_in
@@ -62,11 +69,11 @@ class SQLAlchemyCounts(CountDialect):
 
     def count_of(self, draft: Draft, case: Case[Measure], query: NodeRef) -> str:
         if case.query.style == "collection":
-            related = self._counting_related(draft, case.query, query)
-            assert isinstance(query.node, facts.Attribute)
-            require(not any(function.is_async for function in query.functions))
-            session = draft.library(query, "object_session", "sqlalchemy.orm")
-            return f"{session}({query.text_of(query.node.value)}).scalar({related})"
+            rows = self._related(draft, case.query, query)
+            return f"{rows}.first() is not None" if case.event.use == "zero" else f"{rows}.count()"
+        if case.event.use == "zero" and case.query.style == "query":
+            return _query_exists(draft, query)
+        require(case.event.use != "zero")
         if case.query.style != "query":
             session = session_in(query)
             merged = ".unique(" in case.evidence.text(case.event.site)
@@ -119,16 +126,17 @@ class SQLAlchemyCounts(CountDialect):
         rows = self._unordered(draft, query, ref) + ".distinct()" * merged
         return f"{select}({func}.count()).select_from({rows}.subquery())"
 
-    def _counting_related(self, draft: Draft, query: Query, ref: NodeRef) -> str:
+    def _related(self, draft: Draft, query: Query, ref: NodeRef) -> str:
+        """A `Query` for the rows of a collection."""
         if query.parent is None or not isinstance(ref.node, facts.Attribute):
             raise Unfixable
+        require(not any(function.is_async for function in ref.functions))
+        row, model = ref.text_of(ref.node.value), draft.project(ref, query.model)
         relation = f"{draft.project(ref, query.parent.model)}.{query.parent.relation}"
-        with_parent = draft.library(ref, "with_parent", "sqlalchemy.orm")
-        return (
-            f"\n    {word(draft, ref, 'select')}({word(draft, ref, 'func')}.count())"
-            f"\n    .select_from({draft.project(ref, query.model)})"
-            f"\n    .where({with_parent}({ref.text_of(ref.node.value)}, {relation}))\n"
+        session, with_parent = (
+            draft.library(ref, name, "sqlalchemy.orm") for name in ("object_session", "with_parent")
         )
+        return f"{session}({row}).query({model}).filter({with_parent}({row}, {relation}))"
 
     def exists(self, draft: Draft, case: Case[Count], count: NodeRef) -> str:
         call, subject = count.method_call, draft.at(case.action.subject)
@@ -187,12 +195,11 @@ class SQLAlchemyCounts(CountDialect):
 
     def as_subqueries(self, draft: Draft, case: Case[Any], found: list[Annotation]) -> None:
         def subquery(aggregate: NodeRef, parent: str, child: str, condition: str) -> str:
-            select = f"{word(draft, aggregate, 'select')}({aggregate.text})"
-            code = f"{select}.where({condition}).correlate({parent}).scalar_subquery()"
             # A result names an unlabelled column after its function.
             is_labelled = last_name((aggregate.parent or aggregate).node) == "label"
-            name = draft.string(aggregate, last_name(aggregate.node))
-            return code if is_labelled else f"{code}.label({name})"
+            label = "" if is_labelled else last_name(aggregate.node)
+            clauses = [f".where({condition})", f".correlate({parent})"]
+            return "".join(scalar_subquery(draft, aggregate, aggregate.text, clauses, label))
 
         grouping.move_join_inside(draft, case, found, subquery)
 
@@ -205,10 +212,17 @@ class SQLAlchemyCounts(CountDialect):
             require(all(one.path in whole and not one.distinct for one in query.annotations))
             model, session = draft.project(ref, batch.model.key), session_in(ref)
             column, count = f"{model}.{batch.field.name}", f"{word(draft, ref, 'func')}.count()"
+            if query.style == "query":
+                lines = [
+                    f"{session}.query({column}, {count})",
+                    f".select_from({model}){batch.rest}",
+                    f".filter({column}.in_({batch.keys}))",
+                    f".group_by({column}).all()",
+                ]
+                return batching.counted(draft, batch, "\n    ".join(lines))
             lines = [
                 f"{word(draft, ref, 'select')}({column}, {count})",
-                f".select_from({model})",
-                *filter(None, [batch.rest]),
+                f".select_from({model}){batch.rest}",
                 f".where({column}.in_({batch.keys}))",
                 f".group_by({column})",
             ]
@@ -255,7 +269,8 @@ class SQLAlchemyCounts(CountDialect):
             draft.append(ref.child(ref.node.args[0]), ".distinct()")
 
         fix = case.draft(correcting(case.query), message, build, site)
-        if fix is None and (condition := grouping.correlation(case, annotation)):
+        condition = grouping.correlation(case, annotation)
+        if fix is None and condition and is_modern(evidence):
             words = Sketch(case)
             lines = [
                 f"{words.library('select', 'sqlalchemy')}({evidence.text(site)})",

@@ -11,7 +11,7 @@ from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.grouping import is_indexed
 from pagelint.fixes.counts.moving import Move, arguments_of
 from pagelint.fixes.counts.readers import Path, row_path
-from pagelint.fixes.dialects.sqlalchemy.names import word
+from pagelint.fixes.dialects.sqlalchemy.names import scalar_subquery, word
 from pagelint.fixes.draft import require
 from pagelint.flow.values.query import ROW
 from pagelint.project.schema import Field, Model, Relation
@@ -35,13 +35,12 @@ def call(function: str, lines: list[str]) -> str:
 
 def counted(words: Move, outer: str, criteria: list[str]) -> list[str]:
     what = f"{_word(words, 'func')}.count()"
-    return [
-        f"{_word(words, 'select')}({what})",
+    clauses = [
         f".select_from({words.model(words.case.query.model)})",
         *(f".where({criterion})" for criterion in criteria),
         f".correlate({words.model(outer)})",
-        ".scalar_subquery()",
     ]
+    return scalar_subquery(words.draft, words.place, what, clauses)
 
 
 def _key(model: Model) -> str:
