@@ -31,7 +31,7 @@ class Memo:
         self.bits = {path: 1 << index for index, path in enumerate(paths)}
         self.reads = 0
         self.results: dict[Hashable, tuple[Any, int]] = {}
-        self._parts: dict[str, int] = {}
+        self.parts: dict[str, int] = {}
         # Many results read the same, and share one mask.
         self._masks: dict[int, int] = {}
         self._open: dict[Hashable, int] = {}
@@ -49,17 +49,17 @@ class Memo:
 
     def part(self, key: str) -> int:
         """The bits that reading a part sets. They include its file's, if it lies in one."""
-        if key not in self._parts:
+        if key not in self.parts:
             if key in _EXACT:
                 mask = 1 << _EXACT.index(key)
             else:
                 first, second = divmod(crc32(key.encode(errors="surrogatepass")), _FILTER_BITS)
                 mask = (1 << first % _FILTER_BITS | 1 << second) << len(_EXACT)
-            self._parts[key] = mask << len(self.bits) | self.bits.get(watch.file_of(key), 0)
-        return self._parts[key]
+            self.parts[key] = mask << len(self.bits) | self.bits.get(watch.file_of(key), 0)
+        return self.parts[key]
 
     def read_part(self, key: str) -> None:
-        self.reads |= self._parts.get(key) or self.part(key)
+        self.reads |= self.parts.get(key) or self.part(key)
 
     def test_for(self, changed: Collection[str]) -> Callable[[int], bool]:
         """Tells whether a mask of reads has any of these files or parts."""

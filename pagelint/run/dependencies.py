@@ -30,7 +30,7 @@ def checksum(value: object) -> int:
 
 
 def lookup_entry(key: str) -> str:
-    """Stands in the log for a look-up of this name."""
+    """Stands in the log for a name that was looked up, or a part that was read."""
     return f"{checksum(key):x}"
 
 

@@ -152,7 +152,12 @@ class FlowCache:
                 for path in old.digests.keys() | new.digests.keys()
                 if not old.digests.get(path) or old.digests[path] != new.digests.get(path)
             }
-            changed = _changes(old, new, differences, follower)
+            # The filter's false alarms fall on the costliest files, so spare it what nobody read.
+            changed = {
+                key
+                for key in _changes(old, new, differences, follower)
+                if key in old.digests or dependencies.lookup_entry(key) in old.log
+            }
             new.units = dict(_surviving(old, new, changed, differences))
             follower.inherit(changed | differences.keys())
         else:
@@ -249,7 +254,9 @@ def _surviving(
 ) -> Iterator[tuple[str, _Unit]]:
     is_stale, count = Memo(list(old.digests)).test_for(changed), len(old.digests)
     bits = {path: n for n, path in enumerate(new.digests)}
-    renumbered = [bits.get(path, 0) for path in old.digests] if watch.PATHS in changed else None
+    renumbered = (
+        [bits.get(path, 0) for path in old.digests] if bits.keys() != old.digests.keys() else None
+    )
     edited = {json.dumps(path): one for path, one in differences.items() if path in old.digests}
     for path, unit in old.units.items():
         if is_stale(unit.parts << count | unit.files):

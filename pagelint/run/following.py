@@ -17,7 +17,7 @@ from pagelint.orms import all_orms
 from pagelint.project.index import Index
 from pagelint.project.knowledge import Knowledge
 from pagelint.project.sizes import Sizes
-from pagelint.run.dependencies import Recorder
+from pagelint.run.dependencies import Recorder, lookup_entry
 from pagelint.source import codec
 from pagelint.source.limits import with_room
 from pagelint.source.sources import Sources
@@ -50,7 +50,8 @@ class Follower:
         self.knowledge = replace(
             knowledge, bounded=(), growing=(), counters=(), sizes=Sizes(), large=0
         )
-        self._searches = 0
+        # How many of each have been passed on.
+        self._searches = self._parts = 0
         self._previous = previous
         # How many checks' results the machine holds.
         self._age = 0
@@ -118,6 +119,8 @@ class Follower:
                 failures[path] = traceback.format_exc()
                 text = codec.dumps_shared(FileTraces((), (), failures[path]))
         log, self.recorder.log = self.recorder.log, []
+        log += map(lookup_entry, islice(memo.parts, self._parts, None))
+        self._parts = len(memo.parts)
         searches = dict(islice(sources.searches.items(), self._searches, None))
         self._searches = len(sources.searches)
         return Followed(path, text, memo.reads, log, searches, failures | sources.failures)
