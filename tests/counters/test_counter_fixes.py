@@ -631,3 +631,36 @@ class Post"""
     (finding,) = lint(project("django", *lines, models=models), "PGL302")
     files = with_shown("django", ["models.rival()"], finding.fix.code + lines[1])
     assert numbers_after("django", files | {"app/models.py": models})[0][2] == 11
+
+
+def test_a_project_that_may_run_on_sqlalchemy_1_3_gets_a_query():
+    models = """
+from sqlalchemy import Column, Integer
+from sqlalchemy.ext.declarative import declarative_base
+
+Base = declarative_base()
+
+class Topic(Base):
+    __tablename__ = "topic"
+    id = Column(Integer, primary_key=True)
+    views = Column(Integer, nullable=False, default=0)
+
+def act(session):
+    session.add(Topic())
+    return bump(session, session.query(Topic).one())
+
+def bump(session, topic: Topic):
+    session.query(Topic).update({"views": 10}, synchronize_session=False)
+    topic.views += 1
+    return topic.views, session.query(Topic.views).scalar()
+"""
+    (finding,) = lint(
+        {"app/models.py": models.partition("def act")[0] + models[models.index("def bump") :]},
+        "PGL302",
+    )
+    assert "synchronize_session" in finding.fix.code
+    pasted = models.replace("    topic.views += 1\n", indent(finding.fix.code, "    "))
+    with running(
+        "sqlalchemy", {"app/models.py": pasted.replace(".ext.declarative", ".orm")}
+    ) as live:
+        assert live.run("app.models.act").result == (1, 11)

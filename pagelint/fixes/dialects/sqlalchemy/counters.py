@@ -6,6 +6,7 @@ from pagelint.fixes.counters.definition import Program, Recount, by_operator
 from pagelint.fixes.counters.dialect import CounterDialect
 from pagelint.fixes.counters.target import CounterColumn, is_path
 from pagelint.fixes.dialects import conditions
+from pagelint.fixes.dialects.sqlalchemy.names import is_modern
 from pagelint.fixes.draft import require
 from pagelint.flow.values.query import Condition
 from pagelint.judge.counters.model import Definition
@@ -57,6 +58,7 @@ class SQLAlchemyCounters(CounterDialect):
 
     def at_least(self, target: CounterColumn, value: str, floor: str) -> str:
         """SQLite has no GREATEST."""
+        require(is_modern(target.draft.evidence))
         case = target.library("case", "sqlalchemy", "sqlmodel")
         return f"{case}(({value} > {floor}, {value}), else_={floor})"
 
@@ -66,6 +68,11 @@ class SQLAlchemyCounters(CounterDialect):
     def assign(self, target: CounterColumn, key: str, value: str, many: bool = False) -> str:
         parent = target.model(target.parent)
         wanted = f"{parent}.{target.key}" + (f".in_({key})" if many else f" == {key}")
+        if key and not is_modern(target.draft.evidence):
+            # Before 1.4 only a `Query` brings the session's objects up to date.
+            rows = f"{_session(target)}.query({parent}).filter({wanted})"
+            given = f"{{{self.stored(target)}: {value}}}"
+            return f"{rows}.update(\n    {given}, synchronize_session={target.literal('fetch')}\n)"
         where = f"    .where({wanted})\n" if key else ""
         value = value.replace("\n", "\n        ")
         given = f"{target.field}={value}"
@@ -78,6 +85,7 @@ class SQLAlchemyCounters(CounterDialect):
 
     def recount(self, target: CounterColumn, definition: Definition, key: str, many: bool) -> str:
         child = target.child(definition)
+        require(is_modern(target.draft.evidence))
         require(definition.link in ("key", "many") and definition.key in child.fields)
         name, func = target.model(child), target.library("func", "sqlalchemy", "sqlmodel")
         if target.draft.evidence.index.find_class(child.key) is None:
