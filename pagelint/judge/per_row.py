@@ -234,12 +234,12 @@ def placed(
     looped.sort(key=lambda s: (not (s.event.loop and s.event.loop.query), len(s.event.chain)))
     verdicts = {seen: judge(seen) for seen in looped}
     wrong = [seen for seen, verdict in verdicts.items() if isinstance(verdict, Grade)]
-    loops: dict[Span, set[Span]] = defaultdict(set)
+    loops: dict[object, set[Span]] = defaultdict(set)
     # Queries on one line, or the same one written twice in a loop, stand at the first of them.
     first: dict[object, Span] = {}
     in_loop: dict[object, list[Span]] = defaultdict(list)
     for seen in sorted(wrong, key=lambda seen: seen.event.loop_site):
-        loops[_shared_place(seen)].add(seen.event.loop.site if seen.event.loop else seen.event.site)
+        loops[_shared_key(seen)].add(seen.event.loop.site if seen.event.loop else seen.event.site)
         line = _identity(seen)[0], evidence.locate(seen.event.loop_site).row
         site = first.setdefault(_identity(seen), first.setdefault(line, seen.event.loop_site))
         if site not in in_loop[_identity(seen)[0]]:
@@ -248,7 +248,7 @@ def placed(
     def place(seen: S) -> Span:
         shared = _shared_place(seen)
         least = _SHARED_HELPER if shared.path.endswith(".py") else _SHARED_PARTIAL
-        if len(loops[shared]) >= least:
+        if len(loops[_shared_key(seen)]) >= least:
             return shared
         siblings = in_loop[_identity(seen)[0]]
         return siblings[0] if len(siblings) >= _CROWDED else first[_identity(seen)]
@@ -261,6 +261,12 @@ def _shared_place(seen: Occurrence[Any]) -> Span:
     first, *rest = seen.event.chain[-seen.event.in_loop :]
     steps = [step for step in rest if not step.path.endswith(".py") and step.path != first.path]
     return steps[-1] if steps else seen.event.site
+
+
+def _shared_key(seen: Occurrence[Any]) -> object:
+    """A helper that counts whatever query it is given is not the cause that its callers share."""
+    query = getattr(seen.action, "query", None)
+    return _shared_place(seen), query and query.origin
 
 
 def _identity(seen: Occurrence[Any]) -> tuple[object, ...]:

@@ -415,3 +415,11 @@ def test_counts_on_one_line_are_one_finding():
         print(author.books.count(), author.books.filter(status="out").count())
     """
     assert [finding.counts_per_row for finding in lint(django(code), "PGL101")] == [2]
+
+
+def test_a_helper_that_counts_any_query_leaves_each_loop_its_finding():
+    view = "\n    def view_{}():\n        return [size(a.books) for a in Author.objects.all()]\n"
+    code = "\n    def size(rows):\n        return rows.count()\n" + "".join(
+        map(view.format, "abcd")
+    )
+    assert len(lint(django(code), "PGL101")) == 4

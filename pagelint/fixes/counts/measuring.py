@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
-from pagelint.fixes import references, tracing
+from pagelint.fixes import tracing
 from pagelint.fixes.counts import numbers
 from pagelint.fixes.counts.cases import DETACHED, Advice, Case
 from pagelint.fixes.dialects import dialect_of
@@ -52,7 +52,12 @@ _LOADING = {
     "sqlalchemy": ("innerjoin", "column_property", "__mapper_args__", "__table__", "reconstructor"),
     "peewee": ("__init__",),
 }
-_LOAD_HOOKS = ("post_init", "pre_init", "loaded_as_persistent", '"load"', "'load'")
+# Anywhere in the project: the hooks that run for each row.
+_LOAD_HOOKS = {
+    "django": ("post_init", "pre_init"),
+    "sqlalchemy": ("loaded_as_persistent", ', "load"', ", 'load'"),
+    "peewee": ("pre_init",),
+}
 _FETCHING = ("get", "get_by_id", "get_or_none")
 _ONE_ROW = {"first", "last", "count", "get"}
 _NOT_DJANGO = "this ORM's test for existence is another kind of statement than its count"
@@ -218,7 +223,8 @@ def _on_load(evidence: Evidence, query: Query) -> str:
     bodies = [base.node for base in index.ancestors(cls)] if cls else []
     said = {getattr(node, "name", "") or last_name(node) for node in walk(bodies, bodies=True)}
     found = [word for word in _LOADING.get(query.orm, ()) if word in said]
-    found += [word for word in _LOAD_HOOKS if references.occurrences(evidence, word)]
+    hooks = _LOAD_HOOKS.get(query.orm, ())
+    found += [word.strip(", \"'") for word in hooks if index.sources.saying(word)]
     return f"`{found[0]}` may act on the rows as they are loaded" if found else ""
 
 
