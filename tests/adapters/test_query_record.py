@@ -1,10 +1,10 @@
 """What the adapters record of a query: its steps, orders, operands, keys and joins."""
 
 import pytest
-from sql_probe import PATH, machine_for
+from sql_probe import PATH, actions, machine_for
 
 from pagelint.flow.database import joins, keys
-from pagelint.flow.events.reads import Aggregate
+from pagelint.flow.events.reads import Aggregate, Count
 from pagelint.flow.library import Library
 from pagelint.flow.roots import analyse_file
 from pagelint.flow.values.domain import Unknown, options
@@ -401,3 +401,26 @@ def test_rows_that_guardian_permits(rest):
     models = f"from guardian.shortcuts import get_objects_for_user\n{DJANGO}"
     schema, query = evaluated(models, f"get_objects_for_user(request.user, {rest})")
     assert (schema[query.model].name, keys.held(query.filters, ("in",))) == ("Vote", [])
+
+
+def test_default_related_name_and_a_proxy_of_djangos_own_model():
+    models = f"""from django.contrib.auth import models as auth{DJANGO}
+class Team(auth.Group): ...
+class Draft(models.Model):
+    topic = models.ForeignKey(Topic, models.CASCADE)
+    class Meta:
+        default_related_name = "%(model_name)ss"
+"""
+    for code, name in (("Topic.objects.first().drafts.all()", "Draft"), ("Team.objects", "Team")):
+        schema, query = evaluated(models, code)
+        assert schema[query.model].name == name
+
+
+def test_a_model_chosen_at_run_time_is_no_mere_assumption():
+    for code, assumed in (("x.objects.all()", False), ("x.draft_set.all()", True)):
+        assert Count(evaluated(DJANGO, code)[1]).is_assumed() == assumed
+
+
+@pytest.mark.parametrize("method", ["get_records", "get_first"])
+def test_airflows_hooks_send_sql(method):
+    assert actions(f"def f(hook):\n    hook.{method}(sql='SELECT count(*) FROM t')", Count)

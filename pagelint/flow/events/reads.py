@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pagelint.flow.events.trace import Action, Event
-from pagelint.flow.values.query import PARAM, Annotation, Query
+from pagelint.flow.values.query import ANY_MODEL_STEP, PARAM, Annotation, Query
 from pagelint.source.codec import stored
 from pagelint.source.places import Span
 
@@ -17,7 +17,8 @@ class QueryAction(Action):
 
     def is_assumed(self) -> bool:
         query = self.query
-        return bool(query.flags & PARAM) and (query.guessed or query.maybe_loaded)
+        guessed = query.guessed and ANY_MODEL_STEP not in query.steps
+        return bool(query.flags & PARAM) and (guessed or query.maybe_loaded)
 
 
 @stored

@@ -23,6 +23,8 @@ ALL_FLAGS = 511
 
 # The step of a query that stands for whatever code out of sight did to it.
 UNSEEN_STEP = "?"
+# It is surely a query, but its model is chosen at run time.
+ANY_MODEL_STEP = "any-model"
 
 Scalar = str | int | float | bool | None
 Source = Literal[

@@ -22,6 +22,7 @@ from pagelint.flow.values.domain import (
     strings,
 )
 from pagelint.flow.values.query import (
+    ANY_MODEL_STEP,
     PARAM,
     UNKNOWN_ORDER,
     UNSEEN_STEP,
@@ -107,7 +108,8 @@ def _foreign_manager(frame: Frame, owner: Value, name: str, site: Span) -> Value
     if isinstance(owner, External) and (key := model_key(frame, owner)):
         return manager(frame, key, site)
     if isinstance(owner, Unknown) and "django" in packages:
-        return manager(frame, FOREIGN, site).but(flags=owner.flags, guessed=True)
+        query = manager(frame, FOREIGN, site).after(ANY_MODEL_STEP)
+        return query.but(flags=owner.flags, guessed=True)
     return None
 
 

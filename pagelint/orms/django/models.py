@@ -13,6 +13,7 @@ from pagelint.project.symbols import ClassInfo, Scope, Variable, argument, keywo
 from pagelint.source import facts
 
 _ROOTS = {"django.Model", "django.AbstractUser", "django.AbstractBaseUser"}
+_ROOTS |= {f"django.{name}" for name in ("User", "Group", "Permission", "Site", "FlatPage")}
 _HARMLESS = {"django.Model", "builtins.object", "typing.Generic", "abc.ABC"}
 _HARMLESS |= {*builtin.USER_BASES, "django.PermissionsMixin"}
 _NOT_MODELS = ("django.", "rest_framework.", "builtins.", "typing.", "abc.", "enum.", "pydantic.")
@@ -215,9 +216,12 @@ def _add_field(
 
     def expanded(key: str) -> str | None:
         text = option(key)
+        if text is None and key == "related_name" and (cls := index.find_class(model.key)):
+            text = _option(index, cls, "default_related_name")
         if not isinstance(text, str):
             return None
-        return text.replace("%(class)s", model.name.lower()).replace("%(app_label)s", model.app)
+        text = text.replace("%(model_name)s", "%(class)s").replace("%(app_label)s", model.app)
+        return text.replace("%(class)s", model.name.lower())
 
     many = declared_as.endswith(("ManyToManyField", "GenericRelation"))
     target = None

@@ -62,9 +62,10 @@ _CURSORS = """execute executescript exec exec_driver_sql execute_sql execute_scr
 _WAYS = dict.fromkeys(_CURSORS.split(), _Way("cursor"))
 _WAYS |= dict.fromkeys(("executemany", "execute_many"), _Way("cursor"))
 _WAYS |= dict.fromkeys(
-    ("fetch", "fetch_all", "iterate", "execute_fetchall", "execute_query_dict"), _Way("rows")
+    ("fetch", "fetch_all", "iterate", "execute_fetchall", "execute_query_dict", "get_records"),
+    _Way("rows"),
 )
-_WAYS |= dict.fromkeys(("fetchrow", "fetch_one"), _Way("row", "first"))
+_WAYS |= dict.fromkeys(("fetchrow", "fetch_one", "get_first"), _Way("row", "first"))
 _WAYS |= dict.fromkeys(("fetchval", "fetch_val", "scalar"), _Way("value", "first"))
 _WAYS["execute_query"] = _Way("number and rows")
 
