@@ -42,7 +42,8 @@ def _judge(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
     # A page's length is often given as its "count"; a COUNT of it is meant as the total.
     signs = (hints.TOTAL, hints.PAGES, *[hints.COUNT] * (skips and isinstance(seen.action, Count)))
     if label := next((label for label in labels if any(sign(label) for sign in signs)), ""):
-        kept = not isinstance(seen.action, Count) and not use.passed_on
+        plainly = isinstance(seen.action, Count) and (hints.TOTAL(label) or hints.PAGES(label))
+        kept = not plainly and not use.passed_on
         grade = Grade("error", f"the number is given as `{label}`")
         return grade.doubted(f"`{label}` stays in the function, which may mean it so" * kept)
     return "the number is not used as a total"

@@ -19,6 +19,7 @@ from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.seeks import is_cursor
 from pagelint.judge.paging.tables import table_size
 from pagelint.judge.paging.ties import tie_grade
+from pagelint.project import hints_pages as hints
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
@@ -77,12 +78,14 @@ def _judge(evidence: Evidence, picked: set[str], seen: Use) -> Verdict:
     verdict = _of_order(evidence, seen)
     if not isinstance(verdict, Grade):
         return verdict
+    if _is_shuffled(evidence, query) and picked - {""}:
+        verdict = verdict.doubted("chance is one of several orders, as if for a sample")
     staff = placing.for_staff(evidence, seen) if found.scale < Scale.VAST else ""
     if staff:
         verdict = (
             verdict.doubted(verdict.reason, "warning") if unordered else verdict.doubted(staff)
         )
-    if table_size(evidence, query.model).scale < Scale.MANY and found.scale < Scale.MANY:
+    if found.scale < Scale.MANY and not hints.STREAM(evidence.schema[query.model].name):
         parents = (pin for pin in filters.pins(evidence, query) if not (pin.tenant or pin.person))
         verdict = verdict.doubted(next((pin.reason for pin in parents), None))
     if found.scale < Scale.MANY and not staff:
@@ -112,7 +115,9 @@ def _as_offered(evidence: Evidence, offer: Occurrence[OfferedOrders], grade: Gra
     query, reason = offer.action.query, "the rows only tie if a client asks for this order"
     columns = {order[0].column for order in offer.action.orders}
     any_column = len(columns) >= min(len(evidence.schema[query.model].fields), _MOST)
-    large = size(evidence, query).scale >= Scale.MANY
+    found = size(evidence, query)
+    whole = not found.narrowed and table_size(evidence, query.model).scale >= Scale.MANY
+    large = whole or found.scale >= Scale.MANY
     return grade.doubted(reason, "warning" if large and not any_column else "advice")
 
 

@@ -50,3 +50,16 @@ def test_a_template_that_shows_a_page_s_length_and_no_total():
         "{{ page|length }} of {{ page.paginator.count }}",
     ):
         assert_levels(project("django", code) | {"app/templates/posts.html": template}, "PGL103")
+
+
+def test_a_count_of_the_pages_ahead_is_no_total():
+    code = """
+        def ahead(start):
+            count = Post.objects.all()[start : start + 60].count()  # advice: PGL103
+            return start + count // 20
+
+        def listing(start):
+            count = Post.objects.all()[start : start + 60].count()  # expect: PGL103
+            return {"count": count}
+    """
+    assert_levels(project("django", code), "PGL103")
