@@ -15,7 +15,7 @@ GROUPS = {
     "PGL2": "Pagination",
     "PGL3": "Stored counters",
     "PGL4": "Indexes",
-    "PGL5": "Cached figures and rollups",
+    "PGL5": "Cached aggregates and rollups",
 }
 PLOTS = {"PGL201": "![Time for one page by its depth: OFFSET against a seek](../page-depth.svg)"}
 

@@ -70,6 +70,8 @@ def test_sarif_paths_start_at_the_repository_root(shop, monkeypatch):
 
 
 def test_sarif_doubles_literal_braces(shop):
-    shop.write("a.py", PER_ROW.replace("books.count", "books.filter(pk__in={0}).count"))
+    shop.write("a.py", "rows = [1, 2}\n")
     [run] = json.loads(shop.check("--output-format", "sarif").out)["runs"]
-    assert "pk__in={{0}}" in run["results"][0]["message"]["text"]
+    [row] = shop.json()
+    assert "}" in row["message"]
+    assert row["message"].replace("}", "}}") in run["results"][0]["message"]["text"]
