@@ -330,6 +330,9 @@ SHOP = """
         ('Sale.objects.filter(id__in=AuditLog.objects.values("level"))', "warning", "bounds"),
         ('AuditLog.objects.filter(basket=one).order_by("-at")', "warning", "looks like a log"),
         ('AuditLog.objects.filter(basket=one).order_by("level")', "advice", "to one `Basket`"),
+        ("Sale.objects.filter(one)", "advice", "a filter that can't be read"),
+        ('Sale.objects.none().order_by("id")', "advice", "a filter that can't be read"),
+        ('Sale.objects.filter(one, state="paid")', "warning", "nothing in sight bounds `Sale`"),
         ("PushToken.objects.all()", "warning", "created in bulk"),
     ],
 )

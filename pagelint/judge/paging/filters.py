@@ -128,11 +128,12 @@ def selective(evidence: Evidence, query: Query) -> str:
 def has_unread(query: Query) -> bool:
     """Whether a filter that can't be read is all there is, or takes what the client typed.
 
-    Beside other filters, one that takes no such value mostly tests a permission.
+    Beside other filters it mostly tests a permission. With no value it may be no filter at all,
+    as that of a filter set.
     """
-    unread = [one for one in query.filters if one.op == "other" and not one.column]
-    typed = any(one.operand and one.operand.source == "request" for one in unread)
-    return typed or 0 < len(unread) == len(query.filters)
+    given = [c.operand for c in query.filters if c.op == "other" and not c.column and c.operand]
+    typed = any(operand.source == "request" for operand in given)
+    return typed or 0 < len(given) == len(query.filters) or "none" in query.steps
 
 
 def leaves_most(schema: Schema, query: Query, condition: Condition) -> bool:
