@@ -46,7 +46,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             return grade
         # The cure is a second query beside one that other code needs, which pays on many rows.
         found = size(evidence, query)
-        is_large = found.scale >= (Scale.VAST if query.filters else Scale.MANY)
+        is_large = found.scale >= (Scale.VAST if query.filters or query.joins else Scale.MANY)
         reason = found.reason if found.narrowed else "nothing suggests that many rows match"
         return grade.doubted(None if is_large else reason)
 

@@ -126,6 +126,7 @@ class Board(Base):
         "def run():\n    return some(Topic.objects.all()), some()",
         "match Topic.objects.count():\n    case 0:\n        return 'none'",
         "rows = Topic.objects\nif request:\n    rows = rows.all()\nreturn 1 if rows else 0",
+        "return len(Topic.objects.only('views').select_related('forum'))",
         "return Topic.objects.order_by('no_such_field').count()",
     ],
 )

@@ -225,6 +225,8 @@ def _on_load(evidence: Evidence, query: Query) -> str:
     found = [word for word in _LOADING.get(query.orm, ()) if word in said]
     hooks = _LOAD_HOOKS.get(query.orm, ())
     found += [word.strip(", \"'") for word in hooks if index.sources.saying(word)]
+    if "select_related" in query.steps and not {"only", "defer"}.isdisjoint(query.steps):
+        return "a join to a deferred field fails only as the rows are loaded"
     return f"`{found[0]}` may act on the rows as they are loaded" if found else ""
 
 
