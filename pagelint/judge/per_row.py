@@ -27,7 +27,7 @@ FEW = 10
 # A partial or helper that this many loops share is reported once, in itself. A helper takes more,
 # since each of its loops may have a fix of its own.
 _SHARED_PARTIAL, _SHARED_HELPER = 3, 4
-# A loop with this many different queries is one finding, at the first of them.
+# A loop with queries on this many lines is one finding, at the first of them.
 _CROWDED = 5
 
 
@@ -235,23 +235,20 @@ def placed(
     verdicts = {seen: judge(seen) for seen in looped}
     wrong = [seen for seen, verdict in verdicts.items() if isinstance(verdict, Grade)]
     loops: dict[object, set[Span]] = defaultdict(set)
-    # Queries on one line, or the same one written twice in a loop, stand at the first of them.
-    first: dict[object, Span] = {}
-    in_loop: dict[object, list[Span]] = defaultdict(list)
+    # For each loop: the first query on each of its lines.
+    lines: dict[object, dict[int, Span]] = defaultdict(dict)
     for seen in sorted(wrong, key=lambda seen: seen.event.loop_site):
-        loops[_shared_key(seen)].add(seen.event.loop.site if seen.event.loop else seen.event.site)
-        line = _identity(seen)[0], evidence.locate(seen.event.loop_site).row
-        site = first.setdefault(_identity(seen), first.setdefault(line, seen.event.loop_site))
-        if site not in in_loop[_identity(seen)[0]]:
-            in_loop[_identity(seen)[0]].append(site)
+        site = seen.event.loop_site
+        loops[_shared_key(seen)].add(seen.event.loop.site if seen.event.loop else site)
+        lines[_loop_key(seen)].setdefault(evidence.locate(site).row, site)
 
     def place(seen: S) -> Span:
         shared = _shared_place(seen)
         least = _SHARED_HELPER if shared.path.endswith(".py") else _SHARED_PARTIAL
         if len(loops[_shared_key(seen)]) >= least:
             return shared
-        siblings = in_loop[_identity(seen)[0]]
-        return siblings[0] if len(siblings) >= _CROWDED else first[_identity(seen)]
+        firsts, row = lines[_loop_key(seen)], evidence.locate(seen.event.loop_site).row
+        return firsts[min(firsts) if len(firsts) >= _CROWDED else row]
 
     return causes(evidence, code, looped, verdicts.get, place)
 
@@ -269,15 +266,8 @@ def _shared_key(seen: Occurrence[Any]) -> object:
     return _shared_place(seen), query and query.origin
 
 
-def _identity(seen: Occurrence[Any]) -> tuple[object, ...]:
-    """The event's loop, and what another has in common with it if one answer would serve both."""
-    event, query = seen.event, getattr(seen.action, "query", None)
-    where = event.loop and event.loop.site, event.loop_site.path
-    if query is None:
-        return (event.loop_site,)
-    if query.bare and query.parent and event.in_loop == 1:
-        return where, query.parent.model, query.parent.relation
-    return where, event.site, query.filters
+def _loop_key(seen: Occurrence[Any]) -> object:
+    return seen.event.loop and seen.event.loop.site, seen.event.loop_site.path
 
 
 def query_sites(cause: Cause[Any]) -> list[Span]:

@@ -42,8 +42,8 @@ choice labels, sitemaps, feeds, and hooks that a base class calls for each item.
 It may be several properties and helpers away, in a row's `__str__`, or in a deferred column. A loop
 over days or over values from the request counts too.
 
-The finding stands at the expression in the loop, and names every COUNT behind it. A count that is
-written twice in one loop is one finding, and so is a loop with five or more counts. A partial that
+The finding stands at the expression in the loop, and names every COUNT behind it. Counts on one
+line are one finding, and so is a loop with counts on five or more lines. A partial that
 three or more loops include, or a helper that four or more call, is reported once, in itself.
 
 It is advice in a migration or script, over a slice of ten rows or fewer, where the loop or the

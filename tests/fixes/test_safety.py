@@ -212,3 +212,26 @@ def test_select_is_only_written_where_the_project_shows_a_version_that_runs_it(m
     proof = prove("sqlalchemy", files, "app.models.run", select="PGL101", seed="app.models.seed")
     assert (proof.after.result, len(proof.after.sql)) == ([2, 0], 1)
     assert f"{form}func.count())" in proof.files["app/models.py"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "level"),
+    [
+        ("session.get(Forum, 1).topics.filter_by(views=0)", "safe"),
+        ("session.get(Forum, 1).topics", "unsafe"),
+        ("Forum().topics", "shown"),
+    ],
+)
+def test_a_dynamic_relationship_may_be_a_new_rows(rows, level):
+    assert fix_of("sqlalchemy", f"return len({rows}.all())", "PGL105").level == level
+
+
+def test_a_tortoise_relation_on_one_branch():
+    code = """
+    async def run(flag=False):
+        rows = Topic.all() if flag else (await Forum.get(id=1)).topics
+        return len(await rows)
+    """
+    files = adapter_projects.project("tortoise", code)
+    proof = prove("tortoise", files, "app.code.run", select="PGL105", unsafe=False)
+    assert proof.after.result == proof.before.result == 2

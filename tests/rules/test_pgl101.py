@@ -355,18 +355,6 @@ def test_loops_over_many_values():
     assert_marks(django(code), "PGL101")
 
 
-def test_a_count_that_is_written_twice_in_a_loop_is_one_finding():
-    code = """
-    def overview():
-        for author in Author.objects.all():
-            if author.books.count():  # expect: PGL101
-                print(author.books.count())
-            print(author.books.filter(status="out").count())  # expect: PGL101
-    """
-    first, _ = assert_marks(django(code), "PGL101")
-    assert first.message.startswith("2 COUNTs")
-
-
 @pytest.mark.parametrize(("loops", "paths"), [(3, ["app/code.py"] * 3), (4, ["app/models.py"])])
 def test_a_helper_of_many_loops_is_reported_once(loops, paths):
     view = "\n    def view_{}():\n        return [a.book_total for a in Author.objects.all()]\n"

@@ -63,7 +63,7 @@ class Case(Generic[A]):
     def is_dynamic(self) -> bool:
         """Whether it counts a dynamic relationship as it is, which works on a new object too."""
         actions: list[Any] = [seen.action for seen in self.everyone]
-        bare = (one.query for one in actions if one.query.site == one.query.origin)
+        bare = (one.query for one in actions if set(one.query.steps) <= {"all"})
         return any(query.parent and query.style == "query" for query in bare)
 
     @property

@@ -125,7 +125,7 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
 def _count_elsewhere(dialect: CountDialect, case: Case[Measure], message: str) -> Fix | None:
     """The rows are loaded elsewhere: show the count of the query as it was last changed."""
     draft, index = Draft(case.evidence), case.evidence.index
-    if other_receivers(case.evidence, case.event.site):
+    if other_receivers(case.evidence, case.event.site) or case.is_of_new_row:
         return None
     if case.assess(_TESTING if case.event.use == "zero" else _COUNTING, None).is_refuted:
         return None
@@ -206,6 +206,8 @@ def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safet
         _assess(case, _TESTING if is_test else _COUNTING, query)
         .refuted(is_widened and not is_test and "the order makes more rows distinct")
         .at_most("unsafe", may_be_list and "`prefetch` would make the relation a list")
+        .at_most("unsafe", case.is_dynamic and DETACHED)
+        .refuted(case.is_of_new_row and DETACHED)
         .refuted(is_manager and "on some path it is a manager, which has no length")
         .refuted(is_shared and "other callers use the rows, or have them in memory")
         .at_most("shown", _is_per_row(case) and "a COUNT for each row would be PGL101")

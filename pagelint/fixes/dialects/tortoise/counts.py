@@ -76,7 +76,7 @@ class TortoiseCounts(CountDialect):
 
     def _queryset(self, draft: Draft, case: Case[Measure], query: NodeRef) -> str:
         """Neither a relation nor a query for values can be counted as it is."""
-        call, parent = query.method_call, case.query.parent
+        call = query.method_call
         if call and call[1] in ("values", "values_list"):
             # The columns go, and with them any join that they make.
             is_joined = any("." in column or not column for column in case.query.columns)
@@ -85,7 +85,8 @@ class TortoiseCounts(CountDialect):
             query = call[0]
         else:
             require(case.query.shape == "rows")
-        is_relation = parent is not None and query.method_call is None
+        has_parent = any(seen.action.query.parent for seen in case.everyone)
+        is_relation = has_parent and query.method_call is None
         return draft.receiver(query) + (".all()" if is_relation else "")
 
     def count_of(self, draft: Draft, case: Case[Measure], query: NodeRef) -> str:
