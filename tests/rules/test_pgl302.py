@@ -302,3 +302,34 @@ def edit(job: Job):
 """
     for path, level in (("app/tasks.py", "advice"), ("app/login.py", "warning")):
         assert_marks({"app/models.py": models, path: code.format(level)}, "PGL302")
+
+
+def test_variables_of_one_name_in_two_helpers():
+    code = """
+def preview(pk):
+    topic = Topic.objects.get(pk=pk)
+    topic.views += 1
+
+def store(pk):
+    topic = Topic.objects.get(pk=pk)
+    topic.save()
+
+def both(pk):
+    preview(pk)
+    store(pk)
+
+def add(topic):
+    topic.views += 1  # warning: PGL302
+
+def keep(topic):
+    topic.save()
+
+def shared(pk):
+    topic = Topic.objects.get(pk=pk)
+    add(topic)
+    keep(topic)
+
+def outer(pk):
+    shared(pk)
+"""
+    check("PGL302", code)

@@ -57,8 +57,13 @@ def stores(evidence: Evidence, event: Event[Any], seen: Occurrence[Change]) -> b
 
 
 def is_rebound(evidence: Evidence, row: str, first: Event[Any], second: Event[Any]) -> bool:
-    """Whether the row's variable is given another object between the two events."""
+    """Whether the row's variable stands for another object at the second event."""
     place = parting(first, second)
     start, end = first.chain[place], second.chain[place]
     name = row.lstrip("~").partition(".")[0]
-    return mentions_at(evidence.index, start).rebinds(name, start.end, end.start)
+    function = mentions_at(evidence.index, start)
+    # Two callees may each have a variable of that name, which their caller knows nothing of.
+    apart = min(len(first.chain), len(second.chain)) > place + 1
+    if row.startswith("~") and apart and name not in function.names():
+        return True
+    return function.rebinds(name, start.end, end.start)
