@@ -88,7 +88,7 @@ there are more than two, three rows are enough.
 A test against zero is a warning in Django, where the cure is one word, unless PGL101 reports it
 too. Any other is a warning only on a set that looks large.""",
     silent="""\
-- A number that is also used, or compared with anything but a constant up to ten.
+- A number that is also used, or tested for anything but being above or below a constant up to ten.
 - Capped counts, and rows that are in memory already.""",
     fix="""\
 Safe in Django and unsafe elsewhere, where the count is tested in the expression that takes it;

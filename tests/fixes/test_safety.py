@@ -87,7 +87,7 @@ def test_a_template_gives_the_same_past_a_null(test):
 @pytest.mark.parametrize(
     ("orm", "rows"), [("django", "Topic.objects"), ("sqlalchemy", "session.query(Topic)")]
 )
-@pytest.mark.parametrize("test", ["> 2", "== 8", "<= 7"])
+@pytest.mark.parametrize("test", ["> 2", ">= 8", "<= 7"])
 def test_a_count_is_capped_just_above_the_number(orm, rows, test):
     assert "LIMIT" in same(orm, f"return {rows}.count() {test}", "PGL106", "unsafe").after.sql[0]
 
