@@ -360,8 +360,7 @@ def test_among_many_tables_only_streams_are_taken_to_grow(name, column, creator,
 def test_a_log_of_what_staff_do_is_not_vast():
     code = SHOP.format("AuditLog.objects.all()")
     (log,), (staff,) = lint(code, "PGL201"), lint(code.replace("Audit", "Moderation"), "PGL201")
-    assert "looks like a log" in log.reason
-    assert "looks like a log" not in staff.reason
+    assert (log.level, staff.level) == ("warning", "advice")
 
 
 def test_the_settings_outrank_the_code():

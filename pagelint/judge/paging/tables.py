@@ -77,6 +77,8 @@ def _of_table(evidence: Evidence, model: Model) -> Size:
         return Size(Scale.FEW, f"only staff are seen to create `{name}` rows")
     if reason := hints.CONFIGURATION(name):
         return Size(Scale.FEW, reason)
+    if hints.STAFF(name):
+        return Size(Scale.SOME, f"the name `{name}` suggests rows that only staff add")
     shown = [seen for seen in public if seen.action.certain]
     if bulk := [seen for seen in shown if seen.action.how == "bulk"]:
         return Size(Scale.MANY, f"`{name}` rows are created in bulk", bulk[0].event.site)
