@@ -21,6 +21,7 @@ ZERO_TESTS |= {("==", 0): False, ("<", 1): False, ("<=", 0): False}
 OPPOSITES = {"is not": "is", "!=": "==", "not in": "in"}
 MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 _SMALL = 10
+_ORDERING = ("<", "<=", ">", ">=")
 # They are large, and most are asked for by the few files around their own.
 _MAX_USAGES = 1500
 _PRINTING_TAGS = ("load", "url", "static", "trans", "translate", "csrf_token", "now", "compress")
@@ -252,7 +253,7 @@ def zero_test(test: Node | None, count: Node) -> bool | None:
 
 
 def _is_small_test(test: Node, count: Node) -> bool:
-    if not isinstance(test, facts.Compare) or len(test.ops) != 1 or test.ops[0] not in MIRRORED:
+    if not isinstance(test, facts.Compare) or len(test.ops) != 1 or test.ops[0] not in _ORDERING:
         return False
     other = test.operands[test.operands[0] is count]
     return isinstance(other, facts.Constant) and type(other.value) is int and other.value <= _SMALL
