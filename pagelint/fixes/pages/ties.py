@@ -78,6 +78,8 @@ def _way(evidence: Evidence, seen: Occurrence[Page]) -> tuple[Way, Occurrence[Pa
     query, added = seen.action.query, _orders(evidence, seen.action.query)[1]
     require(dialect_of(query.orm).pages.editable and not query.combined and query.distinct != "on")
     require(added and all(key.column in evidence.schema[query.model].fields for key in added))
+    if query.distinct and query.columns and query.model not in query.columns:
+        require(all(key.column in query.columns for key in added))  # PostgreSQL takes no other
     for way in (_in_order, _at_page, _in_view):
         try:
             way(Snippet(evidence), seen)
