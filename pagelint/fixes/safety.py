@@ -21,6 +21,7 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
+DETACHED = "the relationship's row may not be in a session yet"
 UNPROVED = "it rests on code that pagelint may not have seen"
 _LEVELS: tuple[FixLevel, ...] = ("shown", "unsafe", "safe")
 _QUERY_BASES = ("Query", "Select", "Session")
@@ -108,6 +109,9 @@ class AllowList:
             return safety.at_most("unsafe", UNPROVED)
         lineage = Lineage(evidence, receiver, queries)
         safety = safety.refuted(lineage.objection)
+        # A dynamic relationship counts a new object's rows in memory, but can't be built on.
+        is_dynamic = any(query.parent and query.style == "query" for query in queries)
+        safety = safety.at_most("unsafe", is_dynamic and lineage.is_bare and DETACHED)
         for step in lineage.steps:
             # A helper's callers may each have a model of their own.
             query = next((one for one in queries if step.site.holds(one.origin)), queries[0])

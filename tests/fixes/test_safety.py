@@ -219,6 +219,7 @@ def test_select_is_only_written_where_the_project_shows_a_version_that_runs_it(m
     [
         ("session.get(Forum, 1).topics.filter_by(views=0)", "safe"),
         ("session.get(Forum, 1).topics", "unsafe"),
+        ("(f.topics.filter_by(id=1) if (f := session.get(Forum, 1)).id else f.topics)", "unsafe"),
         ("Forum().topics", "shown"),
     ],
 )

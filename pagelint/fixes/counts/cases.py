@@ -22,8 +22,6 @@ from pagelint.syntax.nodes import NodeRef, around
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
-DETACHED = "the relationship's row may not be in a session yet"
-
 
 @dataclass(frozen=True)
 class Case(Generic[A]):
@@ -60,16 +58,9 @@ class Case(Generic[A]):
         return by_site[type(self.action), self.event.site] or self.group
 
     @property
-    def is_dynamic(self) -> bool:
-        """Whether it counts a dynamic relationship as it is, which works on a new object too."""
-        actions: list[Any] = [seen.action for seen in self.everyone]
-        bare = (one.query for one in actions if set(one.query.steps) <= {"all"})
-        return any(query.parent and query.style == "query" for query in bare)
-
-    @property
     def is_of_new_row(self) -> bool:
-        """Whether, besides, the code that leads there makes an object of the parent's model."""
-        if not self.is_dynamic or self.query.parent is None:
+        """Whether it is a dynamic relationship, and the code on the way makes a parent object."""
+        if self.query.style != "query" or self.query.parent is None:
             return False
         name = self.evidence.schema[self.query.parent.model].name
         steps = {step for seen in self.everyone for step in seen.event.chain}

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from pagelint.findings import Fix
 from pagelint.fixes import tracing
 from pagelint.fixes.counts import numbers
-from pagelint.fixes.counts.cases import DETACHED, Advice, Case
+from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import Lineage, is_only_a_relation
-from pagelint.fixes.safety import UNPROVED, AllowList, Safety, other_receivers
+from pagelint.fixes.safety import DETACHED, UNPROVED, AllowList, Safety, other_receivers
 from pagelint.flow.events.reads import Count, Measure
 from pagelint.flow.values.query import Query
 from pagelint.judge import per_row
@@ -206,7 +206,6 @@ def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safet
         _assess(case, _TESTING if is_test else _COUNTING, query)
         .refuted(is_widened and not is_test and "the order makes more rows distinct")
         .at_most("unsafe", may_be_list and "`prefetch` would make the relation a list")
-        .at_most("unsafe", case.is_dynamic and DETACHED)
         .refuted(case.is_of_new_row and DETACHED)
         .refuted(is_manager and "on some path it is a manager, which has no length")
         .refuted(is_shared and "other callers use the rows, or have them in memory")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
-from pagelint.fixes.counts.cases import DETACHED, Advice, Case
+from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import Lineage
 from pagelint.fixes.safety import AllowList, Safety
@@ -178,7 +178,6 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
         .refuted(is_shared and "other code takes rows from the same query")
         .refuted(is_limited and not is_select and "the query may have a limit already")
         .at_most("unsafe", is_related and "the query has an order by related rows")
-        .at_most("unsafe", case.is_dynamic and DETACHED)
     )
 
 
