@@ -3,7 +3,7 @@
 import pytest
 from engine_samples import COUNTS, django, sqlalchemy
 from live import running
-from marks import assert_marks
+from marks import assert_marks, lint
 
 SEED = """
     def seed():
@@ -210,3 +210,34 @@ def test_fastapi_response_models_read_properties():
         return Envelope(authors=session.scalars(select(Author)))
     """
     assert_marks(sqlalchemy(code), COUNTS)
+
+
+@pytest.mark.parametrize(
+    "body", ["self.list(request)", "self.paginate_queryset(self.get_queryset())"]
+)
+@pytest.mark.parametrize(("served", "is_reported"), [("archived", False), ("other", True)])
+def test_an_extra_action_gets_the_query_that_is_chosen_for_it(body, served, is_reported):
+    view = f"""
+    from rest_framework import mixins, pagination, viewsets
+    from rest_framework.decorators import action
+    from app.models import Post
+
+    class Numbered(pagination.PageNumberPagination):
+        page_size = 9
+
+    class Posts(viewsets.GenericViewSet, mixins.ListModelMixin):
+        pagination_class = Numbered
+
+        def get_queryset(self):
+            if self.action == "list":
+                return Post.objects.order_by("id")
+            elif self.action == "{served}":
+                return Post.objects.order_by("id")
+            return Post.objects.all()
+
+        @action(detail=False)
+        def archived(self, request):
+            return {body}
+    """
+    models = "from django.db import models\nclass Post(models.Model):\n    pass\n"
+    assert bool(lint({"app/models.py": models, "app/api.py": view}, "PGL203")) == is_reported

@@ -176,7 +176,11 @@ def _is_particular(frame: Frame, function: Function, call: Call, upwards: bool) 
     if function.closure or any(map(_may_be_query, given)):
         return True
     within = call.by_framework or upwards or path_of(call.receiver) == frame.self_name
-    return within and isinstance(this, Instance) and not this.flags & PARAM
+    if not within or not isinstance(this, Instance):
+        return False
+    # A view that is told which action it serves chooses its query by that.
+    named = any(type(held) is Const and isinstance(held.value, str) for _, held in this.attributes)
+    return named or not this.flags & PARAM
 
 
 def _may_be_query(value: Value | None) -> bool:
