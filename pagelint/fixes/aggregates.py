@@ -18,7 +18,7 @@ from pagelint.flow.stored.served import Served
 from pagelint.flow.values.query import Query
 from pagelint.judge.aggregates.scope import Coverage
 from pagelint.judge.aggregates.staleness import Age
-from pagelint.project import hints_shown as hints
+from pagelint.project import hints
 from pagelint.project.schema import snake_case
 from pagelint.project.symbols import argument, last_name
 from pagelint.source import facts

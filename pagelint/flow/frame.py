@@ -103,7 +103,7 @@ class Frame:
         self.wrote = False
         # The place of the first event that comes after a look in a cache.
         self.looked_up: int | None = None
-        # The code has looked for a ready figure on a row, so a count is only its fallback.
+        # The code has looked for a ready number on a row, so a count is only its fallback.
         self.hedged = False
 
     @property

@@ -11,7 +11,7 @@ from pagelint.flow.events.reads import Count, Measure
 from pagelint.flow.values.query import ROW, Query
 from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.tables import table_size
-from pagelint.project.hints_counts import SCRIPT_ENTRY, SCRIPT_FOLDER
+from pagelint.project.hints import SCRIPT_ENTRY, SCRIPT_FOLDER
 from pagelint.source.places import Span
 
 if TYPE_CHECKING:

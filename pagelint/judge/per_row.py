@@ -18,7 +18,7 @@ from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging.growth import size
 from pagelint.judge.paging.tables import Scale, table_size
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.source.places import Span
 
 S = TypeVar("S", bound=Occurrence[Any])

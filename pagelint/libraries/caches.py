@@ -39,8 +39,7 @@ from pagelint.flow.values.domain import (
     options,
     string,
 )
-from pagelint.project import decorators
-from pagelint.project import hints_shown as hints
+from pagelint.project import decorators, hints
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Variable, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span

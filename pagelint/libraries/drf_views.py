@@ -32,7 +32,7 @@ from pagelint.flow.values.query import Eager, Query, add_eager
 from pagelint.libraries.common import Driven, driven, from_library
 from pagelint.libraries.drf_serializers import serialize
 from pagelint.orms.django.entry import queryset_of
-from pagelint.project.hints_project import EAGER_LOADING
+from pagelint.project.hints import EAGER_LOADING
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Variable, keyword
 from pagelint.source import facts
 from pagelint.source.places import Span

@@ -13,7 +13,7 @@ from pagelint.flow.values.query import Annotation, Condition, Join, Query
 from pagelint.orms import columns
 from pagelint.orms.columns import as_column, inside, short
 from pagelint.orms.common import Methods, model_key
-from pagelint.project.hints_orms import PAGE_ARGUMENT
+from pagelint.project.hints import PAGE_ARGUMENT
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import last_name
 from pagelint.source.places import Span

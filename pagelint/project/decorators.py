@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pagelint.project.hints_project import MEMOISING, NOT_MEMOISING
+from pagelint.project.hints import MEMOISING, NOT_MEMOISING
 from pagelint.project.index import Index
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, last_name
 from pagelint.source import facts

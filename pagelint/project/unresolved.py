@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pagelint.project.hints_project import GENERATED_MODULE
+from pagelint.project.hints import GENERATED_MODULE
 from pagelint.project.index import Index
 from pagelint.project.symbols import ModuleInfo
 from pagelint.source import facts

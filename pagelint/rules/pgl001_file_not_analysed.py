@@ -10,5 +10,5 @@ RULE = Rule(
         "with the other files. A fault in pagelint itself is reported this way too."
     ),
     silent="Files that are skipped or excluded, and templates that the project never renders.",
-    fix="None. Mend the file, or list it under `exclude` in `[tool.pagelint]`.",
+    fix="None. Repair the file, or list it under `exclude` in `[tool.pagelint]`.",
 )

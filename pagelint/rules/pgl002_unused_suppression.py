@@ -10,7 +10,8 @@ RULE = Rule(
     ),
     silent=(
         "A bare `noqa`, other tools' codes, codes that are not selected, files that were not "
-        "analysed, and a `noqa` on a view that hides a finding in the view's template."
+        "analysed or depend on one that was not, and a `noqa` on a view or a caller that hides a "
+        "finding in its template or helper."
     ),
     fix=(
         "Unsafe: removes the code, and the comment if nothing else is in it. The comment may "

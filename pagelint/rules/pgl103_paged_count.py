@@ -14,7 +14,7 @@ from pagelint.flow.values.query import REQUEST, Query
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import pages, totals
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.rules.rule import Rule
 
 

@@ -18,7 +18,7 @@ from pagelint.judge.blame import Cause, Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import filters, pages, placing, totals
 from pagelint.judge.paging.growth import Scale, declaring, size
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 

@@ -13,7 +13,7 @@ from pagelint.flow.values.query import Condition, Query
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import orders, pages, totals
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.project.hints import words
 from pagelint.rules.rule import Rule
 

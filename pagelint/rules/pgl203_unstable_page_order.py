@@ -19,7 +19,7 @@ from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.seeks import is_cursor
 from pagelint.judge.paging.tables import table_size
 from pagelint.judge.paging.ties import tie_grade
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 

@@ -13,7 +13,7 @@ from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import orders, pages, seeks
 from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.ties import tie_grade
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.rules.rule import Rule
 
 _WORDING = {
@@ -59,7 +59,7 @@ def _grade(evidence: Evidence, seen: Occurrence[Page], fault: seeks.Fault) -> Ve
     ties = tie_grade(evidence, query, first)
     if isinstance(ties, str):
         return Grade("advice", ties)
-    if ties.level == "advice" and not hints.IDENTIFIER(fault.leading.column):
+    if ties.level == "advice" and not hints.UNIQUE_VALUE(fault.leading.column):
         return Grade("warning", "ties are rare, but each one at a page's edge loses a row for good")
     return ties.doubted(fault.hint, "warning")
 

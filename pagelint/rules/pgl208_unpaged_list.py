@@ -13,7 +13,7 @@ from pagelint.judge.blame import Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import pages, placing
 from pagelint.judge.paging.growth import declaring, size
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.rules.rule import Rule
 
 _STREAMING = ("iterator", "aiterator", "yield_per", "stream")

@@ -73,7 +73,7 @@ class Syntax:
         """A test's text, its names, and whether the text says the opposite ("is" for "is not")."""
         if node not in self._tests:
             names: list[str] = []
-            text = spell(node, names)
+            text = unparse(node, names)
             op = node.ops[0] if isinstance(node, facts.Compare) and len(node.ops) == 1 else ""
             if op in OPPOSITES:
                 text = text.replace(f" {op} ", f" {OPPOSITES[op]} ", 1)
@@ -267,7 +267,7 @@ def path_of(node: Node | None) -> str:
     return node.id if type(node) is facts.Name else ""
 
 
-def spell(node: Node, names: list[str]) -> str:
+def unparse(node: Node, names: list[str]) -> str:
     """An expression as text that is the same for the same expression. Its names are collected."""
     if isinstance(node, facts.Name):
         names.append(node.id)
@@ -275,17 +275,17 @@ def spell(node: Node, names: list[str]) -> str:
     if isinstance(node, facts.Constant):
         return repr(node.value)
     if isinstance(node, facts.Attribute):
-        return f"{spell(node.value, names)}.{node.name}"
+        return f"{unparse(node.value, names)}.{node.name}"
     if isinstance(node, facts.Subscript):
-        return f"{spell(node.value, names)}[{spell(node.index, names)}]"
+        return f"{unparse(node.value, names)}[{unparse(node.index, names)}]"
     if isinstance(node, facts.Call) and not node.keywords:
-        return f"{spell(node.func, names)}({', '.join([spell(a, names) for a in node.args])})"
+        return f"{unparse(node.func, names)}({', '.join([unparse(a, names) for a in node.args])})"
     if isinstance(node, facts.Compare) and len(node.ops) == 1:
-        return f" {node.ops[0]} ".join([spell(part, names) for part in node.operands])
+        return f" {node.ops[0]} ".join([unparse(part, names) for part in node.operands])
     if isinstance(node, facts.Boolean):
-        return "(" + f" {node.op} ".join([spell(part, names) for part in node.operands]) + ")"
+        return "(" + f" {node.op} ".join([unparse(part, names) for part in node.operands]) + ")"
     if isinstance(node, facts.Unary) and node.op == "not":
-        return f"not {spell(node.operand, names)}"
+        return f"not {unparse(node.operand, names)}"
     return f"<{node.start}>"
 
 

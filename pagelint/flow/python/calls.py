@@ -46,7 +46,7 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.merging import unguarded
 from pagelint.flow.values.query import ROW, UNCAPPED, Query
-from pagelint.project import hints_engine
+from pagelint.project import hints
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, last_name
 from pagelint.source import facts
@@ -55,7 +55,7 @@ from pagelint.source.walk import walk
 
 # What these give has columns for attributes and a `count`, but is no row.
 _DATA_FRAMES = ("pandas.", "polars.", "geopandas.", "dask.", "xarray.")
-_loads_class = cache(hints_engine.CLASS_LOADER)
+_loads_class = cache(hints.CLASS_LOADER)
 _COUNTING = ("count", "acount")
 _PAGING = ("offset", "paginate")
 _CALLABLE = frozenset((Function, ClassInfo, External, Choice, Instance))

@@ -40,7 +40,7 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.merging import join
 from pagelint.flow.values.query import PARAM, ROW, UNCAPPED, Query
-from pagelint.project import decorators, hints_engine
+from pagelint.project import decorators, hints
 from pagelint.project.symbols import ClassInfo, FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.syntax.usage import path_of
@@ -118,7 +118,7 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
             for name, (_, node) in bound.items()
         }
 
-    saving = isinstance(function.bound, Row) and bool(hints_engine.SAVING(info.node.name))
+    saving = isinstance(function.bound, Row) and bool(hints.SAVING(info.node.name))
     first = len(frame.events)
     inherit(frame, summary, None if silent else call.site, texts, saving)
     if summary.events and _is_seldom_run(frame, function, call):

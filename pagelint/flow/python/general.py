@@ -226,7 +226,7 @@ def specialise(
 
 
 def _adds_some(event: Event[Any]) -> bool:
-    """Whether it changes a figure by an amount that may be an argument."""
+    """Whether it changes a counter by an amount that may be an argument."""
     return type(event.action) is Change and event.action.how == "add" and not event.action.sign
 
 

@@ -16,7 +16,7 @@ from pagelint.flow.values.domain import (
     options,
 )
 from pagelint.flow.values.query import ROW
-from pagelint.project import hints_engine
+from pagelint.project import hints
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.facts import Node
@@ -84,7 +84,7 @@ def _is_batch_full(frame: Frame, test: facts.Compare) -> bool:
     pending, turns = path_of(length.args[0]).partition(".")[0], frame.notes.get(_TURN)
     if turns and pending in turns[-1].names and not turns[-1].keeps(frame, pending):
         return _is_outer(frame, pending)
-    return bool(hints_engine.BATCH_SIZE(last_name(size)))
+    return bool(hints.BATCH_SIZE(last_name(size)))
 
 
 def _is_outer(frame: Frame, name: str) -> bool:

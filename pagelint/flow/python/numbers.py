@@ -23,7 +23,7 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.query import UNCAPPED, Operand
 from pagelint.source import facts
-from pagelint.syntax.usage import path_of, spell
+from pagelint.syntax.usage import path_of, unparse
 
 if TYPE_CHECKING:
     from pagelint.flow.frame import Frame
@@ -199,7 +199,7 @@ def _expand(
                     break
             else:
                 return first
-    text = spell(node, [])
+    text = unparse(node, [])
     factors.setdefault(text, node)
     return {(text,): 1}
 

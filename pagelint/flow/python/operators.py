@@ -55,7 +55,7 @@ def binary(
         if isinstance(left, Items) and isinstance(right, Items) and not frame.repetitions:
             return items(left.items + right.items)
         return containers.extended(left, [loops.iterate(frame, right, sites[1], None)])
-    # Sums with a stored figure stay whole, so that a store can tell a bump from a recount.
+    # Sums with a stored counter stay whole, so that a store can tell a bump from a recount.
     kept = (Term, Column, FieldValue, AggregateResult) if op in "+-" else (Term, Column)
     if isinstance(left, kept) or isinstance(right, kept):
         if _is_long_sum(left) or _is_long_sum(right):

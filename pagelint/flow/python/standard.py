@@ -50,7 +50,7 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.merging import MAX_OPTIONS, join
 from pagelint.flow.values.query import PARAM, REQUEST, ROW, STEP, Query
-from pagelint.project import hints_engine
+from pagelint.project import hints
 from pagelint.project.symbols import ClassInfo, External
 from pagelint.source.places import Span
 from pagelint.syntax.usage import path_of
@@ -133,10 +133,10 @@ def _extreme(frame: Frame, call: Call) -> Value:
         return loops.apply_key(frame, call.args[0], call, call.site_of(0)).item
     if call.name.endswith("min"):
         return numbers.smallest(call.args)
-    figures = [
+    counted = [
         value for value in call.args if isinstance(value, (Term, FieldValue, AggregateResult))
     ]
-    return figures[0] if len(figures) == 1 else unknown(call.flags)  # as in `max(0, n - 1)`
+    return counted[0] if len(counted) == 1 else unknown(call.flags)  # as in `max(0, n - 1)`
 
 
 @LIBRARY.function(*_builtins("sum", "any", "all"))
@@ -303,7 +303,7 @@ def _is_ready(frame: Frame, row: Row, name: str) -> bool | None:
     model = frame.schema[row.model]
     if name in model.members or name in model.relations or model.find_field(name):
         return None
-    if rows.is_opaque(row) or (row.eager and hints_engine.PREFETCHED(name)):
+    if rows.is_opaque(row) or (row.eager and hints.PREFETCHED(name)):
         frame.hedged = True
     return None
 

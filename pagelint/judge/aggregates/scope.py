@@ -11,7 +11,7 @@ from pagelint.flow.stored.dependencies import Gate, Need
 from pagelint.flow.stored.inputs import Input, Place, closure, inputs
 from pagelint.flow.stored.served import Served
 from pagelint.flow.values.query import Condition, Query
-from pagelint.project import hints_shown as hints
+from pagelint.project import hints
 from pagelint.project.schema import Schema
 from pagelint.project.symbols import FunctionInfo, Variable
 

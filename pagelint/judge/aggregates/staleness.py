@@ -14,7 +14,7 @@ from pagelint.flow.stored.inputs import names_in
 from pagelint.flow.stored.rollups import Rollup, readers
 from pagelint.flow.stored.served import Served
 from pagelint.judge.aggregates.served import rollups, served
-from pagelint.project import hints_shown as hints
+from pagelint.project import hints
 from pagelint.source.places import Span
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pagelint.flow import searched
 from pagelint.judge.indexes.declared import indexes_of, keys_of
 from pagelint.judge.indexes.sorts import Sort, sorts
-from pagelint.project import hints_shown as hints
+from pagelint.project import hints
 from pagelint.project.schema import Model, TableIndex
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from pagelint.flow import uses
 from pagelint.flow.values.query import USER, Condition, Query
 from pagelint.judge.evidence import Evidence
 from pagelint.judge.paging import tables
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.project.schema import FOREIGN, Field, Model, Schema
 
 # A model that this share of all models point at, and at least this many, is a tenant.
@@ -120,7 +120,7 @@ def selective(evidence: Evidence, query: Query) -> str:
             isinstance(value, str) and hints.WAITING(value)
         ):
             return f"the filter on `{name}` suggests rows that wait to be handled"
-        if state and hints.REMOVED(name):
+        if state and hints.SET_ASIDE(name):
             return f"the filter on `{name}` suggests rows that are set aside"
     return ""
 
@@ -144,7 +144,7 @@ def leaves_most(schema: Schema, query: Query, condition: Condition) -> bool:
     if state is None:
         return False
     field, name = resolve(schema, query, column)[1], column.rpartition(":")[2]
-    if hints.SHOWN(name) if state else hints.REMOVED(name):
+    if hints.SHOWN(name) if state else hints.SET_ASIDE(name):
         return True
     usual = field is not None and field.kind == "boolean" and field.default is state
     return usual and condition.op in ("not", "!=")

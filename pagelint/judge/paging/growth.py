@@ -10,7 +10,7 @@ from pagelint.judge.evidence import Evidence
 from pagelint.judge.paging import filters, orders
 from pagelint.judge.paging.tables import Scale, Size, is_log, table_size
 from pagelint.judge.sizes import measure
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.project.schema import FOREIGN, Model
 
 __all__ = ["Scale", "Size", "declaring", "size"]

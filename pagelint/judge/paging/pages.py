@@ -11,7 +11,7 @@ from pagelint.flow.events.pages import Page
 from pagelint.flow.values.domain import CAPPED
 from pagelint.flow.values.query import PARAM, REQUEST, STEP, UNCAPPED, Operand, Query
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.project.schema import FOREIGN
 from pagelint.source.places import Span
 
@@ -78,7 +78,7 @@ def _with_step(evidence: Evidence, seen: Occurrence[Page]) -> Occurrence[Page]:
 
 
 def _of_view(seen: Occurrence[Page]) -> Occurrence[Page]:
-    """The calls of `super()` that lead to a view's paginator are no part of the story."""
+    """The calls of `super()` that lead to a view's paginator are left out."""
     pager, chain = seen.action.pager, seen.event.chain
     if pager is None or pager.view not in chain[1:]:
         return seen

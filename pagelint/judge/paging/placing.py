@@ -13,7 +13,7 @@ from pagelint.judge.blame import Cause, S, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.tables import referrers, staff_path, table_size
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.project.hints import Hint
 from pagelint.project.schema import FOREIGN
 from pagelint.source.places import Span

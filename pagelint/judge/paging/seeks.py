@@ -10,7 +10,7 @@ from pagelint.flow import uses
 from pagelint.flow.values.query import Condition, Order, Query
 from pagelint.judge.evidence import Evidence
 from pagelint.judge.paging import orders
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.source.places import Span
 
 _STRICT = ("<", ">")

@@ -10,7 +10,7 @@ from pagelint.findings import Grade
 from pagelint.flow.events.pages import Creation
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.sizes import Measured
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.project.schema import FOREIGN, Model
 from pagelint.source.places import Span
 

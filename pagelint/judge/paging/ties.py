@@ -8,7 +8,7 @@ from pagelint.flow.values.query import Order, Query
 from pagelint.judge.evidence import Evidence
 from pagelint.judge.paging import filters, orders, totals
 from pagelint.judge.paging.growth import Scale, size
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.project.schema import Field, Model
 
 
@@ -43,7 +43,7 @@ def _of_field(evidence: Evidence, query: Query, field: Field, grade: Grade) -> G
         declared = True in (field.options.get("null"), field.options.get("nullable"))
         reason = f"`{name}` is unique, but rows with NULL in it tie"
         return grade.doubted(reason, "warning" if declared else "advice")
-    if reason := hints.IDENTIFIER(name):
+    if reason := hints.UNIQUE_VALUE(name):
         return grade.doubted(reason)
     if field.has_time_of_day:
         if field.filled_by == "database clock" and size(evidence, query).scale == Scale.VAST:

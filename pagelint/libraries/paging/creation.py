@@ -8,7 +8,7 @@ from pagelint.flow.events.pages import Creation
 from pagelint.flow.events.trace import Root
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
-from pagelint.project import hints_pages as hints
+from pagelint.project import hints
 from pagelint.project.schema import FOREIGN, Model, snake_case
 from pagelint.project.symbols import (
     ClassInfo,

@@ -33,7 +33,7 @@ from pagelint.libraries.paging.paginators import (
     TAGS,
 )
 from pagelint.orms.django.entry import queryset_of
-from pagelint.project.hints_project import CONFIRMATION
+from pagelint.project.hints import CONFIRMATION
 from pagelint.project.symbols import ClassInfo, External
 from pagelint.source import facts
 from pagelint.source.places import Span

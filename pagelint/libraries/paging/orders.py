@@ -27,7 +27,7 @@ from pagelint.flow.values.query import UNKNOWN_ORDER, Condition, Query
 from pagelint.libraries.common import declared_calls, from_library
 from pagelint.libraries.paging import common
 from pagelint.libraries.paging.common import kind_of, option
-from pagelint.project.hints_project import SORTING
+from pagelint.project.hints import SORTING
 from pagelint.project.symbols import ClassInfo, External, Variable, keyword
 from pagelint.source import facts
 from pagelint.source.places import Span

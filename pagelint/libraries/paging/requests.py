@@ -24,7 +24,7 @@ from pagelint.flow.values.domain import (
 from pagelint.flow.values.merging import join
 from pagelint.flow.values.query import REQUEST
 from pagelint.libraries.paging.common import CLIENT
-from pagelint.project.hints_project import IDENTIFIER, PAGE_SIZE
+from pagelint.project.hints import IDENTIFIER, PAGE_SIZE
 from pagelint.project.symbols import External, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span

@@ -29,7 +29,7 @@ from pagelint.libraries.paging.common import CLIENT, with_attributes
 from pagelint.libraries.paging.requests import note_size
 from pagelint.orms.common import declarations
 from pagelint.project import engines
-from pagelint.project.hints_project import CURRENT_USER
+from pagelint.project.hints import CURRENT_USER
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, Variable, argument, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk

@@ -12,7 +12,7 @@ from pagelint.flow.python.branches import each
 from pagelint.flow.values.domain import Row, Value, many
 from pagelint.flow.values.query import UNSEEN_STEP, Eager, Query
 from pagelint.orms.django import entry, indexes, managers, models, queries, writes
-from pagelint.project.hints_orms import GIVES_NO_QUERY
+from pagelint.project.hints import GIVES_NO_QUERY
 from pagelint.project.index import Index
 from pagelint.project.schema import FOREIGN, Model, Relation, Schema, TableIndex
 from pagelint.project.symbols import ClassInfo, FunctionInfo

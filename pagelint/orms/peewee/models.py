@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pagelint.orms.common import method_names
 from pagelint.orms.declared import Declared, field_names, fields_of, inherited, link, option
-from pagelint.project.hints_orms import TABLELESS_BASE
+from pagelint.project.hints import TABLELESS_BASE
 from pagelint.project.index import Index
 from pagelint.project.schema import Field, Model, Relation, Schema, TableIndex, snake_case
 from pagelint.project.symbols import (

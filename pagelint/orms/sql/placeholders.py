@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from pagelint.flow.python.strings import HOLE
-from pagelint.orms.sql.tokens import Token, Words, spell, statements
+from pagelint.orms.sql.tokens import Token, Words, statements, unparse
 
 MARKER = re.compile(r"_pgl(\d{1,9})_")
 # The first words of the statements that read or write rows.
@@ -91,7 +91,7 @@ class _Writer:
         sql = "".join(self.words).strip()
         sql = "INSERT" + sql[len("REPLACE") :] if replaces else sql
         first_hole = bisect_left(self.holes, tokens[0].start)
-        return Statement(sql, self.opaque, replaces, spell(tokens), first_hole)
+        return Statement(sql, self.opaque, replaces, unparse(tokens), first_hole)
 
     def _rewritten(self, token: Token) -> str:
         if token.text == f"${HOLE}":  # numbered by the code, as it adds each parameter

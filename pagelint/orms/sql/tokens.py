@@ -51,7 +51,7 @@ def tokenize(sql: str, dialect: str) -> Iterator[Token]:
         yield Token(kind, text, text.upper() if kind == "word" else text, match.start())
 
 
-def spell(tokens: list[Token]) -> str:
+def unparse(tokens: list[Token]) -> str:
     """The tokens as one line of text."""
     gaps = [False, *(before.end < after.start for before, after in pairwise(tokens))]
     return "".join(" " * gap + token.text for gap, token in zip(gaps, tokens, strict=False))

@@ -16,7 +16,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Entry
 from pagelint.flow.python.strings import HOLE
 from pagelint.orms.sql import literals
-from pagelint.orms.sql.tokens import MAX_TOKENS, Token, Words, spell, statements, tokenize
+from pagelint.orms.sql.tokens import MAX_TOKENS, Token, Words, statements, tokenize, unparse
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import ModuleInfo
 from pagelint.source import watch
@@ -102,7 +102,7 @@ def _emit(frame: Frame, hook: Hook, steps: list[_Step] | None, site: Span, run: 
     def follow(inner: Frame) -> None:
         for step in steps or ():
             first, is_write = len(inner.events), step.tokens[0].key in _WRITES
-            if not is_write or not run(inner, spell(step.tokens), hook.model, site):
+            if not is_write or not run(inner, unparse(step.tokens), hook.model, site):
                 inner.events.clear()
                 return
             writing.guard(inner, first, step.guards)
@@ -180,13 +180,13 @@ def _expression(test: list[Token]) -> Expression:
         if value is not None or text.startswith("'"):
             given = text[1:-1].replace("''", "'") if value is None else value
             return Expression("==", parts=(columns[0], Expression("constant", value=given)))
-    return Expression("other", value=spell(test), parts=tuple(columns))
+    return Expression("other", value=unparse(test), parts=tuple(columns))
 
 
 def _operations(test: list[Token]) -> frozenset[Occasion] | None:
     """The kinds of write for which a test of `TG_OP` holds; None for any other test."""
     found: set[Occasion] = set()
-    for side in re.split(r" OR ", spell(test), flags=re.IGNORECASE):
+    for side in re.split(r" OR ", unparse(test), flags=re.IGNORECASE):
         if (match := _OPERATION.fullmatch(side)) is None:
             return None
         wanted = match[1] not in ("<>", "!=")

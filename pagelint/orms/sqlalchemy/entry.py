@@ -27,7 +27,7 @@ from pagelint.orms.common import model_key, unseen_relation
 from pagelint.orms.selects import is_evident, note_run
 from pagelint.orms.sqlalchemy import queries
 from pagelint.orms.sqlalchemy.models import PACKAGES
-from pagelint.project.hints_orms import ORM_SESSION
+from pagelint.project.hints import ORM_SESSION
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import External, last_name
 from pagelint.source.places import Span

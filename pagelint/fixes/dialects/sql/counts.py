@@ -9,7 +9,7 @@ from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.counts.dialect import COUNTER_CACHE, CountDialect, shown
 from pagelint.flow.events.reads import Aggregate, Count, Measure, Read
 from pagelint.flow.values.query import ROW, Annotation, Query
-from pagelint.orms.sql.tokens import Token, Words, spell, tokenize
+from pagelint.orms.sql.tokens import Token, Words, tokenize, unparse
 from pagelint.project.schema import Model
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def _split(tokens: list[Token]) -> tuple[str, str] | None:
     if words.key(0) != "SELECT" or not (after := words.after("FROM")):
         return None
     place = tokens.index(words.tokens[after - 1])
-    return spell(tokens[1:place]), spell(tokens[place:])
+    return unparse(tokens[1:place]), unparse(tokens[place:])
 
 
 def _orders(tokens: list[Token]) -> Iterator[tuple[int, range]]:
@@ -83,8 +83,8 @@ def _for_all_rows(evidence: Evidence, query: Query, grouped: bool) -> tuple[str,
         return column, ""
     place = found[0]
     first = place - 2 if tokens[place - 1].key == "." else place
-    spelled, value = spell(tokens[first : place + 1]), tokens[place + 2]
-    sql = f"{spell(tokens[: place + 1])} IN ({value.text}, ...) {spell(tokens[place + 3 :])}"
+    spelled, value = unparse(tokens[first : place + 1]), tokens[place + 2]
+    sql = f"{unparse(tokens[: place + 1])} IN ({value.text}, ...) {unparse(tokens[place + 3 :])}"
     return column, _with_key(sql, spelled, grouped, evidence)
 
 
@@ -136,13 +136,13 @@ class SqlCounts(CountDialect):
         orders = list(_orders(tokens))
         return Advice(
             "Leave ORDER BY out of the statement that counts",
-            shown("Count without the order", spell(cleared) if len(orders) == 1 else ""),
+            shown("Count without the order", unparse(cleared) if len(orders) == 1 else ""),
         )
 
     def count_by_loading(self, case: Case[Measure]) -> Advice:
         tokens = _unordered(_tokens(case.evidence, case.query), 0)
         parts = _split(tokens) if _is_plain(case.query) else None
-        rows = parts[1] if parts else f"FROM ({spell(tokens)}) AS counted"
+        rows = parts[1] if parts else f"FROM ({unparse(tokens)}) AS counted"
         if case.event.use == "zero":
             advice, sql = "SELECT EXISTS (...)", f"SELECT EXISTS (SELECT 1 {rows})"
         else:
