@@ -33,6 +33,8 @@ _SORTABLE = AllowList(
     "related_order",
     touches="order_by",
 )
+# Each place is checked against its whole function, and nobody reviews so large a fix.
+_MOST_PLACES = 100
 _KEEPING = {name for name, kind in KINDS.items() if kind in ("copy", "filter", "eager", "join")}
 _KEEPING |= {"annotate", "reverse"}
 _PROJECTING = {name for name, kind in KINDS.items() if kind == "columns"}
@@ -54,6 +56,7 @@ def tie_breaker(evidence: Evidence, group: list[Occurrence[Page]]) -> Fix | None
             (seen.event.site, seen.action.query.order_site or seen.action.subject): seen
             for seen in group
         }
+        require(len(places) <= _MOST_PLACES)
         ways = {_way(evidence, seen): None for seen in places.values()}
         # A key at the page serves every branch that leads there.
         at_page = {seen.event.site: seen for way, seen in ways if way is _at_page}
@@ -94,9 +97,7 @@ def _in_order(snippet: Snippet, seen: Occurrence[Page]) -> None:
     evidence, query = snippet.evidence, seen.action.query
     require(query.order)
     ref, added = snippet.at(query.order_site), _orders(evidence, query)[1]
-    sharing = [
-        s.action.query for s in pages.pages(evidence) if s.action.query.order_site == ref.site
-    ]
+    sharing = evidence.derived(_by_order_site).get(ref.site, ())
     require(all(one.model == query.model and _is_alike(one, query) for one in sharing))
     if isinstance(ref.node, facts.Assign) and last_name(ref.node.targets[0]) == "ordering":
         ref = ref.child(ref.node.value or ref.node)
@@ -108,7 +109,7 @@ def _in_order(snippet: Snippet, seen: Occurrence[Page]) -> None:
     else:
         require(isinstance(node, facts.Call) and last_name(node) == "order_by")
         items = getattr(node, "args", ())
-        require(not _is_generic(ref) or all(isinstance(one, facts.Constant) for one in items))
+        require(all(isinstance(one, facts.Constant) for one in items) or not _is_generic(ref))
         if dialect_of(query.orm).pages.adds_to_order:  # a later order would come after the key
             chain = (*values.following(rows := _rows(snippet, seen)), *rows.links())
             require(any(link.node is node for link in chain))
@@ -116,6 +117,13 @@ def _in_order(snippet: Snippet, seen: Occurrence[Page]) -> None:
     require(items and ref.source[items[-1].end : node.end].count(")") <= 1)
     end = Span(ref.site.path, items[-1].end, items[-1].end)
     snippet.edit(end, f", {_listed(snippet, ref, query, added)}")
+
+
+def _by_order_site(evidence: Evidence) -> dict[Span | None, list[Query]]:
+    found: dict[Span | None, list[Query]] = {}
+    for seen in pages.pages(evidence):
+        found.setdefault(seen.action.query.order_site, []).append(seen.action.query)
+    return found
 
 
 def _is_alike(one: Query, other: Query) -> bool:
