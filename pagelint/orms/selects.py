@@ -82,6 +82,8 @@ def join_on(frame: Frame, query: Query, key: str, on: Value | None, call: Call) 
             join.held += (name,)
         elif not table:
             join.known = False
+        else:
+            join.narrowed = True
     return join
 
 

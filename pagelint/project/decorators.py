@@ -22,6 +22,32 @@ def is_cached(index: Index, info: FunctionInfo) -> bool:
     return index.memo.get(("cached", info.node), judge, False)
 
 
+def derives_result(index: Index, info: FunctionInfo) -> bool:
+    """Whether a project's decorator calls a method of the result: `f(*args).order_by(key)`."""
+
+    def derives(node: facts.Node) -> bool:
+        found = index.resolve(info.scope, node.func if isinstance(node, facts.Call) else node)
+        if not isinstance(found, FunctionInfo):
+            return False
+        index.memo.read(found.scope.module.path)
+        nodes = list(walk([found.node], bodies=True))
+        held = {one.name for one in nodes if isinstance(one, facts.Parameter)}
+
+        def runs(one: facts.Node | None) -> bool:
+            return isinstance(one, facts.Call) and _is_one_of(one.func, held)
+
+        assigns = (one for one in nodes if isinstance(one, facts.Assign) and runs(one.value))
+        results = {last_name(target) for one in assigns for target in one.targets}
+        methods = (one.func for one in nodes if isinstance(one, facts.Call))
+        owners = (one.value for one in methods if isinstance(one, facts.Attribute))
+        return any(runs(one) or _is_one_of(one, results) for one in owners)
+
+    if not info.node.decorators:
+        return False
+    key = "derives", info.node
+    return index.memo.get(key, lambda: any(map(derives, info.node.decorators)), False)
+
+
 def _memoises(index: Index, scope: Scope, node: facts.Node) -> bool:
     found = index.resolve(scope, node.func if isinstance(node, facts.Call) else node)
     if not isinstance(found, FunctionInfo | ClassInfo):

@@ -20,7 +20,13 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             guessed = counting.GUESSED if seen.action.query.guessed else None
             return Grade("error", "the statement fails on PostgreSQL").doubted(guessed)
         if order in ("sent", "needed"):
-            return counting.waste(evidence, seen, "the sort grows with the rows, and is not used")
+            query = seen.action.query
+            if query.distinct == "on" and len(query.order or ()) == 1 and not query.sliced:
+                return "DISTINCT ON needs the same sort"
+            waste = counting.waste(evidence, seen, "the sort grows with the rows, and is not used")
+            if query.distinct == "on" and isinstance(waste, Grade):
+                return waste.doubted("DISTINCT ON sorts by the first keys anyway")
+            return waste
         return "the ORM leaves the order out of this count" if order else "no order is in sight"
 
     for cause in causes(evidence, RULE.code, evidence.in_context(Count), judge):
@@ -51,6 +57,7 @@ Django keeps it, `Meta.ordering` included, once the query is sliced or has `dist
 Where the order stands beside the aggregate itself, PostgreSQL rejects the statement.""",
     silent="""\
 - Counts from which the ORM drops the order, such as a plain Django count.
+- `DISTINCT ON` with one sort key, which it needs. With more keys, it is advice.
 - Queries whose order is not in sight.""",
     fix="""\
 Safe: the order is cleared for the count alone, before any limit. The fix is unsafe if the query is

@@ -126,6 +126,9 @@ def grade(evidence: Evidence, seen: Occurrence[Change]) -> Grade:
         in_background = not seen.root.handler and hints.BACKGROUND(place)
         found = found.doubted(hints.RETRIES(change.field) if in_background else "")
         found = found.doubted(hints.VERSION_STAMP(change.field)).doubted(_stamp(evidence, seen))
+        # As in `for item in items: job.done += 1; job.save()`.
+        if seen.event.in_loop == 1 and change.pending and change.row and not change.of_item:
+            found = found.doubted("a loop counts its own progress in one row")
     # A script or a cron job does not run beside itself.
     writers = (
         one.root.site.path

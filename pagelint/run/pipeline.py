@@ -23,6 +23,8 @@ from pagelint.source.facts import Unreadable
 from pagelint.source.places import Location, Span
 from pagelint.source.sources import Sources
 
+_OURS = "This is a fault in pagelint. `--verbose` shows the traceback for a report."
+
 
 class Pipeline:
     evidence: Evidence
@@ -43,10 +45,7 @@ class Pipeline:
         self.evidence = evidence = Evidence(
             machine.index, machine.schema, self.units, job.knowledge, job.note
         )
-        failures = [
-            Failure(_not_analysed(path, f"pagelint failed on it ({_last_line(trace)})"), trace)
-            for path, trace in sorted(sources.failures.items())
-        ]
+        failures = [_failure(path, trace) for path, trace in sorted(sources.failures.items())]
         findings = [*(failure.finding for failure in failures), *_unreadable(evidence)]
         broken = sorted({finding.location.path for finding in findings})
         if job.note is not None:
@@ -91,13 +90,17 @@ def _checked(rule: Rule, evidence: Evidence) -> Iterable[Finding]:
     return rule.check(evidence) if rule.check else ()
 
 
+def _failure(path: str, trace: str) -> Failure:
+    finding = _not_analysed(path, f"pagelint failed on it ({_last_line(trace)})")
+    return Failure(replace(finding, help=_OURS), trace)
+
+
 def _crash(loss: str, path: str, rule: str = "") -> Failure:
     """For the exception that is being handled."""
     trace = traceback.format_exc()
     message = f"{loss}: pagelint failed at or near this file ({_last_line(trace)})"
-    help = "This is a fault in pagelint. `--verbose` shows the traceback for a report."
     place, why = Location(path, 1, 1, 1, 1), "the check is incomplete"
-    return Failure(Finding("PGL001", message, place, help, level="error", reason=why), trace, rule)
+    return Failure(Finding("PGL001", message, place, _OURS, level="error", reason=why), trace, rule)
 
 
 def _last_line(trace: str) -> str:

@@ -1,6 +1,7 @@
 """PGL102: a count that sorts."""
 
-from engine_samples import COUNTS, sqlalchemy
+import pytest
+from engine_samples import COUNTS, django, sqlalchemy
 from marks import assert_marks, lint
 
 
@@ -33,3 +34,14 @@ def test_an_order_that_the_database_rejects_is_an_error():
         session.query(Book).order_by(Book.id).count()
     """
     assert [f.level for f in lint(sqlalchemy(code), "PGL102")] == ["error", "warning"]
+
+
+@pytest.mark.parametrize(
+    ("order", "levels"), [("'author_id'", []), ("'author_id', '-title'", ["advice"])]
+)
+def test_distinct_on_needs_the_sort_by_its_own_keys(order, levels):
+    def found(step):
+        return lint(django(f"\n    Book.objects.order_by({order}){step}.count()"), "PGL102")
+
+    assert [finding.level for finding in found(".distinct('author_id')")] == levels
+    assert [finding.code for finding in found("[:9]")] == ["PGL102"]

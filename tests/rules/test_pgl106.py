@@ -1,6 +1,7 @@
 """PGL106: a count that is only tested."""
 
 import pytest
+from count_projects import project
 from engine_samples import COUNTS, django
 from marks import assert_marks, lint
 
@@ -70,3 +71,16 @@ def test_a_test_that_saves_next_to_nothing_is_advice(header, condition, reason):
     (finding,) = lint(django(code), "PGL106")
     assert reason in finding.reason
     assert (finding.level == "warning") == (reason == "does not need")
+
+
+@pytest.mark.parametrize("waits", ["await ", ""])
+def test_shown_code_awaits_what_the_count_awaited(waits):
+    code = f"""
+    async def run(session):
+        statement = select(func.count(Topic.id)).where(Topic.views > 1)
+        result = {waits}session.execute(statement)
+        number = result.scalar_one()
+        return number > 0
+    """
+    (finding,) = lint(project("sqlalchemy", code), "PGL106")
+    assert finding.fix.code.splitlines()[-1].startswith(f"{waits}session.scalar(")

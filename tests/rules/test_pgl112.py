@@ -138,3 +138,11 @@ def test_only_a_known_sort_by_the_aggregate_silences(order, levels):
     code = OFFSET.format(JOINED.format("").replace("order_by(Forum.name)", f"order_by({order})"))
     found = lint(project("sqlalchemy", code), "PGL112", growing=("Forum",))
     assert [finding.level for finding in found] == levels
+
+
+@pytest.mark.parametrize(("more", "is_fixed"), [("", True), (" & (Topic.views > 0)", False)])
+def test_a_join_with_a_condition_of_its_own_stays(more, is_fixed):
+    join = f"outerjoin(Topic, (Topic.forum_id == Forum.id){more})"
+    code = OFFSET.format(JOINED.format("").replace("outerjoin(Topic)", join))
+    (finding,) = lint(project("sqlalchemy", code), "PGL112")
+    assert (finding.fix is not None) == is_fixed

@@ -366,3 +366,15 @@ def test_a_default_beside_lists_that_have_a_cursor(other, level):
     """
     findings = lint(project("django", code, settings=settings), "PGL201")
     assert [f.level for f in findings if f.location.path == "app/settings.py"] == [level]
+
+
+@pytest.mark.parametrize(("growing", "level"), [((), "advice"), (("ATeam",), "warning")])
+def test_a_default_paginator_is_as_serious_as_its_largest_list(growing, level):
+    code = "from django.db import models\nfrom rest_framework import generics\n"
+    for name in "ABC":
+        code += f"class {name}Team(models.Model):\n    pass\n"
+        code += f"class {name}(generics.ListAPIView):\n    queryset = {name}Team.objects.all()\n"
+    paginator = "rest_framework.pagination.LimitOffsetPagination"
+    settings = f"REST_FRAMEWORK = {{'DEFAULT_PAGINATION_CLASS': '{paginator}', 'PAGE_SIZE': 9}}"
+    found = lint({"app/api.py": code, "app/settings.py": settings}, "PGL201", growing=growing)
+    assert [finding.level for finding in found] == [level]

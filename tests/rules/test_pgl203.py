@@ -328,3 +328,39 @@ def test_one_parent_s_rows_of_a_modest_table_fit_on_a_page():
             Invite.objects.filter(album=album)[start : start + 9]  # advice: PGL203
     """
     assert_levels(code, "PGL203")
+
+
+@pytest.mark.parametrize(("result", "count"), [("rows.order_by(key)", 0), ("rows", 1)])
+def test_a_decorator_may_sort_what_a_function_returns(result, count):
+    code = f"""
+        def sorted_by(key):
+            def decorate(function):
+                def wrapper():
+                    rows = function()
+                    return {result}
+                return wrapper
+            return decorate
+
+        @sorted_by("id")
+        def posts():
+            return Post.objects.all()
+
+        def page(start):
+            return posts()[start : start + 9]
+    """
+    assert len(lint(project("django", code), "PGL203")) == count
+
+
+@pytest.mark.parametrize(("view", "level"), [("typeahead", "advice"), ("teams", "warning")])
+def test_a_search_among_modest_rows_is_seldom_paged(view, level):
+    code = f"""
+        from django.db import models
+
+        class Team(models.Model):
+            pass
+
+        def {view}(request):
+            start = int(request.GET["start"])
+            return Team.objects.all()[start : start + 9]
+    """
+    assert [finding.level for finding in lint(code, "PGL203")] == [level]

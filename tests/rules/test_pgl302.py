@@ -333,3 +333,20 @@ def outer(pk):
     shared(pk)
 """
     check("PGL302", code)
+
+
+def test_a_loop_that_counts_its_own_progress_is_advice():
+    check(
+        "PGL302",
+        """
+def progress(topic, names):
+    for name in names:
+        topic.views += 1  # advice: PGL302
+        topic.save()
+
+def each_of_them(topics):
+    for topic in topics:
+        topic.views += 1  # expect: PGL302
+        topic.save()
+""",
+    )

@@ -144,7 +144,7 @@ def move_join_inside(
 
 def _linked(join: Join, parent: Model) -> tuple[str, str]:
     """The joined table's column and the parent's, if the join only makes these two equal."""
-    require(len(join.equal) == 1)
+    require(len(join.equal) == 1 and not join.narrowed)
     columns = dict(column.rsplit(":", 1) for column in join.equal[0])
     require(columns.keys() == {join.name, parent.key})
     return columns[join.name], columns[parent.key]

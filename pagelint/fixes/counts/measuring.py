@@ -136,6 +136,11 @@ def _count_elsewhere(dialect: CountDialect, case: Case[Measure], message: str) -
         require(len({seen.action.query.site for seen in case.group}) == 1)
         require(not isinstance(measure.node, facts.Walrus))
         code = dialect.count_of(draft, case, query)
+        # Whether a session's calls need `await` shows only where the rows are loaded.
+        awaits = (
+            isinstance(n, facts.Await) for f in query.functions[:1] for n in walk(f.body.get())
+        )
+        require(case.query.style != "select" or not any(awaits))
     except Unfixable:
         return None
     if case.event.use == "zero" and dialect.exists_name == "`.exists()`":
@@ -280,7 +285,8 @@ def exists_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
     evidence, site, message = case.evidence, case.event.site, "Test for existence"
     if case.event.use == "small":
         return _cap_instead(dialect, case)
-    advice = f"{message} with {dialect.exists_name} in place of {evidence.quote(case.site)}"
+    advice = f"{message} with {dialect.exists_name}, in place of {evidence.quote(case.site)} "
+    advice += "and its comparison"
     if _is_per_row(case):
         return Advice(f"{advice}; as it runs for each row, select the answer with the rows", None)
     if not site.path.endswith(".py"):
@@ -332,6 +338,7 @@ def _sketch(dialect: CountDialect, case: Case[Count], message: str) -> Fix | Non
         code = dialect.exists(draft, case, count) if is_plain else dialect.exists_of(draft, case)
     except Unfixable:
         return None
+    code = "await " * (numbers.awaited(count) is not count) + code
     reason = "the number is not tested in the expression that takes it"
     if case.site != case.event.site:  # the names are the helper's, not the caller's
         code = f"# In a twin of the helper that counts:\n{code}"

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING
 
 from pagelint.flow.database import changes, locks, rows
 from pagelint.flow.events.writes import Change, Edited
-from pagelint.flow.values.domain import UNKNOWN, Const, FieldValue, Row, Unknown, Value, options
+from pagelint.flow.values.domain import (
+    UNKNOWN,
+    Const,
+    FieldValue,
+    Row,
+    Unknown,
+    Value,
+    flags_of,
+    options,
+)
+from pagelint.flow.values.query import ROW
 from pagelint.project.schema import FOREIGN
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
@@ -63,6 +73,7 @@ def _guess(frame: Frame, target: facts.Attribute) -> Row | None:
 def _change(
     frame: Frame, statement: facts.Node, target: facts.Attribute, row: Row, value: Value
 ) -> Change:
+    root = path_of(target.value).partition(".")[0]
     change = Change(
         row.orm,
         row.model,
@@ -73,6 +84,7 @@ def _change(
         locked=row.locked,
         new=row.new,
         guessed=row.guessed,
+        of_item=bool(flags_of(row, frame.names.get(root, row)) & ROW),
     )
     found = changes.classify(frame, change, value)
     if isinstance(statement, facts.AugAssign):

@@ -136,6 +136,8 @@ class Change(Writing):
     masks: bool = False
     # The counted rows are those of the row's parent: `node.n = node.parent.children.count()`.
     of_siblings: bool = False
+    # For an attribute: its row comes from the item of a loop.
+    of_item: bool = False
 
     def seen_from(self, arguments: dict[str, str]) -> Action:
         row = moved(self.row, arguments)

@@ -17,6 +17,7 @@ from pagelint.flow.python import (
     statements,
     targets,
 )
+from pagelint.flow.python.branches import each
 from pagelint.flow.python.summaries import Summary, inherit, summarise
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
@@ -54,6 +55,8 @@ def invoke(frame: Frame, function: Function, call: Call) -> Value:
     returns = function.info.node.returns
     if last_name(returns) in ("NoReturn", "Never"):
         return NEVER
+    if type(result) in (Query, Choice) and decorators.derives_result(frame.index, function.info):
+        result = each(result, lambda one: one.obscure(call.site) if type(one) is Query else one)
     if returns is not None and isinstance(result, Unknown):
         declared = types.annotated(frame, function.info.scope, returns, result.flags)
         return result if type(declared) is Unknown else declared

@@ -41,9 +41,7 @@ def _describe(frame: Frame, node: facts.Node, room: int) -> Expression:
     if path := _access_path(node):
         named = path[-2] if path[-1] == "value" and path[1:] else path[-1]
         if path_of(node) and (path[0] not in frame.names or (path[1:] and named.isupper())):
-            from pagelint.flow.python.numbers import peek
-
-            value = getattr(peek(frame, node), "value", None)
+            value = _constant(frame, node)
             if isinstance(value, str | int | float):
                 return Expression("constant", path, value)
         definition = _definition(frame, path[0], room // 2) if len(path) == 1 and room else None
@@ -65,6 +63,17 @@ def _describe(frame: Frame, node: facts.Node, room: int) -> Expression:
     detail = getattr(node, "op", None) or getattr(node, "name", None) or getattr(node, "ops", "")
     value = f"{type(node).__name__} {detail}".strip()
     return Expression("other", value=value, parts=parts(tuple(children(node))))
+
+
+def _constant(frame: Frame, node: facts.Node) -> object:
+    from pagelint.flow.python.numbers import peek
+
+    # The path may run a property whose own events would ask for these guards again.
+    guards, frame.guards = frame.guards, ()
+    try:
+        return getattr(peek(frame, node), "value", None)
+    finally:
+        frame.guards = guards
 
 
 def _access_path(node: facts.Node) -> tuple[str, ...]:

@@ -145,6 +145,8 @@ class Join:
     # False if the condition of the join could not be read in full.
     known: bool = True
     site: Span | None = None
+    # Its condition tests more than `equal` and `held` say.
+    narrowed: bool = False
 
 
 @stored

@@ -121,7 +121,9 @@ def with_breadth(evidence: Evidence, cause: Cause[S]) -> Cause[S]:
         query: Query = seen.action.query
         found = size(evidence, query)
         unsure = found.scale == Scale.SOME and not found.narrowed and grade.reason == found.reason
-        if unsure and seen.root.handler and not for_staff(evidence, seen):
+        # A framework's default serves every list, however small they all are.
+        is_default = getattr(getattr(seen.action, "pager", None), "default", False)
+        if unsure and not is_default and seen.root.handler and not for_staff(evidence, seen):
             lists[seen] = seen.root.key if query.model == FOREIGN else query.model
     unknown = all(seen.action.query.model == FOREIGN for seen in lists)
     if (count := len(set(lists.values()))) >= (_MANY_VIEWS if unknown else MANY_LISTS):

@@ -97,10 +97,11 @@ class PeeweeCounts(CountDialect):
             require(path[0].target not in query.joins and not query.opaque)
             require(all(name in case.evidence.schema.models for name in query.columns))
             require(not (query.group or query.distinct))
-            # A keyword filter through a relation joins it too.
-            require(
-                not any("." in one.column for one in conditions_in(query.filters + query.optional))
-            )
+            # A keyword filter through a relation joins it too, and a join makes the bare column
+            # names of an SQL fragment ambiguous.
+            for one in conditions_in(query.filters + query.optional):
+                require("." not in one.column and (one.column or one.parts))
+            require(all(key.column or key.inputs for key in query.order or ()))
         super().load_eagerly(draft, case, feeds, path)
 
     def shown_load(self, case: Case[Any], feeds: Feeds, path: list[Relation], message: str) -> Fix:
