@@ -288,3 +288,12 @@ def test_the_rows_that_a_context_processor_gives():
     files = django(code, page=LOOP % "plain" + WRONG + "\n" + LOOP % "loaded")
     files["settings.py"] = 'TEMPLATES = [{"OPTIONS": {"context_processors": ["app.code.menu"]}}]'
     assert_marks(files, COUNTS)
+
+
+@pytest.mark.parametrize(("folder", "codes"), [("docs/theme", []), ("app/templates", ["PGL001"])])
+def test_jinja_outside_the_template_folders_is_another_tools(folder, codes):
+    view = (
+        "from django.shortcuts import render\ndef view(request):\n    render(request, 'a.html')\n"
+    )
+    files = {"app/views.py": view, f"{folder}/a.html": "{%- if a %}{% endif %}"}
+    assert [finding.code for finding in lint(files, "PGL001")] == codes

@@ -118,7 +118,9 @@ def load(
     index, order = frame.index, [loader]
     if loader == "django":
         order = engines.languages(index, path, name)
-        order += ["jinja"] if "jinja2" in frame.machine.packages else []
+        # Outside the template folders it may be another tool's, such as a Sphinx theme's.
+        if "jinja2" in frame.machine.packages or "template" not in path.lower():
+            order += ["jinja"]
     readings = (index.template(path, language) for language in order)
     valid = next((one for one in readings if isinstance(one, TemplateInfo)), None)
     return valid or index.template(path, order[0])
