@@ -91,7 +91,7 @@ def _judge(evidence: Evidence, picked: set[str], seen: Use) -> Verdict:
     if found.scale < Scale.MANY and not staff:
         lower: Level = "warning" if verdict.level == "error" else "advice"
         verdict = verdict.doubted(verdict.reason, lower)
-        verdict = verdict.doubted(placing.entry_hint(seen, hints.LOOKUP))
+        verdict = verdict.doubted("" if unordered else placing.entry_hint(seen, hints.LOOKUP))
     return verdict.doubted(found.reason if found.scale == Scale.FEW else None).doubted(
         pages.doubt(evidence, seen)
     )

@@ -357,10 +357,10 @@ def test_a_search_among_modest_rows_is_seldom_paged(view, level):
         from django.db import models
 
         class Team(models.Model):
-            pass
+            size = models.IntegerField()
 
         def {view}(request):
             start = int(request.GET["start"])
-            return Team.objects.all()[start : start + 9]
+            return Team.objects.order_by("size")[start : start + 9]
     """
     assert [finding.level for finding in lint(code, "PGL203")] == [level]
