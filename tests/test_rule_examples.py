@@ -9,12 +9,8 @@ ANALYSING = [code for code, rule in all_rules().items() if rule.check]
 
 
 @pytest.mark.parametrize("code", ANALYSING)
-def test_the_bad_example_is_reported(code):
+def test_the_bad_example_is_reported_and_the_good_one_is_not(code):
     assert {finding.code for finding in lint(all_rules()[code].bad, code)} == {code}
-
-
-@pytest.mark.parametrize("code", ANALYSING)
-def test_the_good_example_is_not(code):
     good = all_rules()[code].good
     assert good.strip()
     assert lint(good, code) == []

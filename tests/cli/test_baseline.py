@@ -44,6 +44,7 @@ def test_it_survives_moves_renames_and_reformatting(shop):
     shop.write("a.py", f"import os\n\n{source}".replace("\n", "\r\n"))
     done = shop.check()
     assert (done.status, done.err) == (0, "")
+    assert shop.found("--no-baseline") == ["a.py:8 PGL101"]
 
 
 def test_a_copy_of_an_accepted_finding_is_new(shop):
@@ -81,6 +82,8 @@ def test_accepted_findings_are_not_fixed(shop):
     shop.check("--write-baseline")
     shop.check("--fix")
     assert shop.read("a.py") == ORDERED
+    shop.check("--fix", "--no-baseline")
+    assert "order_by" not in shop.read("a.py")
 
 
 def test_flake8_reads_it_templates_included(shop):

@@ -11,12 +11,9 @@ from pagelint.report import terminal
 from pagelint.rules import all_rules
 
 
-def test_a_clean_project_exits_zero(shop):
+def test_findings_exit_one_unless_told_otherwise(shop):
     done = shop.check()
     assert (done.status, done.out, done.err) == (0, "All checks passed!\n", "")
-
-
-def test_findings_exit_one_unless_told_otherwise(shop):
     shop.write("shop/reports.py", PER_ROW)
     assert shop.check().status == 1
     assert shop.check("--exit-zero").status == 0

@@ -94,8 +94,10 @@ def test_standard_input_is_fixed_to_standard_output(shop):
 def test_noqa_is_respected(shop):
     source = f"{ORDERED.rstrip()}  # noqa: PGL111\n"
     shop.write("a.py", source)
+    shop.write("b.py", ORDERED)
     shop.check("--fix")
     assert shop.read("a.py") == source
+    assert "order_by" not in shop.read("b.py")
 
 
 def test_unsafe_fixes_need_both_flags(shop, offer):

@@ -87,6 +87,7 @@ def test_accepted_advice_stays_in_the_baseline(levels):
     assert levels.check().err == ""
     levels.check("--write-baseline")
     assert levels.found("--level", "advice") == []
+    assert ADVICE in levels.found("--level", "advice", "--no-baseline")
 
 
 @pytest.mark.parametrize("setting", ["bounded", "growing"])

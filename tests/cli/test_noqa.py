@@ -106,4 +106,5 @@ def test_only_the_unused_code_goes(shop):
 )
 def test_what_is_not_called_unused(shop, comment):
     shop.write("a.py", f"x = 1  # {comment}\n")
-    assert shop.found("--select", "PGL002,PGL101") == []
+    shop.write("b.py", "x = 1  # noqa: PGL101\n")
+    assert shop.found("--select", "PGL002,PGL101") == ["b.py:1 PGL002"]

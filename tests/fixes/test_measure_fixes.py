@@ -47,6 +47,8 @@ def test_the_database_counts(orm, code, level):
 def test_a_number_that_can_differ_is_not_safe(code):
     files = project("django", code)
     assert fix(files, "PGL105", unsafe=False).files == files
+    twin = project("django", code.replace("'topics__views'", "'name'").replace(".distinct()", ""))
+    assert fix(twin, "PGL105", unsafe=False).files != twin
 
 
 @pytest.mark.parametrize(
@@ -61,6 +63,8 @@ def test_a_number_that_can_differ_is_not_safe(code):
 def test_a_count_that_would_fail_or_cost_more_is_not_applied(code):
     files = project("django", code)
     assert fix(files, "PGL105").files == files
+    twin = project("django", "rows = Topic.objects.all()\nreturn len(rows) + 1")
+    assert fix(twin, "PGL105").files != twin
 
 
 def test_a_repository_is_not_taken_for_a_query():

@@ -74,7 +74,7 @@ def test_an_order_beside_the_aggregate_is_cleared():
         with pytest.raises(Exception, match="GROUP BY"):
             run_once("sqlalchemy", files, "app.code.run")
     fixed = fix(files, "PGL102", unsafe=False)
-    assert not fixed.remaining
+    assert fixed.findings and not fixed.remaining
     assert run_once("sqlalchemy", fixed.files, "app.code.run").result == 8
 
 
@@ -153,6 +153,8 @@ def test_a_paginator_keeps_the_order_of_its_rows():
     """
     files = project("django", code)
     assert fix(files, "PGL102,PGL111").files == files
+    twin = project("django", 'return Topic.objects.order_by("-id")[:5].count()')
+    assert fix(twin, "PGL102,PGL111").files != twin
 
 
 def test_a_subquery_that_the_same_statement_also_lists_keeps_its_order():

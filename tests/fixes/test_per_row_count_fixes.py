@@ -430,6 +430,8 @@ def test_nothing_is_applied_in_a_migration():
     body = f"from app.models import Forum\ndef up():\n    return [f.size for f in {FORUMS}]\n"
     files = project("django", "pass", {"app/migrations/0002_sizes.py": body})
     assert fix(files, "PGL101").files == files
+    twin = project("django", "pass", {"app/sizes.py": body})
+    assert fix(twin, "PGL101").files != twin
 
 
 COUNTED = """
@@ -542,7 +544,9 @@ def test_a_table_column():
 )
 def test_what_only_looks_like_a_query_is_not_added_to(source):
     files = project("django", source)
-    runs = [run_once("django", one, "app.code.run") for one in (files, fix(files, "PGL101").files)]
+    fixed = fix(files, "PGL101")
+    assert fixed.findings
+    runs = [run_once("django", one, "app.code.run") for one in (files, fixed.files)]
     assert runs[0].result == runs[1].result == [1, 2, 0, 5]
 
 

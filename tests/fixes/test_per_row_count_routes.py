@@ -94,6 +94,8 @@ def test_the_truth_of_a_row_is_not_that_of_its_number():
     code = "return bool(session.execute(select(func.count(Topic.id))).first())"
     files = project("sqlalchemy", code)
     assert fix(files, "PGL106").files == files
+    twin = project("sqlalchemy", code.replace("first", "scalar"))
+    assert fix(twin, "PGL106").files != twin
 
 
 @pytest.mark.parametrize(
@@ -252,7 +254,9 @@ def test_a_models_property_as_an_admin_column():
 def test_an_admin_column_keeps_its_heading():
     more = models_with("Forum.size.fget.short_description = 'Topics'")
     files = project("django", ADMIN.format(COLUMN, "Forum"), more)
-    after = run_once("django", fix(files, "PGL101").files, "app.code.run")
+    fixed = fix(files, "PGL101")
+    assert fixed.findings
+    after = run_once("django", fixed.files, "app.code.run")
     assert after.result == ("Topics", [1, 2, 0, 5])
 
 
