@@ -70,7 +70,7 @@ def main():
     parser.add_argument("--set", choices=("first", "second", "counters"), help="default: all")
     parser.add_argument("--only", default="", metavar="TEXT", help="in OWNER/NAME@COMMIT")
     arguments = parser.parse_args()
-    drifts = read(CORPUS.parent / "history" / "counter_fixes.tsv")
+    drifts = read(CORPUS / "counter_fixes.tsv")
     fixes = read(CORPUS / "fixes.tsv") + [fix | {"set": "counters"} for fix in drifts]
     results = {}
     for fix in fixes:
