@@ -19,6 +19,7 @@ from pathlib import Path
 from projects import CORPUS, checkout
 
 from pagelint.flow.events.gaps import NotQuery
+from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import QueryAction, Skipped
 from pagelint.rules import all_rules
 from pagelint.run.plan import Options, prepare
@@ -102,6 +103,8 @@ def spans_of(event):
         yield from (annotation.site for annotation in query.annotations if annotation.site)
         if query.offset and query.offset.site:
             yield query.offset.site
+        if isinstance(event.action, Page) and event.action.pager and event.action.pager.asked:
+            yield event.action.pager.asked
         if query.raw:
             yield query.origin
 

@@ -63,7 +63,8 @@ def _built_at(action: object) -> tuple[Span | None, ...]:
         return ()
     query = action.query
     conditions = (condition.site for condition in query.filters + query.optional)
-    return (query.origin, query.site, query.order_site, *conditions)
+    asked = action.pager.asked if isinstance(action, Page) and action.pager else None
+    return (query.origin, query.site, query.order_site, asked, *conditions)
 
 
 def _what(evidence: Evidence, seen: Occurrence[Any]) -> str:

@@ -20,7 +20,14 @@ from pagelint.flow.values.domain import (
 from pagelint.flow.values.query import ROW, Query
 from pagelint.project import engines
 from pagelint.project.index import Index
-from pagelint.project.symbols import FunctionInfo, ModuleInfo, argument, last_name
+from pagelint.project.symbols import (
+    ClassInfo,
+    FunctionInfo,
+    ModuleInfo,
+    Package,
+    argument,
+    last_name,
+)
 from pagelint.source import facts
 from pagelint.source.walk import walk
 
@@ -62,15 +69,17 @@ def _has_row(call: Call) -> bool:
 
 @LIBRARY.function("template.name")
 def _name(frame: Frame, call: Call) -> Value | None:
-    value = _processed(frame).get(call.name)
-    return value if isinstance(value, Query | Many) else None
+    value = _processed(frame).get(call.name) or _registered(frame).get(("globals", call.name))
+    # A module or a class is a way to hand templates many helpers at once.
+    return value if isinstance(value, Query | Many | Package | ClassInfo) else None
 
 
 def _processed(frame: Frame) -> dict[str, Value]:
     """What the context processors return."""
 
     def gather() -> dict[str, Value]:
-        flask = [f for (table, _), f in _registered(frame).items() if table == "processors"]
+        own = (f for (table, _), f in _registered(frame).items() if table == "processors")
+        flask = [function for function in own if isinstance(function, Function)]
         found: dict[str, Value] = {}
         for function in (*flask, *map(Function, engines.context_processors(frame.index))):
             inner = Frame(frame.machine, function.info.scope.module, depth=_PROCESSOR_DEPTH)
@@ -83,15 +92,17 @@ def _processed(frame: Frame) -> dict[str, Value]:
     return frame.index.memo.get("context processors", gather, {})
 
 
-def _registered(frame: Frame) -> dict[tuple[str, str], Function]:
-    def gather() -> dict[tuple[str, str], Function]:
-        found = {}
+def _registered(frame: Frame) -> dict[tuple[str, str], Value]:
+    def gather() -> dict[tuple[str, str], Value]:
+        found: dict[tuple[str, str], Value] = {}
         for module in _registering(frame.index):
             inner = Frame(frame.machine, module, depth=_PROCESSOR_DEPTH)
             nodes = list(walk(module.statements(), bodies=True))
             for table, name, node in _entries(frame.index, module, nodes):
                 if isinstance(function := _function(inner, node, nodes), Function):
                     found[table, function.info.key if table == "processors" else name] = function
+                elif isinstance(function, Package | ClassInfo) and table == "globals":
+                    found[table, name] = function
         return found
 
     return frame.index.memo.get("template functions", gather, {})

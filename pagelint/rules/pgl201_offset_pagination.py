@@ -79,6 +79,16 @@ def _message(evidence: Evidence, cause: Cause[Occurrence[Page]]) -> str:
     return f"{subject} {rows} by OFFSET, so each page reads and discards all rows before it"
 
 
+def _others(cause: Cause[Occurrence[Page]]) -> list[tuple[Span, str]]:
+    """Where the other models that a shared paginator serves come from, once for each."""
+    origins: dict[str, Span] = {}
+    for seen in cause.uses:
+        origins.setdefault(seen.action.query.model, seen.action.query.origin)
+    del origins[cause.worst.action.query.model]
+    rows_of = cause.evidence.rows_of
+    return [(site, f"the {rows_of(model)} come from here") for model, site in origins.items()]
+
+
 def check(evidence: Evidence) -> Iterator[Finding]:
     found = pages.pages(evidence)
     for site in {seen.event.site for seen in evidence.in_context(Page)} - {
@@ -98,7 +108,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         yield cause.finding(
             _message(evidence, cause),
             action + declaring(evidence, query),
-            [*pages.related_places(seen), (extent.site, "rows are created here")],
+            [*pages.related_places(seen), (extent.site, "rows are created here"), *_others(cause)],
             partial(cursors.seek, evidence, seen),
             cost=f"an OFFSET into {evidence.rows_of(query.model)}",
             rows_examined=extent.measured.rows if extent.measured else 0,

@@ -74,6 +74,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         matching = "matching " if query.filters or query.parent else ""
         loaded = f"{measured.about()} {rows}" if measured else f"all {matching}{rows}"
         reads = [(place(use), "the size is chosen here") for use in cause.uses]
+        limits = [use.action.query.limit for use in cause.uses]
+        reads += [(one.site, "it becomes the limit here") for one in limits if one and one.site]
         yield cause.finding(
             f"{subject}, so one request can load {loaded}",
             help,

@@ -34,6 +34,8 @@ class Paging:
     doubt: str = ""
     # The project's subclass of the paginator, if it uses one.
     defined: Span | None = None
+    # For a view that declares its paginator: where its own code asks for the page, if it does.
+    asked: Span | None = None
 
 
 @stored

@@ -100,6 +100,9 @@ def _list(frame: Frame, call: Call) -> Value:
     *("itertools.cycle", "tqdm.tqdm"),
 )
 def _same_items(frame: Frame, call: Call) -> Value:
+    given = call.get(0)
+    if call.name.endswith("set") and isinstance(given, Items) and all(map(string, given.items)):
+        return given  # as a set that is written out is
     return _derived(_items(frame, call)) if call.args else Items(())
 
 

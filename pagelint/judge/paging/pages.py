@@ -171,5 +171,6 @@ def related_places(seen: Occurrence[Any]) -> list[tuple[Span | None, str]]:
     return [
         (pager and pager.view, "this view is paged"),
         (seen.action.query.origin, "the rows come from here"),
+        (pager and pager.asked, "the view asks for the page here"),
         (seen.event.site, step),
     ]

@@ -196,6 +196,17 @@ def own_paginator(frame: Frame, pager: Paging, places: tuple[Span, ...]) -> Iter
             frame.events[index] = replace(event, action=action, chain=places + event.chain)
 
 
+@contextmanager
+def asked_by(frame: Frame, call: Call) -> Iterator[None]:
+    """Pages that are taken meanwhile stand at a declaration, and this call asks for them."""
+    first = len(frame.events)
+    yield
+    for index, event in enumerate(() if call.by_framework else frame.events[first:], first):
+        if isinstance(event.action, Page) and event.action.pager:
+            pager = replace(event.action.pager, asked=call.site)
+            frame.events[index] = replace(event, action=replace(event.action, pager=pager))
+
+
 def declaration(frame: Frame, cls: ClassInfo, *names: str) -> tuple[Span, ...]:
     """Where a view turns paging on: its own line, or the class and then the line it inherits."""
     own = cls.site(cls.node)

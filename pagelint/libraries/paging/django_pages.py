@@ -201,9 +201,8 @@ def _paginate_queryset(frame: Frame, view: Value, call: Call) -> Value | None:
     paginator = calls.hook(frame, view, "get_paginator", call.site, rows, size)
     if not isinstance(paginator, Instance):
         return None
-    with common.own_paginator(
-        frame, common.used_as(DJANGO, paginator, counts=False), _places(frame, view)
-    ):
+    pager = common.used_as(DJANGO, paginator, counts=False)
+    with common.asked_by(frame, call), common.own_paginator(frame, pager, _places(frame, view)):
         page = calls.hook(frame, paginator, "page", call.site, CLIENT)
     if not isinstance(page, Instance):
         return None

@@ -115,7 +115,8 @@ def _paginate_in_view(frame: Frame, view: Value, call: Call) -> Value | None:
         with common.own_paginator(frame, _pager(one), common.places_of(one)):
             return calls.hook(frame, one, "paginate_queryset", call.site, rows, UNKNOWN, view=view)
 
-    return NONE if paginator == NONE else each(paginator, paginate)
+    with common.asked_by(frame, call):
+        return NONE if paginator == NONE else each(paginator, paginate)
 
 
 def _pager(paginator: Instance, kind: Paginator = DRF_NUMBERED) -> Paging:

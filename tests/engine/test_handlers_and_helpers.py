@@ -1,0 +1,144 @@
+"""Less common ways to a query: a bot's commands, and helpers that templates get in a module."""
+
+import pytest
+from marks import assert_marks, lint
+
+MODELS = """
+from django.db import models
+
+class Author(models.Model):
+    name = models.TextField()
+
+class Post(models.Model):
+    author = models.ForeignKey(Author, models.CASCADE)
+"""
+
+
+def command(imports, decorator):
+    code = f"""
+        {imports}
+        from app.models import Post
+
+        {decorator}
+        async def posts(context):
+            return await Post.objects.acount()
+    """
+    return {"app/models.py": MODELS, "app/bot.py": code}
+
+
+@pytest.mark.parametrize(
+    ("imports", "decorator"),
+    [
+        ("from discord import app_commands", "@app_commands.command()"),
+        ("from disnake.ext import commands", "@commands.slash_command()"),
+        ("import aiogram", "@router.message(aiogram.F.text)"),
+    ],
+)
+def test_a_bots_command_answers_requests(imports, decorator):
+    (finding,) = lint(command(imports, decorator), "PGL104")
+    assert finding.level == "warning"
+    assert lint(command(imports, "@tasks.loop(hours=1)"), "PGL104") == []
+    assert lint(command(f"{imports}; import asyncclick", decorator), "PGL104") == []
+
+
+@pytest.mark.parametrize(
+    "registration",
+    [
+        "@app.context_processor\ndef common():\n    return {'tools': helpers}",
+        "app.jinja_env.globals['tools'] = helpers",
+        "app.jinja_env.globals.update(tools=helpers.Tools)",
+    ],
+)
+def test_helpers_that_a_template_gets_in_a_module_or_class(registration):
+    assert_marks(
+        {
+            "app/models.py": MODELS,
+            "app/helpers.py": """
+                from app.models import Post
+
+                def posts_of(key):
+                    return Post.objects.filter(author=key).count()
+
+                class Tools:
+                    posts_of = staticmethod(posts_of)
+            """,
+            "app/site.py": "from flask import Flask, render_template\n"
+            "from app import helpers\nfrom app.models import Author\napp = Flask(__name__)\n"
+            f"{registration}\n"
+            "def authors():\n    return render_template('list.html', rows=Author.objects.all())\n",
+            "app/templates/list.html": """
+                {{ tools.posts_of(1) }}
+                {% for row in rows %}
+                    {{ tools.posts_of(row.id) }} {# expect: PGL101 #}
+                    {{ others.posts_of(row.id) }}
+                {% endfor %}
+            """,
+        },
+        "PGL101",
+    )
+
+
+@pytest.mark.parametrize("kind", ["frozenset", "set"])
+def test_a_set_of_names_lists_the_orders_that_a_client_can_pick(kind):
+    code = f"""
+        from django.core.paginator import Paginator
+        from django.http import HttpResponse
+        from app.models import Post
+
+        SORTS = {kind}(("id",)) | {kind}(["%s"])
+
+        def posts(request):
+            order = request.GET["order"]
+            if order not in SORTS:
+                order = "id"
+            rows = Paginator(Post.objects.order_by(order), 20).page(request.GET["page"])
+            return HttpResponse(rows)
+    """
+    (finding,) = lint({"app/models.py": MODELS, "app/views.py": code % "author_id"}, "PGL203")
+    assert "by `author" in finding.message
+    assert lint({"app/models.py": MODELS, "app/views.py": code % "pk"}, "PGL203") == []
+
+
+def related(finding):
+    return {(one.location.row, one.message) for one in finding.related}
+
+
+def test_a_view_that_asks_for_its_page_has_that_call_as_a_related_place():
+    code = """
+        from rest_framework import generics, pagination
+        from app.models import Post
+
+        class Posts(generics.ListAPIView):
+            pagination_class = pagination.LimitOffsetPagination
+
+            def list(self, request):
+                rows = Post.objects.order_by("id")
+                return self.paginate_queryset(rows)
+    """
+    (finding,) = lint({"app/models.py": MODELS, "app/views.py": code}, "PGL201")
+    assert finding.location.row == 6
+    assert (10, "the view asks for the page here") in related(finding)
+
+
+def test_a_shared_helper_names_each_model_and_the_limit():
+    code = """
+        from django.http import HttpResponse
+        from app.models import Author, Post
+
+        def page(request, rows):
+            start, size = int(request.GET["start"]), int(request.GET["size"])
+            return rows.order_by("id")[
+                start : start + size
+            ]
+
+        def posts(request):
+            return HttpResponse(page(request, Post.objects.all()))
+
+        def authors(request):
+            return HttpResponse(page(request, Author.objects.all()))
+    """
+    files = {"app/models.py": MODELS, "app/views.py": code}
+    (finding,) = lint(files, "PGL201")
+    assert {row for row, text in related(finding) if "come from here" in text} == {12, 15}
+    (finding,) = lint(files, "PGL205")
+    assert (8, "it becomes the limit here") in related(finding)
