@@ -11,7 +11,7 @@ from pagelint.flow.python import callables, records, standard
 from pagelint.project.index import Index
 from pagelint.project.schema import Schema
 from pagelint.source import facts
-from pagelint.source.walk import walk
+from pagelint.source.walk import count
 from pagelint.syntax.usage import Syntax
 
 if TYPE_CHECKING:
@@ -83,5 +83,5 @@ class Machine:
         if not body:
             return 0
         if body[0] not in self._sizes:
-            self._sizes[body[0]] = sum(1 for _ in walk(body, bodies=True))
+            self._sizes[body[0]] = count(body)
         return self._sizes[body[0]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal
@@ -39,8 +40,15 @@ class Hint:
     def _phrases(self) -> tuple[str, ...]:
         return tuple(_phrase(term) for term in self.terms.split())
 
+    @cached_property
+    def _answers(self) -> Callable[[str], str]:
+        return lru_cache(maxsize=4096)(self._answer)
+
     def __call__(self, name: str) -> str:
         """The reason to show the user if the name matches, else ""."""
+        return self._answers(name)
+
+    def _answer(self, name: str) -> str:
         found = _phrase(name)
         if self.where == "whole":
             matches = found in self._phrases

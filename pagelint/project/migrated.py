@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 
 from pagelint.project.index import Index
 from pagelint.project.schema import Model, TableIndex
@@ -33,17 +34,20 @@ class History:
         usual = (p for p in index.layout.python if not _FOLDERS.isdisjoint(p.split("/")[:-1]))
         self.paths = sorted({*usual, *known})
         self._names: dict[str, dict[str, Span]] = {}
+
+    @cached_property
+    def _parents(self) -> dict[str, set[str]]:
         named: dict[object, str] = {}
         needed: dict[str, tuple[object, ...]] = {}
         for path in self.paths:
-            module, parts = index.module(path), path.removesuffix(".py").split("/")
+            module, parts = self._index.module(path), path.removesuffix(".py").split("/")
             named["".join(parts[-3:-2]), parts[-1]] = path
             named[self._value(module.names.get("revision")) or path] = path
             cls = module.names.get("Migration")
             own = cls.names.get("dependencies") if isinstance(cls, ClassInfo) else None
             earlier = self._value(own or module.names.get("down_revision"))
             needed[path] = earlier if isinstance(earlier, tuple) else (earlier,)
-        self._parents = {p: {named[n] for n in names if n in named} for p, names in needed.items()}
+        return {p: {named[n] for n in names if n in named} for p, names in needed.items()}
 
     def _value(self, found: object) -> object:
         return (

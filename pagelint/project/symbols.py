@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
@@ -101,8 +101,8 @@ class ModuleInfo(Scope):
         return self
 
     @cached_property
-    def notes(self) -> dict[facts.Node, Any]:
-        """For later stages, to keep what they have worked out about a function."""
+    def notes(self) -> dict[Hashable, Any]:
+        """For later stages, to keep what they have worked out from this file alone."""
         return {}
 
     @cached_property

@@ -31,7 +31,7 @@ def checksum(value: object) -> int:
 
 def lookup_entry(key: str) -> str:
     """Stands in the log for a name that was looked up, or a part that was read."""
-    return f"{checksum(key):x}"
+    return f"{crc32(key.encode(errors='surrogatepass')):x}"
 
 
 def is_lookup(line: str) -> bool:
@@ -178,22 +178,26 @@ class _Questioned:
 
     def _recording(self, attribute: str, method: Callable[..., Any]) -> Callable[..., Any]:
         memo = self._recorder._machine.index.memo
-        known: dict[tuple[Any, ...], int] = {}
+        # Neither subject changes while flow runs, so an answer is good for as long as its reads.
+        known: dict[tuple[Any, ...], tuple[Any, int]] = {}
 
         def ask(*arguments: Any, **keywords: Any) -> Any:
-            answer = method(*arguments, **keywords)
             if keywords:
                 bound = signature(method).bind(*arguments, **keywords)
                 bound.apply_defaults()
-                arguments = (bound.kwargs,) if bound.kwargs else bound.args
+                arguments, keywords = bound.args, bound.kwargs
+            if keywords:
+                memo.read_part(self._name)
+                return method(*arguments, **keywords)
             try:
-                reads = known[arguments]
+                answer, reads = known[arguments]
             except KeyError:
+                answer = method(*arguments)
                 reads = self._recorder.asked(self._name, attribute, arguments, answer)
-                known[arguments] = reads
+                known[arguments] = answer, reads
             except TypeError:  # an argument that can't be hashed
-                reads = memo.part(self._name)
+                answer, reads = method(*arguments), memo.part(self._name)
             memo.reads |= reads
-            return answer
+            return answer.copy() if type(answer) is list else answer
 
         return ask

@@ -119,7 +119,7 @@ class Follower:
                 failures[path] = traceback.format_exc()
                 text = codec.dumps_shared(FileTraces((), (), failures[path]))
         log, self.recorder.log = self.recorder.log, []
-        log += map(lookup_entry, islice(memo.parts, self._parts, None))
+        log += map(lookup_entry, islice(reversed(memo.parts), len(memo.parts) - self._parts))
         self._parts = len(memo.parts)
         searches = dict(islice(sources.searches.items(), self._searches, None))
         self._searches = len(sources.searches)

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
@@ -15,10 +16,11 @@ from pagelint.source.limits import room_to_recurse
 T = TypeVar("T")
 
 _LAZY = "~"
-_TUPLE = ""
+_EMPTY = ()
+_MOST_SHAPES = 4096
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 _MAKERS: dict[str, Callable[..., object]] = {}
-_READERS: dict[type, tuple[str, Callable[[Any], Any]]] = {}
+_READERS: dict[type, tuple[str, Callable[[Any], Any]]] = {tuple: ("", tuple)}
 
 
 class Lazy(Generic[T]):
@@ -66,11 +68,25 @@ def values_of(value: object) -> Sequence[Any]:
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
+@lru_cache(maxsize=_MOST_SHAPES)
+def _tag(name: str, *kinds: type) -> tuple[str, tuple[int, ...]]:
+    """The end of a record whose values have these types, and which of them are other records."""
+    places = tuple([place for place, kind in enumerate(kinds) if kind not in _SCALARS])
+    return " ".join([name, *map(str, places)]), places
+
+
+@lru_cache(maxsize=_MOST_SHAPES)
+def _shape(tag: str) -> tuple[Callable[..., object] | None, tuple[int, ...]]:
+    name, *places = tag.split(" ")
+    return _MAKERS[name] if name else None, tuple(map(int, places))
+
+
 def dumps(value: object) -> str:
     """A line of JSON, and after it the text of each `Lazy`, which so needs no escaping.
 
     The line is a flat list of records, as JSON's own nesting would overflow the stack. A record
-    is its values and then its class's name. `[n]` among the values stands for record n.
+    is its values and then a tag. "Call 2 3" is a `Call` whose values at 2 and 3 are the numbers of
+    later records; -1 stands for the empty tuple.
     """
     with room_to_recurse():
         return _dumps(value)
@@ -79,66 +95,70 @@ def dumps(value: object) -> str:
 def _dumps(value: object) -> str:
     lazy: list[str] = []
     queue: list[Any] = [(value,)]
-    records = []
+    records: list[list[Any]] = []
     for item in queue:
-        if (known := _READERS.get(type(item))) is not None:
-            record = [*known[1](item), known[0]]
-        elif type(item) is Lazy:
+        if type(item) is Lazy:
             lazy.append(item.text())
-            record = [len(lazy[-1]), _LAZY]
-        else:
-            record = [*item, _TUPLE]
-        for place, part in enumerate(record):
-            if type(part) not in _SCALARS and part != ():
-                record[place] = (len(queue),)
-                queue.append(part)
+            records.append([len(lazy[-1]), _LAZY])
+            continue
+        name, read = _READERS[type(item)]
+        values = read(item)
+        tag, places = _tag(name, *map(type, values))
+        record = [*values, tag]
+        for place in places:
+            if record[place] is _EMPTY:
+                record[place] = -1
+            else:
+                queue.append(record[place])
+                record[place] = len(queue) - 1
         records.append(record)
     return "".join([_encode(records), "\n", *lazy])
 
 
 def dumps_shared(value: object) -> str:
     """As `dumps`, for values that compare by content: equal parts are stored, and loaded, once."""
-    places: dict[tuple[Any, ...], int] = {}
-    known: dict[int, tuple[int]] = {}
+    numbers: dict[tuple[Any, ...], int] = {}
+    known = {id(_EMPTY): -1}
     alive = []
 
-    def place(item: Any) -> tuple[int]:
-        if id(item) not in known:
-            alive.append(item)  # an id may be given anew once its object is gone
-            name, read = (_TUPLE, tuple) if type(item) is tuple else _READERS[type(item)]
-            parts = [
-                p if type(p) in _SCALARS or (type(p) is tuple and not p) else place(p)
-                for p in read(item)
-            ]
-            # Records are counted from the end, as what they hold must come after them.
-            known[id(item)] = (-1 - places.setdefault((*parts, name), len(places)),)
-        return known[id(item)]
+    def add(item: Any) -> int:
+        alive.append(item)  # an id may be given anew once its object is gone
+        name, read = _READERS[type(item)]
+        values = read(item)
+        tag, places = _tag(name, *map(type, values))
+        record = [*values, tag]
+        for place in places:
+            record[place] = known.get(id(record[place])) or add(record[place])
+        # Records are counted from the end, as what they hold must come after them.
+        number = known[id(item)] = -2 - numbers.setdefault(tuple(record), len(numbers))
+        return number
 
     with room_to_recurse():
-        place((value,))
-    return _encode(list(places)[::-1]) + "\n"
+        add((value,))
+    return _encode(list(numbers)[::-1]) + "\n"
 
 
 def loads(text: str, key: str = "") -> Any:
     """`key` is that of the module or definition whose facts the text holds."""
     records = json.loads(text[: text.index("\n")])
+    records.append(_EMPTY)
     end = len(text)
     lazy = 0
-    for index in range(len(records) - 1, -1, -1):
+    for index in range(len(records) - 2, -1, -1):
         record = records[index]
-        name = record.pop()
-        if name == _LAZY:
+        tag = record.pop()
+        if tag == _LAZY:
             end -= record[0]
             records[index] = Lazy(text=text[end : end + record[0]])
-            lazy += 1
+            lazy += bool(key)
             continue
-        for place, value in enumerate(record):
-            if type(value) is list:
-                record[place] = records[value[0]] if value else ()
-        records[index] = _MAKERS[name](*record) if name else tuple(record)
-        if lazy and key and name and type(record[-1]) is Lazy:
+        make, places = _shape(tag)
+        for place in places:
+            record[place] = records[record[place]]
+        records[index] = make(*record) if make else tuple(record)
+        if lazy and make and type(record[-1]) is Lazy:
             record[-1].key = watch.inner_key(key, records[index].name)
-            record[-1].is_class = name == "Class"
+            record[-1].is_class = tag.startswith("Class ")
             lazy -= 1
     return records[0][0]
 

@@ -52,3 +52,12 @@ def walk(nodes: Iterable[Node], bodies: bool = False) -> Iterator[Node]:
         yield node
         if _FIELDS[type(node)]:
             stack += children(node, bodies)[::-1]
+
+
+def count(nodes: Iterable[Node]) -> int:
+    """How many `walk` gives with `bodies`."""
+    found = list(nodes)
+    for node in found:
+        if _FIELDS[type(node)]:
+            found += children(node, True)
+    return len(found)

@@ -75,13 +75,12 @@ class NodeRef:
     @property
     def functions(self) -> list[facts.Function]:
         """The functions and lambdas whose bodies it is in, innermost first."""
-        return [
-            ref.parent.node
-            for ref in self.upwards()
-            if ref.parent
-            and isinstance(ref.parent.node, facts.Function)
-            and ref.node in ref.parent.node.body.get()
-        ]
+        found, ref = [], self
+        while (parent := ref.parent) is not None:
+            if type(parent.node) is facts.Function and ref.node in parent.node.body.get():
+                found.append(parent.node)
+            ref = parent
+        return found
 
     @property
     def indent(self) -> str:

@@ -170,11 +170,18 @@ def value_of(ref: NodeRef) -> NodeRef:
 
 def sources(ref: NodeRef, name: str) -> list[Source]:
     """What may have given the variable its value at the node, or changed that value in place."""
-    binders = reaching(ref, name)
+    known, key = ref.module.notes, (ref.node, name)
+    if key not in known:
+        known[key] = _sources(ref, name)
+    return list(known[key])
+
+
+def _sources(ref: NodeRef, name: str) -> list[Source]:
+    binders, functions = reaching(ref, name), ref.functions
     found = [source for bound in binders for source in _given(bound, name)]
     since = min((bound.node.start for bound in binders), default=0)
     for read in mentions(ref, name)[0]:
-        is_earlier = since <= read.node.start < ref.node.start or read.functions != ref.functions
+        is_earlier = since <= read.node.start < ref.node.start or read.functions != functions
         changer = _changer(read) if is_earlier else None
         if changer and not changer.statement.site.holds(ref.site):
             found.append(changer)
