@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from pagelint.source import facts
+from pagelint.source import facts, native
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 BARE, LAMBDA, CONDITIONAL, OR, AND, NOT, COMPARISON, ARITHMETIC, AWAIT, ATOM = range(10)
@@ -33,13 +33,11 @@ def level(code: str) -> int:
     """How tightly an expression binds. Raises `Unfixable` if it is not an expression."""
     if _DOTTED.fullmatch(code):
         return ATOM
-    import libcst
-
     # The second is for lines that only brackets can hold together.
     for source in (code, f"({code}\n)"):
         try:
-            node = libcst.parse_expression(source)
-        except libcst.ParserSyntaxError:
+            node = native.parse(source, "expression")
+        except native.ParseError:
             continue
         if source != code:
             return BARE

@@ -1,6 +1,6 @@
 """Calls a function in a process of pagelint's own.
 
-There, the analysis raises the recursion limit, pauses the collector, swaps LibCST's node classes
+There, the analysis raises the recursion limit, pauses the collector, stands in for LibCST's classes
 and forks. None of that is safe in another program's process, which may have other threads.
 """
 

@@ -164,6 +164,9 @@ class Store:
         self._connection = sqlite3.connect(directory / _DATABASE, timeout=_SECONDS_TO_WAIT)
         # What a power cut damages, the checksums catch.
         self._connection.execute("PRAGMA synchronous = OFF")
+        # Most rows are long. This only takes effect in a new file.
+        self._connection.execute("PRAGMA page_size = 16384")
+        self._connection.execute("PRAGMA secure_delete = OFF")
         schema = self._connection.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL")
         found = schema.fetchall()
         if not found:

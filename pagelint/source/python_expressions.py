@@ -230,7 +230,7 @@ class Expressions(Cursor):
         for target in node.comparisons:
             ops.append(_COMPARISONS[kind(target.operator)])
             # "!=" has a second spelling, "<>".
-            for word in getattr(target.operator, "value", ops[-1]).split():
+            for word in (getattr(target.operator, "value", None) or ops[-1]).split():
                 self.take(word)
             operands.append(self.expression(target.comparator))
         return f.Compare(start, self.at, tuple(ops), tuple(operands))

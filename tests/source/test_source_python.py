@@ -1,3 +1,8 @@
+import dataclasses
+import inspect
+import re
+import subprocess
+import sys
 import warnings
 from random import Random
 
@@ -9,6 +14,7 @@ from source_fuzzing import fault, mutated
 from source_samples import NEW_PYTHON, PYTHON
 
 from pagelint.source import facts as f
+from pagelint.source import native, python_expressions, python_statements
 from pagelint.source.codec import dumps, loads
 from pagelint.source.limits import MAX_CHAIN, MAX_NESTING, TOO_DEEP, TOO_LONG
 from pagelint.source.python import parse_python
@@ -171,3 +177,27 @@ def test_libcst_still_validates_for_others():
     parse_python("a b")
     with pytest.raises(libcst.CSTValidationError):
         libcst.Name("not a name")
+
+
+def test_parsing_needs_no_more_of_libcst_than_its_parser_and_leaves_it_usable():
+    program = (
+        "import sys; from pagelint.source.limits import own_process; own_process()\n"
+        "from pagelint.source.python import parse_python\n"
+        "print(parse_python('a').body[0].id, parse_python('\\n  a b').row)\n"
+        "print('libcst' in sys.modules)\n"
+        "import libcst; print(libcst.parse_module('f(b)').code, parse_python('c').body[0].id)"
+    )
+    said = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert said.split() == ["a", "2", "False", "f(b)", "c"]
+
+
+def test_every_optional_field_that_is_lowered_has_a_default():
+    code = inspect.getsource(python_expressions) + inspect.getsource(python_statements)
+    optional = {
+        field.name
+        for kind in vars(libcst).values()
+        if dataclasses.is_dataclass(kind)
+        for field in dataclasses.fields(kind)
+        if re.search("Optional|None|Sentinel", str(field.type))
+    }
+    assert {name for name in optional if re.search(rf"\.{name}\b", code)} == set(native.OPTIONAL)

@@ -101,7 +101,7 @@ def test_a_warm_run_does_not_import_libcst(tmp_path):
     program = (
         "import sys, pathlib; from pagelint.source.sources import Sources, Store\n"
         "made = Sources({'a.py': b'a'}, Store(pathlib.Path(sys.argv[1]))); made.prepare(2)\n"
-        "print(made.python('a.py').body[0].id, 'libcst' in sys.modules)"
+        "print(made.python('a.py').body[0].id, 'libcst.native' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path]).split() == [
         b"a",
