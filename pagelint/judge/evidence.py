@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from pagelint.findings import EntryPoint, Finding, Fix, Grade, Related, Route
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _UNGRADED = Grade("warning", "")
+# A span as a tuple, which is far quicker to hash.
+_PLAIN = attrgetter("path", "start", "end")
 
 
 @dataclass(slots=True, eq=False)
@@ -115,15 +118,17 @@ class Evidence(Quoting):
         return result
 
     def _outermost(self, found: list[Occurrence[A]]) -> Iterator[Occurrence[A]]:
-        deepest: dict[tuple[Span, ...], int] = {}
-        for seen in found:
-            chain, depth = seen.event.chain, seen.event.depth
+        chains = [tuple(map(_PLAIN, seen.event.chain)) for seen in found]
+        deepest = dict.fromkeys(chains, 0)
+        for chain, seen in zip(chains, found, strict=True):
+            depth = seen.event.depth
             for start in range(len(chain)):
-                deepest[chain[start:]] = max(depth, deepest.get(chain[start:], 0))
-        for seen in found:
+                if deepest.get(chain[start:], depth) < depth:
+                    deepest[chain[start:]] = depth
+        for chain, seen in zip(chains, found, strict=True):
             root = seen.root
             if root.kind == "function" and root.key in self.reached:
-                covered = deepest[seen.event.chain] > seen.event.depth and not root.roles
+                covered = deepest[chain] > seen.event.depth and not root.roles
                 if covered or seen.action.is_assumed():
                     continue
             yield seen

@@ -25,9 +25,9 @@ def size(evidence: Evidence, query: Query) -> Size:
     Proof comes first, then the settings and measured sizes, and only then what the code suggests.
     """
     known = evidence.derived(_sizes)
-    if query not in known:
-        known[query] = _size(evidence, _with_model(evidence, query))
-    return known[query]
+    if (found := known.get(query)) is None:
+        found = known[query] = _size(evidence, _with_model(evidence, query))
+    return found
 
 
 def _sizes(evidence: Evidence) -> dict[Query, Size]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 
 from pagelint.findings import Grade
 from pagelint.flow.events.pages import Creation
@@ -172,6 +173,7 @@ def _public(evidence: Evidence, made: list[Occurrence[Creation]]) -> list[Occurr
     return public
 
 
+@lru_cache(maxsize=4096)
 def staff_path(path: str) -> str:
     """The folder or file in the path whose name suggests code for staff, if there is one."""
     parts = path.removesuffix(".py").replace("management/commands", "commands").split("/")
