@@ -15,6 +15,7 @@ from pagelint.fixes.imports import Imports
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
+from pagelint.syntax import variables
 from pagelint.syntax.nodes import (
     NodeRef,
     Unfixable,
@@ -209,6 +210,12 @@ class Draft:
             nodes = list(walk([function], bodies=True))
             used |= {getattr(node, "id", "") for node in nodes} | Imports.bound_by(nodes)
         return unused(wanted, used.__contains__)
+
+    def is_bound(self, place: Place, builtin: str) -> bool:
+        """Whether the code has a name of its own that hides a built-in one at the place."""
+        ref = self.at(place)
+        is_local = ref.functions and variables.mentions(ref, builtin)[1]
+        return bool(is_local) or builtin in ref.module.names
 
     def library(self, place: Place, name: str, *modules: str) -> str:
         """How to say a library's name at the place; imported from the first module if need be."""

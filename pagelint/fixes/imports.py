@@ -108,7 +108,11 @@ class Imports:
         for node in _header(module):
             stem = self.index.layout.imported(module.path, node.module, node.level)
             path = None if stem is None or node.member is None else self.index.layout.file(stem)
-            if path and (path == getattr(target, "path", None) or path.endswith("__init__.py")):
+            home = str(getattr(target, "path", ""))
+            is_package = path and posixpath.basename(path) == "__init__.py"
+            if path and (
+                path == home or (is_package and home.startswith(posixpath.dirname(path) + "/"))
+            ):
                 given = self.index.lookup(self.index.module(path), name) is target
                 # In a cycle, the name may not be there yet when this file is read.
                 if given and module.path not in _loaded(self.evidence, path, module.path):
@@ -143,15 +147,15 @@ class Imports:
 
     # The edits
 
-    def lines(self, path: str = "") -> list[str]:
-        """The import statements that are wanted, in that file or in any."""
+    def lines(self, path: str = "", top: bool = False) -> list[str]:
+        """The import statements that are wanted, in that file or in any; or only at its `top`."""
         return sorted(
             f"from {source} import {', '.join(sorted(names, key=_rank))}"
-            for (module, _, source), names in self._wanted.items()
-            if path in ("", module.path)
+            for (module, before, source), names in self._wanted.items()
+            if path in ("", module.path) and not (top and before)
         )
 
-    def edits(self) -> Iterator[tuple[Span, str]]:
+    def edits(self, top: bool = True) -> Iterator[tuple[Span, str]]:
         # New lines at one place are one block, with one gap after it.
         blocks: dict[Span, list[str]] = defaultdict(list)
         for (module, before, source), names in sorted(self._wanted.items(), key=lambda w: w[0][2]):
@@ -164,6 +168,8 @@ class Imports:
                     raise Unfixable
                 gap = "" if isinstance(before, facts.Import) else "\n"
                 blocks[Span(module.path, at, at)].append(f"{margin}{line}{gap}")
+            elif not top:
+                continue
             elif extended := _extended(module, text, source, ordered):
                 yield extended
             else:

@@ -185,35 +185,36 @@ class Lineage:
             raise Unfixable
         for bound in binders:
             if isinstance(bound.node, facts.Parameter):
-                yield from self._arguments(bound, bound.node)
+                yield from passed_for(self.evidence, bound, bound.node)
             else:
                 yield variables.assigned(bound)
 
-    def _arguments(self, bound: NodeRef, parameter: facts.Parameter) -> Iterator[NodeRef]:
-        """What is passed for a parameter. Each mention of the function must be a call."""
-        function = bound.parent.node if bound.parent else None
-        if not isinstance(function, facts.Function) or function.name.startswith(("__", "<")):
+
+def passed_for(evidence: Evidence, bound: NodeRef, parameter: facts.Parameter) -> Iterator[NodeRef]:
+    """What is passed for a parameter. Each mention of the function must be a call."""
+    function = bound.parent.node if bound.parent else None
+    if not isinstance(function, facts.Function) or function.name.startswith(("__", "<")):
+        raise Unfixable
+    decorators = {last_name(one) for one in function.decorators}
+    named = [one for one in function.parameters if one.name not in ("self", "cls")]
+    if parameter not in named or "*" in parameter.kind:
+        raise Unfixable
+    uses = list(references.uses(evidence, function.name))
+    if not uses or decorators - {"staticmethod", "classmethod"}:
+        raise Unfixable
+    # A library may call the methods of a class that extends one of its own.
+    cls = class_of(evidence.index, bound)
+    if cls and evidence.index.library_bases(cls) and function.name[0] != "_":
+        raise Unfixable
+    for use in uses:
+        call = use.parent
+        if not (call and isinstance(call.node, facts.Call) and call.node.func is use.node):
             raise Unfixable
-        decorators = {last_name(one) for one in function.decorators}
-        named = [one for one in function.parameters if one.name not in ("self", "cls")]
-        if parameter not in named or "*" in parameter.kind:
+        spread = any(isinstance(one, facts.Starred) for one in call.node.args)
+        given = argument(call.node, named.index(parameter), parameter.name)
+        if spread or given is None:
             raise Unfixable
-        uses = list(references.uses(self.evidence, function.name))
-        if not uses or decorators - {"staticmethod", "classmethod"}:
-            raise Unfixable
-        # A library may call the methods of a class that extends one of its own.
-        cls = class_of(self.evidence.index, bound)
-        if cls and self.evidence.index.library_bases(cls) and function.name[0] != "_":
-            raise Unfixable
-        for use in uses:
-            call = use.parent
-            if not (call and isinstance(call.node, facts.Call) and call.node.func is use.node):
-                raise Unfixable
-            spread = any(isinstance(one, facts.Starred) for one in call.node.args)
-            given = argument(call.node, named.index(parameter), parameter.name)
-            if spread or given is None:
-                raise Unfixable
-            yield call.child(given)
+        yield call.child(given)
 
 
 def _is_self(ref: NodeRef) -> bool:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pagelint.findings import Fix, FixLevel
+from pagelint.findings import FixLevel
 from pagelint.fixes import references, steps
-from pagelint.fixes.draft import Draft
 from pagelint.fixes.lineage import Lineage
 from pagelint.flow.events.gaps import NotQuery
 from pagelint.flow.values.query import Query
 from pagelint.orms.django import managers
 from pagelint.project.symbols import ClassInfo
 from pagelint.source.places import Span
-from pagelint.syntax.nodes import NodeRef, Unfixable
+from pagelint.syntax.nodes import NodeRef
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
@@ -46,24 +45,6 @@ class Safety:
         """Lowered to `level` if there is a reason, which is a clause that the user sees."""
         is_lower = _LEVELS.index(level) < _LEVELS.index(self.level)
         return Safety(level, str(reason)) if reason and is_lower else self
-
-    def fix(
-        self, evidence: Evidence, message: str, build: Callable[[Draft], object], shown: Span
-    ) -> Fix | None:
-        """The fix that `build` drafts; if it is not to be applied, the code of `shown` after it."""
-        if self.is_refuted:
-            return Fix("shown", message, reason=self.reason)
-        draft = Draft(evidence)
-        try:
-            build(draft)
-            safety = self.at_most("shown", draft.is_in_migration and "it is in a migration")
-            if safety.level == "shown":
-                fix = Fix("shown", message, code=draft.preview(shown))
-            else:
-                fix = draft.fix(safety.level, message)
-        except Unfixable:
-            return None
-        return replace(fix, reason=safety.reason)
 
 
 @dataclass(frozen=True, slots=True)

@@ -88,7 +88,8 @@ asks for the second. With an OFFSET on the counting statement itself there is no
 - Code that also counts the whole set.""",
     fix="""\
 Unsafe: the count is taken without the limit and offset. The number changes, and an exact total has
-a cost of its own (PGL104).""",
+a cost of its own (PGL104). There is no code where the number also serves as the page's own length,
+for example as an index.""",
     bad="""\
 from shop.models import Order
 

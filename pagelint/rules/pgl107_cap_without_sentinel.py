@@ -57,8 +57,8 @@ false. The limit needs one spare row, whose presence answers the question.""",
 - Limits with a spare row.
 - Tests for reaching the cap, with `>=` or `==`.""",
     fix="""\
-Unsafe: 1 is added to the limit, so the count can be one higher. Where the limited rows are used
-too, it is shown.""",
+Unsafe: 1 is added to the limit, and any other use of the count becomes `min(count, cap)`. There is
+no code where the limited rows are used too, or where the test is in another function.""",
     bad="""\
 from shop.models import Order
 

@@ -72,8 +72,8 @@ is given a list, `islice(queryset, n)`, and Peewee's `query[a:b]`, which sends n
 - The first rows of a list that is also used whole, or that Python has filtered or sorted.
 - Bounded sets. Sets that are likely small are advice: see [pagination](../pagination.md).""",
     fix="""\
-Unsafe: the slice moves into the query, if the list has no other use. It is only shown where the
-client can make a bound negative, and there is no code for rows that Python filters or sorts.""",
+Unsafe: the slice moves into the query, if the list has no other use. It is only shown where a
+bound may be negative, and there is no code for rows that Python filters or sorts.""",
     bad="""\
 from shop.models import Order
 

@@ -45,6 +45,19 @@ def variable_of(ref: NodeRef) -> str:
     return ""
 
 
+def label_of(use: NodeRef) -> str:
+    """The key, keyword or attribute that the value is given to, or "" if none is."""
+    node = use.holder
+    if isinstance(node, facts.Dictionary) and use.node in node.values:
+        return str(getattr(node.keys[node.values.index(use.node)], "value", ""))
+    if isinstance(node, facts.Assign) and len(node.targets) == 1 and node.value is use.node:
+        target = node.targets[0]
+        if isinstance(target, facts.Subscript):
+            return str(getattr(target.index, "value", ""))
+        return last_name(target)
+    return (node.name or "") if isinstance(node, facts.Keyword) else ""
+
+
 def uses_of(ref: NodeRef) -> list[NodeRef]:
     """The expression itself, or the reads that its assignment to a variable reaches."""
     name = variable_of(ref)

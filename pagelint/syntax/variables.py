@@ -168,6 +168,16 @@ def value_of(ref: NodeRef) -> NodeRef:
     return ref
 
 
+def means_the_same(ref: NodeRef, place: NodeRef) -> bool:
+    """Whether each variable of the expression has, at that other place, the value it has here."""
+    names = (one for one in below(ref) if isinstance(one.node, facts.Name))
+    return (
+        bool(ref.functions)
+        and ref.functions == place.functions
+        and all(reaching(name, name.text) == reaching(place, name.text) for name in names)
+    )
+
+
 def sources(ref: NodeRef, name: str) -> list[Source]:
     """What may have given the variable its value at the node, or changed that value in place."""
     known, key = ref.module.notes, (ref.node, name)

@@ -186,12 +186,8 @@ def test_shown_code_gives_each_rows_value_in_two_queries(orm, code, use):
 
 def test_a_peewee_prefetch_is_only_shown():
     files = function("peewee", f"return [len(row.topics) {EACH_FORUM}]")
-    code = shown_code(files, "PGL110")
-    with running("peewee", files) as live:
-        live.run("app.seed.seed")
-        names = dict(vars(live.module("app.code")))
-        sizes, sql = execute(live, f"[len(row.topics) for row in {code}]", names)
-    assert (sizes, len(sql)) == ([2, 4, 0] * 2, 2)
+    after = run_once("peewee", paste(files, shown_code(files, "PGL110")), "app.code.run")
+    assert (after.result, len(after.sql)) == ([2, 4, 0] * 2, 2)
 
 
 def test_a_second_tortoise_prefetch_is_not_applied():

@@ -159,6 +159,15 @@ def shown(orm, code, select, more=None):
     return finding.fix.code
 
 
+def pasted(orm, code, select, more=None):
+    """The runs before and after the only finding's code is pasted where it says."""
+    files = project(orm, code, more)
+    changed = paste(files, shown(orm, code, select, more))
+    before, after = (run_once(orm, one, "app.code.run") for one in (files, changed))
+    assert after.result == before.result
+    return before, after
+
+
 def left(orm, code, select, more=None):
     """Nothing is applied. If code is shown, it is pasted where it says, and keeps the result."""
     files = {path: dedent(text) for path, text in project(orm, code, more).items()}

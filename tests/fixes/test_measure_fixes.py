@@ -1,7 +1,7 @@
 """PGL105 and PGL106: the same answer, for less."""
 
 import pytest
-from count_projects import execute, project, same, shown
+from count_projects import pasted, project, same
 from live import fix
 
 RENDER = """
@@ -81,8 +81,16 @@ def test_a_repository_is_not_taken_for_a_query():
 
 
 def test_a_collection_gets_shown_code():
-    code = shown("sqlalchemy", "return [len(f.members) for f in session.query(Forum)]", "PGL105")
-    assert execute("sqlalchemy", code, "f = session.get(Forum, 1)").result == 3
+    _, run = pasted("sqlalchemy", "return [len(f.members) for f in session.query(Forum)]", "PGL105")
+    assert run.result == [3, 2, 0, 1] and "count(*)" in run.sql[-1]
+
+
+@pytest.mark.parametrize(
+    "test", ["len(f.members) == 0", "not len(f.members)", "len(f.members) > 0"]
+)
+def test_a_shown_test_of_a_collection_keeps_its_sense(test):
+    _, run = pasted("sqlalchemy", f"return [{test} for f in session.query(Forum)]", "PGL105")
+    assert "LIMIT" in run.sql[-1]
 
 
 @pytest.mark.parametrize("views", [0, 9])
@@ -136,8 +144,23 @@ def test_existence_is_asked_instead(orm, code, views):
 def test_a_variable_that_is_only_tested_takes_the_answer(orm, rows):
     proof = same(orm, f"found = {rows}.count()\nreturn found == 0", "PGL106", "unsafe")
     assert "return not found" in proof.files["app/code.py"]
-    code = shown(orm, f"found = {rows}.count()\nreturn found > 0, found == 0", "PGL106")
-    assert execute(orm, code).result is True
+    _, run = pasted(orm, f"found = {rows}.count()\nreturn found > 0, found == 0", "PGL106")
+    assert run.result == (True, False) and "count(" not in run.sql[0].lower()
+
+
+@pytest.mark.parametrize(("column", "has_code"), [("Topic.id", True), ("Member.id", False)])
+def test_a_count_that_is_taken_in_steps(column, has_code):
+    code = f"""
+    statement = select(func.count({column})).select_from(Topic)
+    statement = statement.outerjoin(Member, Member.id == -Topic.id)
+    result = session.execute(statement)
+    number = result.scalar_one()
+    return number == 0
+    """
+    if has_code:
+        assert "EXISTS" in pasted("sqlalchemy", code, "PGL106")[1].sql[0]
+    else:
+        assert [one.fix for one in fix(project("sqlalchemy", code), "PGL106").findings] == [None]
 
 
 @pytest.mark.parametrize(
@@ -169,8 +192,7 @@ def test_templates(template, becomes):
     ],
 )
 def test_rows_that_the_orm_merges_get_a_shown_count_that_does_too(rows, right):
-    code = shown("sqlalchemy", f"return len({rows})", "PGL105")
-    assert execute("sqlalchemy", code).result == right
+    assert pasted("sqlalchemy", f"return len({rows})", "PGL105")[1].result == right
 
 
 def test_a_join_to_the_parent_merges_no_rows():

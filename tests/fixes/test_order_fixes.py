@@ -1,7 +1,7 @@
 """PGL102 and PGL111: the same number, with no ORDER BY."""
 
 import pytest
-from count_projects import execute, project, same, shown
+from count_projects import pasted, project, same, shown
 from live import ON_POSTGRES, fix, run_once
 
 COUNTED = "session.scalar(select(func.count()).select_from({}))"
@@ -101,9 +101,9 @@ def test_an_order_that_something_needs_stays(orm, code):
 
 
 def test_a_page_that_is_also_listed_gets_shown_code():
-    code = "page = Topic.objects.order_by('-id')[:3]\nreturn page.count(), list(page)"
-    run = execute("django", shown("django", code, "PGL102") + ".count()")
-    assert run.result == 3
+    code = "page = Topic.objects.order_by('-id')[:3]\nreturn page.count(), [t.pk for t in page]"
+    _, run = pasted("django", code, "PGL102")
+    assert run.result == (3, [8, 7, 6])
     assert "ORDER BY" not in run.sql[0]
 
 

@@ -6,6 +6,8 @@ import pytest
 from live import fix, prove
 from paging_projects import ROWS, ids, project
 
+NATURAL = "if start < 0:\n    raise ValueError\n"
+
 
 def proven(orm, code, select, *args):
     harness = "sqlalchemy" if orm == "flask" else orm
@@ -134,7 +136,7 @@ def test_a_view_gets_its_tie_breaker(declared, order):
     ],
 )
 def test_the_database_takes_the_page(orm, body):
-    code = main(orm, "start", f"{body}\nreturn type(page), [post.id for post in page]")
+    code = main(orm, "start", f"{NATURAL}{body}\nreturn type(page), [post.id for post in page]")
     proof = proven(orm, code, "PGL204", 35)
     assert proof.before.result == proof.after.result == (list, [36, 37, 38, 39, 40])
     assert "LIMIT" not in proof.before.sql[0] and "LIMIT" in proof.after.sql[0]
@@ -199,7 +201,7 @@ def test_a_seek_is_corrected(orm, test, was_right):
 )
 def test_a_doubtful_edit_is_not_applied(select, body, doubt):
     def remaining(doubt):
-        code = main("django", "start", body.replace("DOUBT", doubt))
+        code = main("django", "start", NATURAL + body.replace("DOUBT", doubt))
         fixed = fix(project("django", code), select)
         assert fixed.findings
         return len(fixed.remaining)
@@ -384,7 +386,8 @@ return list(posts.values_list("score").distinct()), [post.id for post in posts[s
 
 def test_a_slice_that_may_end_before_it_starts_stays_in_python():
     def remaining(stop):
-        body = f"return session.query(Post).order_by(Post.id).all()[start:{stop}]"
+        body = f"{NATURAL}end = abs(end)\n"
+        body += f"return session.query(Post).order_by(Post.id).all()[start:{stop}]"
         return fix(
             project("sqlalchemy", main("sqlalchemy", "start, end", body)), "PGL204"
         ).remaining

@@ -98,6 +98,38 @@ def listing(style, order):
     return with_main(style, ["start: int = 0"], page, report, route=ROUTE)
 
 
+HELPER = """
+from fastapi import FastAPI
+app = FastAPI()
+
+def posts(session, skip: int = 0, size: int = 7):
+    rows = select(Post).where(Post.topic == 1).order_by(Post.score.desc())
+    return session.scalars(rows.offset(skip).limit(size)).all()
+
+@app.get("/")
+def main(session, start: int = 0):
+    return posts(session, {})
+"""
+
+
+@pytest.mark.parametrize("given", ["start", "skip=start, size=7", "start * 7"])
+def test_a_seek_in_a_helper_takes_its_cursor_from_the_route(given):
+    def step(live, cursor):
+        def ask(session):
+            rows = live.module("app.code").main(session, after=cursor)
+            return [row.id for row in rows], rows and live.module("app.code").post_cursor(rows[-1])
+
+        return live.run(ask).result
+
+    files = pasted(project("sqlalchemy", HELPER.format(given)), "PGL201")
+    assert walk("sqlalchemy", files, step) == ids("-score", "-id", topic=1)
+
+
+def test_a_helper_with_a_caller_that_needs_its_offset_gets_no_code():
+    code = HELPER.format("start") + "\ndef second(session):\n    return posts(session, 7)\n"
+    assert not has_code(project("sqlalchemy", code), "PGL201")
+
+
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize(("order", "unique"), ORDERS)
 def test_a_seek_gives_every_row_once_in_the_same_order(style, order, unique):

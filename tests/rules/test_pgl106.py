@@ -83,4 +83,4 @@ def test_shown_code_awaits_what_the_count_awaited(waits):
         return number > 0
     """
     (finding,) = lint(project("sqlalchemy", code), "PGL106")
-    assert finding.fix.code.splitlines()[-1].startswith(f"{waits}session.scalar(")
+    assert finding.fix.code.splitlines()[-1].strip().startswith(f"number = {waits}session.scalar(")

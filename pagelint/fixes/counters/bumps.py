@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 from pagelint.findings import Fix
 from pagelint.fixes import references, tracing
 from pagelint.fixes.counters.target import CounterColumn, is_path, near, shown
+from pagelint.fixes.counters.trust import counter_doubt, row_doubt
 from pagelint.fixes.counts import numbers
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, attempt, require
+from pagelint.fixes.pages.snippet import offer
 from pagelint.fixes.safety import AllowList, Safety
 from pagelint.flow.events.reads import Count
 from pagelint.flow.events.writes import Change
@@ -124,13 +126,17 @@ def atomic(evidence: Evidence, group: list[Race]) -> Fix | None:
             _as_expression(draft, race, outermost[race.seen.event.site])
 
     def code() -> str:
-        return "\n".join(_as_update(draft, one, outermost[one.seen.event.site]) for one in group)
+        lines = [_as_update(draft, one, outermost[one.seen.event.site]) for one in group]
+        if not dialect_of(first.action.orm).counters.unit_of_work:
+            fields = " and ".join(dict.fromkeys(f"`{one.seen.action.field}`" for one in group))
+            lines.append(f"# A later save must leave {fields} out, or it writes the number back.")
+        return "\n".join(lines)
 
     if applied := attempt(evidence, "unsafe", _ATOMIC, build):
         return replace(applied, reason="until it is saved, the attribute holds an expression")
     if not first.action.pending:
         safety, site = Safety("shown", objection or "the model is out of sight"), first.event.site
-        return safety.fix(evidence, _ATOMIC, lambda d: _in_statement(d, first.action, site), site)
+        return offer(evidence, _ATOMIC, lambda d: _in_statement(d, first.action, site), safety)
     draft = Draft(evidence)
     return shown(draft, _ATOMIC, code, objection or "other code may meet the expression")
 
@@ -146,6 +152,13 @@ def _as_expression(draft: Draft, race: Race, contexts: list[Occurrence[Change]])
     amount = walk([draft.at(change.amount).node])
     require(not any(isinstance(node, facts.Compare | facts.Boolean) for node in amount))
     require(found.plain and not found.floor)
+    # Python's field cuts a fraction off, where the database rounds it or keeps it.
+    column = draft.evidence.schema[change.model].fields.get(change.field)
+    parts = walk([draft.at(change.amount).node])
+    is_fraction = any(
+        type(getattr(n, "value", 0)) is float or getattr(n, "op", "") == "/" for n in parts
+    )
+    require(not (is_fraction and column and column.kind == "integer"))
     _check_unseen(draft, ref, found.target, race)
     _check_callers(draft, ref, found.target, contexts)
     stored = dialect_of(change.orm).counters.stored(_target(draft, change, ref, site))
@@ -190,6 +203,10 @@ def _in_statement(draft: Draft, change: Change, site: Span) -> None:
     old = next(part for part in whole.node.operands if part is not amount.node)
     require(len(whole.node.operands) == 2 and is_path(old) and last_name(old) == change.field)
     require(whole.parent and isinstance(whole.parent.node, facts.Keyword | facts.Dictionary))
+    # The database starts from the stored number, and so would drop what was assigned in memory.
+    body = variables.below(variables.function_of(ref)) if ref.functions else ()
+    earlier = (one for one in body if one.node.end <= ref.node.start and variables.binder(one))
+    require(not any(one.text == ref.text_of(old) for one in earlier))
     dialect = dialect_of(change.orm).counters
     require(not dialect.is_raw)
     draft.replace(whole.child(old), dialect.stored(_target(draft, change, ref, site)))
@@ -229,11 +246,23 @@ def _check_unseen(draft: Draft, start: NodeRef, target: NodeRef, race: Race) -> 
                 and node.start > saving.node.end
                 and not loops
             )
-            require(start.site.holds(ref.site) or over or ref.text.rpartition(".")[0] != row)
+            # A session gives the same object under any name.
+            is_pending = start.node.end <= node.start < saving.node.start
+            is_other = ref.text.rpartition(".")[0] != row and not (
+                is_pending
+                and dialect_of(change.orm).counters.unit_of_work
+                and not variables.binder(ref)
+            )
+            require(start.site.holds(ref.site) or over or is_other)
         elif start.node.end <= node.start < saving.statement.node.start:
             require(not isinstance(node, facts.Exit))
             if isinstance(node, facts.Call) and dialect_of(change.orm).counters.unit_of_work:
                 require(last_name(node) in _SESSION)
+            if isinstance(node, facts.Name) and node.id == row:
+                # A property, or a `repr` in a string, may read the number.
+                holder = ref.holder
+                is_field = isinstance(holder, facts.Attribute) and model.find_field(holder.name)
+                require(is_field or last_name(holder) in ("pk", *_SESSION))
 
 
 def _check_callers(
@@ -303,6 +332,9 @@ def _check_private(start: NodeRef, row: str, model: Model, field: str, saving: N
         known = plain and (last_name(use) == "pk" or model.find_field(last_name(use)))
         tested = isinstance(use, facts.Compare | facts.Branch | facts.Unary)
         require(own or known or tested)
+        # With another key it is saved as a new row, which has no number to add to.
+        is_key = plain and last_name(use) in ("pk", *model.primary_key)
+        require(not (is_key and read.parent and variables.binder(read.parent)))
 
 
 def _check_fetched(start: NodeRef, row: str, model: Model) -> None:
@@ -357,10 +389,7 @@ def _as_update(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> 
         dialect.assign(target, f"{row}.{target.key}", value),
     ]
     if not dialect.unit_of_work:
-        lines += [
-            dialect.reload(target, row),
-            f"# A later save must leave `{change.field}` out, or it writes this number back.",
-        ]
+        lines.append(dialect.reload(target, row))
     return "\n".join(lines)
 
 
@@ -416,7 +445,8 @@ def stored_read(
 
     safety = _READING.assess(evidence, [one.action.query for one in uses], site=site)
     safety = Safety("unsafe", "the counter may have drifted").at_most(safety.level, safety.reason)
-    return safety.fix(evidence, "Read the stored counter", build, site)
+    safety = safety.refuted(counter_doubt(evidence, counter) or row_doubt(evidence, site, row))
+    return offer(evidence, "Read the stored counter", build, safety)
 
 
 def _parent_text(evidence: Evidence, site: Span, seen: Occurrence[Count], counter: Counter) -> str:

@@ -139,7 +139,7 @@ class Tracer:
     def check_uses(self, reads: list[NodeRef]) -> None:
         """No other use of the rows may mind the new column, or bring in a row without it."""
         model, deriving = self.queries[0].model, self.dialect.deriving
-        for use in escapes.holders(self.evidence, reads, model, deriving):
+        for use in escapes.users(self.evidence, reads, model, deriving):
             require(not escapes.is_reshaped(use) and not escapes.is_added_to(use))
 
     def _values(self, ref: NodeRef, name: str) -> list[NodeRef]:

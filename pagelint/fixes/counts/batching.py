@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from pagelint.project.schema import Field, Model, snake_case
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax import nodes, variables
+from pagelint.syntax import nodes, values, variables
 from pagelint.syntax.calls import is_builtin
 from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import path_of
@@ -233,7 +234,9 @@ def _iterated(case: Case[Any], loop: NodeRef, key: str) -> tuple[str, NodeRef]:
 
 def counted(draft: Draft, batch: Batch, pairs: str) -> str:
     """Shown code for a count, given the query for each key with its number."""
-    name = draft.fresh(batch.ref, f"{batch.noun}_counts")
+    # Counts of one model under different conditions, in one loop, each need a name of their own.
+    label = re.sub(r"_?counts?$", "", values.label_of(awaited(batch.ref))) if batch.rest else ""
+    name = draft.fresh(batch.ref, f"{label if label.isidentifier() else batch.noun}_counts")
     return batch.shown(draft, f"{name} = dict(\n    {pairs}\n)", f"{name}.get({batch.key}, 0)")
 
 

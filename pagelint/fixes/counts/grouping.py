@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from pagelint.fixes import steps
+from pagelint.fixes.counts import escapes
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.safety import AllowList
 from pagelint.flow.database import joins
 from pagelint.flow.events.reads import Count
-from pagelint.flow.values.query import Annotation, Join
+from pagelint.flow.values.query import Annotation, Join, Query
 from pagelint.project.schema import Model
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
+from pagelint.source.walk import walk
 from pagelint.syntax import nodes
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
     from pagelint.fixes.counts.dialect import CountDialect
 
+# The methods whose lookups add joins, and those that rest on a query's join or grouping.
+_JOINING = ("filter", "order_by", "values", "values_list")
+_REGROUPING = ("having", "group_by", "join", "outerjoin", "filter_by", "with_entities")
 _UNGROUPING = AllowList(
     unsafe="filter order related_order eager annotate join group limit condition expression unseen",
     touches="annotate",
@@ -46,11 +52,13 @@ def count_distinct(dialect: CountDialect, case: Case[Count]) -> Advice:
     safety = case.assess(_DEDUPLICATING, rows)
     # With an order, DISTINCT would take the sort columns in.
     trailer = dialect.no_order * bool(case.query.order) + ".distinct()"
+    # PostgreSQL can't compare `json` values.
+    columns = case.evidence.schema[case.query.model].fields.values()
+    if case.orm != "django" and any(one.type_name == "json" for one in columns):
+        return Advice(advice, None)
     if case.query.sliced or safety.level == "shown" or len(case.everyone) > len(case.group):
         return Advice(advice, None)
-    return Advice(
-        advice, case.draft(safety, message, lambda d: d.append(rows, trailer), count.site)
-    )
+    return Advice(advice, case.draft(safety, message, lambda d: d.append(rows, trailer)))
 
 
 def ungroup(dialect: CountDialect, case: Case[Any], found: list[Annotation]) -> Advice:
@@ -61,6 +69,9 @@ def ungroup(dialect: CountDialect, case: Case[Any], found: list[Annotation]) -> 
     )
     queries = [seen.action.query for seen in case.group]
     safety = _UNGROUPING.assess(evidence, queries)
+    is_refused = safety.level == "shown"
+    is_reordered = any(brings_back_order(case, query) for query in queries)
+    safety = safety.at_most("shown", is_reordered and "the model's default order would apply again")
     for query in queries:
         # Grouping also merges the rows that any other join repeats.
         read = {table for one in found for table in one.tables}
@@ -73,9 +84,9 @@ def ungroup(dialect: CountDialect, case: Case[Any], found: list[Annotation]) -> 
             for join in many
         )
         others = [one for one in query.annotations if one.function and one not in found]
-        if is_merged or is_narrowed or others or safety.level == "shown":
+        if is_merged or is_narrowed or others or is_refused:
             return Advice(advice, None)
-    fix = case.draft(safety, message, lambda d: dialect.as_subqueries(d, case, found), case.site)
+    fix = case.draft(safety, message, lambda d: dialect.as_subqueries(d, case, found))
     return Advice(advice, fix)
 
 
@@ -96,6 +107,30 @@ def correlation(case: Case[Any], annotation: Annotation) -> str:
     except Unfixable:
         return ""
     return f"{schema[join.model].name}.{key} == {schema[query.model].name}.{own}"
+
+
+def brings_back_order(case: Case[Any], query: Query) -> bool:
+    """Django leaves `Meta.ordering` out of a grouped query, and not out of one with subqueries."""
+    is_ordered = case.evidence.schema[query.model].ordering
+    return query.orm == "django" and query.order is None and bool(is_ordered)
+
+
+def check_not_merging(case: Case[Any], annotate: NodeRef) -> None:
+    """A grouping also merges the rows that a lookup along a to-many relation repeats."""
+    schema, model = case.evidence.schema, case.query.model
+    later = escapes.later_calls(case.evidence, annotate, model)
+    for call in (*annotate.links(), *later):
+        if not isinstance(call.node, facts.Call) or last_name(call.node) not in _JOINING:
+            continue
+        names = {*escapes.methods_after(call), *(last_name(link.node) for link in call.links())}
+        if "distinct" in names and last_name(call.node) == "filter":
+            continue
+        for node in walk([*call.node.args, *call.node.keywords]):
+            is_named = last_name(call.node) != "filter" and isinstance(node, facts.Constant)
+            lookup = getattr(node, "value" if is_named else "name", "")
+            if is_named or isinstance(node, facts.Keyword):
+                path = str(lookup).lstrip("-").replace("__", ".")
+                require(not any(relation.many for relation in schema.follow(model, path)))
 
 
 def is_indexed(model: Model, name: str) -> bool:
@@ -123,12 +158,25 @@ def move_join_inside(
     key, own = _linked(join, parent)
     require(is_indexed(schema[join.model], key))
     aggregates = [draft.at(one.site) for one in found]
+    # A parent with no rows has one of nulls in the join, which an expression could turn to account.
+    for ref in aggregates:
+        given = walk(getattr(ref.node, "args", ()))
+        require(all(last_name(one) == "distinct" for one in given if isinstance(one, facts.Call)))
     joined = draft.at(join.site)
     chain = [joined]
     while (outer := chain[0].parent and chain[0].parent.parent) and outer.method_call:
         require(outer.method_call[0].node is chain[0].node)
         chain.insert(0, outer)
     groups = [link for link in chain if last_name(link.node) == "group_by"]
+    require(not {parent.key, *parent.primary_key}.isdisjoint(query.group))
+    for later in escapes.later_calls(case.evidence, chain[0], parent.key):
+        added = (
+            later.source[later.node.func.end : later.node.end]
+            if isinstance(later.node, facts.Call)
+            else ""
+        )
+        require(last_name(later.node) not in _REGROUPING)
+        require(schema[join.model].name not in re.findall(r"\w+", added))
     require(len(groups) == 1 and all(joined.site.holds(one.site) for one in aggregates))
     assert isinstance(joined.node, facts.Call)
     child = draft.project(joined, join.model)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
 from pagelint.fixes import references
+from pagelint.fixes.counters.trust import counter_doubt
 from pagelint.fixes.counts import batching, escapes, numbers, readers
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counts.feeds import Feeds
@@ -129,7 +130,7 @@ def _read_counter(case: Case[Count]) -> Advice | None:
         require(not any(is_untouchable(seen.action.query) for seen in case.group))
         check_unwritten(case, case.query.model)
         reader = readers.reader_of(case)
-        require(not reader.ready)
+        require(not reader.ready and not counter_doubt(evidence, counter))
         reader.read(draft, ".".join([*_way_to_parent(case, reader, counter.model), counter.field]))
 
     fix = attempt(evidence, "unsafe", message, build)
@@ -299,6 +300,10 @@ def load_with_rows(dialect: CountDialect, case: Case[Any], model: str, relation:
         require(not any(step.generic or step.loading != "lazy" for step in path[-1:]))
         require(not any(_has(query.eager, path) for query in feeds.queries))
         check_unwritten(case, path[-1].target)
+        for anchor in feeds.anchors:
+            later = escapes.later_calls(evidence, anchor, feeds.model)
+            clashing = ("iterator", "aiterator") if path[-1].many else ("only", "defer")
+            require(not any(last_name(call.node) in clashing for call in later))
         # A load that is there already, and did not help, would not help a second time.
         there = re.compile(rf"(?:load|related)\([^()]*\b{_rendered(path)}['\")]")
         require(not any(there.search(anchor.statement.text) for anchor in feeds.anchors))

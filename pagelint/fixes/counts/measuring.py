@@ -113,7 +113,7 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
             require(not other_receivers(evidence, site))
         if test is not None:
             safety = safety.at_most(dialect.exists_level, _NOT_DJANGO)
-        return case.draft(safety, message, build, test.site if test else site)
+        return case.draft(safety, message, build)
 
     fix = None
     for source, inline in ((rows, False), (variables.sole_value(rows), True)):
@@ -124,29 +124,42 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
 
 def _count_elsewhere(dialect: CountDialect, case: Case[Measure], message: str) -> Fix | None:
     """The rows are loaded elsewhere: show the count of the query as it was last changed."""
-    draft, index = Draft(case.evidence), case.evidence.index
+    is_test = case.event.use == "zero"
     if other_receivers(case.evidence, case.event.site) or case.is_of_new_row:
         return None
-    if case.assess(_TESTING if case.event.use == "zero" else _COUNTING, None).is_refuted:
+    if case.assess(_TESTING if is_test else _COUNTING, None).is_refuted:
         return None
-    try:
-        query, measure = (nodes.find(index, site) for site in (case.query.site, case.event.site))
-        # In another function its names would mean something else.
-        require(query.functions == measure.functions and len(case.everyone) == len(case.group))
+
+    def build(draft: Draft) -> None:
+        query, measure = draft.at(case.query.site), draft.at(case.event.site)
+        require(len(case.everyone) == len(case.group))
         require(len({seen.action.query.site for seen in case.group}) == 1)
         require(not isinstance(measure.node, facts.Walrus))
+        given = getattr(measure.node, "args", ()) if is_builtin(measure, "len", "bool") else ()
+        rows = measure.child(given[0]) if given else measure
+        if variables.value_of(rows) == query and case.query.style != "collection":
+            query = rows
+        elif not rows.site.holds(query.site):
+            # Nothing is saved unless the statement that loads the rows goes.
+            load = variables.sole_value(rows)
+            require(load and load.site.holds(query.site) and variables.means_the_same(query, rows))
+            require(len(load.statement.block or ()) > 1 if load else False)
+            draft.remove_statement(load)
         code = dialect.count_of(draft, case, query)
         # Whether a session's calls need `await` shows only where the rows are loaded.
         awaits = (
             isinstance(n, facts.Await) for f in query.functions[:1] for n in walk(f.body.get())
         )
         require(case.query.style != "select" or not any(awaits))
-    except Unfixable:
-        return None
-    if case.event.use == "zero" and dialect.exists_name == "`.exists()`":
-        code = code.removesuffix(".count()") + ".exists()"
-    reason = "the rows are loaded elsewhere"
-    return Fix("shown", message, code=draft.with_imports(code), reason=reason)
+        if is_test and dialect.exists_name == "`.exists()`":
+            code = code.removesuffix(".count()") + ".exists()"
+        test = _test_around(measure) if is_test else None
+        if test is None:
+            draft.replace(measure, code)
+        else:
+            _replace_test(draft, test, measure, code)
+
+    return case.draft(Safety("shown", "the rows are loaded elsewhere"), message, build)
 
 
 def query_under(dialect: CountDialect, case: Case[Measure], rows: NodeRef) -> NodeRef:
@@ -277,8 +290,7 @@ def _length_in_template(case: Case[Measure], message: str) -> Fix | None:
         .refuted(not is_query and _LOOKS_ELSEWHERE)
         .at_most("unsafe", brackets and "a call fails if a view leaves the variable undefined")
     )
-    site = (test or ref).site
-    return case.draft(safety, message, lambda draft: draft.edit(site, code), site)
+    return case.draft(safety, message, lambda draft: draft.edit((test or ref).site, code))
 
 
 def exists_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
@@ -323,26 +335,28 @@ def exists_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
         .at_most("unsafe", read is not number and "a variable holds a boolean in place of a number")
         .refuted(case.is_of_new_row and DETACHED)
     )
-    whole = test.site if read is number else number.statement.site
-    return Advice(
-        advice, case.draft(safety, message, build, whole) or _sketch(dialect, case, message)
-    )
+    return Advice(advice, case.draft(safety, message, build) or _sketch(dialect, case, message))
 
 
 def _sketch(dialect: CountDialect, case: Case[Count], message: str) -> Fix | None:
-    draft = Draft(case.evidence)
-    try:
+    """The number is only tested, further on: a boolean in its place passes the same tests."""
+
+    def build(draft: Draft) -> None:
         require(not case.assess(_TESTING, None).is_refuted and not case.is_of_new_row)
-        count = nodes.find(case.evidence.index, case.event.site)
-        is_plain = case.orm == "django"
-        code = dialect.exists(draft, case, count) if is_plain else dialect.exists_of(draft, case)
-    except Unfixable:
-        return None
-    code = "await " * (numbers.awaited(count) is not count) + code
+        # A helper's other callers may want the number.
+        require(case.site == case.event.site and len(case.everyone) == len(case.group))
+        count = draft.at(case.event.site)
+        if case.orm == "django":
+            return draft.replace(count, dialect.exists(draft, case, count))
+        number = numbers.number_of(count, case.orm)
+        require(variables.means_the_same(draft.at(case.action.subject), number.ref))
+        waits = "await " * (numbers.awaited(count) is not count)
+        draft.replace(number.ref, waits + dialect.exists_of(draft, case).removeprefix("await "))
+        for value in number.carriers:
+            draft.remove_statement(value)
+
     reason = "the number is not tested in the expression that takes it"
-    if case.site != case.event.site:  # the names are the helper's, not the caller's
-        code = f"# In a twin of the helper that counts:\n{code}"
-    return Fix("shown", message, code=draft.with_imports(code), reason=reason)
+    return case.draft(Safety("shown", reason), message, build)
 
 
 def _cap_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
@@ -359,11 +373,12 @@ def _cap_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
         bound = getattr(other, "value", None)
         require(type(bound) is int and bound >= 0 and not _is_per_row(case))
         assert isinstance(bound, int)
-        safety = case.assess(_CAPPING, nodes.find(evidence.index, case.action.subject))
+        subject = nodes.find(evidence.index, case.action.subject)
+        safety = case.assess(_CAPPING, subject).refuted(case.may_be_detached(subject) and DETACHED)
     except Unfixable:
         return Advice(advice, None)
     build = partial(dialect.capped, case=case, count=count, cap=bound + 1)
-    return Advice(advice, case.draft(safety, message, build, test.site))
+    return Advice(advice, case.draft(safety, message, build))
 
 
 def _is_tested(ref: NodeRef) -> bool:
@@ -416,4 +431,4 @@ def _exists_in_template(case: Case[Count], message: str) -> Fix | None:
         # With a null on the way there is no value: `count == 0` is false, yet `not exists` true.
         code += " is not False" if is_positive else " is False"
     site = test.site
-    return case.draft(safety, message, lambda draft: draft.edit(site, code), site)
+    return case.draft(safety, message, lambda draft: draft.edit(site, code))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from pagelint.fixes import effects
 from pagelint.fixes.counts import escapes
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.readers import Path, Reader, row_path
@@ -87,6 +88,10 @@ class Move(Sketch):
     def say(self, ref: NodeRef, outer: Outer) -> str:
         require("#" not in ref.text and not re.search(r"'''|\"\"\"", ref.text))
 
+        # A value that the field refuses raises where the query is built.
+        guarded = (one for one in ref.upwards() if isinstance(one.node, facts.Try))
+        require(all(one.site.holds(self.place.site) for one in guarded))
+
         def replace(inner: NodeRef) -> str | None:
             node = inner.node
             require(not isinstance(node, _UNMOVABLE))
@@ -121,7 +126,8 @@ class Move(Sketch):
             require(isinstance(found, External))
             assert isinstance(found, External)
             dotted = f"{found.dotted}.{last_name(call.node)}"
-            require(dotted.startswith(_BUILDERS) or not self.is_early)
+            is_pure = not self.is_early and effects.is_pure(self.evidence, call)
+            require(dotted.startswith(_BUILDERS) or is_pure)
 
     def _name(self, ref: NodeRef, name: str) -> str:
         place = self.place
@@ -134,6 +140,9 @@ class Move(Sketch):
             tests = (one for one in ref.upwards() if isinstance(one.node, _CONDITIONAL))
             require(all(test.site.holds(place.site) for test in tests))
             self._check_steady(ref, name, since)
+            require(not any(_is_iterator(getattr(bound.node, "value", None)) for bound in binders))
+            # With no rows the item was never looked up, and it may not be there.
+            require(not isinstance(ref.holder, facts.Subscript))
             return name
         found = self.evidence.index.lookup(ref.module, name)
         if isinstance(found, External):
@@ -166,6 +175,14 @@ class Move(Sketch):
                 is_later = not {function.name for function in one.functions} & _SETTING_UP
             uses = escapes.holders(self.evidence, [one]) if is_later else ()
             require(not any(escapes.is_changed(use) for use in uses))
+
+
+def _is_iterator(node: facts.Node | None) -> bool:
+    """Whether the first row's count would have used it up."""
+    is_lazy = isinstance(node, facts.Call) and last_name(node) in ("iter", "map", "filter", "zip")
+    return getattr(node, "kind", "") == "generator" or (
+        is_lazy and isinstance(getattr(node, "func", None), facts.Name)
+    )
 
 
 def arguments_of(call: NodeRef) -> list[NodeRef]:

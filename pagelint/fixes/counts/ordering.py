@@ -9,7 +9,7 @@ from pagelint.findings import Fix
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import Lineage
-from pagelint.fixes.safety import AllowList, Safety
+from pagelint.fixes.safety import DETACHED, AllowList, Safety
 from pagelint.fixes.steps import KINDS, is_plain_order
 from pagelint.flow.events.reads import Count
 from pagelint.judge import per_row
@@ -57,8 +57,7 @@ def clear(dialect: CountDialect, case: Case[Count]) -> Advice:
     try:
         place = _before_limit(dialect, nodes.find(evidence.index, subject), everyone)
         level = _safety(case, place)
-        whole = case.event.site if case.event.site.holds(place.site) else place.statement.site
-        fix = case.draft(level, message, lambda draft: _clear_at(dialect, draft, place), whole)
+        fix = case.draft(level, message, lambda draft: _clear_at(dialect, draft, place))
     except Unfixable:
         fix = None
     return Advice(advice, fix or _apart(dialect, case, message))
@@ -67,16 +66,19 @@ def clear(dialect: CountDialect, case: Case[Count]) -> Advice:
 def _apart(dialect: CountDialect, case: Case[Count], message: str) -> Fix:
     """The limit is set elsewhere, on a query that other code uses too."""
     evidence, reason = case.evidence, "other code takes rows from the same query"
-    try:
-        limited = nodes.find(evidence.index, case.query.site)
+
+    def build(draft: Draft) -> None:
+        limited, subject = draft.at(case.query.site), draft.at(case.action.subject)
         require(not case.assess(_CLEARING, None).is_refuted and case.action.order == "sent")
-        require(limited.functions == nodes.find(evidence.index, case.event.site).functions)
-        draft = Draft(evidence)
-        _clear_at(dialect, draft, _before_limit(dialect, limited, case.group))
-        code = f"# Count this, and keep the order for the rows:\n{draft.preview(limited.site)}"
-    except Unfixable:
-        code = ""
-    return Fix("shown", message, code=code, reason=reason)
+        require(len({seen.action.query.site for seen in case.everyone}) == 1)
+        require(case.event.site.holds(subject.site) and variables.means_the_same(limited, subject))
+        apart = Draft(evidence)
+        _clear_at(dialect, apart, _before_limit(dialect, limited, case.group))
+        draft.replace(subject, apart.preview(limited.site))
+
+    return case.draft(Safety("shown", reason), message, build) or Fix(
+        "shown", message, reason=reason
+    )
 
 
 def _own_links(ref: NodeRef) -> Iterator[NodeRef]:
@@ -174,6 +176,7 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
     is_needed = any(count.order == "needed" for count in counts)
     return (
         case.assess(_CLEARING, subject)
+        .refuted(case.may_be_detached(subject) and DETACHED)
         .refuted(is_needed and "the order changes the number")
         .refuted(is_shared and "other code takes rows from the same query")
         .refuted(is_limited and not is_select and "the query may have a limit already")
@@ -242,7 +245,7 @@ def drop(dialect: CountDialect, case: Case[Count]) -> Advice:
             draft.remove_call(order)
 
     message = "Remove the order"
-    fix = case.draft(level, message, build, case.event.site)
+    fix = case.draft(level, message, build)
     return Advice(f"Remove {case.evidence.quote(rest)}", fix)
 
 

@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from pagelint.fixes import effects
 from pagelint.fixes.counts import numbers, readers
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.draft import require
@@ -17,6 +18,7 @@ from pagelint.source import facts
 from pagelint.source.walk import walk
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.nodes import Unfixable
+from pagelint.syntax.usage import path_of
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Occurrence
@@ -42,7 +44,8 @@ def check_unwritten(case: Case[Any], model: str) -> None:
         loop = site.statement
         with suppress(Unfixable):
             loop = readers.loop_around(case, site).statement
-        if not any(_may_write(ref, model, case) for ref in variables.below(loop)):
+        inside = variables.below(loop)
+        if not any(_may_write(ref, model, case) or _may_change(ref, model, case) for ref in inside):
             return
     require(not case.site.path.endswith(".py"))
 
@@ -62,6 +65,11 @@ def check_helpers(case: Case[Count], reader: readers.Reader) -> None:
         events = (event for seen in case.group for event in seen.trace.events)
         require(not any(isinstance(event.action, Write | Change) for event in events))
         require(not any(_may_write(ref, case.query.model, case) for ref in inside))
+
+
+def check_never_written(case: Case[Count]) -> None:
+    """A session keeps what it has loaded for a row, even when a later query yields that row."""
+    _check_traces(case, case.group, case.query.model)
 
 
 def check_single_rows(case: Case[Count], views: list[ClassInfo]) -> None:
@@ -137,6 +145,29 @@ def _may_write(ref: nodes.NodeRef, model: str, case: Case[Any]) -> bool:
         iterables = [getattr(node, "iterable", None) for node in binders]
         return not all(node and ref.module.site(node) == loop.site for node in iterables)
     return not binders or not all(_is_container(getattr(node, "value", None)) for node in binders)
+
+
+def _may_change(ref: nodes.NodeRef, model: str, case: Case[Any]) -> bool:
+    """Whether it runs code that can't be named, or sets what the fetch ahead has gone by."""
+    node, schema, loop = ref.node, case.evidence.schema, case.event.loop
+    if not isinstance(node, facts.Attribute) or not variables.binder(ref):
+        return effects.is_unknown_call(ref)
+    row = schema[loop.query.model if loop and loop.query else ""]
+    own = row.find_field(node.name)
+    if node.name == "pk" or node.name in row.relations or (own and (own.primary or own.target)):
+        return True
+    name = path_of(node.value)
+    binders = variables.reaching(ref, name) if name.isidentifier() and ref.functions else []
+    iterables = [getattr(bound.node, "iterable", None) for bound in binders]
+    is_row = loop and all(one and ref.module.site(one) == loop.site for one in iterables)
+    if binders and is_row and row.key != model:
+        return False
+    # A session stores the change before its next query, and an eager load keeps it in sight.
+    if not isinstance(case.action, Count) and any(iterables):
+        return True
+    is_seen = case.orm == "sqlalchemy" or not isinstance(case.action, Count)
+    target = schema[model]
+    return is_seen and bool(target.find_field(node.name) or node.name in target.relations)
 
 
 def _is_container(node: facts.Node | None) -> bool:

@@ -9,6 +9,7 @@ from pagelint.findings import Fix
 from pagelint.fixes import references
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
+from pagelint.fixes.lineage import passed_for
 from pagelint.fixes.pages import indexes, page_objects, windows
 from pagelint.fixes.pages.plan import Key, Plan, narrowed, plan_for
 from pagelint.fixes.pages.snippet import Snippet, show, top_of
@@ -25,6 +26,7 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
+_MOST_CALLERS = 3
 _QUERY_STRINGS = ("GET", "args", "query_params", "params")
 _VIEW_OPTIONS = ("page_size", "page_size_query_param", "max_page_size")
 _OWN_PAGING = ("get_paginator", "paginate_queryset", "paginator_class", "paginate_orphans")
@@ -131,13 +133,7 @@ def _by_hand(snippet: Snippet, seen: Occurrence[Page], plan: Plan) -> None:
     ref, load = window.whole, windows.load_of(window.whole)
     require(ref.functions and values.next_call(load.whole) is None)
     retired = Retired(window.position, windows.words(window.size), [ref.site])
-    require(not retired.loops)
-    if read := _request_read(retired.values):
-        require(not retired.parameters)
-        cursor = f"{read[0]}.get({snippet.string(ref, 'after')})"
-    else:
-        cursor = _cursor_parameter(snippet, seen, retired)
-    retired.remove(snippet)
+    cursor = _cursor_for(snippet, windows.pages_at(snippet.evidence, seen), retired, 0)
     helpers = _helpers(snippet, ref, plan)
     snippet.define(ref, helpers.code)
     limited = dialect_of(plan.query.orm).pages.limited(window.size, ref)
@@ -148,24 +144,58 @@ def _by_hand(snippet: Snippet, seen: Occurrence[Page], plan: Plan) -> None:
         )
 
 
-def _cursor_parameter(snippet: Snippet, seen: Occurrence[Page], retired: Retired) -> str:
-    """The parameter for the position becomes one for the cursor, if no caller has to change."""
+def _cursor_for(
+    snippet: Snippet, group: list[Occurrence[Page]], retired: Retired, depth: int
+) -> str:
+    """Code for the cursor, which comes from wherever the position came from."""
+    retired.remove(snippet)
+    require(not retired.loops and depth <= _MOST_CALLERS)
+    if read := _request_read(retired.values):
+        require(not retired.parameters)
+        return f"{read[0]}.get({snippet.string(retired.values[0], 'after')})"
     require(len(retired.parameters) == 1)
     (bound,) = retired.parameters
     parameter, function = bound.node, bound.parent.node if bound.parent else None
     assert isinstance(parameter, facts.Parameter) and isinstance(function, facts.Function)
-    require(len(seen.event.chain) == 1)
-    require(not any(references.uses(snippet.evidence, function.name)))
-    if seen.root.handler:  # only a typed parameter is known to come from the query string
-        routes = "".join(map(bound.text_of, function.decorators))
-        require(parameter.annotation and routes and parameter.name not in windows.words(routes))
+    name = snippet.fresh(retired.values[0], "after")
     later = function.parameters[function.parameters.index(parameter) + 1 :]
     is_optional = all(one.default or one.kind != "plain" for one in later)
-    require(is_optional or not seen.root.handler)
-    name = snippet.fresh(retired.values[0], "after")
+    require(is_optional or not parameter.default)
+    own = [seen for seen in group if len(seen.event.chain) == depth + 1]
+    if any(references.uses(snippet.evidence, function.name)):
+        require(not any(seen.root.handler for seen in own))
+        _change_callers(snippet, group, bound, name, depth)
+    else:
+        require(own)
+        if any(seen.root.handler for seen in own):
+            # Only a typed parameter is known to come from the query string.
+            routes = "".join(map(bound.text_of, function.decorators))
+            require(parameter.annotation and routes and parameter.name not in windows.words(routes))
+            require(is_optional)
     default = (" = None" if parameter.annotation else "=None") * is_optional
     snippet.edit(bound.site, f"{name}{': str | None' * bool(parameter.annotation)}{default}")
     return name
+
+
+def _change_callers(
+    snippet: Snippet, group: list[Occurrence[Page]], bound: NodeRef, name: str, depth: int
+) -> None:
+    """Each caller passes a cursor where it passed the position."""
+    evidence, function = snippet.evidence, getattr(bound.holder, "name", "")
+    assert isinstance(bound.node, facts.Parameter)
+    require(len(list(references.definitions(evidence, function))) == 1)
+    require(references.are_all_callers_seen(evidence, function, group))
+    for given in passed_for(evidence, bound, bound.node):
+        call = given.parent
+        assert call is not None and isinstance(call.node, facts.Call)
+        require(call.functions)
+        named = next((one for one in call.node.keywords if one.value is given.node), None)
+        arguments = (*call.node.args, *(one.value for one in call.node.keywords))
+        others = (call.text_of(one) for one in arguments if one is not given.node)
+        kept = windows.words(" ".join(others))
+        retired = Retired((given,), kept, [given.site])
+        cursor = _cursor_for(snippet, group, retired, depth + 1)
+        snippet.edit(call.module.site(named or given.node), f"{name}={cursor}" if named else cursor)
 
 
 def _send_cursor(snippet: Snippet, load: windows.Load, plan: Plan, helpers: Helpers) -> bool:

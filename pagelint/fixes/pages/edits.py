@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING, Any
 from pagelint.findings import Fix
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.lineage import Lineage
+from pagelint.fixes.pages import readings, windows
 from pagelint.fixes.pages.dialect import PageDialect
 from pagelint.fixes.pages.sets import count_the_paged
 from pagelint.fixes.pages.snippet import Snippet, offer
 from pagelint.fixes.pages.windows import unpaged
-from pagelint.fixes.safety import AllowList
+from pagelint.fixes.safety import AllowList, Safety
+from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Query
+from pagelint.judge.paging import totals
 from pagelint.judge.paging.pages import pages_beside
 from pagelint.judge.paging.seeks import Fault
 from pagelint.project.symbols import last_name
@@ -23,11 +27,13 @@ from pagelint.source.places import Span
 from pagelint.source.walk import walk
 from pagelint.syntax import variables
 from pagelint.syntax.nodes import NodeRef
+from pagelint.syntax.usage import path_of
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
 
+_OF_THE_PAGE = "the number is also used in a way that may mean the page's own length"
 _PLAIN = "filter order eager columns annotate join limit unseen related_order"
 _SEEK = AllowList(unsafe=f"{_PLAIN} distinct group", touches="filter where")
 _RECOUNT = AllowList(unsafe=f"{_PLAIN} distinct group combine", touches="count limit offset")
@@ -54,6 +60,11 @@ def correct_seek(evidence: Evidence, query: Query, fault: Fault) -> Fix | None:
         require(given is not None and fault.site.holds(given))
         value = draft.at(given)
         require(not any(isinstance(node, facts.Call | facts.Walrus) for node in walk([value.node])))
+        # The bound holds for the rows that tie only if they are compared with the same value.
+        for part in conditions_in(fault.condition.parts):
+            if part.op == "=" and part.column == fault.leading.column:
+                tied = part.operand and part.operand.site
+                require(tied and evidence.text(tied) == value.text)
         whole = ref.text if isinstance(ref.node, facts.Call) else f"({ref.text})"
         draft.replace(ref, f"{dialect.bound(value, fault.leading.op)} & {whole}")
 
@@ -78,10 +89,25 @@ def sentinel(evidence: Evidence, seen: Occurrence[Any]) -> Fix | None:
         target = getattr(limit.statement.node, "targets", (None,))[0]
         if isinstance(target, facts.Name) and not limit.statement.site.holds(seen.event.site):
             require(len(variables.mentions(limit, target.id)[0]) == 1)
+        test = totals.comparison_past(evidence, seen, query.limit) if query.limit else None
+        require(test)
+        assert test is not None
+        # Wherever else the number goes, it stays what it was.
+        for use in readings.beside_the_test(draft.at(seen.event.site), limit, test):
+            require(_is_steady(limit) and not draft.is_bound(use, "min"))
+            draft.replace(use, f"min({use.text}, {limit.text})")
         simple = isinstance(limit.node, facts.Constant)
         draft.replace(limit, f"{limit.text if simple else draft.receiver(limit)} + 1")
 
     return offer(evidence, "Allow one row more", build, _RECOUNT.assess(evidence, [query]))
+
+
+def _is_steady(ref: NodeRef) -> bool:
+    """Whether it is a constant, or a name that has one value throughout its function."""
+    first = path_of(ref.node).partition(".")[0]
+    if not first:
+        return isinstance(ref.node, facts.Constant)
+    return all(bound.node.end <= ref.node.start for bound in variables.mentions(ref, first)[1])
 
 
 # PGL103
@@ -93,7 +119,7 @@ def count_before_paging(evidence: Evidence, seen: Occurrence[Any], site: Span) -
         taken = [p for p in pages_beside(evidence, seen) if p.action.query.origin == query.origin]
         return count_the_paged(evidence, seen, taken[0] if len(taken) == 1 else None)
 
-    def build(draft: Snippet) -> None:
+    def build(draft: Snippet) -> Safety:
         dialect = _dialect(query)
         require(isinstance(seen.action, Count) and site == seen.event.site)
         subject = draft.at(seen.action.subject)
@@ -102,8 +128,35 @@ def count_before_paging(evidence: Evidence, seen: Occurrence[Any], site: Span) -
             draft.append(subject, dialect.unpaged)
         else:
             _count_the_whole(draft, subject, seen)
+        # Other callers may count a query that is only capped, or mean the page's own length.
+        others = [one for one in evidence.in_context(Count) if one.event.site == site]
+        require(all(_bounds(one.action.query) in (_bounds(query), (None, None)) for one in others))
+        require(not _is_capped_first(evidence, subject, query))
+        start, size = (
+            windows.words(evidence.text(bound)) if bound else set() for bound in _bounds(query)
+        )
+        is_total = readings.is_only_a_total(evidence, draft.at(site), start - size or start)
+        return Safety().refuted(not is_total and _OF_THE_PAGE)
 
     return offer(evidence, "Count before paging", build, _RECOUNT.assess(evidence, [query]))
+
+
+def _bounds(query: Query) -> tuple[Span | None, ...]:
+    return tuple(bound.site if bound else None for bound in (query.offset, query.limit))
+
+
+def _is_capped_first(evidence: Evidence, subject: NodeRef, query: Query) -> bool:
+    """Whether the page is one of a limited set, whose total is not the table's."""
+
+    def limits(ref: NodeRef) -> list[NodeRef]:
+        return [
+            step
+            for step in Lineage(evidence, ref, [query]).steps
+            if last_name(step.node) in ("limit", "slice", "paginate")
+            or getattr(getattr(step.node, "index", None), "upper", None)
+        ]
+
+    return any(len(limits(step)) > 1 for step in limits(subject))
 
 
 def _count_the_whole(draft: Draft, subject: NodeRef, seen: Occurrence[Count]) -> None:

@@ -7,14 +7,15 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
+from pagelint.fixes import effects
 from pagelint.fixes.counts import staleness
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
+from pagelint.fixes.lineage import passed_for
 from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.snippet import Snippet, offer
 from pagelint.fixes.safety import AllowList, Safety
 from pagelint.flow.events.pages import ListPage
-from pagelint.flow.values.query import REQUEST
 from pagelint.project.symbols import keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -52,19 +53,18 @@ def slice_in_database(evidence: Evidence, seen: Occurrence[ListPage], site: Span
             end and part.child(node.index).child(end)
             for end in (node.index.lower, node.index.upper)
         ]
-        given = (bound for one in group for bound in (one.action.offset, one.action.limit))
-        by_client = any(bound and bound.flags & REQUEST for bound in given)
-        doubted = [end for end in bounds if end and not _is_natural(end, not by_client)]
+        doubted = [end for end in bounds if end and not _is_natural(evidence, end)]
         ends = [
             "" if not end else f"max({end.text}, 0)" if end in doubted else end.text
             for end in bounds
         ]
+        size = ""
         if seen.action.query.orm != "django" and bounds[0] and bounds[1]:
-            windows.distance(bounds[0], bounds[1])  # a negative LIMIT is an error, or no limit
+            size = windows.distance(bounds[0], bounds[1])  # a negative LIMIT is an error, or none
         load, lengths = part.child(node.value), list[NodeRef]()
         name = load.text if isinstance(load.node, facts.Name) else None
         if name is not None:
-            load, lengths = _only_assignment(load, name)
+            load, lengths = _only_assignment(evidence, load, name)
         source, paged = dialect.paged_load(load, name, *ends)
         if name is not None and source is not load:
             snippet.replace(load, source.text)
@@ -74,7 +74,10 @@ def slice_in_database(evidence: Evidence, seen: Occurrence[ListPage], site: Span
             require(all(q.orm != "tortoise" and not q.joins and not q.distinct for q in queries))
             snippet.replace(length, f"{name}.count()")
         negative = doubted and f"a list would count a negative `{doubted[0].text}` from its end"
+        named = getattr(getattr(part.module.names.get(size), "value", None), "value", size)
+        is_empty = queries[0].orm == "tortoise" and not (str(named).isdecimal() and int(named))
         safety = allowed.assess(evidence, queries, source)
+        safety = safety.at_most("shown", is_empty and "Tortoise refuses a slice of no rows")
         return safety.at_most("shown", negative or (lengths and "the total takes a second query"))
 
     return offer(evidence, "Let the database take the page", build, Safety("unsafe"))
@@ -90,7 +93,7 @@ def _unload(snippet: Snippet, seen: Occurrence[ListPage]) -> Safety:
     return Safety("shown", "the page's `object_list` is then a query")
 
 
-def _only_assignment(use: NodeRef, name: str) -> tuple[NodeRef, list[NodeRef]]:
+def _only_assignment(evidence: Evidence, use: NodeRef, name: str) -> tuple[NodeRef, list[NodeRef]]:
     """The value of a local that is assigned once, and the calls of `len`, its only other uses."""
     require(use.functions)
     reads, binders = variables.mentions(use, name)
@@ -102,40 +105,43 @@ def _only_assignment(use: NodeRef, name: str) -> tuple[NodeRef, list[NodeRef]]:
     require(statement.block == use.statement.block and statement.node.end < use.node.start)
     # The rows are fetched later than they were.
     block, end = use.statement.block or (), max(one.node.start for one in reads)
-    between = (one for one in block if statement.node.end <= one.start < end)
+    between = [one for one in block if statement.node.end <= one.start < end]
     require(not any(staleness.is_writing(inner) for inner in walk(between)))
+    earlier = (statement.parent.child(one) for one in between if one.end < end and statement.parent)
+    require(all(effects.is_inert(evidence, one) for one in earlier))
+    # In a comprehension or a closure the slice would be a query each time, and a later one.
+    around = (one.node for one in use.upwards() if use.statement.site.holds(one.site))
+    require(use.functions == statement.functions)
+    require(
+        not any(isinstance(one, facts.Comprehension) and not _is_source(one, use) for one in around)
+    )
+    require(not isinstance(use.statement.node, facts.While))
     return value, others
 
 
-def _is_natural(ref: NodeRef, trusting: bool) -> bool:
-    """Whether it can't be negative; if `trusting`, given that no parameter is."""
-    if trusting and all(map(_is_sum, variables.below(ref))):
-        return True
+def _is_source(comprehension: facts.Comprehension, ref: NodeRef) -> bool:
+    return ref.module.site(comprehension.clauses[0].iterable).holds(ref.site)
+
+
+def _is_natural(evidence: Evidence, ref: NodeRef) -> bool:
+    """Whether it is proved not to be negative."""
     with suppress(Unfixable):
-        return _least(ref, 0) >= 0
+        return _least(evidence, ref, 0) >= 0
     return False
 
 
-def _is_sum(ref: NodeRef) -> bool:
-    """Whether the node adds or multiplies, or is a number or a parameter."""
-    node = ref.node
-    if isinstance(node, facts.Name) and ref.functions:
-        binders = variables.reaching(ref, node.id)
-        return bool(binders) and all(isinstance(one.node, facts.Parameter) for one in binders)
-    is_number = isinstance(node, facts.Constant) and str(node.value).isdecimal()
-    return is_number or (isinstance(node, facts.Binary) and node.op in ("+", "*"))
-
-
-def _least(ref: NodeRef, depth: int) -> int:
+def _least(evidence: Evidence, ref: NodeRef, depth: int) -> int:
     """The least value that an expression can have. Raises `Unfixable` if that is not known."""
     node = ref.node
     require(depth < 12)
     if isinstance(node, facts.Constant) and type(node.value) is int:
         return node.value
     if isinstance(node, facts.Name):
-        return _least_variable(ref, depth)
+        return _least_variable(evidence, ref, depth)
     if isinstance(node, facts.Binary) and node.op in ("+", "-", "*"):
-        first, *rest = values = [_least(ref.child(part), depth + 1) for part in node.operands]
+        first, *rest = values = [
+            _least(evidence, ref.child(part), depth + 1) for part in node.operands
+        ]
         if node.op == "-":
             require(all(isinstance(part, facts.Constant) for part in node.operands[1:]))
             return first - sum(rest)
@@ -148,19 +154,19 @@ def _least(ref: NodeRef, depth: int) -> int:
     known = []
     for part in node.args:
         with suppress(Unfixable):
-            known.append(_least(ref.child(part), depth + 1))
+            known.append(_least(evidence, ref.child(part), depth + 1))
     require(known and (node.func.id == "max" or len(known) == len(node.args)))
     require(node.func.id in ("max", "min", "int"))
     return max(known) if node.func.id == "max" else min(known)
 
 
-def _least_variable(ref: NodeRef, depth: int) -> int:
+def _least_variable(evidence: Evidence, ref: NodeRef, depth: int) -> int:
     binders = variables.reaching(ref, ref.text) if ref.functions else []
     if not binders:
         found = ref.module.names.get(ref.text)
         value = getattr(found, "value", None)
         require(isinstance(value, facts.Constant))
-        return _least(ref.child(value or ref.node), depth + 1)
+        return _least(evidence, ref.child(value or ref.node), depth + 1)
     # `if page < 1: raise ...`, since the variable was last given a value.
     since = max(bound.node.end for bound in binders)
     for node in (one for outer in ref.upwards() for one in outer.block or ()):
@@ -170,16 +176,16 @@ def _least_variable(ref: NodeRef, depth: int) -> int:
             if is_left and isinstance(test, facts.Compare) and test.ops in (("<",), ("<=",)):
                 name, bound = test.operands
                 if ref.text_of(name) == ref.text and isinstance(bound, facts.Constant):
-                    return _least(ref.child(bound), depth + 1) + (test.ops == ("<=",))
-    return min(_least_binding(bound, depth) for bound in binders)
+                    return _least(evidence, ref.child(bound), depth + 1) + (test.ops == ("<=",))
+    return min(_least_binding(evidence, bound, depth) for bound in binders)
 
 
-def _least_binding(bound: NodeRef, depth: int) -> int:
+def _least_binding(evidence: Evidence, bound: NodeRef, depth: int) -> int:
     if not isinstance(bound.node, facts.Parameter):
-        return _least(variables.assigned(bound), depth + 1)
+        return _least(evidence, variables.assigned(bound), depth + 1)
     calls = (one for one in variables.below(bound) if isinstance(one.node, facts.Call))
     for call in calls:  # `page: int = Query(1, ge=1)`
         assert isinstance(call.node, facts.Call)
         if least := keyword(call.node, "ge"):
-            return _least(call.child(least), depth + 1)
-    raise Unfixable
+            return _least(evidence, call.child(least), depth + 1)
+    return min(_least(evidence, one, depth + 1) for one in passed_for(evidence, bound, bound.node))

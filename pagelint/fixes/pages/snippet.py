@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
@@ -41,9 +42,11 @@ class Snippet(Draft):
         self._edits.append((Span(site.path, start, end + 1), ""))
 
     def shown(self, message: str, reason: str = "") -> Fix:
+        # An import that would make a cycle at the top of the file stays in its function.
+        self._edits[:0] = self._imports.edits(top=False)
         paths = sorted({site.path for site, _ in self._edits})
         require(paths and all(map(str.isprintable, paths)))
-        imports = {path: "\n".join(self._imports.lines(path)) for path in paths}
+        imports = {path: "\n".join(self._imports.lines(path, top=True)) for path in paths}
         blocks = [f"# Import in {path}:\n{lines}" for path, lines in imports.items() if lines]
         blocks += [block for path in paths for block in self._blocks(path)]
         blocks += [f"# Note: {note}".replace("\n", "\n# ") for note in self.notes]
@@ -122,6 +125,6 @@ def offer(
         safety = safety.at_most("shown", snippet.is_in_migration and "it is in a migration")
         if safety.level == "shown":
             return snippet.shown(message, safety.reason)
-        return snippet.fix(safety.level, message)
+        return replace(snippet.fix(safety.level, message), reason=safety.reason)
     except Unfixable:
         return None

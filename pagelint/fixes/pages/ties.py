@@ -156,6 +156,9 @@ def _at_page(snippet: Snippet, seen: Occurrence[Page]) -> None:
     lineage = Lineage(evidence, rows, queries)
     require(not lineage.objection and all(_is_alike(one, query) for one in queries))
     require(not any(one.combined or one.distinct == "on" or one.inner for one in queries))
+    # Only a `select()` takes an order once it has a limit.
+    is_limited = any(windows.unpaged(step) is not step for step in lineage.steps)
+    require(not is_limited or all(one.style == "select" for one in queries))
     if _is_generic(rows):
         require(references.are_all_callers_seen(evidence, rows.functions[0].name, group))
     order, added = _orders(evidence, query)
@@ -313,9 +316,14 @@ def _is_same_object(evidence: Evidence, origin: NodeRef, ref: NodeRef) -> bool:
 
 def _check_not_regrouped(evidence: Evidence, ordered: NodeRef, query: Query) -> None:
     """A sort key becomes part of what another use of the query groups, or takes as distinct."""
-    if query.group or query.shape != "rows":
+    if query.group or (query.shape != "rows" and query.distinct):
         return
-    for use in escapes.holders(evidence, [ordered], query.model, _KEEPING):
+    if query.shape != "rows":
+        later = escapes.later_calls(evidence, ordered, query.model)
+        require(_GROUPING.isdisjoint(last_name(call.node) for call in later))
+    for use in escapes.users(evidence, [ordered], query.model, _KEEPING):
         after = set(escapes.methods_after(use))
+        if after & (_PROJECTING | _GROUPING) - _KEEPING:
+            after.update(last_name(c.node) for c in escapes.later_calls(evidence, use, query.model))
         require(not (after & _PROJECTING and after & _GROUPING))
         require(query.order or not after & _COMBINING)

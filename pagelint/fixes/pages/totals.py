@@ -10,7 +10,7 @@ from pagelint.findings import Fix
 from pagelint.fixes import references
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
-from pagelint.fixes.pages import windows
+from pagelint.fixes.pages import readings, windows
 from pagelint.fixes.pages.snippet import Snippet, show
 from pagelint.fixes.safety import AllowList
 from pagelint.flow.events.reads import Count
@@ -158,7 +158,7 @@ class _Bearing:
             later = values.uses_of(use) if values.variable_of(use) else []
             return bool(later) and all(self.a_cap(one, depth + 1) for one in later)
         if isinstance(node, facts.Binary):
-            pages = _division_of(use)
+            pages = readings.division_of(use)
             return self.paged and pages is not None and self.a_cap(pages, depth + 1)
         if isinstance(node, facts.Display) or (
             type(node) is facts.Call and last_name(node) in _ROUNDING
@@ -179,14 +179,3 @@ class _Bearing:
                 ):
                     return False
         return True
-
-
-def _division_of(total: NodeRef) -> NodeRef | None:
-    """For the `total` of `(total + size - 1) // size`: that division."""
-    while total.parent and getattr(total.holder, "op", "?") in "+-":
-        total = total.parent
-    node = total.holder
-    is_divided = (
-        isinstance(node, facts.Binary) and node.op in ("/", "//") and node.operands[0] is total.node
-    )
-    return total.parent if is_divided else None

@@ -12,13 +12,14 @@ from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, correcting
 from pagelint.fixes.counts.dialect import CountDialect
 from pagelint.fixes.counts.feeds import Feeds, place_of
-from pagelint.fixes.counts.grouping import is_indexed
+from pagelint.fixes.counts.grouping import check_not_merging, is_indexed
 from pagelint.fixes.counts.moving import Move, Sketch
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.dialects.django import subqueries
 from pagelint.fixes.dialects.django.subqueries import MODELS, call, chain
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.steps import conditions_in
+from pagelint.flow.database import joins
 from pagelint.flow.events.reads import Aggregate, Count, Read
 from pagelint.flow.values.query import Annotation
 from pagelint.project.schema import Relation
@@ -143,8 +144,8 @@ class DjangoCounts(CountDialect):
         evidence, site = case.evidence, annotation.site or case.site
         message = "Keep the aggregate apart from the other joins"
         safety = correcting(case.query)
-        fix = case.draft(safety, message, lambda d: _isolate(d, case, annotation), site)
-        fix = fix or case.draft(safety, message, lambda d: _distinct(d, case, annotation), site)
+        fix = case.draft(safety, message, lambda d: _isolate(d, case, annotation))
+        fix = fix or case.draft(safety, message, lambda d: _distinct(d, case, annotation))
         return Advice(f"Compute {evidence.quote(site)} in a `Subquery` of its own", fix)
 
 
@@ -240,6 +241,13 @@ def _isolate(draft: Draft, case: Case[Any], annotation: Annotation) -> None:
         conditions = conditions_in((*other.filters, *other.optional))
         require(all(one.column.partition(".")[0] != first for one in conditions))
         require(not any(one.made_by == "filter" and one.name == first for one in other.joined))
+        repeating = (
+            one.join for one in joins.to_many(case.evidence.schema, other) if not one.pinned
+        )
+        require(other.distinct or all(join.made_by == "annotate" for join in repeating))
+    assert annotate is not None
+    if not query.distinct:
+        check_not_merging(case, annotate)
     words = set(re.findall(r"\w+", ref.text.replace("__", " ")))
     require(not any(other.name in words for other in query.annotations if other != annotation))
     require(case.evidence.index.find_class(query.model) and "#" not in ref.text)

@@ -13,6 +13,7 @@ from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.dialects.peewee import subqueries
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.pages.snippet import Snippet
 from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Aggregate, Count, Read
 from pagelint.flow.values.query import Annotation
@@ -106,12 +107,12 @@ class PeeweeCounts(CountDialect):
 
     def shown_load(self, case: Case[Any], feeds: Feeds, path: list[Relation], message: str) -> Fix:
         # A prefetch gives a list, so it must be the last thing that is done to the query.
-        draft, loop = Draft(case.evidence), case.event.loop
+        draft, loop = Snippet(case.evidence), case.event.loop
         require(path[-1].many and loop and [one.site for one in feeds.anchors] == [loop.site])
         rows = feeds.anchors[0]
-        code = draft.receiver(rows) + self.eager_load(draft, rows, feeds.model, path)
+        draft.append(rows, self.eager_load(draft, rows, feeds.model, path))
         reason = "a prefetched relation is a list, which has no `count` or `where`"
-        return Fix("shown", message, code=draft.with_imports(code), reason=reason)
+        return draft.shown(message, reason)
 
     def as_subqueries(self, draft: Draft, case: Case[Any], found: list[Annotation]) -> None:
         def subquery(aggregate: NodeRef, parent: str, child: str, condition: str) -> str:
@@ -145,9 +146,7 @@ class PeeweeCounts(CountDialect):
                 assert isinstance(count.node, facts.Call)
                 draft.append(count.child(count.node.args[0]), ".distinct()")
 
-            fix = case.draft(
-                correcting(case.query), "Count distinct rows", distinct, annotation.site
-            )
+            fix = case.draft(correcting(case.query), "Count distinct rows", distinct)
             return Advice(f"Count `{model.name}.{name}.distinct()`, or use a subquery", fix)
         message, code = "Compute each aggregate in a subquery of its own", ""
         if annotation.site and (condition := grouping.correlation(case, annotation)):

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from pagelint.findings import Fix
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.counts.dialect import COUNTER_CACHE, CountDialect, shown
+from pagelint.fixes.pages.windows import words
 from pagelint.flow.events.reads import Aggregate, Count, Measure, Read
 from pagelint.flow.values.query import ROW, Annotation, Query
 from pagelint.orms.sql.tokens import Token, Words, tokenize, unparse
 from pagelint.project.schema import Model
+from pagelint.syntax import nodes, variables
+from pagelint.syntax.nodes import Unfixable
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
@@ -111,6 +116,26 @@ def _subquery(evidence: Evidence, parent: Model, annotation: Annotation) -> str:
     )
 
 
+def _restated(case: Case[Any], message: str, sql: str) -> Fix | None:
+    """A statement that code puts together was read for one caller or branch, of perhaps many."""
+    queries = [case.query, *(seen.action.query for seen in case.everyone)]
+    is_one = len({query.text for query in queries}) == 1
+    return shown(message, sql) if is_one and _is_written_out(case) else None
+
+
+def _is_written_out(case: Case[Any]) -> bool:
+    """Whether the function that sends the statement has all its words, in strings or constants."""
+    index = case.evidence.index
+    try:
+        ref = nodes.around(index, case.query.origin)
+        scope = variables.function_of(ref) if ref.functions else ref.statement
+    except Unfixable:
+        return False
+    given = (index.constant(ref.module, one.node) for one in variables.below(scope))
+    said = " ".join(text for text in given if isinstance(text, str))
+    return words(re.sub(r"\{.*?\}", "", case.query.text).lower()) <= words(said.lower())
+
+
 class SqlCounts(CountDialect):
     def per_row_count(self, case: Case[Count]) -> Advice:
         column, sql = _for_all_rows(case.evidence, case.query, grouped=True)
@@ -118,7 +143,7 @@ class SqlCounts(CountDialect):
         return Advice(
             f"Count for all rows in one statement before the loop{grouped}, and look the number "
             f"up here; {COUNTER_CACHE}",
-            shown("Count for all rows at once; a key with no result has 0", sql),
+            _restated(case, "Count for all rows at once; a key with no result has 0", sql),
         )
 
     def per_row_query(self, case: Case[Read]) -> Advice:
@@ -127,7 +152,7 @@ class SqlCounts(CountDialect):
         keyed = f", with `{column} IN (...)` or a join" if column else ""
         return Advice(
             f"Select for all rows in one statement before the loop{keyed}",
-            shown("Select for all rows at once", sql),
+            _restated(case, "Select for all rows at once", sql),
         )
 
     def ordered_count(self, case: Case[Count]) -> Advice:
@@ -136,7 +161,9 @@ class SqlCounts(CountDialect):
         orders = list(_orders(tokens))
         return Advice(
             "Leave ORDER BY out of the statement that counts",
-            shown("Count without the order", unparse(cleared) if len(orders) == 1 else ""),
+            _restated(
+                case, "Count without the order", unparse(cleared) if len(orders) == 1 else ""
+            ),
         )
 
     def count_by_loading(self, case: Case[Measure]) -> Advice:
@@ -149,14 +176,16 @@ class SqlCounts(CountDialect):
             advice, sql = "SELECT COUNT(*)", f"SELECT COUNT(*) {rows}"
         return Advice(
             f"Send `{advice}` in place of fetching the rows for {case.evidence.quote(case.site)}",
-            shown("Let the database count", sql if tokens else ""),
+            _restated(case, "Let the database count", sql if tokens else ""),
         )
 
     def count_as_exists(self, case: Case[Count]) -> Advice:
         parts = _split(_unordered(_tokens(case.evidence, case.query), 0))
         return Advice(
             "Send `SELECT EXISTS (SELECT 1 ...)` in place of the COUNT",
-            shown("Test for existence", f"SELECT EXISTS (SELECT 1 {parts[1]})" if parts else ""),
+            _restated(
+                case, "Test for existence", f"SELECT EXISTS (SELECT 1 {parts[1]})" if parts else ""
+            ),
         )
 
     def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:

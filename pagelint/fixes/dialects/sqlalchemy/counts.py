@@ -72,7 +72,7 @@ class SQLAlchemyCounts(CountDialect):
             rows = self._related(draft, case.query, query)
             return f"{rows}.first() is not None" if case.event.use == "zero" else f"{rows}.count()"
         if case.event.use == "zero" and case.query.style == "query":
-            return _query_exists(draft, query)
+            return _query_exists(draft, case, query)
         require(case.event.use != "zero")
         if case.query.style != "query":
             session = session_in(query)
@@ -83,7 +83,7 @@ class SQLAlchemyCounts(CountDialect):
 
     def any_rows(self, draft: Draft, case: Case[Measure], rows: NodeRef) -> str:
         if case.query.style == "query":
-            return _query_exists(draft, measuring.query_under(self, case, rows))
+            return _query_exists(draft, case, measuring.query_under(self, case, rows))
         session, statement, waits = self._run_by(case, rows)
         test = f"{word(draft, rows, 'select')}({draft.receiver(statement)}.exists())"
         return f"{'await ' * waits}{session}.scalar({test})"
@@ -136,12 +136,19 @@ class SQLAlchemyCounts(CountDialect):
         session, with_parent = (
             draft.library(ref, name, "sqlalchemy.orm") for name in ("object_session", "with_parent")
         )
-        return f"{session}({row}).query({model}).filter({with_parent}({row}, {relation}))"
+        rows = f".filter({with_parent}({row}, {relation}))"
+        known = draft.evidence.schema[query.parent.model].relations.get(query.parent.relation)
+        if known and known.through is None:
+            return f"{session}({row}).query({model}){rows}"
+        # A collection has a row once, however many links lead to it.
+        keys = draft.evidence.schema[query.model].primary_key
+        require(keys)
+        return f"{session}({row}).query({', '.join(f'{model}.{k}' for k in keys)}){rows}.distinct()"
 
     def exists(self, draft: Draft, case: Case[Count], count: NodeRef) -> str:
         call, subject = count.method_call, draft.at(case.action.subject)
         if call and call[1] == "count":
-            return _query_exists(draft, call[0])
+            return _query_exists(draft, case, call[0])
         require(call and isinstance(count.node, facts.Call))
         assert call is not None and isinstance(count.node, facts.Call)
         # The statement that counts is run as it was, but selects whether it has rows.
@@ -159,9 +166,10 @@ class SQLAlchemyCounts(CountDialect):
     def exists_of(self, draft: Draft, case: Case[Count]) -> str:
         subject = draft.at(case.action.subject)
         if case.query.style == "query" and case.query.shape != "count":
-            return _query_exists(draft, subject)
+            return _query_exists(draft, case, subject)
         require(case.query.style != "query")
         if case.query.shape == "count":
+            require(all(_counts_every_row(case, one) for one in case.query.annotations))
             one = f"{word(draft, subject, 'literal')}(1)"
             columns = f"with_only_columns({one}, maintain_column_froms=True)"
             rows = f"{draft.receiver(subject)}.{columns}"
@@ -187,7 +195,7 @@ class SQLAlchemyCounts(CountDialect):
 
         return Advice(
             f"Add `.options(undefer({name}))` to the query that yields the rows",
-            case.draft(Safety("unsafe", listing.AHEAD), "Load it with the rows", build, case.site),
+            case.draft(Safety("unsafe", listing.AHEAD), "Load it with the rows", build),
         )
 
     def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
@@ -268,7 +276,7 @@ class SQLAlchemyCounts(CountDialect):
             require(isinstance(ref.node.args[0], facts.Attribute))
             draft.append(ref.child(ref.node.args[0]), ".distinct()")
 
-        fix = case.draft(correcting(case.query), message, build, site)
+        fix = case.draft(correcting(case.query), message, build)
         condition = grouping.correlation(case, annotation)
         if fix is None and condition and is_modern(evidence):
             words = Sketch(case)
@@ -285,6 +293,15 @@ class SQLAlchemyCounts(CountDialect):
             "and test other relations with `any()` in place of a join",
             fix,
         )
+
+
+def _counts_every_row(case: Case[Count], count: Annotation) -> bool:
+    """A count of a column passes over nulls, which an outer join gives even for a key."""
+    key, _, name = count.path.rpartition(":")
+    field = case.evidence.schema[key or case.query.model].fields.get(name)
+    is_outer = any(join.outer and join.model == key for join in case.query.joined)
+    is_filled = field is not None and (field.primary or not field.null) and not is_outer
+    return not count.filtered and (is_filled or not count.path)
 
 
 def _may_repeat(case: Case[Measure], query: Query) -> bool:
@@ -321,7 +338,9 @@ def _options(first: str, model: str, path: list[Relation], say: Callable[[str], 
     return f".options({first}{steps[0]}{rest})"
 
 
-def _query_exists(draft: Draft, query: NodeRef) -> str:
+def _query_exists(draft: Draft, case: Case[Any], query: NodeRef) -> str:
+    if case.may_be_detached(query):
+        return f"bool({draft.receiver(query)}[:1])"
     session = session_of(query)
     if session is None:
         return f"{draft.receiver(query)}.first() is not None"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from pagelint.fixes.counts import listing, readers
+from pagelint.fixes import references
+from pagelint.fixes.counts import listing, readers, staleness
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.feeds import Feeds, place_of
 from pagelint.fixes.counts.moving import Move
@@ -19,6 +20,8 @@ from pagelint.source.places import Span
 from pagelint.syntax import nodes
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
+# Code that goes over a mapper's properties would show a new one too.
+_LISTING_PROPERTIES = ("column_attrs", "iterate_properties", "SQLAlchemyAutoSchema")
 _KEEPING_COLUMNS = ("all", "fetchall", "list", "execute", "scalars", "exec")
 
 
@@ -80,6 +83,8 @@ def _as_property(draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) 
     """A deferred property counts for itself on any row that another query has loaded."""
     evidence = case.evidence
     require(all(query.shape == "rows" for query in feeds.queries))
+    staleness.check_never_written(case)
+    require(not any(references.occurrences(evidence, word) for word in _LISTING_PROPERTIES))
     classes = [evidence.index.find_class(key) for key in (feeds.model, case.query.model)]
     parent, child = classes
     if parent is None or child is None or parent.outer is not child.outer:

@@ -112,7 +112,7 @@ class TortoiseCounts(CountDialect):
         start = order.node.start + order.text.index("order_by", len(call[0].text))
         site = Span(order.site.path, start, order.node.end)
         level, message = Safety(advice.fix.level, advice.fix.reason), advice.fix.message
-        fix = case.draft(level, message, lambda draft: draft.edit(site, "all()"), case.event.site)
+        fix = case.draft(level, message, lambda draft: draft.edit(site, "all()"))
         return Advice(f"Write `all()` in place of {case.evidence.quote(site)}", fix)
 
     def eager_load(self, draft: Draft, query: NodeRef, model: str, path: list[Relation]) -> str:
@@ -154,7 +154,7 @@ class TortoiseCounts(CountDialect):
         is_own = loop.query.model == model and case.event.in_loop == 1 and len(case.group) == 1
         is_whole = not any(load.filtered or load.attribute for load in loop.query.eager)
         level = Safety("unsafe" if is_own and is_whole else "shown")
-        fix = case.draft(level, message, lambda draft: _read_fetched(draft, case), case.event.site)
+        fix = case.draft(level, message, lambda draft: _read_fetched(draft, case))
         return Advice(message, fix)
 
     def counts_with_rows(self, case: Case[Count]) -> str:
@@ -185,9 +185,7 @@ class TortoiseCounts(CountDialect):
                 end = count.node.args[0].end
                 draft.edit(Span(count.site.path, end, end), ", distinct=True")
 
-            fix = case.draft(
-                correcting(case.query), "Count distinct rows", distinct, annotation.site
-            )
+            fix = case.draft(correcting(case.query), "Count distinct rows", distinct)
             return Advice("Add `distinct=True`, or count in a query of its own", fix)
         code = (
             f"# `ids` lists the keys of the `{own.name}` rows.\n"

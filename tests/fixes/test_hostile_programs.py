@@ -1,0 +1,111 @@
+"""Unsafe fixes keep the result of programs that were written to break them."""
+
+import pytest
+from hostile_programs import files_of, programs
+from live import fix, prove, run_once
+from pasting import paste
+
+PROGRAMS = dict(programs())
+
+
+@pytest.mark.parametrize("title", PROGRAMS)
+@pytest.mark.filterwarnings("ignore:.*(detached|cartesian)")
+def test_a_fix_is_left_out_or_keeps_the_result(title):
+    orm, rule, _ = title.split(" ", 2)
+    for is_twin in (False, True):
+        files = files_of(orm, PROGRAMS[title], is_twin)
+        fixed = fix(files, rule)
+        assert fixed.findings
+        assert fixed.files != files or not is_twin
+        if fixed.files != files:
+            before, after = (run_once(orm, one, "app.code.run") for one in (files, fixed.files))
+            assert after.result == before.result
+
+
+@pytest.mark.parametrize(
+    ("use", "right"),
+    [
+        ("{'total': total}", {"total": 8}),
+        ("{'total_pages': -(-total // size)}", {"total_pages": 3}),
+        ("{'total': total, 'pages': (total + size - 1) // size}", {"total": 8, "pages": 3}),
+        ("{'total': total, 'more': start + size < total}", {"total": 8, "more": True}),
+    ],
+)
+def test_a_total_may_be_reported_divided_and_held_against_the_position(use, right):
+    code = f"""
+    def run(start, size):
+        total = Topic.objects.order_by("id")[start : start + size].count()
+        return {use}
+    """
+    proof = prove("django", files_of("django", code), "app.code.run", 3, 3, select="PGL103")
+    assert proof.after.result == right
+
+
+@pytest.mark.parametrize(("cap", "right"), [(5, (5, "5+")), (8, (8, "8")), (9, (8, "8"))])
+def test_a_spare_row_shows_only_in_the_test(cap, right):
+    code = """
+    def run(cap):
+        total = Topic.objects.order_by()[:cap].count()
+        return total, f"{cap}+" if total > cap else str(total)
+    """
+    proof = prove("django", files_of("django", code), "app.code.run", cap, select="PGL107")
+    assert proof.after.result == right
+    assert "else str(total)" in proof.files["app/code.py"]
+
+
+def test_the_test_of_a_new_rows_relationship_is_reported_by_no_other_rule():
+    code = """
+    def has_any(forum: Forum):
+        return forum.topics.count() > 0
+
+    def run(session):
+        forums = [Forum(), Forum(topics=[Topic()]), session.get(Forum, 1)]
+        return tuple(map(eval("has_any"), forums))
+    """
+    proof = prove("sqlalchemy", files_of("sqlalchemy", code), "app.code.run", select="PGL1")
+    assert proof.after.result == proof.before.result == (False, True, True)
+    assert not proof.remaining
+
+
+def test_shown_code_imports_inside_the_function_where_the_top_would_make_a_cycle():
+    files = files_of("django", "from app.tools import sizes\nreturn sizes(Forum.objects.all())")
+    files["app/models.py"] = "import app.tools\n" + files["app/models.py"]
+    files["app/tools.py"] = (
+        "def sizes(forums):\n"
+        "    return [forum.topics.count() for forum in forums]\n\n\n"
+        "ELSEWHERE = [sizes]\n"
+    )
+    (finding,) = fix(files, "PGL101").findings
+    changed = paste(files, finding.fix.code)
+    assert "\n    from app.models import Topic" in changed["app/tools.py"]
+    after = run_once("django", changed, "app.code.run")
+    assert (after.result, len(after.sql)) == ([1, 2, 0, 5], 2)
+
+
+def test_shown_counts_of_one_loop_have_names_of_their_own():
+    code = """
+    found = []
+    for forum in Forum.objects.distinct():
+        found.append({
+            "open": forum.topics.filter(closed=False).count(),
+            "closed": forum.topics.filter(closed=True).count(),
+        })
+    return found
+    """
+    first, second = (one.fix.code for one in fix(files_of("django", code), "PGL101").findings)
+    assert "open_counts = " in first and "closed_counts = " in second
+
+
+@pytest.mark.parametrize(("table", "has_code"), [("topic", True), ("{}", False)])
+def test_raw_sql_is_restated_only_if_it_is_written_out(table, has_code):
+    code = f"""
+    def has_rows(cursor, name):
+        cursor.execute("SELECT COUNT(*) FROM {table}".format(name))
+        return cursor.fetchone()[0] > 0
+
+    def run():
+        from django.db import connection
+        return has_rows(connection.cursor(), "topic")
+    """
+    (finding,) = fix(files_of("django", code), "PGL106").findings
+    assert bool(finding.fix) == has_code
