@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
+from pagelint.flow.python import annotations as types
 from pagelint.flow.python import templates
 from pagelint.flow.values.domain import UNKNOWN, Const, Mapping, Value, options, strings
-from pagelint.project.symbols import FunctionInfo, argument, keyword, last_name
+from pagelint.flow.values.query import PARAM
+from pagelint.project.symbols import ClassInfo, FunctionInfo, argument, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
@@ -40,6 +42,18 @@ def _default_renderer(info: FunctionInfo) -> facts.Node | None:
     marks = info.owner.node.decorators if info.owner else ()
     defaults = (n for n in marks if isinstance(n, facts.Call) and last_name(n) == "view_defaults")
     return next((keyword(node, "renderer") for node in defaults), None)
+
+
+@LIBRARY.parameters.append
+def _context(frame: Frame, info: FunctionInfo, parameter: facts.Parameter) -> Value | None:
+    """`def view(context, request)` is given an object of the class that `context=` names."""
+    parameters = info.node.parameters
+    if info.owner or len(parameters) != 2 or parameter is not parameters[0] or parameter.annotation:
+        return None
+    named = filter(None, (keyword(node, "context") for node in configurations(frame, info)))
+    classes = {frame.index.resolve(info.scope, node) for node in named}
+    cls = classes.pop() if len(classes) == 1 else None
+    return types.instance_of(frame, cls, PARAM) if isinstance(cls, ClassInfo) else None
 
 
 @LIBRARY.results.append

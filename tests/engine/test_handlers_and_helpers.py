@@ -142,3 +142,55 @@ def test_a_shared_helper_names_each_model_and_the_limit():
     assert {row for row, text in related(finding) if "come from here" in text} == {12, 15}
     (finding,) = lint(files, "PGL205")
     assert (8, "it becomes the limit here") in related(finding)
+
+
+PYRAMID = {
+    "app/models.py": """
+        from sqlalchemy import Column, ForeignKey, Integer
+        from sqlalchemy.orm import declarative_base, relationship
+
+        Base = declarative_base()
+
+        class Author(Base):
+            __tablename__ = "author"
+            id = Column(Integer, primary_key=True)
+            posts = relationship("Post")
+
+        class Post(Base):
+            __tablename__ = "post"
+            id = Column(Integer, primary_key=True)
+            author_id = Column(ForeignKey("author.id"))
+            votes = relationship("Vote")
+
+        class Vote(Base):
+            __tablename__ = "vote"
+            id = Column(Integer, primary_key=True)
+            post_id = Column(ForeignKey("post.id"))
+    """,
+    "app/views.py": """
+        from pyramid.view import view_config
+        from app.models import Author
+
+        @view_config(context=Author, renderer="author.html")
+        def profile(context, request):
+            return {"shown": context}
+    """,
+    "app/templates/author.html": """
+        {% for post in shown.posts %}
+            {{ post.votes|length }} {# expect: PGL105 #}
+        {% endfor %}
+    """,
+}
+
+
+def test_pyramids_context_is_a_row_whose_relations_load_lazily():
+    assert_marks(PYRAMID, "PGL105")
+    factory = """
+        from sqlalchemy.orm import selectinload
+        from app.models import Author, Post
+
+        def find(session):
+            loads = selectinload(Author.posts).selectinload(Post.votes)
+            return session.query(Author).options(loads).one()
+    """
+    assert lint(PYRAMID | {"app/factory.py": factory}, "PGL105") == []

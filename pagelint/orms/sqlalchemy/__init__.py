@@ -57,7 +57,9 @@ class SQLAlchemy(Orm):
         # The list stays on the row, so only a loop's own row is known not to use it again.
         alone = row.flags & ROW and frame.usage.only_measured(relation.name)
         listed = rows.result(frame, query.but(loaded=loaded, style="collection"))
-        return replace(listed, shared=loaded or query.maybe_loaded or not alone)
+        # Whoever made a list of rows out of sight may use theirs; a relation's were made here.
+        unseen = query.maybe_loaded and row.via in ("", "*")
+        return replace(listed, shared=loaded or unseen or not alone)
 
     def apply(self, frame: Frame, query: Query, call: Call) -> Value | None:
         if (handler := queries.METHODS.get(call.name)) is not None:
