@@ -95,6 +95,17 @@ def uses(scope, texts):
         yield from ((text, [use.lineno]) for text in held[use.id])
 
 
+def importers(path, row, files):
+    """Where other modules read the constant that this line of a module assigns."""
+    if not (line := re.match(rb"(\w+) *(:.*)?=", files[path].split(b"\n")[row - 1])):
+        return
+    name, module = line[1], Path(path.removesuffix("/__init__.py")).stem.encode()
+    for other, content in files.items():
+        if other != path and other.endswith(".py") and name in content and module in content:
+            lines = enumerate(content.split(b"\n"), 1)
+            yield from ((other, n) for n, text in lines if re.search(rb"\b%b\b" % name, text))
+
+
 def spans_of(event):
     """Where the event happens, and where the parts of its query are written."""
     yield from event.chain
@@ -155,11 +166,14 @@ def census(folder):
         known = knowledge(plan)
         for path in sorted(plan.targets):
             for lines, spelling, family in places(path, plan.job.files[path]):
+                spots = [(path, line) for line in lines]
+                if spelling.startswith("SQL"):
+                    spots += importers(path, lines[0], plan.job.files)
                 here = {
                     what
-                    for row, end, what, code in known[path]
-                    if any(row <= line <= end for line in lines)
-                    and (not code or code.startswith(FAMILIES[family]))
+                    for file, line in spots
+                    for row, end, what, code in known[file]
+                    if row <= line <= end and (not code or code.startswith(FAMILIES[family]))
                 }
                 best = next((v for v in VERDICTS if v in here), min(here, default="not reached"))
                 yield plan.root / path, lines[0], spelling, best

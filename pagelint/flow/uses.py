@@ -17,7 +17,7 @@ from pagelint.source.places import Span
 from pagelint.source.walk import walk
 from pagelint.syntax import conditions, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable, around, find_in_template
-from pagelint.syntax.usage import MIRRORED, path_of
+from pagelint.syntax.usage import MIRRORED, path_of, unparse
 
 if TYPE_CHECKING:
     from pagelint.project.index import Index
@@ -249,6 +249,16 @@ def switches_at(index: Index, site: Span) -> list[str]:
     parameters = ref.functions[0].parameters
     off = {p.name for p in parameters if getattr(p.default, "value", None) is False}
     return [name for name in map(path_of, _tests_around(ref)) if name in off]
+
+
+def repeats_test(index: Index, site: Span, other: Span) -> bool:
+    """Whether the site stands under a comparison that another function, at `other`, makes too."""
+    ref, far = _at(index, site), _at(index, other)
+    if ref is None or far is None or not far.functions or far.functions[:1] == ref.functions[:1]:
+        return False
+    asked = {unparse(test, []) for test in _tests_around(ref) if isinstance(test, facts.Compare)}
+    branches = (n for n in walk(far.functions[0].body.get()) if isinstance(n, facts.Branch))
+    return any(unparse(branch.test, []) in asked for branch in branches)
 
 
 def adjusts_negative_index(index: Index, site: Span) -> bool:

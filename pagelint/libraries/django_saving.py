@@ -12,10 +12,22 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
 from pagelint.flow.python import calls
 from pagelint.flow.values.copying import replace
-from pagelint.flow.values.domain import FALSE, UNKNOWN, Instance, Row, Unknown, Value, options
-from pagelint.flow.values.query import Query
+from pagelint.flow.values.domain import (
+    FALSE,
+    UNKNOWN,
+    Instance,
+    Many,
+    Row,
+    Unknown,
+    Value,
+    mapping,
+    options,
+    unknown,
+)
+from pagelint.flow.values.query import PARAM, Query
 from pagelint.libraries.common import (
     Driven,
+    any_row,
     declared_model,
     driven,
     from_library,
@@ -24,6 +36,8 @@ from pagelint.libraries.common import (
 )
 from pagelint.orms.common import model_key
 from pagelint.project.symbols import ClassInfo, FunctionInfo
+from pagelint.source import facts
+from pagelint.source.places import Span
 from pagelint.syntax.usage import path_of
 
 LIBRARY = Library(packages=("django",))
@@ -69,6 +83,26 @@ def _made_by(view: Driven, method: str) -> str | None:
 
 def _saves_a_row(frame: Frame, cls: ClassInfo) -> bool:
     return from_library(frame, cls, "", "ModelForm", "ModelSerializer")
+
+
+def _edited_row(frame: Frame, cls: ClassInfo | None, flags: int) -> Value | None:
+    """The row of a model form. The view that makes the form may have loaded more for it."""
+    is_form = cls is not None and from_library(frame, cls, "django", "ModelForm")
+    model = declared_model(frame, cls) if cls and is_form else None
+    return any_row(frame, model, flags) if model else None
+
+
+@LIBRARY.attribute("instance")
+def _instance(frame: Frame, form: Value, name: str, site: Span) -> Value | None:
+    return _edited_row(frame, form.cls, form.flags) if isinstance(form, Instance) else None
+
+
+@LIBRARY.parameters.append
+def _options(frame: Frame, info: FunctionInfo, parameter: facts.Parameter) -> Value | None:
+    if parameter.kind != "**" or info.node.name != "__init__":
+        return None
+    row = _edited_row(frame, info.owner, PARAM)
+    return row and mapping([("instance", row)], Many(unknown(PARAM)))
 
 
 @LIBRARY.entries.append

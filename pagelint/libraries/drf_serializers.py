@@ -54,6 +54,11 @@ def is_serializer(frame: Frame, cls: ClassInfo) -> bool:
     )
 
 
+def as_list(cls: ClassInfo) -> str:
+    """The key that is reached once the serializer is seen to be given a list."""
+    return f"{cls.key}.<list>"
+
+
 def serialize(frame: Frame, serializer: Instance, value: Value, is_list: bool, site: Span) -> None:
     cls = serializer.cls
     frame.reached.add(cls.key)
@@ -67,6 +72,7 @@ def serialize(frame: Frame, serializer: Instance, value: Value, is_list: bool, s
         return calls.hook(frame, serializer, "to_representation", site, row)
 
     if is_list:
+        frame.reached.add(as_list(cls))
         rows = all_rows(frame, value, site, model)
         if _prepares_lists(frame, cls):
             rows = replace(rows, item=each(rows.item, _obscured))

@@ -30,7 +30,7 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.query import Eager, Query, add_eager
 from pagelint.libraries.common import Driven, driven, from_library
-from pagelint.libraries.drf_serializers import serialize
+from pagelint.libraries.drf_serializers import as_list, serialize
 from pagelint.orms.django.entry import queryset_of
 from pagelint.project.hints import EAGER_LOADING
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Variable, keyword
@@ -73,7 +73,7 @@ def _entries(frame: Frame, cls: ClassInfo | FunctionInfo) -> Iterator[Entry]:
         if name in _LIST_SERIALIZERS and isinstance(member, Variable):
             named = names.value_of(frame, member)
             if isinstance(named, ClassInfo) and _serializes_lists(frame, cls):
-                root = Root("fallback", named.key, member.site)
+                root = Root("fallback", as_list(named), member.site)
                 yield Entry(root, partial(_list_anything, named, member.site))
 
 

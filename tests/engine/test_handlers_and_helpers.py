@@ -194,3 +194,60 @@ def test_pyramids_context_is_a_row_whose_relations_load_lazily():
             return session.query(Author).options(loads).one()
     """
     assert lint(PYRAMID | {"app/factory.py": factory}, "PGL105") == []
+
+
+def test_a_select_that_begins_with_a_subquery():
+    code = """
+        from flask import request
+        from app.models import Post, Vote
+
+        def voted(session):
+            votes = session.query(Vote.post_id).subquery()
+            rows = session.query(votes, Post).join(Post, Post.id == votes.c.post_id)
+            return rows.limit(%s).all()
+    """
+    files = {"app/models.py": PYRAMID["app/models.py"]}
+    assert len(lint(files | {"app/code.py": code % 'int(request.args["n"])'}, "PGL205")) == 1
+    assert lint(files | {"app/code.py": code % "20"}, "PGL205") == []
+
+
+@pytest.mark.parametrize("held", ["self.instance", 'kwargs.get("instance")'])
+@pytest.mark.parametrize(("base", "found"), [("ModelForm", 1), ("Form", 0)])
+def test_a_model_form_holds_a_row_of_its_model(held, base, found):
+    code = f"""
+        from django import forms
+        from app.models import Author
+
+        class Settings(forms.{base}):
+            class Meta:
+                model = Author
+
+            def __init__(self, **kwargs):
+                super().__init__(**kwargs)
+                self.is_new = len({held}.post_set.all()) == 0
+    """
+    findings = lint({"app/models.py": MODELS, "app/forms.py": code}, "PGL105")
+    assert sum("name alone" not in finding.reason for finding in findings) == found
+
+
+def test_a_serializer_that_a_view_builds_on_is_run_for_a_list_though_other_code_makes_one():
+    code = """
+        from rest_framework import serializers, viewsets
+        from app.models import Post
+
+        class Base(serializers.Serializer):
+            posts = serializers.SerializerMethodField()
+
+            def get_posts(self, author):
+                return Post.objects.filter(author=author).count()  # expect: PGL101
+
+        def describe():
+            return Base().fields
+
+        class Authors(viewsets.GenericViewSet):
+            base_serializer_class = Base
+
+            def listing(self, request):
+                return self.get_serializer(self.get_queryset(), many=True).data
+    """
+    assert_marks({"app/models.py": MODELS, "app/views.py": code}, "PGL101")

@@ -27,6 +27,7 @@ from pagelint.flow.values.domain import (
     flags_of,
     many,
     mapping,
+    options,
     shared,
     string,
     strings,
@@ -288,6 +289,8 @@ def _imported(frame: Frame, info: FunctionInfo, with_context: bool) -> Function:
 
 def attribute(frame: Frame, owner: Value, node: facts.Attribute, hint: str) -> Value:
     call = Call(frame.site(node), name=node.name, receiver=node.value)
+    if frame.detail and node.name == "count" and Query not in map(type, options(owner)):
+        origins.note_other(frame, owner, "count", call.site)
     return each(owner, lambda one: look_up(frame, one, call, hint, frame.language == "django"))
 
 

@@ -172,5 +172,12 @@ def related_places(seen: Occurrence[Any]) -> list[tuple[Span | None, str]]:
         (pager and pager.view, "this view is paged"),
         (seen.action.query.origin, "the rows come from here"),
         (pager and pager.asked, "the view asks for the page here"),
+        (_handed_on(seen), "the rows are handed on here"),
         (seen.event.site, step),
     ]
+
+
+def _handed_on(seen: Occurrence[Any]) -> Span | None:
+    """The call by which the rows leave the file that selects them, if it is no entry point's."""
+    own = [site for site in seen.event.chain[1:] if site.path == seen.action.query.origin.path]
+    return own[-1] if own and own[-1] != seen.event.site else None

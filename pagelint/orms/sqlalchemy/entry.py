@@ -94,7 +94,9 @@ def _select(frame: Frame, call: Call) -> Value:
 
 
 def _names_table(frame: Frame, value: Value | None) -> bool:
-    """Whether it is a model, a column or an SQL expression, as `session.query` takes."""
+    """Whether it is a model, a column, a subquery or an expression, as `session.query` takes."""
+    if isinstance(value, Query):
+        return value.orm == "sqlalchemy" and value.style == "subquery"
     if isinstance(value, Term):
         return value.name.startswith(("sqlalchemy.", "sqlmodel.")) or _names_table(
             frame, value.get(0)
