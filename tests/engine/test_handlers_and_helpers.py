@@ -251,3 +251,14 @@ def test_a_serializer_that_a_view_builds_on_is_run_for_a_list_though_other_code_
                 return self.get_serializer(self.get_queryset(), many=True).data
     """
     assert_marks({"app/models.py": MODELS, "app/views.py": code}, "PGL101")
+
+
+def test_a_paginator_of_boto3_is_no_query():
+    code = """
+        import boto3, flask, sqlalchemy
+
+        def files(client):
+            return client.%s.paginate(page=int(flask.request.args["page"]), per_page=20)
+    """
+    assert lint(code % 'get_paginator("list_objects")', "PGL201") == []
+    assert len(lint(code % 'get_rows("list_objects")', "PGL201")) == 1
