@@ -43,6 +43,8 @@ class Lineage:
         self._classes = [cls for key in keys if (cls := evidence.index.find_class(key))]
         # Whether on some path no method is called at all, as in `rows = Post.objects`.
         self.is_bare = False
+        # Whether a caller out of sight may pass the query, with a limit for one.
+        self.is_given = False
         pending, seen = [(ref, True)], {(ref.node, True)}
         for current, is_result in pending:
             known = len(self.steps)
@@ -185,7 +187,11 @@ class Lineage:
             raise Unfixable
         for bound in binders:
             if isinstance(bound.node, facts.Parameter):
-                yield from passed_for(self.evidence, bound, bound.node)
+                try:
+                    yield from passed_for(self.evidence, bound, bound.node)
+                except Unfixable:
+                    self.is_given = True
+                    raise
             else:
                 yield variables.assigned(bound)
 

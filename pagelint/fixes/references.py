@@ -92,7 +92,8 @@ def are_all_callers_seen(
         return all(
             ref.site in steps or (ref.parent is not None and ref.parent.site in steps)
             for ref in uses(evidence, function)
-            if not isinstance(ref.node, facts.Constant)
+            # A string may hold code that calls it.
+            if not isinstance(ref.node, facts.Constant) or f"{function}(" in ref.text
         )
     except Unfixable:
         return False

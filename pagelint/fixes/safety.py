@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
 DETACHED = "the relationship's row may not be in a session yet"
+GIVEN = "a caller out of sight may pass a query that has a limit already"
 UNPROVED = "it rests on code that pagelint may not have seen"
 _LEVELS: tuple[FixLevel, ...] = ("shown", "unsafe", "safe")
 _QUERY_BASES = ("Query", "Select", "Session")

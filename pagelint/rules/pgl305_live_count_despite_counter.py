@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from pagelint.findings import Finding, Grade
-from pagelint.fixes.counters import bumps
+from pagelint.fixes.counters import reading
 from pagelint.flow.events.reads import Aggregate, Count
 from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.counters import definitions
@@ -75,7 +75,7 @@ def _counts(evidence: Evidence) -> Iterator[Finding]:
         counter = stored[cause.worst]
         assert counter is not None
         yield _finding(
-            cause, counter, partial(bumps.stored_read, evidence, cause.site, cause.uses, counter)
+            cause, counter, partial(reading.stored_read, evidence, cause.site, cause.uses, counter)
         )
 
 

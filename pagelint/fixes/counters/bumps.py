@@ -1,4 +1,4 @@
-"""Has the database do a counter's sum, and reads a counter in place of a count."""
+"""Has the database do a counter's sum."""
 
 from __future__ import annotations
 
@@ -8,15 +8,12 @@ from typing import TYPE_CHECKING
 from pagelint.findings import Fix
 from pagelint.fixes import references, tracing
 from pagelint.fixes.counters.target import CounterColumn, is_path, near, shown
-from pagelint.fixes.counters.trust import counter_doubt, row_doubt
-from pagelint.fixes.counts import numbers
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, attempt, require
 from pagelint.fixes.pages.snippet import offer
-from pagelint.fixes.safety import AllowList, Safety
-from pagelint.flow.events.reads import Count
+from pagelint.fixes.safety import Safety
 from pagelint.flow.events.writes import Change
-from pagelint.judge.counters.model import Counter, Race
+from pagelint.judge.counters.model import Race
 from pagelint.judge.counters.saves import save_hooks
 from pagelint.judge.counters.writes import WriteLog, around, parting
 from pagelint.project.schema import Model
@@ -31,8 +28,6 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
 _ATOMIC = "Let the database do the sum"
-# The filters are the counter's own conditions, and a row of unknown origin is only "unseen".
-_READING = AllowList(unsafe="filter order eager columns unseen expression", touches="count")
 _PLAIN_DECORATORS = {"property", "cached_property", "classmethod", "staticmethod", "declared_attr"}
 _PLAIN_DECORATORS |= {"hybrid_property", "hybrid_method", "atomic", "display"}
 _INTERCEPTORS = ("__setattr__", "__getattribute__", "model_config", "Config", "__versioned__")
@@ -340,7 +335,7 @@ def _check_private(start: NodeRef, row: str, model: Model, field: str, saving: N
 def _check_fetched(start: NodeRef, row: str, model: Model) -> None:
     """The function reads the row by a query on its model, so it is stored and nobody's else."""
     binders = variables.mentions(start, row)[1]
-    require(row.isidentifier() and binders)
+    require(row.isidentifier() and binders and not variables.mentions(start, "locals")[0])
     for binder in binders:
         source = getattr(binder.node, "iterable", None) or getattr(binder.node, "value", None)
         if source is None:
@@ -423,49 +418,3 @@ def spared(evidence: Evidence, site: Span, race: Race) -> Fix | None:
         )
 
     return shown(draft, message, code, "other code may meet an expression in the number's place")
-
-
-def stored_read(
-    evidence: Evidence, site: Span, uses: list[Occurrence[Count]], counter: Counter
-) -> Fix | None:
-    seen, dialect = uses[0], dialect_of(counter.orm).counters
-    query, row = seen.action.query, _parent_text(evidence, site, seen, counter)
-
-    def build(draft: Draft) -> None:
-        require(row and site == seen.event.site and query.orm == counter.orm and not dialect.is_raw)
-        if not site.path.endswith(".py"):
-            draft.edit(site, f"{row}.{counter.field}")
-            return
-        number = numbers.number_of(draft.at(site), query.orm)
-        ref = number.ref
-        require(not number.carriers and "aggregate" not in ref.text)
-        # An async session can't load an attribute that a commit has expired.
-        require(not dialect.unit_of_work or "await " not in ref.text)
-        draft.replace(ref, f"{row}.{counter.field}")
-
-    safety = _READING.assess(evidence, [one.action.query for one in uses], site=site)
-    safety = Safety("unsafe", "the counter may have drifted").at_most(safety.level, safety.reason)
-    safety = safety.refuted(counter_doubt(evidence, counter) or row_doubt(evidence, site, row))
-    return offer(evidence, "Read the stored counter", build, safety)
-
-
-def _parent_text(evidence: Evidence, site: Span, seen: Occurrence[Count], counter: Counter) -> str:
-    """The parent's row, if the count's own expression names it."""
-    query, parent = seen.action.query, evidence.schema[counter.model]
-    if query.parent and query.parent.site and site.holds(query.parent.site):
-        return evidence.text(query.parent.site).rpartition(".")[0].strip()
-    for condition in query.filters:
-        place = condition.operand and condition.operand.site
-        if counter.definition and condition.column == counter.definition.key and place:
-            text = evidence.text(place) if site.holds(place) else ""
-            owner, _, last = text.rpartition(".")
-            text = owner if last in ("pk", *parent.primary_key) else text
-            # A variable that is named like the parent may hold only its key.
-            operand = condition.operand
-            is_row = operand and operand.kind == "row" and operand.model == parent.key
-            return (
-                text
-                if is_row and operand and (last in ("pk", *parent.primary_key) or not operand.field)
-                else ""
-            )
-    return ""

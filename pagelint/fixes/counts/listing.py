@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
-from pagelint.fixes import references
-from pagelint.fixes.counters.trust import counter_doubt
+from pagelint.fixes import references, steps
+from pagelint.fixes.counters.reading import counter_doubt
 from pagelint.fixes.counts import batching, escapes, numbers, readers
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counts.feeds import Feeds
@@ -19,7 +19,6 @@ from pagelint.fixes.counts.staleness import check_helpers, check_single_rows, ch
 from pagelint.fixes.draft import Draft, attempt, require, unused
 from pagelint.fixes.pages.snippet import Snippet, offer
 from pagelint.fixes.safety import AllowList, Safety
-from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import ROW, Eager
 from pagelint.judge.counters.live import counter_for
@@ -172,6 +171,9 @@ def _check_countable(case: Case[Count], feeds: Feeds) -> None:
         require(not any(":" in one.column for one in first.filters))
         # A distinct query would run the subquery for every row of the table.
         require(not query.distinct and not query.opaque)
+        # An option such as `with_loader_criteria` reaches into the subquery.
+        options = (words for kind, words in steps.of_query(evidence, query) if not kind)
+        require(all("option" not in words or "contains_eager" in words for words in options))
 
 
 def count_name(case: Case[Any]) -> str:
@@ -180,7 +182,7 @@ def count_name(case: Case[Any]) -> str:
     rows = snake_case(case.evidence.schema[query.model].name) or "row"
     if query.parent is not None and query.parent.relation:
         rows = re.sub(r"_set$|(?<!s)s$", "", re.sub(r"ies$", "y", query.parent.relation))
-    for condition in conditions_in(query.filters):
+    for condition in steps.conditions_in(query.filters):
         place, operand = condition.site, condition.operand
         is_own = place and place.path == case.event.site.path and case.event.site.holds(place)
         if is_own and condition in query.filters and condition.op == "=" and operand:

@@ -13,7 +13,7 @@ from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import Lineage, is_only_a_relation
-from pagelint.fixes.safety import DETACHED, UNPROVED, AllowList, Safety, other_receivers
+from pagelint.fixes.safety import DETACHED, GIVEN, UNPROVED, AllowList, Safety, other_receivers
 from pagelint.flow.events.reads import Count, Measure
 from pagelint.flow.values.query import Query
 from pagelint.judge import per_row
@@ -375,6 +375,9 @@ def _cap_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
         assert isinstance(bound, int)
         subject = nodes.find(evidence.index, case.action.subject)
         safety = case.assess(_CAPPING, subject).refuted(case.may_be_detached(subject) and DETACHED)
+        safety = safety.at_most(
+            "shown", Lineage(evidence, subject, [case.query]).is_given and GIVEN
+        )
     except Unfixable:
         return Advice(advice, None)
     build = partial(dialect.capped, case=case, count=count, cap=bound + 1)

@@ -16,13 +16,14 @@ from pagelint.source import facts
 from pagelint.source.walk import children
 from pagelint.syntax import variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
-from pagelint.syntax.usage import path_of
+from pagelint.syntax.usage import MIRRORED, path_of
 from pagelint.syntax.values import following
 
 _CONDITIONAL = (facts.If, facts.Conditional, facts.Boolean, facts.Try)
 _UNMOVABLE = (facts.Comprehension, facts.Function, facts.Walrus, facts.Await, facts.Interpolation)
 # Their calls only build SQL, so it does not matter when they run.
 _BUILDERS = ("django.db.models", "sqlalchemy", "sqlmodel")
+_CONNECTIVES = ("Q", "and_", "or_", "not_")
 _SETTING_UP = {"__init__", "setup", "dispatch", "initial", "get", "post", "handle"}
 Outer = Callable[[Path], str]
 
@@ -96,8 +97,7 @@ class Move(Sketch):
             node = inner.node
             require(not isinstance(node, _UNMOVABLE))
             if (path := row_path(node, self.bound)) is not None:
-                holder = inner.parent.node if inner.parent else None
-                require(isinstance(holder, facts.Keyword | facts.Compare))
+                require(_is_operand(inner, ref, self.case.orm))
                 self._check_same_row(inner)
                 return outer(path)
             if not inner.site.path.endswith(".py"):
@@ -175,6 +175,23 @@ class Move(Sketch):
                 is_later = not {function.name for function in one.functions} & _SETTING_UP
             uses = escapes.holders(self.evidence, [one]) if is_later else ()
             require(not any(escapes.is_changed(use) for use in uses))
+
+
+def _is_operand(value: NodeRef, argument: NodeRef, orm: str) -> bool:
+    """Whether the ORM, and not Python, works on it: only then can a column take its place."""
+    holder = value.holder
+    if isinstance(holder, facts.Compare):
+        is_sql = orm in ("sqlalchemy", "peewee") and len(holder.ops) == 1
+        if not is_sql or holder.ops[0] not in MIRRORED:
+            return False
+    elif not isinstance(holder, facts.Keyword):
+        return False
+    outer = [one.node for one in value.upwards() if argument.site.holds(one.site)][2:]
+    return all(
+        getattr(node, "op", "") in ("&", "|", "~")
+        or (isinstance(node, facts.Call) and last_name(node) in _CONNECTIVES)
+        for node in outer
+    )
 
 
 def _is_iterator(node: facts.Node | None) -> bool:

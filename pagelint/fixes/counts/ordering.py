@@ -9,7 +9,7 @@ from pagelint.findings import Fix
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import Lineage
-from pagelint.fixes.safety import DETACHED, AllowList, Safety
+from pagelint.fixes.safety import DETACHED, GIVEN, AllowList, Safety
 from pagelint.fixes.steps import KINDS, is_plain_order
 from pagelint.flow.events.reads import Count
 from pagelint.judge import per_row
@@ -168,7 +168,8 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
     is_shared = not _serves_count_alone(case, picks) or (picks and any(c.mixed for c in counts))
     is_related = any(q.sliced and not is_plain_order(evidence, q) for q in queries)
     # A `Query` refuses a new order once it has a limit, even one that flow could not read.
-    earlier = [step.node for step in Lineage(evidence, place, queries).steps]
+    lineage = Lineage(evidence, place, queries)
+    earlier = [step.node for step in lineage.steps]
     is_limited = any(
         type(n) is facts.Subscript or KINDS.get(last_name(n)) == "limit" for n in earlier
     )
@@ -180,6 +181,7 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
         .refuted(is_needed and "the order changes the number")
         .refuted(is_shared and "other code takes rows from the same query")
         .refuted(is_limited and not is_select and "the query may have a limit already")
+        .at_most("shown", lineage.is_given and not is_select and GIVEN)
         .at_most("unsafe", is_related and "the query has an order by related rows")
     )
 

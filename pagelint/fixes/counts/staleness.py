@@ -17,6 +17,7 @@ from pagelint.project.symbols import ClassInfo, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
 from pagelint.syntax import nodes, variables
+from pagelint.syntax.calls import class_of
 from pagelint.syntax.nodes import Unfixable
 from pagelint.syntax.usage import path_of
 
@@ -60,6 +61,16 @@ def check_helpers(case: Case[Count], reader: readers.Reader) -> None:
     for ref in inside:
         if isinstance(ref.node, facts.Attribute) and variables.binder(ref):
             require(ref.node.name.removesuffix("_id") not in said)
+    # A row of a subclass may have another version of the method that is passed over.
+    for ref in reader.way[1:]:
+        cls = (
+            class_of(case.evidence.index, ref)
+            if ref.functions and ref.site.path.endswith(".py")
+            else None
+        )
+        for model in case.evidence.schema.subclasses(cls.key) if cls else ():
+            other = case.evidence.index.find_class(model.key)
+            require(not other or ref.functions[-1].name not in other.names)
     if reader.in_helper:
         # A recount would store a number that is as old as the list.
         events = (event for seen in case.group for event in seen.trace.events)

@@ -1,0 +1,101 @@
+"""Reads a stored counter in place of a count, if it can be trusted to give the same number."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pagelint.findings import Fix
+from pagelint.fixes import effects, provenance
+from pagelint.fixes.counts import numbers
+from pagelint.fixes.dialects import dialect_of
+from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.pages.snippet import offer
+from pagelint.fixes.safety import AllowList, Safety
+from pagelint.flow.events.reads import Count
+from pagelint.flow.events.writes import Change, Write
+from pagelint.judge.counters.model import Counter
+from pagelint.judge.counters.writes import around, same_table
+from pagelint.source.places import Span
+from pagelint.syntax import nodes, variables
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Evidence, Occurrence
+
+# The filters are the counter's own conditions, and a row of unknown origin is only "unseen".
+_READING = AllowList(unsafe="filter order eager columns unseen expression", touches="count")
+
+
+def counter_doubt(evidence: Evidence, counter: Counter) -> str:
+    """What in the project may leave the counter with another number than a count gives."""
+    column = evidence.schema[counter.model].fields.get(counter.field)
+    if column is not None and column.null and not column.has_default:
+        return f"`{counter.field}` may be NULL"
+    for seen in evidence.in_context(Write):
+        write = seen.action
+        is_counted = same_table(evidence.schema, write.model, counter.child)
+        is_hooked = any(one.kind in (*write.fires, "trigger") for one in counter.upkeep)
+        if is_counted and write.op != "update" and write.bulk and not is_hooked:
+            others = (event.action for part in around(seen) for event in part)
+            is_kept = any(isinstance(one, Change) and one.field == counter.field for one in others)
+            if not is_kept and {"test", "migration"}.isdisjoint(seen.root.roles):
+                return f"`{write.api}` elsewhere may go around the counter"
+    return ""
+
+
+def row_doubt(evidence: Evidence, site: Span, row: str) -> str:
+    """Why the object that the count at the site names as `row` may not hold the stored number."""
+    count = nodes.at(evidence.index, site)
+    if count is None or not count.functions:
+        return ""
+    named = (one for one in variables.below(count) if one.text == row)
+    if any(provenance.origin_of(evidence, one) == "new" for one in named):
+        return "the row may be made in Python, with a default number"
+    body = variables.below(variables.function_of(count))
+    is_open = any(one.node.end <= site.start and effects.is_unknown_call(one) for one in body)
+    return "code out of sight runs first, and may add rows" * is_open
+
+
+def stored_read(
+    evidence: Evidence, site: Span, uses: list[Occurrence[Count]], counter: Counter
+) -> Fix | None:
+    seen, dialect = uses[0], dialect_of(counter.orm).counters
+    query, row = seen.action.query, _parent_text(evidence, site, seen, counter)
+
+    def build(draft: Draft) -> None:
+        require(row and site == seen.event.site and query.orm == counter.orm and not dialect.is_raw)
+        if not site.path.endswith(".py"):
+            draft.edit(site, f"{row}.{counter.field}")
+            return
+        number = numbers.number_of(draft.at(site), query.orm)
+        ref = number.ref
+        require(not number.carriers and "aggregate" not in ref.text)
+        # An async session can't load an attribute that a commit has expired.
+        require(not dialect.unit_of_work or "await " not in ref.text)
+        draft.replace(ref, f"{row}.{counter.field}")
+
+    safety = _READING.assess(evidence, [one.action.query for one in uses], site=site)
+    safety = Safety("unsafe", "the counter may have drifted").at_most(safety.level, safety.reason)
+    safety = safety.refuted(counter_doubt(evidence, counter) or row_doubt(evidence, site, row))
+    return offer(evidence, "Read the stored counter", build, safety)
+
+
+def _parent_text(evidence: Evidence, site: Span, seen: Occurrence[Count], counter: Counter) -> str:
+    """The parent's row, if the count's own expression names it."""
+    query, parent = seen.action.query, evidence.schema[counter.model]
+    if query.parent and query.parent.site and site.holds(query.parent.site):
+        return evidence.text(query.parent.site).rpartition(".")[0].strip()
+    for condition in query.filters:
+        place = condition.operand and condition.operand.site
+        if counter.definition and condition.column == counter.definition.key and place:
+            text = evidence.text(place) if site.holds(place) else ""
+            owner, _, last = text.rpartition(".")
+            text = owner if last in ("pk", *parent.primary_key) else text
+            # A variable that is named like the parent may hold only its key.
+            operand = condition.operand
+            is_row = operand and operand.kind == "row" and operand.model == parent.key
+            return (
+                text
+                if is_row and operand and (last in ("pk", *parent.primary_key) or not operand.field)
+                else ""
+            )
+    return ""
