@@ -285,7 +285,8 @@ of its own: a full `save()` of an object loaded before the sum writes the old nu
     fix="""\
 Unsafe: the database does the sum, or the save that would erase it leaves the column as it is. That
 needs a plain model, with no hook, validator or library that could meet the expression, and a row
-that no other code reads. Otherwise the UPDATE is shown.""",
+that no other code reads. Otherwise code is shown: in Django a lock from the read to a nearby
+save, and else the UPDATE.""",
     bad="""\
 from django.db import models
 

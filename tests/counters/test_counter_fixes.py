@@ -6,6 +6,7 @@ from textwrap import dedent, indent
 import pytest
 from live import fix, prove, running
 from marks import lint
+from pasting import pasted
 
 MODELS = {
     "django": """
@@ -338,10 +339,29 @@ def test_the_sum_is_only_shown_where_code_could_meet_the_expression(orm, lines):
     assert {finding.fix.level for finding in findings} == {"shown"}
 
 
+@pytest.mark.parametrize(
+    ("bump", "right"),
+    [
+        ("topic.views += 1", 11),
+        ("topic.views = max(0, topic.views - 12)", 0),
+        ("if topic_id:\n    topic.views += 2\nif topic_id:\n    topic.views -= 1", 11),
+    ],
+)
+def test_djangos_shown_code_holds_a_lock_until_the_save(bump, right):
+    lines = "models.rival()", bump, "topic.save()", "assert isinstance(topic.views, int)"
+    files = pasted(project("django", *lines), "PGL302")
+    assert "select_for_update" in files["app/code.py"]
+    assert numbers_after("django", files)[0][2] == right
+
+
+# So much code between a sum and its save that no lock is held over it.
+FAR = "pass\n" * 30 + "pass"
+
+
 @pytest.mark.parametrize("orm", MODELS)
 def test_the_shown_sum_runs_and_leaves_a_number_on_the_row(orm):
     (finding,) = lint(
-        project(orm, "topic.views += 1", "str(topic)", SAVE.get(orm, "topic.save()")), "PGL302"
+        project(orm, "topic.views += 1", FAR, "str(topic)", SAVE.get(orm, "topic.save()")), "PGL302"
     )
     rival = RIVAL.get(orm, "models.rival()")
     files = with_shown(orm, [rival], finding.fix.code + "assert isinstance(topic.views, int)")
@@ -353,7 +373,7 @@ def test_the_shown_sum_runs_and_leaves_a_number_on_the_row(orm):
     ("value", "right"), [("max(0, topic.views - 12)", 0), ("max([topic.views - 3, 2])", 7)]
 )
 def test_the_shown_sum_keeps_its_floor(orm, value, right):
-    (finding,) = lint(racing(orm, f"topic.views = {value}"), "PGL302")
+    (finding,) = lint(racing(orm, f"topic.views = {value}\n{FAR}"), "PGL302")
     files = with_shown(orm, [RIVAL.get(orm, "models.rival()")], finding.fix.code)
     assert numbers_after(orm, files)[0][2] == right
 
@@ -494,7 +514,7 @@ def test_the_shown_sum_starts_a_null_at_zero():
         "views = models.IntegerField(default=0)", "views = models.IntegerField(null=True)"
     )
     lines = "topic.views = (topic.views or 0) + 1", "topic.save()"
-    (finding,) = lint(project("django", *lines, models=models), "PGL302")
+    (finding,) = lint(project("django", lines[0], FAR, lines[1], models=models), "PGL302")
     files = with_shown("django", [], finding.fix.code + lines[1]) | {"app/models.py": models}
     assert numbers_after("django", files)[0][2] == 1
 
@@ -627,9 +647,9 @@ def test_the_shown_sum_reloads_a_model_that_reads_its_fields_when_made():
 
 class Post"""
     models = dedent(MODELS["django"]).replace("\nclass Post", made)
-    lines = "topic.views += 1", "topic.save()", "return topic"
+    lines = "topic.views += 1", FAR, "topic.save()", "return topic"
     (finding,) = lint(project("django", *lines, models=models), "PGL302")
-    files = with_shown("django", ["models.rival()"], finding.fix.code + lines[1])
+    files = with_shown("django", ["models.rival()"], finding.fix.code + lines[2])
     assert numbers_after("django", files | {"app/models.py": models})[0][2] == 11
 
 

@@ -47,7 +47,7 @@ def test_rows_that_a_list_still_holds():
         topic.save()
     return topics
     """
-    assert "F(" in shown("django", code, "PGL302")
+    assert "select_for_update" in shown("django", code, "PGL302")
 
 
 def test_an_async_caller_that_reads_the_number():

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import references, tracing
+from pagelint.fixes.counters import locking
 from pagelint.fixes.counters.target import CounterColumn, is_path, near, shown
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, attempt, require
-from pagelint.fixes.pages.snippet import offer
+from pagelint.fixes.pages.snippet import Snippet, offer
 from pagelint.fixes.safety import Safety
 from pagelint.flow.events.writes import Change
 from pagelint.judge.counters.model import Race
@@ -132,8 +133,23 @@ def atomic(evidence: Evidence, group: list[Race]) -> Fix | None:
     if not first.action.pending:
         safety, site = Safety("shown", objection or "the model is out of sight"), first.event.site
         return offer(evidence, _ATOMIC, lambda d: _in_statement(d, first.action, site), safety)
-    draft = Draft(evidence)
-    return shown(draft, _ATOMIC, code, objection or "other code may meet the expression")
+    draft, reason = Draft(evidence), objection or "other code may meet the expression"
+
+    def lock(snippet: Snippet) -> None:
+        require(first.action.orm == "django")
+        rows = set()
+        for race in group:
+            ref = snippet.at(race.seen.event.site)
+            target = _sum(ref, race.seen.action, snippet).target
+            _check_stored(snippet, ref, target, outermost[ref.site])
+            rows.add(target.text.rpartition(".")[0])
+        require(len(rows) == 1)
+        locking.under_lock(snippet, group, rows.pop())
+
+    locked = offer(
+        evidence, "Lock the row from its read to its save", lock, Safety("shown", reason)
+    )
+    return locked or shown(draft, _ATOMIC, code, reason)
 
 
 def _as_expression(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> None:

@@ -20,7 +20,7 @@ from pagelint.judge import per_row
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
-from pagelint.syntax import nodes, variables
+from pagelint.syntax import nodes, values, variables
 from pagelint.syntax.calls import is_builtin
 from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import zero_test
@@ -138,6 +138,8 @@ def _count_elsewhere(dialect: CountDialect, case: Case[Measure], message: str) -
         given = getattr(measure.node, "args", ()) if is_builtin(measure, "len", "bool") else ()
         rows = measure.child(given[0]) if given else measure
         if variables.value_of(rows) == query and case.query.style != "collection":
+            # Another use that takes the rows would load them all the same.
+            require(all(use == rows or values.next_call(use) for use in values.uses_of(query)))
             query = rows
         elif not rows.site.holds(query.site):
             # Nothing is saved unless the statement that loads the rows goes.

@@ -33,10 +33,13 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
 
+_CORRECTS = "it may change the result"
 _OF_THE_PAGE = "the number is also used in a way that may mean the page's own length"
 _PLAIN = "filter order eager columns annotate join limit unseen related_order"
-_SEEK = AllowList(unsafe=f"{_PLAIN} distinct group", touches="filter where")
-_RECOUNT = AllowList(unsafe=f"{_PLAIN} distinct group combine", touches="count limit offset")
+_SEEK = AllowList(unsafe=f"{_PLAIN} distinct group", touches="filter where", never_safe=_CORRECTS)
+_RECOUNT = AllowList(
+    unsafe=f"{_PLAIN} distinct group combine", touches="count limit offset", never_safe=_CORRECTS
+)
 
 
 def _dialect(query: Query) -> PageDialect:

@@ -26,6 +26,7 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
+_UNORDERED = "under a limit, rows that tie may come in another order"
 _MOVABLE = AllowList(unsafe="filter order eager columns", touches="__getitem__ __iter__ all slice")
 # Django gives a row for each joined row, with a limit or without. SQLAlchemy folds them together.
 _MOVABLE_IN_DJANGO = AllowList(
@@ -80,7 +81,7 @@ def slice_in_database(evidence: Evidence, seen: Occurrence[ListPage], site: Span
         safety = safety.at_most("shown", is_empty and "Tortoise refuses a slice of no rows")
         return safety.at_most("shown", negative or (lengths and "the total takes a second query"))
 
-    return offer(evidence, "Let the database take the page", build, Safety("unsafe"))
+    return offer(evidence, "Let the database take the page", build, Safety("unsafe", _UNORDERED))
 
 
 def _unload(snippet: Snippet, seen: Occurrence[ListPage]) -> Safety:

@@ -32,6 +32,7 @@ _SORTABLE = AllowList(
     unsafe="filter order eager columns annotate join distinct group limit combine unseen "
     "related_order",
     touches="order_by",
+    never_safe="rows that tie may come in another order than they did",
 )
 # Each place is checked against its whole function, and nobody reviews so large a fix.
 _MOST_PLACES = 100

@@ -1,0 +1,74 @@
+"""Shown code for sums in Python: the row is locked and read again, and stays so until its save."""
+
+from __future__ import annotations
+
+from textwrap import indent
+
+from pagelint.fixes.draft import require
+from pagelint.fixes.pages.snippet import Snippet, top_of
+from pagelint.judge.counters.model import Race
+from pagelint.judge.counters.writes import parting
+from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.syntax import variables
+from pagelint.syntax.nodes import NodeRef, Unfixable, line_start
+
+# A lock is held for no more code than can be seen at a glance.
+_MOST_LINES = 25
+
+
+def under_lock(snippet: Snippet, group: list[Race], row: str) -> None:
+    """For Django. Hooks and later code meet a number, and the save may write every field."""
+    sums = [snippet.at(race.seen.event.site) for race in group]
+    saves = [_save_of(snippet, race, row) for race in group]
+    first, last = _statements_around([*sums, *saves])
+    source, margin = first.source, first.indent
+    site = Span(first.site.path, line_start(source, first.node.start), last.node.end)
+    code = source[site.start : site.end]
+    require(code.count("\n") < _MOST_LINES and code.startswith(margin + first.text[:1]))
+    require(not first.functions[0].is_async and "'''" not in code and '"""' not in code)
+    fields = list(dict.fromkeys(race.seen.action.field for race in group))
+    for ref in variables.below(variables.function_of(first)):
+        is_inside = site.holds(ref.site)
+        require(not (is_inside and isinstance(ref.node, facts.Yield)))
+        if variables.binder(ref) and isinstance(ref.node, facts.Name | facts.Attribute):
+            # The row must be the same throughout, and no number of it may be waiting for a save.
+            require(not (is_inside and f"{row}.".startswith(f"{ref.text}.")))
+            is_counter = ref.text in [f"{row}.{field}" for field in fields]
+            require(not (is_counter and ref.node.end <= site.start) or _is_saved(ref, row, site))
+    transaction = snippet.library(top_of(first), "transaction", "django.db")
+    locked = snippet.fresh(first, "locked")
+    lines = [f"{locked} = type({row})._base_manager.select_for_update().get(pk={row}.pk)"]
+    lines += [f"{row}.{field} = {locked}.{field}" for field in fields]
+    unit = "\t" if margin.startswith("\t") else "    "
+    inner = indent("\n".join(lines), margin + unit)
+    body = "\n".join(
+        margin + unit + line.removeprefix(margin) if line.strip() else line
+        for line in code.split("\n")
+    )
+    snippet.edit(site, f"{margin}with {transaction}.atomic():\n{inner}\n{body}")
+
+
+def _save_of(snippet: Snippet, race: Race, row: str) -> NodeRef:
+    if race.save is None:
+        raise Unfixable
+    saving = snippet.at(race.save.chain[parting(race.seen.event, race.save)])
+    require(saving.text.startswith(f"{row}.save(") and "using" not in saving.text)
+    return saving
+
+
+def _is_saved(ref: NodeRef, row: str, before: Span) -> bool:
+    """Whether a save of the row follows the assignment in its own block, ahead of that code."""
+    later = (one for one in ref.statement.block or () if ref.node.end <= one.start < before.start)
+    return any(ref.text_of(one) == f"{row}.save()" for one in later)
+
+
+def _statements_around(refs: list[NodeRef]) -> tuple[NodeRef, NodeRef]:
+    """The first and the last of the fewest statements of one block that hold all the nodes."""
+    first, last = (pick(refs, key=lambda ref: ref.node.start) for pick in (min, max))
+    require(first.functions and all(ref.functions == first.functions for ref in refs))
+    for start in first.upwards():
+        for end in last.upwards():
+            if start.block is not None and end.node in start.block:
+                return start, end
+    raise Unfixable
