@@ -255,9 +255,11 @@ def test_a_serializer_that_a_view_builds_on_is_run_for_a_list_though_other_code_
 
 def test_a_paginator_of_boto3_is_no_query():
     code = """
-        import boto3, flask, sqlalchemy
+        import boto3, flask, flask_sqlalchemy
 
-        def files(client):
+        client = boto3.client("s3")
+
+        def files():
             return client.%s.paginate(page=int(flask.request.args["page"]), per_page=20)
     """
     assert lint(code % 'get_paginator("list_objects")', "PGL201") == []
