@@ -7,12 +7,21 @@ from functools import partial
 
 from pagelint.findings import Finding
 from pagelint.fixes.pages import slices
-from pagelint.flow.events.pages import ListPage
+from pagelint.flow import uses
+from pagelint.flow.events.pages import ListPage, Page
 from pagelint.judge.blame import Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import pages, placing
 from pagelint.judge.paging.growth import declaring, size
 from pagelint.rules.rule import Rule
+
+
+def _is_query_on_this_branch(evidence: Evidence, seen: Occurrence[ListPage]) -> bool:
+    """Flow can't relate a caller's test to a callee's, and so slices both of its results."""
+    here = (event.action for event in seen.trace.events if event.chain == seen.event.chain)
+    return any(isinstance(action, Page) for action in here) and uses.repeats_test(
+        evidence.index, seen.event.site, seen.action.query.site
+    )
 
 
 def _judge(evidence: Evidence, seen: Occurrence[ListPage]) -> Verdict:
@@ -30,6 +39,8 @@ def _judge(evidence: Evidence, seen: Occurrence[ListPage]) -> Verdict:
     # Code far away may have run it on another branch only.
     if query.loaded and query.origin.path != seen.event.site.path:
         return "other code has loaded the rows already"
+    if _is_query_on_this_branch(evidence, seen):
+        return "the function that gives a list or a query makes the same test as this branch"
     if query.maybe_loaded and query.bare:
         return "the rows may have been loaded with their parent"
     verdict = placing.cost_grade(evidence, seen)

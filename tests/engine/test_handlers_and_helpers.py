@@ -264,3 +264,23 @@ def test_a_paginator_of_boto3_is_no_query():
     """
     assert lint(code % 'get_paginator("list_objects")', "PGL201") == []
     assert len(lint(code % 'get_rows("list_objects")', "PGL201")) == 1
+
+
+@pytest.mark.parametrize(("test", "found"), [('order == "date"', 0), ('order != "none"', 1)])
+def test_a_caller_that_repeats_its_helpers_test_slices_only_the_query(test, found):
+    code = f"""
+        from app.models import Post
+
+        def in_order(request):
+            order, rows = request.session["order"], Post.objects.all()
+            if order == "date":
+                return rows.order_by("id")
+            return sorted(rows, key=str)
+
+        def posts(request):
+            rows, start = in_order(request), int(request.GET["offset"])
+            order = request.session["order"]
+            if {test}:
+                return list(rows[start : start + 50])
+    """
+    assert len(lint({"app/models.py": MODELS, "app/views.py": code}, "PGL204")) == found
