@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sys
 from functools import cache
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec
 from types import ModuleType, SimpleNamespace
 from typing import Literal
@@ -34,17 +34,18 @@ class ParseError(Exception):
         self.message, self.row, self.column = message, raw_line, raw_column + 1
 
 
-class _StandIn(ModuleType):
-    ParserSyntaxError = ParseError
-
-    def __getattr__(self, name: str) -> type:
-        if not name[0].isupper():
-            raise AttributeError(name)
-        made = vars(self)[name] = type(name, (SimpleNamespace,), dict.fromkeys(OPTIONAL))
-        return made
+def _node_class(name: str) -> type:
+    if not name[0].isupper():
+        raise AttributeError(name)
+    made = vars(_STAND_IN)[name] = type(name, (SimpleNamespace,), dict.fromkeys(OPTIONAL))
+    return made
 
 
-_STAND_IN = _StandIn("libcst")
+_STAND_IN = module_from_spec(ModuleSpec("libcst", None))
+vars(_STAND_IN).update(__getattr__=_node_class, ParserSyntaxError=ParseError)
+# The parser imports the module for each node. Without this, each import raises and catches an
+# error, and parsing takes half as long again.
+vars(_STAND_IN.__spec__)["_initializing"] = False
 
 
 def parse(text: str, what: Literal["module", "expression"] = "module") -> Cst:
