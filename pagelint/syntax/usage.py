@@ -222,7 +222,7 @@ class Usage:
         measured = isinstance(parent, facts.Filter) and parent.name in ("length", "count")
         if measured or _is_call(parent, "len", load) or self.is_tested(load):
             return 0, 0
-        return (0, 1) if isinstance(parent, facts.Attribute) else (1, 0)
+        return (0, 1) if isinstance(parent, facts.Attribute) or _is_top(parent) else (1, 0)
 
     def only_measured(self, attribute: str) -> bool:
         """Whether each use of an attribute of that name only asks for its length or truth."""
@@ -239,6 +239,15 @@ class Usage:
         taken, methods = self._rows_used[name]
         own_taken, own_methods = (0, 0) if besides is None else self._takes(besides)
         return taken > own_taken or (not lazy and methods > own_methods) or "locals" in self.loads
+
+
+def _is_top(node: Node | None) -> bool:
+    """`rows[:3]`, which is a query of its own unless the rows are loaded already."""
+    part = node.index if isinstance(node, facts.Subscript) else None
+    if not isinstance(part, facts.Slice) or part.lower or part.step:
+        return False
+    size = part.upper.value if isinstance(part.upper, facts.Constant) else None
+    return type(size) is int and size > 0
 
 
 def zero_test(test: Node | None, count: Node) -> bool | None:

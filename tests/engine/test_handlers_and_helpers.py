@@ -284,3 +284,21 @@ def test_a_caller_that_repeats_its_helpers_test_slices_only_the_query(test, foun
                 return list(rows[start : start + 50])
     """
     assert len(lint({"app/models.py": MODELS, "app/views.py": code}, "PGL204")) == found
+
+
+@pytest.mark.parametrize("use", ["len(rows), rows[%s]", "rows[%s] if rows else []"])
+def test_all_rows_are_loaded_for_their_number_beside_the_first_few(use):
+    def found(part):
+        code = f"""
+            from app.models import Post
+
+            def newest():
+                rows = Post.objects.order_by("-id")
+                return {use % part}
+        """
+        return lint({"app/models.py": MODELS, "app/code.py": code}, "PGL105")
+
+    (finding,) = found(":3")
+    # The slice is a list while the rows are loaded, and a query afterwards.
+    assert finding.fix is None or finding.fix.level != "safe"
+    assert found("3:") == found(":-1") == []
