@@ -190,7 +190,9 @@ class Lineage:
                 try:
                     yield from passed_for(self.evidence, bound, bound.node)
                 except Unfixable:
-                    self.is_given = True
+                    # A `Select` takes its clauses in any order.
+                    said = bound.text_of(bound.node.annotation or bound.node)
+                    self.is_given |= not re.match(r"(\w+\.)*Select\b", said)
                     raise
             else:
                 yield variables.assigned(bound)

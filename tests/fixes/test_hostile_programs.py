@@ -109,3 +109,50 @@ def test_raw_sql_is_restated_only_if_it_is_written_out(table, has_code):
     """
     (finding,) = fix(files_of("django", code), "PGL106").findings
     assert bool(finding.fix) == has_code
+
+
+@pytest.mark.parametrize(("size", "has_code"), [(20, True), (-1, False), (500, False)])
+def test_a_cap_is_not_shown_that_the_projects_own_sizes_would_break(size, has_code):
+    code = f"""
+    from fastapi import Depends, FastAPI
+    from pydantic import BaseModel
+
+    app = FastAPI()
+
+    class Paging(BaseModel):
+        size: int = 50
+
+    USUAL = Paging(size={size})
+
+    @app.get("/")
+    def run(session, paging: Paging = Depends()):
+        return session.query(Topic).order_by(Topic.id).limit(paging.size).all()
+    """
+    (finding,) = fix(files_of("sqlalchemy", code), "PGL205").findings
+    assert bool(finding.fix) == has_code
+
+
+@pytest.mark.parametrize(("row", "has_code"), [("topic: Topic", True), ("topic", False)])
+def test_no_session_is_asked_of_an_object_that_is_only_guessed_to_be_a_row(row, has_code):
+    code = f"""
+    def run(session, {row}):
+        topic.views += 1
+        session.commit()
+    """
+    (finding,) = fix(files_of("sqlalchemy", code), "PGL302").findings
+    assert bool(finding.fix) == has_code
+
+
+def test_a_select_from_any_caller_has_its_order_cleared():
+    code = """
+    from sqlalchemy import Select
+
+    def total(session, rows: Select):
+        return session.scalar(select(func.count()).select_from(rows.subquery()))
+
+    def run(session):
+        limited = eval("total(session, select(Topic).limit(2))")
+        return total(session, select(Topic).order_by(Topic.views)), limited
+    """
+    proof = prove("sqlalchemy", files_of("sqlalchemy", code), "app.code.run", select="PGL102")
+    assert proof.after.result == proof.before.result == (8, 2)

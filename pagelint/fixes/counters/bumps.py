@@ -377,6 +377,8 @@ def _check_fetched(start: NodeRef, row: str, model: Model) -> None:
 def _as_update(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> str:
     change, site = race.seen.action, race.seen.event.site
     ref, dialect = draft.at(site), dialect_of(change.orm).counters
+    # An object that only has a model's field may be a schema, which has no session.
+    require(not (dialect.unit_of_work and any(seen.action.guessed for seen in contexts)))
     found, target = _sum(ref, change, draft), _target(draft, change, None, site)
     _check_stored(draft, ref, found.target, contexts)
     # The UPDATE starts from the stored number, and so would drop what was assigned in memory.

@@ -72,6 +72,7 @@ def _apart(dialect: CountDialect, case: Case[Count], message: str) -> Fix:
         require(not case.assess(_CLEARING, None).is_refuted and case.action.order == "sent")
         require(len({seen.action.query.site for seen in case.everyone}) == 1)
         require(case.event.site.holds(subject.site) and variables.means_the_same(limited, subject))
+        require(isinstance(subject.node, facts.Name))
         apart = Draft(evidence)
         _clear_at(dialect, apart, _before_limit(dialect, limited, case.group))
         draft.replace(subject, apart.preview(limited.site))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
+from pagelint.fixes import references
 from pagelint.fixes.draft import require
 from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.snippet import Snippet, show, top_of
@@ -84,6 +86,8 @@ def _set_maximum(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None
 def _bound_declaration(snippet: Snippet, ref: NodeRef) -> None:
     """A typed parameter of FastAPI or ninja, or a field of a pydantic model."""
     node, bound = ref.node, f"le={_most(snippet, ref)}"
+    if isinstance(node, facts.Assign):
+        _check_own_sizes(snippet, last_name(node.targets[0]), _most(snippet, ref))
     makers = [one for one in variables.below(ref) if isinstance(one.node, facts.Call)]
     if declared := [one for one in makers if last_name(one.node) in ("Query", "Field")]:
         return _add_keyword(snippet, declared[0], bound)
@@ -106,6 +110,14 @@ def _bound_declaration(snippet: Snippet, ref: NodeRef) -> None:
     else:
         annotated = snippet.library(top_of(ref), "Annotated", "typing")
         snippet.replace(annotation, f"{annotated}[{annotation.text}, {made}({bound})]")
+
+
+def _check_own_sizes(snippet: Snippet, name: str, most: int) -> None:
+    """The project's own code may ask for more than the cap, or for all rows with -1."""
+    for site in references.occurrences(snippet.evidence, name):
+        text = snippet.evidence.index.sources.text(site.path).text
+        if given := re.match(r" ?==? ?(-?\d+)", text[site.end : site.end + 20]):
+            require(0 <= int(given[1]) <= most)
 
 
 def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
