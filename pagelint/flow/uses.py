@@ -17,7 +17,7 @@ from pagelint.source.places import Span
 from pagelint.source.walk import walk
 from pagelint.syntax import conditions, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable, around, find_in_template
-from pagelint.syntax.usage import MIRRORED, path_of, unparse
+from pagelint.syntax.usage import MIRRORED, path_of
 
 if TYPE_CHECKING:
     from pagelint.project.index import Index
@@ -256,9 +256,16 @@ def repeats_test(index: Index, site: Span, other: Span) -> bool:
     ref, far = _at(index, site), _at(index, other)
     if ref is None or far is None or not far.functions or far.functions[:1] == ref.functions[:1]:
         return False
-    asked = {unparse(test, []) for test in _tests_around(ref) if isinstance(test, facts.Compare)}
+    asked = [_spelling(test) for test in _tests_around(ref) if isinstance(test, facts.Compare)]
     branches = (n for n in walk(far.functions[0].body.get()) if isinstance(n, facts.Branch))
-    return any(unparse(branch.test, []) in asked for branch in branches)
+    return any(_spelling(branch.test) in asked for branch in branches)
+
+
+def _spelling(test: facts.Node) -> object:
+    """The same for the same comparison of names and constants, whatever its layout."""
+    parts = list(walk([test]))
+    constants = [node.value for node in parts if isinstance(node, facts.Constant)]
+    return getattr(test, "ops", ()), _names([test]), constants
 
 
 def adjusts_negative_index(index: Index, site: Span) -> bool:

@@ -266,14 +266,16 @@ def test_a_paginator_of_boto3_is_no_query():
     assert len(lint(code % 'get_rows("list_objects")', "PGL201")) == 1
 
 
-@pytest.mark.parametrize(("test", "found"), [('order == "date"', 0), ('order != "none"', 1)])
+@pytest.mark.parametrize(
+    ("test", "found"), [("order in ('date', 'id')", 0), ('order in ("date", "name")', 1)]
+)
 def test_a_caller_that_repeats_its_helpers_test_slices_only_the_query(test, found):
     code = f"""
         from app.models import Post
 
         def in_order(request):
             order, rows = request.session["order"], Post.objects.all()
-            if order == "date":
+            if order in ("date", "id"):
                 return rows.order_by("id")
             return sorted(rows, key=str)
 
