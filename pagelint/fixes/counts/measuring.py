@@ -222,8 +222,11 @@ def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safet
         q.distinct and q.shape != "rows" and (q.order or evidence.schema[q.model].ordering)
         for q in (seen.action.query for seen in case.group)
     )
+    # A `Query` that has an object among its columns gives equal rows once.
+    is_merged = any(q.style == "query" and "add_columns" in q.steps for q in queries)
     return (
         _assess(case, _TESTING if is_test else _COUNTING, query)
+        .refuted(is_merged and not is_test and "equal rows are merged as they load")
         .refuted(is_widened and not is_test and "the order makes more rows distinct")
         .at_most("unsafe", may_be_list and "`prefetch` would make the relation a list")
         .refuted(case.is_of_new_row and DETACHED)
@@ -308,6 +311,9 @@ def exists_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
     try:
         count = nodes.find(evidence.index, site)
         safety = case.assess(_TESTING, nodes.find(evidence.index, case.action.subject))
+        # Peewee's count replaces the columns, and its test keeps an aggregate's one row.
+        added = (s.action.query for s in case.everyone if "select_extend" in s.action.query.steps)
+        require(all(query.group for query in added))
     except Unfixable:
         return Advice(advice, None)
     number, test, read = numbers.awaited(count), None, None
