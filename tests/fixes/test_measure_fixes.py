@@ -197,3 +197,19 @@ def test_rows_that_the_orm_merges_get_a_shown_count_that_does_too(rows, right):
 
 def test_a_join_to_the_parent_merges_no_rows():
     same("sqlalchemy", "return len(session.query(Topic).join(Forum).all())", "PGL105", "unsafe")
+
+
+@pytest.mark.parametrize("rows", ["forum.topics", "forum.topics.filter_by(closed=false)"])
+def test_the_length_of_a_dynamic_relationship_in_jinja(rows):
+    code = """
+    from pathlib import Path
+
+    from flask import Flask, render_template
+
+    def run(session):
+        with Flask("app", root_path=Path(__file__).parent).app_context():
+            return render_template("page.html", forum=session.get(Forum, 1))
+    """
+    path = "app/templates/page.html"
+    proof = same("sqlalchemy", code, "PGL105", "unsafe", {path: f"{{{{ {rows}.all()|length }}}}"})
+    assert proof.files[path] == f"{{{{ {rows}.count() }}}}"

@@ -275,7 +275,8 @@ def _length_in_template(case: Case[Measure], message: str) -> Fix | None:
     evidence = case.evidence
     try:
         ref = nodes.find_in_template(evidence.index, case.event.site)
-        require(dialect_of(case.orm).counts.in_django_templates)
+        if not dialect_of(case.orm).counts.in_django_templates:
+            return _count_in_jinja(case, ref, message)
     except Unfixable:
         return None
     rows = ref.child(ref.node.value) if isinstance(ref.node, facts.Filter) else ref
@@ -296,6 +297,18 @@ def _length_in_template(case: Case[Measure], message: str) -> Fix | None:
         .at_most("unsafe", brackets and "a call fails if a view leaves the variable undefined")
     )
     return case.draft(safety, message, lambda draft: draft.edit((test or ref).site, code))
+
+
+def _count_in_jinja(case: Case[Measure], ref: NodeRef, message: str) -> Fix | None:
+    """`query.all()|length`, for a SQLAlchemy `Query` that gives each row once."""
+    rows = ref.child(ref.node.value) if isinstance(ref.node, facts.Filter) else ref
+    require(rows is not ref and rows.text.endswith(".all()") and case.event.use != "zero")
+    for query in (seen.action.query for seen in case.everyone):
+        require(query.style == "query" and query.shape == "rows" and not query.joins)
+        require(not query.joined and rows.site.holds(query.origin))
+    safety = _loading_safety(case, rows, False).at_most("unsafe", _LOOKS_ELSEWHERE)
+    code = rows.text.removesuffix("all()") + "count()"
+    return case.draft(safety, message, lambda draft: draft.edit(ref.site, code))
 
 
 def exists_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
