@@ -8,10 +8,12 @@ from pagelint.findings import Grade
 from pagelint.flow import uses
 from pagelint.flow.database import keys
 from pagelint.flow.events.reads import Count, Measure
+from pagelint.flow.events.trace import Root
 from pagelint.flow.values.query import ROW, Query
 from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.tables import table_size
 from pagelint.project.hints import SCRIPT_ENTRY, SCRIPT_FOLDER
+from pagelint.project.mentions import mentions_at
 from pagelint.source.places import Span
 
 if TYPE_CHECKING:
@@ -31,6 +33,11 @@ def runs_rarely(evidence: Evidence, seen: Occurrence[Any]) -> str:
     decorators = uses.access_names(evidence.index, root.key, root.site)
     reasons = map(SCRIPT_ENTRY, (file.removesuffix(".py"), *decorators))
     return next(filter(None, (*map(SCRIPT_FOLDER, folders), *reasons)), "")
+
+
+def place_names(evidence: Evidence, root: Root) -> str:
+    """The entry point's path and decorators, which say what kind of code it is."""
+    return " ".join((root.site.path, *mentions_at(evidence.index, root.site).decorators))
 
 
 def gives_one_row(evidence: Evidence, query: Query) -> bool:

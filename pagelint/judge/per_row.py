@@ -7,18 +7,13 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from pagelint.findings import Grade
-from pagelint.flow.database import keys
-from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import LazyLoad, Preload, Read
 from pagelint.flow.events.trace import Loop
-from pagelint.flow.events.writes import Write
 from pagelint.flow.values.query import PARAM, REQUEST, ROW, UNSEEN, Condition, Parent, Query
-from pagelint.judge import counting
+from pagelint.judge import counting, stakes
 from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging.growth import size
-from pagelint.judge.paging.tables import Scale, table_size
-from pagelint.project import hints
 from pagelint.source.places import Span
 
 S = TypeVar("S", bound=Occurrence[Any])
@@ -82,32 +77,9 @@ def of_loop(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
     is_short = isinstance(most, int) and most <= FEW
     return (
         Grade("warning", _length(evidence, loop))
-        .doubted(counting.runs_rarely(evidence, seen))
         .doubted(f"the loop goes over at most {most} rows" if is_short else None)
-        .doubted(_writes_anyway(seen, loop))
-        .doubted(_does_more(seen))
-        .doubted(_few_children(evidence, seen, loop))
+        .doubted(stakes.doubt(evidence, seen, loop))
     )
-
-
-def _few_children(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> str:
-    """Why a list of one row's children, with no page, is likely short or seldom asked for."""
-    rows, root = loop.query, seen.root
-    if rows is None or rows.limit or loop.kind != "loop" or evidence.is_growing(rows.model):
-        return ""
-    model = evidence.schema[rows.model]
-    held = (model.fields.get(name) for name in keys.held(rows.filters))
-    parents = [rows.parent.model] if rows.parent else [f.target for f in held if f and f.target]
-    if not parents or table_size(evidence, rows.model).scale == Scale.VAST:
-        return ""
-    owner = root.key.rpartition(".")[0]
-    if root.kind == "function" and owner in parents and root.key not in evidence.reached:
-        return f"nothing in sight uses `{root.key.rpartition('::')[2]}`"
-    # What there are very many of, such as an order, has few parts; a forum has many topics.
-    names = [evidence.schema[key].name for key in parents]
-    if not hints.STREAM(model.name) and (name := next(filter(hints.STREAM, names), "")):
-        return f"the names suggest that one `{name}` has few {evidence.rows_of(rows.model)}"
-    return ""
 
 
 def _length(evidence: Evidence, loop: Loop) -> str:
@@ -125,38 +97,6 @@ def _length(evidence: Evidence, loop: Loop) -> str:
         return f"the list has all matching {rows}, with no limit in sight"
     size = query.limit.constant
     return f"the list is a page of {f'{size} ' if isinstance(size, int) else ''}{rows}"
-
-
-def _does_more(seen: Occurrence[Any]) -> str:
-    """Why the query is only a small part of what the call in the loop does, if it is."""
-    event = seen.event
-    call = event.chain[: len(event.chain) - event.in_loop + 1]
-    for other in seen.trace.events if event.in_loop > 1 else ():
-        if other.chain[: len(call)] == call and isinstance(other.action, Write):
-            return "the same call writes for each row anyway"
-        is_page = isinstance(other.action, Page) and other.action.skips
-        if is_page and other.chain[: len(call)] == call:
-            return "it is the total of a page that is fetched for each row anyway"
-    return ""
-
-
-def _writes_anyway(seen: Occurrence[Any], loop: Loop) -> str:
-    """A loop that writes sends queries for each item whatever is done about this one."""
-    writes = [
-        event for event in seen.trace.events if isinstance(event.action, Write) and event.loop
-    ]
-    if not any(event.loop == loop for event in writes):
-        # A batch that the request names, such as an order's lines, may be written in another loop.
-        is_batch = writes and loop.kind == "loop" and loop.query and _is_named(loop.query)
-        return "the request names the rows, and writes for each" if is_batch else ""
-    if loop.query is None:
-        return "the loop writes for each item anyway"
-    is_picked = _is_named(loop.query) or ("admin" in seen.root.roles and loop.kind == "loop")
-    return "the loop writes each row that the request names" if is_picked else ""
-
-
-def _is_named(rows: Query) -> bool:
-    return any(c.op == "in" and c.operand and c.operand.flags & REQUEST for c in rows.filters)
 
 
 def of_query(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:

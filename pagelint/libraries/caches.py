@@ -234,6 +234,7 @@ def _get_or_set(frame: Frame, owner: Value, call: Call) -> None:
     if isinstance(default, Function):
         default = calls.call(aside, default, Call(call.site))
     elif isinstance(node, facts.Attribute) and node.name == "count":
+        frame.events[:] = [event for event in frame.events if event.site != frame.site(node)]
         default = calls.evaluate(aside, facts.Call(node.start, node.end, node, (), ()))
     frame.height, frame.cut = max(frame.height, aside.height), frame.cut or aside.cut
     if aggregates := _stored(frame, default, node):

@@ -52,7 +52,8 @@ def _registered_for(frame: Frame, cls: ClassInfo) -> Value | None:
 @LIBRARY.entries.append
 def _entries(frame: Frame, cls: ClassInfo | FunctionInfo) -> Iterator[Entry]:
     if isinstance(cls, ClassInfo) and is_admin(frame, cls):
-        root = Root("framework", cls.key, cls.site(cls.node), roles=("admin",))
+        roles = ("admin", "inline") if _is_inline(frame, cls) else ("admin",)
+        root = Root("framework", cls.key, cls.site(cls.node), roles=roles)
         yield Entry(root, partial(_change_list, cls))
 
 
@@ -69,6 +70,10 @@ def _option(admin: Driven, call: Call) -> Value | None:
     return admin.get(call.name.removeprefix("get_"))
 
 
+def _is_inline(frame: Frame, cls: ClassInfo) -> bool:
+    return any(name.endswith("Inline") for name in frame.index.library_bases(cls))
+
+
 def _change_list(cls: ClassInfo, frame: Frame) -> None:
     admin = Driven(frame, Instance(cls))
     if _registered_for(frame, cls) is None and any(
@@ -76,7 +81,7 @@ def _change_list(cls: ClassInfo, frame: Frame) -> None:
     ):
         return  # only a base for others
     # An inline shows its read-only fields for each of the parent's rows.
-    inline = any(name.endswith("Inline") for name in frame.index.library_bases(cls))
+    inline = _is_inline(frame, cls)
     option = "readonly_fields" if inline else "list_display"
     shown = options(admin.call(f"get_{option}", UNKNOWN))
     columns = list(dict.fromkeys(c for one in shown if isinstance(one, Items) for c in one.items))

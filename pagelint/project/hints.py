@@ -169,6 +169,7 @@ STREAM = Hint(
 )
 PERSON = Hint("user profile member person people customer subscriber", "people", "last")
 LOGIN = Hint("email username", "people")
+SIGN_UP = Hint("register registration signup sign_up", "that people sign up")
 TENANT = Hint(
     "tenant organization organisation org workspace company site project store"
     " shop forum board channel",
@@ -238,6 +239,7 @@ STAFF = Hint(
     "code for staff",
 )
 STAFF_CHECK = Hint("admin administrator staff superuser moderator", "code for staff")
+PRESENT = Hint("timedelta now today", "a time near the present", "whole")
 LOOKUP = Hint("search autocomplete select2 typeahead suggest suggestion", "a search")
 SELDOM = Hint(
     "stat statistic about metric status health info telemetry monitor debug setup",

@@ -41,6 +41,10 @@ class Layout:
             if not path.endswith((".py", "/")):
                 self._templates[posixpath.basename(path)].append(path)
 
+    def file_names(self) -> list[str]:
+        """Those of all modules and templates, without their folders."""
+        return [*map(posixpath.basename, self.python), *self._templates]
+
     def _is_import_root(self, folder: str) -> bool:
         return (
             not folder

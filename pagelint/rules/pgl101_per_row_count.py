@@ -46,8 +46,10 @@ The finding stands at the expression in the loop, and names every COUNT behind i
 line are one finding, and so is a loop with counts on five or more lines. A partial that
 three or more loops include, or a helper that four or more call, is reported once, in itself.
 
-It is advice in a migration or script, over a slice of ten rows or fewer, where the loop or the
-call writes for each item anyway, and where the receiver is only guessed to be a query.""",
+It is advice in a migration, a script or an admin's inline, over a slice of ten rows or fewer, for
+rows with one value of a field alone, and where the code writes for each item anyway. So it is for
+one parent's rows in a job or a change, and where the receiver or the loop's items are not in
+sight.""",
     silent="""\
 - A relation that the rows' query prefetches, where the ORM then counts in memory. If that query is
   out of sight, a prefetch of the relation anywhere in the project is enough.

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from pagelint.findings import Finding
 from pagelint.fixes.counts import advice
+from pagelint.flow import surroundings
 from pagelint.flow.events.gaps import NotQuery
 from pagelint.flow.events.reads import Measure
 from pagelint.judge import counting, per_row
@@ -13,6 +14,7 @@ from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging.growth import size
 from pagelint.judge.paging.tables import Scale
+from pagelint.project import hints
 from pagelint.rules.rule import Rule
 
 
@@ -24,6 +26,23 @@ def _is_at_hand(seen: Occurrence[Measure]) -> bool:
     if seen.event.use == "zero":
         return query.orm == "django" and site.holds(query.site) and site.path.endswith(".py")
     return query.orm == "django" or (query.site.path == site.path and query.site.start < site.end)
+
+
+def _few_or_loaded(evidence: Evidence, seen: Occurrence[Measure]) -> str:
+    query, found = seen.action.query, size(evidence, seen.action.query)
+    if any(map(hints.PREFETCHED, surroundings.names_tested(evidence.index, seen.event.site))):
+        return "the code seems to test first that the rows are prefetched"
+    if found.scale == Scale.VAST:
+        return ""
+    if seen.event.use == "small":
+        return "the number is compared with a small one, so few rows are expected"
+    model = evidence.schema[query.model]
+    for one in query.filters:
+        field, given = model.find_field(one.column), one.operand
+        is_listed = one.op == "in" and given and not given.is_constant and given.kind != "subquery"
+        if is_listed and field and (field.primary or field.unique):
+            return f"the rows are no more than the values given for `{one.column}`"
+    return found.reason if found.scale <= Scale.FEW and not found.narrowed else ""
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
@@ -40,6 +59,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         grade = counting.waste(evidence, seen, "every row is fetched and built, and none is used")
         if seen.event.site in lists:
             return grade.doubted("on another path it is not a query, so the cure needs a branch")
+        grade = grade.doubted(_few_or_loaded(evidence, seen))
         if _is_at_hand(seen):
             return grade
         if seen.event.use != "zero" and per_row.runs_per_row(evidence, seen, query):

@@ -7,6 +7,7 @@ from typing import Any
 
 from pagelint.findings import Finding, Grade
 from pagelint.fixes.counts import advice
+from pagelint.flow import surroundings
 from pagelint.flow.database import joins
 from pagelint.flow.database.joins import Fanout
 from pagelint.flow.events.reads import Aggregate, Count
@@ -147,6 +148,7 @@ def _aggregates(evidence: Evidence) -> list[Cause[Occurrence[Aggregate]]]:
             one.column in names and one.operand and one.operand.constant == 0
             for one in _conditions(action.query)
         )
+        is_tested |= names <= surroundings.compared_with_zero(evidence.index, seen.event.site)
         is_weighted = len(found) == 1 and all(
             one.function == "sum" and one.tables == (action.query.model,) for one in multiplied
         )
@@ -193,6 +195,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             _grade(seen.action.query, found)
             .doubted("a row that matches twice is counted twice", "warning")
             .doubted(counting.runs_rarely(evidence, seen))
+            .doubted("it may be a test for repeats" if seen.event.use == "small" else None)
             .doubted(None if is_filter else "the number of pairs may be what is meant")
         )
 

@@ -14,6 +14,7 @@ from pagelint.judge.blame import Cause, Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import pages, placing
 from pagelint.judge.paging.growth import declaring, size
+from pagelint.judge.paging.tables import Scale, has_sign_up, is_person, shows_its_tables
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
@@ -27,7 +28,19 @@ def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
     if not pages.is_numbered(evidence, seen):
         return "no caller can choose a far page"
     verdict = placing.cost_grade(evidence, seen)
-    return verdict if isinstance(verdict, str) else verdict.doubted(pages.doubt(evidence, seen))
+    if isinstance(verdict, str):
+        return verdict
+    return verdict.doubted(pages.doubt(evidence, seen)).doubted(_closed_membership(evidence, seen))
+
+
+def _closed_membership(evidence: Evidence, seen: Occurrence[Page]) -> str:
+    """The accounts of a tool for one team or firm fill a few pages."""
+    model = evidence.schema[seen.action.query.model]
+    if size(evidence, seen.action.query).scale == Scale.VAST or not shows_its_tables(evidence):
+        return ""
+    if is_person(model) and not has_sign_up(evidence):
+        return f"no code is seen to let people sign up, so `{model.name}` rows may stay few"
+    return ""
 
 
 def _in_paginators(placed: list[Cause[Occurrence[Page]]]) -> list[Cause[Occurrence[Page]]]:

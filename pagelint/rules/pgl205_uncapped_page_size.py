@@ -8,7 +8,7 @@ from functools import partial
 from pagelint.findings import Finding
 from pagelint.fixes.pages import caps
 from pagelint.flow import uses
-from pagelint.flow.events.pages import Page, SizeRead
+from pagelint.flow.events.pages import OtherPage, Page, SizeRead
 from pagelint.flow.values.query import UNCAPPED
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
@@ -16,6 +16,18 @@ from pagelint.judge.paging import pages, placing
 from pagelint.judge.paging.growth import size
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
+
+
+def _paged_again(evidence: Evidence) -> set[Span]:
+    """The slices that a paginator comes after, which does not count as a page of its own."""
+    found = set()
+    for seen in pages.pages(evidence):
+        events = seen.trace.events
+        first = next((n for n, event in enumerate(events) if event.site == seen.event.site), 0)
+        is_cut = any(isinstance(event.action, OtherPage) for event in events[first:])
+        if is_cut and seen.action.pager is None:
+            found.add(seen.event.site)
+    return found
 
 
 def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
@@ -27,6 +39,10 @@ def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
     verdict = size(evidence, query).verdict
     if isinstance(verdict, str):
         return verdict
+    if seen.event.site in evidence.derived(_paged_again):
+        verdict = verdict.doubted(
+            "a paginator follows, which may cut a page before rows are loaded"
+        )
     return verdict.doubted(placing.for_staff(evidence, seen)).doubted((pager and pager.doubt) or "")
 
 

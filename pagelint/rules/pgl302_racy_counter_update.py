@@ -17,7 +17,7 @@ from pagelint.flow.events.writes import (
     Write,
 )
 from pagelint.judge.blame import Verdict, causes
-from pagelint.judge.counters import guards
+from pagelint.judge.counters import contention, guards
 from pagelint.judge.counters.declared import is_denied
 from pagelint.judge.counters.inference import find
 from pagelint.judge.counters.model import (
@@ -126,6 +126,7 @@ def grade(evidence: Evidence, seen: Occurrence[Change]) -> Grade:
         in_background = not seen.root.handler and hints.BACKGROUND(place)
         found = found.doubted(hints.RETRIES(change.field) if in_background else "")
         found = found.doubted(hints.VERSION_STAMP(change.field)).doubted(_stamp(evidence, seen))
+        found = found.doubted(contention.single_writer(evidence, seen))
         # As in `for item in items: job.done += 1; job.save()`.
         if seen.event.in_loop == 1 and change.pending and change.row and not change.of_item:
             found = found.doubted("a loop counts its own progress in one row")
@@ -275,7 +276,10 @@ RULE = Rule(
     why="""\
 Two requests read 7, both add 1, and both write 8. A transaction does not help at the usual
 isolation level; a row lock does, and so does a sum that the database works out. That has a trap
-of its own: a full `save()` of an object loaded before the sum writes the old number back.""",
+of its own: a full `save()` of an object loaded before the sum writes the old number back.
+
+It is advice where two writers seldom meet: in one user's own record of something, in a script, or
+in a loop that no request or task starts.""",
     silent="""\
 - Rows that are new, guarded by a version column, or locked: by their own query, by an earlier one
   on their table, or through the locked parent that they are picked by.

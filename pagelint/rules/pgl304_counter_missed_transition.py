@@ -18,6 +18,7 @@ from pagelint.flow.events.writes import (
     Occasion,
     Write,
 )
+from pagelint.flow.values.query import Condition
 from pagelint.judge.counters import adjustments, definitions
 from pagelint.judge.counters.inference import counters
 from pagelint.judge.counters.model import (
@@ -245,6 +246,15 @@ def early_recounts(evidence: Evidence, counter: Counter) -> list[Gap]:
     return list(found.values())
 
 
+def _exclusions(conditions: tuple[Condition, ...]) -> Iterator[Condition]:
+    """The conditions that can leave one given row out; `id == self.id` can only bring it in."""
+    for one in conditions:
+        if one.op in ("and", "or"):
+            yield from _exclusions(one.parts)
+        elif one.op not in ("=", "in"):
+            yield one
+
+
 def _early(evidence: Evidence, counter: Counter, seen: Occurrence[Change]) -> Gap | None:
     schema, (before, after) = evidence.schema, around(seen)
     hook = evidence.derived(WriteLog).hook_of(seen)
@@ -272,7 +282,8 @@ def _early(evidence: Evidence, counter: Counter, seen: Occurrence[Change]) -> Ga
         return None
     grade = Grade("error" if own and counter.certain else "warning", "no recount follows the write")
     counted = seen.action.counted
-    tested = definitions.columns_of((*counted.filters, *counted.optional) if counted else ())
+    conditions = (*counted.filters, *counted.optional) if counted else ()
+    tested = definitions.columns_of([*_exclusions(conditions)])
     if not {"pk", *schema[counter.child].primary_key}.isdisjoint(tested):
         grade = grade.doubted("the recount tests the primary key, and may leave this row out")
     grade = grade.doubted(adjustments.possible_recount(evidence, counter, seen))

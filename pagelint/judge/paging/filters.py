@@ -112,7 +112,7 @@ def selective(evidence: Evidence, query: Query) -> str:
         if all(part.op == "like" for part in condition.parts or (condition,)):
             return "the rows are the hits of a search" if condition.op != "not" else ""
         since = given.site if given and condition.op in (">", ">=") else None
-        if "timedelta" in uses.names_behind(evidence.index, since):
+        if any(map(hints.PRESENT, uses.names_behind(evidence.index, since))):
             return f"only rows with a recent `{name}` are taken"
         value = given.constant if given and condition.op == "=" else None
         state = _state(condition)

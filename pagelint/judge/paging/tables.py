@@ -88,13 +88,22 @@ def _of_table(evidence: Evidence, model: Model) -> Size:
     return _by_creators(evidence, model, shown)
 
 
+def shows_its_tables(evidence: Evidence) -> bool:
+    """Whether enough of the project is in sight for the lack of a sign to mean something."""
+    return evidence.derived(_is_whole)
+
+
+def _is_whole(evidence: Evidence) -> bool:
+    models = sum(not one.abstract for one in evidence.schema.models.values())
+    return models >= _ENOUGH_MODELS or len(evidence.derived(_creations)) >= _ENOUGH_CREATORS
+
+
 def _by_creators(evidence: Evidence, model: Model, shown: list[Occurrence[Creation]]) -> Size:
     """That ordinary code creates rows says little in a project where it creates all kinds."""
-    name, schema = model.name, evidence.schema
+    name = model.name
     best = min(shown, key=lambda s: ("commands" in _parts(s), s.action.how == "api"), default=None)
     site = best.event.site if best else None
-    few_models = sum(not one.abstract for one in schema.models.values()) < _ENOUGH_MODELS
-    if few_models and len(evidence.derived(_creations)) < _ENOUGH_CREATORS:
+    if not shows_its_tables(evidence):
         reason = f"code outside the admin creates `{name}` rows"
         return Size(Scale.MANY, reason if best else f"nothing in sight bounds `{name}`", site)
     stamped = any(field.has_time_of_day for field in model.fields.values())
@@ -117,6 +126,16 @@ def is_person(model: Model) -> bool:
         return True
     extends = any(field.target and field.unique for field in model.fields.values())
     return bool(hints.PERSON(model.name)) and (login or extends or not model.complete)
+
+
+def has_sign_up(evidence: Evidence) -> bool:
+    return evidence.derived(_has_sign_up)
+
+
+def _has_sign_up(evidence: Evidence) -> bool:
+    """Where a library does the work, the project still has a template for it."""
+    views = (trace.root.key.partition("::")[2] for trace in evidence.traces if trace.root.handler)
+    return any(map(hints.SIGN_UP, (*views, *evidence.index.layout.file_names())))
 
 
 def is_log(evidence: Evidence, model: Model) -> bool:

@@ -1,0 +1,63 @@
+"""The tests and calls that stand around a site, in Python or a template, worked out on demand."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.source.places import Span
+from pagelint.source.walk import walk
+from pagelint.syntax import conditions
+from pagelint.syntax.nodes import NodeRef, Unfixable, around, find_in_template
+from pagelint.syntax.usage import path_of
+
+if TYPE_CHECKING:
+    from pagelint.project.index import Index
+
+# Whether a comparison holds when its sides are the same.
+_SAME = {"==": True, "is": True, "!=": False, "is not": False}
+
+
+def _at(index: Index, site: Span) -> NodeRef | None:
+    try:
+        return around(index, site) if site.path.endswith(".py") else find_in_template(index, site)
+    except Unfixable:
+        return None
+
+
+def tested_fields(index: Index, site: Span) -> list[str]:
+    """Each `field` for which the site only runs if `row.field` equals one constant."""
+    ref, found = _at(index, site), []
+    for test, holds in conditions.guards(ref) if ref else ():
+        node = test.node
+        if isinstance(node, facts.Compare) and [holds] == [_SAME.get(op) for op in node.ops]:
+            for side, other in (node.operands, node.operands[::-1]):
+                if isinstance(side, facts.Attribute) and _is_constant(other):
+                    found.append(side.name)
+    return found
+
+
+def _is_constant(node: facts.Node) -> bool:
+    """A literal other than None, which mostly marks a value to compute; or `Kind.GROUP`."""
+    if isinstance(node, facts.Constant):
+        return node.value is not None and not isinstance(node.value, bool)
+    return any(part.isupper() for part in (path_of(node) or "").split(".")[-2:])
+
+
+def names_tested(index: Index, site: Span) -> list[str]:
+    """The names in the tests that have come out true where the site runs."""
+    ref = _at(index, site)
+    tests = [test.node for test, holds in (conditions.guards(ref) if ref else ()) if holds]
+    return [last_name(n) for n in walk(tests) if isinstance(n, facts.Name | facts.Attribute)]
+
+
+def compared_with_zero(index: Index, site: Span) -> set[str]:
+    """Each `name` that the site's statement passes as `name=0` or `name__gt=0`."""
+    ref = _at(index, site)
+    return {
+        node.name.partition("__")[0]
+        for node in walk([ref.statement.node] if ref else [])
+        if isinstance(node, facts.Keyword) and node.name
+        if isinstance(node.value, facts.Constant) and node.value.value == 0
+    }

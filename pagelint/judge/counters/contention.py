@@ -1,0 +1,37 @@
+"""Reasons to think that two writers seldom meet on one row."""
+
+from __future__ import annotations
+
+from pagelint.flow.database import keys
+from pagelint.flow.events.writes import Change
+from pagelint.judge import counting
+from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging.tables import is_person, shows_its_tables
+from pagelint.project import hints
+
+
+def single_writer(evidence: Evidence, seen: Occurrence[Change]) -> str:
+    """The first such reason, or ""."""
+    return _own_record(evidence, seen.action) or _serial_batch(evidence, seen)
+
+
+def _own_record(evidence: Evidence, change: Change) -> str:
+    """One user's record of one thing, such as their progress in it, has only them to change it."""
+    if hints.RUNNING_TOTAL(change.field) or hints.RETRIES(change.field):
+        return ""  # a user gains by racing with themselves
+    model = evidence.schema[change.model]
+    for key in keys.keys_of(model):
+        targets = [field.target for field in map(model.find_field, key.fields) if field]
+        people = [target for target in targets if target and is_person(evidence.schema[target])]
+        if len(people) == 1 and len(targets) > 1 and all(targets):
+            return f"each `{model.name}` is one user's own record, which others seldom change"
+    return ""
+
+
+def _serial_batch(evidence: Evidence, seen: Occurrence[Change]) -> str:
+    root = seen.root
+    if root.handler or seen.event.loop is None or not shows_its_tables(evidence):
+        return ""
+    if hints.JOB(counting.place_names(evidence, root)):
+        return ""  # workers run side by side
+    return "it runs in a loop that no request or task is seen to start"

@@ -1,0 +1,184 @@
+"""Signs of small stakes in a project with enough models to show them. Each has its twin."""
+
+import pytest
+from counter_projects import MODELS, check
+from marks import lint
+
+SCHEMA = """
+from celery import shared_task
+from django.contrib import admin
+from django.core.cache import cache
+from django.core.paginator import Paginator
+from django.db import models
+from django.db.models import Count
+from django.http import HttpRequest, JsonResponse
+from django.utils import timezone
+
+class User(models.Model):
+    email = models.EmailField(unique=True)
+
+class Shelf(models.Model):
+    owner = models.ForeignKey(User, models.CASCADE, related_name="shelves")
+    kind = models.CharField(max_length=9)
+
+    def size(self):
+        return self.books.count()
+
+class Book(models.Model):
+    shelf = models.ForeignKey(Shelf, models.CASCADE, related_name="books")
+    isbn = models.CharField(max_length=13, unique=True)
+    title = models.TextField()
+    opened = models.IntegerField(default=0)
+
+class Bookmark(models.Model):
+    user = models.ForeignKey(User, models.CASCADE)
+    book = models.ForeignKey(Book, models.CASCADE, related_name="marks")
+    pages = models.IntegerField(default=0)
+    credit = models.IntegerField(default=0)
+
+    class Meta:
+        unique_together = [("user", "book")]
+
+class Post(models.Model):
+    book = models.ForeignKey(Book, models.CASCADE, related_name="posts")
+    expires = models.DateTimeField()
+
+class A(models.Model): pass
+class B(models.Model): pass
+class C(models.Model): pass
+"""
+VIEW = "def view(request: HttpRequest, pk):\n    "
+EACH = VIEW + "for shelf in Shelf.objects.all():\n        "
+OWN = VIEW + "for shelf in User.objects.get(pk=pk).shelves.all():\n        print(shelf.size())\n"
+ADMIN = "class Shelves(admin.{}):\n    model = Shelf\n    {} = ['size']\n"
+JOB = "@shared_task\ndef run(ids):\n    for shelf in Shelf.objects.{}:\n        print(shelf.size())"
+PAGE = VIEW + "return Paginator({}.order_by('id'), 9).page(request.GET['page'])\n"
+SIGN_UP = "def sign_up(request):\n    return JsonResponse({'id': User.objects.create().pk})"
+BUMP = VIEW + "row = {0}.objects.get(pk=pk)\n    row.{1} += 1\n    row.save()"
+BATCH = (
+    "def run():\n    for row in Book.objects.all():\n        row.opened += 1\n        row.save()"
+)
+BOTH = VIEW + "return list(Book.objects.annotate(m=Count('marks'), p=Count('posts')).filter({}))"
+LENGTH = VIEW + "return len(Book.objects.filter({}=request.GET.getlist('x')))"
+CAPPED = """
+from rest_framework import pagination, viewsets
+
+class Posts(viewsets.ReadOnlyModelViewSet):
+    pagination_class = {}
+
+    def get_queryset(self):
+        return Post.objects.order_by("id")[: int(self.request.query_params["limit"])]
+
+class Pages(pagination.PageNumberPagination):
+    page_size = 9
+"""
+
+
+def only(code, text):
+    (finding,) = lint({"app/models.py": SCHEMA + text}, code)
+    return finding
+
+
+@pytest.mark.parametrize(
+    ("code", "small", "large", "reason"),
+    [
+        (
+            "PGL101",
+            EACH + "if shelf.kind == 'box':\n            print(shelf.size())",
+            EACH + "if shelf.kind != 'box':\n            print(shelf.size())",
+            "one value of `kind`",
+        ),
+        (
+            "PGL101",
+            EACH + "if shelf.kind != 'box':\n            continue\n        print(shelf.size())",
+            EACH + "if shelf.kind == 'box':\n            continue\n        print(shelf.size())",
+            "one value of `kind`",
+        ),
+        (
+            "PGL101",
+            VIEW + "for one in wanted():\n        print(Book.objects.filter(shelf=one).count())",
+            EACH + "print(Book.objects.filter(shelf=shelf).count())",
+            "their number is not known",
+        ),
+        ("PGL101", OWN + "    User.objects.filter(pk=pk).delete()", OWN, "making a change"),
+        (
+            "PGL101",
+            ADMIN.format("TabularInline", "readonly_fields"),
+            "@admin.register(Shelf)\n" + ADMIN.format("ModelAdmin", "list_display"),
+            "an inline",
+        ),
+        ("PGL101", JOB.format("filter(kind__in=ids)"), JOB.format("all()"), "no request waits"),
+        ("PGL105", LENGTH.format("isbn__in"), LENGTH.format("title__in"), "values given"),
+        (
+            "PGL105",
+            VIEW + "return len(Book.objects.all()) > 1",
+            VIEW + "return len(Book.objects.all()) + 1",
+            "a small one",
+        ),
+        (
+            "PGL105",
+            VIEW + "if is_prefetched(pk):\n        return len(Book.objects.all())",
+            VIEW + "if not is_prefetched(pk):\n        return len(Book.objects.all())",
+            "prefetched",
+        ),
+        ("PGL108", BOTH.format("m=0, p=0"), BOTH.format("m=2, p=2"), "against zero"),
+        (
+            "PGL201",
+            PAGE.format("User.objects"),
+            PAGE.format("User.objects") + SIGN_UP,
+            "sign up",
+        ),
+        (
+            "PGL201",
+            PAGE.format("Post.objects.filter(expires__gte=timezone.now())"),
+            PAGE.format("Post.objects.filter(expires__lte=timezone.now())"),
+            "recent `expires`",
+        ),
+        ("PGL205", CAPPED.format("Pages"), CAPPED.format("None"), "a paginator follows"),
+        ("PGL302", BUMP.format("Bookmark", "pages"), BUMP.format("Book", "opened"), "own record"),
+        ("PGL302", BUMP.format("Bookmark", "pages"), BUMP.format("Bookmark", "credit"), "own"),
+        ("PGL302", BATCH, "@shared_task\n" + BATCH, "no request or task"),
+    ],
+)
+def test_advice_and_its_twin(code, small, large, reason):
+    advised = only(code, small)
+    assert (advised.level, reason in advised.reason) == ("advice", True), advised.reason
+    assert only(code, large).level != "advice"
+
+
+def test_a_count_that_a_cache_calls_on_a_miss_is_not_per_row():
+    assert only("PGL101", EACH + "show(Book.objects.filter(shelf=shelf).count)")
+    cached = EACH + "cache.get_or_set('n', Book.objects.filter(shelf=shelf).count)"
+    assert not lint({"app/models.py": SCHEMA + cached}, "PGL101")
+
+
+def test_a_purge_of_rows_that_fell_from_the_counter_when_they_were_hidden():
+    models = MODELS.replace("self.post_count = ", "")
+    code = """
+def reply(topic: Topic):
+    topic.posts.create()
+    Topic.objects.filter(pk=topic.pk).update(post_count=F("post_count") + 1)
+
+def withdraw(post: Post):
+    post.delete()
+    Topic.objects.filter(pk=post.topic_id).update(post_count=F("post_count") - 1)
+
+def purge(topic: Topic):
+    topic.posts.all().delete()  # {}: PGL301
+"""
+    check("PGL301", code.format("advice"), models + "    is_deleted = models.BooleanField()\n")
+    check("PGL301", code.format("warning"), models + "    is_pinned = models.BooleanField()\n")
+
+
+@pytest.mark.parametrize(("test", "level"), [("~Q(pk=p.pk)", "advice"), ("Q(pk=p.pk)", "warning")])
+def test_only_an_inequality_leaves_the_row_out_of_an_early_recount(test, level):
+    code = f"""
+from django.db.models import Q
+
+def act(p: Post):
+    topic = p.topic
+    topic.post_count = topic.posts.filter(Q(approved=True) | {test}).count()
+    topic.save()
+    p.delete()  # {level}: PGL304
+"""
+    check("PGL304", code, MODELS)
