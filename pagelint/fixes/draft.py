@@ -73,7 +73,10 @@ class Draft:
 
     def with_imports(self, code: str) -> str:
         """Code to show, under the imports that its names need."""
-        return "\n\n".join(filter(None, ("\n".join(self._imports.lines()), code)))
+        top = self._imports.lines(top=True)
+        late = [line for line in self._imports.lines() if line not in top]
+        late[:0] = ["# In the function: at the top of the file it may be circular."] * bool(late)
+        return "\n\n".join(filter(None, ("\n".join(top), "\n".join(late), code)))
 
     def preview(self, site: Span) -> str:
         """Code to show: an expression or statement with the edits that fall inside it."""

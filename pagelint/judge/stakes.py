@@ -34,6 +34,7 @@ def _doubts(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> Iterator[s
     elif not evidence.is_growing(rows.model) and not size(evidence, rows).measured:
         yield _short_and_seldom(evidence, seen, rows)
         yield _few_children(evidence, seen, loop)
+    yield _nobody_waits(evidence, seen, loop)
     yield _for_some_rows(evidence, seen, loop)
 
 
@@ -56,9 +57,28 @@ def _short_and_seldom(evidence: Evidence, seen: Occurrence[Any], rows: Query) ->
     if is_part and not root.handler and hints.BACKGROUND(counting.place_names(evidence, root)):
         return "no request waits for the loop, and it takes only some of the rows"
     is_owned = any(not pin.tenant for pin in filters.pins(evidence, rows))
-    if is_owned and not rows.limit and _is_change(seen):
+    if is_owned and not rows.limit and _is_change(seen) and _reads_little(evidence, seen):
         return f"{found.reason}, and the code is making a change, not showing a list"
     return ""
+
+
+def _nobody_waits(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> str:
+    """Away from the public pages, it takes a large table for the queries to be felt."""
+    if not shows_its_tables(evidence) or not _reads_little(evidence, seen):
+        return ""
+    modest = f"nothing suggests very many {evidence.rows_of(seen.action.query.model)}"
+    if loop.kind == "admin":
+        return f"only staff open the admin's pages, and {modest}"
+    is_job = not seen.root.handler and hints.JOB(counting.place_names(evidence, seen.root))
+    return f"no request waits for the loop, and {modest}" if is_job else ""
+
+
+def _reads_little(evidence: Evidence, seen: Occurrence[Any]) -> bool:
+    """Whether nothing says that the table which the repeated query reads is large."""
+    query = getattr(seen.action, "query", None)
+    if query is None or evidence.is_growing(query.model) or size(evidence, query).measured:
+        return False
+    return table_size(evidence, query.model).scale < Scale.MANY
 
 
 def _is_change(seen: Occurrence[Any]) -> bool:

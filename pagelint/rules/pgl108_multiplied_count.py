@@ -152,6 +152,8 @@ def _aggregates(evidence: Evidence) -> list[Cause[Occurrence[Aggregate]]]:
         is_weighted = len(found) == 1 and all(
             one.function == "sum" and one.tables == (action.query.model,) for one in multiplied
         )
+        own = ((), (action.query.model,))
+        is_held = all(one.filtered and one.tables in own for one in multiplied)
         reason = "the value may be meant to count once for each joined row"
         return (
             _grade(action.query, found)
@@ -159,6 +161,7 @@ def _aggregates(evidence: Evidence) -> list[Cause[Occurrence[Aggregate]]]:
             .doubted(
                 None if any(one.tables for one in multiplied) else "it may count pairs", "warning"
             )
+            .doubted("the aggregate's own filter may leave the join one row" if is_held else None)
             .doubted("a test against zero comes out the same" if is_tested else None)
         )
 

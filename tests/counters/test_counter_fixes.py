@@ -684,3 +684,53 @@ def bump(session, topic: Topic):
         "sqlalchemy", {"app/models.py": pasted.replace(".ext.declarative", ".orm")}
     ) as live:
         assert live.run("app.models.act").result == (1, 11)
+
+
+CIRCLE = {
+    "app/base.py": "from sqlalchemy.orm import declarative_base\nBase = declarative_base()",
+    "app/posts.py": """
+        from sqlalchemy import Column, ForeignKey, Integer
+        from app.base import Base
+
+        class Post(Base):
+            __tablename__ = "post"
+            id = Column(Integer, primary_key=True)
+            topic_id = Column(ForeignKey("topic.id"))
+
+        def purge(session):
+            session.query(Post).delete()
+    """,
+    "app/topics.py": """
+        from sqlalchemy import Column, Integer, event, func, select
+        from app.base import Base
+        from app.posts import Post
+
+        class Topic(Base):
+            __tablename__ = "topic"
+            id = Column(Integer, primary_key=True)
+            post_count = Column(Integer, nullable=False, default=0)
+
+        def tidy(session, topic: Topic):
+            topic.post_count = session.query(Post).filter(Post.topic_id == topic.id).count()
+
+        def reply(session, topic: Topic):
+            session.add(Post(topic_id=topic.id))
+            tidy(session, topic)
+
+        def bump(session, topic: Topic):
+            LoginSession.touch()
+            topic.post_count += 1
+            show(topic)
+            session.commit()
+    """,
+}
+
+
+def test_a_shown_import_that_would_be_circular_stays_in_the_function():
+    (finding,) = lint(CIRCLE, "PGL301")
+    assert "circular.\nfrom app.topics import Topic" in finding.fix.code
+
+
+def test_a_session_is_known_by_what_is_asked_of_it():
+    (finding,) = lint(CIRCLE, "PGL302")
+    assert "LoginSession" not in finding.fix.code

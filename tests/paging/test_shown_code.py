@@ -262,6 +262,8 @@ def test_the_next_link_of_a_template_carries_the_cursor(view):
     [
         ("", "", "{% if posts.paginator.num_pages > 1 %}" + LINKS + "{% endif %}"),
         ("", "", "{% for n in posts.paginator.page_range %}{{ n }}{% endfor %}"),
+        ("", "", "{% if posts.number == 1 %}welcome{% endif %}" + LINKS),
+        ("", "", "{% pager page=posts %}"),
         ("context = {", "print(paginator.count)\n            context = {", LINKS),
         ('"-score"', 'request.GET["sort"]', LINKS),
         ('"-score"', '"score" if request.GET else "slug"', LINKS),

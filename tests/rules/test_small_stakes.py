@@ -10,7 +10,7 @@ from django.contrib import admin
 from django.core.cache import cache
 from django.core.paginator import Paginator
 from django.db import models
-from django.db.models import Count
+from django.db.models import Count, Max, Q
 from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
 
@@ -51,6 +51,8 @@ VIEW = "def view(request: HttpRequest, pk):\n    "
 EACH = VIEW + "for shelf in Shelf.objects.all():\n        "
 OWN = VIEW + "for shelf in User.objects.get(pk=pk).shelves.all():\n        print(shelf.size())\n"
 ADMIN = "class Shelves(admin.{}):\n    model = Shelf\n    {} = ['size']\n"
+COLUMN = "@admin.register(Shelf)\n" + ADMIN.format("ModelAdmin", "list_display")
+BULK = "\ndef upload(request):\n    return JsonResponse(Book.objects.bulk_create(read(request)))"
 JOB = "@shared_task\ndef run(ids):\n    for shelf in Shelf.objects.{}:\n        print(shelf.size())"
 PAGE = VIEW + "return Paginator({}.order_by('id'), 9).page(request.GET['page'])\n"
 SIGN_UP = "def sign_up(request):\n    return JsonResponse({'id': User.objects.create().pk})"
@@ -104,10 +106,30 @@ def only(code, text):
         (
             "PGL101",
             ADMIN.format("TabularInline", "readonly_fields"),
-            "@admin.register(Shelf)\n" + ADMIN.format("ModelAdmin", "list_display"),
+            COLUMN + BULK,
             "an inline",
         ),
-        ("PGL101", JOB.format("filter(kind__in=ids)"), JOB.format("all()"), "no request waits"),
+        (
+            "PGL101",
+            OWN + "    Post.objects.create()",
+            OWN + "    Post.objects.create()" + BULK,
+            "change",
+        ),
+        ("PGL101", COLUMN, COLUMN + BULK, "only staff open"),
+        ("PGL101", JOB.format("all()"), JOB.format("all()") + BULK, "nothing suggests very many"),
+        (
+            "PGL108",
+            VIEW
+            + "return Book.objects.aggregate(n=Count('id', filter=Q(marks=None)), m=Max('marks'))",
+            VIEW + "return Book.objects.aggregate(n=Count('pk'), m=Count('marks'))",
+            "own filter",
+        ),
+        (
+            "PGL101",
+            JOB.format("filter(kind__in=ids)") + BULK,
+            JOB.format("all()") + BULK,
+            "no request waits",
+        ),
         ("PGL105", LENGTH.format("isbn__in"), LENGTH.format("title__in"), "values given"),
         (
             "PGL105",
@@ -144,6 +166,19 @@ def test_advice_and_its_twin(code, small, large, reason):
     advised = only(code, small)
     assert (advised.level, reason in advised.reason) == ("advice", True), advised.reason
     assert only(code, large).level != "advice"
+
+
+@pytest.mark.parametrize(
+    ("part", "level"), [(":5", "advice"), (":50", "warning"), ("5:", "warning")]
+)
+def test_a_slice_in_a_template_bounds_the_loop(part, level):
+    view = VIEW + "return render(request, 'a.html', {'rows': Shelf.objects.all()})"
+    loop = f"{{% for row in rows|slice:'{part}' %}}{{{{ row.size }}}}{{% endfor %}}"
+    files = {
+        "app/models.py": SCHEMA + "from django.shortcuts import render\n" + view,
+        "app/templates/a.html": loop,
+    }
+    assert [finding.level for finding in lint(files, "PGL101")] == [level]
 
 
 def test_a_count_that_a_cache_calls_on_a_miss_is_not_per_row():

@@ -40,7 +40,7 @@ DJANGO = Interface(
     "    def next_page_number(self):\n        return self.cursor\n\n"
     "    has_other_pages = has_next",
     ("object_list", "has_next", "next_page_number", "has_other_pages"),
-    ("paginator", "num_pages", "page_range", "previous_page_number", "start_index"),
+    ("paginator", "num_pages", "page_range", "previous_page_number", "start_index", "number"),
 )
 FLASK = Interface(
     "jinja",
@@ -84,10 +84,23 @@ def adapt(
             strings = variables.below(variables.function_of(use))
             names = [getattr(one.node, "value", None) for one in strings]
             names = [name for name in names if isinstance(name, str) and name.endswith(".html")]
-            _check_templates(snippet, use.site.path, names, interface)
+            _check_templates(snippet, use.site.path, names, interface, _context_keys(use))
     if removed:
         snippet.notes.append("a seek has no page numbers or total, so what reported them goes.")
     return removed
+
+
+def _context_keys(use: NodeRef) -> set[str]:
+    """The names that a dictionary, a keyword or `context["name"] = ...` gives the value."""
+    holder = use.holder
+    if isinstance(holder, facts.Keyword):
+        return {holder.name or ""}
+    keys = [getattr(target, "index", None) for target in getattr(holder, "targets", ())]
+    if isinstance(holder, facts.Dictionary):
+        keys = [
+            key for key, value in zip(holder.keys, holder.values, strict=True) if value is use.node
+        ]
+    return {str(key.value) for key in keys if isinstance(key, facts.Constant)}
 
 
 def check_view(snippet: Snippet, view: ClassInfo, model: Model) -> None:
@@ -104,12 +117,13 @@ def check_view(snippet: Snippet, view: ClassInfo, model: Model) -> None:
     require(not index.member(view, "get_template_names"))
     if not index.member(view, "template_name"):
         template = f"{model.app}/{model.name.lower()}_list.html"
-    _check_templates(snippet, view.path, [template], DJANGO)
+    _check_templates(snippet, view.path, [template], DJANGO, {"paginator", "page_obj"})
 
 
 def _check_templates(
-    snippet: Snippet, user: str, names: list[object], interface: Interface
+    snippet: Snippet, user: str, names: list[object], interface: Interface, held: set[str]
 ) -> None:
+    """`held` has the names under which the templates may get the page."""
     require(names)
     templates = list(_reached(snippet, user, names, interface.language))
     nodes = {one.path: list(walk(one.body, bodies=True)) for one in templates}
@@ -117,6 +131,10 @@ def _check_templates(
         path: {node.name for node in found if isinstance(node, facts.Attribute)}
         for path, found in nodes.items()
     }
+    # What a tag of the project's asks of the page is not in the templates.
+    tags = [node for found in nodes.values() for node in found if isinstance(node, facts.Tag)]
+    given = (part for tag in tags for part in (*tag.args, *(one.value for one in tag.keywords)))
+    require(not any(isinstance(part, facts.Name) and part.id in held for part in given))
     numbered = sorted(path for path in read if not read[path].isdisjoint(interface.numbered))
     if not templates:
         snippet.notes.append('the template keeps its "next" link, and loses its other page links.')
@@ -126,7 +144,9 @@ def _check_templates(
     require(interface.language == "django" and not any(map(is_jinja, read)))
     require(any("next_page_number" in names for names in read.values()))
     tests = (n.test for found in nodes.values() for n in found if isinstance(n, facts.Branch))
-    require(not any(last_name(part) in ("paginator", "num_pages") for part in walk(tests)))
+    require(
+        not any(last_name(part) in ("paginator", "num_pages", "number") for part in walk(tests))
+    )
     require(all(map(str.isprintable, numbered)))
     note = f'the "next" link now carries the cursor; {numbered[0]} loses its other page links.'
     snippet.notes += [note] if note not in snippet.notes else []

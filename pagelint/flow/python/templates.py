@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -34,7 +35,7 @@ from pagelint.flow.values.domain import (
     unknown,
 )
 from pagelint.flow.values.merging import unguarded
-from pagelint.flow.values.query import Query
+from pagelint.flow.values.query import Operand, Query
 from pagelint.project import engines
 from pagelint.project.index import Index
 from pagelint.project.symbols import FunctionInfo, TemplateInfo
@@ -347,7 +348,9 @@ def apply_filter(frame: Frame, node: facts.Filter) -> Value:
     if isinstance(value, Unknown) and not value.flags:
         return value
     if node.name == "slice" and isinstance(value, Query):
-        return value.but(shared=True)
+        first = re.fullmatch(r"0?:(\d{1,9})", string(call.get(0) or NONE) or "")
+        limit = Operand(int(first[1]), is_constant=True) if first else value.limit
+        return value.but(shared=True, limit=limit)
     if (path := _attribute_read(frame, call)) is not None:
         source = loops.iterate(frame, value, site, node.value)
         loops.repeat(frame, source, site, partial(_read_path, frame, path, site))

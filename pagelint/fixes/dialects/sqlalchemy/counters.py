@@ -32,11 +32,12 @@ def _session(target: CounterColumn) -> str:
     if target.ref is not None or target.near is None:
         raise Unfixable
     inside = variables.below(variables.function_of(target.near)) if target.near.functions else ()
-    for receiver, _ in filter(None, (ref.method_call for ref in inside)):
+    for receiver, method in filter(None, (ref.method_call for ref in inside)):
         name = last_name(receiver.node)
         if (
             is_path(receiver.node)
             and hints.SESSION(name)
+            and method in (*_RUNNERS, "add", "add_all", "refresh", "merge")  # no login session
             and receiver.node.end <= target.near.node.end
         ):
             return receiver.text
