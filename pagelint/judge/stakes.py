@@ -31,7 +31,7 @@ def _doubts(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> Iterator[s
     rows = loop.query
     if rows is None:
         yield _of_unknown_items(evidence, seen, loop)
-    elif not evidence.is_growing(rows.model) and not size(evidence, rows).measured:
+    elif not _is_known_large(evidence, rows):
         yield _short_and_seldom(evidence, seen, rows)
         yield _few_children(evidence, seen, loop)
     yield _nobody_waits(evidence, seen, loop)
@@ -64,19 +64,26 @@ def _short_and_seldom(evidence: Evidence, seen: Occurrence[Any], rows: Query) ->
 
 def _nobody_waits(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> str:
     """Away from the public pages, it takes a large table for the queries to be felt."""
-    if not shows_its_tables(evidence) or not _reads_little(evidence, seen):
+    query = getattr(seen.action, "query", None)
+    if query is None or not shows_its_tables(evidence) or _is_known_large(evidence, query):
         return ""
-    modest = f"nothing suggests very many {evidence.rows_of(seen.action.query.model)}"
     if loop.kind == "admin":
-        return f"only staff open the admin's pages, and {modest}"
+        return "only staff open the admin's lists, and those are paged"
+    if not _reads_little(evidence, seen):
+        return ""
+    modest = f"nothing suggests very many {evidence.rows_of(query.model)}"
     is_job = not seen.root.handler and hints.JOB(counting.place_names(evidence, seen.root))
     return f"no request waits for the loop, and {modest}" if is_job else ""
+
+
+def _is_known_large(evidence: Evidence, query: Query) -> bool:
+    return evidence.is_growing(query.model) or size(evidence, query).measured is not None
 
 
 def _reads_little(evidence: Evidence, seen: Occurrence[Any]) -> bool:
     """Whether nothing says that the table which the repeated query reads is large."""
     query = getattr(seen.action, "query", None)
-    if query is None or evidence.is_growing(query.model) or size(evidence, query).measured:
+    if query is None or _is_known_large(evidence, query):
         return False
     return table_size(evidence, query.model).scale < Scale.MANY
 

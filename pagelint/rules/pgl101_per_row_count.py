@@ -49,7 +49,8 @@ three or more loops include, or a helper that four or more call, is reported onc
 It is advice in a migration, a script or an admin's inline, over a slice of ten rows or fewer, for
 rows with one value of a field alone, and where the code writes for each item anyway. So it is for
 one parent's rows in a job or a change, and where the receiver or the loop's items are not in
-sight. In the admin and in jobs it is a warning only where the counted table seems to be large.""",
+sight. In a job it is a warning only if the counted table seems large, and in the admin only if
+that is measured or listed in `growing`.""",
     silent="""\
 - A relation that the rows' query prefetches, where the ORM then counts in memory. If that query is
   out of sight, a prefetch of the relation anywhere in the project is enough.

@@ -11,6 +11,8 @@ from pagelint.flow.values.query import Query
 from pagelint.judge import counting, per_row
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging.growth import size
+from pagelint.judge.paging.tables import Scale, is_person, shows_its_tables
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
@@ -41,6 +43,15 @@ def _why_needed(evidence: Evidence, seen: Occurrence[Count]) -> str:
     return "the same rows are counted again for their number" if is_repeated else ""
 
 
+def _among_people(evidence: Evidence, seen: Occurrence[Count]) -> str:
+    """Such a test looks for a taken name or for the first account, and so finds few rows."""
+    query = seen.action.query
+    if size(evidence, query).scale == Scale.VAST or not shows_its_tables(evidence):
+        return ""
+    is_asked = is_person(evidence.schema[query.model])
+    return "a test for an account mostly runs at sign-up or set-up" if is_asked else ""
+
+
 def check(evidence: Evidence) -> Iterator[Finding]:
     counts = evidence.in_context(Count)
     tested = [seen for seen in counts if seen.event.use in _TESTS]
@@ -61,7 +72,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         is_at_count = _tested_at(seen) == seen.event.site
         if seen.event.use == "zero" and seen.action.query.orm == "django" and is_at_count:
             return grade
-        return counting.if_large(evidence, seen, grade)
+        return counting.if_large(evidence, seen, grade).doubted(_among_people(evidence, seen))
 
     for cause in causes(evidence, RULE.code, counts, judge, _tested_at):
         seen = cause.worst

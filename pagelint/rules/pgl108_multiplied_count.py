@@ -36,6 +36,7 @@ def _repeating(evidence: Evidence, query: Query, annotation: Annotation) -> list
         for one in candidates
         if _is_in_sight(evidence, query, one)
         and one.join.name not in grouped
+        and not _shares_link(evidence, query, annotation, one)
         # The tables on the way to the aggregate's: a price is summed once for each sale.
         and one.join.name != query.model
         and not any(table.startswith(f"{one.join.name}.") for table in annotation.tables)
@@ -45,6 +46,19 @@ def _repeating(evidence: Evidence, query: Query, annotation: Annotation) -> list
     per_row = not key.isdisjoint(query.group) or not (query.group or _is_total(query))
     is_own = annotation.tables in ((), (query.model,)) and annotation.function == "count"
     return [] if is_own and per_row and len(found) == 1 else found
+
+
+def _shares_link(evidence: Evidence, query: Query, annotation: Annotation, fanout: Fanout) -> bool:
+    """Django's aggregates join a many-to-many relation's link table once, by either name."""
+    if fanout.join.made_by != "annotate":
+        return False
+    model = evidence.schema[query.model]
+    one, other = (
+        model.find_relation(p.partition(".")[0]) for p in (annotation.path, fanout.join.name)
+    )
+    if one is None or other is None or "." in fanout.join.name:
+        return False
+    return one.through == other.target or other.through == one.target
 
 
 def _only_filtering(evidence: Evidence, query: Query) -> list[Fanout]:

@@ -148,7 +148,7 @@ def _grade(
     if not skipped.hook or skipped.library == SETTINGS:
         grade = grade.doubted("other writes of these rows keep the counter, by no hook", "warning")
     if not skipped.hook and skipped.library != SETTINGS:
-        grade = grade.doubted(_kept_by_hand(evidence.schema, counter, transition))
+        grade = grade.doubted(_kept_by_hand(evidence.schema, counter, write, transition))
     if write.guessed:
         grade = grade.doubted("the model is inferred from a name", "warning")
     if write.api == ADMIN_DELETE:
@@ -165,11 +165,13 @@ def _grade(
     return grade.doubted(hints.test_code(seen.root.site.path))
 
 
-def _kept_by_hand(schema: Schema, counter: Counter, transition: Transition) -> str:
+def _kept_by_hand(schema: Schema, counter: Counter, write: Write, transition: Transition) -> str:
     """With no hook, the code adjusts a counter wherever it sees fit, as at a soft deletion."""
     if transition == "delete" and any(one.action.sign < 0 for one in counter.changes):
         flag = next(filter(hints.REMOVED, schema[counter.child].fields), "")
         return flag and f"no hook keeps the counter, and it may fall when `{flag}` is set"
+    if transition == "condition" and not write.values:
+        return "no hook keeps the counter, and the new values are not seen to change what it counts"
     unsure = transition == "move" and not counter.certain
     return "no hook keeps the counter, and other code may move it with the rows" if unsure else ""
 

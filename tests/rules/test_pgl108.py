@@ -128,3 +128,48 @@ def test_a_count_of_rows_over_an_outer_join_that_only_filters():
         return session.query(Author.name, func.count()).join(Book).group_by(Author.name).all()
     """
     assert [f.level for f in assert_marks(sqlalchemy(code), "PGL108")] == ["warning"]
+
+
+def test_a_relation_and_its_link_model_share_one_join():
+    files = {
+        "app/models.py": """
+        from django.db import models
+        from django.db.models import Count, Q
+
+        class Person(models.Model):
+            pass
+
+        class Club(models.Model):
+            members = models.ManyToManyField(Person, through="Seat")
+
+        class Seat(models.Model):
+            club = models.ForeignKey(Club, models.CASCADE)
+            person = models.ForeignKey(Person, models.CASCADE)
+            active = models.BooleanField(default=True)
+
+        class Prize(models.Model):
+            club = models.ForeignKey(Club, models.CASCADE)
+            active = models.BooleanField(default=True)
+
+        def seed():
+            club = Club.objects.create()
+            for _ in range(2):
+                Seat.objects.create(club=club, person=Person.objects.create())
+                Prize.objects.create(club=club)
+
+        def seats():
+            return Club.objects.annotate(n=Count("members", filter=Q(seat__active=True)))
+
+        def both():
+            return Club.objects.annotate(m=Count("members"), n=Count("seat"))
+
+        def prizes():
+            n = Count("members", filter=Q(prize__active=True))  # may: PGL108
+            return Club.objects.annotate(n=n)  # may: PGL108
+        """
+    }
+    assert len(assert_marks(files, "PGL108")) == 1
+    with running("django", files) as live:
+        live.run("app.models.seed")
+        found = [live.run(f"app.models.{name}").result for name in ("seats", "both", "prizes")]
+        assert [rows.get().n for rows in found] == [2, 2, 4]

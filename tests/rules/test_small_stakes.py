@@ -53,6 +53,7 @@ OWN = VIEW + "for shelf in User.objects.get(pk=pk).shelves.all():\n        print
 ADMIN = "class Shelves(admin.{}):\n    model = Shelf\n    {} = ['size']\n"
 COLUMN = "@admin.register(Shelf)\n" + ADMIN.format("ModelAdmin", "list_display")
 BULK = "\ndef upload(request):\n    return JsonResponse(Book.objects.bulk_create(read(request)))"
+SOME = VIEW + "return {}.objects.count() > 2"
 JOB = "@shared_task\ndef run(ids):\n    for shelf in Shelf.objects.{}:\n        print(shelf.size())"
 PAGE = VIEW + "return Paginator({}.order_by('id'), 9).page(request.GET['page'])\n"
 SIGN_UP = "def sign_up(request):\n    return JsonResponse({'id': User.objects.create().pk})"
@@ -76,8 +77,8 @@ class Pages(pagination.PageNumberPagination):
 """
 
 
-def only(code, text):
-    (finding,) = lint({"app/models.py": SCHEMA + text}, code)
+def only(code, text, **knowledge):
+    (finding,) = lint({"app/models.py": SCHEMA + text}, code, **knowledge)
     return finding
 
 
@@ -105,17 +106,11 @@ def only(code, text):
         ("PGL101", OWN + "    User.objects.filter(pk=pk).delete()", OWN, "making a change"),
         (
             "PGL101",
-            ADMIN.format("TabularInline", "readonly_fields"),
-            COLUMN + BULK,
-            "an inline",
-        ),
-        (
-            "PGL101",
             OWN + "    Post.objects.create()",
             OWN + "    Post.objects.create()" + BULK,
             "change",
         ),
-        ("PGL101", COLUMN, COLUMN + BULK, "only staff open"),
+        ("PGL106", SOME.format("User"), SOME.format("Book") + BULK, "an account"),
         ("PGL101", JOB.format("all()"), JOB.format("all()") + BULK, "nothing suggests very many"),
         (
             "PGL108",
@@ -217,3 +212,23 @@ def act(p: Post):
     p.delete()  # {level}: PGL304
 """
     check("PGL304", code, MODELS)
+
+
+def test_the_admin_is_advice_unless_the_counted_table_is_known_to_grow():
+    inline = ADMIN.format("TabularInline", "readonly_fields")
+    assert "only staff" in only("PGL101", COLUMN + BULK).reason
+    assert only("PGL101", COLUMN, growing=("Book",)).level == "warning"
+    assert "an inline" in only("PGL101", inline, growing=("Book",)).reason
+
+
+@pytest.mark.parametrize(("value", "level"), [("value", "advice"), ("True", "warning")])
+def test_an_update_to_an_unknown_value_of_a_counter_that_is_kept_by_hand(value, level):
+    code = f"""
+def reply(topic: Topic):
+    topic.posts.create(approved=True)
+    topic.tidy()
+
+def moderate(pk, value):
+    Post.objects.filter(pk=pk).update(approved={value})  # {level}: PGL301
+"""
+    check("PGL301", code, MODELS)
