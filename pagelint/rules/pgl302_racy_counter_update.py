@@ -25,6 +25,7 @@ from pagelint.judge.counters.model import (
 )
 from pagelint.judge.counters.saves import is_rebound, stores
 from pagelint.judge.counters.writes import WriteLog, around, parting, same_table
+from pagelint.judge.counting import place_names
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.orms import orm_named
 from pagelint.project import hints
@@ -121,9 +122,7 @@ def grade(evidence: Evidence, seen: Occurrence[Change]) -> Grade:
     if counter and counter.certain and not change.guessed:
         found = Grade("error", "a lost change leaves the counter different from its rows")
     if found.level != "error":
-        root = seen.root.site
-        place = " ".join((root.path, *mentions_at(evidence.index, root).decorators))
-        in_background = not seen.root.handler and hints.BACKGROUND(place)
+        in_background = not seen.root.handler and hints.BACKGROUND(place_names(evidence, seen.root))
         found = found.doubted(hints.RETRIES(change.field) if in_background else "")
         found = found.doubted(hints.VERSION_STAMP(change.field)).doubted(_stamp(evidence, seen))
         found = found.doubted(contention.single_writer(evidence, seen))
