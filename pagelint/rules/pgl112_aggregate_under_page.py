@@ -14,9 +14,10 @@ from pagelint.flow.values.query import REQUEST, Annotation, Query
 from pagelint.judge import counting
 from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging import filters
 from pagelint.judge.paging.growth import size
 from pagelint.judge.paging.pages import pages
-from pagelint.judge.paging.tables import table_size
+from pagelint.judge.paging.tables import Scale, table_size
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
@@ -66,7 +67,8 @@ def _judge(evidence: Evidence, seen: Occurrence[Any], needed: set[Span | None]) 
     verdict = parents.verdict
     if not isinstance(verdict, Grade):
         return verdict
-    if not parents.narrowed:  # then the whole of each joined table is read too
+    # All parents bring the whole of each joined table, but a few pages of them save little.
+    if not parents.narrowed and parents.scale > Scale.FEW and not filters.pins(evidence, query):
         tables = {table for one in found for table in one.tables}
         joined = [table_size(evidence, j.model) for j in query.joined if j.name in tables]
         largest = max([parents, *joined], key=lambda one: one.scale).verdict

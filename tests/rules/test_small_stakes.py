@@ -63,6 +63,16 @@ BATCH = (
 )
 BOTH = VIEW + "return list(Book.objects.annotate(m=Count('marks'), p=Count('posts')).filter({}))"
 LENGTH = VIEW + "return len(Book.objects.filter({}=request.GET.getlist('x')))"
+TOTALS = PAGE.format("{}.objects.annotate(n=Count('comments'))")
+GROUPS = """
+class Category(models.Model): pass
+class Edition(models.Model): pass
+
+class Comment(models.Model):
+    category = models.ForeignKey(Category, models.CASCADE, related_name="comments")
+    edition = models.ForeignKey(Edition, models.CASCADE, related_name="comments")
+    written = models.DateTimeField()
+"""
 CAPPED = """
 from rest_framework import pagination, viewsets
 
@@ -151,6 +161,7 @@ def only(code, text, **knowledge):
             PAGE.format("Post.objects.filter(expires__lte=timezone.now())"),
             "recent `expires`",
         ),
+        ("PGL112", TOTALS.format("Category") + GROUPS, TOTALS.format("Edition") + GROUPS, "short"),
         ("PGL205", CAPPED.format("Pages"), CAPPED.format("None"), "a paginator follows"),
         ("PGL302", BUMP.format("Bookmark", "pages"), BUMP.format("Book", "opened"), "own record"),
         ("PGL302", BUMP.format("Bookmark", "pages"), BUMP.format("Bookmark", "credit"), "own"),
