@@ -87,7 +87,7 @@ class AllowList:
             safety = safety.at_most("unsafe", _out_of_sight(evidence, query))
         if len({query.orm for query in queries}) > 1:
             return safety.refuted("queries of several ORMs reach it")
-        if receiver is None or safety.level == "shown":
+        if receiver is None or safety.is_refuted:
             return safety.at_most("unsafe", UNPROVED)
         lineage = Lineage(evidence, receiver, queries)
         safety = safety.refuted(lineage.objection)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from pagelint.fixes import references
 from pagelint.flow.values.domain import WIDENED_STEP
 from pagelint.flow.values.query import UNSEEN_STEP, Condition, Query
-from pagelint.project.symbols import ClassInfo, External, last_name
+from pagelint.project.symbols import ClassInfo, External, Variable, argument, last_name
 from pagelint.source import facts
-from pagelint.source.walk import children
+from pagelint.source.walk import children, walk
 from pagelint.syntax import variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
@@ -142,6 +142,7 @@ def of_call(evidence: Evidence, query: Query, ref: NodeRef) -> Iterator[Step]:
     """One step as it is written.
 
     Arguments that are not plain make it an "expression" as well, or in a filter a "condition".
+    A filter that is plain but for a value from out of sight has an "operand".
     """
     node = ref.node
     if not isinstance(node, facts.Call):
@@ -161,11 +162,36 @@ def of_call(evidence: Evidence, query: Query, ref: NodeRef) -> Iterator[Step]:
         is_plain = not is_filter or (
             all(_is_condition(evidence, query, ref.child(one)) for one in node.args)
             and all(keyword.name for keyword in node.keywords)
-            and not any(_names_table(evidence, query, one, 0) for one in arguments)
         )
+        found = {k for one in arguments if is_filter for k in _tables(evidence, query, one, 0)}
+        is_plain = is_plain and "condition" not in found
+        if is_plain and found:
+            yield "operand", f"a value in `{name}` that pagelint can't vouch for"
+        if kind == "join" and query.orm == "sqlalchemy" and not _is_by_key(evidence, ref, node):
+            yield "condition", f"a condition of its own in `{name}`"
     if not is_plain:
         words = f"an expression in `{name}` that pagelint can't vouch for"
         yield "condition" if kind == "filter" else "expression", words
+
+
+def _is_by_key(evidence: Evidence, ref: NodeRef, join: facts.Call) -> bool:
+    """Whether a join has no condition, or one that only follows a foreign key."""
+    on = argument(join, 1, "onclause")
+    if not isinstance(on, facts.Compare):
+        return on is None or isinstance(on, facts.Attribute)
+    ends = []
+    for one in on.operands:
+        if not isinstance(one, facts.Attribute):
+            return False
+        cls = evidence.index.resolve(ref.module, one.value)
+        if not isinstance(cls, ClassInfo):
+            return False
+        ends.append((evidence.schema[cls.key], one.name))
+    return on.ops == ("==",) and any(
+        parent.primary_key == (key,)
+        and getattr(child.fields.get(column), "target", None) == parent.key
+        for (parent, key), (child, column) in (ends, ends[::-1])
+    )
 
 
 def _is_loader(ref: NodeRef) -> bool:
@@ -210,9 +236,19 @@ def _is_condition(evidence: Evidence, query: Query, ref: NodeRef) -> bool:
         return any(_is_condition(evidence, query, ref.child(one)) for one in node.operands)
     if call:
         return _is_condition(evidence, query, call[0])
-    return isinstance(node, facts.Attribute) and _is_own_model(
-        evidence, query, ref.child(node.value)
+    return isinstance(node, facts.Attribute) and (
+        _is_own_model(evidence, query, ref.child(node.value)) or _is_joined(evidence, query, ref)
     )
+
+
+def _is_joined(evidence: Evidence, query: Query, ref: NodeRef) -> bool:
+    """Whether it is a column of a table that the query has a written join to."""
+    if not isinstance(ref.node, facts.Attribute) or "implicit-join" in query.steps:
+        return False
+    found = evidence.index.resolve(ref.module, ref.node.value)
+    if not isinstance(found, ClassInfo) or found.key not in query.joins:
+        return False
+    return ref.node.name in evidence.schema[found.key].fields
 
 
 def _has_unseen_callers(evidence: Evidence, parameter: NodeRef) -> bool:
@@ -224,30 +260,62 @@ def _has_unseen_callers(evidence: Evidence, parameter: NodeRef) -> bool:
         return True
 
 
-def _names_table(evidence: Evidence, query: Query, ref: NodeRef, depth: int) -> bool:
-    """Whether a condition may hold a column of any table but the query's own."""
+def _tables(evidence: Evidence, query: Query, ref: NodeRef, depth: int) -> Iterator[str]:
+    """A "condition" for what may be another table's column; an "operand" for an unknown value."""
     node, call, model = ref.node, ref.method_call, evidence.schema[query.model]
+    inner: list[NodeRef] = []
     if depth > 20 or last_name(node) in _TABLE_MAKERS:
-        return True
-    if isinstance(node, facts.Call) and last_name(node) in _RUNNING and depth:
-        return False  # a value from the database
-    if call and call[1] in ("in_", "not_in", "any", "has"):  # these make a subquery
-        return call[1] not in ("any", "has") and _names_table(evidence, query, call[0], depth + 1)
-    if isinstance(node, facts.Attribute) and _is_own_model(evidence, query, ref.child(node.value)):
+        yield "condition"
+    elif isinstance(node, facts.Call) and last_name(node) in _RUNNING and depth:
+        return  # a value from the database
+    elif call and call[1] in ("in_", "not_in", "any", "has"):  # these make a subquery
+        inner = [call[0]] if call[1] in ("in_", "not_in") else []
+    elif isinstance(node, facts.Attribute) and _is_own_model(
+        evidence, query, ref.child(node.value)
+    ):
         relation = model.relations.get(node.name)
-        return node.name not in model.fields and (relation is None or relation.many)
-    if isinstance(node, facts.Name):
-        binders = variables.reaching(ref, node.id) if ref.functions else []
+        if node.name not in model.fields and (relation is None or relation.many):
+            is_constant = evidence.index.constant(ref.module, node) is not None
+            is_own = is_constant or _is_own_hybrid(evidence, query, node.name)
+            yield "operand" if is_own else "condition"
+    elif _is_joined(evidence, query, ref):
+        yield "operand"
+    elif not isinstance(node, facts.Name):
+        inner = [ref.child(one) for one in children(node)]
+    elif ref.functions and (binders := variables.reaching(ref, node.id)):
         values = [getattr(bound.node, "value", None) for bound in binders]
         inner = [bound.child(value) for bound, value in zip(binders, values, strict=True) if value]
         given = (bound for bound in binders if isinstance(bound.node, facts.Parameter))
-        if any(_has_unseen_callers(evidence, bound) for bound in given):
-            return True
-        if binders:
-            return any(_names_table(evidence, query, one, depth + 5) for one in inner)
-        found = evidence.index.resolve(ref.module, node)
-        if isinstance(found, ClassInfo):
-            return found.key in evidence.schema.models
-        is_constant = evidence.index.constant(ref.module, node) is not None
-        return not (isinstance(found, External) or is_constant)
-    return any(_names_table(evidence, query, ref.child(one), depth + 1) for one in children(node))
+        yield from ("operand" for bound in given if _has_unseen_callers(evidence, bound))
+        depth += 4
+    elif isinstance(found := evidence.index.resolve(ref.module, node), ClassInfo):
+        yield from ["condition"] * (found.key in evidence.schema.models)
+    elif not isinstance(found, External) and evidence.index.constant(ref.module, node) is None:
+        value = found.value if isinstance(found, Variable) else None
+        said = {last_name(one) for one in walk([value] if value else [])}
+        names = {one.name for one in evidence.schema.models.values()} | _TABLE_MAKERS
+        yield "condition" if said & names else "operand"
+    for one in inner:
+        yield from _tables(evidence, query, one, depth + 1)
+
+
+def _is_own_hybrid(evidence: Evidence, query: Query, name: str) -> bool:
+    """Whether it is a property that, in each of its forms, reads only the model's own columns."""
+    cls, model = evidence.index.find_class(query.model), evidence.schema[query.model]
+    members = (
+        (n for base in evidence.index.ancestors(cls) for n in base.node.body.get()) if cls else ()
+    )
+    forms = [
+        node
+        for node in members
+        if isinstance(node, facts.Function)
+        and name in (node.name, *map(last_name, walk(node.decorators)))
+    ]
+    inside = [node for form in forms for node in walk(form.body.get(), bodies=True)]
+    tables = {one.name for one in evidence.schema.models.values()} | _TABLE_MAKERS
+    read = {
+        n.name
+        for n in inside
+        if isinstance(n, facts.Attribute) and last_name(n.value) in ("self", "cls")
+    }
+    return bool(forms) and tables.isdisjoint(map(last_name, inside)) and read <= model.fields.keys()

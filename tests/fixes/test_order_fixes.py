@@ -133,8 +133,9 @@ def test_a_dead_order_is_removed(code, becomes):
     assert proof.after.sql == proof.before.sql
 
 
-def test_arguments_that_run_code_make_it_unsafe():
-    same("django", "return Topic.objects.order_by(str('id')).count()", "PGL111", "unsafe")
+def test_arguments_that_run_code_are_not_removed():
+    assert not shown("django", "return Topic.objects.order_by(str('id')).count()", "PGL111")
+    same("django", "key = 'id'\nreturn Topic.objects.order_by(key).count()", "PGL111", "unsafe")
 
 
 def test_distinct_on_counts_the_same_without_its_order():

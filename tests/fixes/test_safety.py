@@ -64,7 +64,7 @@ def test_a_relation_is_proved_by_being_the_only_attribute_of_its_name(more, leve
     ("step", "level"),
     [
         ("filter(Topic.views > 0)", "safe"),
-        ("filter(Topic.forum_id == func.abs(Member.forum_id))", "unsafe"),
+        ("filter(Topic.forum_id == func.abs(Member.forum_id))", "shown"),
         ("execution_options(all_rows=True)", "shown"),
     ],
 )
@@ -155,8 +155,8 @@ def test_a_model_that_does_more_than_it_shows(member, level):
     [
         ("(Topic.views == given) | Topic.closed.is_(True)", "size(session, 1)", "safe"),
         ("Topic.views == given", "[size]", "unsafe"),
-        ("given", "size(session, Topic.views > 0)", "unsafe"),
-        ("*given", "size(session, [])", "unsafe"),
+        ("given", "size(session, Topic.views > 0)", "shown"),
+        ("*given", "size(session, [])", "shown"),
     ],
 )
 def test_a_condition_must_be_written_out_on_the_models_own_columns(condition, mention, level):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import references, tracing
-from pagelint.fixes.counters import locking
+from pagelint.fixes.counters import locking, operands
 from pagelint.fixes.counters.target import CounterColumn, is_path, near, shown
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, attempt, require
@@ -112,6 +112,10 @@ def atomic(evidence: Evidence, group: list[Race]) -> Fix | None:
         outermost[site] = [seen for seen in log.in_context(Change) if seen in every] or every
         if any(s.action.new for s in every) or len({s.action.model for s in outermost[site]}) > 1:
             return None
+        bump, amount = nodes.at(evidence.index, site), nodes.at(evidence.index, change.amount)
+        fields = {one.seen.action.field for one in group}
+        if bump and amount and operands.rests_on_old_read(bump, amount, change.row, fields):
+            return None
         if any(seen.action.guessed for seen in outermost[site]):
             objection = "the model is inferred from a name"
         objection = objection or (_objection(evidence, change) if change.pending else "")
@@ -163,17 +167,25 @@ def _as_expression(draft: Draft, race: Race, contexts: list[Occurrence[Change]])
     amount = walk([draft.at(change.amount).node])
     require(not any(isinstance(node, facts.Compare | facts.Boolean) for node in amount))
     require(found.plain and not found.floor)
-    # Python's field cuts a fraction off, where the database rounds it or keeps it.
-    column = draft.evidence.schema[change.model].fields.get(change.field)
-    parts = walk([draft.at(change.amount).node])
-    is_fraction = any(
-        type(getattr(n, "value", 0)) is float or getattr(n, "op", "") == "/" for n in parts
-    )
-    require(not (is_fraction and column and column.kind == "integer"))
+    _check_amount(draft, change)
     _check_unseen(draft, ref, found.target, race)
     _check_callers(draft, ref, found.target, contexts)
     stored = dialect_of(change.orm).counters.stored(_target(draft, change, ref, site))
     draft.edit(site, f"{found.target.text} = {stored}{found.rest}")
+
+
+def _check_amount(draft: Draft, change: Change) -> None:
+    """An integer field cuts a fraction off, where the database rounds it or keeps it."""
+    column, amount = (
+        draft.evidence.schema[change.model].fields.get(change.field),
+        draft.at(change.amount),
+    )
+    if column is None or column.kind != "integer" or operands.is_whole(draft.evidence, amount):
+        return
+    # A session hands the number on as it is, so only a fraction in sight counts against it.
+    require(dialect_of(change.orm).counters.unit_of_work)
+    for node in walk([amount.node]):
+        require(type(getattr(node, "value", 0)) is not float and getattr(node, "op", "") != "/")
 
 
 def _objection(evidence: Evidence, change: Change) -> str:
@@ -220,6 +232,7 @@ def _in_statement(draft: Draft, change: Change, site: Span) -> None:
     require(not any(one.text == ref.text_of(old) for one in earlier))
     dialect = dialect_of(change.orm).counters
     require(not dialect.is_raw)
+    _check_amount(draft, change)
     draft.replace(whole.child(old), dialect.stored(_target(draft, change, ref, site)))
 
 

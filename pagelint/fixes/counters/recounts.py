@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
+from pagelint.fixes.counters import operands
 from pagelint.fixes.counters.target import CounterColumn, is_path, near, shown
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, attempt, require
@@ -101,7 +102,11 @@ def _own_id(target: CounterColumn, value: NodeRef, given_as: str) -> str:
     if given_as.endswith(("_id", "__id", "__pk")) or last in ("id", "pk") or last.endswith("_id"):
         return value.text
     require(last == "self" or target.parent.name.lower().endswith(last.rpartition("_")[2].lower()))
-    return f"{value.text}.{target.key}"
+    if operands.is_row(value, target.parent):
+        return f"{value.text}.{target.key}"
+    # The write takes a key or None as well, which a caller out of sight may pass.
+    require(not target.draft.is_bound(value, "getattr"))
+    return f"getattr({value.text}, {target.literal(target.key)}, {value.text})"
 
 
 def _related_to(target: CounterColumn, ref: NodeRef, counter: Counter) -> str:

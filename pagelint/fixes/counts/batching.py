@@ -7,14 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pagelint.fixes.counts import escapes, readers
+from pagelint.fixes.counts import escapes, guards, readers
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.numbers import awaited, unawaited
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.pages.snippet import Snippet
 from pagelint.flow.values.query import REQUEST, ROW, Condition
 from pagelint.project.schema import Field, Model, snake_case
-from pagelint.project.symbols import last_name
+from pagelint.project.symbols import ClassInfo, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes, values, variables
@@ -144,6 +144,11 @@ def check_steady(evidence: Evidence, loop: NodeRef, parts: list[NodeRef]) -> Non
     said = {path_of(one.node) for part in parts for one in variables.below(part)} - {""}
     require(not any("#" in part.text for part in parts))
     require(said.isdisjoint(one.name for one in getattr(loop.node, "parameters", ())))
+    # A test in the loop may be what makes a value fit to use.
+    for test in (test for part in parts for test in guards.tests_before(whole, part)):
+        for one in variables.below(test):
+            is_value = not isinstance(evidence.index.resolve(one.module, one.node), ClassInfo)
+            require(not (is_value and path_of(one.node) in said - {"self"}))
     for one in variables.below(whole):
         call = one.method_call
         # Another method may change any attribute.

@@ -28,12 +28,13 @@ if TYPE_CHECKING:
 _JOINING = ("filter", "order_by", "values", "values_list")
 _REGROUPING = ("having", "group_by", "join", "outerjoin", "filter_by", "with_entities")
 _UNGROUPING = AllowList(
-    unsafe="filter order related_order eager annotate join group limit condition expression unseen",
+    unsafe="filter order related_order eager annotate join group limit condition operand"
+    " expression unseen",
     touches="annotate",
     never_safe="without the grouping, rows that tie may come in another order",
 )
 _DEDUPLICATING = AllowList(
-    unsafe="filter order eager annotate join condition expression unseen",
+    unsafe="filter order eager annotate join condition operand expression unseen",
     touches="count distinct",
     never_safe="it changes the result",
 )

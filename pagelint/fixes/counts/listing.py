@@ -37,7 +37,8 @@ if TYPE_CHECKING:
 
 AHEAD = "the number is taken when the rows are loaded, which is earlier than before"
 _MOVING = AllowList(
-    unsafe="filter order related_order eager columns annotate join distinct condition unseen",
+    unsafe="filter order related_order eager columns annotate join distinct condition"
+    " operand unseen",
     touches="count values annotate",
 )
 _EXTENDING = AllowList(touches="annotate add_columns select_extend")

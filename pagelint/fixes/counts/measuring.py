@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
 from pagelint.fixes import tracing
-from pagelint.fixes.counts import numbers
+from pagelint.fixes.counts import loading, numbers
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import Lineage, is_only_a_relation
 from pagelint.fixes.safety import DETACHED, GIVEN, UNPROVED, AllowList, Safety, other_receivers
 from pagelint.flow.events.reads import Count, Measure
-from pagelint.flow.values.query import Query
 from pagelint.judge import per_row
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
@@ -27,39 +27,31 @@ from pagelint.syntax.usage import zero_test
 
 if TYPE_CHECKING:
     from pagelint.fixes.counts.dialect import CountDialect
-    from pagelint.judge.evidence import Evidence
 
 _REPEATING = (facts.For, facts.While, facts.Comprehension)
 _COUNTING = AllowList(
     safe="filter order eager columns",
-    unsafe="annotate join distinct distinct_on condition unseen",
+    unsafe="annotate join distinct distinct_on condition operand unseen",
     touches="count exists all __len__ __iter__ __bool__ _fetch_all",
 )
+# SQLAlchemy gives an object once, however many rows a table that is brought in has for it.
+_COUNTING_OBJECTS = replace(_COUNTING, unsafe="annotate join distinct distinct_on operand")
 # Whether there is a row does not depend on how often it comes.
 _TESTING = AllowList(
-    safe="filter order eager columns annotate join distinct distinct_on related_order condition",
+    safe="filter order eager columns annotate join distinct distinct_on related_order"
+    " condition operand",
     unsafe="group combine unseen expression",
     touches="count acount exists aexists first __len__ __bool__ __iter__",
 )
 _CAPPING = AllowList(
-    unsafe="filter order eager columns annotate join unseen condition expression",
+    unsafe="filter order eager columns annotate join unseen condition operand expression",
     never_safe="a limit makes the count a subquery, which only pays on many rows",
     touches="count acount order_by limit __getitem__",
 )
-# In a model's class: what merges or drops rows as they load, or runs for each of them.
-_LOADING = {
-    "django": ("db_constraint", "from_db", "__init__"),
-    "sqlalchemy": ("innerjoin", "column_property", "__mapper_args__", "__table__", "reconstructor"),
-    "peewee": ("__init__",),
-}
-# Anywhere in the project: the hooks that run for each row.
-_LOAD_HOOKS = {
-    "django": ("post_init", "pre_init"),
-    "sqlalchemy": ("loaded_as_persistent", ', "load"', ", 'load'"),
-    "peewee": ("pre_init",),
-}
 _FETCHING = ("get", "get_by_id", "get_or_none")
-_ONE_ROW = {"first", "last", "count", "get"}
+# These send a query of their own in any case, and those answer from the rows that are loaded.
+_ONE_ROW = {"last", "get"}
+_FROM_MEMORY = {"count", "acount", "exists", "aexists", "first", "afirst", "contains", "peek"}
 _NOT_DJANGO = "this ORM's test for existence is another kind of statement than its count"
 _LOOKS_ELSEWHERE = "another view may give the template something else under that name"
 
@@ -127,12 +119,14 @@ def _count_elsewhere(dialect: CountDialect, case: Case[Measure], message: str) -
     is_test = case.event.use == "zero"
     if other_receivers(case.evidence, case.event.site) or case.is_of_new_row:
         return None
-    if case.assess(_TESTING if is_test else _COUNTING, None).is_refuted:
+    safety = case.assess(_allowed(case, is_test), None)
+    if any(loading.bearing(case.evidence, s.action.query, safety).is_refuted for s in case.group):
         return None
 
     def build(draft: Draft) -> None:
         query, measure = draft.at(case.query.site), draft.at(case.event.site)
         require(len(case.everyone) == len(case.group))
+        require(not _assess(case, _allowed(case, is_test), query).is_refuted)
         require(len({seen.action.query.site for seen in case.group}) == 1)
         require(not isinstance(measure.node, facts.Walrus))
         given = getattr(measure.node, "args", ()) if is_builtin(measure, "len", "bool") else ()
@@ -140,6 +134,7 @@ def _count_elsewhere(dialect: CountDialect, case: Case[Measure], message: str) -
         if variables.value_of(rows) == query and case.query.style != "collection":
             # Another use that takes the rows would load them all the same.
             require(all(use == rows or values.next_call(use) for use in values.uses_of(query)))
+            require(case.orm == "sqlalchemy" or _FROM_MEMORY.isdisjoint(_later_uses(dialect, rows)))
             query = rows
         elif not rows.site.holds(query.site):
             # Nothing is saved unless the statement that loads the rows goes.
@@ -178,7 +173,8 @@ def query_under(dialect: CountDialect, case: Case[Measure], rows: NodeRef) -> No
             break
     value = rows.child(rows.node.value) if isinstance(rows.node, facts.Walrus) else rows
     require(tracing.is_query(dialect, case.evidence, value, [s.action.query for s in case.group]))
-    require(_later_uses(dialect, rows) <= (_ONE_ROW if case.event.use == "zero" else set()))
+    harmless = _ONE_ROW | ({"first", "count"} if case.orm == "sqlalchemy" else set())
+    require(_later_uses(dialect, rows) <= (harmless if case.event.use == "zero" else set()))
     if isinstance(rows.node, facts.Name):
         # The rows just loaded would have served the next turn of a loop.
         loops = [one.site for one in rows.upwards() if isinstance(one.node, _REPEATING)]
@@ -224,34 +220,24 @@ def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safet
     )
     # A `Query` that has an object among its columns gives equal rows once.
     is_merged = any(q.style == "query" and "add_columns" in q.steps for q in queries)
+    safety = _assess(case, _allowed(case, is_test), query)
+    for seen in case.group:
+        safety = loading.bearing(evidence, seen.action.query, safety)
     return (
-        _assess(case, _TESTING if is_test else _COUNTING, query)
-        .refuted(is_merged and not is_test and "equal rows are merged as they load")
+        safety.refuted(is_merged and not is_test and "equal rows are merged as they load")
         .refuted(is_widened and not is_test and "the order makes more rows distinct")
         .at_most("unsafe", may_be_list and "`prefetch` would make the relation a list")
         .refuted(case.is_of_new_row and DETACHED)
         .refuted(is_manager and "on some path it is a manager, which has no length")
         .refuted(is_shared and "other callers use the rows, or have them in memory")
         .at_most("shown", _is_per_row(case) and "a COUNT for each row would be PGL101")
-        .at_most(
-            "unsafe",
-            next(filter(None, (_on_load(evidence, s.action.query) for s in case.group)), ""),
-        )
     )
 
 
-def _on_load(evidence: Evidence, query: Query) -> str:
-    """Why loading the rows may do something that counting them does not."""
-    index, model = evidence.index, evidence.schema[query.model]
-    cls = index.find_class(model.key)
-    bodies = [base.node for base in index.ancestors(cls)] if cls else []
-    said = {getattr(node, "name", "") or last_name(node) for node in walk(bodies, bodies=True)}
-    found = [word for word in _LOADING.get(query.orm, ()) if word in said]
-    hooks = _LOAD_HOOKS.get(query.orm, ())
-    found += [word.strip(", \"'") for word in hooks if index.sources.saying(word)]
-    if "select_related" in query.steps and not {"only", "defer"}.isdisjoint(query.steps):
-        return "a join to a deferred field fails only as the rows are loaded"
-    return f"`{found[0]}` may act on the rows as they are loaded" if found else ""
+def _allowed(case: Case[Measure], is_test: bool) -> AllowList:
+    if is_test:
+        return _TESTING
+    return _COUNTING_OBJECTS if case.orm == "sqlalchemy" else _COUNTING
 
 
 def _assess(case: Case[Any], allowed: AllowList, receiver: NodeRef) -> Safety:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pagelint.fixes import effects
-from pagelint.fixes.counts import escapes
+from pagelint.fixes.counts import escapes, guards
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.readers import Path, Reader, row_path
 from pagelint.fixes.draft import Draft, require
@@ -19,7 +19,6 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import MIRRORED, path_of
 from pagelint.syntax.values import following
 
-_CONDITIONAL = (facts.If, facts.Conditional, facts.Boolean, facts.Try)
 _UNMOVABLE = (facts.Comprehension, facts.Function, facts.Walrus, facts.Await, facts.Interpolation)
 # Their calls only build SQL, so it does not matter when they run.
 _BUILDERS = ("django.db.models", "sqlalchemy", "sqlmodel")
@@ -136,9 +135,7 @@ class Move(Sketch):
             since = min(place.node.start, ref.node.start)
             require(ref.functions[-1:] == place.functions[-1:] and not self.is_early)
             require(all(bound.node.end <= since for bound in binders))
-            # A test around the count may be what makes the variable fit to use.
-            tests = (one for one in ref.upwards() if isinstance(one.node, _CONDITIONAL))
-            require(all(test.site.holds(place.site) for test in tests))
+            self._check_unguarded(ref)
             self._check_steady(ref, name, since)
             require(not any(_is_iterator(getattr(bound.node, "value", None)) for bound in binders))
             # With no rows the item was never looked up, and it may not be there.
@@ -150,14 +147,23 @@ class Move(Sketch):
             if module == "builtins" or (not module and ref.module is place.module):
                 return name
             require(module)
+            if last == "settings":
+                self._check_unguarded(ref)
             return self.library(last, module)
         if isinstance(found, ClassInfo | FunctionInfo):
             return self.draft.project(place, found.key)
         if not isinstance(found, Variable):
             raise Unfixable
+        if self.evidence.index.constant(ref.module, ref.node) is None:
+            self._check_unguarded(ref)
         if ref.functions:
             self._check_steady(ref, name, 0)
         return self.draft.project(place, f"{found.scope.path}::{found.name}")
+
+    def _check_unguarded(self, ref: NodeRef) -> None:
+        """A test on the way to the count may be what makes the value fit to use."""
+        way = (one for one in (ref, *self.reader.way) if one.site.path.endswith(".py"))
+        require(not any(guards.is_guarded(one, self.place) for one in way))
 
     def _check_steady(self, ref: NodeRef, name: str, since: int) -> None:
         """What the count takes from a variable must be the same for each row."""

@@ -33,12 +33,13 @@ _CHAINING = (facts.Call, facts.Attribute, facts.Keyword, facts.Compare, facts.Bi
 
 _EVALUATED = "the arguments of `order_by` would no longer be evaluated"
 _CLEARING = AllowList(
-    safe="filter order eager columns join condition annotate related_order limit distinct_on",
+    safe="filter order eager columns join condition operand annotate related_order limit"
+    " distinct_on",
     unsafe="distinct group combine expression unseen",
     touches="count order_by __getitem__",
 )
 _DROPPING = AllowList(
-    safe="filter order eager columns join condition",
+    safe="filter order eager columns join condition operand",
     unsafe="annotate related_order distinct group expression unseen",
     touches="count acount order_by",
 )
@@ -167,7 +168,9 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
     subject = nodes.find(evidence.index, case.action.subject)
     picks = any(query.sliced or query.distinct == "on" for query in queries)
     is_shared = not _serves_count_alone(case, picks) or (picks and any(c.mixed for c in counts))
-    is_related = any(q.sliced and not is_plain_order(evidence, q) for q in queries)
+    # An order by related rows joins them in, and an order that can't be read may be one.
+    kept = (query for query in queries if query.sliced or query.distinct or query.group)
+    is_related = not all(is_plain_order(evidence, query) for query in kept)
     # A `Query` refuses a new order once it has a limit, even one that flow could not read.
     lineage = Lineage(evidence, place, queries)
     earlier = [step.node for step in lineage.steps]
@@ -183,7 +186,7 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
         .refuted(is_shared and "other code takes rows from the same query")
         .refuted(is_limited and not is_select and "the query may have a limit already")
         .at_most("shown", lineage.is_given and not is_select and GIVEN)
-        .at_most("unsafe", is_related and "the query has an order by related rows")
+        .refuted(is_related and "the order may join related rows in, which changes the number")
     )
 
 
@@ -237,7 +240,9 @@ def drop(dialect: CountDialect, case: Case[Count]) -> Advice:
     level = (
         case.assess(_DROPPING, nodes.find(case.evidence.index, case.action.subject))
         .refuted(is_kept and "another caller's count keeps the order")
-        .at_most("unsafe", not (_has_plain_arguments(order) and is_constant) and _EVALUATED)
+        .refuted(not _has_plain_arguments(order) and _EVALUATED)
+        .refuted(_is_chosen_elsewhere(order) and "`order_by` also rejects a key that is wrong")
+        .at_most("unsafe", not is_constant and _EVALUATED)
     )
     rest = Span(order.site.path, order.node.func.end - len(order.method_call[1]), order.node.end)
 
@@ -250,6 +255,20 @@ def drop(dialect: CountDialect, case: Case[Count]) -> Advice:
     message = "Remove the order"
     fix = case.draft(level, message, build)
     return Advice(f"Remove {case.evidence.quote(rest)}", fix)
+
+
+def _is_chosen_elsewhere(order: NodeRef) -> bool:
+    """Whether a key comes from a variable of the function that is not simply given a constant."""
+    assert isinstance(order.node, facts.Call)
+    parts = (part for one in order.node.args for part in variables.below(order.child(one)))
+    return any(
+        isinstance(part.node, facts.Name)
+        and part.node.id != "cls"
+        and part.functions
+        and variables.reaching(part, part.node.id)
+        and not isinstance(variables.value_of(part).node, facts.Constant)
+        for part in parts
+    )
 
 
 def _may_be_in_memory(dialect: CountDialect, case: Case[Count], order: NodeRef) -> bool:

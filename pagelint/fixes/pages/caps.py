@@ -11,7 +11,7 @@ from pagelint.fixes.draft import require
 from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.snippet import Snippet, show, top_of
 from pagelint.flow.events.pages import Page
-from pagelint.project.symbols import Variable, keyword, last_name
+from pagelint.project.symbols import Variable, argument, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import calls, conditions, nodes, values, variables
@@ -130,6 +130,7 @@ def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
     outer = ref.parent
     while outer and isinstance(outer.node, facts.Boolean):
         ref, outer = outer, outer.parent
+    require(not _is_checked(ref))
     if outer and last_name(outer.node) == "int" and isinstance(outer.node, facts.Call):
         return snippet.replace(outer, f"min({outer.text}, {_most(snippet, outer)})")
     uses = values.uses_of(ref) if values.variable_of(ref) else []
@@ -137,7 +138,7 @@ def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
         return snippet.replace(uses[0].parent, f"min({uses[0].parent.text}, {_most(snippet, ref)})")
     node = ref.node
     if isinstance(node, facts.Call) and last_name(keyword(node, "type")) == "int":
-        require(len(node.args) > 1 or keyword(node, "default"))
+        require(_has_default(node))
         return snippet.replace(ref, f"min({ref.text}, {_most(snippet, ref)})")
     used = snippet.at(limit.site if limit else None)
     # In `[start:stop]` the size is no expression of its own, and a size of None is no number.
@@ -145,6 +146,28 @@ def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
     require(getattr(holder, "lower", None) is None and used.site != seen.event.site)
     require(not isinstance(snippet.evidence.index.resolve(used.module, used.node), Variable))
     source = variables.value_of(used)
-    require(last_name(source.node) == "int" or len(getattr(source.node, "args", ())) > 1)
+    require(last_name(source.node) == "int" or _has_default(source.node))
     number = used.text if last_name(source.node) == "int" else f"int({used.text})"
     snippet.replace(used, f"min({number}, {_most(snippet, source)})")
+
+
+def _has_default(read: facts.Node) -> bool:
+    """Whether a call such as `get("size", 20)` gives something other than None by default."""
+    default = argument(read, 1, "default") if isinstance(read, facts.Call) else None
+    return default is not None and getattr(default, "value", default) is not None
+
+
+def _is_checked(size: NodeRef) -> bool:
+    """Whether the function holds the size against a bound of its own, which a cap would hide."""
+    statement = size.statement.node
+    target = statement.targets[0] if isinstance(statement, facts.Assign) else None
+    if not isinstance(target, facts.Name) or not size.functions:
+        return False
+    for read in variables.mentions(size, target.id)[0]:
+        use = read.parent if read.parent and calls.is_builtin(read.parent, "int") else read
+        test = use.holder
+        if isinstance(test, facts.Compare) and {"<", "<=", ">", ">="}.intersection(test.ops):
+            others = (one for one in test.operands if one is not use.node)
+            if any(getattr(one, "value", None) not in (0, 1) for one in others):
+                return True
+    return False

@@ -65,6 +65,10 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
         require(uses and all(map(bears.a_cap, uses)))
         name = values.variable_of(ref)
         if name and isinstance(ref.statement.node, facts.Assign):
+            # The flag is set beside the count, so each use must come by way of it.
+            block = ref.statement.block or ()
+            later = block[block.index(ref.statement.node) + 1 :]
+            require(all(any(one.node in later for one in use.upwards()) for use in uses))
             dialect.cap_count(snippet, seen, f"{CAP + 1:_}")
             return snippet.insert_after(ref, _flag(snippet, ref, name, uses))
         around = list(_within_statement(ref))

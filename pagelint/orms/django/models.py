@@ -123,6 +123,7 @@ def _app_label(index: Index, cls: ClassInfo) -> str:
     folders = cls.path.split("/")[:-1]
     if "models" in folders:
         folders = folders[: len(folders) - 1 - folders[::-1].index("models")]
+    folders = _app_folder(index, folders)
     for name in ("apps", "__init__"):
         path = index.layout.file("/".join([*folders, name]))
         for config in index.module(path).classes if path else ():
@@ -130,6 +131,17 @@ def _app_label(index: Index, cls: ClassInfo) -> str:
             if isinstance(member, Variable) and index.member(config, "name"):
                 return str(index.constant(member.scope, member.value) or folders[-1])
     return "".join(folders[-1:])
+
+
+def _app_folder(index: Index, folders: list[str]) -> list[str]:
+    """A package with no apps.py and no migrations is part of the app around it that has some."""
+    for size in range(len(folders), 0, -1):
+        inside = "/".join(folders[:size])
+        if index.layout.exists(f"{inside}/migrations"):
+            return folders[:size]
+        if index.layout.file(f"{inside}/apps"):
+            break
+    return folders
 
 
 def _table(index: Index, cls: ClassInfo) -> str:

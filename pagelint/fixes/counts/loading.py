@@ -1,0 +1,109 @@
+"""What an ORM does to rows as it loads them, which a count of the same query does not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pagelint.fixes.safety import Safety
+from pagelint.flow.values.query import Query
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.source.walk import walk
+
+if TYPE_CHECKING:
+    from pagelint.judge.evidence import Evidence
+
+# In a model's class: what has a part in loading its rows.
+_LOADING = {
+    "django": ("db_constraint", "from_db", "__init__"),
+    "sqlalchemy": ("innerjoin", "column_property", "__mapper_args__", "__table__", "reconstructor"),
+    "peewee": ("__init__",),
+}
+# Anywhere in the project: the hooks that run for each row.
+_LOAD_HOOKS = {
+    "django": ("post_init", "pre_init"),
+    "sqlalchemy": ("loaded_as_persistent", ', "load"', ", 'load'"),
+    "peewee": ("pre_init",),
+}
+# The mapper's settings that neither merge nor drop rows.
+_PLAIN_MAPPING = {"polymorphic_on", "polymorphic_identity", "polymorphic_abstract", "order_by"}
+_PLAIN_MAPPING |= {"eager_defaults", "version_id_col", "version_id_generator", "batch"}
+_PLAIN_MAPPING |= {"confirm_deleted_rows", "passive_deletes", "passive_updates"}
+
+
+def bearing(evidence: Evidence, query: Query, safety: Safety) -> Safety:
+    """No code if loading may give another number of rows; unsafe if it may do anything else."""
+    safety = safety.refuted(next(_other_numbers(evidence, query), ""))
+    return safety.at_most("unsafe", _side_effect(evidence, query))
+
+
+def _declared(evidence: Evidence, model: str) -> list[facts.Node]:
+    cls = evidence.index.find_class(model)
+    bodies = [base.node for base in evidence.index.ancestors(cls)] if cls else []
+    return list(walk(bodies, bodies=True))
+
+
+def _word(node: facts.Node) -> str:
+    return getattr(node, "name", "") or last_name(node)
+
+
+def _other_numbers(evidence: Evidence, query: Query) -> Iterator[str]:
+    if query.orm == "django" and _may_lose_rows(evidence, query):
+        yield "a join drops the rows whose key leads nowhere, and no constraint rules them out"
+    if query.orm != "sqlalchemy" or query.shape != "rows":
+        return
+    # A backref is declared at the relationship's other end.
+    others = {relation.target for relation in evidence.schema[query.model].relations.values()}
+    backrefs = (n for key in others for n in _declared(evidence, key) if _word(n) == "backref")
+    own = _declared(evidence, query.model)
+    if any(_word(node) == "innerjoin" for node in (*own, *walk(list(backrefs)))):
+        yield "an eager inner join drops rows as they are loaded"
+    for node in own:
+        name = last_name(node.targets[0]) if isinstance(node, facts.Assign) else ""
+        value = getattr(node, "value", None)
+        if name == "__mapper_args__" and not _is_plain_mapping(value):
+            yield "`__mapper_args__` may merge rows as they are loaded"
+        elif name == "__table__" and last_name(value) != "Table":
+            yield "`__table__` may have several rows for one object"
+        elif isinstance(node, facts.Function) and node.name == "__mapper_args__":
+            keys = (n for n in walk([node], bodies=True) if isinstance(n, facts.Dictionary))
+            if not all(map(_is_plain_mapping, keys)):
+                yield "`__mapper_args__` may merge rows as they are loaded"
+        elif isinstance(node, facts.Call) and last_name(node) == "column_property":
+            said = {last_name(one) for one in walk(node.args)}
+            names = {model.name for model in evidence.schema.models.values()} | {"func", "c"}
+            if said & names and said.isdisjoint(("select", "exists")):
+                yield "a `column_property` may bring in another table, or an aggregate"
+
+
+def _is_plain_mapping(node: facts.Node | None) -> bool:
+    keys = node.keys if isinstance(node, facts.Dictionary) else (None,)
+    return all(getattr(key, "value", None) in _PLAIN_MAPPING for key in keys)
+
+
+def _may_lose_rows(evidence: Evidence, query: Query) -> bool:
+    """Whether a join that the count leaves out may follow a key that the database doesn't check."""
+    schema = evidence.schema
+    default = (name.lstrip("-").replace("__", ".") for name in schema[query.model].ordering)
+    order = default if query.order is None else (key.column for key in query.order)
+    if "select_related" not in query.steps and not any(
+        schema.follow(query.model, column) for column in order
+    ):
+        return False
+    reached = [query.model]
+    for key in reached:
+        parents = {one.target for one in schema[key].relations.values() if not one.many}
+        reached += parents.difference(reached)
+    said = {_word(node) for key in reached for node in _declared(evidence, key)}
+    return not said.isdisjoint(("db_constraint", "managed", "ForeignObject"))
+
+
+def _side_effect(evidence: Evidence, query: Query) -> str:
+    said = set(map(_word, _declared(evidence, query.model)))
+    found = [word for word in _LOADING.get(query.orm, ()) if word in said]
+    hooks = _LOAD_HOOKS.get(query.orm, ())
+    found += [word.strip(", \"'") for word in hooks if evidence.index.sources.saying(word)]
+    if "select_related" in query.steps and not {"only", "defer"}.isdisjoint(query.steps):
+        return "a join to a deferred field fails only as the rows are loaded"
+    return f"`{found[0]}` may act on the rows as they are loaded" if found else ""
