@@ -14,10 +14,8 @@ from pagelint.flow.values.query import REQUEST, Annotation, Query
 from pagelint.judge import counting
 from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import filters
 from pagelint.judge.paging.growth import size
 from pagelint.judge.paging.pages import pages
-from pagelint.judge.paging.tables import Scale, table_size
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
@@ -63,16 +61,10 @@ def _judge(evidence: Evidence, seen: Occurrence[Any], needed: set[Span | None]) 
         return "no aggregate over a join is on this list"
     if any(one.site in needed for one in found):
         return "the list is sorted or filtered by an aggregate, which only a counter cache serves"
-    parents = size(evidence, query)
-    verdict = parents.verdict
+    # However large the joined table, a subquery saves little unless there are many pages.
+    verdict = size(evidence, query).verdict
     if not isinstance(verdict, Grade):
         return verdict
-    # All parents bring the whole of each joined table, but a few pages of them save little.
-    if not parents.narrowed and parents.scale > Scale.FEW and not filters.pins(evidence, query):
-        tables = {table for one in found for table in one.tables}
-        joined = [table_size(evidence, j.model) for j in query.joined if j.name in tables]
-        largest = max([parents, *joined], key=lambda one: one.scale).verdict
-        verdict = largest if isinstance(largest, Grade) else verdict
     pager = getattr(seen.action, "pager", None)
     is_counted = isinstance(seen.action, AdminPage) or (pager.counts if pager else query.offset)
     first = tuple(key.column for key in keys.order_in_force(evidence.schema, query)[:1])

@@ -65,11 +65,10 @@ BOTH = VIEW + "return list(Book.objects.annotate(m=Count('marks'), p=Count('post
 LENGTH = VIEW + "return len(Book.objects.filter({}=request.GET.getlist('x')))"
 TOTALS = PAGE.format("{}.objects.annotate(n=Count('comments'))")
 GROUPS = """
-class Category(models.Model): pass
 class Edition(models.Model): pass
 
 class Comment(models.Model):
-    category = models.ForeignKey(Category, models.CASCADE, related_name="comments")
+    user = models.ForeignKey(User, models.CASCADE, related_name="comments")
     edition = models.ForeignKey(Edition, models.CASCADE, related_name="comments")
     written = models.DateTimeField()
 """
@@ -161,7 +160,7 @@ def only(code, text, **knowledge):
             PAGE.format("Post.objects.filter(expires__lte=timezone.now())"),
             "recent `expires`",
         ),
-        ("PGL112", TOTALS.format("Category") + GROUPS, TOTALS.format("Edition") + GROUPS, "short"),
+        ("PGL112", TOTALS.format("Edition") + GROUPS, TOTALS.format("User") + GROUPS, "`Edition`"),
         ("PGL205", CAPPED.format("Pages"), CAPPED.format("None"), "a paginator follows"),
         ("PGL302", BUMP.format("Bookmark", "pages"), BUMP.format("Book", "opened"), "own record"),
         ("PGL302", BUMP.format("Bookmark", "pages"), BUMP.format("Bookmark", "credit"), "own"),
