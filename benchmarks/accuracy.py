@@ -2,7 +2,8 @@
 
     python benchmarks/accuracy.py [PROJECT...] [--select CODES]
 
-A true site must be reported and a trap must not. Findings on unlabelled lines are not judged.
+A true site must be a finding's place or a related place, and a trap must not be a finding's place.
+Findings on unlabelled lines are not judged.
 """
 
 import argparse
@@ -34,11 +35,11 @@ def judge(project, prefixes):
     for label in read_labels(project, prefixes):
         file = folder / label["path"]
         text = file.read_text(encoding="utf-8")
-        reported = {
-            first_line(file.name, text, finding.location.row)
-            for finding in findings
-            if finding.code == label["code"] and Path(finding.location.path) == file
-        }
+        same = [finding for finding in findings if finding.code == label["code"]]
+        places = [finding.location for finding in same]
+        if label["verdict"] == "report":  # a shared helper's finding names its callers
+            places += [related.location for finding in same for related in finding.related]
+        reported = {first_line(file.name, text, at.row) for at in places if Path(at.path) == file}
         found = first_line(file.name, text, int(label["line"])) in reported
         yield label, found == (label["verdict"] == "report")
 
