@@ -2,10 +2,13 @@
 
 import pytest
 from hostile_programs import files_of, programs
-from live import fix, prove, run_once
+from live import ON_POSTGRES, fix, prove, run_once
 from pasting import paste
 
-PROGRAMS = dict(programs())
+# PostgreSQL rejects what those few are about, such as an alias in HAVING.
+PROGRAMS = {
+    title: code for title, code in programs() if not (ON_POSTGRES and title.endswith("on SQLite"))
+}
 
 
 @pytest.mark.parametrize("title", PROGRAMS)
