@@ -18,6 +18,18 @@ if TYPE_CHECKING:
     from pagelint.flow.frame import Frame
     from pagelint.flow.python.summaries import Summary
 
+# The packages that a project imports, and its schema.
+Declared = tuple[frozenset[str], Schema]
+
+
+def declare(index: Index, orms: Sequence[Orm]) -> Declared:
+    """All that must be known of the whole project before any of it is followed."""
+    schema = Schema()
+    for orm in sorted(orms, key=lambda orm: orm.declares_last):
+        orm.declare(index, schema)
+    schema.finish()
+    return frozenset(package for module in index.modules() for package in module.packages), schema
+
 
 class Machine:
     def __init__(
@@ -27,6 +39,7 @@ class Machine:
         frameworks: Sequence[Library],
         dialect: str,
         detail: bool,
+        declared: Declared | None = None,
     ) -> None:
         self.index = index
         self.dialect = dialect
@@ -36,7 +49,7 @@ class Machine:
         self.caller: Frame | None = None
         self.summaries: dict[Hashable, dict[int, tuple[Summary, int]]] = {}
 
-        imported = {package for module in index.modules() for package in module.packages}
+        imported, self.schema = declared or declare(index, orms)
         every = [
             standard.LIBRARY,
             callables.LIBRARY,
@@ -53,11 +66,6 @@ class Machine:
             for library in every
             if not library.packages or not self.packages.isdisjoint(library.packages)
         ]
-
-        self.schema = Schema()
-        for orm in sorted(orms, key=lambda orm: orm.declares_last):
-            orm.declare(index, self.schema)
-        self.schema.finish()
 
         self.functions: dict[str, list[FunctionHandler]] = defaultdict(list)
         self.methods: dict[str, list[MethodHandler]] = defaultdict(list)

@@ -7,6 +7,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from pagelint.project.hints import SIGN_UP
 from pagelint.source.links import links_in
 
 _TEMPLATE_FOLDERS = ("templates", "jinja2")
@@ -41,9 +42,9 @@ class Layout:
             if not path.endswith((".py", "/")):
                 self._templates[posixpath.basename(path)].append(path)
 
-    def file_names(self) -> list[str]:
-        """Those of all modules and templates, without their folders."""
-        return [*map(posixpath.basename, self.python), *self._templates]
+    def has_sign_up(self) -> bool:
+        """Whether a module or a template is named for signing up."""
+        return any(map(SIGN_UP, (*map(posixpath.basename, self.python), *self._templates)))
 
     def _is_import_root(self, folder: str) -> bool:
         return (

@@ -22,7 +22,7 @@ class Quoting:
     def text(self, site: Span) -> str:
         """For fixes. Rules only `quote`."""
         self.last_read = site.path
-        return self.index.sources.text(site.path).text[site.start : site.end]
+        return self.index.sources.excerpts(site.path).text[site.start : site.end]
 
     def quote(self, site: Span) -> str:
         """The code in backticks, on one line, and cut short if it is long."""
@@ -31,7 +31,7 @@ class Quoting:
         return f"`{text}`" if len(text) <= _LONGEST_QUOTE else f"`{text[: _LONGEST_QUOTE - 3]}...`"
 
     def locate(self, site: Span) -> Location:
-        return self.index.sources.text(site.path).location(site.start, site.end)
+        return self.index.sources.excerpts(site.path).location(site.start, site.end)
 
     def rendering_call(self, chain: Sequence[Span], site: Span | None) -> Span | None:
         """The last Python code on the way to a site in a template."""

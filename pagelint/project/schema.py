@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pagelint.source.codec import stored
 from pagelint.source.places import Span
 from pagelint.source.watch import unwatched
 
@@ -16,6 +17,7 @@ Kind = Literal["integer", "number", "boolean", "text", "time", "other"]
 FOREIGN = "?"
 
 
+@stored
 @dataclass(frozen=True, slots=True)
 class Computed:
     """An option that is no literal, by the last name in it: "now" for `default=timezone.now`."""
@@ -23,6 +25,7 @@ class Computed:
     name: str
 
 
+@stored
 @dataclass(slots=True)
 class Field:
     """A column. Its name is the one that filters use: "author" in Django, "author_id" elsewhere."""
@@ -64,6 +67,7 @@ class Field:
         return self.filled_by == "random" or ("uuid" in self.type_name and not self.filled_by)
 
 
+@stored
 @dataclass(slots=True)
 class Relation:
     """An attribute that leads to other rows."""
@@ -90,6 +94,7 @@ class Relation:
     options: dict[str, object] = field(default_factory=dict)
 
 
+@stored
 @dataclass(slots=True)
 class TableIndex:
     """Field names; "-name" is descending and "" an expression."""
@@ -109,6 +114,7 @@ class TableIndex:
 NOT_NULL = Computed("not null")
 
 
+@stored
 @dataclass(slots=True)
 class Model:
     # "path::Class" for a class of the project.

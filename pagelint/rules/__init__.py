@@ -13,6 +13,10 @@ OPT_IN = frozenset(("PGL002", "PGL109", "PGL110", "PGL208", "PGL401", "PGL403", 
 OPT_IN |= {"PGL502", "PGL503"}
 # It takes these in for the tables that the sizes file says are large.
 FOR_LARGE_TABLES = frozenset(("PGL208", "PGL401"))
+# The rules that set `every_query`, for a run that imports none of them.
+EVERY_QUERY = frozenset(("PGL109", "PGL110", "PGL208"))
+
+_LOADED: dict[str, Rule] = {}
 
 
 @cache
@@ -23,11 +27,15 @@ def rule_names() -> dict[str, str]:
 
 
 def rule_for(code: str) -> Rule:
-    module = f"{code.lower()}_{rule_names()[code].replace('-', '_')}"
-    rule: Rule = import_module(f"{__name__}.{module}").RULE
-    return rule
+    if code not in _LOADED:
+        module = f"{code.lower()}_{rule_names()[code].replace('-', '_')}"
+        _LOADED[code] = import_module(f"{__name__}.{module}").RULE
+    return _LOADED[code]
 
 
 @cache
 def all_rules() -> dict[str, Rule]:
-    return {code: rule_for(code) for code in rule_names()}
+    for code in rule_names():
+        rule_for(code)
+        _LOADED[code] = _LOADED.pop(code)  # in the order of the codes
+    return _LOADED

@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from pagelint.run.shift import Shift
 from pagelint.source import facts
 from pagelint.source.codec import Lazy, values_of
 from pagelint.source.watch import inner_key
@@ -26,6 +27,8 @@ class Difference:
     # The new offsets of the code that is still there, by the old ones.
     starts: dict[int, int] = field(default_factory=dict)
     ends: dict[int, int] = field(default_factory=dict)
+    # If it is given, code counts as the same only where its lines are.
+    shift: Shift | None = None
 
     @property
     def only_moves(self) -> bool:
@@ -40,8 +43,8 @@ class Difference:
         return None
 
 
-def compare(path: str, old: object, new: object) -> Difference:
-    found = Difference()
+def compare(path: str, old: object, new: object, shift: Shift | None = None) -> Difference:
+    found = Difference(shift=shift)
     if isinstance(old, facts.Module) and isinstance(new, facts.Module):
         found.whole = not _same_statements(old.body, new.body, f"{path}::", found)
         if found.whole:  # what is left may still be named by results that never read the file
@@ -126,6 +129,8 @@ def _same(old: object, new: object, found: Difference, but: object = None) -> bo
             pending += zip(values_of(one)[2:], values_of(other)[2:], strict=True)
         elif one != other:
             return False
+    if shift := found.shift:
+        return all(shift.span(one.start, one.end) == (new.start, new.end) for one, new in nodes)
     for one, other in nodes:
         found.starts[one.start], found.ends[one.end] = other.start, other.end
     return True

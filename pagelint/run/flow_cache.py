@@ -69,10 +69,11 @@ class FlowCache:
         self._snapshot = self._load(store)
         self._follower: Follower | None = None
         self._earlier: dict[str, object] = {}
+        self._failed: dict[str, FileTraces] = {}
 
-    def recall(self, sources: Sources) -> None:
+    def recall(self, sources: Sources, older: Sources | None) -> None:
         """Fetches the old facts of edited files, before parsing them overwrites those."""
-        holder = self._follower.machine.index.sources if self._follower else sources
+        holder = self._follower.index.sources if self._follower else older or sources
         self._earlier = {
             path: holder.earlier(path, digest)
             for path, digest in self._snapshot.digests.items()
@@ -82,30 +83,44 @@ class FlowCache:
     def follower(self, job: Job, sources: Sources) -> Follower:
         return Follower(sources, job.knowledge, self.detail, self._follower)
 
-    def traces(self, job: Job, follower: Follower, store: Store) -> dict[str, FileTraces]:
-        """Those of every Python file. What is done stays cached if `job.progress` raises."""
+    def follow(self, job: Job, follower: Follower, store: Store) -> None:
+        """Brings all traces up to date. What is done stays cached if `job.progress` raises."""
         sources, paths = follower.machine.index.sources, follower.machine.index.layout.python
         self._advance(follower)
         units = self._snapshot.units
         stale = [path for path in paths if path not in units]
         processes = min(job.processes, len(stale) // _FILES_PER_PROCESS)
-        failed = {}
+        if processes > 1:
+            sources.fetch()
+        self._failed = {}
         # Files that lie together call the same helpers.
         results = spread(follower, stale, processes, in_runs=True)
         try:
             for done, one in enumerate(results, 1):
                 self._add(one, sources)
                 if one.path in one.failures:
-                    failed[one.path] = codec.loads(one.text)
+                    self._failed[one.path] = codec.loads(one.text)
                 if job.progress:
                     job.progress("analysing", done, len(stale))
         finally:
             results.close()
             follower.finish(keep=len(stale) <= _MOST_FILES_REMEMBERED)
             self._save(store)
-        for unit in units.values():
-            unit.traces = unit.traces or codec.loads(unit.text)
-        return {path: failed.get(path) or units[path].traces for path in paths}  # type: ignore[misc]
+
+    def traces(self) -> dict[str, FileTraces]:
+        """Those of every Python file, in the order of the paths."""
+        found = dict(self._failed)
+        for path, unit in self._snapshot.units.items():
+            found[path] = unit.traces = unit.traces or codec.loads(unit.text)
+        return {path: found[path] for path in sorted(found)}
+
+    def encoded(self) -> dict[str, str]:
+        return {path: unit.text for path, unit in self._snapshot.units.items()}
+
+    def fingerprint(self) -> str:
+        """A digest of all the traces."""
+        units = self._snapshot.units.items()
+        return _digest(ascii(sorted((path, u.digest or _digest(u.text)) for path, u in units)))
 
     def warm(self, paths: Iterable[str]) -> None:
         """Follows these files again, for the summaries of what they call."""
@@ -228,7 +243,7 @@ def _changes(
     changed.update(outdated.values())
     new.log = old.log.difference(outdated) if outdated else old.log
     for path, difference in differences.items():
-        changed |= {watch.text_key(path), *difference.parts}
+        changed |= {watch.text_key(path), watch.excerpts_key(path), *difference.parts}
         if difference.whole or not old.log.isdisjoint(
             map(dependencies.lookup_entry, difference.names)
         ):
@@ -265,7 +280,7 @@ def _surviving(
             continue
         text: str | None = unit.text
         for name, difference in edited.items():
-            text = text and codec.move_spans(text, name, difference.moved)
+            text = text and codec.move_places(text, name, difference.moved)
         if text is None:
             continue
         if text != unit.text:

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from pagelint.flow.events.trace import FileTraces
-from pagelint.flow.machine import Machine
+from pagelint.flow.machine import Declared, Machine
 from pagelint.flow.roots import analyse_file
 from pagelint.libraries import all_frameworks
 from pagelint.orms import all_orms
@@ -53,6 +53,8 @@ class Follower:
         # How many of each have been passed on.
         self._searches = self._parts = 0
         self._previous = previous
+        # To be set before the machine is first used, if it is known.
+        self.declared: Declared | None = None
         # How many checks' results the machine holds.
         self._age = 0
         self._results: dict[Hashable, tuple[Any, int]] = {}
@@ -61,14 +63,16 @@ class Follower:
         return Follower, (self._sources, self.knowledge, self._detail)
 
     @cached_property
-    def machine(self) -> Machine:
-        knowledge = self.knowledge
+    def index(self) -> Index:
         index = Index(self._sources)
         if self._previous:
-            index.take_over(self._previous.machine.index)
-        return Machine(
-            index, all_orms(), all_frameworks(knowledge), knowledge.dialect, self._detail
-        )
+            index.take_over(self._previous.index)
+        return index
+
+    @cached_property
+    def machine(self) -> Machine:
+        frameworks, dialect = all_frameworks(self.knowledge), self.knowledge.dialect
+        return Machine(self.index, all_orms(), frameworks, dialect, self._detail, self.declared)
 
     @cached_property
     def recorder(self) -> Recorder:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from hashlib import sha256
 from typing import TYPE_CHECKING
@@ -78,15 +78,19 @@ class Session:
         """The events of the whole project, after the job's rules have judged them."""
         self._take(job)
         with self._store() as store:
-            return self._analysed(store).evidence
+            pipeline = self._analysed(store)
+            self._sources.fetch()
+            with _ONE_AT_A_TIME:
+                return with_room(pipeline.evidence)
 
     def warm(self, job: Job, paths: Iterable[str]) -> None:
         """Does now what the first edit to one of these files would have to wait for."""
         self._take(job)
         with self._store() as store:
             pipeline = self._analysed(store)
+            self._sources.fetch()
         with _ONE_AT_A_TIME:
-            pipeline.warm(paths)
+            with_room(lambda: pipeline.warm(paths))
 
     def _build_fixes(self, findings: list[Finding], store: Store) -> None:
         if known := store.get(self._key("fixes"), self._stamp):
@@ -96,7 +100,7 @@ class Session:
             return
         pipeline = self._analysed(store)
         with _ONE_AT_A_TIME:
-            fixes = with_room(lambda: list(map(pipeline.build_fix, findings)))
+            fixes = with_room(lambda: pipeline.fixes(findings, store))
         for finding, built in zip(findings, fixes, strict=True):
             if isinstance(built, Failure):
                 self.failures.append(built)
@@ -116,8 +120,11 @@ class Session:
             self._stamp, self._sources = stamp, sources
             self._result, self._fixes, self._is_analysed = None, {}, False
 
-    def _store(self) -> closing[Store]:
-        return closing(Store(self._job.cache_dir, self._job.writes_cache))
+    @contextmanager
+    def _store(self) -> Iterator[Store]:
+        with closing(Store(self._job.cache_dir, self._job.writes_cache)) as store:
+            self._sources.store = store  # facts are loaded when they are first asked for
+            yield store
 
     def _key(self, kind: str) -> str:
         return f"{kind}:{self._job.label}:{','.join(sorted(self._job.codes))}"

@@ -94,6 +94,16 @@ class Store:
             if time.monotonic() - self._committed > _SECONDS_BETWEEN_COMMITS:
                 self.commit()
 
+    def stamps(self, prefix: str) -> dict[str, str]:
+        """That of each row whose key starts so, by the rest of the key. No row is verified."""
+        first = _bytes(prefix)
+        query = "SELECT key, stamp FROM entry WHERE key BETWEEN ? AND ?"
+        return {
+            key[len(first) :].decode(errors="replace"): stamp.decode(errors="replace")
+            for key, stamp in self._run(query, (first, first + b"\xff"))
+            if type(key) is type(stamp) is bytes
+        }
+
     def prune(self, prefix: str, kept: Container[str]) -> None:
         """Drop each row whose key is `prefix` and then something that is not in `kept`."""
         if not self.is_writable:
@@ -119,9 +129,11 @@ class Store:
         self._committed = time.monotonic()
 
     def close(self) -> None:
+        """From now on it holds nothing."""
         self.commit()
         if self._owner == os.getpid():
             self._disconnect()
+        self._directory = None
 
     def _write(self, statement: str, rows: list[Any]) -> None:
         if rows and self._writable:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import lru_cache
+from itertools import chain
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
@@ -19,8 +21,17 @@ _LAZY = "~"
 _EMPTY = ()
 _MOST_SHAPES = 4096
 _SCALARS = frozenset((str, int, float, bool, type(None)))
-_MAKERS: dict[str, Callable[..., object]] = {}
-_READERS: dict[type, tuple[str, Callable[[Any], Any]]] = {tuple: ("", tuple)}
+_MAKERS: dict[str, Callable[..., object]] = {
+    "list": lambda *items: list(items),
+    "set": lambda *items: set(items),
+    "dict": lambda *items: dict(zip(items[::2], items[1::2], strict=True)),
+}
+_READERS: dict[type, tuple[str, Callable[[Any], Any]]] = {
+    tuple: ("", tuple),
+    list: ("list", tuple),
+    set: ("set", sorted),
+    **dict.fromkeys((dict, defaultdict), ("dict", lambda one: list(chain(*one.items())))),
+}
 
 
 class Lazy(Generic[T]):
@@ -48,7 +59,7 @@ class Lazy(Generic[T]):
 
 
 def stored(cls: type[T]) -> type[T]:
-    """Let a dataclass be stored. Its fields hold scalars, tuples, `Lazy` or other such classes."""
+    """Let a dataclass be stored. Its fields hold scalars, containers, `Lazy` or such classes."""
     names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
     if cls.__name__ in _MAKERS:
         raise TypeError(f"two stored classes are named {cls.__name__}")
@@ -115,9 +126,10 @@ def _dumps(value: object) -> str:
     return "".join([_encode(records), "\n", *lazy])
 
 
-def dumps_shared(value: object) -> str:
-    """As `dumps`, for values that compare by content: equal parts are stored, and loaded, once."""
+def dumps_shared(value: object, by_content: bool = True) -> str:
+    """As `dumps`, but equal parts are stored, and loaded, once; or else only identical ones."""
     numbers: dict[tuple[Any, ...], int] = {}
+    records: list[list[Any]] = []
     known = {id(_EMPTY): -1}
     alive = []
 
@@ -130,12 +142,17 @@ def dumps_shared(value: object) -> str:
         for place in places:
             record[place] = known.get(id(record[place])) or add(record[place])
         # Records are counted from the end, as what they hold must come after them.
-        number = known[id(item)] = -2 - numbers.setdefault(tuple(record), len(numbers))
-        return number
+        if by_content:
+            number = numbers.setdefault(tuple(record), len(numbers))
+        else:
+            number = len(records)
+            records.append(record)
+        known[id(item)] = -2 - number
+        return -2 - number
 
     with room_to_recurse():
         add((value,))
-    return _encode(list(numbers)[::-1]) + "\n"
+    return _encode([*records, *numbers][::-1]) + "\n"
 
 
 def loads(text: str, key: str = "") -> Any:
@@ -163,18 +180,18 @@ def loads(text: str, key: str = "") -> Any:
     return records[0][0]
 
 
-def move_spans(
-    text: str, path: str, move: Callable[[int, int], tuple[int, int] | None]
+def move_places(
+    text: str, path: str, move: Callable[..., tuple[int, ...] | None], kind: str = "Span"
 ) -> str | None:
-    """Encoded text with new offsets in each `Span` of a file, whose path is given as JSON.
+    """Encoded text with new numbers in each `Span` or `Location` of a file.
 
-    None if there is one that `move` has no answer for.
+    The path is given as JSON. None if there is a place that `move` has no answer for.
     """
     if path not in text:
         return text
-    pieces = re.split(rf'{re.escape(path)},(\d+),(\d+)(?=,"Span"\])', text)
-    for index in range(1, len(pieces), 3):
-        if (moved := move(int(pieces[index]), int(pieces[index + 1]))) is None:
+    pieces = re.split(rf'{re.escape(path)},([\d,]+),(?="{kind}"\])', text)
+    for index in range(1, len(pieces), 2):
+        if (moved := move(*map(int, pieces[index].split(",")))) is None:
             return None
-        pieces[index : index + 2] = path, f",{moved[0]},{moved[1]}"
+        pieces[index] = f"{path},{','.join(map(str, moved))},"
     return "".join(pieces)

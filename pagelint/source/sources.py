@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 import tokenize
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from importlib import import_module
@@ -81,6 +82,14 @@ class Sources:
     def text(self, path: str) -> Text:
         """The decoded text, which is empty if the file can't be decoded."""
         watch.read(watch.text_key(path))
+        return self._text(path)
+
+    def excerpts(self, path: str) -> Text:
+        """As `text`, to take out or locate spans that come from facts, events or the schema."""
+        watch.read(watch.excerpts_key(path))
+        return self._text(path)
+
+    def _text(self, path: str) -> Text:
         if path not in self._texts:
             try:
                 self._texts[path] = Text(path, decode(path, self._files[path]))
@@ -94,6 +103,12 @@ class Sources:
     def says(self, path: str, word: str) -> bool:
         """Whether there is such a file and it may hold the text, found without decoding it."""
         return path in self._files and (not word.isascii() or word.encode() in self._files[path])
+
+    def matches(self, path: str, patterns: Sequence[str]) -> bool:
+        """Whether there is such a file and, in lower case, it matches one of the patterns."""
+        watch.read(watch.patterns_key(patterns))
+        data = self._files.get(path, b"").lower()
+        return any(re.search(pattern.encode(), data) for pattern in patterns)
 
     def saying(self, word: str) -> list[str]:
         """The paths of the files that may hold the text."""
@@ -126,10 +141,10 @@ class Sources:
         return loads(encoded) if encoded else None
 
     def prepare(self, processes: int = 1, progress: Progress | None = None) -> None:
-        """Load or parse every Python file. After this, nothing here touches the store."""
-        paths = [path for path in self.paths if path.endswith(PYTHON_SUFFIXES)]
+        """Parse every Python file whose facts are neither at hand nor in the store."""
         self._recall_searches()
-        missed = [(path, self._files[path]) for path in paths if not self._load(path)]
+        stored = self.store.stamps(_KEY)
+        missed = [(p, self._files[p]) for p in self._absent() if stored.get(p) != self._stamp(p)]
         # The largest go first, so that the workers end together.
         missed.sort(key=lambda file: -len(file[1]))
         processes = min(processes, sum(len(data) for _, data in missed) // _BYTES_PER_PROCESS)
@@ -141,6 +156,15 @@ class Sources:
                 progress("parsing", done, len(missed))
         self.store.prune(_KEY, self._files)
         self.store.commit()
+
+    def fetch(self) -> None:
+        """Load all facts now, for a worker process or for when the store is closed."""
+        for path in self._absent():
+            self._load(path)
+
+    def _absent(self) -> list[str]:
+        paths = (path for path in self._paths if path.endswith(PYTHON_SUFFIXES))
+        return [p for p in paths if p not in self._encoded and (p, "python") not in self._modules]
 
     def python(self, path: str) -> Module | Unreadable:
         if (path, "python") not in self._modules:

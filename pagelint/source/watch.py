@@ -7,7 +7,7 @@ recorded by the memo.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator, Mapping, ValuesView
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, ValuesView
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -19,11 +19,20 @@ PATHS = "paths"
 MODELS = "models::"
 # That of the whole schema.
 SCHEMA = "schema"
+# What the keys of the three functions with those names start or end with.
+EXCERPTS = "::excerpts"
+WORD = "files with "
+PATTERNS = "files matching "
 
 
 def text_key(path: str) -> str:
     """Of a file's exact bytes, which even a comment changes."""
     return f"text of {path}"
+
+
+def excerpts_key(path: str) -> str:
+    """Of a file's text, for a reader that only wants the code or the place of spans that it has."""
+    return f"{text_key(path)}{EXCERPTS}"
 
 
 def file_of(key: str) -> str:
@@ -33,7 +42,12 @@ def file_of(key: str) -> str:
 
 def word_key(word: str) -> str:
     """Of the list of the files that hold a word."""
-    return f"files with {word}"
+    return WORD + word
+
+
+def patterns_key(patterns: Iterable[str]) -> str:
+    """Of the list of the files that match any of these."""
+    return PATTERNS + "\n".join(patterns)
 
 
 def inner_key(key: str, name: str) -> str:
@@ -43,6 +57,10 @@ def inner_key(key: str, name: str) -> str:
 
 def _ignore(key: str) -> None:
     pass
+
+
+def as_whole(key: str) -> None:
+    """For `on_lookup`: a look-up counts as reading all the names of the class."""
 
 
 # Called with each part that a result depends on.
@@ -81,6 +99,8 @@ class WatchedDict(dict[str, V]):
     def _look_up(self, name: Any) -> None:
         if name in self._parts:
             read(inner_key(self._key, name))
+        elif looked_up is as_whole:
+            read(self._key)
         elif name not in self._seen and looked_up is not _ignore:
             self._seen.add(name)
             looked_up(inner_key(self._key, str(name)))

@@ -113,7 +113,7 @@ def around(index: Index, site: Span | None) -> NodeRef:
     """The innermost node that holds the range. Raises `Unfixable` outside Python statements."""
     if site is None or not site.path.endswith(".py"):
         raise Unfixable
-    ref = descend(index.module(site.path), index.sources.text(site.path).text, site)
+    ref = descend(index.module(site.path), index.sources.excerpts(site.path).text, site)
     if ref is None:
         raise Unfixable
     return ref
@@ -188,7 +188,7 @@ def at(index: Index, site: Span | None) -> NodeRef | None:
 
 def find_in_template(index: Index, site: Span) -> NodeRef:
     """As `find`, in whichever of the two languages reads an expression there."""
-    source = index.sources.text(site.path).text
+    source = index.sources.excerpts(site.path).text
     for language in _LANGUAGES:
         template = index.template(site.path, language)
         if isinstance(template, ModuleInfo):

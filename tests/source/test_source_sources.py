@@ -20,6 +20,7 @@ def facts_of(files, directory=None, processes=1):
     with closing(Store(directory)) as store:
         made = Sources(files, store)
         made.prepare(processes)
+        made.fetch()
     return {path: made.python(path) for path in made.paths}
 
 

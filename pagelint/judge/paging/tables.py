@@ -135,7 +135,7 @@ def has_sign_up(evidence: Evidence) -> bool:
 def _has_sign_up(evidence: Evidence) -> bool:
     """Where a library does the work, the project still has a template for it."""
     views = (trace.root.key.partition("::")[2] for trace in evidence.traces if trace.root.handler)
-    return any(map(hints.SIGN_UP, (*views, *evidence.index.layout.file_names())))
+    return any(map(hints.SIGN_UP, views)) or evidence.index.layout.has_sign_up()
 
 
 def is_log(evidence: Evidence, model: Model) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pagelint.flow.python.strings import HOLE
 from pagelint.project.index import Index
 from pagelint.project.symbols import ModuleInfo
-from pagelint.source import facts, watch
+from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import children
 
@@ -19,7 +19,6 @@ _WORDS = (
     r"(?:table|index|trigger|function)\b",
     r"alter\s+table\b",
 )
-_IN_BYTES = [re.compile(words.encode()) for words in _WORDS]
 _IN_TEXT = re.compile("|".join(_WORDS), re.IGNORECASE)
 # What undoes a migration does not describe the database.
 _BACKWARDS = re.compile(r"downgrade|reverse|backward|rollback", re.IGNORECASE)
@@ -32,9 +31,7 @@ def definitions(index: Index) -> Iterator[tuple[str, Span]]:
 
 
 def in_file(index: Index, path: str) -> Iterator[tuple[str, Span]]:
-    with watch.recording():  # or a comment in any file would repeat that file's flow
-        data = index.sources.data(path).lower()
-    if not any(pattern.search(data) for pattern in _IN_BYTES):
+    if not index.sources.matches(path, _WORDS):
         return
     module, text = index.module(path), index.sources.text(path).text
     places = [match.start() for match in _IN_TEXT.finditer(text)]
