@@ -71,21 +71,20 @@ class Draft:
         own = re.sub(rf"(?m)^(?:{_LEVEL})+", lambda found: unit * (len(found[0]) // 4), code)
         return indent(own, margin)
 
-    def with_imports(self, code: str) -> str:
-        """Code to show, under the imports that its names need."""
-        top = self._imports.lines(top=True)
-        late = [line for line in self._imports.lines() if line not in top]
-        late[:0] = ["# In the function: at the top of the file it may be circular."] * bool(late)
-        return "\n\n".join(filter(None, ("\n".join(top), "\n".join(late), code)))
+    def apart(self) -> Draft:
+        """A draft for code to `preview` and put elsewhere. What it imports, this one imports."""
+        other = Draft(self.evidence)
+        other._imports = self._imports
+        return other
 
     def preview(self, site: Span) -> str:
-        """Code to show: an expression or statement with the edits that fall inside it."""
+        """An expression or statement with the edits that fall inside it."""
         source = self.evidence.index.sources.text(site.path).text
         code = self._edited(site, self._edits)
         code = code.replace("\n" + _indent_at(source, site.start), "\n")
         if re.search(r"\n\s*\.", code) and precedence.is_bare(code):
             code = "(\n    " + re.sub(r"\n\s*\.", "\n    .", code) + "\n)"
-        return self.with_imports(code)
+        return code
 
     def _edited(self, site: Span, edits: list[tuple[Span, str]]) -> str:
         source = self.evidence.index.sources.text(site.path).text

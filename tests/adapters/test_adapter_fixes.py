@@ -1,8 +1,5 @@
 """The count rules' fixes in Peewee and Tortoise, applied or shown, and run."""
 
-import ast
-import inspect
-
 import pytest
 from adapter_projects import project
 from live import fix, prove, run_once, running
@@ -106,21 +103,6 @@ def test_the_rows_query_brings_what_each_row_asked_for(orm, code, rows, queries)
     assert not proof.remaining
 
 
-def execute(live, code, names):
-    """Run shown code among the project's names; gives the value of its last expression."""
-    *statements, last = ast.parse(code).body
-    store = ast.Assign([ast.Name("_value", ast.Store())], last.value, lineno=1)
-    tree = ast.fix_missing_locations(ast.Module([*statements, store], []))
-    compiled = compile(tree, "<shown>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-
-    async def awaited():
-        await eval(compiled, names)
-
-    is_async = compiled.co_flags & inspect.CO_COROUTINE
-    run = live.run(awaited if is_async else lambda: eval(compiled, names))
-    return names["_value"], run.sql
-
-
 def shown_code(files, code):
     (finding,) = [f for f in fix(files, code).findings if f.location.path == "app/code.py"]
     assert finding.fix.level == "shown"
@@ -129,23 +111,11 @@ def shown_code(files, code):
 
 def test_a_multiplied_sum_in_peewee_becomes_a_subquery():
     joined = "join(Topic).join_from(Forum, Notice)"
-    body = f"return Forum.select(fn.SUM(Topic.score)).{joined}.group_by(Forum)"
-    files = function("peewee", body)
-    subquery = shown_code(files, "PGL108").split("\n")[-1]
-    with running("peewee", files) as live:
-        live.run("app.seed.seed")
-        code = f"list(Forum.select({subquery}).order_by(Forum.id).scalars())"
-        assert execute(live, code, vars(live.module("app.code")))[0] == [1, 2, None] * 2
-
-
-def test_a_multiplied_sum_in_tortoise_gets_its_own_query():
-    body = "return Forum.annotate(a=Sum('topics__score'), b=Count('notices', distinct=True))"
-    files = function("tortoise", body)
-    code = shown_code(files, "PGL108")
-    with running("tortoise", files) as live:
-        live.run("app.seed.seed")
-        names = {**vars(live.module("app.code")), "ids": [1, 2, 3]}
-        assert execute(live, code, names)[0] == {1: 1, 2: 2, 3: None}
+    rows = f"Forum.select(fn.SUM(Topic.score)).{joined}.group_by(Forum).order_by(Forum.id)"
+    files = function("peewee", f"return list({rows}.scalars())")
+    changed = paste(files, shown_code(files, "PGL108"))
+    before, after = (run_once("peewee", one, "app.code.run").result for one in (files, changed))
+    assert after == [1, 2] * 2 != before
 
 
 FORUMS = {

@@ -6,7 +6,7 @@ from textwrap import dedent, indent
 import pytest
 from live import fix, prove, running
 from marks import lint
-from pasting import pasted
+from pasting import paste, pasted
 
 MODELS = {
     "django": """
@@ -229,12 +229,6 @@ def test_a_recount_is_added_after_a_bulk_write(orm, write):
     assert [real for _, real, _ in before] == [real for _, real, _ in after]
 
 
-def with_shown(orm, lines, code):
-    imports, _, statement = code.rpartition("\n\n")
-    files = project(orm, *lines, statement)
-    return files | {"app/code.py": f"{imports}\n{files['app/code.py']}"}
-
-
 @pytest.mark.parametrize(
     ("orm", "write"),
     [
@@ -251,7 +245,7 @@ def test_a_recount_is_shown_where_the_parents_are_not_at_hand(orm, write):
     (finding,) = lint(project(orm, write), "PGL301")
     assert finding.fix.level == "shown"
     assert not is_right(numbers_after(orm, project(orm, write)))
-    fixed = with_shown(orm, [write], finding.fix.code)
+    fixed = paste(project(orm, write), finding.fix.code)
     assert is_right(numbers_after(orm, fixed))
     assert not lint(fixed, "PGL301")
 
@@ -273,7 +267,7 @@ def test_the_recount_shown_for_raw_sql_runs():
     )
     files = {"app/code.py": f"SCHEMA = {schema!r}\n{dedent(code)}", "schema.sql": schema}
     (finding,) = lint({"app/code.py": files["app/code.py"]}, "PGL301")
-    files["app/code.py"] = files["app/code.py"].rstrip() + "\n" + indent(finding.fix.code, "    ")
+    files = paste(files, finding.fix.code)
     with running("sql", files) as live:
         live.run(lambda conn: conn.execute("INSERT INTO game VALUES (1, 0)"))
         stored = []
@@ -360,11 +354,8 @@ FAR = "pass\n" * 30 + "pass"
 
 @pytest.mark.parametrize("orm", MODELS)
 def test_the_shown_sum_runs_and_leaves_a_number_on_the_row(orm):
-    (finding,) = lint(
-        project(orm, "topic.views += 1", FAR, "str(topic)", SAVE.get(orm, "topic.save()")), "PGL302"
-    )
-    rival = RIVAL.get(orm, "models.rival()")
-    files = with_shown(orm, [rival], finding.fix.code + "assert isinstance(topic.views, int)")
+    lines = "topic.views += 1", FAR, "topic.views.bit_length()"
+    files = pasted(racing(orm, "\n".join(lines)), "PGL302")
     assert numbers_after(orm, files)[0][2] == 11
 
 
@@ -373,8 +364,7 @@ def test_the_shown_sum_runs_and_leaves_a_number_on_the_row(orm):
     ("value", "right"), [("max(0, topic.views - 12)", 0), ("max([topic.views - 3, 2])", 7)]
 )
 def test_the_shown_sum_keeps_its_floor(orm, value, right):
-    (finding,) = lint(racing(orm, f"topic.views = {value}\n{FAR}"), "PGL302")
-    files = with_shown(orm, [RIVAL.get(orm, "models.rival()")], finding.fix.code)
+    files = pasted(racing(orm, f"topic.views = {value}\n{FAR}"), "PGL302")
     assert numbers_after(orm, files)[0][2] == right
 
 
@@ -397,8 +387,8 @@ def test_a_save_no_longer_erases_a_bump(orm, bump):
     fixed = fix(files, "PGL302")
     assert not fixed.remaining
     assert [numbers_after(orm, one)[0][2] for one in (files, fixed.files)] == [0, 1]
-    (finding,) = lint(project(orm, bump, save, "return topic"), "PGL302")
-    assert numbers_after(orm, with_shown(orm, [bump], finding.fix.code))[0][2] == 1
+    files = pasted(project(orm, bump, save, "return topic"), "PGL302")
+    assert numbers_after(orm, files)[0][2] == 1
 
 
 @pytest.mark.parametrize(
@@ -435,11 +425,10 @@ def test_the_declaration_shown_starts_a_counter_at_zero(orm):
     )
     assert numbers_after(orm, files)[0][2] is None
     (finding,) = lint(files, "PGL303")
-    first, declaration = finding.fix.code.strip().split("\n")
-    files["app/models.py"] = files["app/models.py"].replace(nullable, declaration)
+    files = paste(files, finding.fix.code)
     assert numbers_after(orm, files)[0][2] == 10
     assert not lint(files, "PGL303")
-    assert re.fullmatch(r"# First: UPDATE \w*topic SET views = 0 WHERE views IS NULL", first)
+    assert re.search(r"UPDATE \w*topic SET views = 0 WHERE views IS NULL$", finding.fix.code)
 
 
 @pytest.mark.parametrize(
@@ -484,18 +473,16 @@ def test_the_update_shown_for_a_full_save_runs_no_hook():
             SAVED.append(instance.pk)
     """)
     lines = "topic.views = models.F('views') + 2", "topic.post_count += 5", "topic.save()"
-    (finding,) = lint(project("django", *lines, models=models), "PGL307")
-    files = with_shown(
-        "django", ["models.SAVED.clear()", *lines[:2]], finding.fix.code + "assert not models.SAVED"
-    )
-    assert numbers_after("django", files | {"app/models.py": models})[0] == (7, 2, 2)
+    lines = "models.SAVED.clear()", *lines, "assert not models.SAVED"
+    files = pasted(project("django", *lines, models=models), "PGL307")
+    assert numbers_after("django", files)[0] == (7, 2, 2)
 
 
 def test_the_guard_shown_counts_a_row_once():
     bump = 'Topic.objects.filter(pk=instance.topic_id).update(post_count=F("post_count") + 1)'
     start = dedent(MODELS["django"]).partition("@receiver")[0]
     models = f"{start}@receiver(post_save, sender=Post)\ndef added(instance, created, **kwargs):\n"
-    (finding,) = lint({"app/models.py": f"{models}    {bump}\n"}, "PGL308")
+    files = {"app/models.py": f"{models}    {bump}\n"}
 
     def count(app):
         post = app.Post.objects.create(topic=app.Topic.objects.create())
@@ -503,8 +490,8 @@ def test_the_guard_shown_counts_a_row_once():
         return app.Topic.objects.get().post_count
 
     counts = []
-    for body in (bump, finding.fix.code):
-        with running("django", {"app/models.py": models + indent(body, "    ")}) as live:
+    for version in (files, pasted(files, "PGL308")):
+        with running("django", version) as live:
             counts.append(count(live.module("app.models")))
     assert counts == [2, 1]
 
@@ -514,8 +501,7 @@ def test_the_shown_sum_starts_a_null_at_zero():
         "views = models.IntegerField(default=0)", "views = models.IntegerField(null=True)"
     )
     lines = "topic.views = (topic.views or 0) + 1", "topic.save()"
-    (finding,) = lint(project("django", lines[0], FAR, lines[1], models=models), "PGL302")
-    files = with_shown("django", [], finding.fix.code + lines[1]) | {"app/models.py": models}
+    files = pasted(project("django", lines[0], FAR, lines[1], models=models), "PGL302")
     assert numbers_after("django", files)[0][2] == 1
 
 
@@ -538,11 +524,14 @@ def test_a_floor_in_an_update_statement_is_not_given_an_expression():
 def test_the_sum_is_only_applied_to_a_plain_model(orm, member):
     def level(models):
         files = project(orm, "topic.views += 1", SAVE.get(orm, "topic.save()"), models=models)
-        return lint(files, "PGL302")[0].fix.level
+        found = lint(files, "PGL302")[0].fix
+        return found and found.level
 
     plain = dedent(MODELS[orm])
     assert level(plain) == "unsafe"
-    assert level(plain.replace("\nclass Post", f"\n    {member}\n\nclass Post")) == "shown"
+    # A lock keeps what watches the attribute, and an UPDATE would go around it.
+    watched = level(plain.replace("\nclass Post", f"\n    {member}\n\nclass Post"))
+    assert watched == ("shown" if orm == "django" else None)
 
 
 @pytest.mark.parametrize(("option", "level"), [("", "unsafe"), ("expire_on_commit=False", "shown")])
@@ -552,10 +541,10 @@ def test_a_row_that_may_outlive_its_session(option, level):
     assert finding.fix.level == level
 
 
-def test_a_write_to_another_database_gets_no_recount_applied():
+def test_a_write_to_another_database_gets_no_recount():
     write = "Post.objects{}.filter(topic_id=topic_id).update(approved=False)"
     found = [lint(project("django", write.format(s)), "PGL301") for s in ("", ".using('old')")]
-    assert [finding.fix.level for (finding,) in found] == ["unsafe", "shown"]
+    assert [finding.fix and finding.fix.level for (finding,) in found] == ["unsafe", None]
 
 
 @pytest.mark.parametrize(("runs", "views"), [(True, 1), (False, 0)])
@@ -565,8 +554,7 @@ def test_the_update_shown_for_a_full_save_keeps_a_condition(runs, views):
         + "post_save.connect(lambda **kwargs: log(), sender=Topic)\nlog = list\n"
     )
     lines = f"if topic.pk == {int(runs)}:", "    topic.views += 1"
-    (finding,) = lint(project("django", *lines, "topic.save()", models=models), "PGL307")
-    files = with_shown("django", lines, finding.fix.code) | {"app/models.py": models}
+    files = pasted(project("django", *lines, "topic.save()", models=models), "PGL307")
     assert numbers_after("django", files)[0][2] == views
 
 
@@ -575,17 +563,27 @@ def test_the_receiver_shown_follows_a_deletion():
     files = project("django", "Post.objects.get(pk=2).delete()", models=models)
     (finding,) = lint(files, "PGL304")
     assert not is_right(numbers_after("django", files))
-    files["app/models.py"] += finding.fix.code
+    files = paste(files, finding.fix.code)
     assert is_right(numbers_after("django", files))
     assert not lint(files, "PGL304")
 
 
 def test_the_recount_shown_in_place_of_a_bump():
-    write = "Post.objects.bulk_create(rows := [Post(pk=2, topic=topic)], ignore_conflicts=True)"
+    write = "Post.objects.bulk_create(rows, ignore_conflicts=True)"
     bump = "Topic.objects.filter(pk=topic.pk).update(post_count=models.F('post_count') + len(rows))"
-    (finding,) = lint(project("django", write, bump), "PGL308")
-    assert not is_right(numbers_after("django", project("django", write, bump)))
-    assert is_right(numbers_after("django", with_shown("django", [write], finding.fix.code)))
+    files = project("django", "rows = [Post(pk=2, topic=topic)]", write, bump)
+    (finding,) = lint(files, "PGL308")
+    assert not is_right(numbers_after("django", files))
+    assert is_right(numbers_after("django", paste(files, finding.fix.code)))
+
+
+def test_the_recount_for_a_bump_that_comes_first_follows_the_write():
+    models = dedent(MODELS["django"]).replace("[post_save, post_delete]", "post_save")
+    bump = "Topic.objects.filter(pk=topic.pk).update(post_count=models.F('post_count') - 1)"
+    write = "Post.objects.filter(topic=topic, approved=True).delete()"
+    files = project("django", bump, write, models=models)
+    assert not is_right(numbers_after("django", files))
+    assert is_right(numbers_after("django", pasted(files, "PGL308")))
 
 
 def test_the_parents_own_method_is_shown_where_the_definition_is_not_certain():
@@ -602,7 +600,7 @@ class Post"""
     write = "Post.objects.update(approved=False)"
     (finding,) = lint(project("django", write, models=models), "PGL301")
     assert ".tidy()" in finding.fix.code
-    files = with_shown("django", [write], finding.fix.code) | {"app/models.py": models}
+    files = paste(project("django", write, models=models), finding.fix.code)
     assert is_right(numbers_after("django", files))
 
 
@@ -639,7 +637,7 @@ def test_no_update_is_shown_where_the_attribute_was_assigned_before():
     assert code("if topic.title:", "    topic.views = min(9, topic.views + topic_id)") is None
 
 
-def test_the_shown_sum_reloads_a_model_that_reads_its_fields_when_made():
+def test_the_shown_lock_serves_a_model_that_reads_its_fields_when_made():
     made = """
     def __init__(self, *args, **kwargs):
         super().__init__(*args, **kwargs)
@@ -647,10 +645,9 @@ def test_the_shown_sum_reloads_a_model_that_reads_its_fields_when_made():
 
 class Post"""
     models = dedent(MODELS["django"]).replace("\nclass Post", made)
-    lines = "topic.views += 1", FAR, "topic.save()", "return topic"
-    (finding,) = lint(project("django", *lines, models=models), "PGL302")
-    files = with_shown("django", ["models.rival()"], finding.fix.code + lines[2])
-    assert numbers_after("django", files | {"app/models.py": models})[0][2] == 11
+    lines = "models.rival()", "topic.views += 1", "topic.save()", "return topic"
+    files = pasted(project("django", *lines, models=models), "PGL302")
+    assert numbers_after("django", files)[0][2] == 11
 
 
 def test_a_project_that_may_run_on_sqlalchemy_1_3_gets_a_query():
@@ -674,15 +671,12 @@ def bump(session, topic: Topic):
     topic.views += 1
     return topic.views, session.query(Topic.views).scalar()
 """
-    (finding,) = lint(
-        {"app/models.py": models.partition("def act")[0] + models[models.index("def bump") :]},
-        "PGL302",
-    )
-    assert "synchronize_session" in finding.fix.code
-    pasted = models.replace("    topic.views += 1\n", indent(finding.fix.code, "    "))
-    with running(
-        "sqlalchemy", {"app/models.py": pasted.replace(".ext.declarative", ".orm")}
-    ) as live:
+    start, _, rest = models.partition("def act")
+    act, _, bump = rest.partition("def bump")
+    code = pasted({"app/models.py": f"{start}def bump{bump}"}, "PGL302")["app/models.py"]
+    assert "synchronize_session" in code
+    code = f"{code}\ndef act{act}".replace(".ext.declarative", ".orm")
+    with running("sqlalchemy", {"app/models.py": code}) as live:
         assert live.run("app.models.act").result == (1, 11)
 
 
@@ -728,7 +722,8 @@ CIRCLE = {
 
 def test_a_shown_import_that_would_be_circular_stays_in_the_function():
     (finding,) = lint(CIRCLE, "PGL301")
-    assert "circular.\nfrom app.topics import Topic" in finding.fix.code
+    code = paste(CIRCLE, finding.fix.code)["app/posts.py"]
+    assert "def purge(session):\n    from app.topics import Topic" in code
 
 
 def test_a_session_is_known_by_what_is_asked_of_it():

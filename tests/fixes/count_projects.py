@@ -2,7 +2,7 @@
 
 from textwrap import dedent
 
-from live import fix, prove, run_once, running
+from live import fix, prove, run_once
 from pasting import paste
 
 DJANGO_MODELS = """\
@@ -181,20 +181,3 @@ def left(orm, code, select, more=None):
         assert after.result == before.result
         assert len(after.sql) < len(before.sql)
     return finding.fix and finding.fix.code
-
-
-def execute(orm, code, before="", after="", listed=None):
-    """Run shown code between other statements. The last gives the result, which may be `listed`."""
-    *statements, last = f"{dedent(before)}\n{code}\n{after}".strip().split("\n")
-    while last.startswith((" ", ")")):
-        last = f"{statements.pop()}\n{last}"
-    with running(orm, project(orm, "pass")) as live:
-        live.run("app.seed.seed")
-
-        def run(session=None):
-            names = {**vars(live.module("app.code")), "session": session}
-            exec("\n".join(statements), names)
-            result = eval(last, names)
-            return [row if listed is True else listed(row) for row in result] if listed else result
-
-        return live.run(run)

@@ -4,8 +4,9 @@ import re
 from textwrap import dedent, indent
 
 import pytest
-from count_projects import DJANGO_MODELS, execute, left, project, same, shown
+from count_projects import DJANGO_MODELS, left, project, same, shown
 from live import fix, prove, run_once
+from pasting import paste
 
 AGGREGATES = """
 from django.db.models import Count, Q, Sum
@@ -52,10 +53,13 @@ def test_multiplied_figures_become_right(orm, code, right):
 
 def test_a_multiplied_sum_in_sqlalchemy_is_shown():
     code = JOINED.format("func.sum(Topic.views)").replace("Member.id", "Member.id.distinct()")
-    subquery = shown("sqlalchemy", code, "PGL108").replace("\n(\n", "\nviews = (\n")
-    rows = "session.execute(select(Forum.name, views))"
-    run = execute("sqlalchemy", subquery, after=rows, listed=tuple)
-    assert dict(run.result) == {"a": 4, "b": None, "c": 0, "d": 0}
+    files = paste(project("sqlalchemy", code), shown("sqlalchemy", code, "PGL108"))
+    assert run_once("sqlalchemy", files, "app.code.run").result == [
+        [4, 3],
+        [None, 2],
+        [0, 0],
+        [0, 1],
+    ]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from textwrap import dedent
 from marks import lint
 
 HEADER = re.compile(
-    r"^# (?:(Import) in|(Above|In place of|Remove) lines? (\d+)(?:-(\d+))? of) (\S+)[:.]$"
+    r"^# (?:(Import) in|(At) the end of|"
+    r"(Above|In place of|Remove) lines? (\d+)(?:-(\d+))? of) (\S+)[:.]$"
     r"|^# Note: ",
     re.M,
 )
@@ -19,11 +20,13 @@ def paste(files, code):
     ends = [header.start() for header in headers[1:]] + [len(code)]
     # From the bottom up, so that the line numbers hold.
     for header, end in reversed(list(zip(headers, ends, strict=True))):
-        imports, how, first, last, path = header.groups()
+        imports, at_end, how, first, last, path = header.groups()
         block = code[header.end() : end].strip("\n")
         lines = block.split("\n") if block else []
         if imports:
             files[path][:0] = lines
+        elif at_end:
+            files[path] += lines
         elif how:
             stop = int(first) - 1 if how == "Above" else int(last or first)
             files[path][int(first) - 1 : stop] = lines
@@ -35,7 +38,7 @@ def pasted(files, select):
     (finding,) = lint(files, select)
     assert finding.fix and finding.fix.level == "shown"
     changed = paste(files, finding.fix.code)
-    assert lint(changed, select) == [], changed["app/code.py"]
+    assert lint(changed, select) == [], finding.fix.code
     return changed
 
 

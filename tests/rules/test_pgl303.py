@@ -49,4 +49,4 @@ def work(item: Item):
     {bump}
 """
     (finding,) = assert_marks(code, "PGL303")
-    assert finding.fix.code.endswith(f"IntegerField{declared}\n") if declared else not finding.fix
+    assert f"IntegerField{declared}" in finding.fix.code if declared else not finding.fix

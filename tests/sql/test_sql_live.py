@@ -5,12 +5,17 @@ import re
 import pytest
 from live import running
 from marks import lint
+from pasting import paste
 
 DDL = """
 CREATE TABLE forum (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
 CREATE TABLE topic (id INTEGER PRIMARY KEY, forum_id INTEGER REFERENCES forum (id), views INTEGER);
 CREATE TABLE member (id INTEGER PRIMARY KEY, forum_id INTEGER REFERENCES forum (id));
 """
+
+
+def quoted(finding):
+    return re.search("as in `(.*?)`", finding.help)[1]
 
 
 def project(body):
@@ -70,17 +75,17 @@ def test_per_row_rules_fire_exactly_when_statements_grow(loop, statement):
 @pytest.mark.parametrize(
     ("code", "selected"), [("PGL101", "COUNT(*), SUM(t.views)"), ("PGL109", "t.id")]
 )
-def test_the_shown_statement_serves_all_rows(code, selected):
+def test_the_quoted_statement_serves_all_rows(code, selected):
     sql = f"SELECT {selected} FROM topic t WHERE t.forum_id=? AND views > 0"
     files = project(
         "return [(key, *row) for (key,) in conn.execute('SELECT id FROM forum').fetchall()\n"
         f"        for row in conn.execute({sql!r}, [key]) if row[0]]"
     )
     (finding,) = findings(files, code)
-    assert finding.fix.level == "shown"
+    assert finding.fix is None
     with running("sql", files) as live:
         live.run(seed, 5)
-        shown = rows(live, finding.fix.code.replace("...", "?, ?, ?, ?"), [0, 1, 2, 3, 4])
+        shown = rows(live, quoted(finding).replace("...", "?, ?, ?, ?"), [0, 1, 2, 3, 4])
         assert sorted(shown) == sorted(live.run("app.code.f").result) != []
 
 
@@ -99,10 +104,18 @@ def test_the_shown_statement_serves_all_rows(code, selected):
 def test_the_shown_statement_gives_the_same_answer(code, sql, use):
     files = project("return " + use.format(f"conn.execute({sql!r}).fetchall()"))
     (finding,) = findings(files, code)
-    assert finding.fix.level == "shown" and "ORDER" not in finding.fix.code
+    assert (finding.fix is None) == (code == "PGL105")
     with running("sql", files) as live:
         live.run(seed, 5)
-        assert rows(live, finding.fix.code) == [(live.run("app.code.f").result,)]
+        before = live.run("app.code.f").result
+        if finding.fix is None:
+            assert rows(live, quoted(finding)) == [(before,)]
+            return
+    changed = paste(files, finding.fix.code)
+    assert findings(changed, code) == []
+    with running("sql", changed) as live:
+        live.run(seed, 5)
+        assert live.run("app.code.f").result == before
 
 
 @pytest.mark.parametrize("argument", ["t.id", "DISTINCT t.id"])
@@ -118,5 +131,5 @@ def test_pgl108_fires_exactly_when_the_count_is_wrong(argument, second):
         live.run(seed, 4)
         assert len(found) == (live.run("app.code.f").result != truth)
         for finding in found:
-            assert re.search(r"AS topics$", finding.fix.code)
-            assert rows(live, f"SELECT {finding.fix.code} FROM forum ORDER BY id") == truth
+            assert re.search(r"AS topics$", quoted(finding))
+            assert rows(live, f"SELECT {quoted(finding)} FROM forum ORDER BY id") == truth

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import references, tracing
-from pagelint.fixes.counters import locking, operands
-from pagelint.fixes.counters.target import CounterColumn, is_path, near, shown
+from pagelint.fixes.counters import locking, operands, rereading
+from pagelint.fixes.counters.target import CounterColumn, is_path, near
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, attempt, require
-from pagelint.fixes.pages.snippet import Snippet, offer
+from pagelint.fixes.pages.snippet import Snippet, offer, show
 from pagelint.fixes.safety import Safety
 from pagelint.flow.events.writes import Change
 from pagelint.judge.counters.model import Race
 from pagelint.judge.counters.saves import save_hooks
-from pagelint.judge.counters.writes import WriteLog, around, parting
+from pagelint.judge.counters.writes import WriteLog, parting
 from pagelint.project.schema import Model
 from pagelint.project.symbols import FunctionInfo, Variable, last_name
 from pagelint.source import facts
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
 _ATOMIC = "Let the database do the sum"
+_MAY_BE_NULL = "`{}` may be NULL"
 _PLAIN_DECORATORS = {"property", "cached_property", "classmethod", "staticmethod", "declared_attr"}
 _PLAIN_DECORATORS |= {"hybrid_property", "hybrid_method", "atomic", "display"}
 _INTERCEPTORS = ("__setattr__", "__getattribute__", "model_config", "Config", "__versioned__")
@@ -125,19 +126,21 @@ def atomic(evidence: Evidence, group: list[Race]) -> Fix | None:
         for race in group:
             _as_expression(draft, race, outermost[race.seen.event.site])
 
-    def code() -> str:
-        lines = [_as_update(draft, one, outermost[one.seen.event.site]) for one in group]
+    def update(snippet: Snippet) -> None:
+        # The UPDATE goes around whatever watches the attribute or the save.
+        require(objection in ("", _MAY_BE_NULL.format(first.action.field)))
+        for race in group:
+            _as_update(snippet, race, outermost)
         if not dialect_of(first.action.orm).counters.unit_of_work:
             fields = " and ".join(dict.fromkeys(f"`{one.seen.action.field}`" for one in group))
-            lines.append(f"# A later save must leave {fields} out, or it writes the number back.")
-        return "\n".join(lines)
+            snippet.notes.append(f"leave {fields} out of the save, or it writes the number back.")
 
     if applied := attempt(evidence, "unsafe", _ATOMIC, build):
         return replace(applied, reason="until it is saved, the attribute holds an expression")
     if not first.action.pending:
         safety, site = Safety("shown", objection or "the model is out of sight"), first.event.site
         return offer(evidence, _ATOMIC, lambda d: _in_statement(d, first.action, site), safety)
-    draft, reason = Draft(evidence), objection or "other code may meet the expression"
+    reason = objection or "other code may meet the expression"
 
     def lock(snippet: Snippet) -> None:
         require(first.action.orm == "django")
@@ -146,14 +149,13 @@ def atomic(evidence: Evidence, group: list[Race]) -> Fix | None:
             ref = snippet.at(race.seen.event.site)
             target = _sum(ref, race.seen.action, snippet).target
             _check_stored(snippet, ref, target, outermost[ref.site])
+            rereading.check_nothing_waits(outermost[ref.site], list(outermost))
             rows.add(target.text.rpartition(".")[0])
         require(len(rows) == 1)
         locking.under_lock(snippet, group, rows.pop())
 
-    locked = offer(
-        evidence, "Lock the row from its read to its save", lock, Safety("shown", reason)
-    )
-    return locked or shown(draft, _ATOMIC, code, reason)
+    locked = show(evidence, "Lock the row from its read to its save", lock, reason)
+    return locked or show(evidence, _ATOMIC, update, reason)
 
 
 def _as_expression(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> None:
@@ -198,7 +200,7 @@ def _objection(evidence: Evidence, change: Change) -> str:
     if save_hooks(evidence, model.key) or general:
         return f"hooks run when a `{model.name}` is saved"
     if column.null and not column.has_default:
-        return f"`{change.field}` may be NULL"
+        return _MAY_BE_NULL.format(change.field)
     if not column.declared_as.startswith(f"{model.orm}."):
         return f"`{change.field}` has a field class of its own"
     for base in index.ancestors(cls):
@@ -387,11 +389,10 @@ def _check_fetched(start: NodeRef, row: str, model: Model) -> None:
         )
 
 
-def _as_update(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> str:
+def _as_update(draft: Snippet, race: Race, run: dict[Span, list[Occurrence[Change]]]) -> None:
     change, site = race.seen.action, race.seen.event.site
+    contexts = run[site]
     ref, dialect = draft.at(site), dialect_of(change.orm).counters
-    # An object that only has a model's field may be a schema, which has no session.
-    require(not (dialect.unit_of_work and any(seen.action.guessed for seen in contexts)))
     found, target = _sum(ref, change, draft), _target(draft, change, None, site)
     _check_stored(draft, ref, found.target, contexts)
     # The UPDATE starts from the stored number, and so would drop what was assigned in memory.
@@ -399,10 +400,11 @@ def _as_update(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> 
         targets = other.node.targets if isinstance(other.node, facts.Assign) else ()
         is_earlier = other.node.end <= ref.node.start
         require(not is_earlier or found.target.text not in map(ref.text_of, targets))
-    earlier = (event.action for seen in contexts for event in around(seen)[0])
-    cell = [one for one in earlier if isinstance(one, Change) and one.field == change.field]
-    require(not any(one.pending and one.how != "add" for one in cell))
+    rereading.check_nothing_waits(contexts, list(run))
     target.row = row = found.target.text.rpartition(".")[0]
+    rereading.check_as_update(draft, ref, row, target.parent, change.field)
+    if not dialect.unit_of_work:
+        rereading.check_saved(ref, locking.save_of(draft, race, row))
     value, column = dialect.stored(target), target.parent.fields.get(change.field)
     if change.if_null is not None or (column and column.null):
         value = dialect.or_else(target, value, 0)
@@ -410,13 +412,10 @@ def _as_update(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> 
     if found.floor:
         value = dialect.at_least(target, value, found.floor)
         require(value)
-    lines = [
-        f"# In place of the statement on line {draft.evidence.locate(site).row}:",
-        dialect.assign(target, f"{row}.{target.key}", value),
-    ]
+    lines = [dialect.assign(target, f"{row}.{target.key}", value)]
     if not dialect.unit_of_work:
         lines.append(dialect.reload(target, row))
-    return "\n".join(lines)
+    draft.restate(ref, "\n".join(lines))
 
 
 def spared(evidence: Evidence, site: Span, race: Race) -> Fix | None:
@@ -437,15 +436,14 @@ def spared(evidence: Evidence, site: Span, race: Race) -> Fix | None:
 
     if applied := attempt(evidence, "unsafe", message, build):
         return applied
-    draft = Draft(evidence)
 
-    def code() -> str:
+    def reload(draft: Snippet) -> None:
         saving = draft.at(site)
         if saving.method_call is None or saving.method_call[0].text != change.row:
             raise Unfixable
         target = _target(draft, change, None, site)
-        return (
-            f"# Before this statement:\n{dialect_of(model.orm).counters.reload(target, change.row)}"
-        )
+        draft.insert_before(saving, dialect_of(model.orm).counters.reload(target, change.row))
 
-    return shown(draft, message, code, "other code may meet an expression in the number's place")
+    return show(
+        evidence, message, reload, "other code may meet an expression in the number's place"
+    )

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from textwrap import indent
 
+from pagelint.fixes.counters import rereading
 from pagelint.fixes.draft import require
-from pagelint.fixes.pages.snippet import Snippet, top_of
+from pagelint.fixes.pages.snippet import Snippet
 from pagelint.judge.counters.model import Race
 from pagelint.judge.counters.writes import parting
 from pagelint.source import facts
@@ -20,25 +21,37 @@ _MOST_LINES = 25
 def under_lock(snippet: Snippet, group: list[Race], row: str) -> None:
     """For Django. Hooks and later code meet a number, and the save may write every field."""
     sums = [snippet.at(race.seen.event.site) for race in group]
-    saves = [_save_of(snippet, race, row) for race in group]
-    first, last = _statements_around([*sums, *saves])
+    saves = [save_of(snippet, race, row) for race in group]
+    fields = list(dict.fromkeys(race.seen.action.field for race in group))
+    model = snippet.evidence.schema[group[0].seen.action.model]
+    # A test of the number belongs under the lock too.
+    reads = [read for ref in sums for read in rereading.earlier_reads(ref, row, model, fields)]
+    first, last = _statements_around([*reads, *sums, *saves])
     source, margin = first.source, first.indent
     site = Span(first.site.path, line_start(source, first.node.start), last.node.end)
     code = source[site.start : site.end]
     require(code.count("\n") < _MOST_LINES and code.startswith(margin + first.text[:1]))
     require(not first.functions[0].is_async and "'''" not in code and '"""' not in code)
-    fields = list(dict.fromkeys(race.seen.action.field for race in group))
+    for ref in sums:
+        rereading.check_repeatable(ref, row, fields)
+    has_acted = False
     for ref in variables.below(variables.function_of(first)):
-        is_inside = site.holds(ref.site)
-        require(not (is_inside and isinstance(ref.node, facts.Yield)))
+        if is_inside := site.holds(ref.site):
+            # In a transaction, an exception takes back what was written, or breaks what follows.
+            require(not isinstance(ref.node, facts.Yield | facts.Try))
+            require(
+                not (has_acted and isinstance(ref.node, facts.Exit) and ref.node.kind == "raise")
+            )
+            has_acted |= isinstance(ref.node, facts.Call) and ref.block is not None
         if variables.binder(ref) and isinstance(ref.node, facts.Name | facts.Attribute):
             # The row must be the same throughout, and no number of it may be waiting for a save.
             require(not (is_inside and f"{row}.".startswith(f"{ref.text}.")))
             is_counter = ref.text in [f"{row}.{field}" for field in fields]
             require(not (is_counter and ref.node.end <= site.start) or _is_saved(ref, row, site))
-    transaction = snippet.library(top_of(first), "transaction", "django.db")
+    transaction = snippet.library(first, "transaction", "django.db")
     locked = snippet.fresh(first, "locked")
-    lines = [f"{locked} = type({row})._base_manager.select_for_update().get(pk={row}.pk)"]
+    # A request's user is a lazy object, whose type is not the model.
+    lines = [f"{locked} = {row}.__class__._base_manager.select_for_update().get(pk={row}.pk)"]
     lines += [f"{row}.{field} = {locked}.{field}" for field in fields]
     unit = "\t" if margin.startswith("\t") else "    "
     inner = indent("\n".join(lines), margin + unit)
@@ -49,11 +62,13 @@ def under_lock(snippet: Snippet, group: list[Race], row: str) -> None:
     snippet.edit(site, f"{margin}with {transaction}.atomic():\n{inner}\n{body}")
 
 
-def _save_of(snippet: Snippet, race: Race, row: str) -> NodeRef:
+def save_of(snippet: Snippet, race: Race, row: str) -> NodeRef:
     if race.save is None:
         raise Unfixable
     saving = snippet.at(race.save.chain[parting(race.seen.event, race.save)])
-    require(saving.text.startswith(f"{row}.save(") and "using" not in saving.text)
+    require(
+        saving.text.startswith((f"{row}.save(", f"{row}.asave(")) and "using" not in saving.text
+    )
     return saving
 
 

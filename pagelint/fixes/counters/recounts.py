@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes.counters import operands
-from pagelint.fixes.counters.target import CounterColumn, is_path, near, shown
+from pagelint.fixes.counters.target import CounterColumn, is_path, near
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, attempt, require
+from pagelint.fixes.pages.snippet import Snippet, show
 from pagelint.flow.events.writes import Change, Write
 from pagelint.judge.counters import definitions
 from pagelint.judge.counters.model import Bypass, Counter
@@ -19,7 +20,7 @@ from pagelint.project.schema import snake_case
 from pagelint.project.symbols import FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax import variables
+from pagelint.syntax import nodes, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -45,19 +46,42 @@ def after_write(evidence: Evidence, site: Span, group: list[Bypass]) -> Fix | No
             require(ref.functions)
             draft.insert_after(ref, "\n".join(_applied(draft, ref, one) for one in each.values()))
 
-    def code() -> str:
-        place = near(draft, max(by_write))
-        require(place and place.functions and not isinstance(place.statement.node, facts.Exit))
+    def recount_all(snippet: Snippet) -> None:
+        for bypass in group:
+            write, counter = bypass.seen.action, bypass.counter
+            require(write.orm == counter.orm and not write.guessed)
+            # Code that goes on to add to the counter may be making up for this write.
+            require(not any(e.site in by_write for s in counter.bumps for e in around(s)[0]))
+        writes = [snippet.at(place) for place in sorted(by_write)]
+        require(not any(last_name(link.node) == "using" for one in writes for link in one.links()))
         counters = dict.fromkeys(bypass.counter for bypass in group)
-        lines = dict.fromkeys(_of_all(draft, place, counter) for counter in counters)
-        after = "the last of these writes" if len(by_write) > 1 else "this write"
-        return "\n".join(
-            [f"# After {after}. On a large table, narrow it to the affected rows.", *lines]
-        )
+        lines = dict.fromkeys(_of_all(snippet, writes[-1], counter) for counter in counters)
+        snippet.insert_after(_past_all(writes), "\n".join(lines))
+        snippet.notes.append("on a large table, narrow it to the affected rows.")
 
-    draft, reason = Draft(evidence), "the code does not name the affected parents for certain"
+    reason = "the code does not name the affected parents for certain"
     applied = attempt(evidence, "unsafe", _MESSAGE, build)
-    return applied or shown(draft, _MESSAGE, code, reason)
+    return applied or show(evidence, _MESSAGE, recount_all, reason)
+
+
+def _past_all(writes: list[NodeRef]) -> NodeRef:
+    """The statement, in no loop, that each way from the writes ends in the same transaction."""
+    first, last = writes[0], writes[-1]
+    require(first.functions and first.functions == last.functions)
+    inside = [one for one in last.upwards() if one.block and one.functions == last.functions]
+    loops = [one for one in inside if isinstance(one.node, facts.For | facts.While)]
+    blocks = {node for one in first.upwards() for node in one.block or ()}
+    outside = inside[inside.index(loops[-1]) :] if loops else inside
+    place = next(one for one in outside if one.node in blocks)
+    start = min(first.statement.node.start, *(loop.node.start for loop in loops[-1:] or [first]))
+    for ref in variables.below(variables.function_of(last)):
+        node = ref.node
+        if start <= node.start < place.node.end:
+            require(not isinstance(node, facts.Exit) or node.kind in ("break", "continue", "raise"))
+            require(not isinstance(node, facts.Yield) and last_name(node) != "commit")
+            # A session that is opened there is closed by then.
+            require(not isinstance(node, facts.With) or not any(node.targets))
+    return place
 
 
 def _is_settled(evidence: Evidence, counter: Counter) -> bool:
@@ -232,27 +256,25 @@ def _own_method(evidence: Evidence, counter: Counter) -> str:
 
 
 def on_delete(evidence: Evidence, site: Span, counter: Counter) -> Fix | None:
-    draft = Draft(evidence)
-
-    def code() -> str:
+    def build(snippet: Snippet) -> None:
         assert counter.definition is not None
         # A recount would add to what lowers the counter already.
         require(_is_settled(evidence, counter) and all(s.action.sign > 0 for s in counter.bumps))
         parent = evidence.schema[counter.model]
-        target = CounterColumn(draft, None, parent, counter.field, near(draft, site))
+        target = CounterColumn(snippet, None, parent, counter.field, near(snippet, site))
         hook = dialect_of(counter.orm).counters.on_delete(target, counter.definition)
-        return f"# At the end of this file:\n{hook}"
+        snippet.add_at_end(nodes.around(evidence.index, site), hook)
 
-    return shown(draft, "Recount after a deletion", code)
+    return show(evidence, "Recount after a deletion", build)
 
 
 def in_place_of(
     evidence: Evidence, seen: Occurrence[Change], counter: Counter, write: Span
 ) -> Fix | None:
     """A recount for a statement that adds to the counter of one parent."""
-    draft, change, parent = Draft(evidence), seen.action, evidence.schema[counter.model]
+    change, parent = seen.action, evidence.schema[counter.model]
 
-    def code() -> str:
+    def build(draft: Snippet) -> None:
         ref = draft.at(seen.event.site)
         picks = [
             c.operand for c in change.filters if c.op == "=" and c.column in parent.primary_key
@@ -263,13 +285,20 @@ def in_place_of(
         require(_is_settled(evidence, counter) and is_path(key.node) and ref.site.holds(key.site))
         require(write.path == ref.site.path and writes_one_column(seen))
         target = CounterColumn(draft, None, parent, counter.field, ref)
-        where = "" if write.end <= ref.node.start else ", and after the write"
         recount = dialect_of(counter.orm).counters.recount(
             target, counter.definition, key.text, False
         )
-        return f"# In place of this statement{where}:\n{recount}"
+        if write.end <= ref.node.start:
+            return draft.restate(ref, recount)
+        later = nodes.around(evidence.index, write).statement
+        require(
+            later.node in (ref.statement.block or ()) and not isinstance(later.node, facts.Exit)
+        )
+        require(not isinstance(ref.statement.node, facts.Assign))
+        draft.remove_statement(ref)
+        draft.insert_after(later, recount)
 
-    return shown(draft, "Recount the parent", code)
+    return show(evidence, "Recount the parent", build)
 
 
 def writes_one_column(seen: Occurrence[Change]) -> bool:

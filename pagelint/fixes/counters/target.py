@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from pagelint.findings import Fix
 from pagelint.fixes.draft import Draft, require
 from pagelint.flow.values.query import Condition
 from pagelint.judge.counters.model import Definition
@@ -43,10 +41,10 @@ class CounterColumn:
         place = self.ref or self.near
         if place is None or not model.name or model.abstract:
             raise Unfixable
-        if self.ref is None and self.is_named(model):
-            return model.name
         cls = self.draft.evidence.index.find_class(model.key)
         made = cls is None or cls.name != model.name
+        if self.ref is None and made and self.is_named(model):
+            return model.name
         if self.ref is None and made and model.orm == "django" and model.app:
             # A factory makes it from an abstract class, so only the registry has it.
             apps = self.library("apps", "django.apps")
@@ -102,12 +100,3 @@ def is_path(node: facts.Node | None) -> bool:
     while isinstance(node, facts.Attribute):
         node = node.value
     return isinstance(node, facts.Name)
-
-
-def shown(draft: Draft, message: str, build: Callable[[], str], reason: str = "") -> Fix | None:
-    """The code that `build` writes, under its imports; None where right code can't be written."""
-    try:
-        code = build()
-    except Unfixable:
-        return None
-    return Fix("shown", message, code=f"{draft.with_imports(code)}\n", reason=reason)

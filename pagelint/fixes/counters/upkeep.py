@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from textwrap import indent
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
-from pagelint.fixes.counters import recounts
-from pagelint.fixes.counters.target import CounterColumn, is_path, near, shown
+from pagelint.fixes import gate, references
+from pagelint.fixes.counters import operands, recounts
+from pagelint.fixes.counters.target import CounterColumn, is_path, near
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.dialects.sql.counters import SqlCounters
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.pages.snippet import Snippet, show
 from pagelint.flow.events.trace import Event
 from pagelint.flow.events.writes import Change, Hook
 from pagelint.judge.counters import definitions
@@ -19,6 +22,7 @@ from pagelint.judge.counters.model import Counter, FullSave, Upkeep
 from pagelint.project.schema import Field
 from pagelint.source import facts
 from pagelint.source.places import Span
+from pagelint.syntax import nodes, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
@@ -28,24 +32,56 @@ _NULLABLE = ("null", "nullable")
 _OPTIONAL = re.compile(r"(?:typing\.|t\.)?Optional\[int\]|int \| None|None \| int")
 
 
-def _target(evidence: Evidence, counter: Counter, site: Span) -> CounterColumn:
-    draft = Draft(evidence)
-    return CounterColumn(
-        draft, None, evidence.schema[counter.model], counter.field, near(draft, site)
-    )
+def _target(draft: Draft, counter: Counter, site: Span) -> CounterColumn:
+    parent = draft.evidence.schema[counter.model]
+    return CounterColumn(draft, None, parent, counter.field, near(draft, site))
 
 
 def non_null(evidence: Evidence, counter: Counter, field: Field, start: int) -> Fix | None:
-    assert field.site is not None
-    target, sql = _target(evidence, counter, field.site), SqlCounters()
+    site, sql, message = field.site, SqlCounters(), f"Start the counter at {start}"
+    assert site is not None
+    plain = _target(Draft(evidence), counter, site)
+    try:
+        clearing = sql.cleared(plain, start) if field.null else ""
+        if dialect_of(counter.orm).counters.is_raw or plain.near is None:
+            altering = sql.tightened(plain, start)
+            return gate.statement(message, f"{clearing};\n" * bool(clearing) + f"{altering}\n")
+    except Unfixable:
+        return None
 
-    def code() -> str:
-        clearing = sql.cleared(target, start) if field.null and target.parent.table else ""
-        if dialect_of(counter.orm).counters.is_raw or target.near is None:
-            return f"{clearing};\n" * bool(clearing) + sql.tightened(target, start)
-        return f"# First: {clearing}\n" * bool(clearing) + _declaration(target, field, start)
+    def build(snippet: Snippet) -> None:
+        if field.null:
+            require(not field.options.get("blank"))  # a form gives None for an empty field
+            given = _given_to(evidence, counter.field)
+            require(all(_is_number(evidence, value) for value in given))
+            snippet.notes.append(f"the migration must first run: {clearing}")
+        snippet.edit(site, _declaration(_target(snippet, counter, site), field, start))
 
-    return shown(target.draft, f"Start the counter at {start}", code)
+    return show(evidence, message, build)
+
+
+def _given_to(evidence: Evidence, name: str) -> Iterator[NodeRef]:
+    """The values that the project gives an attribute, a keyword or a key of that name."""
+    for site in references.occurrences(evidence, name):
+        try:
+            ref = nodes.around(evidence.index, site)
+        except Unfixable:
+            continue
+        node, holder = ref.node, ref.holder
+        if isinstance(node, facts.Keyword) and node.name == name:
+            yield ref.child(node.value)
+        elif ref.parent and isinstance(holder, facts.Dictionary) and node in holder.keys:
+            yield ref.parent.child(holder.values[holder.keys.index(node)])
+        elif (
+            ref.parent
+            and isinstance(node, facts.Attribute)
+            and node in getattr(holder, "targets", ())
+        ):
+            yield ref.parent.child(getattr(holder, "value", None) or node)
+
+
+def _is_number(evidence: Evidence, value: NodeRef) -> bool:
+    return isinstance(value.node, facts.Binary) or operands.is_whole(evidence, value)
 
 
 def _declaration(target: CounterColumn, field: Field, start: int) -> str:
@@ -71,22 +107,23 @@ def _declaration(target: CounterColumn, field: Field, start: int) -> str:
 
 
 def backfill(evidence: Evidence, counter: Counter, site: Span) -> Fix | None:
-    target, sql = _target(evidence, counter, site), SqlCounters()
-
-    def code() -> str:
-        if counter.definition is None or definitions.doubt(counter, counter.definition):
-            raise Unfixable
+    target, sql = _target(Draft(evidence), counter, site), SqlCounters()
+    if counter.definition is None or definitions.doubt(counter, counter.definition):
+        return None
+    try:
         update = sql.update(target, sql.subquery(target, counter.definition))
-        return "# In a new migration:\n" + dialect_of(counter.orm).counters.migration(update)
-
-    return shown(target.draft, "Fill the counter", code)
+        operation = dialect_of(counter.orm).counters.migration(update)
+    except Unfixable:
+        return None
+    return gate.statement("Fill the counter", f"# In a new migration:\n{operation}\n")
 
 
 def alone(evidence: Evidence, counter: Counter, found: FullSave) -> Fix | None:
     """Writes what the save would have written to the counters, and nothing else."""
-    target, dialect = _target(evidence, counter, found.site), dialect_of(counter.orm).counters
+    dialect = dialect_of(counter.orm).counters
 
-    def code() -> str:
+    def build(snippet: Snippet) -> None:
+        target = _target(snippet, counter, found.site)
         # A session saves a changed object by itself, hooks and all.
         require(not dialect.unit_of_work and not found.is_handed_on(evidence.index))
         save = target.draft.at(found.site)
@@ -94,16 +131,16 @@ def alone(evidence: Evidence, counter: Counter, found: FullSave) -> Fix | None:
             raise Unfixable
         require(is_path(save.method_call[0].node))
         target.row = row = save.method_call[0].text
-        lines = ["# In place of the save:"]
+        lines = []
         for name in dict.fromkeys(event.action.field for event in found.changes):
             own = [event for event in found.changes if event.action.field == name]
             target.field = name
             step = _step(target, own[0], save) if len(own) == 1 else ""
             value = dialect.stored(target) + step if step else f"{row}.{name}"
             lines.append(dialect.assign(target, f"{row}.{target.key}", value))
-        return "\n".join(lines)
+        snippet.restate(save, "\n".join(lines))
 
-    return shown(target.draft, "Write the counter alone", code)
+    return show(evidence, "Write the counter alone", build)
 
 
 def _step(target: CounterColumn, event: Event[Change], save: NodeRef) -> str:
@@ -117,23 +154,23 @@ def _step(target: CounterColumn, event: Event[Change], save: NodeRef) -> str:
 
 
 def only_new(evidence: Evidence, counter: Counter, kept: Upkeep, hook: Hook) -> Fix | None:
-    target, dialect = _target(evidence, counter, kept.site), dialect_of(counter.orm).counters
+    dialect = dialect_of(counter.orm).counters
 
-    def code() -> str:
+    def build(snippet: Snippet) -> None:
         # A helper, or a statement that sets more, also does what every save may need.
-        seen, ref = kept.seen, target.near
+        seen, ref = kept.seen, near(snippet, kept.site)
         if seen is None or ref is None or seen.event.site != kept.site or not ref.functions:
             raise Unfixable
         require(recounts.writes_one_column(seen))
         function, statement = ref.functions[0], ref.statement
         names = {parameter.name: parameter.kind for parameter in function.parameters}
-        first = ""
         if hook.kind == "override":
             require(function.name == "save" and dialect.is_new)
             key = "".join(evidence.schema[counter.child].primary_key[:1])
-            test = target.draft.fresh(ref, "is_new")
+            test = snippet.fresh(ref, "is_new")
             is_new = dialect.is_new.format(row=next(iter(names)), key=key)
-            first = f"{test} = {is_new}  # as the first line of `save`\n"
+            first = variables.function_of(ref).child(function.body.get()[0])
+            snippet.insert_before(first, f"{test} = {is_new}")
         elif hook.before:
             require(counter.orm == "django" and "instance" in names)
             test = dialect.is_new.format(row="instance")
@@ -144,6 +181,6 @@ def only_new(evidence: Evidence, counter: Counter, kept: Upkeep, hook: Hook) -> 
             test = dialect.is_created if dialect.is_created in names else "".join(rest)
             require(dialect.is_created and test)
         text = statement.text.replace("\n" + statement.indent, "\n")
-        return f"{first}if {test}:\n{indent(text, '    ')}"
+        snippet.restate(statement, f"if {test}:\n{indent(text, '    ')}")
 
-    return shown(target.draft, "Count new rows only", code)
+    return show(evidence, "Count new rows only", build)

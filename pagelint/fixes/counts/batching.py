@@ -229,12 +229,19 @@ def _iterated(case: Case[Any], loop: NodeRef, key: str) -> tuple[str, NodeRef]:
     named = (one for one in variables.below(whole) if path_of(one.node) == row)
     require(sum(1 for one in named if variables.binder(one)) == 1)
     check_steady(case.evidence, loop, [rows] if path_of(rows.node) else [])
+    check_room_before(loop)
+    return row, rows
+
+
+def check_room_before(loop: NodeRef) -> None:
+    """A statement above the loop's own must run just when the loop does."""
+    require(isinstance(loop.node, facts.For | facts.Clause))
+    whole = loop.parent if isinstance(loop.node, facts.Clause) and loop.parent else loop
     around = (
         one for one in whole.upwards() if one is not whole and loop.statement.site.holds(one.site)
     )
     require(not any(isinstance(one.node, _OPTIONAL) for one in around if one.block is None))
     require(not isinstance(loop.statement.node, facts.If | facts.While))
-    return row, rows
 
 
 def counted(draft: Draft, batch: Batch, pairs: str) -> str:

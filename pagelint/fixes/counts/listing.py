@@ -373,16 +373,17 @@ def _has(loads: tuple[Eager, ...], path: list[Relation]) -> bool:
 
 def _hoisted(case: Case[Any]) -> str:
     """Shown code for a query that does not depend on the row; "" if the loop has a hand in it."""
+    snippet = Snippet(case.evidence)
     try:
-        ref = nodes.find(case.evidence.index, case.event.site)
-        # A query that is only named here may run at some later use.
-        require(isinstance(case.action, Count) or case.action.how != "load")
-        batching.check_steady(case.evidence, readers.loop_around(case, ref), [ref])
+        ref = snippet.at(case.event.site)
+        # A query that is only named here may run at some later use, and `get` may raise.
+        require(isinstance(case.action, Count) or case.action.how not in ("load", "get"))
+        loop, whole = readers.loop_around(case, ref), numbers.awaited(ref)
+        batching.check_steady(case.evidence, loop, [ref])
+        batching.check_room_before(loop)
+        name = snippet.fresh(ref, "number" if isinstance(case.action, Count) else "found")
+        snippet.insert_before(loop, f"{name} = {snippet.apart().preview(whole.site)}")
+        snippet.replace(whole, name)
+        return snippet.shown("").code
     except Unfixable:
         return ""
-    found = f"found = {'await ' * (numbers.awaited(ref) is not ref)}{one_line(case)}"
-    return f"# It is the same for every row: once, before the loop.\n{found}"
-
-
-def one_line(case: Case[Any]) -> str:
-    return re.sub(r"\s*\n\s*", " ", case.evidence.text(case.event.site)).replace(" .", ".")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
 _MOST = 100
+# A link that asks for more wants every row.
+_MOST_ASKED = 1000
 
 
 def size_cap(evidence: Evidence, seen: Occurrence[Page], site: Span) -> Fix | None:
@@ -40,10 +43,40 @@ def size_cap(evidence: Evidence, seen: Occurrence[Page], site: Span) -> Fix | No
 
 
 def _most(snippet: Snippet, ref: NodeRef) -> int:
-    """No less than a default that the code gives."""
-    given = (snippet.evidence.index.constant(ref.module, one.node) for one in variables.below(ref))
-    numbers = (int(str(value)) for value in given if str(value).isdecimal())
-    return max([_MOST, *numbers])
+    """No less than a default in the code, or a size that the project's own links ask for."""
+    index, found = snippet.evidence.index, [_MOST]
+    for one in variables.below(ref):
+        value = index.constant(ref.module, one.node)
+        if str(value).isdecimal():
+            found.append(int(str(value)))
+        elif isinstance(value, str) and value.isidentifier():
+            found += _asked_for(snippet, value)
+    if isinstance(ref.node, facts.Parameter):
+        found += _asked_for(snippet, ref.node.name)
+    return max(found)
+
+
+def _asked_for(snippet: Snippet, name: str) -> Iterator[int]:
+    """The numbers in URLs such as `?size=500`."""
+    for site in references.occurrences(snippet.evidence, name):
+        text = snippet.evidence.index.sources.text(site.path).text
+        given = re.match(r"=(\d{1,9})\b", text[site.end : site.end + 12])
+        if given and text[site.start - 1 : site.start] in ("?", "&", ";"):
+            require(int(given[1]) <= _MOST_ASKED)
+            yield int(given[1])
+
+
+def _capped(snippet: Snippet, number: str, source: NodeRef) -> str:
+    """The default must be known, or the cap might cut it."""
+    for one in variables.below(source):
+        node, default = one.node, None
+        if isinstance(node, facts.Call) and one.method_call:
+            default = argument(node, 1, "default")
+        elif isinstance(node, facts.Boolean):
+            default = node.operands[-1]
+        is_known = default is None or isinstance(default, facts.Constant)
+        require(is_known or snippet.evidence.index.constant(one.module, default) is not None)
+    return f"min({number}, {_most(snippet, source)})"
 
 
 def _add_keyword(snippet: Snippet, call: NodeRef, option: str) -> None:
@@ -97,8 +130,13 @@ def _bound_declaration(snippet: Snippet, ref: NodeRef) -> None:
         require(
             not {"fastapi", "ninja"}.isdisjoint(packages) and getattr(function, "decorators", ())
         )
+        # A call from Python would get the declaration as its default.
+        require(not any(references.uses(snippet.evidence, getattr(function, "name", ""))))
         maker, source = "Query", "fastapi" if "fastapi" in packages else "ninja"
     else:
+        cls = calls.class_of(snippet.evidence.index, ref)
+        bases = snippet.evidence.index.library_bases(cls) if cls else ()
+        require(any(base.startswith(("pydantic.", "ninja.")) for base in bases))
         require(not ref.functions and not makers)
         maker, source = "Field", "pydantic"
     annotation = ref.child(getattr(node, "annotation", node))
@@ -131,15 +169,16 @@ def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
     while outer and isinstance(outer.node, facts.Boolean):
         ref, outer = outer, outer.parent
     require(not _is_checked(ref))
+    require(not _is_read_again(ref))
     if outer and last_name(outer.node) == "int" and isinstance(outer.node, facts.Call):
-        return snippet.replace(outer, f"min({outer.text}, {_most(snippet, outer)})")
+        return snippet.replace(outer, _capped(snippet, outer.text, outer))
     uses = values.uses_of(ref) if values.variable_of(ref) else []
     if len(uses) == 1 and uses[0].parent and calls.is_builtin(uses[0].parent, "int"):
-        return snippet.replace(uses[0].parent, f"min({uses[0].parent.text}, {_most(snippet, ref)})")
+        return snippet.replace(uses[0].parent, _capped(snippet, uses[0].parent.text, ref))
     node = ref.node
     if isinstance(node, facts.Call) and last_name(keyword(node, "type")) == "int":
         require(_has_default(node))
-        return snippet.replace(ref, f"min({ref.text}, {_most(snippet, ref)})")
+        return snippet.replace(ref, _capped(snippet, ref.text, ref))
     used = snippet.at(limit.site if limit else None)
     # In `[start:stop]` the size is no expression of its own, and a size of None is no number.
     holder = used.parent.node if used.parent else None
@@ -148,7 +187,18 @@ def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
     source = variables.value_of(used)
     require(last_name(source.node) == "int" or _has_default(source.node))
     number = used.text if last_name(source.node) == "int" else f"int({used.text})"
-    snippet.replace(used, f"min({number}, {_most(snippet, source)})")
+    # An offset or a number of pages that is computed from the size must get the same one.
+    require(source == used or len(values.uses_of(source)) == 1)
+    snippet.replace(used, _capped(snippet, number, source))
+
+
+def _is_read_again(size: NodeRef) -> bool:
+    """Whether the function takes the size from the request a second time, and so without a cap."""
+    inside = variables.below(variables.function_of(size)) if size.functions else ()
+    return not isinstance(size.node, facts.Name) and any(
+        one != size and type(one.node) is type(size.node) and one.text == size.text
+        for one in inside
+    )
 
 
 def _has_default(read: facts.Node) -> bool:

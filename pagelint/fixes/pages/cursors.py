@@ -139,6 +139,8 @@ def _by_hand(snippet: Snippet, seen: Occurrence[Page], plan: Plan) -> None:
     limited = dialect_of(plan.query.orm).pages.limited(window.size, ref)
     snippet.replace(ref, f"{helpers.seek}({window.rows.text}, {cursor}){limited}")
     if not _send_cursor(snippet, load, plan, helpers):
+        # Whoever gets the rows themselves can make it.
+        require(values.is_returned(load.whole))
         snippet.notes.append(
             f"give the client `{helpers.cursor}(row)` for the page's last row, to send as `after`."
         )
@@ -269,7 +271,7 @@ def _paginator(snippet: Snippet, group: list[Occurrence[Page]], plan: Plan) -> N
     gone = retry.site if retry and is_retried and asked[1:] else taken.site
     require(all(gone.holds(one.site) for one in asked) and len(taken.node.args) == 1)
     others = [use for use in uses if not gone.holds(use.site)]
-    removed = page_objects.adapt(snippet, taken, others, page_objects.DJANGO, group)
+    removed = page_objects.adapt(snippet, taken, others, page_objects.DJANGO)
     number, sized = taken.child(taken.node.args[0]), made.text_of(size)
     cursor = _cursor_in_place(snippet, number, sized, [gone, *removed])
     name = _page_class(snippet, made, plan, page_objects.DJANGO.members)
@@ -311,7 +313,7 @@ def _flask(snippet: Snippet, seen: Occurrence[Page], plan: Plan) -> None:
         sized = f"max({asked}, 1)"
     if most and not (sized.isdigit() and int(sized) <= getattr(most, "value", 0)):
         sized = f"min({sized}, {ref.text_of(most)})"
-    removed = page_objects.adapt(snippet, ref, [], page_objects.FLASK, [seen])
+    removed = page_objects.adapt(snippet, ref, [], page_objects.FLASK)
     cursor = f"{request}.args.get({snippet.string(ref, 'page')})"
     if number:
         cursor = _cursor_in_place(snippet, ref.child(number), sized, [ref.site, *removed])
@@ -376,6 +378,7 @@ def _cursor_class(snippet: Snippet, group: list[Occurrence[Page]], plan: Plan) -
     # An extra action may page another query through the same class.
     called = (last_name(n) for base in index.ancestors(cls) for n in walk([base.node], bodies=True))
     require("paginate_queryset" not in called)
+    snippet.notes.append("the response keeps its `next` and `previous` links, and has no `count`.")
     lines = [f"ordering = {order}", *_page_options(snippet, cls, pager)]
     name = snippet.fresh(ref, f"{plan.noun.title().replace('_', '')}Cursor")
     snippet.define(ref, f"class {name}({base}):\n" + "\n".join(f"    {line}" for line in lines))

@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
+from pagelint.fixes import gate
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
 from pagelint.fixes.pages.plan import Plan
@@ -66,7 +67,7 @@ def index_for(
     shape = [(key.descending, key.nulls) for key in keys]
     name = _name(owner, [key.column for key in keys], shape, include)
     code = dialect_of(owner.orm).pages.declare_index(owner, name, keys, include)
-    return Fix("shown", "Add the index", code=code or _create(owner, name, keys, include, dialect))
+    return gate.statement("Add the index", code or _create(owner, name, keys, include, dialect))
 
 
 def for_seek(evidence: Evidence, plan: Plan) -> list[str]:
@@ -156,4 +157,4 @@ def rollup_for(evidence: Evidence, model: Model, index: TableIndex) -> Fix | Non
         f"-- At the end of the job, in one transaction:\nDELETE FROM {rollup};\n"
         f"INSERT INTO {rollup}\n{select}"
     )
-    return Fix("shown", "Have the job write a rollup", code=code)
+    return gate.statement("Have the job write a rollup", code)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from pagelint.fixes.draft import require
 from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.snippet import Snippet
-from pagelint.flow.events.pages import Page
 from pagelint.project.layout import is_jinja
 from pagelint.project.schema import Model
 from pagelint.project.symbols import ClassInfo, ModuleInfo, Variable, last_name
@@ -17,10 +16,7 @@ from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
 from pagelint.syntax import values, variables
-from pagelint.syntax.nodes import NodeRef
-
-if TYPE_CHECKING:
-    from pagelint.judge.evidence import Occurrence
+from pagelint.syntax.nodes import NodeRef, Unfixable
 
 
 @dataclass(frozen=True)
@@ -29,8 +25,6 @@ class Interface:
     # The rest of the class of a seek's page, and the attributes that it keeps.
     members: str
     kept: tuple[str, ...]
-    # What only a numbered page has.
-    numbered: tuple[str, ...]
 
 
 DJANGO = Interface(
@@ -40,16 +34,16 @@ DJANGO = Interface(
     "    def next_page_number(self):\n        return self.cursor\n\n"
     "    has_other_pages = has_next",
     ("object_list", "has_next", "next_page_number", "has_other_pages"),
-    ("paginator", "num_pages", "page_range", "previous_page_number", "start_index", "number"),
 )
 FLASK = Interface(
     "jinja",
     "        self.items, self.per_page = self, size\n"
     "        self.has_next, self.next_num = self.cursor is not None, self.cursor",
     ("items", "per_page", "has_next", "next_num"),
-    ("iter_pages", "pages", "page", "total", "prev_num"),
 )
 _IN_CONTEXT = {"paginator", "page_obj", "object_list"}
+_BACK = ("has_previous", "has_prev")
+_NEXT = ("next_page_number", "next_num")
 
 
 def adapt(
@@ -57,10 +51,10 @@ def adapt(
     page: NodeRef,
     paginator_uses: list[NodeRef],
     interface: Interface,
-    group: list[Occurrence[Page]],
 ) -> list[Span]:
     """Takes out what reports page numbers, and gives those places. Raises if more needs them."""
     removed: list[Span] = []
+    is_linked = False
     for use in paginator_uses:
         windows.remove_entry(snippet, use)
         removed.append([use, *values.following(use)][-1].site)
@@ -73,10 +67,9 @@ def adapt(
             removed.append([use, *values.following(use)][-1].site)
         elif isinstance(holder, facts.Attribute):
             assert use.parent is not None
+            is_linked |= holder.name in _NEXT
             # The rows are a list now, where Django's page held a query.
             require(not values.next_call(use.parent) or holder.name != "object_list")
-        elif isinstance(holder, facts.Exit):
-            require(all(len(seen.event.chain) == 1 for seen in group))
         elif isinstance(holder, facts.Call):
             require(any(one.name == "many" for one in holder.keywords))  # a serializer
         else:
@@ -85,6 +78,9 @@ def adapt(
             names = [getattr(one.node, "value", None) for one in strings]
             names = [name for name in names if isinstance(name, str) and name.endswith(".html")]
             _check_templates(snippet, use.site.path, names, interface, _context_keys(use))
+            is_linked = True
+    # The client must be given the cursor.
+    require(is_linked)
     if removed:
         snippet.notes.append("a seek has no page numbers or total, so what reported them goes.")
     return removed
@@ -117,7 +113,13 @@ def check_view(snippet: Snippet, view: ClassInfo, model: Model) -> None:
     require(not index.member(view, "get_template_names"))
     if not index.member(view, "template_name"):
         template = f"{model.app}/{model.name.lower()}_list.html"
-    _check_templates(snippet, view.path, [template], DJANGO, {"paginator", "page_obj"})
+    _check_templates(
+        snippet,
+        view.path,
+        [template],
+        DJANGO,
+        {*_IN_CONTEXT, str(rows or f"{model.name.lower()}_list")},
+    )
 
 
 def _check_templates(
@@ -125,42 +127,53 @@ def _check_templates(
 ) -> None:
     """`held` has the names under which the templates may get the page."""
     require(names)
-    templates = list(_reached(snippet, user, names, interface.language))
-    nodes = {one.path: list(walk(one.body, bodies=True)) for one in templates}
-    read = {
-        path: {node.name for node in found if isinstance(node, facts.Attribute)}
-        for path, found in nodes.items()
-    }
-    # What a tag of the project's asks of the page is not in the templates.
-    tags = [node for found in nodes.values() for node in found if isinstance(node, facts.Tag)]
-    given = (part for tag in tags for part in (*tag.args, *(one.value for one in tag.keywords)))
-    require(not any(isinstance(part, facts.Name) and part.id in held for part in given))
-    numbered = sorted(path for path in read if not read[path].isdisjoint(interface.numbered))
-    if not templates:
-        snippet.notes.append('the template keeps its "next" link, and loses its other page links.')
-    if not numbered:
-        return
-    # Jinja fails on what is missing. Django leaves it out, which must not hide the next link.
-    require(interface.language == "django" and not any(map(is_jinja, read)))
-    require(any("next_page_number" in names for names in read.values()))
-    tests = (n.test for found in nodes.values() for n in found if isinstance(n, facts.Branch))
-    require(
-        not any(last_name(part) in ("paginator", "num_pages", "number") for part in walk(tests))
-    )
-    require(all(map(str.isprintable, numbered)))
-    note = f'the "next" link now carries the cursor; {numbered[0]} loses its other page links.'
+    found = [
+        node for one in _reached(snippet, user, names, interface.language) for node in one.body
+    ]
+    # A seek's page has no way back, so what hangs on one is left out, in both languages.
+    every = list(walk(found, bodies=True))
+    backwards = (n for n in every if isinstance(n, facts.Branch) and last_name(n.test) in _BACK)
+    left_out = {part for node in backwards for part in walk([node], bodies=True)}
+    for node in (one for one in every if one not in left_out):
+        if isinstance(node, facts.Attribute):
+            require(last_name(node.value) not in held or node.name in interface.kept)
+            require(last_name(node.value) != "object_list")
+        elif isinstance(node, facts.Name):
+            require(node.id != "paginator")
+        elif isinstance(node, facts.Include):
+            require(isinstance(node.template, facts.Constant))
+        # What a tag, a macro or a partial asks of the page under another name is not followed.
+        given = (
+            *getattr(node, "args", ()),
+            *getattr(node, "keywords", ()),
+            *getattr(node, "bindings", ()),
+        )
+        for part in given:
+            value = part.value if isinstance(part, facts.Keyword) else part
+            is_same = (
+                isinstance(part, facts.Keyword)
+                and not isinstance(node, facts.Tag)
+                and part.name in held
+            )
+            require(is_same or not isinstance(value, facts.Name) or value.id not in held)
+        require(not (isinstance(node, facts.Tag) and re.search("pag(e|in)", node.name)))
+    # Without a link that carries the cursor, no second page can be reached.
+    require(any(last_name(node) in _NEXT for node in every))
+    note = 'the "next" link now carries the cursor, and there is no "previous" link.'
     snippet.notes += [note] if note not in snippet.notes else []
 
 
 def _reached(
     snippet: Snippet, user: str, names: list[object], language: facts.Language
 ) -> Iterator[ModuleInfo]:
-    """The templates of those names and all that they bring in, as far as the project has them."""
+    """The templates of those names and all that they bring in. The project must have them all."""
     index, seen = snippet.evidence.index, set()
     for name in names:
         require(isinstance(name, str))
         path = index.layout.template(str(name), user)
-        if path is None or path in seen:
+        if path is None:
+            raise Unfixable
+        if path in seen:
             continue
         seen.add(path)
         template = index.template(path, "jinja" if is_jinja(path) else language)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import effects
+from pagelint.fixes.counters import operands
 from pagelint.fixes.counts import staleness
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
@@ -55,6 +56,8 @@ def slice_in_database(evidence: Evidence, seen: Occurrence[ListPage], site: Span
             for end in (node.index.lower, node.index.upper)
         ]
         doubted = [end for end in bounds if end and not _is_natural(evidence, end)]
+        # None is no bound at all, and `-n` is meant to count from the end.
+        require(all(_is_position(evidence, end) for end in doubted))
         ends = [
             "" if not end else f"max({end.text}, 0)" if end in doubted else end.text
             for end in bounds
@@ -122,6 +125,16 @@ def _only_assignment(evidence: Evidence, use: NodeRef, name: str) -> tuple[NodeR
 
 def _is_source(comprehension: facts.Comprehension, ref: NodeRef) -> bool:
     return ref.module.site(comprehension.clauses[0].iterable).holds(ref.site)
+
+
+def _is_position(evidence: Evidence, ref: NodeRef) -> bool:
+    """Whether it is a number that is not negated."""
+    parts = list(variables.below(variables.value_of(ref)))
+    if any(isinstance(part.node, facts.Unary) for part in parts):
+        return False
+    others = variables.mentions(ref, ref.text)[0] if ref.functions else []
+    computed = any(isinstance(one.holder, facts.Binary) for one in others)
+    return isinstance(parts[0].node, facts.Binary) or computed or operands.is_whole(evidence, ref)
 
 
 def _is_natural(evidence: Evidence, ref: NodeRef) -> bool:

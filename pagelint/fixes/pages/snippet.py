@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
+from pagelint.fixes import gate
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.safety import Safety
 from pagelint.source import facts
@@ -32,6 +33,18 @@ class Snippet(Draft):
         at = line_start(top.source, start_of(top.node))
         self._edits.append((Span(top.site.path, at, at), self._indented(top, code, "") + "\n\n\n"))
 
+    def add_at_end(self, ref: NodeRef, code: str) -> None:
+        require(ref.source.endswith("\n"))
+        end = Span(ref.site.path, len(ref.source), len(ref.source))
+        self._edits.append((end, f"\n\n{self._indented(ref, code, '')}\n"))
+
+    def restate(self, ref: NodeRef, lines: str) -> None:
+        """Put statements in the place of one that is this node alone, and has its own lines."""
+        ref = ref.parent if ref.parent and isinstance(ref.holder, facts.Await) else ref
+        start = line_start(ref.source, ref.node.start)
+        require(ref.block is not None and not ref.source[start : ref.node.start].strip())
+        self.edit(ref.site, self._indented(ref, lines, ref.indent).lstrip())
+
     def remove(self, site: Span) -> None:
         """Take out a statement or a dictionary's entry that has its lines to itself."""
         source = self.evidence.index.sources.text(site.path).text
@@ -48,11 +61,24 @@ class Snippet(Draft):
         require(paths and all(map(str.isprintable, paths)))
         imports = {path: "\n".join(self._imports.lines(path, top=True)) for path in paths}
         blocks = [f"# Import in {path}:\n{lines}" for path, lines in imports.items() if lines]
-        blocks += [block for path in paths for block in self._blocks(path)]
+        for path in paths:
+            own = list(self._blocks(path))
+            if objection := gate.objection(self.evidence, path, own, imports[path]):
+                raise Unfixable(objection)
+            blocks += [self._directions(block, path) for block in own]
         blocks += [f"# Note: {note}".replace("\n", "\n# ") for note in self.notes]
         return Fix("shown", message, code="\n\n".join(blocks) + "\n", reason=reason)
 
-    def _blocks(self, path: str) -> Iterator[str]:
+    def _directions(self, block: gate.Block, path: str) -> str:
+        text, last = self.evidence.index.sources.text(path).text, block.first + block.count - 1
+        rows = f"lines {block.first}-{last}" if block.count > 1 else f"line {block.first}"
+        if not block.code:
+            return f"# Remove {rows} of {path}."
+        if text.endswith("\n") and block.first > text.count("\n"):
+            return f"# At the end of {path}:\n{block.code.lstrip(chr(10))}"
+        return f"# {'In place of' if block.count else 'Above'} {rows} of {path}:\n{block.code}"
+
+    def _blocks(self, path: str) -> Iterator[gate.Block]:
         text = self.evidence.index.sources.text(path)
         edits = sorted({e: None for e in self._edits if e[0].path == path}, key=lambda e: e[0])
         hunks: list[list[int]] = []
@@ -70,15 +96,7 @@ class Snippet(Draft):
                 done = site.end
             code = "".join([*pieces, text.text[done:end]]).rstrip()
             first, last = text.position(start)[0], text.position(max(start, end - 1))[0]
-            rows = f"line {first}" if first == last else f"lines {first}-{last}"
-            if start == end:
-                yield f"# Above {rows} of {path}:\n{code}"
-            else:
-                yield (
-                    f"# In place of {rows} of {path}:\n{code}"
-                    if code
-                    else f"# Remove {rows} of {path}."
-                )
+            yield gate.Block(first, last - first + 1 if end > start else 0, code)
 
     @staticmethod
     def _is_definition(hunk: list[int], edits: list[tuple[Span, str]]) -> bool:
@@ -106,9 +124,11 @@ def top_of(ref: NodeRef) -> NodeRef:
     return list(ref.upwards())[-1]
 
 
-def show(evidence: Evidence, message: str, build: Callable[[Snippet], object]) -> Fix | None:
+def show(
+    evidence: Evidence, message: str, build: Callable[[Snippet], object], reason: str = ""
+) -> Fix | None:
     """The code that `build` drafts, or None if right code can't be built."""
-    return offer(evidence, message, build, Safety("shown"))
+    return offer(evidence, message, build, Safety("shown", reason))
 
 
 def offer(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -17,7 +18,6 @@ from pagelint.flow.events.reads import Count
 from pagelint.project.schema import snake_case
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
-from pagelint.source.places import Span
 from pagelint.syntax import nodes, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
@@ -29,7 +29,12 @@ _CAPPABLE = AllowList(
     unsafe="filter order eager columns annotate join distinct combine unseen related_order",
     touches="count acount order_by limit __getitem__",
 )
-_RESPONSES = ("render_template", "jsonify", "dict", "update")
+# What the frameworks send to the client or hand to a template, whatever entries it has.
+_TAKING_KEYWORDS = {"render_template", "jsonify"}
+_SENDING = {*_TAKING_KEYWORDS, "render", "render_to_string", "render_to_response", "json_response"}
+_SENDING |= {"Response", "JsonResponse", "JSONResponse", "ORJSONResponse", "TemplateResponse"}
+_COMPUTING = re.compile(r"widthratio|\|\s*(add|sub|div|mul)|\s([-+*%]|//?)\s|range\(")
+_DEEPEST = 8
 _ONLY_SOMETIMES = (facts.Conditional, facts.Boolean, facts.Comprehension, facts.Function)
 _ROUNDING = ("int", "ceil", "max")
 
@@ -39,12 +44,11 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
     query, dialect = seen.action.query, dialect_of(seen.action.query.orm).pages
     group = [one for one in evidence.in_context(Count) if one.event.site == seen.event.site]
     queries = [one.action.query for one in group]
-    # What a helper returns is for its callers to use, in ways that are not followed here.
-    bears = _Bearing(evidence, paged, all(len(one.event.chain) == 1 for one in group))
+    bears = _Bearing(evidence, paged, group)
     if not dialect.editable:
         ref = nodes.at(evidence.index, seen.event.site)
         uses = values.uses_of(values.unwrapped(ref)) if ref else []
-        is_shown = bears.is_entry_point and uses and all(map(bears.a_cap, uses))
+        is_shown = uses and all(bears.a_cap(one) or bears.is_sent(one) for one in uses)
         return dialect.capped_statement(evidence, query, CAP) if is_shown else None
 
     def counted(snippet: Snippet) -> tuple[NodeRef, list[NodeRef]]:
@@ -74,7 +78,7 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
         around = list(_within_statement(ref))
         require(not any(isinstance(one, _ONLY_SOMETIMES) for one in around))
         require(isinstance(around[-1], facts.Assign | facts.Exit | facts.Call))
-        apart = Snippet(evidence)
+        apart = snippet.apart()
         dialect.cap_count(apart, seen, f"{CAP + 1:_}")
         noun = snake_case(evidence.schema[query.model].name)
         name = snippet.fresh(ref, f"{noun}_total" if noun.isidentifier() else "total")
@@ -98,15 +102,21 @@ def _flag(snippet: Snippet, ref: NodeRef, name: str, uses: list[NodeRef]) -> str
             if isinstance(key, facts.Constant):
                 entry = f"{snippet.string(use, f'{key.value}_is_capped')}: {flag}"
                 windows.add_before(snippet, use.module.site(key), entry)
-        elif isinstance(holder, facts.Keyword) and _is_rendered(use):
+        elif isinstance(holder, facts.Keyword):
             windows.add_before(snippet, use.module.site(holder), f"{holder.name}_is_capped={flag}")
+        elif whole := _entry_of(use):
+            label = snippet.string(use, f"{values.label_of(use)}_is_capped")
+            snippet.insert_after(use, f"{whole.text}[{label}] = {flag}")
     snippet.notes.append(f'where `{flag}` is true, show "{CAP:,}+", and no link to a last page.')
     return f"{name}, {flag} = min({name}, {CAP:_}), {name} > {CAP:_}"
 
 
-def _is_rendered(value: NodeRef) -> bool:
-    call = value.parent.parent if value.parent else None
-    return call is not None and last_name(call.node) == "render_template"
+def _entry_of(value: NodeRef) -> NodeRef | None:
+    """For the value of `context["total"] = value`: `context`."""
+    target = value.holder.targets[0] if isinstance(value.holder, facts.Assign) else None
+    if value.parent and isinstance(target, facts.Subscript) and type(target.value) is facts.Name:
+        return value.parent.child(target).child(target.value)
+    return None
 
 
 def _within_statement(ref: NodeRef) -> Iterator[facts.Node]:
@@ -138,48 +148,91 @@ class _Bearing:
 
     evidence: Evidence
     paged: bool
-    is_entry_point: bool
+    group: list[Occurrence[Count]]
 
     def a_cap(self, use: NodeRef, depth: int = 0) -> bool:
         """Whether the number is only shown, or beside a page also divided into pages."""
         outer, node = use.parent, use.holder
-        if outer is None or depth > 8:
+        if outer is None or depth > _DEEPEST:
             return False
         if isinstance(node, facts.Keyword):
-            called = last_name(outer.holder)
-            return called in _RESPONSES and self._is_only_shown(node.name)
+            is_taken = last_name(outer.holder) in _TAKING_KEYWORDS
+            return is_taken and self._is_only_shown(node.name)
         if isinstance(node, facts.Dictionary) and use.node in node.values:
-            return self._is_only_shown(
-                getattr(node.keys[node.values.index(use.node)], "value", None)
-            )
-        if isinstance(node, facts.Exit):
-            return self.is_entry_point
-        if isinstance(node, facts.Assign) and isinstance(
-            target := node.targets[0], facts.Subscript
-        ):
-            return self._is_only_shown(getattr(target.index, "value", None))
-        if isinstance(node, facts.Assign):
-            later = values.uses_of(use) if values.variable_of(use) else []
+            return self.is_sent(outer) and self._is_only_shown(values.label_of(use))
+        if entry := _entry_of(use):
+            return self._variable_is_sent(entry, 0) and self._is_only_shown(values.label_of(use))
+        if depth and values.variable_of(use):
+            later = values.uses_of(use)
             return bool(later) and all(self.a_cap(one, depth + 1) for one in later)
         if isinstance(node, facts.Binary):
             pages = readings.division_of(use)
             return self.paged and pages is not None and self.a_cap(pages, depth + 1)
-        if isinstance(node, facts.Display) or (
-            type(node) is facts.Call and last_name(node) in _ROUNDING
-        ):
+        if depth and type(node) is facts.Call and last_name(node) in _ROUNDING:
             return self.a_cap(outer, depth + 1)
-        return use.node is getattr(node, "test", None) or isinstance(node, facts.Unary)
+        return use.node is getattr(node, "test", None) or getattr(node, "op", "") == "not"
 
-    def _is_only_shown(self, key: object) -> bool:
-        """Whether no Python code takes the entry out again, as in `result["total"]`."""
-        if not isinstance(key, str) or not key.isidentifier():
+    def is_sent(self, ref: NodeRef, depth: int = 0) -> bool:
+        """Whether the value goes to the client or a template as it is, and nowhere else."""
+        outer, node = ref.parent, ref.holder
+        if outer is None or depth > _DEEPEST:
             return False
-        for site in () if self.is_entry_point else references.occurrences(self.evidence, key):
-            ref = nodes.at(self.evidence.index, Span(site.path, site.start - 1, site.end + 1))
-            if ref and ref.parent and not variables.binder(ref.parent):
-                is_item = getattr(ref.holder, "index", None) is ref.node
-                if is_item or (
-                    type(ref.holder) is facts.Call and last_name(ref.holder) in ("get", "pop")
-                ):
-                    return False
+        if isinstance(node, facts.Keyword) and outer.parent:
+            called = last_name(outer.holder)
+            return called in (_SENDING if node.name else _TAKING_KEYWORDS)
+        if isinstance(node, facts.Call) and ref.node in node.args:
+            call = outer.method_call
+            if call and call[1] == "update" and isinstance(call[0].node, facts.Name):
+                return self._variable_is_sent(call[0], depth)
+            return last_name(node) in _SENDING
+        if isinstance(node, facts.Dictionary | facts.Await):
+            return self.is_sent(outer, depth + 1)
+        if isinstance(node, facts.Exit) and node.kind == "return":
+            return self._result_is_sent(ref, depth)
+        if isinstance(node, facts.Assign) and values.variable_of(ref):
+            return self._variable_is_sent(outer.child(node.targets[0]), depth)
+        return False
+
+    def _variable_is_sent(self, name: NodeRef, depth: int) -> bool:
+        """For a variable that holds a dictionary, from this mention on. It may gain entries."""
+        reads = variables.mentions(name, name.text)[0] if name.functions else []
+        later = [
+            read
+            for read in reads
+            if read.node.start > name.node.start
+            and not (read.parent and variables.binder(read.parent))
+            and not (
+                last_name(read.holder) == "update" and isinstance(read.holder, facts.Attribute)
+            )
+        ]
+        return bool(later) and all(self.is_sent(read, depth + 1) for read in later)
+
+    def _result_is_sent(self, ref: NodeRef, depth: int) -> bool:
+        function = ref.functions[0]
+        if function.name == "get_context_data":
+            return True
+        # A declared response would drop or refuse an entry that it does not know.
+        declared = "response" in "".join(map(ref.text_of, function.decorators))
+        returns = ref.text_of(function.returns).partition("[")[0] if function.returns else "dict"
+        if declared or returns not in ("dict", "Dict", "Any"):
+            return False
+        for seen in self.group:
+            steps = [nodes.at(self.evidence.index, site) for site in seen.event.chain]
+            place = next((n for n, s in enumerate(steps) if s and s.functions[:1] == [function]), 0)
+            caller = steps[place - 1] if place else None
+            if not (self.is_sent(caller, depth + 1) if caller else seen.root.handler and not place):
+                return False
+        return references.are_all_callers_seen(self.evidence, function.name, self.group)
+
+    def _is_only_shown(self, key: str | None) -> bool:
+        """Whether no template computes with the entry."""
+        if not key or not key.isidentifier():
+            return False
+        for site in references.occurrences(self.evidence, key):
+            text = self.evidence.index.sources.text(site.path).text
+            start = max(text.rfind(mark, 0, site.start) for mark in ("{{", "{%"))
+            tag = re.split(r"[%}]\}", text[start : site.end + 200])[0]
+            is_inside = not site.path.endswith(".py") and 0 <= start > site.start - len(tag)
+            if is_inside and _COMPUTING.search(tag[2:]):
+                return False
         return True

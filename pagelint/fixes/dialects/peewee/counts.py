@@ -8,12 +8,12 @@ from pagelint.findings import Fix
 from pagelint.fixes.counts import batching, grouping
 from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, correcting
-from pagelint.fixes.counts.dialect import CountDialect, shown
+from pagelint.fixes.counts.dialect import CountDialect
 from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.dialects.peewee import subqueries
 from pagelint.fixes.draft import Draft, require
-from pagelint.fixes.pages.snippet import Snippet
+from pagelint.fixes.pages.snippet import Snippet, show
 from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Aggregate, Count, Read
 from pagelint.flow.values.query import Annotation
@@ -148,8 +148,13 @@ class PeeweeCounts(CountDialect):
 
             fix = case.draft(correcting(case.query), "Count distinct rows", distinct)
             return Advice(f"Count `{model.name}.{name}.distinct()`, or use a subquery", fix)
-        message, code = "Compute each aggregate in a subquery of its own", ""
-        if annotation.site and (condition := grouping.correlation(case, annotation)):
-            code = f"# Select this, and leave out the join to `{model.name}`:\n"
-            code += f"{model.name}.select({case.evidence.text(annotation.site)}).where({condition})"
-        return Advice(message, shown(message, code))
+
+        def as_subquery(snippet: Snippet) -> None:
+            ref, condition = snippet.at(annotation.site), grouping.correlation(case, annotation)
+            require(condition)
+            rows = snippet.project(ref, model.key)
+            snippet.replace(ref, f"{rows}.select({ref.text}).where({condition})")
+
+        message = "Compute each aggregate in a subquery of its own"
+        reason = "the join stays for the other columns"
+        return Advice(message, show(case.evidence, message, as_subquery, reason))

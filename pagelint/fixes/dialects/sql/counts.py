@@ -1,26 +1,37 @@
-"""The count rules' advice for raw SQL: the user's own statement, rewritten. It is only shown."""
+"""The count rules' advice for raw SQL: the user's own statement, rewritten.
+
+It is shown in its string if the code around it can stay as it is. Otherwise the help quotes it.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
 from pagelint.fixes.counts.cases import Advice, Case
-from pagelint.fixes.counts.dialect import COUNTER_CACHE, CountDialect, shown
+from pagelint.fixes.counts.dialect import COUNTER_CACHE, CountDialect
+from pagelint.fixes.draft import require
+from pagelint.fixes.pages.snippet import Snippet, show
 from pagelint.fixes.pages.windows import words
 from pagelint.flow.events.reads import Aggregate, Count, Measure, Read
 from pagelint.flow.values.query import ROW, Annotation, Query
 from pagelint.orms.sql.tokens import Token, Words, tokenize, unparse
 from pagelint.project.schema import Model
+from pagelint.source import facts
 from pagelint.syntax import nodes, variables
-from pagelint.syntax.nodes import Unfixable
+from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
 _AFTER_ORDER = ("LIMIT", "OFFSET", "FETCH", "FOR")
+_PLAIN_COUNT = re.compile(
+    r"(?P<margin>\s*)SELECT\s+COUNT\(\s*[*1]\s*\)(?P<alias>\s+AS\s+\w+)?(?=\s+FROM\b)", re.I
+)
+_NOT_ONE_NUMBER = ("GROUP", "HAVING", "ORDER", "UNION", "INTERSECT", "EXCEPT", *_AFTER_ORDER)
+_LONGEST_QUOTE = 200
 
 
 def _tokens(evidence: Evidence, query: Query) -> list[Token]:
@@ -55,13 +66,10 @@ def _orders(tokens: list[Token]) -> Iterator[tuple[int, range]]:
             levels[-1] = True, place if key == "ORDER" else None
 
 
-def _unordered(tokens: list[Token], depth: int) -> list[Token]:
-    """Without the first ORDER BY at that depth."""
-    order = next((span for level, span in _orders(tokens) if level == depth), range(0))
-    kept = [token for place, token in enumerate(tokens) if place not in order]
-    if order and order.stop < len(tokens) and tokens[order.stop].key == ")":
-        kept[order.start] = kept[order.start]._replace(start=kept[order.start - 1].end)
-    return kept
+def _unordered(tokens: list[Token]) -> list[Token]:
+    """Without the statement's own ORDER BY."""
+    order = next((span for level, span in _orders(tokens) if not level), range(0))
+    return [token for place, token in enumerate(tokens) if place not in order]
 
 
 def _is_plain(query: Query) -> bool:
@@ -71,7 +79,7 @@ def _is_plain(query: Query) -> bool:
 def _for_all_rows(evidence: Evidence, query: Query, grouped: bool) -> tuple[str, str]:
     """The column that ties the statement to the loop's row, and the statement for many rows."""
     keys = [c for c in query.filters if c.op == "=" and c.operand and c.operand.flags & ROW]
-    tokens = _unordered(_tokens(evidence, query), 0) if grouped else _tokens(evidence, query)
+    tokens = _unordered(_tokens(evidence, query)) if grouped else _tokens(evidence, query)
     if len(keys) != 1 or query.inner or not _is_plain(query):
         return "", ""
     key, _, name = keys[0].column.rpartition(":")
@@ -116,11 +124,55 @@ def _subquery(evidence: Evidence, parent: Model, annotation: Annotation) -> str:
     )
 
 
-def _restated(case: Case[Any], message: str, sql: str) -> Fix | None:
+def _is_one(case: Case[Any]) -> bool:
     """A statement that code puts together was read for one caller or branch, of perhaps many."""
     queries = [case.query, *(seen.action.query for seen in case.everyone)]
-    is_one = len({query.text for query in queries}) == 1
-    return shown(message, sql) if is_one and _is_written_out(case) else None
+    return len({query.text for query in queries}) == 1
+
+
+def _as_in(case: Case[Any], sql: str) -> str:
+    """The end of a help line that quotes the new statement."""
+    line = " ".join(sql.split())
+    fits = 0 < len(line) <= _LONGEST_QUOTE and line.isprintable() and "`" not in line
+    return f", as in `{line}`" if fits and _is_one(case) and _is_written_out(case) else ""
+
+
+def _in_string(
+    case: Case[Any], message: str, rewrite: Callable[[NodeRef, str, list[Token]], str]
+) -> Fix | None:
+    """`rewrite` gets the one plain string that is the whole statement and serves nothing else."""
+
+    def build(snippet: Snippet) -> None:
+        sent = nodes.around(case.evidence.index, case.query.origin)
+        require(_is_one(case) and sent.functions)
+        given = (variables.sole_value(one) or one for one in variables.below(sent))
+        wanted = [token.text for token in _tokens(case.evidence, case.query)]
+        for ref in given:
+            sql = ref.node.value if isinstance(ref.node, facts.Constant) else None
+            if isinstance(sql, str) and sql in ref.text and not re.search(r"--|/\*", sql):
+                tokens = [t for t in tokenize(sql, case.evidence.knowledge.dialect) if t.key != ";"]
+                if [token.text for token in tokens] == wanted:
+                    return snippet.edit(
+                        ref.site, ref.text.replace(sql, rewrite(ref, sql, tokens), 1)
+                    )
+        raise Unfixable
+
+    return show(case.evidence, message, build, "the query is raw")
+
+
+def _as_exists(string: NodeRef, sql: str, tokens: list[Token]) -> str:
+    found = _PLAIN_COUNT.match(sql)
+    if found is None or not {token.key for token in tokens}.isdisjoint(_NOT_ONE_NUMBER):
+        raise Unfixable
+    # Without an alias the column is named after its function.
+    inside = (one.node for one in variables.below(variables.function_of(string)))
+    said = (getattr(node, "name", None) or getattr(node, "value", None) for node in inside)
+    require(
+        found["alias"] or not any(str(one).lower().partition("(")[0] == "count" for one in said)
+    )
+    end = tokens[-1].end
+    inner = f"SELECT 1{sql[found.end() : end]}"
+    return f"{found['margin']}SELECT EXISTS ({inner}){found['alias'] or ''}{sql[end:]}"
 
 
 def _is_written_out(case: Case[Any]) -> bool:
@@ -139,60 +191,59 @@ def _is_written_out(case: Case[Any]) -> bool:
 class SqlCounts(CountDialect):
     def per_row_count(self, case: Case[Count]) -> Advice:
         column, sql = _for_all_rows(case.evidence, case.query, grouped=True)
-        grouped = f", grouped by `{column}`" if column else ""
+        grouped = _as_in(case, sql) or (f", grouped by `{column}`" if column else "")
         return Advice(
             f"Count for all rows in one statement before the loop{grouped}, and look the number "
             f"up here; {COUNTER_CACHE}",
-            _restated(case, "Count for all rows at once; a key with no result has 0", sql),
+            None,
         )
 
     def per_row_query(self, case: Case[Read]) -> Advice:
         query = case.query
         column, sql = _for_all_rows(case.evidence, query, grouped=query.shape == "aggregate")
-        keyed = f", with `{column} IN (...)` or a join" if column else ""
-        return Advice(
-            f"Select for all rows in one statement before the loop{keyed}",
-            _restated(case, "Select for all rows at once", sql),
-        )
+        keyed = _as_in(case, sql) or (f", with `{column} IN (...)` or a join" if column else "")
+        return Advice(f"Select for all rows in one statement before the loop{keyed}", None)
 
     def ordered_count(self, case: Case[Count]) -> Advice:
-        tokens = _tokens(case.evidence, case.query)
-        cleared = _unordered(tokens, 0 if case.action.order == "invalid" else 1)
-        orders = list(_orders(tokens))
+        def unordered(string: NodeRef, sql: str, tokens: list[Token]) -> str:
+            orders = [span for _, span in _orders(tokens)]
+            require(len(orders) == 1)
+            first, last = orders[0][0], orders[0][-1]
+            require(all(tokens[place].kind != "placeholder" for place in orders[0]))
+            return sql[: tokens[first - 1].end] + sql[tokens[last].end :]
+
         return Advice(
             "Leave ORDER BY out of the statement that counts",
-            _restated(
-                case, "Count without the order", unparse(cleared) if len(orders) == 1 else ""
-            ),
+            _in_string(case, "Count without the order", unordered),
         )
 
     def count_by_loading(self, case: Case[Measure]) -> Advice:
-        tokens = _unordered(_tokens(case.evidence, case.query), 0)
+        tokens = _unordered(_tokens(case.evidence, case.query))
         parts = _split(tokens) if _is_plain(case.query) else None
         rows = parts[1] if parts else f"FROM ({unparse(tokens)}) AS counted"
         if case.event.use == "zero":
             advice, sql = "SELECT EXISTS (...)", f"SELECT EXISTS (SELECT 1 {rows})"
         else:
             advice, sql = "SELECT COUNT(*)", f"SELECT COUNT(*) {rows}"
+        quoted = _as_in(case, sql if tokens else "")
         return Advice(
-            f"Send `{advice}` in place of fetching the rows for {case.evidence.quote(case.site)}",
-            _restated(case, "Let the database count", sql if tokens else ""),
+            f"Send `{advice}` in place of fetching the rows for "
+            f"{case.evidence.quote(case.site)}{quoted}",
+            None,
         )
 
     def count_as_exists(self, case: Case[Count]) -> Advice:
-        parts = _split(_unordered(_tokens(case.evidence, case.query), 0))
+        is_test = case.event.use == "zero" and len(case.everyone) == len(case.group)
         return Advice(
             "Send `SELECT EXISTS (SELECT 1 ...)` in place of the COUNT",
-            _restated(
-                case, "Test for existence", f"SELECT EXISTS (SELECT 1 {parts[1]})" if parts else ""
-            ),
+            _in_string(case, "Test for existence", _as_exists) if is_test else None,
         )
 
     def multiplied_count(self, case: Case[Aggregate], annotation: Annotation) -> Advice:
         parent = case.evidence.schema[case.query.model]
         plain = [one for one in case.query.annotations if one.function != "other"]
         found = [_subquery(case.evidence, parent, one) for one in plain if not one.filtered]
+        quoted = _as_in(case, ", ".join(filter(None, found)))
         return Advice(
-            "Select each aggregate as a subquery of its own, and drop the joins",
-            shown("Select these in place of the joins", ",\n".join(filter(None, found))),
+            f"Select each aggregate as a subquery of its own{quoted}, and drop the joins", None
         )

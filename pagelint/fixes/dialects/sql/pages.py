@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
-from pagelint.fixes import sql_text
+from pagelint.fixes import gate, sql_text
 from pagelint.fixes.pages.dialect import PageDialect
 from pagelint.fixes.pages.plan import Plan, nested
 from pagelint.flow.database import keys
@@ -52,7 +52,7 @@ class SqlPages(PageDialect):
             "-- Then, with the values of the last row, until no row comes:\n"
             f"{start} {_source(evidence, query, test)} {end}\n"
         )
-        return Fix("shown", message, code=code)
+        return gate.statement(message, code)
 
     def capped_statement(self, evidence: Evidence, query: Query, cap: int) -> Fix | None:
         source = _source(evidence, query)
@@ -62,4 +62,4 @@ class SqlPages(PageDialect):
             f"SELECT COUNT(*) AS total, COUNT(*) > {cap} AS is_capped\n"
             f"FROM (SELECT 1 {source} LIMIT {cap + 1}) AS counted;\n"
         )
-        return Fix("shown", "Stop counting at a cap", code=code)
+        return gate.statement("Stop counting at a cap", code)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pagelint.findings import Fix
 from pagelint.fixes import references
 from pagelint.fixes.counts import batching, grouping, listing, measuring
 from pagelint.fixes.counts.batching import Batch
@@ -15,16 +14,16 @@ from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.moving import Sketch
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.counts.staleness import check_unwritten
-from pagelint.fixes.dialects.sqlalchemy import row_counts, subqueries
+from pagelint.fixes.dialects.sqlalchemy import row_counts
 from pagelint.fixes.dialects.sqlalchemy.names import (
     RUNNING,
-    is_modern,
     scalar_subquery,
     session_in,
     session_of,
     word,
 )
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.pages.snippet import Snippet, show
 from pagelint.fixes.safety import Safety
 from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.reads import Aggregate, Count, Measure, Read
@@ -277,17 +276,15 @@ class SQLAlchemyCounts(CountDialect):
             draft.append(ref.child(ref.node.args[0]), ".distinct()")
 
         fix = case.draft(correcting(case.query), message, build)
-        condition = grouping.correlation(case, annotation)
-        if fix is None and condition and is_modern(evidence):
-            words = Sketch(case)
-            lines = [
-                f"{words.library('select', 'sqlalchemy')}({evidence.text(site)})",
-                f".where({condition})",
-                f".correlate({words.model(case.query.model)})",
-                ".scalar_subquery()",
-            ]
-            note = f"# Select this, and drop the join to {child.name}."
-            fix = Fix("shown", message, code=words.code(note, subqueries.call("", lines)))
+
+        def as_subquery(snippet: Snippet) -> None:
+            ref, condition = snippet.at(site), grouping.correlation(case, annotation)
+            require(condition)
+            owner = snippet.project(ref, case.query.model)
+            clauses = [f".where({condition})", f".correlate({owner})"]
+            snippet.replace(ref, "".join(scalar_subquery(snippet, ref, ref.text, clauses)))
+
+        fix = fix or show(evidence, message, as_subquery, "the join stays for the other columns")
         return Advice(
             f"Compute {evidence.quote(site)} in a correlated subquery of its own, "
             "and test other relations with `any()` in place of a join",

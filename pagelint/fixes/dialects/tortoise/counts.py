@@ -7,7 +7,7 @@ from typing import Any
 from pagelint.fixes.counts import batching, measuring, ordering
 from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, correcting
-from pagelint.fixes.counts.dialect import CountDialect, shown
+from pagelint.fixes.counts.dialect import CountDialect
 from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.staleness import check_unwritten
 from pagelint.fixes.draft import Draft, require
@@ -187,11 +187,4 @@ class TortoiseCounts(CountDialect):
 
             fix = case.draft(correcting(case.query), "Count distinct rows", distinct)
             return Advice("Add `distinct=True`, or count in a query of its own", fix)
-        code = (
-            f"# `ids` lists the keys of the `{own.name}` rows.\n"
-            f"dict(\n    await {own.name}.filter(pk__in=ids)\n"
-            f"    .annotate(n={case.evidence.text(annotation.site or case.site)})\n"
-            f'    .values_list("{(own.primary_key or ("id",))[0]}", "n")\n)'
-        )
-        message = "Compute each aggregate in a query of its own"
-        return Advice(message, shown(message, code))
+        return Advice("Compute each aggregate in a query of its own", None)
