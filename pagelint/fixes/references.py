@@ -25,7 +25,7 @@ def occurrences(evidence: Evidence, word: str) -> list[Span]:
     """Each place where the text stands as a whole word, in Python files and templates."""
     known = evidence.derived(_known)
     if word not in known:
-        known[word] = list(_search(evidence, word))
+        known[word] = evidence.index.sources.places_of(word)
     return known[word]
 
 
@@ -36,16 +36,6 @@ def definitions(evidence: Evidence, name: str) -> Iterator[NodeRef]:
             ref = nodes.around(evidence.index, site)
             if isinstance(ref.node, facts.Function) and ref.node.name == name:
                 yield ref
-
-
-def _search(evidence: Evidence, word: str) -> Iterator[Span]:
-    sources = evidence.index.sources
-    pattern = re.compile(rf"{re.escape(word)}(?!\w)")
-    for path in sources.saying(word):
-        text = sources.text(path).text
-        for match in pattern.finditer(text):
-            if not re.match(r"\w", text[match.start() - 1 : match.start()]):
-                yield Span(path, *match.span())
 
 
 def uses(evidence: Evidence, name: str) -> Iterator[NodeRef]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 
 from pagelint.flow.budget import PRECISIONS, Budget, OverBudgetError
 from pagelint.flow.events.trace import FileTraces, Root, Trace
@@ -35,13 +37,26 @@ from pagelint.source.places import Span
 from pagelint.source.walk import walk
 
 
-def analyse_file(machine: Machine, path: str) -> FileTraces:
-    return _File(machine, path).analyse()
+@dataclass
+class Piece:
+    """What one function, one body or one class's life cycle adds to a file's traces."""
+
+    traces: list[Trace] = field(default_factory=list)
+    reached: set[str] = field(default_factory=set)
+    mentions: dict[str, Span] = field(default_factory=dict)
+
+
+# Given a piece's key and a way to follow it, it may answer with what it has kept.
+Reuse = Callable[[str, Callable[[], Piece]], Piece]
+
+
+def analyse_file(machine: Machine, path: str, reuse: Reuse | None = None) -> FileTraces:
+    return _File(machine, path, reuse).analyse()
 
 
 class _File:
-    def __init__(self, machine: Machine, path: str) -> None:
-        self.machine = machine
+    def __init__(self, machine: Machine, path: str, reuse: Reuse | None) -> None:
+        self.machine, self.reuse = machine, reuse
         self.module = machine.index.module(path)
         self.traces: list[Trace] = []
         self.reached: set[str] = set()
@@ -59,20 +74,44 @@ class _File:
             self._mentioned(name, site)
         return FileTraces(tuple(self.traces), tuple(sorted(self.reached)))
 
+    def _piece(self, key: str, work: Callable[[], None]) -> None:
+        def follow() -> Piece:
+            outer, piece = (self.traces, self.reached, self.mentions, self.reuse), Piece()
+            self.traces, self.reached, self.mentions = piece.traces, piece.reached, {}
+            self.reuse = None  # what is defined inside it is a part of it
+            work()
+            piece.mentions = self.mentions
+            self.traces, self.reached, self.mentions, self.reuse = outer
+            return piece
+
+        piece = self.reuse(key, follow) if self.reuse else follow()
+        self.traces += piece.traces
+        self.reached |= piece.reached
+        self.mentions = piece.mentions | self.mentions if piece.mentions else self.mentions
+
     def _scope(self, scope: Scope, site: Span) -> None:
         root = Root("module", f"{scope.path}::{scope.qualname}", site)
-        self._trace(root, scope, None, lambda frame: statements.execute(frame, scope.statements()))
+
+        def run(frame: Frame) -> None:
+            statements.execute(frame, scope.statements())
+
+        self._piece(f"body {scope.qualname}", partial(self._trace, root, scope, None, run))
         for number, node in enumerate(_definitions(scope.statements())):
             found = scope.names.get(node.name)
             if isinstance(node, facts.Function):
                 if not isinstance(found, FunctionInfo) or found.node is not node:
-                    found = FunctionInfo(scope, node, f"{scope.inner(node.name)}@{number}")
-                self._function(Function(found))
+                    hidden = FunctionInfo(scope, node, f"{scope.inner(node.name)}@{number}")
+                    self._function(Function(hidden))
+                else:
+                    self._piece(f"def {found.qualname}", partial(self._function, Function(found)))
             elif isinstance(found, ClassInfo) and found.node is node:
                 self._class(found)
 
     def _class(self, cls: ClassInfo) -> None:
         self._scope(cls, cls.site(cls.node))
+        self._piece(f"class {cls.qualname}", partial(self._life_cycle, cls))
+
+    def _life_cycle(self, cls: ClassInfo) -> None:
         self._entries(cls)
         for info in _loops_over_hooks(self.scratch, cls):
             root = Root("framework", f"{cls.key}.{info.node.name}", cls.site(cls.node))
@@ -87,6 +126,7 @@ class _File:
 
     def _function(self, function: Function) -> None:
         info = function.info
+        info.node.body.get()  # it depends on its definition, whatever is remembered of that
         roles = {
             role
             for library in self.machine.libraries

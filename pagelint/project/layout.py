@@ -42,6 +42,10 @@ class Layout:
             if not path.endswith((".py", "/")):
                 self._templates[posixpath.basename(path)].append(path)
 
+    def in_folders(self, *names: str) -> list[str]:
+        """The Python files that lie, at any depth, in a folder with one of these names."""
+        return [path for path in self.python if not set(names).isdisjoint(path.split("/")[:-1])]
+
     def has_sign_up(self) -> bool:
         """Whether a module or a template is named for signing up."""
         return any(map(SIGN_UP, (*map(posixpath.basename, self.python), *self._templates)))

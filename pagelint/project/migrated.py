@@ -31,8 +31,7 @@ class History:
 
     def __init__(self, index: Index, known: set[str]) -> None:
         self._index = index
-        usual = (p for p in index.layout.python if not _FOLDERS.isdisjoint(p.split("/")[:-1]))
-        self.paths = sorted({*usual, *known})
+        self.paths = sorted({*index.layout.in_folders(*sorted(_FOLDERS)), *known})
         self._names: dict[str, dict[str, Span]] = {}
 
     @cached_property
@@ -104,11 +103,10 @@ class Step:
 
 def migrations(index: Index, *words: str) -> Iterator[str]:
     """The migration files that hold any of the words."""
-    for path in index.layout.python:
-        if not {"migrations", "alembic"}.isdisjoint(path.split("/")[:-1]):
-            text = index.sources.text(path).text
-            if any(word in text for word in words):
-                yield path
+    for path in index.layout.in_folders("migrations", "alembic"):
+        text = index.sources.text(path).text
+        if any(word in text for word in words):
+            yield path
 
 
 def replay(steps: Iterable[Step]) -> Iterator[tuple[Model, TableIndex]]:

@@ -8,16 +8,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import reduce
-from hashlib import sha256
-from operator import or_
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
 
 from pagelint.flow.events.trace import FileTraces
 from pagelint.flow.machine import Machine
 from pagelint.project.memo import Memo, bit_positions
-from pagelint.run import dependencies
+from pagelint.run import dependencies, pieces
 from pagelint.run.edits import Difference, compare
 from pagelint.run.following import Followed, Follower
 from pagelint.run.job import Job
@@ -31,7 +29,9 @@ _FILES_PER_PROCESS = 150
 # The summaries made for this many files are kept for the next check.
 _MOST_FILES_REMEMBERED = 30
 _FLOW_CODE = ("source", "project", "syntax", "flow", "orms", "libraries")
-_OWN_CODE = tuple(f"run/{name}.py" for name in ("dependencies", "edits", "flow_cache", "following"))
+_OWN_CODE = tuple(
+    f"run/{name}.py" for name in ("dependencies", "edits", "flow_cache", "following", "pieces")
+)
 
 
 @dataclass(slots=True)
@@ -41,9 +41,28 @@ class _Unit:
     text: str
     files: int
     parts: int
+    # The digest of the notes on its pieces; and those notes, unless they are in the store.
+    pieces: str
+    notes: str = ""
     # Of the text as it is in the store, if it is there.
     digest: str = ""
     traces: FileTraces | None = None
+
+
+@dataclass
+class _Log:
+    """It is long and changes little, so the store has most of it in a row of its own."""
+
+    lines: set[str] = field(default_factory=set)
+    # That row's digest, and the lines that it lacks.
+    digest: str = ""
+    recent: set[str] = field(default_factory=set)
+
+    def add(self, lines: Iterable[str]) -> None:
+        new = {line for line in lines if line not in self.lines}
+        self.lines |= new
+        if self.digest:
+            self.recent |= new
 
 
 @dataclass
@@ -56,7 +75,7 @@ class _Snapshot:
     # The names that flow tests an attribute's name against.
     vocabulary: set[str] = field(default_factory=set)
     searches: dict[str, list[str]] = field(default_factory=dict)
-    log: set[str] = field(default_factory=set)
+    log: _Log = field(default_factory=_Log)
     units: dict[str, _Unit] = field(default_factory=dict)
 
 
@@ -65,7 +84,9 @@ class FlowCache:
 
     def __init__(self, detail: bool, store: Store) -> None:
         self.detail = detail
-        self._prefix = f"flow:{int(detail)}:"
+        self._prefix, self._pieces, self._log = (
+            f"{name}:{int(detail)}:" for name in ("flow", "pieces", "log")
+        )
         self._snapshot = self._load(store)
         self._follower: Follower | None = None
         self._earlier: dict[str, object] = {}
@@ -86,7 +107,7 @@ class FlowCache:
     def follow(self, job: Job, follower: Follower, store: Store) -> None:
         """Brings all traces up to date. What is done stays cached if `job.progress` raises."""
         sources, paths = follower.machine.index.sources, follower.machine.index.layout.python
-        self._advance(follower)
+        self._advance(follower, store)
         units = self._snapshot.units
         stale = [path for path in paths if path not in units]
         processes = min(job.processes, len(stale) // _FILES_PER_PROCESS)
@@ -128,7 +149,7 @@ class FlowCache:
         if paths and (follower := self._follower):
             follower.resume()
             for one in map(follower, paths):
-                self._snapshot.log.update(one.log)
+                self._snapshot.log.add(one.log)
                 self._snapshot.searches.update(one.searches)
             follower.finish(keep=True)
 
@@ -139,17 +160,18 @@ class FlowCache:
 
     def _add(self, one: Followed, sources: Sources) -> None:
         snapshot, count = self._snapshot, len(self._snapshot.digests)
-        snapshot.log.update(one.log)
+        snapshot.log.add(one.log)
         snapshot.searches.update(one.searches)
         snapshot.digests.update(dict.fromkeys(one.failures, ""))
         sources.failures.update(one.failures)
         if one.path not in one.failures:
             files = one.reads & ((1 << count) - 1)
-            snapshot.units[one.path] = _Unit(one.text, files, one.reads >> count)
+            parts, digest = one.reads >> count, _digest(one.pieces)
+            snapshot.units[one.path] = _Unit(one.text, files, parts, digest, one.pieces)
 
     # From one snapshot to the next
 
-    def _advance(self, follower: Follower) -> None:
+    def _advance(self, follower: Follower, store: Store) -> None:
         machine, old = follower.machine, self._snapshot
         sources = machine.index.sources
         new = _Snapshot(
@@ -171,13 +193,20 @@ class FlowCache:
             changed = {
                 key
                 for key in _changes(old, new, differences, follower)
-                if key in old.digests or dependencies.lookup_entry(key) in old.log
+                if key in old.digests or dependencies.lookup_entry(key) in old.log.lines
             }
-            new.units = dict(_surviving(old, new, changed, differences))
+            step = _Step(old, new, changed, differences)
+            for path, unit in old.units.items():
+                if kept := step.surviving(path, unit):
+                    new.units[path] = kept
+                elif path in sources and path not in changed:
+                    notes = unit.notes or store.get(self._pieces + path, unit.pieces)
+                    if salvage := notes and step.salvage(unit, notes):
+                        follower.salvage[path] = salvage
             follower.inherit(changed | differences.keys())
         else:
             # The symbols that are taken over don't log a look-up twice.
-            new.log = {line for line in old.log if dependencies.is_lookup(line)}
+            new.log = _Log({line for line in old.log.lines if dependencies.is_lookup(line)})
             follower.inherit(None)
         self._snapshot, self._follower, self._earlier = new, follower, {}
 
@@ -187,19 +216,21 @@ class FlowCache:
         row = store.get(self._prefix, code_stamp(*_FLOW_CODE, *_OWN_CODE))
         if row is None:
             return _Snapshot()
-        head, *log = row.split("\n")
-        stamp, digests, models, vocabulary, searches, listed = json.loads(head)
+        stamp, digests, models, vocabulary, searches, listed, logged, recent = json.loads(row)
+        if (lines := store.get(self._log, logged)) is None:
+            return _Snapshot()
+        log = _Log({*filter(None, lines.split("\n")), *recent}, logged, set(recent))
         outline = {
             key: (rest, {name: (number, column) for name, (number, column) in fields.items()})
             for key, (rest, fields) in models.items()
         }
         # Another process may have replaced a row since; then its digest is another.
         units = {
-            path: _Unit(text, int(files, 16), int(parts, 16), digest)
-            for path, (digest, files, parts) in listed.items()
+            path: _Unit(text, int(files, 16), int(parts, 16), noted, "", digest)
+            for path, (digest, files, parts, noted) in listed.items()
             if (text := store.get(self._prefix + path, digest)) is not None
         }
-        return _Snapshot(stamp, digests, outline, set(vocabulary), searches, set(log), units)
+        return _Snapshot(stamp, digests, outline, set(vocabulary), searches, log, units)
 
     def _save(self, store: Store) -> None:
         if not store.is_writable:
@@ -209,15 +240,26 @@ class FlowCache:
             if not unit.digest:
                 unit.digest = _digest(unit.text)
                 store.put(self._prefix + path, unit.digest, unit.text)
-        listed = {path: (u.digest, f"{u.files:x}", f"{u.parts:x}") for path, u in now.units.items()}
+            if unit.notes:
+                store.put(self._pieces + path, unit.pieces, unit.notes)
+                unit.notes = ""
+        log = now.log
+        if not log.digest or len(log.recent) > len(log.lines) // 10:
+            text = "\n".join(log.lines)
+            log.digest, log.recent = _digest(text), set()
+            store.put(self._log, log.digest, text)
+        listed = {
+            p: (u.digest, f"{u.files:x}", f"{u.parts:x}", u.pieces) for p, u in now.units.items()
+        }
         head = now.stamp, now.digests, now.models, list(now.vocabulary), now.searches, listed
-        row = "\n".join([json.dumps(head), *now.log])
+        row = json.dumps([*head, log.digest, list(log.recent)])
         store.put(self._prefix, code_stamp(*_FLOW_CODE, *_OWN_CODE), row)
         store.prune(self._prefix, {"", *now.digests})
+        store.prune(self._pieces, now.digests)
 
 
 def _digest(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:24]
+    return blake2b(text.encode(), digest_size=12).hexdigest()
 
 
 def _facts(sources: Sources, path: str, earlier: dict[str, object]) -> object:
@@ -236,15 +278,16 @@ def _changes(
     Gives `new` what still holds of the old log and searches.
     """
     sources = follower.machine.index.sources
-    changed = set(dependencies.changed_models(old.models, new.models, old.log))
+    changed = set(dependencies.changed_models(old.models, new.models, old.log.lines))
     if old.digests.keys() != new.digests.keys():
         changed.add(watch.PATHS)
-    outdated = follower.recorder.outdated(old.log, changed)
+    outdated = follower.recorder.outdated(old.log.lines, changed)
     changed.update(outdated.values())
-    new.log = old.log.difference(outdated) if outdated else old.log
+    new.log = _Log(old.log.lines.difference(outdated)) if outdated else old.log
     for path, difference in differences.items():
-        changed |= {watch.text_key(path), watch.excerpts_key(path), *difference.parts}
-        if difference.whole or not old.log.isdisjoint(
+        changed |= {watch.text_key(path), watch.excerpts_key(path), watch.code_key(path)}
+        changed |= difference.parts
+        if difference.whole or not old.log.lines.isdisjoint(
             map(dependencies.lookup_entry, difference.names)
         ):
             changed.add(path)
@@ -264,31 +307,47 @@ def _using_attribute(sources: Sources, name: str) -> list[str]:
     return [path for path in paths if pattern.search(sources.text(path).text)]
 
 
-def _surviving(
-    old: _Snapshot, new: _Snapshot, changed: set[str], differences: dict[str, Difference]
-) -> Iterator[tuple[str, _Unit]]:
-    is_stale, count = Memo(list(old.digests)).test_for(changed), len(old.digests)
-    bits = {path: n for n, path in enumerate(new.digests)}
-    renumbered = (
-        [bits.get(path, 0) for path in old.digests] if bits.keys() != old.digests.keys() else None
-    )
-    edited = {json.dumps(path): one for path, one in differences.items() if path in old.digests}
-    for path, unit in old.units.items():
-        if is_stale(unit.parts << count | unit.files):
-            continue
-        if path in differences and not differences[path].only_moves:
-            continue
-        text: str | None = unit.text
-        for name, difference in edited.items():
-            text = text and codec.move_places(text, name, difference.moved)
-        if text is None:
-            continue
-        if text != unit.text:
-            unit = _Unit(text, unit.files, unit.parts)
-        if renumbered:
-            unit.files = _mask(renumbered[n] for n in bit_positions(unit.files))
-        yield path, unit
+class _Step:
+    """Carries traces from one snapshot to the next."""
 
+    def __init__(
+        self, old: _Snapshot, new: _Snapshot, changed: set[str], differences: dict[str, Difference]
+    ) -> None:
+        self._test, self._differences = Memo(list(old.digests)).test_for(changed), differences
+        self._counts = len(old.digests), len(new.digests)
+        bits = {path: n for n, path in enumerate(new.digests)}
+        is_same = bits.keys() == old.digests.keys()
+        self._bits = None if is_same else [bits.get(path, 0) for path in old.digests]
+        self._edited = {json.dumps(p): one for p, one in differences.items() if p in old.digests}
 
-def _mask(positions: Iterable[int]) -> int:
-    return reduce(or_, (1 << position for position in positions), 0)
+    def surviving(self, path: str, unit: _Unit) -> _Unit | None:
+        if self._is_stale(unit.files, unit.parts):
+            return None
+        if path in self._differences and not self._differences[path].only_moves:
+            return None
+        text, files = self._moved(unit.text), self._renumbered(unit.files)
+        if text == unit.text:
+            return replace(unit, files=files)
+        return (
+            None if codec.is_lost(text) else _Unit(text, files, unit.parts, unit.pieces, unit.notes)
+        )
+
+    def salvage(self, unit: _Unit, notes: str) -> pieces.Salvage | None:
+        left = {
+            key: (extent, parts << self._counts[1] | self._renumbered(files))
+            for key, extent, files, parts in pieces.listed(notes, unit.files)
+            if not self._is_stale(files, parts)
+        }
+        return pieces.Salvage(self._moved(unit.text), left) if left else None
+
+    def _is_stale(self, files: int, parts: int) -> bool:
+        return self._test(parts << self._counts[0] | files)
+
+    def _moved(self, text: str) -> str:
+        for name, difference in self._edited.items():
+            text = codec.move_or_lose(text, name, difference.moved)
+        return text
+
+    def _renumbered(self, files: int) -> int:
+        bits = self._bits
+        return files if bits is None else pieces.mask(bits[n] for n in bit_positions(files))

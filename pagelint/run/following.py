@@ -18,6 +18,7 @@ from pagelint.project.index import Index
 from pagelint.project.knowledge import Knowledge
 from pagelint.project.sizes import Sizes
 from pagelint.run.dependencies import Recorder, lookup_entry
+from pagelint.run.pieces import Pieces, Salvage
 from pagelint.source import codec
 from pagelint.source.limits import with_room
 from pagelint.source.sources import Sources
@@ -32,6 +33,8 @@ class Followed:
     # The encoded traces, and the memo's mask of what was read for them.
     text: str
     reads: int
+    # The notes on their pieces.
+    pieces: str
     # What the recorder and the sources have learnt since the process's previous file.
     log: list[str]
     searches: dict[str, list[str]]
@@ -55,6 +58,8 @@ class Follower:
         self._previous = previous
         # To be set before the machine is first used, if it is known.
         self.declared: Declared | None = None
+        # What is left of the traces of the files that are to be followed again.
+        self.salvage: dict[str, Salvage] = {}
         # How many checks' results the machine holds.
         self._age = 0
         self._results: dict[Hashable, tuple[Any, int]] = {}
@@ -116,15 +121,21 @@ class Follower:
     def _follow(self, path: str) -> Followed:
         memo, sources, failures = self.machine.index.memo, self._sources, {}
         with self.recorder.start():
-            memo.reads = 0
             try:
-                text = codec.dumps_shared(analyse_file(self.machine, path))
+                text, pieces = self._analyse(path, self.salvage.pop(path, None))
             except Exception:  # a fault of ours must cost one file, not the run
                 failures[path] = traceback.format_exc()
-                text = codec.dumps_shared(FileTraces((), (), failures[path]))
+                text, pieces = codec.dumps_shared(FileTraces((), (), failures[path])), ""
         log, self.recorder.log = self.recorder.log, []
         log += map(lookup_entry, islice(reversed(memo.parts), len(memo.parts) - self._parts))
         self._parts = len(memo.parts)
         searches = dict(islice(sources.searches.items(), self._searches, None))
         self._searches = len(sources.searches)
-        return Followed(path, text, memo.reads, log, searches, failures | sources.failures)
+        return Followed(path, text, memo.reads, pieces, log, searches, failures | sources.failures)
+
+    def _analyse(self, path: str, salvage: Salvage | None) -> tuple[str, str]:
+        self.index.memo.reads = 0
+        pieces = Pieces(self.index.memo, path, salvage)
+        text, notes = pieces.encode(analyse_file(self.machine, path, pieces))
+        # A piece may name a place in changed code without having read it.
+        return self._analyse(path, None) if salvage and codec.is_lost(text) else (text, notes)

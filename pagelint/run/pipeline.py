@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from pagelint.flow.events.trace import A, Trace
 from pagelint.flow.machine import Machine
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.listed import unmatched
+from pagelint.project.index import Index
 from pagelint.project.unresolved import unresolved_imports
 from pagelint.rules import EVERY_QUERY, rule_for, rule_names
 from pagelint.rules.rule import Rule
@@ -26,17 +27,17 @@ from pagelint.run.verdict_cache import Kept, Verdict, VerdictCache
 from pagelint.source import codec, watch
 from pagelint.source.cache import Store
 from pagelint.source.facts import Unreadable
-from pagelint.source.places import Location, Span
+from pagelint.source.places import Location
 from pagelint.source.sources import Sources
 
 _OURS = "This is a fault in pagelint. `--verbose` shows the traceback for a report."
-# The name of the verdict that holds the files that were not analysed, and the warnings.
-_GAPS = "gaps"
 # These rules all rest on the inference of counters, so they are run and kept together.
 _TOGETHER = "PGL3"
 
 # A finding's help and fix.
 Remedy = tuple[str, Fix | None]
+# A file that was not analysed, or a warning with its place.
+Gap = Finding | Related
 
 
 class Pipeline:
@@ -133,8 +134,11 @@ class _Check:
     def result(self) -> Result:
         job, sources = self._job, self._machine.index.sources
         failures = [_failure(path, trace) for path, trace in sorted(sources.failures.items())]
-        unreadable, warnings = self._gaps()
-        findings = [*(failure.finding for failure in failures), *unreadable]
+        gaps = self._gaps("files", lambda: _gaps_in_files(self._machine.index))
+        gaps += self._gaps("flow", lambda: _gaps_in_flow(_View(self.whole)))
+        warnings = [gap for gap in gaps if isinstance(gap, Related)]
+        findings = [failure.finding for failure in failures]
+        findings += (gap for gap in gaps if isinstance(gap, Finding))
         broken = sorted({finding.location.path for finding in findings})
         if job.note is not None:
             for note in _passed_over(self.whole):
@@ -156,13 +160,14 @@ class _Check:
             (*failures, *self._crashes),
         )
 
-    def _gaps(self) -> Any:
-        if _GAPS not in self.kept.verdicts:
-            view, kept = _View(self.whole), Kept()
-            with observing(view.index, kept.reads):
-                kept.text = codec.dumps_shared((tuple(_unreadable(view)), tuple(_warnings(view))))
-            self.kept.verdicts[_GAPS] = Verdict(kept)
-        return codec.loads(self.kept.verdicts[_GAPS].findings.text)
+    def _gaps(self, name: str, find: Callable[[], Iterable[Gap]]) -> tuple[Gap, ...]:
+        if name not in self.kept.verdicts:
+            kept = Kept()
+            with observing(self._machine.index, kept.reads):
+                kept.text = codec.dumps_shared(tuple(find()))
+            self.kept.verdicts[name] = Verdict(kept)
+        found: tuple[Gap, ...] = codec.loads(self.kept.verdicts[name].findings.text)
+        return found
 
     def view(self, name: str) -> _View:
         """The evidence of a group, after its rules have run."""
@@ -253,16 +258,6 @@ def _merged(findings: list[Finding]) -> Iterator[Finding]:
         )
 
 
-def _warnings(evidence: Evidence) -> Iterator[Related]:
-    settings = Location("pyproject.toml", 1, 1, 1, 1)
-    yield from (Related(settings, text) for text in unmatched(evidence))
-    for root in {trace.root for trace in evidence.traces if trace.root.widened}:
-        message = f"followed with less precision: {root.widened}"
-        yield Related(evidence.locate(root.site), message)
-    for path, offset, message in unresolved_imports(evidence.index):
-        yield Related(evidence.locate(Span(path, offset, offset + 1)), message)
-
-
 def _passed_over(evidence: Evidence) -> list[str]:
     found = {(seen.event.site, seen.action.reason) for seen in evidence.all(Skipped)}
     return [f"{site.path}:{evidence.locate(site).row}: {why}" for site, why in sorted(found)]
@@ -275,14 +270,23 @@ def _not_analysed(path: str, reason: str, row: int = 1, column: int = 1) -> Find
     return Finding("PGL001", f"File not analysed: {reason}", place, help, level="error", reason=why)
 
 
-def _unreadable(evidence: Evidence) -> Iterator[Finding]:
-    for path in evidence.index.layout.python:
+def _gaps_in_files(index: Index) -> Iterator[Gap]:
+    for path in index.layout.python:
         watch.read(path)
-        parsed = evidence.index.sources.python(path)
-        if isinstance(parsed, Unreadable) and path not in evidence.index.sources.failures:
+        parsed = index.sources.python(path)
+        if isinstance(parsed, Unreadable) and path not in index.sources.failures:
             yield _not_analysed(path, parsed.reason, parsed.row, parsed.column)
+    for path, offset, message in unresolved_imports(index):
+        yield Related(index.sources.excerpts(path).location(offset, offset + 1), message)
+
+
+def _gaps_in_flow(evidence: Evidence) -> Iterator[Gap]:
     for seen in evidence.all(BadTemplate):
         bad = seen.action
         watch.read(bad.path)
         found = _not_analysed(bad.path, bad.reason, bad.row, bad.column)
         yield replace(found, view=evidence.view(seen))
+    settings = Location("pyproject.toml", 1, 1, 1, 1)
+    yield from (Related(settings, text) for text in unmatched(evidence))
+    for root in {trace.root for trace in evidence.traces if trace.root.widened}:
+        yield Related(evidence.locate(root.site), f"followed with less precision: {root.widened}")

@@ -25,6 +25,7 @@ Reads = set[str]
 # The key of all traces, whatever events they hold.
 TRACES = "all traces"
 _QUESTION = "layout? "
+_SEARCHES = watch.WORD, watch.PLACES, watch.PATTERNS
 
 
 def events_key(kind: type) -> str:
@@ -34,11 +35,11 @@ def events_key(kind: type) -> str:
 
 @contextmanager
 def observing(index: Index, reads: Reads, exact: bool = False) -> Iterator[None]:
-    """With `exact`, any edit to a file whose text is looked at counts as a change."""
+    """With `exact`, any edit to a file in which a span is located or quoted counts as a change."""
     memo, layout, keys = index.memo, index.layout, set[str]()
     # What is remembered was worked out for another reader.
     memo.clear()
-    memo.reads, index.layout = 0, cast(Layout, _Questioned(layout))
+    memo.reads, index.layout = 0, cast(Layout, _Questioned(layout, keys))
     try:
         with watch.recording(keys.add, watch.as_whole):
             yield
@@ -50,8 +51,8 @@ def observing(index: Index, reads: Reads, exact: bool = False) -> Iterator[None]
 
 
 class _Questioned:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, read: Reads) -> None:
+        self._layout, self._read = layout, read
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._layout, name)
@@ -62,6 +63,8 @@ class _Questioned:
 
         def ask(*arguments: Any, **keywords: Any) -> Any:
             answer, question = found(*arguments, **keywords), (*arguments, *keywords.items())
+            if watch.PATHS in self._read:  # an answer changes only with them
+                return answer
             if question not in keys:
                 keys[question] = _QUESTION + json.dumps([name, arguments, keywords, answer])
             watch.read(keys[question])
@@ -110,7 +113,7 @@ class Changes:
         for path in old.keys() | new.keys():
             text = old.get(path)
             for name, shift in self._shifts.items() if text else ():
-                text = text and codec.move_places(text, name, _or_nowhere(shift))
+                text = text and codec.move_or_lose(text, name, shift.span)
             if text != new.get(path):
                 before, after = (
                     codec.loads(one) if one else FileTraces((), ()) for one in (text, new.get(path))
@@ -123,23 +126,26 @@ class Changes:
         return paths, reached, reaches
 
     def affect(self, reads: Reads) -> bool:
-        return not self._keys.isdisjoint(reads) or any(map(self._has_new_answer, reads))
+        asked = _SEARCHES + (_QUESTION,) * (watch.PATHS in self._keys)
+        return not self._keys.isdisjoint(reads) or any(
+            self._has_new_answer(key) for key in reads if key.startswith(asked)
+        )
 
     def _has_new_answer(self, key: str) -> bool:
         old, new = self._old, self._new
         if key.startswith(_QUESTION):
-            if watch.PATHS not in self._keys:
-                return False
             name, arguments, keywords, answer = json.loads(key.removeprefix(_QUESTION))
             now = getattr(self._layout, name)(*arguments, **keywords)
             return json.dumps(now) != json.dumps(answer)
         if key.startswith(watch.WORD):
             word = key.removeprefix(watch.WORD)
             return any(old.says(path, word) != new.says(path, word) for path in self._edited)
-        if key.startswith(watch.PATTERNS):
-            patterns = key.removeprefix(watch.PATTERNS).split("\n")
-            return any(old.matches(p, patterns) != new.matches(p, patterns) for p in self._edited)
-        return False
+        if key.startswith(watch.PLACES):
+            word = key.removeprefix(watch.PLACES)
+            before, now = (one.places_of(word, self._edited) for one in (old, new))
+            return self.move_spans(codec.dumps(before)) != codec.dumps(now)
+        patterns = key.removeprefix(watch.PATTERNS).split("\n")
+        return any(old.matches(p, patterns) != new.matches(p, patterns) for p in self._edited)
 
     def move_spans(self, encoded: str) -> str | None:
         """None if one of them lies in code that has changed."""
@@ -153,10 +159,6 @@ class Changes:
         for name, shift in self._shifts.items():
             text = text and codec.move_places(text, name, shift.location, "Location")
         return text
-
-
-def _or_nowhere(shift: Shift) -> Any:
-    return lambda start, end: shift.span(start, end) or (-1, -1)
 
 
 def _differing(old: tuple[Trace, ...], new: tuple[Trace, ...]) -> set[Trace]:

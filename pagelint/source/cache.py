@@ -9,7 +9,7 @@ import time
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from functools import cache
-from hashlib import sha256
+from hashlib import blake2b
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -36,21 +36,32 @@ _UNAVAILABLE = (
 @cache
 def code_stamp(*parts: str) -> str:
     """A digest of pagelint's code, or of these folders and files, and of what that runs on."""
-    package = Path(__file__).parent.parent
-    files = [
-        file
-        for name in parts or [""]
-        for file in sorted((package / name).rglob("*.py")) or [package / name]
-        if file.suffix
-    ]
+    starts = tuple(name if name.endswith(".py") else f"{name}/" for name in parts) or ("",)
+    digest = blake2b(repr(sys.version_info).encode(), digest_size=16)
+    for name, own in _code_digests().items():
+        if name.startswith((*starts, "../")):
+            digest.update(own)
+    return digest.hexdigest()
+
+
+@cache
+def _code_digests() -> dict[str, bytes]:
+    """By the path from the package."""
+    package, files = os.path.dirname(os.path.dirname(__file__)), {}
+    for folder, inner, names in os.walk(package):
+        inner[:] = set(inner) - {"__pycache__"}
+        for file in (os.path.join(folder, name) for name in names if name.endswith(".py")):
+            files[file[len(package) + 1 :].replace(os.sep, "/")] = file
     for library in ("libcst", "sqlglot"):
         # Importing them to ask for their versions would take longer than a warm run.
         if (spec := find_spec(library)) and spec.origin:
-            files += Path(spec.origin).parent.glob("_version.py")
-    digest = sha256(repr(sys.version_info).encode())
-    for file in files:
-        digest.update(file.read_bytes() + b"\0")
-    return digest.hexdigest()[:32]
+            version = os.path.join(os.path.dirname(spec.origin), "_version.py")
+            files |= {f"../{library}": version} if os.path.exists(version) else {}
+    digests = {}
+    for name in sorted(files):
+        with open(files[name], "rb", buffering=0) as code:
+            digests[name] = blake2b(code.read(), digest_size=16).digest()
+    return digests
 
 
 def _bytes(text: str) -> bytes:

@@ -195,3 +195,12 @@ def move_places(
             return None
         pieces[index] = f"{path},{','.join(map(str, moved))},"
     return "".join(pieces)
+
+
+def move_or_lose(text: str, path: str, move: Callable[[int, int], tuple[int, int] | None]) -> str:
+    """As `move_places`, but a span that `move` has no answer for is marked as lost."""
+    return move_places(text, path, lambda start, end: move(start, end) or (-1, -1)) or text
+
+
+def is_lost(text: str) -> bool:
+    return ',-1,-1,"Span"]' in text

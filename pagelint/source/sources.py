@@ -6,9 +6,9 @@ import json
 import re
 import tokenize
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from hashlib import sha256
+from hashlib import blake2b
 from importlib import import_module
 
 from pagelint.source import watch
@@ -17,6 +17,7 @@ from pagelint.source.codec import dumps, loads
 from pagelint.source.facts import Language, Module, Unreadable
 from pagelint.source.limits import PYTHON_SUFFIXES, collector_paused
 from pagelint.source.parallel import Progress, can_fork, spread
+from pagelint.source.places import Span
 from pagelint.source.text import Text, UnreadableError, decode
 
 _KEY = "facts:"
@@ -76,7 +77,7 @@ class Sources:
 
     def digest(self, path: str) -> str:
         if path not in self._digests:
-            self._digests[path] = sha256(self._files[path]).hexdigest()[:32]
+            self._digests[path] = blake2b(self._files[path], digest_size=16).hexdigest()
         return self._digests[path]
 
     def text(self, path: str) -> Text:
@@ -88,6 +89,11 @@ class Sources:
         """As `text`, to take out or locate spans that come from facts, events or the schema."""
         watch.read(watch.excerpts_key(path))
         return self._text(path)
+
+    def code(self, path: str) -> str:
+        """As `text`, to take out what its facts span."""
+        watch.read(watch.code_key(path))
+        return self._text(path).text
 
     def _text(self, path: str) -> Text:
         if path not in self._texts:
@@ -119,6 +125,17 @@ class Sources:
             kept = set(known or ()).intersection(self._files).difference(unknown)
             self.searches[word] = sorted(kept.union(p for p in unknown if self.says(p, word)))
         return self.searches[word]
+
+    def places_of(self, word: str, paths: Iterable[str] | None = None) -> list[Span]:
+        """Where the text stands as a whole word, in these files or in all."""
+        watch.read(watch.places_key(word))
+        pattern, found = re.compile(rf"{re.escape(word)}(?!\w)"), []
+        for path in self.saying(word) if paths is None else paths:
+            text = self._text(path).text if self.says(path, word) else ""
+            for match in pattern.finditer(text):
+                if not re.match(r"\w", text[match.start() - 1 : match.start()]):
+                    found.append(Span(path, *match.span()))
+        return found
 
     def _recall_searches(self) -> None:
         """A search goes through all the files. With these, it only needs the changed ones."""

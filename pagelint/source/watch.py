@@ -19,9 +19,10 @@ PATHS = "paths"
 MODELS = "models::"
 # That of the whole schema.
 SCHEMA = "schema"
-# What the keys of the three functions with those names start or end with.
+# What the keys of some of the functions below start or end with.
 EXCERPTS = "::excerpts"
 WORD = "files with "
+PLACES = "places of "
 PATTERNS = "files matching "
 
 
@@ -35,6 +36,11 @@ def excerpts_key(path: str) -> str:
     return f"{text_key(path)}{EXCERPTS}"
 
 
+def code_key(path: str) -> str:
+    """Of a file's text, for a reader that only wants that of facts which it has read."""
+    return f"{text_key(path)}::code"
+
+
 def file_of(key: str) -> str:
     """The path of the file that the part lies in. For other keys, something that is no path."""
     return key.removeprefix("text of ").partition("::")[0]
@@ -43,6 +49,11 @@ def file_of(key: str) -> str:
 def word_key(word: str) -> str:
     """Of the list of the files that hold a word."""
     return WORD + word
+
+
+def places_key(word: str) -> str:
+    """Of the list of the places where a word stands."""
+    return PLACES + word
 
 
 def patterns_key(patterns: Iterable[str]) -> str:

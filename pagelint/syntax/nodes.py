@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pagelint.project.symbols import ModuleInfo
-from pagelint.source import facts
+from pagelint.source import facts, watch
 from pagelint.source.places import Span
 from pagelint.source.walk import children
 
@@ -25,7 +25,7 @@ class NodeRef:
     """A node of a Python file, and the way up from it."""
 
     module: ModuleInfo
-    source: str
+    _source: str
     node: facts.Node
     parent: NodeRef | None
 
@@ -34,6 +34,12 @@ class NodeRef:
 
     def __hash__(self) -> int:
         return id(self.node)
+
+    @property
+    def source(self) -> str:
+        """The whole file. What is made of it is repeated after any edit there; prefer `text`."""
+        watch.read(watch.text_key(self.module.path))
+        return self._source
 
     @property
     def holder(self) -> facts.Node | None:
@@ -49,10 +55,10 @@ class NodeRef:
         return self.text_of(self.node)
 
     def text_of(self, node: facts.Node) -> str:
-        return self.source[node.start : node.end]
+        return self._source[node.start : node.end]
 
     def child(self, node: facts.Node) -> NodeRef:
-        return NodeRef(self.module, self.source, node, self)
+        return NodeRef(self.module, self._source, node, self)
 
     def upwards(self) -> Iterator[NodeRef]:
         """This node and those around it, innermost first."""
@@ -85,7 +91,7 @@ class NodeRef:
     @property
     def indent(self) -> str:
         """That of the line on which it starts."""
-        line = self.source[line_start(self.source, self.node.start) : self.node.start]
+        line = self._source[line_start(self._source, self.node.start) : self.node.start]
         return line[: len(line) - len(line.lstrip())]
 
     @property
@@ -113,7 +119,7 @@ def around(index: Index, site: Span | None) -> NodeRef:
     """The innermost node that holds the range. Raises `Unfixable` outside Python statements."""
     if site is None or not site.path.endswith(".py"):
         raise Unfixable
-    ref = descend(index.module(site.path), index.sources.excerpts(site.path).text, site)
+    ref = descend(index.module(site.path), index.sources.code(site.path), site)
     if ref is None:
         raise Unfixable
     return ref
@@ -124,6 +130,8 @@ def descend(module: ModuleInfo, source: str, site: Span) -> NodeRef | None:
     ref, nodes = None, _near(module.body, site)
     while (node := _holder(nodes, site)) is not None:
         ref, nodes = NodeRef(module, source, node, ref), list(children(node))
+        if is_definition(node) and site.end <= node.end:
+            continue  # the site is in its heading, and does not depend on its body
         if isinstance(node, facts.Function | facts.Class):
             nodes += _near(node.body.get(), site)
     return ref
@@ -188,7 +196,7 @@ def at(index: Index, site: Span | None) -> NodeRef | None:
 
 def find_in_template(index: Index, site: Span) -> NodeRef:
     """As `find`, in whichever of the two languages reads an expression there."""
-    source = index.sources.excerpts(site.path).text
+    source = index.sources.code(site.path)
     for language in _LANGUAGES:
         template = index.template(site.path, language)
         if isinstance(template, ModuleInfo):

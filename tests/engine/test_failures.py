@@ -29,7 +29,7 @@ def places(findings):
 def test_a_fault_in_the_flow_costs_one_file(monkeypatch):
     follow = following.analyse_file
     monkeypatch.setattr(
-        following, "analyse_file", lambda m, path: 1 / 0 if path == "app/a.py" else follow(m, path)
+        following, "analyse_file", lambda m, p, r: 1 / 0 if p == "app/a.py" else follow(m, p, r)
     )
     assert places(lint(FILES, "PGL106")) == [("app/a.py", "PGL001"), ("app/b.py", "PGL106")]
 

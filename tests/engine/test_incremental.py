@@ -79,7 +79,9 @@ def traces(session, files, **options):
 @pytest.fixture
 def followed(monkeypatch):
     paths, follow = [], following.analyse_file
-    monkeypatch.setattr(following, "analyse_file", lambda m, p: paths.append(p) or follow(m, p))
+    monkeypatch.setattr(
+        following, "analyse_file", lambda m, p, r: paths.append(p) or follow(m, p, r)
+    )
     return paths
 
 
@@ -112,6 +114,25 @@ def test_what_an_edit_repeats(path, old, new, expected, kept, followed, tmp_path
     assert followed == expected
     assert warm == traces(Session(), edited)
     assert traces(session, files, **options) == before
+
+
+@pytest.mark.parametrize("kept", ["in memory", "on disk"])
+def test_only_the_definitions_that_read_an_edit_are_followed_again(kept, monkeypatch, tmp_path):
+    files = {path: dedent(text) for path, text in FILES.items()}
+    files[VIEWS] += "\ndef other(request):\n    return render(request, 'shop/report.html')\n"
+    files["shop/templates/shop/report.html"] = TEMPLATE
+    session, options = Session(), {"cache_dir": tmp_path if kept == "on disk" else None}
+    traces(session, files, **options)
+    # The files are numbered anew.
+    files["shop/admin.py"] = ""
+    traces(session, files, **options)
+    ran, run_body = set(), functions.run_body
+    monkeypatch.setattr(functions, "run_body", lambda f, i: ran.add(i.key) or run_body(f, i))
+    files[HELPERS] = files[HELPERS].replace(".all()", ".prefetch_related('books')")
+    warm = traces(Session() if kept == "on disk" else session, files, **options)
+    assert f"{VIEWS}::report" in ran
+    assert ran.isdisjoint({f"{VIEWS}::other", f"{HELPERS}::unused"})
+    assert warm == traces(Session(), files)
 
 
 def without_a_statement(chance, text):

@@ -119,6 +119,20 @@ def test_a_fix_is_kept_until_a_file_that_it_read_is_edited(path, expected, ran, 
     assert warm == checked(Session(), files, TEST)
 
 
+@pytest.mark.parametrize(("old", "new", "expected"), [("1", "2", set()), ("1", "rows()", {TIES})])
+def test_a_fix_that_looks_for_callers_is_kept_until_there_is_another(old, new, expected, ran):
+    files, session = {path: dedent(text) for path, text in FILES.items()}, Session()
+    files[VIEWS] = files[VIEWS].replace('Book.objects.order_by("title")', "rows()")
+    files[VIEWS] += '\ndef rows():\n    return Book.objects.order_by("title")\n'
+    files[TOOLS] = "def rows():\n    return 1\n"
+    assert checked(session, files, TIES)[1][0].fix.edits
+    files[TOOLS] = files[TOOLS].replace(old, new)
+    ran.clear()
+    warm = checked(session, files, TIES)
+    assert ran == expected
+    assert warm == checked(Session(), files, TIES)
+
+
 def test_other_settings_repeat_the_rules(tmp_path):
     files = {path: dedent(text) for path, text in FILES.items()}
     small, large = Knowledge(bounded=("Book",)), Knowledge(growing=("Book",))

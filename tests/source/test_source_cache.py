@@ -153,6 +153,7 @@ def test_concurrent_runs_that_end_abruptly_keep_what_they_committed(tmp_path):
 def test_the_stamp_follows_the_code(tmp_path, monkeypatch):
     (tmp_path / "source").mkdir()
     monkeypatch.setattr(cache, "__file__", str(tmp_path / "source" / "cache.py"))
+    monkeypatch.setattr(cache, "_code_digests", cache._code_digests.__wrapped__)
     stamp = code_stamp.__wrapped__
     whole, part = stamp(), stamp("source")
     (tmp_path / "rule.py").write_text("a = 1")

@@ -132,3 +132,5 @@ class FileTraces:
     # The keys of the functions, serializers and templates that they use.
     reached: tuple[str, ...]
     failure: str = ""
+    # For the cache: the strings that may name a template.
+    mentions: tuple[tuple[str, Span], ...] = ()
