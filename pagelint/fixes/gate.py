@@ -123,9 +123,9 @@ def _hidden(old: Scope, new: Scope, every: Iterable[Scope], starred: set[str]) -
         owner = new.owner(name)
         if name in _BUILT_IN and owner and new.calls[name] > old.calls[name]:
             yield f"`{name}` is not the built-in one here"
-        elif owner and owner.parent and owner.is_function and name not in owner.declared:
+        elif owner and owner.parent and owner.is_function and name not in owner.imported:
             outer = owner.parent.owner(name)
-            if outer and name in outer.declared and new.name == old.name and old.bound:
+            if outer and name in outer.imported and old.bound:
                 yield f"a variable hides `{name}` here"
 
 

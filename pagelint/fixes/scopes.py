@@ -24,8 +24,7 @@ class Scope:
     is_function: bool = False
     # How often each name gets a value that does not come from its old one.
     bound: Counter[str] = field(default_factory=Counter)
-    # The names that are imported, or defined by `def` or `class`.
-    declared: set[str] = field(default_factory=set)
+    imported: set[str] = field(default_factory=set)
     reads: Counter[str] = field(default_factory=Counter)
     calls: Counter[str] = field(default_factory=Counter)
     # The reads that some path reaches before it has bound or read the name in this scope.
@@ -95,7 +94,8 @@ class _Reader:
             self.definition(node, sure)
         elif isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
-                self.declare(alias.asname or alias.name.partition(".")[0], sure)
+                self.bind(name := alias.asname or alias.name.partition(".")[0], sure)
+                self.scope.imported.add(name)
         elif isinstance(node, ast.Global | ast.Nonlocal):
             self.scope.outside.update(node.names)
         elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
@@ -151,7 +151,7 @@ class _Reader:
                 for name in _parameters(node.args):
                     inner.bind(name, given)
                 inner.block(node.body, given)
-        self.declare(node.name, sure)
+        self.bind(node.name, sure)
 
     def inner(self, name: str, is_function: bool) -> _Reader:
         """Definitions of one name, such as a property's two, share a scope."""
@@ -210,10 +210,6 @@ class _Reader:
     def bind(self, name: str, sure: set[str]) -> None:
         self.scope.bound[name] += 1
         sure.add(name)
-
-    def declare(self, name: str, sure: set[str]) -> None:
-        self.scope.declared.add(name)
-        self.bind(name, sure)
 
 
 def _stored(targets: Iterable[ast.AST]) -> Iterator[str]:

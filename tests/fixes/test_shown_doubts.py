@@ -1,12 +1,15 @@
-"""No code is shown that would fail on another branch, or hide a check."""
+"""Each kind of shown code demands its conditions. A case that lacks one has a twin with code."""
 
 import pytest
+import test_counter_fixes as counted
 from count_projects import project
+from live import run_once
 from marks import lint
+from pasting import paste, pasted
 
 
-def has_code(code, rule):
-    (finding,) = lint(project("django", code), rule)
+def has_code(code, rule, more=None, orm="django"):
+    (finding,) = lint(project(orm, code, more), rule)
     return bool(finding.fix and (finding.fix.code or finding.fix.edits))
 
 
@@ -73,3 +76,185 @@ def test_a_table_is_named_after_the_app_that_has_the_migrations(app, table):
     files = {f"{folder}/__init__.py": "" for folder in empty} | {"shop/stock/models.py": models}
     (finding,) = lint(files, "PGL303")
     assert f"UPDATE {table} " in finding.fix.code
+
+
+def test_a_test_of_the_number_goes_under_the_lock():
+    code = """
+    Topic.objects.filter(pk=1).update(views=1)
+    topic = Topic.objects.get(pk=1)
+    Topic.objects.filter(pk=1).update(views=0)
+    if topic.views > 0:
+        topic.views -= 1
+        topic.save()
+    return topic.views
+    """
+    files = pasted(project("django", code), "PGL302")
+    assert run_once("django", files, "app.code.run").result == 0
+
+
+def test_a_lazy_object_can_be_locked():
+    code = """
+    from django.utils.functional import SimpleLazyObject
+
+    def bump(topic: Topic):
+        topic.views += 5
+        topic.save()
+        return topic.views
+
+    def run():
+        return bump(SimpleLazyObject(Topic.objects.first))
+    """
+    files = project("django", code)
+    before, after = (
+        run_once("django", one, "app.code.run").result for one in (files, pasted(files, "PGL302"))
+    )
+    assert before == after
+
+
+LOCKED = """
+topic = Topic.objects.filter(pk=1).first()
+if request.first:
+    return None
+if topic.views > 0:
+    topic.views -= 1
+    topic.closed = True
+    topic.save()
+return topic
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("topic.views > 0", "topic and topic.views > 0"),
+        ("request.first", "topic.closed"),
+        ("pk=1", "closed=False"),
+        ("    topic.save()", "    topic.save()\nelse:\n    log(topic)\n    raise KeyError"),
+        ("    topic.closed", "    try: log()\n    except KeyError: pass\n    topic.closed"),
+    ],
+)
+def test_no_lock_is_shown_where_it_would_change_more(old, new):
+    assert has_code(LOCKED, "PGL302")
+    assert not has_code(LOCKED.replace(old, new), "PGL302")
+
+
+@pytest.mark.parametrize(("save", "is_shown"), [("topic.save()", True), ("pass", False)])
+def test_a_callers_unsaved_number_is_not_read_over(save, is_shown):
+    code = f"""
+    def bump(topic):
+        topic.views += 1
+        topic.save()
+
+    def run():
+        topic = Topic.objects.get(pk=1)
+        topic.views += 2
+        {save}
+        bump(topic)
+    """
+    first, *_ = lint(project("django", code), "PGL302")
+    assert "topic.views += 1" in first.fix.code if is_shown else first.fix is None
+
+
+@pytest.mark.parametrize(
+    ("use", "is_shown"),
+    [
+        ("return JsonResponse({'n': total})", True),
+        ("data = {}; data.update({'n': total}); return JsonResponse(data)", True),
+        ("data = {'n': total}; return JsonResponse(make(**data))", False),
+        ("return JsonResponse(Totals({'n': total}).data)", False),
+        ("return JsonResponse([total], safe=False)", False),
+        ("return render(request, 'a.html', {'shown': total})", True),
+        ("return render(request, 'a.html', {'divisor': total})", False),
+    ],
+)
+def test_a_capped_total_only_goes_where_its_flag_does(use, is_shown):
+    code = f"""
+    from django.http import JsonResponse
+    from django.shortcuts import render
+
+    def run(request):
+        total = Topic.objects.count()
+        {use}
+    """
+    page = "{{ shown }} - {% widthratio 3 divisor 100 %}"
+    assert has_code(code, "PGL104", {"app/templates/a.html": page}) == is_shown
+
+
+def test_a_flag_is_stored_beside_its_total():
+    code = """
+    from django.http import JsonResponse
+
+    def run(request=None):
+        data = {}
+        data["n"] = Topic.objects.count()
+        return JsonResponse(data)
+    """
+    response = run_once("django", pasted(project("django", code), "PGL104"), "app.code.run").result
+    assert response.content == b'{"n": 8, "n_is_capped": false}'
+
+
+@pytest.mark.parametrize(
+    ("default", "more", "link", "most"),
+    [
+        ("20", "pass", "", 100),
+        ("20", "pass", "?size=250", 250),
+        ("20", "pass", "?q=a&size=99999", None),
+        ("request.user.page_size", "pass", "", None),
+        ("20", "start = int(request.GET.get('size', 20)) * 2", "", None),
+    ],
+)
+def test_a_cap_cuts_no_size_that_the_project_uses(default, more, link, most):
+    code = f"size = int(request.GET.get('size', {default}))\n{more}\n"
+    code += "return list(Topic.objects.all()[:size])"
+    (finding,) = lint(project("django", code, {"app/templates/a.html": link}), "PGL205")
+    assert finding.fix.code.endswith(f", {most})\n") if most else finding.fix is None
+
+
+@pytest.mark.parametrize(
+    ("end", "is_shown"), [("int(request.n)", True), ("request.n or None", False)]
+)
+def test_a_bound_that_may_be_none_is_not_moved(end, is_shown):
+    assert has_code(f"return list(Topic.objects.all())[: {end}]", "PGL204") == is_shown
+
+
+@pytest.mark.parametrize(
+    ("option", "other", "is_shown"),
+    [("", "sale_count=0", True), ("", "sale_count=given", False), (", blank=True", "", False)],
+)
+def test_a_column_that_may_be_given_none_stays_nullable(option, other, is_shown):
+    models = f"""
+    from django.db import models
+
+    class Item(models.Model):
+        sale_count = models.IntegerField(null=True{option})
+
+    def sell(pk, given):
+        Item.objects.create({other})
+        Item.objects.filter(pk=pk).update(sale_count=models.F("sale_count") + 1)
+    """
+    (finding,) = lint({"shop/models.py": models}, "PGL303")
+    assert bool(finding.fix) == is_shown
+
+
+def test_a_count_that_is_the_same_for_each_row_moves_above_the_loop():
+    files = project("django", "return [Topic.objects.count() for _ in Forum.objects.all()]")
+    (finding,) = lint(files, "PGL101")
+    before, after = (
+        run_once("django", one, "app.code.run") for one in (files, paste(files, finding.fix.code))
+    )
+    assert (after.result, len(after.sql)) == (before.result, 2)
+
+
+def test_one_recount_follows_the_writes_of_all_branches_and_turns():
+    lines = (
+        "for key in (1, 2):",
+        "    if key:",
+        "        Post.objects.filter(pk__gt=key).update(topic_id=3)",
+        "    else:",
+        "        Post.objects.update(approved=False)",
+    )
+    files = pasted(counted.project("django", *lines), "PGL301")
+    assert "\n    models.Topic.objects.update(" in files["app/code.py"]
+    assert counted.is_right(counted.numbers_after("django", files))
+    (finding,) = lint(counted.project("django", *lines, "    return key"), "PGL301")
+    assert finding.fix is None

@@ -11,7 +11,7 @@ from pagelint.judge.counters.model import Race
 from pagelint.judge.counters.writes import parting
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax import variables
+from pagelint.syntax import conditions, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable, line_start
 
 # A lock is held for no more code than can be seen at a glance.
@@ -34,6 +34,7 @@ def under_lock(snippet: Snippet, group: list[Race], row: str) -> None:
     require(not first.functions[0].is_async and "'''" not in code and '"""' not in code)
     for ref in sums:
         rereading.check_repeatable(ref, row, fields)
+    require(row == "self" or _is_there(row, first, site))
     has_acted = False
     for ref in variables.below(variables.function_of(first)):
         if is_inside := site.holds(ref.site):
@@ -70,6 +71,19 @@ def save_of(snippet: Snippet, race: Race, row: str) -> NodeRef:
         saving.text.startswith((f"{row}.save(", f"{row}.asave(")) and "using" not in saving.text
     )
     return saving
+
+
+def _is_there(row: str, first: NodeRef, site: Span) -> bool:
+    """Whether the code is sure to use the row, which may otherwise be None where it is locked."""
+    passed = {test for test, _ in conditions.guards(first)}
+    return any(
+        isinstance(ref.node, facts.Attribute)
+        and ref.text_of(ref.node.value) == row
+        and ref.node.end <= site.end
+        and variables.means_the_same(ref.child(ref.node.value), first)
+        and all(test in passed for test, _ in conditions.guards(ref))
+        for ref in variables.below(variables.function_of(first))
+    )
 
 
 def _is_saved(ref: NodeRef, row: str, before: Span) -> bool:

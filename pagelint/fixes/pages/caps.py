@@ -70,6 +70,7 @@ def _capped(snippet: Snippet, number: str, source: NodeRef) -> str:
     """The default must be known, or the cap might cut it."""
     for one in variables.below(source):
         node, default = one.node, None
+        require(not _is_read_again(one))
         if isinstance(node, facts.Call) and one.method_call:
             default = argument(node, 1, "default")
         elif isinstance(node, facts.Boolean):
@@ -169,7 +170,6 @@ def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
     while outer and isinstance(outer.node, facts.Boolean):
         ref, outer = outer, outer.parent
     require(not _is_checked(ref))
-    require(not _is_read_again(ref))
     if outer and last_name(outer.node) == "int" and isinstance(outer.node, facts.Call):
         return snippet.replace(outer, _capped(snippet, outer.text, outer))
     uses = values.uses_of(ref) if values.variable_of(ref) else []
@@ -195,10 +195,8 @@ def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
 def _is_read_again(size: NodeRef) -> bool:
     """Whether the function takes the size from the request a second time, and so without a cap."""
     inside = variables.below(variables.function_of(size)) if size.functions else ()
-    return not isinstance(size.node, facts.Name) and any(
-        one != size and type(one.node) is type(size.node) and one.text == size.text
-        for one in inside
-    )
+    is_read = size.method_call or isinstance(size.node, facts.Subscript)
+    return bool(is_read) and any(one != size and one.text == size.text for one in inside)
 
 
 def _has_default(read: facts.Node) -> bool:
