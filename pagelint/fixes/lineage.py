@@ -18,12 +18,15 @@ from pagelint.source import facts
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.calls import class_of, is_builtin
 from pagelint.syntax.nodes import NodeRef, Unfixable
+from pagelint.syntax.usage import path_of
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
 _MOST_EXPRESSIONS = 200
 _COLLECTIONS = (facts.Display, facts.Dictionary, facts.Comprehension)
+# A query that has a limit refuses these.
+_BEFORE_LIMIT = ("filter", "order", "join")
 # In these calls a keyword names a relation, and makes no attribute.
 _LOOKUPS = ("filter", "exclude", "get", "Q", "filter_by", "get_object_or_404")
 
@@ -43,10 +46,13 @@ class Lineage:
         self._classes = [cls for key in keys if (cls := evidence.index.find_class(key))]
         # Whether on some path no method is called at all, as in `rows = Post.objects`.
         self.is_bare = False
-        # Whether a caller out of sight may pass the query, with a limit for one.
+        # Whether on some path it comes from out of sight, and whether it may have a limit then.
+        self.is_lost = False
         self.is_given = False
-        pending, seen = [(ref, True)], {(ref.node, True)}
-        for current, is_result in pending:
+        # The variables that hold the very object which the expression gives.
+        self.aliases: list[NodeRef] = []
+        pending, seen = [(ref, True, True)], {(ref.node, True, True)}
+        for current, is_result, is_open in pending:
             known = len(self.steps)
             try:
                 if len(pending) > _MOST_EXPRESSIONS:
@@ -55,12 +61,20 @@ class Lineage:
             except Unfixable:
                 quoted = evidence.quote(current.site)
                 self.doubt = self.doubt or f"{quoted} is not proved to be a query on every path"
+                if not any(q.origin == current.site and not q.guessed for q in queries):
+                    self.is_lost = True
+                    self.is_given |= is_open and not _is_select(current)
                 continue
+            self.aliases += [current] * (is_result and isinstance(current.node, facts.Name))
             self.is_bare |= is_result and isinstance(current.node, facts.Attribute)
             call = current.method_call
-            is_result &= len(self.steps) == known and (call is None or _is_self(call[0]))
-            pending += [(one, is_result) for one in sources if (one.node, is_result) not in seen]
-            seen.update((source.node, is_result) for source in sources)
+            is_owned = call is None or _is_self(call[0]) or call[0] not in sources
+            is_result &= len(self.steps) == known and is_owned
+            is_open &= is_owned or KINDS.get(last_name(current.node)) not in _BEFORE_LIMIT
+            for source in sources:
+                if (source.node, is_result, is_open) not in seen:
+                    seen.add((source.node, is_result, is_open))
+                    pending.append((source, is_result, is_open))
 
     def _sources(self, ref: NodeRef) -> Iterator[NodeRef]:
         """The expressions that the value comes from. Raises `Unfixable` if there may be others."""
@@ -77,6 +91,8 @@ class Lineage:
         elif isinstance(node, facts.Subscript) and isinstance(node.index, facts.Slice):
             self.steps.append(ref)
             yield ref.child(node.value)
+        elif call and path_of(call[0].node) and isinstance(self._resolved(call[0]), ClassInfo):
+            yield from tracing.returned(self.evidence, self._function(ref))
         elif call and (self._is_own_query(call[0]) or not _is_self(call[0])):
             own = list(self._overrides(call[1]))
             if not own and call[1] not in KINDS:
@@ -187,15 +203,17 @@ class Lineage:
             raise Unfixable
         for bound in binders:
             if isinstance(bound.node, facts.Parameter):
-                try:
-                    yield from passed_for(self.evidence, bound, bound.node)
-                except Unfixable:
-                    # A `Select` takes its clauses in any order.
-                    said = bound.text_of(bound.node.annotation or bound.node)
-                    self.is_given |= not re.match(r"(\w+\.)*Select\b", said)
-                    raise
+                yield from passed_for(self.evidence, bound, bound.node)
             else:
                 yield variables.assigned(bound)
+
+
+def _is_select(ref: NodeRef) -> bool:
+    """Whether it is a parameter declared as a `Select`, which takes its clauses in any order."""
+    binders = variables.reaching(ref, ref.text) if ref.functions else []
+    given = [bound for bound in binders if isinstance(bound.node, facts.Parameter)]
+    said = (one.text_of(getattr(one.node, "annotation", None) or one.node) for one in given)
+    return any(re.match(r"(\w+\.)*Select\b", text) for text in said)
 
 
 def passed_for(evidence: Evidence, bound: NodeRef, parameter: facts.Parameter) -> Iterator[NodeRef]:

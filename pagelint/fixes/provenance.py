@@ -23,6 +23,7 @@ Origin = Literal["stored", "new", "unknown"]
 _MOST_EXPRESSIONS = 100
 _READING = {"query", "scalar", "scalars", "execute", "exec", "get_object_or_404", "objects"}
 _BY_KEY = {"get", "get_one", "get_or_404", "first_or_404", "one_or_404", "paginate"}
+_OF_MODEL = {"get", "get_by_id", "get_or_none", "select", "filter", "all", "first"}
 # After these an object may belong to no session.
 _RELEASING = {"close", "remove", "expunge", "expunge_all", "make_transient", "rollback", "delete"}
 
@@ -58,6 +59,9 @@ def _is_read(evidence: Evidence, ref: NodeRef) -> bool:
         if any(references.definitions(evidence, name)) and name not in _BY_KEY:
             return False
         if name in _READING or (name in _BY_KEY and given and _is_model(evidence, ref, given[0])):
+            return True
+        call = link.method_call
+        if call and name in _OF_MODEL and _is_model(evidence, ref, call[0].node):
             return True
     return False
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import FixLevel
 from pagelint.fixes import references, steps
@@ -18,15 +18,19 @@ from pagelint.source.places import Span
 from pagelint.syntax.nodes import NodeRef
 
 if TYPE_CHECKING:
-    from pagelint.judge.evidence import Evidence
+    from pagelint.judge.evidence import Evidence, Occurrence
 
 DETACHED = "the relationship's row may not be in a session yet"
-GIVEN = "a caller out of sight may pass a query that has a limit already"
+GIVEN = "the query comes from out of sight, and may have a limit already"
+OLD_ROW = "the row may have been fetched before the last of the counted rows was written"
 UNPROVED = "it rests on code that pagelint may not have seen"
 _LEVELS: tuple[FixLevel, ...] = ("shown", "unsafe", "safe")
 _QUERY_BASES = ("Query", "Select", "Session")
 # Hooks and options that change every statement, and may treat the fixed one differently.
-_REWRITING = {"sqlalchemy": ("do_orm_execute", "before_compile", "query_cls", "query_class")}
+_REWRITING = {"sqlalchemy": ("do_orm_execute", "before_compile")}
+_CLASS_OPTIONS = {"sqlalchemy": ("query_cls", "query_class")}
+# These kinds only say that something is out of sight, so the code is still worth showing.
+_DOUBTS = ("unseen", "variants", "unproved", "foreign", "hook", "lock")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,10 @@ class Safety:
         """With no code at all, if there is a reason."""
         return Safety("shown", str(reason), True) if reason and not self.is_refuted else self
 
+    def within(self, other: Safety) -> Safety:
+        """The lower of the two."""
+        return self.refuted(other.is_refuted and other.reason).at_most(other.level, other.reason)
+
     def at_most(self, level: FixLevel, reason: object) -> Safety:
         """Lowered to `level` if there is a reason, which is a clause that the user sees."""
         is_lower = _LEVELS.index(level) < _LEVELS.index(self.level)
@@ -52,7 +60,7 @@ class Safety:
 class AllowList:
     """What one fix can bear. Each field is a list of words; the kinds are those of `steps`.
 
-    A kind of step in neither list leaves the finding without code.
+    A kind of step in neither list leaves the finding without code, and a doubt with shown code.
     """
 
     # The kinds of step that are harmless, and those that leave it right for all that is in sight.
@@ -84,7 +92,8 @@ class AllowList:
             safety = safety.at_most("shown", refusal(query))
             safety = self._bearing(safety, steps.of_query(evidence, query))
             safety = safety.refuted(self.override(evidence, query))
-            safety = safety.at_most("unsafe", _out_of_sight(evidence, query))
+            for kind, reason in _out_of_sight(evidence, query):
+                safety = self._lowered(safety, kind, reason)
         if len({query.orm for query in queries}) > 1:
             return safety.refuted("queries of several ORMs reach it")
         if receiver is None or safety.is_refuted:
@@ -98,18 +107,19 @@ class AllowList:
             # A helper's callers may each have a model of their own.
             query = next((one for one in queries if step.site.holds(one.origin)), queries[0])
             safety = self._bearing(safety, steps.of_call(evidence, query, step))
-        return safety.at_most("unsafe", lineage.doubt)
+        return self._lowered(safety, "unproved" if lineage.is_lost else "foreign", lineage.doubt)
 
     def _bearing(self, safety: Safety, found: Iterator[steps.Step]) -> Safety:
         for kind, words in found:
-            reason = f"the query has {words}"
-            if kind in self.unsafe.split():
-                safety = safety.at_most("unsafe", reason)
-            elif kind == "lock":
-                safety = safety.at_most("shown", reason)
-            elif kind not in ("copy", *self.safe.split()):
-                safety = safety.refuted(reason)
+            safety = self._lowered(safety, kind, f"the query has {words}")
         return safety
+
+    def _lowered(self, safety: Safety, kind: str, reason: str) -> Safety:
+        if kind in ("copy", *self.safe.split()):
+            return safety
+        if kind in self.unsafe.split():
+            return safety.at_most("unsafe", reason)
+        return safety.at_most("shown", reason) if kind in _DOUBTS else safety.refuted(reason)
 
     def override(self, evidence: Evidence, query: Query) -> str:
         """Which class has its own version of a method that the fix touches, if one does."""
@@ -128,6 +138,14 @@ def refusal(query: Query) -> str:
     if query.guessed:
         return "the receiver is only guessed to be a query"
     return "the query takes locks" if query.locked else "the query is raw" if query.raw else ""
+
+
+def is_in_request(group: Sequence[Occurrence[Any]]) -> bool:
+    """Whether each serves a request or fills a template, after which its rows are let go."""
+    return all(
+        seen.root.handler or not all(site.path.endswith(".py") for site in seen.event.chain)
+        for seen in group
+    )
 
 
 def other_receivers(evidence: Evidence, site: Span | None) -> list[str]:
@@ -163,30 +181,30 @@ def _patch(evidence: Evidence, name: str) -> str:
     return ""
 
 
-def _out_of_sight(evidence: Evidence, query: Query) -> str:
-    """Why a class that pagelint can't read may take part in the query."""
+def _out_of_sight(evidence: Evidence, query: Query) -> Iterator[steps.Step]:
+    """What else takes part in the query: a "foreign" class, or a "hook" of the project's own."""
     index, model = evidence.index, evidence.schema[query.model]
     cls = index.find_class(model.key)
     if not isinstance(cls, ClassInfo):
-        return "the model is out of sight"
+        yield "foreign", "the model is out of sight"
+        return
     if not model.complete:
-        return f"`{model.name}` inherits from a class out of sight"
+        yield "foreign", f"`{model.name}` inherits from a class out of sight"
     own = [found for key in model.query_classes if (found := index.find_class(key))]
     for one in own:
         # What the ORM's methods call in turn, such as `_clone`, is not worth listing.
         hidden = (name for name in one.names if name.startswith("_") and name != "_queryset_class")
-        if name := next(hidden, ""):
-            return f"`{one.name}` has its own `{name}`"
+        yield from (("hook", f"`{one.name}` has its own `{name}`") for name in hidden)
     if query.orm == "django":
         declared = managers.of_model(index, cls)
         bases = [base for one in own for base in index.library_bases(one)]
         is_foreign = any(one.foreign for one in declared.values())
         if is_foreign or not all(base.startswith(("django.", "typing.")) for base in bases):
-            return f"`{model.name}` has a manager from a library"
+            yield "foreign", f"`{model.name}` has a manager from a library"
         is_made = index.member(cls, "objects") is not None and "objects" not in declared
         if is_made or references.occurrences(evidence, f"{model.name}.add_to_class"):
-            return f"`{model.name}` has a manager that pagelint can't read"
-    said = (
-        word for word in _REWRITING.get(query.orm, ()) if references.occurrences(evidence, word)
-    )
-    return next((f"the project changes its queries through `{word}`" for word in said), "")
+            yield "hook", f"`{model.name}` has a manager that pagelint can't read"
+    for kind, words in (("hook", _REWRITING), ("foreign", _CLASS_OPTIONS)):
+        for word in words.get(query.orm, ()):
+            if references.occurrences(evidence, word):
+                yield kind, f"the project changes its queries through `{word}`"

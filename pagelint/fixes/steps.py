@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,10 @@ _LOADERS = {"selectinload", "joinedload", "subqueryload", "lazyload", "load_only
 _LOADERS |= {"undefer", "undefer_group", "raiseload", "noload", "defaultload", "immediateload"}
 _PLAIN_OPTIONS = {*_LOADERS, "flat", "named", "isouter"}
 _DIRECTIONS = {"asc", "desc", "nulls_first", "nulls_last", "nullsfirst", "nullslast"}
+# Django's and Tortoise's expressions that are sure to give one value for each row.
+_ROW_WISE = {"F", "Q", "Value", "Case", "When", "Coalesce", "Concat", "Lower", "Upper", "Length"}
+_ROW_WISE |= {"Cast", "ExpressionWrapper", "Abs", "Greatest", "Least", "Now", "Exists", "Subquery"}
+_ROW_WISE |= {"Count", "Sum", "Avg", "Min", "Max"}  # these are seen as a grouping
 _RUNNING = {"first", "one", "one_or_none", "get", "scalar", "scalars", "all", "first_or_404"}
 _TABLE_MAKERS = {"aliased", "alias", "subquery", "cte", "Table", "table", "text", "c", "columns"}
 _TABLE_MAKERS |= {"literal_column", "column", "getattr", "with_polymorphic", "SQL"}
@@ -57,7 +62,7 @@ def of_query(evidence: Evidence, query: Query) -> Iterator[Step]:
         if step == UNSEEN_STEP:
             yield "unseen", "been through code out of sight"
         elif step == WIDENED_STEP:
-            yield "unseen", "more variants than pagelint keeps apart"
+            yield "variants", "more variants than pagelint keeps apart"
         elif option and method in ("options", "execution_options") and option not in _LOADERS:
             yield "", f"the option `{option}`"
         elif method == "distinct":
@@ -77,10 +82,20 @@ def of_query(evidence: Evidence, query: Query) -> Iterator[Step]:
         ("", "an aggregate as its only row", query.shape == "aggregate"),
         ("limit", "a limit", query.sliced),
         ("combine", "a subquery or union as its source", query.combined or query.inner),
+        ("prefetched", "rows that a `Prefetch` may have narrowed", _is_narrowed(evidence, query)),
         ("related_order", "an order by related rows", not is_plain_order(evidence, query)),
     ):
         if present:
             yield kind, words
+
+
+def _is_narrowed(evidence: Evidence, query: Query) -> bool:
+    """Whether it is a relation as it stands, which answers from memory until it is built on."""
+    if query.orm != "django" or not query.parent or not set(query.steps) <= {"all", "uncalled"}:
+        return False
+    sources = evidence.index.sources
+    pattern = re.compile(rf"""Prefetch\(\s*(lookup=)?['"](\w+__)?{query.parent.relation}['"]""")
+    return any(pattern.search(sources.text(path).text) for path in sources.saying("Prefetch("))
 
 
 def _aggregates(query: Query) -> bool:
@@ -157,6 +172,8 @@ def of_call(evidence: Evidence, query: Query, ref: NodeRef) -> Iterator[Step]:
         is_plain = query.shape == "rows" and all(map(_is_loader, arguments))
     elif name in ("select", "query") or kind in ("order", "columns"):
         is_plain = all(_is_column(evidence, query, one) for one in arguments)
+    elif kind == "annotate":
+        is_plain = all(_is_row_wise(evidence, query, one) for one in arguments)
     else:
         is_filter = kind == "filter" and not _has_lookups(query)
         is_plain = not is_filter or (
@@ -172,6 +189,26 @@ def of_call(evidence: Evidence, query: Query, ref: NodeRef) -> Iterator[Step]:
     if not is_plain:
         words = f"an expression in `{name}` that pagelint can't vouch for"
         yield "condition" if kind == "filter" else "expression", words
+
+
+def _is_row_wise(evidence: Evidence, query: Query, ref: NodeRef) -> bool:
+    """Whether a computed column leaves the number of rows alone, as raw SQL need not."""
+    node = ref.node
+    if not _has_lookups(query):
+        return _is_column(evidence, query, ref)
+    if isinstance(node, facts.Call):
+        name = last_name(node)
+        if name in ("Exists", "Subquery") or name.endswith("Field"):
+            return True
+        parts = [*node.args, *(keyword.value for keyword in node.keywords)]
+        is_listed = name in _ROW_WISE or name.startswith(("Trunc", "Extract"))
+        is_value = name in ("Q", "Value")
+        return is_listed and (
+            is_value or all(_is_row_wise(evidence, query, ref.child(one)) for one in parts)
+        )
+    if isinstance(node, facts.Binary | facts.Unary):
+        return all(_is_row_wise(evidence, query, ref.child(one)) for one in children(node))
+    return isinstance(node, facts.Constant)
 
 
 def _is_by_key(evidence: Evidence, ref: NodeRef, join: facts.Call) -> bool:

@@ -408,9 +408,12 @@ def test_a_save_no_longer_erases_a_bump(orm, bump):
     ],
 )
 def test_the_stored_counter_is_read(orm, count):
-    proof = prove(
-        orm, project(orm, f"return 1 + {count}"), "app.code.act", select="PGL305", seed=SEED
-    )
+    files = project(orm, f"return 1 + {count}")
+    if orm == "sqlalchemy":  # outside a request, the session may have had the row for long
+        assert lint(files, "PGL305")[0].fix.level == "shown"
+        route = 'import fastapi\napi = fastapi.FastAPI()\n@api.get("/")\ndef act'
+        files["app/code.py"] = files["app/code.py"].replace("def act", route)
+    proof = prove(orm, files, "app.code.act", select="PGL305", seed=SEED)
     assert proof.after.result == proof.before.result == 3
     assert len(proof.after.sql) == len(proof.before.sql) - 1
 

@@ -2,6 +2,7 @@
 
 They are in the text file beside this one, each under `## ORM RULE name`. `«a¦b»` reads `a` in the
 program and `b` in its twin. A call in `eval` stands for a caller that pagelint can't see.
+What follows a line `-- models` is added to the models.
 """
 
 import re
@@ -54,13 +55,19 @@ _CHOICE = re.compile(r"«(.*?)¦(.*?)»", re.DOTALL)
 
 
 def files_of(orm, code, is_twin=False):
-    code = _CHOICE.sub(r"\2" if is_twin else r"\1", code)
-    settings = {"pyproject.toml": '[tool.pagelint]\nlevel = "advice"\n'}
-    if orm not in _MODELS:
-        return adapter_projects.project(orm, code) | settings
-    files = project(orm, code)
-    files["app/code.py"] = _IMPORTS[orm] + files["app/code.py"]
-    return files | {"app/models.py": _MODELS[orm]} | settings
+    code, _, models = _CHOICE.sub(r"\2" if is_twin else r"\1", code).partition("-- models\n")
+    if orm in _MODELS:
+        files = project(orm, code) | {"app/models.py": _MODELS[orm]}
+        files["app/code.py"] = _IMPORTS[orm] + files["app/code.py"]
+    else:
+        files = adapter_projects.project(orm, code)
+    if "@api." in code:
+        files["app/code.py"] = f"import fastapi\napi = fastapi.FastAPI()\n{files['app/code.py']}"
+    if models:
+        files["app/models.py"] += f"\n\n{models}"
+        names = ", ".join(re.findall(r"(?m)^class (\w+)", models))
+        files["app/code.py"] = f"from app.models import {names}\n{files['app/code.py']}"
+    return files | {"pyproject.toml": '[tool.pagelint]\nlevel = "advice"\n'}
 
 
 def programs():

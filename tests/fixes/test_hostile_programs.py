@@ -159,3 +159,46 @@ def test_a_select_from_any_caller_has_its_order_cleared():
     """
     proof = prove("sqlalchemy", files_of("sqlalchemy", code), "app.code.run", select="PGL102")
     assert proof.after.result == proof.before.result == (8, 2)
+
+
+@pytest.mark.parametrize(("key", "level"), [("count", "shown"), ("total", "unsafe")])
+def test_a_number_that_may_be_the_pages_own_is_not_changed(key, level):
+    code = f"""
+    def run(start):
+        page = Topic.objects.order_by("id")[start : start + 3]
+        return {{"{key}": page.count(), "results": [one.id for one in page]}}
+    """
+    (finding,) = fix(files_of("django", code), "PGL103").findings
+    assert finding.fix.level == level
+
+
+@pytest.mark.parametrize(("field", "right"), [("DateTimeField", [2]), ("TimestampField", None)])
+def test_peewee_compares_a_row_value_only_with_what_needs_no_conversion(field, right):
+    code = f"""
+from datetime import datetime
+def after(at, key):
+    rows = Tick.select().where((Tick.at, Tick.id) > (at, key)).order_by(Tick.at, Tick.id).limit(5)
+    return [one.id for one in rows]
+def run():
+    for year in (2019, 2021):
+        Tick.create(at=datetime(year, 1, 1))
+    return after(datetime(2020, 1, 1), 0)
+-- models
+class Tick(BaseModel):
+    at = {field}()
+"""
+    files = files_of("peewee", code)
+    fixed = fix(files, "PGL206")
+    assert fixed.findings and (fixed.files != files) == bool(right)
+    assert not right or run_once("peewee", fixed.files, "app.code.run").result == right
+
+
+def test_the_reason_names_the_code_that_is_not_known_to_be_harmless():
+    code = """
+    def run(sink):
+        for forum in Forum.objects.all():
+            sink.notify(forum.topics.count())
+    """
+    (finding,) = fix(files_of("django", code), "PGL101").findings
+    assert finding.fix.level == "shown"
+    assert finding.fix.reason.startswith("`sink.notify(")

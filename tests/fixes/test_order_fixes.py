@@ -53,7 +53,13 @@ def run(session):
             "safe",
         ),
         ("sqlalchemy", HELPER.format(""), "safe"),
-        ("sqlalchemy", HELPER.format("\n\ndef other(made):\n    return total(made.it)"), "unsafe"),
+        (
+            "sqlalchemy",
+            HELPER.replace("query.count", "query.filter_by(id=1).count").format(
+                "\n\nELSEWHERE = [total]"
+            ),
+            "unsafe",
+        ),
         (
             "sqlalchemy",
             "return session.query(Topic.views).group_by(Topic.views).order_by(Topic.views).count()",

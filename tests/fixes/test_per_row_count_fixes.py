@@ -1,5 +1,7 @@
 """PGL101: the same numbers from a fixed number of queries."""
 
+from textwrap import dedent, indent
+
 import pytest
 from count_projects import DJANGO_MODELS, SQLALCHEMY_MODELS, left, project, same, shown
 from live import fix, run_once
@@ -407,7 +409,10 @@ def test_a_model_is_imported_without_a_cycle():
     ],
 )
 def test_sqlalchemy(code):
-    applied("sqlalchemy", code)
+    head = "async def" if "await " in code else "def"
+    body = indent(dedent(code).strip(), "    ")
+    route = 'import fastapi\napi = fastapi.FastAPI()\n@api.get("/")\n'
+    applied("sqlalchemy", f"{route}{head} run(session):\n{body}")
 
 
 def test_flask_view_to_template():

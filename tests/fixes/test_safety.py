@@ -140,8 +140,9 @@ def test_code_that_only_looks_fit_for_a_safe_fix(code):
     ("member", "level"),
     [
         ("pass", "safe"),
-        ("objects = make_manager()", "unsafe"),
-        ("def __init__(self, *a):\n        print(a)", "unsafe"),
+        ("objects = make_manager()", "shown"),
+        ("def __init__(self, *a):\n        print(a)", "shown"),
+        ("def __init__(self, *a):\n        super().__init__(*a)", "unsafe"),
     ],
 )
 def test_a_model_that_does_more_than_it_shows(member, level):

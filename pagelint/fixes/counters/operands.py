@@ -44,7 +44,8 @@ def is_whole(evidence: Evidence, ref: NodeRef, depth: int = 0) -> bool:
         return True
     elif isinstance(node, facts.Attribute):
         fields = (model.fields.get(node.name) for model in evidence.schema.models.values())
-        return {field.kind for field in fields if field} == {"integer"}
+        kinds = {(one.kind, one.null and not one.has_default) for one in fields if one}
+        return kinds == {("integer", False)}
     else:
         return False
     return bool(parts) and all(is_whole(evidence, part, depth + 1) for part in parts)

@@ -10,7 +10,7 @@ from pagelint.fixes.counts import numbers
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.pages.snippet import offer
-from pagelint.fixes.safety import AllowList, Safety
+from pagelint.fixes.safety import OLD_ROW, AllowList, Safety, is_in_request
 from pagelint.flow.events.reads import Count
 from pagelint.flow.events.writes import Change, Write
 from pagelint.judge.counters.model import Counter
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
 # The filters are the counter's own conditions, and a row of unknown origin is only "unseen".
-_READING = AllowList(unsafe="filter order eager columns unseen expression", touches="count")
+_READING = AllowList(unsafe="filter order eager columns unseen expression foreign", touches="count")
 
 
 def counter_doubt(evidence: Evidence, counter: Counter) -> str:
@@ -34,7 +34,8 @@ def counter_doubt(evidence: Evidence, counter: Counter) -> str:
         write = seen.action
         is_counted = same_table(evidence.schema, write.model, counter.child)
         is_hooked = any(one.kind in (*write.fires, "trigger") for one in counter.upkeep)
-        if is_counted and write.op != "update" and write.bulk and not is_hooked:
+        is_moved = write.op != "update" or any(map(write.sets, counter.watched))
+        if is_counted and is_moved and write.bulk and not is_hooked:
             others = (event.action for part in around(seen) for event in part)
             is_kept = any(isinstance(one, Change) and one.field == counter.field for one in others)
             if not is_kept and {"test", "migration"}.isdisjoint(seen.root.roles):
@@ -42,17 +43,25 @@ def counter_doubt(evidence: Evidence, counter: Counter) -> str:
     return ""
 
 
-def row_doubt(evidence: Evidence, site: Span, row: str) -> str:
-    """Why the object that the count at the site names as `row` may not hold the stored number."""
+def _age(evidence: Evidence, uses: list[Occurrence[Count]], row: str, counter: Counter) -> Safety:
+    """The object named `row` holds the stored number if it was fetched, and nothing ran since."""
+    site = uses[0].event.site
     count = nodes.at(evidence.index, site)
-    if count is None or not count.functions:
-        return ""
-    named = (one for one in variables.below(count) if one.text == row)
-    if any(provenance.origin_of(evidence, one) == "new" for one in named):
-        return "the row may be made in Python, with a default number"
-    body = variables.below(variables.function_of(count))
-    is_open = any(one.node.end <= site.start and effects.is_unknown_call(one) for one in body)
-    return "code out of sight runs first, and may add rows" * is_open
+    named = [one for one in variables.below(count) if one.text == row] if count else []
+    origin = provenance.origin_of(evidence, named[0]) if named and named[0].functions else "unknown"
+    safety = Safety().refuted(origin == "new" and "the row may be made in Python")
+    # A request fetches its own rows, where other callers may keep them, or a session that does.
+    is_request = is_in_request(uses)
+    is_fresh = origin == "stored" and not dialect_of(counter.orm).counters.unit_of_work
+    is_fresh |= is_request and (origin == "stored" or not site.path.endswith(".py"))
+    safety = safety.at_most("shown", not is_fresh and OLD_ROW)
+    watch = effects.Watch(frozenset((counter.model, counter.child)), frozenset((counter.field,)))
+    for step in sorted({step for seen in uses for step in seen.event.chain}):
+        ref = nodes.at(evidence.index, step)
+        if ref and ref.functions:
+            doubt = effects.disturbance(evidence, effects.between(None, ref), watch)
+            safety = safety.at_most("shown", doubt)
+    return safety
 
 
 def stored_read(
@@ -61,21 +70,22 @@ def stored_read(
     seen, dialect = uses[0], dialect_of(counter.orm).counters
     query, row = seen.action.query, _parent_text(evidence, site, seen, counter)
 
-    def build(draft: Draft) -> None:
+    def build(draft: Draft) -> Safety:
         require(row and site == seen.event.site and query.orm == counter.orm and not dialect.is_raw)
         if not site.path.endswith(".py"):
             draft.edit(site, f"{row}.{counter.field}")
-            return
+            return _age(evidence, uses, row, counter)
         number = numbers.number_of(draft.at(site), query.orm)
         ref = number.ref
         require(not number.carriers and "aggregate" not in ref.text)
         # An async session can't load an attribute that a commit has expired.
         require(not dialect.unit_of_work or "await " not in ref.text)
         draft.replace(ref, f"{row}.{counter.field}")
+        return _age(evidence, uses, row, counter)
 
     safety = _READING.assess(evidence, [one.action.query for one in uses], site=site)
-    safety = Safety("unsafe", "the counter may have drifted").at_most(safety.level, safety.reason)
-    safety = safety.refuted(counter_doubt(evidence, counter) or row_doubt(evidence, site, row))
+    safety = Safety("unsafe", "the counter may have drifted").within(safety)
+    safety = safety.refuted(counter_doubt(evidence, counter))
     return offer(evidence, "Read the stored counter", build, safety)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
+from pagelint.fixes import effects
 from pagelint.fixes.counters import operands
 from pagelint.fixes.counters.target import CounterColumn, is_path, near
 from pagelint.fixes.dialects import dialect_of
@@ -44,6 +45,13 @@ def after_write(evidence: Evidence, site: Span, group: list[Bypass]) -> Fix | No
             assigned = isinstance(outer.statement.node, facts.Assign)
             require(outer.block is not None or (assigned and outer.parent and outer.parent.block))
             require(ref.functions)
+            # Later code may make up for the write by itself, and would add to the recount.
+            later = effects.between(ref.statement, None)
+            others = (one for one in later if not any(w.holds(one.site) for w in by_write))
+            watch = effects.Watch(
+                frozenset(c.model for c in each), frozenset(c.field for c in each), may_flush=True
+            )
+            require(not effects.disturbance(evidence, others, watch))
             draft.insert_after(ref, "\n".join(_applied(draft, ref, one) for one in each.values()))
 
     def recount_all(snippet: Snippet) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pagelint.fixes import steps
@@ -18,23 +19,28 @@ from pagelint.project.schema import Model
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
-from pagelint.syntax import nodes
+from pagelint.syntax import nodes, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
     from pagelint.fixes.counts.dialect import CountDialect
 
-# The methods whose lookups add joins, and those that rest on a query's join or grouping.
+# The methods whose lookups add joins.
 _JOINING = ("filter", "order_by", "values", "values_list")
-_REGROUPING = ("having", "group_by", "join", "outerjoin", "filter_by", "with_entities")
 _UNGROUPING = AllowList(
     unsafe="filter order related_order eager annotate join group limit condition operand"
-    " expression unseen",
+    " expression variants foreign",
     touches="annotate",
     never_safe="without the grouping, rows that tie may come in another order",
 )
+# Without the grouping, any other column that a join brings in would repeat the rows.
+ISOLATING = replace(_UNGROUPING, unsafe=f"{_UNGROUPING.unsafe} distinct unseen")
+# With no rows, these give what they give for the one row of nulls that an outer join makes.
+_NULL_BLIND = ("count", "sum", "min", "max", "avg")
+_AROUND_GROUPS = {"filter", "where", "order_by", "limit", "offset", "slice", "paginate", "options"}
+_AROUND_GROUPS |= {"group_by", "all", "dicts", "tuples", "namedtuples", "objects", "switch"}
 _DEDUPLICATING = AllowList(
-    unsafe="filter order eager annotate join condition operand expression unseen",
+    unsafe="filter order eager join condition operand variants foreign",
     touches="count distinct",
     never_safe="it changes the result",
 )
@@ -57,7 +63,7 @@ def count_distinct(dialect: CountDialect, case: Case[Count]) -> Advice:
     columns = case.evidence.schema[case.query.model].fields.values()
     if case.orm != "django" and any(one.type_name == "json" for one in columns):
         return Advice(advice, None)
-    if case.query.sliced or safety.level == "shown" or len(case.everyone) > len(case.group):
+    if case.query.sliced or safety.is_refuted or len(case.everyone) > len(case.group):
         return Advice(advice, None)
     return Advice(advice, case.draft(safety, message, lambda d: d.append(rows, trailer)))
 
@@ -70,7 +76,7 @@ def ungroup(dialect: CountDialect, case: Case[Any], found: list[Annotation]) -> 
     )
     queries = [seen.action.query for seen in case.group]
     safety = _UNGROUPING.assess(evidence, queries)
-    is_refused = safety.level == "shown"
+    is_refused = safety.is_refuted
     is_reordered = any(brings_back_order(case, query) for query in queries)
     safety = safety.at_most("shown", is_reordered and "the model's default order would apply again")
     for query in queries:
@@ -160,7 +166,11 @@ def move_join_inside(
     require(is_indexed(schema[join.model], key))
     aggregates = [draft.at(one.site) for one in found]
     # A parent with no rows has one of nulls in the join, which an expression could turn to account.
+    require(all(one.function in _NULL_BLIND for one in found))
     for ref in aggregates:
+        require(
+            last_name(ref.holder) in ("select", "query", "label", "alias", "coalesce", "COALESCE")
+        )
         given = walk(getattr(ref.node, "args", ()))
         require(all(last_name(one) == "distinct" for one in given if isinstance(one, facts.Call)))
     joined = draft.at(join.site)
@@ -170,13 +180,19 @@ def move_join_inside(
         chain.insert(0, outer)
     groups = [link for link in chain if last_name(link.node) == "group_by"]
     require(not {parent.key, *parent.primary_key}.isdisjoint(query.group))
-    for later in escapes.later_calls(case.evidence, chain[0], parent.key):
+    later_calls = list(escapes.later_calls(case.evidence, chain[0], parent.key))
+    for link in (*chain[:-1], *later_calls):
+        require(last_name(link.node) in (*_AROUND_GROUPS, "count", "first"))
+    for link in {*chain[0].links(), *later_calls} - {joined}:
+        if isinstance(link.node, facts.Call):
+            _check_ungrouped(link, aggregates)
+    for later in later_calls:
         added = (
             later.source[later.node.func.end : later.node.end]
             if isinstance(later.node, facts.Call)
             else ""
         )
-        require(last_name(later.node) not in _REGROUPING)
+        require(last_name(later.node) != "group_by" or later in chain)
         require(schema[join.model].name not in re.findall(r"\w+", added))
     require(len(groups) == 1 and all(joined.site.holds(one.site) for one in aggregates))
     assert isinstance(joined.node, facts.Call)
@@ -189,6 +205,24 @@ def move_join_inside(
         draft.replace(ref, subquery(ref, name, child, f"{child}.{key} == {name}.{own}"))
     draft.remove_call(joined)
     draft.remove_call(groups[0])
+
+
+def _check_ungrouped(call: NodeRef, moved: list[NodeRef]) -> None:
+    """No argument may rest on the grouping, as SQL text or any other aggregate can."""
+    assert isinstance(call.node, facts.Call)
+    for given in call.node.args:
+        for ref in variables.below(call.child(given)):
+            if any(one.site.holds(ref.site) or ref.site.holds(one.site) for one in moved):
+                continue
+            node = variables.value_of(ref).node
+            said = {last_name(one) for one in walk([node])}
+            is_sql = not said.isdisjoint(("func", "fn", "text", "SQL", "literal_column", "column"))
+            require(not is_sql or _wraps(ref, moved))
+
+
+def _wraps(ref: NodeRef, moved: list[NodeRef]) -> bool:
+    """For the `func` of `func.coalesce(aggregate, 0)`."""
+    return any(link.site.holds(one.site) for link in values.following(ref) for one in moved)
 
 
 def _linked(join: Join, parent: Model) -> tuple[str, str]:

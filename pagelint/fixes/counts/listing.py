@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 from pagelint.findings import Fix
 from pagelint.fixes import references, steps
 from pagelint.fixes.counters.reading import counter_doubt
-from pagelint.fixes.counts import batching, escapes, numbers, readers
+from pagelint.fixes.counts import ahead, batching, escapes, numbers, readers
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.counts.staleness import check_helpers, check_single_rows, check_unwritten
-from pagelint.fixes.draft import Draft, attempt, require, unused
+from pagelint.fixes.draft import Draft, require, unused
 from pagelint.fixes.pages.snippet import Snippet, offer
 from pagelint.fixes.safety import AllowList, Safety
 from pagelint.flow.events.reads import Count
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 AHEAD = "the number is taken when the rows are loaded, which is earlier than before"
 _MOVING = AllowList(
     unsafe="filter order related_order eager columns annotate join distinct condition"
-    " operand unseen",
+    " operand unseen variants foreign prefetched",
     touches="count values annotate",
 )
 _EXTENDING = AllowList(touches="annotate add_columns select_extend")
@@ -51,7 +51,7 @@ COUNTER_CACHE = "if reads far outnumber writes, keep a counter cache"
 def count_with_rows(dialect: CountDialect, case: Case[Count]) -> Advice:
     evidence, message = case.evidence, "Select the count with the rows"
 
-    def drafted(reader: Reader, others: bool) -> Snippet:
+    def drafted(reader: Reader, others: bool) -> tuple[Snippet, Safety]:
         known = [seen for seen in case.group if seen.event.loop and seen.event.loop.query]
         fed = replace(case, group=known) if others and known else case
         draft, feeds = Snippet(evidence), Feeds(dialect, fed, others)
@@ -60,24 +60,30 @@ def count_with_rows(dialect: CountDialect, case: Case[Count]) -> Advice:
         check_helpers(case, reader)
         escapes.check_not_inspected(evidence, [*reader.way, *feeds.anchors], feeds.model)
         dialect.select_count(draft, case, reader, feeds)
-        return draft
+        return draft, ahead.safety(case, feeds, case.query.model, reader)
 
     if any(seen.event.loop_site != case.site for seen in case.group):  # a helper of many loops
         return Advice(_help(dialect, case), None)
-    if (stored := _read_counter(case)) is not None:
+    if (stored := _read_counter(dialect, case)) is not None:
         return stored
     found: list[Reader] = []
     with suppress(Unfixable):
         found += readers.readers_of(case)
-    fix = None
+    fix, reason = None, ""
     for reader in found:
         with suppress(Unfixable):
-            fix = fix or replace(drafted(reader, False).fix("unsafe", message), reason=AHEAD)
+            draft, safety = drafted(reader, False)
+            if safety.level != "shown":
+                fix = replace(draft.fix("unsafe", message), reason=AHEAD)
+                break
+            reason = reason or safety.reason
     if fix is None and (code := before_loop(case, lambda: dialect.counts_with_rows(case))):
-        fix = Fix("shown", "Count for all rows before the loop", code=code, reason=_UNTRACED)
+        fix = Fix(
+            "shown", "Count for all rows before the loop", code=code, reason=reason or _UNTRACED
+        )
     for reader in found:
         with suppress(Unfixable):
-            fix = fix or drafted(reader, True).shown(message, _OTHERS)
+            fix = fix or drafted(reader, not reason)[0].shown(message, reason or _OTHERS)
     return Advice(_help(dialect, case), fix)
 
 
@@ -118,7 +124,7 @@ def _help(dialect: CountDialect, case: Case[Count]) -> str:
     return f"{help}; {COUNTER_CACHE}"
 
 
-def _read_counter(case: Case[Count]) -> Advice | None:
+def _read_counter(dialect: CountDialect, case: Case[Count]) -> Advice | None:
     evidence = case.evidence
     found = {counter_for(evidence, seen, seen.action.query) for seen in case.group}
     counter = found.pop()
@@ -126,18 +132,17 @@ def _read_counter(case: Case[Count]) -> Advice | None:
         return None
     message = f"Read the stored counter `{counter.name}`"
 
-    def build(draft: Draft) -> None:
+    def build(draft: Draft) -> Safety:
         require(not any(is_untouchable(seen.action.query) for seen in case.group))
         check_unwritten(case, case.query.model)
         reader = readers.reader_of(case)
         require(not reader.ready and not counter_doubt(evidence, counter))
         reader.read(draft, ".".join([*_way_to_parent(case, reader, counter.model), counter.field]))
+        return ahead.of_counter(dialect, case, reader)
 
-    fix = attempt(evidence, "unsafe", message, build)
-    return Advice(
-        f"{message} in place of {evidence.quote(case.site)}",
-        fix and replace(fix, reason="the counter is only as right as the code that keeps it"),
-    )
+    safety = Safety("unsafe", "the counter is only as right as the code that keeps it")
+    fix = offer(evidence, message, build, safety)
+    return Advice(f"{message} in place of {evidence.quote(case.site)}", fix)
 
 
 def _way_to_parent(case: Case[Count], reader: Reader, model: str) -> tuple[str, ...]:
@@ -312,8 +317,10 @@ def load_with_rows(dialect: CountDialect, case: Case[Any], model: str, relation:
         require(not any(there.search(anchor.statement.text) for anchor in feeds.anchors))
         return feeds
 
-    def build(draft: Draft) -> None:
-        dialect.load_eagerly(draft, case, traced(), path)
+    def build(draft: Draft) -> Safety:
+        feeds = traced()
+        dialect.load_eagerly(draft, case, feeds, path)
+        return ahead.safety(case, feeds, path[-1].target)
 
     start = loop.query.model if path and loop and loop.query else model
     call = dialect.eager_call(case, start, path or [known or Relation(relation, "?", many=True)])

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Any
 
+from pagelint.fixes.counts.cases import Case
+from pagelint.fixes.lineage import Lineage
 from pagelint.fixes.safety import Safety
 from pagelint.flow.values.query import Query
-from pagelint.project.symbols import last_name
+from pagelint.project.symbols import FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
+from pagelint.syntax import variables
+from pagelint.syntax.nodes import NodeRef
+from pagelint.syntax.usage import path_of
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
 # In a model's class: what has a part in loading its rows.
 _LOADING = {
-    "django": ("db_constraint", "from_db", "__init__"),
-    "sqlalchemy": ("innerjoin", "column_property", "__mapper_args__", "__table__", "reconstructor"),
+    "django": ("db_constraint", "__init__"),
+    "sqlalchemy": ("innerjoin", "column_property", "__mapper_args__", "__table__"),
     "peewee": ("__init__",),
 }
 # Anywhere in the project: the hooks that run for each row.
@@ -33,9 +38,24 @@ _PLAIN_MAPPING |= {"confirm_deleted_rows", "passive_deletes", "passive_updates"}
 
 
 def bearing(evidence: Evidence, query: Query, safety: Safety) -> Safety:
-    """No code if loading may give another number of rows; unsafe if it may do anything else."""
+    """No code if loading may give another number of rows; shown if it may run code that acts."""
     safety = safety.refuted(next(_other_numbers(evidence, query), ""))
-    return safety.at_most("unsafe", _side_effect(evidence, query))
+    said = set(map(_word, _declared(evidence, query.model)))
+    part = next((word for word in _LOADING.get(query.orm, ()) if word in said), "")
+    safety = safety.at_most("unsafe", part and f"`{part}` has a part in loading the rows")
+    return safety.at_most("shown", _side_effect(evidence, query))
+
+
+def other_holder(case: Case[Any], query: NodeRef, deriving: Collection[str]) -> str:
+    """Why other code may be counting on the rows that this very query object keeps."""
+    if case.orm in ("sqlalchemy", "tortoise"):
+        return ""
+    aliases = Lineage(case.evidence, query, [seen.action.query for seen in case.group]).aliases
+    for alias in (one for one in aliases if one != query and one.functions):
+        for read in variables.mentions(alias, alias.text)[0]:
+            if read not in aliases and getattr(read.holder, "name", "") not in deriving:
+                return f"`{alias.text}` holds the same rows"
+    return ""
 
 
 def _declared(evidence: Evidence, model: str) -> list[facts.Node]:
@@ -91,7 +111,12 @@ def _may_lose_rows(evidence: Evidence, query: Query) -> bool:
         schema.follow(query.model, column) for column in order
     ):
         return False
-    reached = [query.model]
+    return has_loose_keys(evidence, query.model)
+
+
+def has_loose_keys(evidence: Evidence, model: str) -> bool:
+    """Whether a foreign key of the model, or of one that it leads to, may name no row."""
+    schema, reached = evidence.schema, [model]
     for key in reached:
         parents = {one.target for one in schema[key].relations.values() if not one.many}
         reached += parents.difference(reached)
@@ -100,10 +125,29 @@ def _may_lose_rows(evidence: Evidence, query: Query) -> bool:
 
 
 def _side_effect(evidence: Evidence, query: Query) -> str:
-    said = set(map(_word, _declared(evidence, query.model)))
-    found = [word for word in _LOADING.get(query.orm, ()) if word in said]
-    hooks = _LOAD_HOOKS.get(query.orm, ())
-    found += [word.strip(", \"'") for word in hooks if evidence.index.sources.saying(word)]
     if "select_related" in query.steps and not {"only", "defer"}.isdisjoint(query.steps):
         return "a join to a deferred field fails only as the rows are loaded"
+    hooks = _LOAD_HOOKS.get(query.orm, ())
+    found = [word.strip(", \"'") for word in hooks if evidence.index.sources.saying(word)]
+    cls = evidence.index.find_class(query.model)
+    # A session makes its objects without `__init__`.
+    names = () if query.orm == "sqlalchemy" else ("__init__", "__new__", "from_db", "_init_from_db")
+    for base in evidence.index.ancestors(cls) if cls else ():
+        for name, member in base.names.items():
+            is_run = isinstance(member, FunctionInfo) and (
+                name in names or "reconstructor" in member.decorators
+            )
+            if is_run and isinstance(member, FunctionInfo) and not _only_fills(member.node):
+                found.append(name)
     return f"`{found[0]}` may act on the rows as they are loaded" if found else ""
+
+
+def _only_fills(function: facts.Function) -> bool:
+    """Whether it only calls the method that it overrides, and copies values within the row."""
+    for node in function.body.get():
+        targets = node.targets if isinstance(node, facts.Assign) else ()
+        is_copy = targets and all(path_of(one).rpartition(".")[0] == "self" for one in targets)
+        calls = {last_name(one) for one in walk([node]) if isinstance(one, facts.Call)}
+        if not (is_copy or isinstance(node, facts.Call)) or calls - {"super", function.name}:
+            return False
+    return True

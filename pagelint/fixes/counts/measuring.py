@@ -8,13 +8,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
-from pagelint.fixes import tracing
+from pagelint.fixes import effects, tracing
 from pagelint.fixes.counts import loading, numbers
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import Lineage, is_only_a_relation
-from pagelint.fixes.safety import DETACHED, GIVEN, UNPROVED, AllowList, Safety, other_receivers
+from pagelint.fixes.safety import DETACHED, UNPROVED, AllowList, Safety, other_receivers
 from pagelint.flow.events.reads import Count, Measure
 from pagelint.judge import per_row
 from pagelint.project.symbols import last_name
@@ -30,21 +30,27 @@ if TYPE_CHECKING:
 
 _REPEATING = (facts.For, facts.While, facts.Comprehension)
 _COUNTING = AllowList(
-    safe="filter order eager columns",
-    unsafe="annotate join distinct distinct_on condition operand unseen",
+    safe="filter order eager columns prefetched",
+    unsafe="annotate join distinct distinct_on condition operand foreign",
     touches="count exists all __len__ __iter__ __bool__ _fetch_all",
 )
-# SQLAlchemy gives an object once, however many rows a table that is brought in has for it.
-_COUNTING_OBJECTS = replace(_COUNTING, unsafe="annotate join distinct distinct_on operand")
+_COUNTING_BY_ORM = {
+    # It gives an object once, however many rows a table that is brought in has for it.
+    "sqlalchemy": replace(_COUNTING, unsafe="annotate join distinct distinct_on operand foreign"),
+    # Its count leaves `distinct` out.
+    "tortoise": replace(_COUNTING, unsafe="annotate join foreign"),
+}
 # Whether there is a row does not depend on how often it comes.
 _TESTING = AllowList(
     safe="filter order eager columns annotate join distinct distinct_on related_order"
-    " condition operand",
-    unsafe="group combine unseen expression",
+    " condition operand prefetched",
+    unsafe="group combine unseen variants unproved foreign expression",
     touches="count acount exists aexists first __len__ __bool__ __iter__",
 )
+# The other ORMs' tests drop the query's columns or its offset, so all of it must be in sight.
+_TESTING_IN_SIGHT = replace(_TESTING, unsafe="variants foreign")
 _CAPPING = AllowList(
-    unsafe="filter order eager columns annotate join unseen condition operand expression",
+    unsafe="filter order eager columns annotate join condition operand expression variants foreign",
     never_safe="a limit makes the count a subquery, which only pays on many rows",
     touches="count acount order_by limit __getitem__",
 )
@@ -97,6 +103,10 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
                 "unsafe", _later_uses(dialect, query) and "a later use sends a query of its own"
             )
             .at_most("unsafe", inline and "the rows were loaded in a statement of their own")
+            .at_most(
+                "shown", inline and effects.disturbance(evidence, effects.between(source, measure))
+            )
+            .refuted(loading.other_holder(case, query, dialect.deriving))
             .at_most("shown", is_test and test is None and "the length is only tested, elsewhere")
         )
         if (
@@ -234,10 +244,10 @@ def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safet
     )
 
 
-def _allowed(case: Case[Measure], is_test: bool) -> AllowList:
+def _allowed(case: Case[Any], is_test: bool) -> AllowList:
     if is_test:
-        return _TESTING
-    return _COUNTING_OBJECTS if case.orm == "sqlalchemy" else _COUNTING
+        return _TESTING if case.orm == "django" else _TESTING_IN_SIGHT
+    return _COUNTING_BY_ORM.get(case.orm, _COUNTING)
 
 
 def _assess(case: Case[Any], allowed: AllowList, receiver: NodeRef) -> Safety:
@@ -309,7 +319,7 @@ def exists_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
         return Advice(advice, _exists_in_template(case, message))
     try:
         count = nodes.find(evidence.index, site)
-        safety = case.assess(_TESTING, nodes.find(evidence.index, case.action.subject))
+        safety = case.assess(_allowed(case, True), nodes.find(evidence.index, case.action.subject))
         # Peewee's count replaces the columns, and its test keeps an aggregate's one row.
         added = (s.action.query for s in case.everyone if "select_extend" in s.action.query.steps)
         require(all(query.group for query in added))
@@ -349,7 +359,7 @@ def _sketch(dialect: CountDialect, case: Case[Count], message: str) -> Fix | Non
     """The number is only tested, further on: a boolean in its place passes the same tests."""
 
     def build(draft: Draft) -> None:
-        require(not case.assess(_TESTING, None).is_refuted and not case.is_of_new_row)
+        require(not case.assess(_allowed(case, True), None).is_refuted and not case.is_of_new_row)
         # A helper's other callers may want the number.
         require(case.site == case.event.site and len(case.everyone) == len(case.group))
         count = draft.at(case.event.site)
@@ -382,9 +392,6 @@ def _cap_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
         assert isinstance(bound, int)
         subject = nodes.find(evidence.index, case.action.subject)
         safety = case.assess(_CAPPING, subject).refuted(case.may_be_detached(subject) and DETACHED)
-        safety = safety.at_most(
-            "shown", Lineage(evidence, subject, [case.query]).is_given and GIVEN
-        )
     except Unfixable:
         return Advice(advice, None)
     build = partial(dialect.capped, case=case, count=count, cap=bound + 1)
@@ -430,7 +437,7 @@ def _exists_in_template(case: Case[Count], message: str) -> Fix | None:
         return None
     is_positive = zero_test(test.node, count.node) is not False
     is_django = getattr(count.module, "language", "") == "django"
-    safety = _assess(case, _TESTING, count)
+    safety = _assess(case, _allowed(case, True), count)
     code = f"{before}exists{after}"
     if not dialect_of(case.orm).counts.in_django_templates:
         code = f"{before}first() is {'not ' * is_positive}none"

@@ -35,12 +35,12 @@ _EVALUATED = "the arguments of `order_by` would no longer be evaluated"
 _CLEARING = AllowList(
     safe="filter order eager columns join condition operand annotate related_order limit"
     " distinct_on",
-    unsafe="distinct group combine expression unseen",
+    unsafe="distinct group combine expression unseen variants unproved foreign hook",
     touches="count order_by __getitem__",
 )
 _DROPPING = AllowList(
     safe="filter order eager columns join condition operand",
-    unsafe="annotate related_order distinct group expression unseen",
+    unsafe="annotate related_order distinct group expression unseen variants unproved foreign",
     touches="count acount order_by",
 )
 
@@ -185,7 +185,7 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
         .refuted(is_needed and "the order changes the number")
         .refuted(is_shared and "other code takes rows from the same query")
         .refuted(is_limited and not is_select and "the query may have a limit already")
-        .at_most("shown", lineage.is_given and not is_select and GIVEN)
+        .at_most("shown", lineage.is_given and not (is_select or case.orm == "peewee") and GIVEN)
         .refuted(is_related and "the order may join related rows in, which changes the number")
     )
 

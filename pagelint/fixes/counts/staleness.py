@@ -6,10 +6,10 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from pagelint.fixes import effects
 from pagelint.fixes.counts import numbers, readers
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.draft import require
+from pagelint.fixes.effects import is_writing
 from pagelint.flow.events.reads import Count
 from pagelint.flow.events.trace import Event
 from pagelint.flow.events.writes import Change, Write
@@ -24,16 +24,7 @@ from pagelint.syntax.usage import path_of
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Occurrence
 
-_WRITING = re.compile(
-    r"a?(save|create|delete|update|add|remove|clear|set|bulk|move|merge|commit|get_or_create)"
-    r"(_(?!columns)|$)"
-)
 _LOOPS = (facts.For, facts.While, facts.Comprehension)
-
-
-def is_writing(node: facts.Node) -> bool:
-    """Whether it calls something that is named like a write."""
-    return isinstance(node, facts.Call) and _WRITING.match(last_name(node)) is not None
 
 
 def check_unwritten(case: Case[Any], model: str) -> None:
@@ -162,7 +153,7 @@ def _may_change(ref: nodes.NodeRef, model: str, case: Case[Any]) -> bool:
     """Whether it runs code that can't be named, or sets what the fetch ahead has gone by."""
     node, schema, loop = ref.node, case.evidence.schema, case.event.loop
     if not isinstance(node, facts.Attribute) or not variables.binder(ref):
-        return effects.is_unknown_call(ref)
+        return _is_unknown_call(ref)
     row = schema[loop.query.model if loop and loop.query else ""]
     own = row.find_field(node.name)
     if node.name == "pk" or node.name in row.relations or (own and (own.primary or own.target)):
@@ -184,3 +175,15 @@ def _may_change(ref: nodes.NodeRef, model: str, case: Case[Any]) -> bool:
 def _is_container(node: facts.Node | None) -> bool:
     literal = isinstance(node, facts.Display | facts.Dictionary | facts.Comprehension)
     return literal or (isinstance(node, facts.Call) and last_name(node) in ("set", "dict", "list"))
+
+
+def _is_unknown_call(ref: nodes.NodeRef) -> bool:
+    """Whether it calls a value, such as a callback, where other calls name what they run."""
+    node = ref.node
+    if not isinstance(node, facts.Call) or isinstance(node.func, facts.Attribute):
+        return False
+    if not isinstance(node.func, facts.Name):
+        return True
+    binders = variables.mentions(ref, node.func.id)[1] if ref.functions else []
+    is_named = all(isinstance(one.node, facts.Import | facts.Function) for one in binders)
+    return not is_named or node.func.id in ("setattr", "delattr", "eval", "exec")

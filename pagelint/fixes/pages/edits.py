@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
+from pagelint.fixes.counters import operands
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import Lineage
@@ -25,7 +26,7 @@ from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
-from pagelint.syntax import variables
+from pagelint.syntax import conditions, variables
 from pagelint.syntax.nodes import NodeRef
 from pagelint.syntax.usage import path_of
 
@@ -35,7 +36,10 @@ if TYPE_CHECKING:
 
 _CORRECTS = "it may change the result"
 _OF_THE_PAGE = "the number is also used in a way that may mean the page's own length"
-_PLAIN = "filter order eager columns annotate join limit unseen related_order"
+_UNNAMED = "nothing in sight says that the number is meant as the total"
+_PLAIN = "filter order eager columns annotate join limit unseen variants foreign hook related_order"
+_AS_GIVEN = {"", "autofield", "bigautofield", "integerfield", "bigintegerfield", "floatfield"}
+_AS_GIVEN |= {"charfield", "textfield", "datefield", "datetimefield", "booleanfield"}
 _SEEK = AllowList(unsafe=f"{_PLAIN} distinct group", touches="filter where", never_safe=_CORRECTS)
 _RECOUNT = AllowList(
     unsafe=f"{_PLAIN} distinct group combine", touches="count limit offset", never_safe=_CORRECTS
@@ -56,6 +60,9 @@ def correct_seek(evidence: Evidence, query: Query, fault: Fault) -> Fix | None:
         dialect, ref = _dialect(query), draft.at(fault.site)
         if fault.kind == "tuples":
             require(isinstance(ref.node, facts.Compare))
+            # Peewee converts no value that it compares with a row.
+            fields = map(evidence.schema[query.model].fields.get, fault.condition.column.split(","))
+            require(query.orm != "peewee" or all(f and f.type_name in _AS_GIVEN for f in fields))
             dialect.row_values(draft, ref)
             return
         require(fault.kind in ("scans", "loose"))
@@ -68,6 +75,9 @@ def correct_seek(evidence: Evidence, query: Query, fault: Fault) -> Fix | None:
             if part.op == "=" and part.column == fault.leading.column:
                 tied = part.operand and part.operand.site
                 require(tied and evidence.text(tied) == value.text)
+        # Peewee reads `column == None` as a test for nulls, which the bound would drop.
+        column = evidence.schema[query.model].fields.get(fault.leading.column)
+        require(query.orm != "peewee" or (column and not column.null))
         whole = ref.text if isinstance(ref.node, facts.Call) else f"({ref.text})"
         draft.replace(ref, f"{dialect.bound(value, fault.leading.op)} & {whole}")
 
@@ -95,6 +105,10 @@ def sentinel(evidence: Evidence, seen: Occurrence[Any]) -> Fix | None:
         test = totals.comparison_past(evidence, seen, query.limit) if query.limit else None
         require(test)
         assert test is not None
+        # A test on the way may be there for a cap of None, which takes no sum.
+        tests = (one.text for one, _ in conditions.guards(draft.at(test)))
+        is_guarded = any(windows.words(text) & windows.words(limit.text) for text in tests)
+        require(not is_guarded or operands.is_whole(evidence, limit))
         # Wherever else the number goes, it stays what it was.
         for use in readings.beside_the_test(draft.at(seen.event.site), limit, test):
             require(_is_steady(limit) and not draft.is_bound(use, "min"))
@@ -139,7 +153,12 @@ def count_before_paging(evidence: Evidence, seen: Occurrence[Any], site: Span) -
             windows.words(evidence.text(bound)) if bound else set() for bound in _bounds(query)
         )
         is_total = readings.is_only_a_total(evidence, draft.at(site), start - size or start)
-        return Safety().refuted(not is_total and _OF_THE_PAGE)
+        is_named = readings.is_called_a_total(evidence, draft.at(site), start - size or start)
+        return (
+            Safety()
+            .refuted(not is_total and _OF_THE_PAGE)
+            .at_most("shown", not is_named and _UNNAMED)
+        )
 
     return offer(evidence, "Count before paging", build, _RECOUNT.assess(evidence, [query]))
 

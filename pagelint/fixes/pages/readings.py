@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pagelint.fixes import references
@@ -31,18 +32,32 @@ def is_only_a_total(evidence: Evidence, count: NodeRef, start: set[str]) -> bool
         return False
 
 
+def is_called_a_total(evidence: Evidence, count: NodeRef, start: set[str]) -> bool:
+    """Whether some use, or a name on the way to one, can only mean the whole set."""
+    total = _Total(evidence, start)
+    with suppress(Unfixable):
+        total.bears(values.unwrapped(count), 0)
+    return total.is_certain
+
+
 class _Total:
     """A total is handed on under such a name, divided into pages, or held against a position."""
 
     def __init__(self, evidence: Evidence, start: set[str]) -> None:
         self.evidence = evidence
         self.start = start
+        self.is_certain = False
         self._keys: set[str] = set()
 
     def bears(self, use: NodeRef, depth: int) -> bool:
         outer, node = use.parent, use.holder
         if outer is None or depth > _DEEPEST:
             return False
+        names = [values.label_of(use)]
+        names += [one.name for one in use.functions[:1] if isinstance(node, facts.Exit)]
+        self.is_certain |= isinstance(node, facts.Binary | facts.Compare) or any(
+            _is_total(name) and (hints.TOTAL(name) or hints.PAGES(name)) for name in names
+        )
         if values.variable_of(use):
             require(not variables.mentions(use, "locals")[0] or _is_total(values.variable_of(use)))
             return self._all(values.uses_of(use), depth)

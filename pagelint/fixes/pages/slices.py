@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pagelint.findings import Fix
 from pagelint.fixes import effects
 from pagelint.fixes.counters import operands
-from pagelint.fixes.counts import staleness
+from pagelint.fixes.counts import loading
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
 from pagelint.fixes.lineage import passed_for
@@ -20,7 +20,6 @@ from pagelint.flow.events.pages import ListPage
 from pagelint.project.symbols import keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.source.walk import walk
 from pagelint.syntax import variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
@@ -28,10 +27,12 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
 _UNORDERED = "under a limit, rows that tie may come in another order"
-_MOVABLE = AllowList(unsafe="filter order eager columns", touches="__getitem__ __iter__ all slice")
+_MOVABLE = AllowList(
+    unsafe="filter order eager columns foreign", touches="__getitem__ __iter__ all slice"
+)
 # Django gives a row for each joined row, with a limit or without. SQLAlchemy folds them together.
 _MOVABLE_IN_DJANGO = AllowList(
-    unsafe=f"{_MOVABLE.unsafe} annotate join distinct group related_order expression",
+    unsafe=f"{_MOVABLE.unsafe} annotate join distinct group related_order prefetched",
     touches="__getitem__ __iter__",
 )
 
@@ -68,7 +69,7 @@ def slice_in_database(evidence: Evidence, seen: Occurrence[ListPage], site: Span
         load, lengths = part.child(node.value), list[NodeRef]()
         name = load.text if isinstance(load.node, facts.Name) else None
         if name is not None:
-            load, lengths = _only_assignment(evidence, load, name)
+            load, lengths = _only_assignment(load, name)
         source, paged = dialect.paged_load(load, name, *ends)
         if name is not None and source is not load:
             snippet.replace(load, source.text)
@@ -81,6 +82,11 @@ def slice_in_database(evidence: Evidence, seen: Occurrence[ListPage], site: Span
         named = getattr(getattr(part.module.names.get(size), "value", None), "value", size)
         is_empty = queries[0].orm == "tortoise" and not (str(named).isdecimal() and int(named))
         safety = allowed.assess(evidence, queries, source)
+        for query in queries:
+            safety = loading.bearing(evidence, query, safety)
+        # The rows are fetched later than they were.
+        later = (one for use in (part, *lengths) if name for one in effects.between(load, use))
+        safety = safety.refuted(effects.disturbance(evidence, later))
         safety = safety.at_most("shown", is_empty and "Tortoise refuses a slice of no rows")
         return safety.at_most("shown", negative or (lengths and "the total takes a second query"))
 
@@ -97,7 +103,7 @@ def _unload(snippet: Snippet, seen: Occurrence[ListPage]) -> Safety:
     return Safety("shown", "the page's `object_list` is then a query")
 
 
-def _only_assignment(evidence: Evidence, use: NodeRef, name: str) -> tuple[NodeRef, list[NodeRef]]:
+def _only_assignment(use: NodeRef, name: str) -> tuple[NodeRef, list[NodeRef]]:
     """The value of a local that is assigned once, and the calls of `len`, its only other uses."""
     require(use.functions)
     reads, binders = variables.mentions(use, name)
@@ -107,12 +113,6 @@ def _only_assignment(evidence: Evidence, use: NodeRef, name: str) -> tuple[NodeR
     statement, value = binders[0], variables.assigned(binders[0])
     require(getattr(statement.node, "annotation", None) is None)
     require(statement.block == use.statement.block and statement.node.end < use.node.start)
-    # The rows are fetched later than they were.
-    block, end = use.statement.block or (), max(one.node.start for one in reads)
-    between = [one for one in block if statement.node.end <= one.start < end]
-    require(not any(staleness.is_writing(inner) for inner in walk(between)))
-    earlier = (statement.parent.child(one) for one in between if one.end < end and statement.parent)
-    require(all(effects.is_inert(evidence, one) for one in earlier))
     # In a comprehension or a closure the slice would be a query each time, and a later one.
     around = (one.node for one in use.upwards() if use.statement.site.holds(one.site))
     require(use.functions == statement.functions)

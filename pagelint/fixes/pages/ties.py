@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import references
-from pagelint.fixes.counts import escapes
+from pagelint.fixes.counts import escapes, fates
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
 from pagelint.fixes.lineage import Lineage
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _SORTABLE = AllowList(
     unsafe="filter order eager columns annotate join distinct group limit combine unseen "
-    "related_order",
+    "related_order variants foreign hook",
     touches="order_by",
     never_safe="rows that tie may come in another order than they did",
 )
@@ -115,6 +115,8 @@ def _in_order(snippet: Snippet, seen: Occurrence[Page]) -> None:
             chain = (*values.following(rows := _rows(snippet, seen)), *rows.links())
             require(any(link.node is node for link in chain))
         _check_not_regrouped(evidence, ref, query)
+        is_paged = any(windows.unpaged(link) is not link for link in values.following(ref))
+        require(is_paged or not fates.loss(evidence, [ref], query.model))
     require(items and ref.source[items[-1].end : node.end].count(")") <= 1)
     end = Span(ref.site.path, items[-1].end, items[-1].end)
     snippet.edit(end, f", {_listed(snippet, ref, query, added)}")

@@ -12,20 +12,26 @@ from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, correcting
 from pagelint.fixes.counts.dialect import CountDialect
 from pagelint.fixes.counts.feeds import Feeds, place_of
-from pagelint.fixes.counts.grouping import check_not_merging, is_indexed
+from pagelint.fixes.counts.grouping import (
+    ISOLATING,
+    check_not_merging,
+    is_indexed,
+)
+from pagelint.fixes.counts.loading import has_loose_keys
 from pagelint.fixes.counts.moving import Move, Sketch
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.dialects.django import subqueries
 from pagelint.fixes.dialects.django.subqueries import MODELS, call, chain
 from pagelint.fixes.draft import Draft, require
-from pagelint.fixes.steps import conditions_in
+from pagelint.fixes.steps import KINDS, conditions_in
 from pagelint.flow.database import joins
 from pagelint.flow.events.reads import Aggregate, Count, Read
 from pagelint.flow.values.query import Annotation
 from pagelint.project.schema import Relation
-from pagelint.project.symbols import ClassInfo, Variable, last_name
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
+from pagelint.source.walk import walk
 from pagelint.syntax import nodes
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
@@ -64,6 +70,7 @@ class DjangoCounts(CountDialect):
 
     def select_count(self, draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
         require(all(query.shape == "rows" for query in feeds.queries))
+        require(not _reshapes(case, case.query.model))
         or_count = listing.check_reach(reader, feeds)
         name = listing.attribute_name(case, reader, feeds, or_count)
 
@@ -125,6 +132,14 @@ class DjangoCounts(CountDialect):
         for site in (*sites, *(loop.site for loop in feeds.loops)):
             if site.path.endswith(".py"):
                 require(not re.search(clash, _scope_text(draft, site)))
+        # An inner join would drop the rows whose key leads nowhere.
+        require(any(step.many for step in path) or not has_loose_keys(case.evidence, feeds.model))
+        require(path[-1].many or all({"only", "defer"}.isdisjoint(q.steps) for q in feeds.queries))
+        # A join goes past the base manager, and a prefetch builds on the default one.
+        for step in path:
+            cls = case.evidence.index.find_class(step.target)
+            require(not cls or "base_manager_name" not in place_of(case.evidence, cls).source)
+            require(not step.many or not _reshapes(case, step.target))
         # The admin joins in what its columns need, but only if the query joins nothing yet.
         apart = any(loop.kind == "admin" for loop in feeds.loops)
 
@@ -156,6 +171,18 @@ def _for_all(draft: Draft, case: Case[Any], batch: Batch) -> str:
     start = batch.start and batch.start.text
     start = start or f"{draft.project(batch.ref, batch.model.key)}.{manager}"
     return f"{start}.filter({batch.field.name}__in={batch.keys}){batch.rest}"
+
+
+def _reshapes(case: Case[Any], model: str) -> bool:
+    """Whether a manager of the model does more than filter, sort and load ahead."""
+    index = case.evidence.index
+    for cls in filter(None, map(index.find_class, case.evidence.schema[model].query_classes)):
+        own = cls.names.get("get_queryset")
+        inside = walk(own.node.body.get()) if isinstance(own, FunctionInfo) else ()
+        kinds = {KINDS.get(last_name(node)) for node in inside if isinstance(node, facts.Call)}
+        if not kinds <= {None, "copy", "filter", "order", "eager"}:
+            return True
+    return False
 
 
 def _is_indexed(case: Case[Any], relation: Relation) -> bool:
@@ -237,6 +264,11 @@ def _isolate(draft: Draft, case: Case[Any], annotation: Annotation) -> None:
         *(seen.action.query for seen in events if annotation in seen.action.added),
     ):
         require(other.model == query.model and not other.group)
+        require(not ISOLATING.assess(case.evidence, [other]).is_refuted)
+        # Any other computed column along a to-many relation is merged by the grouping.
+        tables = {table for one in other.annotations if one.function for table in one.tables}
+        joined = (one.join for one in joins.to_many(case.evidence.schema, other))
+        require(all(any(t.startswith(j.name) for t in tables) or other.distinct for j in joined))
         # A filter on the relation narrows what is aggregated.
         conditions = conditions_in((*other.filters, *other.optional))
         require(all(one.column.partition(".")[0] != first for one in conditions))

@@ -44,7 +44,8 @@ def _conditions(words: Move, reader: Reader, parent: str) -> list[str]:
 
     def outer(path: Path) -> str:
         field = model.find_field(path[0] if path else model.primary_key[0])
-        if field is None or len(path) > 1:
+        # A comparison with None asks for nulls, which no comparison of columns does.
+        if field is None or field.null or len(path) > 1:
             raise Unfixable
         return f"{words.model(parent)}.{field.name}"
 

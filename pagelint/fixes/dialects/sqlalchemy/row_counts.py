@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from pagelint.fixes import references
-from pagelint.fixes.counts import listing, readers, staleness
+from pagelint.fixes.counts import ahead, listing, readers, staleness
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.feeds import Feeds, place_of
 from pagelint.fixes.counts.moving import Move
@@ -14,7 +14,6 @@ from pagelint.fixes.dialects.sqlalchemy import subqueries
 from pagelint.fixes.dialects.sqlalchemy.subqueries import call
 from pagelint.fixes.draft import Draft, require
 from pagelint.flow.events.reads import Count
-from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes
@@ -22,33 +21,15 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 
 # Code that goes over a mapper's properties would show a new one too.
 _LISTING_PROPERTIES = ("column_attrs", "iterate_properties", "SQLAlchemyAutoSchema")
-_KEEPING_COLUMNS = ("all", "fetchall", "list", "execute", "scalars", "exec")
 
 
 def select_count(draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
     require(not feeds.views and reader.row and not reader.in_helper)
     require(all(not query.group and query.style != "collection" for query in feeds.queries))
-    if _is_local(case, reader, feeds):
+    if ahead.is_local(case, reader, feeds):
         _as_column(draft, case, reader, feeds)
     else:
         _as_property(draft, case, reader, feeds)
-
-
-def _is_local(case: Case[Count], reader: Reader, feeds: Feeds) -> bool:
-    """Whether the loop alone sees the rows, so that they can become pairs."""
-    if not feeds.tracer.is_private or not reader.ref.site.path.endswith(".py"):
-        return False
-    loop = readers.loop_around(case, reader.ref).node
-    if not isinstance(loop, facts.For | facts.Clause) or not reader.ref.functions:
-        return False
-    # Only whole rows are made unique again after a join.
-    if any(query.joins or "joinedload" in feeds.anchors[0].source for query in feeds.queries):
-        return False
-    passed = [ref.node for ref in feeds.tracer.passed]
-    return all(
-        isinstance(node, facts.Await | facts.Subscript) or last_name(node) in _KEEPING_COLUMNS
-        for node in passed
-    )
 
 
 def _as_column(draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) -> None:
