@@ -24,6 +24,12 @@ OPTIONAL = (
     *("msg", "name", "orelse", "pattern", "rest", "returns", "rpar", "second_colon", "star"),
     *("star_arg", "star_kwarg", "step", "type", "type_parameters", "upper", "value"),
 )
+# Two nodes in three are of these classes, and only whether there is one is ever asked.
+_BLANK = (
+    *("SimpleWhitespace", "ParenthesizedWhitespace", "TrailingWhitespace", "EmptyLine"),
+    *("Newline", "Comment", "Comma", "Dot", "AssignEqual", "LeftParen", "RightParen"),
+    *("LeftSquareBracket", "RightSquareBracket", "LeftCurlyBrace", "RightCurlyBrace"),
+)
 
 
 class ParseError(Exception):
@@ -43,6 +49,8 @@ def _node_class(name: str) -> type:
 
 _STAND_IN = module_from_spec(ModuleSpec("libcst", None))
 vars(_STAND_IN).update(__getattr__=_node_class, ParserSyntaxError=ParseError)
+# `"".format` is the quickest callable that takes any keywords, and it keeps none of them.
+vars(_STAND_IN).update(dict.fromkeys(_BLANK, "".format))
 # The parser imports the module for each node. Without this, each import raises and catches an
 # error, and parsing takes half as long again.
 vars(_STAND_IN.__spec__)["_initializing"] = False
