@@ -37,6 +37,16 @@ class Repetition:
 
 
 class Frame:
+    # With this many attributes in a dictionary, CPython looks up each method anew.
+    __slots__ = (
+        *("machine", "index", "schema", "scope", "language", "function", "is_root", "depth"),
+        *("height", "cut", "budget", "widens", "hops", "variable", "calls", "names", "versions"),
+        *("trail", "guards", "tests", "definitions", "decided", "detail", "origins", "repetitions"),
+        *("events", "leaving", "continued", "jumps", "reached", "returned", "yielded", "changed"),
+        *("nested", "classes", "mentions", "blocks", "notes", "trying", "wrote", "looked_up"),
+        "hedged",
+    )
+
     def __init__(
         self,
         machine: Machine,
@@ -128,7 +138,9 @@ class Frame:
     def bind(self, name: str, value: Value) -> None:
         """The name now stands for another object."""
         self.versions[name] = self.versions.get(name, 0) + 1
-        self.refine(name, value)
+        if name not in self.trail:
+            self.trail[name] = self.names.get(name)
+        self.names[name] = value
 
     def refine(self, name: str, value: Value) -> None:
         """More is known about the object that the name stands for."""

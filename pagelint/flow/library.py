@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pagelint.flow.database import paging
@@ -31,6 +32,8 @@ from pagelint.source.places import Span
 
 if TYPE_CHECKING:
     from pagelint.flow.frame import Frame
+
+_VALUE = itemgetter(1)
 
 
 @dataclass(slots=True)
@@ -75,14 +78,30 @@ class Call:
         return self._site(self.receiver)
 
     @property
+    def values(self) -> tuple[Value, ...]:
+        """Of the arguments, then of the keywords."""
+        return (*self.args, *map(_VALUE, self.keywords)) if self.keywords else self.args
+
+    @property
     def flags(self) -> int:
-        flags = flags_of(*self.args)
-        for _, value in self.keywords:
-            flags |= flags_of(value)
-        return flags
+        return flags_of(*self.values)
+
+    def named(self, name: str) -> Call:
+        return Call(
+            self.site,
+            self.args,
+            self.keywords,
+            self.nodes,
+            name,
+            self.receiver,
+            self.open,
+            self.by_framework,
+            self.rest,
+        )
 
     def as_term(self, name: str, receiver: Value | None = None) -> Value:
-        args, sites = self.args, tuple(map(self._site, self.nodes))
+        args, path = self.args, self.site.path
+        sites = tuple([Span(path, node.start, node.end) for node in self.nodes])
         if receiver is not None:
             args, sites = (receiver, *args), (self.receiver_site, *sites)
         return term(name, args, self.site, self.keywords, sites)
@@ -182,10 +201,12 @@ def _alternatives(call: Call) -> list[Call]:
 def _steps(call: Call) -> list[str]:
     if call.name in _RUN:
         return []
-    named = [] if call.name in _TAKE_COLUMNS else [name for name, _ in call.keywords]
+    if call.name in _TAKE_COLUMNS:
+        return [call.name]
+    named = [name for name, _ in call.keywords]
     if call.name == "options":
         named += [name for value in call.args for name in _chained(value)]
-    if call.open and call.name not in _TAKE_COLUMNS:
+    if call.open:
         named.append(UNSEEN_STEP)
     return [call.name, *(f"{call.name}({name})" for name in named)]
 
@@ -252,8 +273,9 @@ class Orm:
     def query_method(self, frame: Frame, query: Query, call: Call) -> Value | None:
         """`query.name(...)`, where the project defines no such method. It records the step."""
         calls = _alternatives(call)
-        results = [self.apply(frame, query.after(*_steps(one)), one) for one in calls]
-        return results[0] if len(calls) == 1 else join(one or UNKNOWN for one in results)
+        if len(calls) == 1:
+            return self.apply(frame, query.after(*_steps(calls[0])), calls[0])
+        return join([self.apply(frame, query.after(*_steps(one)), one) or UNKNOWN for one in calls])
 
     def apply(self, frame: Frame, query: Query, call: Call) -> Value | None:
         """What the method does. The query already has the call among its steps."""

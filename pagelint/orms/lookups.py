@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from functools import partial
 
 from pagelint.flow.database import joins, keys, operands
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
 from pagelint.flow.values.conditions import MAYBE
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     NONE,
     TRUE,
@@ -75,7 +76,8 @@ def short(term: Term) -> str:
 
 
 def column(frame: Frame, key: str, parts: list[str]) -> str:
-    return keys.lookup_column(frame.schema, key, parts)
+    find = partial(keys.lookup_column, frame.schema, key, parts)
+    return frame.index.memo.get(("column", key, *parts), find, "")
 
 
 def condition(frame: Frame, key: str, lookup: str, value: Value, site: Span | None) -> Condition:
@@ -161,15 +163,16 @@ def _paths(value: Value, named: bool = True) -> list[str]:
 def annotated(query: Query, path: str) -> str:
     """The annotation that a lookup begins with. It hides a relation of the same name."""
     path = f"{path.replace('__', '.')}."
-    names = (annotation.name for annotation in query.annotations if annotation.name)
-    return next((name for name in names if path.startswith(f"{name.replace('__', '.')}.")), "")
+    for annotation in query.annotations:
+        if annotation.name and path.startswith(f"{annotation.name.replace('__', '.')}."):
+            return annotation.name
+    return ""
 
 
 def on_annotations(query: Query, condition: Condition) -> Condition:
-    parts = tuple(on_annotations(query, part) for part in condition.parts)
-    return replace(
-        condition, column=annotated(query, condition.column) or condition.column, parts=parts
-    )
+    parts = tuple([on_annotations(query, part) for part in condition.parts])
+    name = annotated(query, condition.column) or condition.column
+    return Condition(condition.op, name, condition.operand, parts, condition.site)
 
 
 def follow(frame: Frame, query: Query, path: str, call: Call, fresh: bool) -> tuple[Query, str]:

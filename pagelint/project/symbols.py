@@ -41,6 +41,7 @@ class Scope:
 
     path: str
     qualname: str
+    module: ModuleInfo = field(init=False, repr=False)
 
     def statements(self) -> tuple[facts.Node, ...]:
         raise NotImplementedError
@@ -84,21 +85,16 @@ class Scope:
                     if isinstance(item, facts.Name):
                         yield item.id, Variable(self, node, item.id, index)
 
-    @property
-    def module(self) -> ModuleInfo:
-        raise NotImplementedError
-
 
 @dataclass(eq=False)
 class ModuleInfo(Scope):
     body: tuple[facts.Node, ...] = field(repr=False)
 
+    def __post_init__(self) -> None:
+        self.module = self
+
     def statements(self) -> tuple[facts.Node, ...]:
         return self.body
-
-    @cached_property
-    def module(self) -> ModuleInfo:
-        return self
 
     @cached_property
     def notes(self) -> dict[Hashable, Any]:
@@ -128,54 +124,46 @@ class TemplateInfo(ModuleInfo):
 class ClassInfo(Scope):
     outer: Scope = field(repr=False)
     node: facts.Class = field(repr=False)
+    key: str = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.module, self.key = self.outer.module, f"{self.path}::{self.qualname}"
 
     def statements(self) -> tuple[facts.Node, ...]:
         return self.node.body.get()
-
-    @cached_property
-    def module(self) -> ModuleInfo:
-        return self.outer.module
 
     @property
     def name(self) -> str:
         return self.node.name
 
-    @cached_property
-    def key(self) -> str:
-        return f"{self.path}::{self.qualname}"
 
-
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class FunctionInfo:
     # The class or module that holds it; for a nested function, the one that holds its parent.
     scope: Scope = field(repr=False)
     node: facts.Function = field(repr=False)
     qualname: str
     nested: bool = False
+    key: str = field(init=False, repr=False)
+    owner: ClassInfo | None = field(init=False, repr=False)
+    # The last name of each decorator: "get" for `@app.get("/")`.
+    decorators: frozenset[str] = field(init=False, repr=False)
+    is_property: bool = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.key = f"{self.scope.path}::{self.qualname}"
+        self.owner = self.scope if type(self.scope) is ClassInfo else None
+        names = self.decorators = frozenset(map(last_name, self.node.decorators))
+        self.is_property = bool(names) and any(
+            name.lower().endswith("property") or name == "reify" for name in names
+        )
 
     @property
     def site(self) -> Span:
         return self.scope.site(self.node)
 
-    @cached_property
-    def key(self) -> str:
-        return f"{self.scope.path}::{self.qualname}"
 
-    @cached_property
-    def owner(self) -> ClassInfo | None:
-        return self.scope if isinstance(self.scope, ClassInfo) else None
-
-    @cached_property
-    def decorators(self) -> frozenset[str]:
-        """The last name of each decorator: "get" for `@app.get("/")`."""
-        return frozenset(last_name(node) for node in self.node.decorators)
-
-    @cached_property
-    def is_property(self) -> bool:
-        return any(name.lower().endswith("property") or name == "reify" for name in self.decorators)
-
-
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Variable:
     """A name assigned at module or class level; `index` is its place in an unpacked tuple."""
 

@@ -34,6 +34,10 @@ def children(node: Node, bodies: bool = False) -> list[Node]:
 
     The body of a function, lambda or class is left out unless `bodies` is true.
     """
+    if type(node) is facts.Attribute or type(node) is facts.Keyword:  # with calls, the most common
+        return [node.value]
+    if type(node) is facts.Call:
+        return [node.func, *node.args, *node.keywords]
     found: list[Node] = []
     for name in _FIELDS[type(node)]:
         value = getattr(node, name)

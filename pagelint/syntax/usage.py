@@ -27,6 +27,7 @@ _MAX_USAGES = 1500
 _PRINTING_TAGS = ("load", "url", "static", "trans", "translate", "csrf_token", "now", "compress")
 _NOT_ONLY_PRINTING = (facts.For, facts.Block, facts.Include, facts.Call, facts.Assign, facts.Scope)
 _LINKS = frozenset((facts.Include, facts.Extends, facts.MacroImport))
+_OPEN = _LINKS | {facts.Block, facts.Assign, facts.Function}
 _BINDERS = frozenset((facts.Assign, facts.For, facts.Clause, facts.Walrus))
 
 
@@ -38,12 +39,21 @@ class Assigned:
     growing: set[str]
 
 
+@dataclass(slots=True)
+class Part:
+    names: frozenset[str]
+    # It only prints what its names hold.
+    prints: bool
+    # It brings in no other template or block, and sets no name for what follows.
+    closed: bool
+
+
 class Syntax:
     def __init__(self) -> None:
         self._usages: dict[object, Usage] = {}
         self._assigned: dict[Node, Assigned] = {}
         self._tests: dict[Node, tuple[str, tuple[str, ...], bool]] = {}
-        self._prints: dict[Node, tuple[str, ...] | None] = {}
+        self._parts: dict[Node, Part] = {}
         self._read: dict[Node, frozenset[str]] = {}
 
     def usage(self, holder: facts.Function | Scope) -> Usage:
@@ -80,30 +90,23 @@ class Syntax:
             self._tests[node] = text, tuple(names), op in OPPOSITES
         return self._tests[node]
 
-    def worth_following(self, body: tuple[Node, ...], names: dict[str, Any]) -> tuple[Node, ...]:
-        """Without the statements of a template that only print what nothing is known about."""
-        return tuple(
-            [
-                n
-                for n in body
-                if (read := self._printed(n)) is None or not names.keys().isdisjoint(read)
-            ]
-        )
-
-    def _printed(self, node: Node) -> tuple[str, ...] | None:
-        """The names in a statement; None if it may matter whatever they are."""
-        if node not in self._prints:
-            inner = [self._printed(child) for child in children(node)]
-            if isinstance(node, facts.Tag):
-                plain = node.target is None and node.name in _PRINTING_TAGS
-            elif isinstance(node, (facts.Attribute, facts.Filter)):
-                plain = "count" not in node.name and "length" not in node.name
+    def part(self, node: Node) -> Part:
+        """What a statement of a template, or a piece of one, may do."""
+        part = self._parts.get(node)
+        if part is None:
+            if type(node) is facts.Tag:
+                closed = node.target is None
+                prints = closed and node.name in _PRINTING_TAGS
+            elif type(node) is facts.Attribute or type(node) is facts.Filter:
+                closed, prints = True, "count" not in node.name and "length" not in node.name
             else:
-                plain = not isinstance(node, _NOT_ONLY_PRINTING)
-            read = {node.id} if isinstance(node, facts.Name) else set()
-            names = tuple(read.union(*filter(None, inner)))
-            self._prints[node] = names if plain and None not in inner else None
-        return self._prints[node]
+                closed, prints = type(node) not in _OPEN, type(node) not in _NOT_ONLY_PRINTING
+            names = frozenset((node.id,) if type(node) is facts.Name else ())
+            for inner in map(self.part, children(node)):
+                names = names | inner.names if names else inner.names
+                closed, prints = closed and inner.closed, prints and inner.prints
+            part = self._parts[node] = Part(names, prints, closed)
+        return part
 
     def names_read(self, function: facts.Function) -> frozenset[str]:
         if function not in self._read:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pagelint.flow.database import changes, locks, rows
 from pagelint.flow.events.writes import Change, Edited
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     UNKNOWN,
     Const,
     FieldValue,
+    Instance,
     Row,
     Unknown,
     Value,
@@ -31,7 +32,7 @@ def note_store(
     frame: Frame, statement: facts.Node, target: facts.Node, owner: Value, value: Value
 ) -> None:
     """Called for `owner.name = value` and `owner[key] = value`, augmented assignments too."""
-    if not isinstance(target, facts.Attribute):
+    if not isinstance(target, facts.Attribute) or type(owner) is Instance:
         return
     known = [one for one in options(owner) if isinstance(one, Row)]
     # Of a row that is fetched or else made, the fetched one is what others may write too.
@@ -63,11 +64,15 @@ def note_store(
 
 
 def _guess(frame: Frame, target: facts.Attribute) -> Row | None:
-    hint = last_name(target.value)
-    model = changes.model_with(frame, target.name, hint)
-    named = [one for one in frame.schema.called(hint) if one.find_field(target.name)]
-    model = named[0] if len(named) == 1 else model
-    return Row(model.key, model.orm, guessed=True) if model else None
+    name, hint = target.name, last_name(target.value)
+
+    def find() -> Row | None:
+        model = changes.model_with(frame, name, hint)
+        named = [one for one in frame.schema.called(hint) if one.find_field(name)]
+        model = named[0] if len(named) == 1 else model
+        return Row(model.key, model.orm, guessed=True) if model else None
+
+    return frame.index.memo.get(("stored in", name, hint), find, None)
 
 
 def _change(

@@ -33,6 +33,7 @@ from pagelint.flow.values.domain import (
 from pagelint.flow.values.query import PARAM, Query
 from pagelint.project import decorators
 from pagelint.project.index import Member
+from pagelint.project.schema import Relation
 from pagelint.project.symbols import ClassInfo, External, FunctionInfo, Package, Variable
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -40,6 +41,15 @@ from pagelint.source.places import Span
 # Enumerations whose members are written as a value and a label.
 _LABELLED = frozenset(("django.TextChoices", "django.IntegerChoices", "django.Choices"))
 PROPERTY = "builtins.property"
+
+
+def plain(frame: Frame, owner: Value, name: str) -> Value | None:
+    """`owner.name` in the common cases that run no code and need no place; else None."""
+    if type(owner) is Instance:
+        return lookup(owner.attributes, name)
+    if type(owner) is External and name not in frame.machine.attributes:
+        return External(f"{owner.dotted}.{name}")
+    return None
 
 
 def read(
@@ -63,13 +73,18 @@ def read(
         return method
     if type(owner) is External:
         return External(f"{owner.dotted}.{name}")
-    if isinstance(owner, (Unknown, Row)) and (row := guesses.row_with(frame, owner, name, hint)):
+    if type(owner) is Instance:
+        return unseen(owner.flags)
+    if type(owner) is not Unknown and type(owner) is not Row:
+        return unknown(flags_of(owner))
+    if row := guesses.row_with(frame, owner, name, hint):
         return read(frame, row, name, site)
-    if isinstance(owner, Unknown) and (guess := guesses.many_with(frame, owner, name)):
+    if type(owner) is Row:
+        frame.hedged = frame.hedged or (frame.trying > 0 and rows.is_opaque(owner))
+        return unseen(owner.flags)
+    if type(owner) is Unknown and (guess := guesses.many_with(frame, owner, name)):
         return rows.follow(frame, *guess, site)
-    if isinstance(owner, Row) and frame.trying and rows.is_opaque(owner):
-        frame.hedged = True
-    return unseen(owner.flags) if isinstance(owner, Instance | Row) else unknown(flags_of(owner))
+    return unknown(owner.flags)
 
 
 def own(
@@ -129,7 +144,7 @@ def _of_class(frame: Frame, cls: ClassInfo, name: str, site: Span) -> Value | No
 
 
 def _of_row(frame: Frame, row: Row, name: str, site: Span, node: facts.Node | None) -> Value | None:
-    found = lookup(row.attributes, name)
+    found = lookup(row.attributes, name) if row.attributes else None
     if (
         found is None
         and row.annotations
@@ -139,21 +154,18 @@ def _of_row(frame: Frame, row: Row, name: str, site: Span, node: facts.Node | No
     if found is not None:
         frame.hedged = frame.hedged or frame.trying > 0
         return unknown(row.flags) if found == UNKNOWN else found
-    model = frame.schema[row.model]
     for load in row.eager:
-        if load.attribute == name and load.relation in model.relations:
-            query = rows.related_query(frame, row, model.relations[load.relation], load, site)
+        if load.attribute == name and (
+            relation := frame.schema[row.model].relations.get(load.relation)
+        ):
+            query = rows.related_query(frame, row, relation, load, site)
             item = rows.row_of(frame, query)
-            if not model.relations[load.relation].many:
-                return item
-            return Many(item, "rows", query, weight=weigh([item]))
-    if name in model.relations:
-        return rows.follow(frame, row, model.relations[name], site)
-    column = model.fields.get(name) or (model.find_field(name) if name[-3:] == "_id" else None)
-    if column is not None:
-        return FieldValue(row.model, column.name, row.flags)
-    if name == "pk" and model.primary_key:
-        return FieldValue(row.model, model.primary_key[0], row.flags)
+            return Many(item, "rows", query, weight=weigh([item])) if relation.many else item
+    declared = _declared(frame, row.model, name)
+    if type(declared) is str:
+        return FieldValue(row.model, declared, row.flags)
+    if type(declared) is Relation:
+        return rows.follow(frame, row, declared, site)
     cls = frame.index.find_class(row.model)
     if cls is None or name == "__class__":
         return cls
@@ -167,6 +179,21 @@ def _of_row(frame: Frame, row: Row, name: str, site: Span, node: facts.Node | No
     if isinstance(value, Const):
         return value if value.value or name.isupper() else None
     return frame.machine.orms[row.orm].row_attribute(frame, row, name, value or UNKNOWN, site)
+
+
+def _declared(frame: Frame, key: str, name: str) -> Relation | str | None:
+    """The model's relation that an attribute stands for, or the name of its field."""
+
+    def find() -> Relation | str | None:
+        model = frame.schema[key]
+        if name in model.relations:
+            return model.relations[name]
+        column = model.fields.get(name) or (model.find_field(name) if name[-3:] == "_id" else None)
+        if column is not None:
+            return column.name
+        return model.primary_key[0] if name == "pk" and model.primary_key else None
+
+    return frame.index.memo.get(("declared", key, name), find, None)
 
 
 def _is_method(variable: Variable, value: Value | None) -> bool:
@@ -184,7 +211,7 @@ def _member(
         return None
     if not isinstance(member, FunctionInfo):
         value = names.value_of(frame, member)
-        if isinstance(member, Variable) and _is_method(member, value):
+        if type(member) is Variable and _is_method(member, value):
             if isinstance(value, Function):
                 return replace(value, bound=owner, weight=weigh([owner]))
             assert isinstance(value, Term)
@@ -196,7 +223,7 @@ def _member(
         return Function(member)
     if "classmethod" in member.decorators:
         return Function(member, class_of(frame, owner) or UNKNOWN)
-    function = Function(member, owner, weight=weigh([owner]))
+    function = Function(member, owner, (), weigh((owner,)))
     if not member.is_property:
         return function
     value = calls.call(frame, function, Call(site, name=member.node.name, receiver=node))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 
 from pagelint.flow.frame import Ending, Frame
 from pagelint.flow.values.domain import (
@@ -17,6 +18,7 @@ from pagelint.flow.values.merging import choose, join
 
 # Only the innermost tests are remembered, so that long chains of them cost no more.
 MAX_GUARDS = 12
+_GUARDS = itemgetter(1)
 
 
 @dataclass(slots=True)
@@ -26,19 +28,31 @@ class Outcome:
     guards: tuple[Assumption, ...]
 
 
+Start = tuple[dict[str, Value | None], tuple[Assumption, ...], int]
+
+
 def attempt(frame: Frame, run: Callable[[], Ending]) -> Outcome:
     """Follow code that may not run, and put the names back as they were."""
-    outer_trail, outer_guards, first_event = frame.trail, frame.guards, len(frame.events)
-    trail = frame.trail = {}
-    ending = run()
+    start = begin(frame)
+    return undo(frame, start, run())
+
+
+def begin(frame: Frame) -> Start:
+    start = frame.trail, frame.guards, len(frame.events)
+    frame.trail = {}
+    return start
+
+
+def undo(frame: Frame, start: Start, ending: Ending) -> Outcome:
+    """Ends what `begin` has begun."""
     outcome, names = Outcome(ending, {}, frame.guards), frame.names
-    for name, old in trail.items():
+    for name, old in frame.trail.items():
         outcome.changes[name] = names[name]
         if old is None:
             del names[name]
         else:
             names[name] = old
-    frame.trail, frame.guards = outer_trail, outer_guards
+    frame.trail, frame.guards, first_event = start
     if frame.repetitions and ending in ("return", "raise", "break"):
         frame.leaving.append((max(first_event, frame.continued), len(frame.events), ending))
     return outcome
@@ -50,7 +64,12 @@ def skipped(frame: Frame) -> Outcome:
 
 def rejoin(frame: Frame, outcomes: list[Outcome]) -> Ending:
     """Go on from any of the outcomes that reach the next statement."""
-    live = [outcome for outcome in outcomes if not outcome.ending]
+    live, changing = [], []
+    for outcome in outcomes:
+        if not outcome.ending:
+            live.append(outcome)
+            if outcome.changes:
+                changing.append(outcome)
     if not live:
         endings = {outcome.ending for outcome in outcomes}
         order: tuple[Ending, ...] = ("continue", "break", "return", "raise")
@@ -60,7 +79,6 @@ def rejoin(frame: Frame, outcomes: list[Outcome]) -> Ending:
         for name, value in live[0].changes.items():
             frame.refine(name, value)
         return ""
-    changing = [outcome for outcome in live if outcome.changes]
     if not changing:
         return ""
     known = frozenset(frame.guards)
@@ -83,7 +101,7 @@ def rejoin(frame: Frame, outcomes: list[Outcome]) -> Ending:
 
 def possible(frame: Frame, value: Choice) -> Value:
     """The options that agree with the tests passed so far: a flag picks the same side twice."""
-    if not frame.guards:
+    if not frame.guards or not any(map(_GUARDS, value.options)):
         return value
     denied = {(text, not outcome) for text, outcome in frame.guards}
     left = [pair for pair in value.options if denied.isdisjoint(pair[1])]

@@ -7,7 +7,7 @@ from functools import cache
 from pagelint.flow.database import paging
 from pagelint.flow.events.reads import Count
 from pagelint.flow.frame import Frame
-from pagelint.flow.library import Call
+from pagelint.flow.library import Call, FunctionHandler
 from pagelint.flow.python import (
     attributes,
     containers,
@@ -36,6 +36,7 @@ from pagelint.flow.values.domain import (
     Row,
     Super,
     Term,
+    Text,
     Unknown,
     Value,
     flags_of,
@@ -58,23 +59,66 @@ _DATA_FRAMES = ("pandas.", "polars.", "geopandas.", "dask.", "xarray.")
 _loads_class = cache(hints.CLASS_LOADER)
 _COUNTING = ("count", "acount")
 _PAGING = ("offset", "paginate")
+_NOTED = frozenset((*_COUNTING, *_PAGING, "abort"))
 _CALLABLE = frozenset((Function, ClassInfo, External, Choice, Instance))
 
 
 def evaluate(frame: Frame, node: facts.Call) -> Value:
     func = node.func
     if type(func) is facts.Attribute:
-        owner = expressions.evaluate(frame, func.value)
-        return send(frame, owner, arguments(frame, node, func.name, func.value))
-    callee = expressions.evaluate(frame, func)
-    if type(callee) is Function and _is_defined_here(frame, callee):
+        owner, name = expressions.evaluate(frame, func.value), func.name
+        if _is_unseen_method(frame, owner, name) and (found := _unseen(frame, node, name, owner)):
+            return found
+        return send(frame, owner, arguments(frame, node, name, func.value))
+    callee, name = expressions.evaluate(frame, func), last_name(func)
+    if type(callee) is External:
+        if _is_unseen(frame, callee.dotted, name) and (found := _unseen(frame, node, name, callee)):
+            return found
+    elif type(callee) is Function and callee.info.nested and _is_defined_here(frame, callee):
         callee = closure(frame, callee.info.node)  # it sees the names as they are now
-    return call(frame, callee, arguments(frame, node, last_name(func), None))
+    return call(frame, callee, arguments(frame, node, name, None))
+
+
+def _is_unseen_method(frame: Frame, owner: Value, name: str) -> bool:
+    """Whether `send` would find nothing that knows the method, whatever the arguments."""
+    if name in _NOTED:
+        return False
+    if type(owner) is Unknown:
+        return owner.query is None and name not in frame.machine.telling
+    if type(owner) is External and name not in frame.machine.methods:
+        return _is_unseen(frame, f"{owner.dotted}.{name}", name)
+    return False
+
+
+def _is_unseen(frame: Frame, dotted: str, name: str) -> bool:
+    handlers, is_symbolic = frame.machine.library_calls.get(dotted) or _handlers(frame, dotted)
+    return not (handlers or is_symbolic or name in _NOTED or _loads_class(name))
+
+
+def _unseen(frame: Frame, node: facts.Call, name: str, callee: Value) -> Value | None:
+    """As `_unknown_result`, with no `Call` made: most calls are of code out of sight.
+
+    None, before anything is evaluated, if the call unpacks arguments.
+    """
+    given = [*node.args]
+    for keyword in node.keywords:
+        if keyword.name is None:
+            return None
+        given.append(keyword.value)
+    if facts.Starred in map(type, given):
+        return None
+    values = []
+    for argument in given:
+        values.append(expressions.evaluate(frame, argument))
+    flags = flags_of(*values) & ~UNCAPPED
+    result = unseen(flags | callee.flags if type(callee) is Unknown else flags)
+    query = handed.only_query(name, values)
+    return result if query is None else handed.result(result, query, frame.site(node))
 
 
 def _is_defined_here(frame: Frame, function: Function) -> bool:
     outer = function.info.qualname.rpartition(".<locals>.")[0]
-    return function.info.nested and frame.function is not None and outer == frame.function.qualname
+    return frame.function is not None and outer == frame.function.qualname
 
 
 def arguments(
@@ -83,7 +127,7 @@ def arguments(
     name: str,
     receiver: facts.Node | None,
 ) -> Call:
-    made = Call(frame.site(node), name=name, receiver=receiver)
+    made = Call(Span(frame.scope.path, node.start, node.end), (), (), (), name, receiver)
     if not node.args and not node.keywords:
         return made
     values: list[Value] = []
@@ -91,7 +135,8 @@ def arguments(
     nodes: list[facts.Node] = []
     for argument in node.args:
         if type(argument) is not facts.Starred:
-            values.append(unguarded(expressions.evaluate(frame, argument)))
+            value = expressions.evaluate(frame, argument)
+            values.append(unguarded(value) if type(value) is Choice else value)
             nodes.append(argument)
         elif isinstance(spread := expressions.evaluate(frame, argument.value), Items):
             values += spread.items
@@ -103,10 +148,11 @@ def arguments(
         if keyword.name is not None:
             keywords.append((keyword.name, value))
             nodes.append(keyword.value)
-        elif isinstance(value, Mapping):
+            continue
+        if type(value) is Mapping:
             keywords += value.entries
             nodes += [keyword] * len(value.entries)
-        if keyword.name is None and (not isinstance(value, Mapping) or value.rest is not None):
+        if type(value) is not Mapping or value.rest is not None:
             made.open, made.rest = True, (*made.rest, (value, keyword))
     made.args, made.keywords, made.nodes = tuple(values), tuple(keywords), tuple(nodes)
     return made
@@ -117,7 +163,7 @@ def call(frame: Frame, callee: Value, made: Call) -> Value:
         return _call_library(frame, callee, made)
     if type(callee) is Choice:
         return each(callee, lambda one: call(frame, one, made))
-    if isinstance(callee, (Function, Unknown)):
+    if type(callee) is Function or type(callee) is Unknown:
         for handler in frame.machine.functions.get(f"*.{made.name}", ()):
             if (found := handler(frame, handed.with_queries(made))) is not None:
                 return found
@@ -125,7 +171,7 @@ def call(frame: Frame, callee: Value, made: Call) -> Value:
         for handler in frame.machine.functions.get("template.global", ()):
             if (found := handler(frame, made)) is not None:
                 return found
-    if isinstance(callee, Function):
+    if type(callee) is Function:
         return _loaded_class(frame, made) or functions.invoke(frame, callee, made)
     if isinstance(callee, ClassInfo):
         return functions.construct(frame, callee, made)
@@ -141,17 +187,22 @@ def _loaded_class(frame: Frame, made: Call) -> ClassInfo | None:
     return None
 
 
+def _handlers(frame: Frame, dotted: str) -> tuple[list[FunctionHandler], bool]:
+    """Those of a library's function, and whether its calls are kept as terms."""
+    machine, name = frame.machine, External(dotted).name
+    keys = name, f"*.{name.partition('.')[2]}"
+    own = [handler for key in keys for handler in machine.functions.get(key, ())]
+    machine.library_calls[dotted] = own, dotted.startswith(machine.symbolic + _DATA_FRAMES)
+    return machine.library_calls[dotted]
+
+
 def _call_library(frame: Frame, callee: External, made: Call) -> Value:
-    machine, dotted = frame.machine, callee.dotted
-    if dotted not in machine.library_calls:
-        keys = callee.name, f"*.{callee.name.partition('.')[2]}"
-        own = [handler for key in keys for handler in machine.functions.get(key, ())]
-        machine.library_calls[dotted] = own, dotted.startswith(machine.symbolic + _DATA_FRAMES)
-    handlers, is_symbolic = machine.library_calls[dotted]
+    dotted = callee.dotted
+    handlers, is_symbolic = frame.machine.library_calls.get(dotted) or _handlers(frame, dotted)
     if handlers and not dotted.startswith("builtins."):
         made = handed.with_queries(made)
     for handler in handlers:
-        if (found := handler(frame, replace(made, name=dotted))) is not None:
+        if (found := handler(frame, made.named(dotted))) is not None:
             return found
     if is_symbolic:
         return made.as_term(callee.name)
@@ -186,9 +237,9 @@ def _send(frame: Frame, owner: Value, made: Call) -> Value:
         return each(owner, lambda one: send(frame, one, made))
     if type(owner) is Mapping and isinstance(macro := owner.get(made.name), Function):
         return call(frame, macro, made) if frame.language == "jinja" else UNKNOWN
-    if isinstance(owner, (Items, Many, Mapping)):
+    if type(owner) is Items or type(owner) is Many or type(owner) is Mapping:
         return containers.method(frame, owner, made)
-    if strings.is_text(owner):
+    if type(owner) is Text or (type(owner) is Const and type(owner.value) is str):
         return strings.method(owner, made)
     if type(owner) is External:
         found = ask_libraries(frame, owner, made)
@@ -209,15 +260,15 @@ def _send(frame: Frame, owner: Value, made: Call) -> Value:
 
 def _ask_orm(frame: Frame, owner: Value, made: Call) -> Value | None:
     orms = frame.machine.orms
-    if isinstance(owner, Query):
+    if type(owner) is Query:
         result = orms[owner.orm].query_method(frame, owner, made)
         for one in options(result) if result else ():
             if type(one) is Query:
                 paging.note_page(frame, owner, one, made.site)
         return result
-    if isinstance(owner, Row):
+    if type(owner) is Row:
         return orms[owner.orm].row_method(frame, owner, made)
-    if isinstance(owner, ClassInfo) and (model := frame.schema.of_class(owner.key)):
+    if type(owner) is ClassInfo and (model := frame.schema.of_class(owner.key)):
         return orms[model.orm].model_method(frame, model, made)
     return None
 
@@ -232,8 +283,10 @@ def ask_libraries(frame: Frame, owner: Value, made: Call) -> Value | None:
 
 
 def _unknown_method(frame: Frame, owner: Value, made: Call) -> Value:
-    if isinstance(owner, (Term, Column)):
+    if type(owner) is Term or type(owner) is Column:
         return made.as_term(f".{made.name}", owner)
+    if type(owner) is Instance:
+        return _unknown_result(frame, owner, made)
     if isinstance(owner, (Unknown, Row)) and frame.schema.with_member(made.name):
         row = guesses.row_with(frame, owner, made.name, last_name(made.receiver))
         if row is not None:
@@ -252,9 +305,10 @@ def _unknown_result(frame: Frame, callee: Value, made: Call) -> Value:
     if made.name == "abort" and (made.args or made.keywords):
         return NEVER
     # Unknown code may well put a cap on what it is given.
-    result = unseen(flags_of(callee) | (made.flags & ~UNCAPPED))
-    given = made.args or made.keywords
-    return handed.result(result, made) if given and type(callee) is not Query else result
+    values = made.values
+    result = unseen(flags_of(callee) | (flags_of(*values) & ~UNCAPPED))
+    query = None if type(callee) is Query else handed.only_query(made.name, values)
+    return result if query is None else handed.result(result, query, made.site)
 
 
 def hook(frame: Frame, owner: Value, name: str, site: Span, *args: Value, **named: Value) -> Value:

@@ -79,7 +79,7 @@ def extended(base: Value, more: list[Many]) -> Value:
 def item(frame: Frame, owner: Value, key: Value, node: facts.Subscript) -> Value:
     site, owner = frame.site(node), _as_tuple(owner)
     walking = ROW if flags_of(key) & (STEP | ROW) else 0
-    if isinstance(key, Term) and key.name == "builtins.slice" and isinstance(owner, (Query, Many)):
+    if type(key) is Term and key.name == "builtins.slice" and isinstance(owner, (Query, Many)):
         bounds = facts.Slice(node.index.start, node.index.end, node.index, node.index, None)
         return part(frame, owner, bounds, key.args[0], key.args[1], site)
     if isinstance(owner, Mapping):

@@ -56,7 +56,13 @@ _TEMPLATE_SUFFIXES = tuple(TEMPLATE_SUFFIXES)
 
 def evaluate(frame: Frame, node: facts.Node) -> Value:
     if type(node) is facts.Name:
-        value = names.load(frame, node)
+        value = frame.names.get(node.id)
+        if value is None:
+            value = names.outer(frame, node)
+        elif type(value) in names.MAY_HOLD_ROWS:
+            value = names.local(frame, node, value)
+    elif type(node) is facts.Call:
+        value = calls.evaluate(frame, node)
     else:
         value = _HANDLERS.get(type(node), _nothing)(frame, node)
     return origins.stamp(frame, node, value) if frame.detail else value
@@ -103,18 +109,19 @@ def _attribute(frame: Frame, node: facts.Attribute) -> Value:
     in_python = frame.language == "python"
     if type(owner) is Unknown and in_python and node.name not in frame.machine.telling:
         return unknown(owner.flags) if owner.known or owner.query else owner
-    site = frame.site(node)
+    if in_python and (found := attributes.plain(frame, owner, node.name)) is not None:
+        return found
     hint = (
         held.id if type(held) is facts.Name else "" if type(held) is facts.Call else last_name(held)
     )
     if not in_python:
         return templates.attribute(frame, owner, node, hint)
-    return attributes.read(frame, owner, node.name, site, hint, node.value)
+    return attributes.read(frame, owner, node.name, frame.site(node), hint, held)
 
 
 def _subscript(frame: Frame, node: facts.Subscript) -> Value:
     owner = evaluate(frame, node.value)
-    if isinstance(node.index, facts.Slice):
+    if type(node.index) is facts.Slice:
         bounds = node.index
         lower = NONE if bounds.lower is None else evaluate(frame, bounds.lower)
         upper = NONE if bounds.upper is None else evaluate(frame, bounds.upper)
@@ -122,6 +129,8 @@ def _subscript(frame: Frame, node: facts.Subscript) -> Value:
         owner = owner if type(lower) is Const else handed.as_query(owner)
         return each(owner, lambda one: containers.part(frame, one, bounds, lower, upper, site))
     key = evaluate(frame, node.index)
+    if type(owner) is not Choice:
+        return containers.item(frame, owner, key, node)
     return each(owner, lambda one: containers.item(frame, one, key, node))
 
 
@@ -155,7 +164,7 @@ def _boolean(frame: Frame, node: facts.Boolean) -> Value:
     for index, part in enumerate(node.operands):
         first = len(frame.events)
         value = evaluate(frame, part)
-        if isinstance(value, Query | Choice) and _is_tested_query(frame, value, node):
+        if (type(value) is Query or type(value) is Choice) and _is_tested_query(frame, value, node):
             ask_truth(frame, value, part)
         for earlier in node.operands[:index] if len(frame.events) > first else ():
             if memos.holds_rarely(frame, earlier, not stops_on):
@@ -203,7 +212,7 @@ def _display(frame: Frame, node: facts.Display) -> Value:
     values: list[Value] = []
     rest: list[Many] = []
     for part in node.items:
-        if not isinstance(part, facts.Starred):
+        if type(part) is not facts.Starred:
             values.append(unguarded(evaluate(frame, part)))
         elif isinstance(spread := evaluate(frame, part.value), Items):
             values += spread.items
@@ -276,7 +285,6 @@ def _interpolation(frame: Frame, node: facts.Interpolation) -> Value:
 _HANDLERS: dict[type, Callable[[Frame, Any], Value]] = {
     facts.Constant: _constant,
     facts.Attribute: _attribute,
-    facts.Call: lambda frame, node: calls.evaluate(frame, node),
     facts.Subscript: _subscript,
     facts.Binary: _binary,
     facts.Compare: _compare,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pagelint.flow.budget import widen, widen_all
 from pagelint.flow.events.gaps import NotQuery
 from pagelint.flow.frame import Frame
@@ -53,7 +55,7 @@ def invoke(frame: Frame, function: Function, call: Call) -> Value:
     summary = _follow(frame, function, call)
     result = summary.result if summary else UNKNOWN
     returns = function.info.node.returns
-    if last_name(returns) in ("NoReturn", "Never"):
+    if returns is not None and last_name(returns) in ("NoReturn", "Never"):
         return NEVER
     if type(result) in (Query, Choice) and decorators.derives_result(frame.index, function.info):
         result = each(result, lambda one: one.obscure(call.site) if type(one) is Query else one)
@@ -101,7 +103,7 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
         return None  # one level of a recursion shows all that it does
     bound = _bind(frame, function, call)
     arguments = {name: value for name, (value, _) in bound.items()}
-    upwards = isinstance(call.receiver, facts.Call) and path_of(call.receiver.func) == "super"
+    upwards = type(call.receiver) is facts.Call and path_of(call.receiver.func) == "super"
     summary = _summary_for(frame, function, call, arguments, upwards)
     if summary is None:
         return None
@@ -113,19 +115,15 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
     silent = call.by_framework or passed or _is_hook(frame, info, call)
     if frame.is_root or silent or is_lambda:
         frame.reached.add(info.key)
-
-    def texts() -> dict[str, str]:
-        own = {name: name for name, _ in function.closure}
-        return own | {
-            name: frame.self_name if node is call.receiver and upwards else path_of(node)
-            for name, (_, node) in bound.items()
-        }
-
-    saving = isinstance(function.bound, Row) and bool(hints.SAVING(info.node.name))
-    first = len(frame.events)
-    inherit(frame, summary, None if silent else call.site, texts, saving)
-    if summary.events and _is_seldom_run(frame, function, call):
-        frame.memoised(first)
+    if summary.events:
+        texts = {name: name for name, _ in function.closure}
+        for name, (_, node) in bound.items():
+            texts[name] = frame.self_name if node is call.receiver and upwards else path_of(node)
+        saving = type(function.bound) is Row and bool(hints.SAVING(info.node.name))
+        first = len(frame.events)
+        inherit(frame, summary, None if silent else call.site, texts, saving)
+        if _is_seldom_run(frame, function, call):
+            frame.memoised(first)
     for name, value in summary.changed.items():
         if (name in bound and targets.is_held(frame, node := bound[name][1])) or (
             name in bound and upwards and node is call.receiver
@@ -175,11 +173,11 @@ def _summary(
 def _is_particular(frame: Frame, function: Function, call: Call, upwards: bool) -> bool:
     """Whether few other calls can be like it, so that following it in general would be wasted."""
     this = function.bound
-    given = (this, *call.args, *(value for _, value in call.keywords))
-    if function.closure or any(map(_may_be_query, given)):
+    if function.closure or _may_be_query(this) or any(map(_may_be_query, call.values)):
         return True
-    within = call.by_framework or upwards or path_of(call.receiver) == frame.self_name
-    if not within or not isinstance(this, Instance):
+    if type(this) is not Instance:
+        return False
+    if not (call.by_framework or upwards or path_of(call.receiver) == frame.self_name):
         return False
     # A view that is told which action it serves chooses its query by that.
     named = any(type(held) is Const and isinstance(held.value, str) for _, held in this.attributes)
@@ -228,7 +226,7 @@ def run_body(frame: Frame, info: FunctionInfo) -> Value:
 
 def _bind(frame: Frame, function: Function, call: Call) -> Bound:
     info = function.info
-    nodes: list[facts.Node | None] = [*call.nodes] or [None] * (len(call.args) + len(call.keywords))
+    nodes: Sequence[facts.Node | None] = call.nodes or [None] * len(call.args)
     positional = list(zip(call.args, nodes, strict=False))
     named: Bound = {}
     for index, (name, value) in enumerate(call.keywords, len(call.args)):
@@ -239,7 +237,7 @@ def _bind(frame: Frame, function: Function, call: Call) -> Bound:
     for parameter in info.node.parameters:
         node = None
         if parameter.kind == "*":
-            value = UNKNOWN if call.open else items(value for value, _ in positional)
+            value = UNKNOWN if call.open else items([value for value, _ in positional])
             positional = []
         elif parameter.kind == "**":
             rest = Many(UNKNOWN) if call.open else None

@@ -102,14 +102,16 @@ def _row_or_any(value: Value) -> Value:
 
 
 def generalise(value: Value, keep_shape: bool = False) -> Value:
-    if isinstance(value, (Unknown, FieldValue)):
-        return _ANY_TRUE if truth(value) else _ANY
-    if isinstance(value, Const):
+    if type(value) is Unknown:
+        return _ANY_TRUE if value.known == "true" else _ANY
+    if type(value) is FieldValue:
+        return _ANY
+    if type(value) is Const:
         held = value.value
         named = _NAME.fullmatch(held) if isinstance(held, str) else held is None
         return value if named or isinstance(held, bool) or not _is_data(value) else _ANY
-    if isinstance(value, Row):
-        kept = tuple([pair for pair in value.attributes if _holds_query(pair[1])])
+    if type(value) is Row:
+        kept = value.attributes and tuple([p for p in value.attributes if _holds_query(p[1])])
         return Row(
             value.model,
             value.orm,
@@ -123,7 +125,7 @@ def generalise(value: Value, keep_shape: bool = False) -> Value:
             value.locked,
             value.new,
         )
-    if isinstance(value, Instance):
+    if type(value) is Instance:
         kept = tuple([(k, _general_attribute(v)) for k, v in value.attributes])
         return Instance(value.cls, kept, _MARK)
     if isinstance(value, Choice):
@@ -206,8 +208,10 @@ def specialise(
     summary: Summary, general: dict[str, Value], given: dict[str, Value]
 ) -> Summary | None:
     """What the general summary means for the real arguments; None if it doesn't tell."""
+    if type(summary.result) is Const and not summary.events and not summary.changed:
+        return summary
     flags = flags_of(*given.values())
-    real = _Real(flags & ~UNCAPPED, any(map(_has_loads, given.values())), summary.wrote)
+    real = _Real(flags & ~UNCAPPED, given, summary.wrote)
     if flags & (UNCAPPED | STEP) and not summary.wrote and _may_be_number(summary.result):
         return None
     if any(map(_adds_some, summary.events)) and any(one in _STEPS for one in given.values()):
@@ -222,7 +226,9 @@ def specialise(
         }
     except _TurnsOnArgumentsError:
         return None
-    return replace(summary, result=result, events=events, changed=changed)
+    return Summary(
+        result, events, changed, summary.height, summary.cut, summary.wrote, summary.work
+    )
 
 
 def _adds_some(event: Event[Any]) -> bool:
@@ -244,9 +250,16 @@ class _Real:
     """Puts what is known of the real arguments in the place of the general ones."""
 
     flags: int
-    # Their rows come with eager loads or annotations, or may.
-    loads: bool
+    given: dict[str, Value]
     wrote: bool
+    _loads: bool | None = None
+
+    @property
+    def loads(self) -> bool:
+        """Whether their rows come with eager loads or annotations, or may."""
+        if self._loads is None:
+            self._loads = any(map(_has_loads, self.given.values()))
+        return self._loads
 
     def _flags(self, own: int) -> int:
         return own & ~_MARK | self.flags if own & GENERAL else own
@@ -305,6 +318,11 @@ class _Real:
         return before if _is_data(after) and not _is_data(before) else self.value(after)
 
     def value(self, value: Value) -> Value:
+        if type(value) is Unknown:
+            if not value.flags & GENERAL:
+                return value
+            query = value.query and self._query(value.query)
+            return Unknown(self._flags(value.flags), value.origin, value.known, query)
         if isinstance(value, Choice):
             return join(map(self.value, options(value)))
         if isinstance(value, Items):
@@ -320,10 +338,6 @@ class _Real:
         own = flags_of(value)
         if not own & GENERAL:
             return value
-        if type(value) is Unknown:
-            return replace(
-                value, flags=self._flags(own), query=value.query and self._query(value.query)
-            )
         if _is_data(value) and not isinstance(value, Text):
             return unknown(self._flags(own))
         if isinstance(value, Text) and _is_data(value):

@@ -6,7 +6,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import Row, Unknown
 from pagelint.flow.values.query import ROW, Query
-from pagelint.project.schema import FOREIGN, Model, Relation
+from pagelint.project.schema import FOREIGN, Model, Relation, Schema
 
 # Dictionaries, forms, requests and widgets have these too, so they need a telling receiver.
 _COMMON = frozenset(
@@ -57,25 +57,31 @@ _COMMON = frozenset(
 
 def row_with(frame: Frame, owner: Unknown | Row, name: str, hint: str) -> Row | None:
     """The row that has the attribute `name` and is held by a variable called `hint`."""
-    if isinstance(owner, Row) and owner.model != FOREIGN:
+    if type(owner) is Row and owner.model != FOREIGN:
         return None
-    schema = frame.schema
+    in_loop = bool(owner.flags & ROW)
+    key = "guess", name, hint, in_loop
+    model = frame.index.memo.get(key, lambda: _model_with(frame.schema, name, hint, in_loop), None)
+    return _row(model, owner) if model else None
+
+
+def _model_with(schema: Schema, name: str, hint: str, in_loop: bool) -> Model | None:
     related, defining = schema.with_relation(name), schema.with_member(name)
     if not related and not defining:
         return None
     named = [m for m in schema.called(hint) if name in m.relations or name in m.members]
     if len(named) == 1:
-        return _row(named[0], owner)
+        return named[0]
     if name in _COMMON or name in schema.field_names:
         return None
     if related and not defining:
         relations = [model.relations[name] for model in related]
         if len({(relation.target, relation.many) for relation in relations}) == 1:
-            return _row(_most_general(related), owner)
-    elif defining and not related and owner.flags & ROW and "_" in name.strip("_"):
+            return _most_general(related)
+    elif defining and not related and in_loop and "_" in name.strip("_"):
         general = _most_general(defining)
         if all(model is general or general.key in model.bases for model in defining):
-            return _row(general, owner)
+            return general
     return None
 
 
@@ -113,6 +119,6 @@ def _most_general(models: list[Model]) -> Model:
 
 
 def _row(model: Model, owner: Unknown | Row) -> Row:
-    if isinstance(owner, Row):  # of a query whose model is not in sight
+    if type(owner) is Row:  # of a query whose model is not in sight
         return replace(owner, model=model.key, orm=model.orm, opaque=True, guessed=True)
     return Row(model.key, model.orm, owner.flags, opaque=True, guessed=True)

@@ -5,12 +5,14 @@ The result stays unknown until the code uses it as only a query is used.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import Choice, Unknown, Value, options
 from pagelint.flow.values.merging import choose
 from pagelint.flow.values.query import Query
+from pagelint.source.places import Span
 
 if TYPE_CHECKING:
     from pagelint.flow.library import Call
@@ -24,21 +26,25 @@ QUERY_METHODS = frozenset(
 _MAY_HOLD = frozenset((Unknown, Query, Choice))
 
 
-def result(value: Unknown, call: Call) -> Unknown:
-    """The result of a call out of sight, which remembers the one query that it was given."""
-    if call.name[:1].isupper():  # a class makes an object of its own
-        return value
+def only_query(function: str, arguments: Iterable[Value]) -> Query | None:
+    """The query among the arguments of a call out of sight, if there is just one."""
     found = None
-    for argument in _arguments(call):
-        if type(argument) in _MAY_HOLD and (query := _query_in(argument)):
+    for argument in arguments:
+        if type(argument) is Unknown:
+            query = argument.query
+        else:
+            query = _query_in(argument) if type(argument) in _MAY_HOLD else None
+        if query is not None:
             if found is not None:
-                return value
+                return None
             found = query
-    return value if found is None else Unknown(value.flags, query=found.obscure(call.site))
+    # A class makes an object of its own.
+    return None if found is None or function[:1].isupper() else found
 
 
-def _arguments(call: Call) -> tuple[Value, ...]:
-    return (*call.args, *[value for _, value in call.keywords]) if call.keywords else call.args
+def result(value: Unknown, query: Query, site: Span) -> Unknown:
+    """The result of a call out of sight, which remembers the query that it was given."""
+    return Unknown(value.flags, query=query.obscure(site))
 
 
 def _query_in(value: Value) -> Query | None:
@@ -60,7 +66,7 @@ def as_query(value: Value) -> Value:
 
 def with_queries(call: Call) -> Call:
     """The call as a library that takes queries sees it."""
-    for value in _arguments(call):
+    for value in call.values:
         if type(value) in _MAY_HOLD and as_query(value) is not value:
             keywords = tuple([(name, as_query(argument)) for name, argument in call.keywords])
             return replace(call, args=tuple(map(as_query, call.args)), keywords=keywords)

@@ -143,13 +143,15 @@ def note_answer(frame: Frame, test: Node, body: tuple[Node, ...]) -> None:
     last = body[-1] if body else None
     if frame.is_root or frame.repetitions or frame.looked_up is not None or not frame.function:
         return
-    if not isinstance(last, facts.Exit) or last.kind != "return" or last.value is None:
+    if type(last) is not facts.Exit or last.kind != "return" or last.value is None:
+        return
+    if not (place := _place(last.value)):
         return
     parts = test.operands if isinstance(test, facts.Boolean) and test.op == "and" else (test,)
     asked = {place.removesuffix("[]") for place, present in map(_asks_for, parts) if present}
-    place, whole = _place(last.value), frame.function.node.body.get()
-    if not place or place.removesuffix("[]") not in asked:
+    if place.removesuffix("[]") not in asked:
         return
+    whole = frame.function.node.body.get()
     if (
         place.endswith("[]")
         or _is_supplied(frame, place, frame.versions)

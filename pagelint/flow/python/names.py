@@ -23,6 +23,7 @@ from pagelint.flow.values.merging import unguarded
 from pagelint.flow.values.query import Query
 from pagelint.project.symbols import (
     ClassInfo,
+    External,
     FunctionInfo,
     ModuleInfo,
     Symbol,
@@ -36,34 +37,33 @@ from pagelint.syntax.usage import path_of
 _VARIABLE_DEPTH = 3
 # How far one is followed through others. The limit is what ends a cycle of them.
 _MAX_HOPS = 6
+MAY_HOLD_ROWS = frozenset((Query, Many, Choice))
 
 
-def load(frame: Frame, node: facts.Name) -> Value:
-    value = frame.names.get(node.id)
-    if value is None:
-        return _outer(frame, node)
-    kind = type(value)
-    if kind is Choice:
-        value = branches.possible(frame, value)  # type: ignore[arg-type]
-    if kind is Query or kind is Many or kind is Choice:
-        for one in options(value):
-            lazy = isinstance(one, Query) and not one.shared
-            held = isinstance(one, Many) and one.whole and not one.shared
-            if (lazy or held) and frame.usage.rows_used(node.id, node, lazy):
-                return shared(value)
-    return value
+def local(frame: Frame, node: facts.Name, value: Value) -> Value:
+    """The `value` of a local name as this use sees it. Only `MAY_HOLD_ROWS` need ask."""
+    current = branches.possible(frame, value) if type(value) is Choice else value
+    for one in options(current):
+        lazy = type(one) is Query and not one.shared
+        held = type(one) is Many and one.whole and not one.shared
+        if (lazy or held) and frame.usage.rows_used(node.id, node, lazy):
+            return shared(current)
+    return current
 
 
-def _outer(frame: Frame, node: facts.Name) -> Value:
+def outer(frame: Frame, node: facts.Name) -> Value:
     scope = frame.scope
     if type(scope) is TemplateInfo:
         return templates.macro(frame, scope, node.id)
-    if frame.function is None and isinstance(scope, ClassInfo):
+    if frame.function is None and type(scope) is ClassInfo:
         found = scope.names.get(node.id)
         # A class body sees what it has defined so far.
         if found and not isinstance(found, facts.Import) and found.node.end <= node.start:
             return value_of(frame, found)
-    return value_of(frame, frame.index.lookup(scope.module, node.id))
+    symbol = frame.index.lookup(scope.module, node.id)
+    if type(symbol) is External or type(symbol) is ClassInfo:
+        return symbol
+    return value_of(frame, symbol)
 
 
 def value_of(frame: Frame, symbol: Symbol | None) -> Value:
@@ -77,11 +77,11 @@ def value_of(frame: Frame, symbol: Symbol | None) -> Value:
     return symbol or UNKNOWN  # type: ignore[return-value]
 
 
-def _variable(outer: Frame, variable: Variable) -> Value:
+def _variable(user: Frame, variable: Variable) -> Value:
     scope, node = variable.scope, variable.value
-    outer.index.memo.read(scope.path)
-    frame = Frame(outer.machine, scope, depth=_VARIABLE_DEPTH)
-    frame.hops, frame.variable = outer.hops + 1, variable
+    user.index.memo.read(scope.path)
+    frame = Frame(user.machine, scope, depth=_VARIABLE_DEPTH)
+    frame.hops, frame.variable = user.hops + 1, variable
     if isinstance(node, facts.Call) and (
         loaded := frame.index.loaded_class(scope, node, variable.index)
     ):

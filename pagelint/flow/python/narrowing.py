@@ -28,6 +28,8 @@ from pagelint.syntax.usage import OPPOSITES, path_of
 if TYPE_CHECKING:
     from pagelint.flow.frame import Frame
 
+_EQUALITIES = frozenset(("==", "!=", "is", "is not"))
+
 
 def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
     """What follows runs only if the test came out so."""
@@ -42,8 +44,10 @@ def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
         for part in test.operands:  # as in `if maximum and size > maximum: raise`
             if isinstance(part, facts.Compare) and not outcome:
                 numbers.learn_caps(frame, part, outcome)
-    else:
+    elif type(test) is facts.Compare:
         _narrow(frame, test, outcome)
+    elif type(test) is facts.Name and type(frame.names.get(test.id)) is Choice:
+        _rule_out(frame, test, _is_false if outcome else _is_true)
     frame.guards = (*frame.guards[-MAX_GUARDS:], _assumption(frame, test, outcome))
 
 
@@ -59,19 +63,22 @@ def _assumption(frame: Frame, test: facts.Node, outcome: bool) -> Assumption:
     return key, outcome != negated
 
 
-def _narrow(frame: Frame, test: facts.Node, outcome: bool) -> None:
-    if type(test) is facts.Name:
-        _rule_out(frame, test, lambda value: truth(value) == (not outcome))
-    elif type(test) is facts.Compare:
+def _narrow(frame: Frame, test: facts.Compare, outcome: bool) -> None:
+    left, right, op = test.operands[0], test.operands[1], test.ops[0]
+    if len(test.ops) > 1 or op not in _EQUALITIES:
         numbers.learn_caps(frame, test, outcome)
-        (left, right), op = test.operands[:2], test.ops[0]
-        if type(right) is facts.Constant and right.value is None:
-            if (op in OPPOSITES) == outcome:
-                _rule_out(frame, left, lambda value: value == NONE)
-            else:
-                _rule_out(frame, left, lambda value: truth(value) is True)
-        elif op == ("in" if outcome else "not in"):
-            _one_of(frame, left, right)
+    if type(right) is facts.Constant and right.value is None:
+        _rule_out(frame, left, NONE.__eq__ if (op in OPPOSITES) == outcome else _is_true)
+    elif op == ("in" if outcome else "not in"):
+        _one_of(frame, left, right)
+
+
+def _is_true(value: Value) -> bool:
+    return truth(value) is True
+
+
+def _is_false(value: Value) -> bool:
+    return truth(value) is False
 
 
 def _rule_out(frame: Frame, node: facts.Node, impossible: Callable[[Value], bool]) -> None:

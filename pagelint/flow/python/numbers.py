@@ -41,7 +41,11 @@ Polynomial = dict[tuple[str, ...], int]
 
 
 def calculate(op: str, left: Value, right: Value) -> Value:
-    if isinstance(left, Const) and isinstance(right, Const) and op in _OPERATORS:
+    if type(left) is Unknown and type(right) is Unknown and op != "%":
+        flags = left.flags | right.flags
+        if not flags & CAPPED:
+            return unknown(flags)
+    if type(left) is Const and type(right) is Const and op in _OPERATORS:
         a, b = left.value, right.value
         if isinstance(a, int) and isinstance(b, int) and max(abs(a), abs(b)) < _LARGEST:
             return Const(_OPERATORS[op](a, b))
@@ -72,9 +76,11 @@ def learn_caps(frame: Frame, test: facts.Compare, outcome: bool) -> None:
 
 
 def _cap(frame: Frame, node: facts.Node, bound: facts.Node | None) -> None:
-    if isinstance(node, facts.Call) and path_of(node.func) == "int" and node.args:
+    if type(node) is facts.Constant:
+        return
+    if type(node) is facts.Call and path_of(node.func) == "int" and node.args:
         node = node.args[0]
-    if isinstance(node, facts.Binary) and node.op in ("+", "*"):
+    if type(node) is facts.Binary and node.op in ("+", "*"):
         for part in node.operands:
             _cap(frame, part, bound)
         return
@@ -110,8 +116,8 @@ def optionally_capped(frame: Frame, test: facts.Node, node: facts.Node) -> tuple
 
     As in `if maximum: size = min(size, maximum)`. To set none is the operator's choice.
     """
-    call = node.value if isinstance(node, facts.Assign | facts.Exit) else node
-    if not isinstance(call, facts.Call) or path_of(call.func) != "min":
+    call = node.value if type(node) is facts.Assign or type(node) is facts.Exit else node
+    if type(call) is not facts.Call or type(call.func) is not facts.Name or call.func.id != "min":
         return ()
     if isinstance(test, facts.Compare) and test.ops in (("is not",), (">",)):
         test = test.operands[0]

@@ -35,12 +35,15 @@ from pagelint.project.symbols import ClassInfo, External, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 
+_PLAIN = frozenset((Unknown, Const, FieldValue))
 _NEVER_NONE = (Query, Many, Items, Mapping, Instance, Function, ClassInfo, Column, Text)
 
 
 def binary(
     frame: Frame, op: str, left: Value, right: Value, site: Span, sites: tuple[Span, Span]
 ) -> Value:
+    if type(left) is Unknown and type(right) is Unknown:
+        return numbers.calculate(op, left, right)
     if isinstance(left, Choice):
         return each(left, lambda one: binary(frame, op, one, right, site, sites))
     if isinstance(left, Query) and op in "|&":
@@ -118,6 +121,8 @@ def _contains(frame: Frame, node: facts.Compare, whole: Value, part: Value) -> b
 
 
 def _is_expression(value: Value) -> bool:
+    if type(value) in _PLAIN:
+        return False
     if isinstance(value, Items):
         return any(isinstance(item, Column) for item in value.items)
     if isinstance(value, External):  # perhaps a column of a model that is out of sight

@@ -14,6 +14,7 @@ from pagelint.flow.python import (
     branches,
     calls,
     expressions,
+    idle,
     loops,
     memos,
     names,
@@ -32,15 +33,23 @@ from pagelint.source import facts
 
 def execute(frame: Frame, body: tuple[facts.Node, ...]) -> Ending:
     if frame.language != "python":
-        body = frame.machine.syntax.worth_following(body, frame.names)
+        return in_template(frame, idle.worth_following(frame, body))
     for node in body:
         handler = _HANDLERS.get(type(node))
         if handler is None:
-            if frame.language == "python":
-                # Code after such a call shows that it does return at times.
-                if expressions.evaluate(frame, node) is NEVER and node is body[-1]:
-                    return "raise"
-            elif not templates.execute(frame, node):
+            # Code after such a call shows that it does return at times.
+            if expressions.evaluate(frame, node) is NEVER and node is body[-1]:
+                return "raise"
+        elif ending := handler(frame, node):
+            return ending
+    return ""
+
+
+def in_template(frame: Frame, body: list[facts.Node]) -> Ending:
+    for node in body:
+        handler = _HANDLERS.get(type(node))
+        if handler is None:
+            if not templates.execute(frame, node):
                 calls.show(frame, expressions.evaluate(frame, node), frame.site(node))
         elif ending := handler(frame, node):
             return ending
@@ -93,45 +102,45 @@ def note_changes(frame: Frame) -> None:
 
 
 def _if(frame: Frame, node: facts.If) -> Ending:
-    outcomes: list[Outcome] = []
-
-    def side(test: facts.Node | None, body: tuple[facts.Node, ...]) -> None:
-        def run() -> Ending:
-            if test is not None:
-                narrowing.assume(frame, test, True)
-            return execute(frame, body)
-
-        first, versions = len(frame.events), memos.assigned_so_far(frame)
-        outcome = attempt(frame, run)
-        if len(frame.events) > first:
-            asked = node.branches[-1].test if test is None else test
-            if memos.holds_rarely(frame, asked, test is not None):
-                frame.leaving.append((first, len(frame.events), "break"))
-            elif memos.fills_memo(frame, asked, test is not None, body, versions):
-                frame.memoised(first)
-        if frame.trail:
-            outcome.changes = {name: frame.names[name] for name in frame.trail} | outcome.changes
-        outcomes.append(outcome)
-
-    def chain() -> Ending:
-        for branch in node.branches:
-            known = branches.truth(expressions.test(frame, branch.test))
-            frame.decided = frame.decided or known is not None
-            if known is not False:
-                side(branch.test, branch.body)
-            if known:
-                return ""
-            if known is None:
-                memos.note_answer(frame, branch.test, branch.body)
-            narrowing.assume(frame, branch.test, False)
-            narrowing.learn_default(frame, branch)
-        side(None, node.otherwise)
-        return ""
-
-    attempt(frame, chain)
+    outcomes, start = [], branches.begin(frame)
+    for branch in node.branches:
+        known = branches.truth(expressions.test(frame, branch.test))
+        if known is not None:
+            frame.decided = True
+        if known is not False:
+            outcomes.append(_side(frame, branch.test, True, branch.body))
+        if known:
+            break
+        if known is None:
+            memos.note_answer(frame, branch.test, branch.body)
+        narrowing.assume(frame, branch.test, False)
+        narrowing.learn_default(frame, branch)
+    else:
+        outcomes.append(_side(frame, node.branches[-1].test, False, node.otherwise))
+    branches.undo(frame, start, "")
     ending = rejoin(frame, outcomes)
     numbers.learn_optional_caps(frame, node.branches[-1])
     return ending
+
+
+def _side(frame: Frame, test: facts.Node, holds: bool, body: tuple[facts.Node, ...]) -> Outcome:
+    """One arm of an `if`. That a test has failed is assumed already."""
+    if not body and not holds:
+        outcome = skipped(frame)
+    else:
+        first, versions = len(frame.events), memos.assigned_so_far(frame)
+        start = branches.begin(frame)
+        if holds:
+            narrowing.assume(frame, test, True)
+        outcome = branches.undo(frame, start, execute(frame, body))
+        if len(frame.events) > first:
+            if memos.holds_rarely(frame, test, holds):
+                frame.leaving.append((first, len(frame.events), "break"))
+            elif memos.fills_memo(frame, test, holds, body, versions):
+                frame.memoised(first)
+    if frame.trail:
+        outcome.changes = {name: frame.names[name] for name in frame.trail} | outcome.changes
+    return outcome
 
 
 def _with(frame: Frame, node: facts.With) -> Ending:

@@ -52,7 +52,7 @@ _INDENTERS: dict[str, Callable[[str], str]] = {
 
 
 def is_text(value: Value) -> bool:
-    return isinstance(value, Text) or string(value) is not None
+    return type(value) is Text or (type(value) is Const and type(value.value) is str)
 
 
 def literal(value: Value) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -61,7 +62,7 @@ def summarise(
         frame.cut = True
         return None
     if stepped:
-        depth = max(step for step in _STEPS if step <= depth)
+        depth = _STEPS[bisect_right(_STEPS, depth) - 1]
     known = frame.machine.summaries.setdefault(key, {})
     found = known.get(_COMPLETE)
     if found is None or found[0].height > depth:
@@ -76,7 +77,7 @@ def summarise(
         memo.reads |= found[1]
     frame.budget.charge(summary.work)
     frame.calls.append(summary.work)
-    height = min(step for step in _STEPS if step >= summary.height) if stepped else summary.height
+    height = _STEPS[bisect_left(_STEPS, summary.height)] if stepped else summary.height
     frame.height = max(frame.height, height + cost)
     frame.cut = frame.cut or summary.cut
     frame.wrote = frame.wrote or summary.wrote
@@ -137,17 +138,18 @@ def inherit(
     frame: Frame,
     summary: Summary,
     site: Span | None,
-    arguments: Callable[[], dict[str, str]] = dict,
+    arguments: dict[str, str] | None = None,
     saving: bool = False,
 ) -> None:
     """Make the callee's events the caller's. `site` is the call, if it belongs in their chain.
 
-    `saving` says that the callee is a row's own way of saving or deleting itself.
+    `arguments` has the text passed for each parameter. `saving` says that the callee is a row's
+    own way of saving or deleting itself.
     """
     if not summary.events:
         return
     step = () if site is None else (site,)
-    texts, own = arguments(), None
+    texts, own = arguments or {}, None
     writing = summary.wrote and site is not None
     for event in summary.events:
         action, use, use_site = event.action, event.use, event.use_site

@@ -29,8 +29,10 @@ from pagelint.syntax.usage import path_of
 
 
 def assign(frame: Frame, target: facts.Node, value: Value, statement: facts.Node) -> None:
-    if isinstance(target, facts.Name):
-        frame.bind(target.id, _through_unknown_call(frame, target, value, statement))
+    if type(target) is facts.Name:
+        if type(value) is Unknown and target.id in frame.names:
+            value = _through_unknown_call(frame, target, value, statement)
+        frame.bind(target.id, value)
     elif isinstance(target, facts.Display):
         starred = any(isinstance(item, facts.Starred) for item in target.items)
         parts = containers.unpack(value, None if starred else len(target.items))
@@ -61,9 +63,9 @@ def _through_unknown_call(
     """After `query = something(query)` it is still a query of that model."""
     call = statement.value if isinstance(statement, facts.Assign) else None
     old = frame.names.get(target.id)
-    if isinstance(value, Unknown) and isinstance(call, facts.Call) and old is not None:
+    if (type(old) is Query or type(old) is Choice) and type(call) is facts.Call:
         given = [*call.args, *(keyword.value for keyword in call.keywords)]
-        if isinstance(old, (Query, Choice)) and target.id in map(path_of, given):
+        if target.id in map(path_of, given):
             site = frame.site(call)
             return each(old, lambda one: one.obscure(site) if isinstance(one, Query) else value)
     return value

@@ -7,6 +7,7 @@ from pagelint.flow.values.domain import Items, Term, Unknown, Value, items
 
 # A list's item that only some branches have put in it. Its one argument is the item.
 MAYBE = "maybe"
+_KINDS = frozenset((Term, Unknown))
 _OPERATORS = frozenset(("==", "!=", "<", "<=", ">", ">=", "&", "|", "~", MAYBE))
 _CALLS = frozenset(("Q", "or_", "and_", "not_", "in_", "is_", "is_not", "isnot", "between")) | {
     *("like", "ilike", "contains", "startswith", "any", "has", "notin_", "not_in")
@@ -16,7 +17,7 @@ _CALLS = frozenset(("Q", "or_", "and_", "not_", "in_", "is_", "is_not", "isnot",
 def merge_lists(a: Items, b: Items) -> Value | None:
     """One list for both, if they hold conditions. What only one of them has is marked."""
     both = (*a.items, *b.items)
-    if not any(map(_is_condition, both)) or not all(type(v) in (Term, Unknown) for v in both):
+    if not _KINDS.issuperset(map(type, both)) or not any(map(_is_condition, both)):
         return None
     common = [item for item in a.items if item in b.items]
     rest = dict.fromkeys(_maybe(item) for item in both if item not in common)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from operator import itemgetter
+from typing import Any, Literal
 
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.query import (
@@ -255,6 +256,9 @@ FALSE = Const(False)
 # The result of a call that does not return.
 NEVER = External("typing.NoReturn")
 _ALWAYS_TRUE = frozenset((ClassInfo, Function, Instance, Column))
+_FLAGGED = frozenset((Unknown, Text, Query, Row, FieldValue, AggregateResult, Instance, Term))
+_WEIGHED = frozenset((Row, Many, Items, Mapping, Instance, Function, Term, Choice))
+_FIRST = itemgetter(0)
 
 
 def unknown(flags: int) -> Unknown:
@@ -268,17 +272,18 @@ def unseen(flags: int) -> Unknown:
 
 def flags_of(*values: Value | None) -> int:
     flags = 0
+    value: Any
     for value in values:
-        if type(value) is Unknown:
+        kind = type(value)
+        if kind in _FLAGGED:
             flags |= value.flags
-        elif type(value) is Choice:
-            flags |= flags_of(*options(value))
-        elif type(value) is Items:
+        elif kind is Choice:
+            for option, _ in value.options:
+                flags |= option.flags if type(option) in _FLAGGED else flags_of(option)
+        elif kind is Items:
             flags |= flags_of(*value.items)
-        elif type(value) is Many:
+        elif kind is Many:
             flags |= flags_of(value.item)
-        else:
-            flags |= getattr(value, "flags", 0)
     return flags
 
 
@@ -303,7 +308,7 @@ def flagged(value: Value, flags: int) -> Value:
 
 
 def options(value: Value) -> tuple[Value, ...]:
-    return tuple([option for option, _ in value.options]) if type(value) is Choice else (value,)
+    return tuple(map(_FIRST, value.options)) if type(value) is Choice else (value,)
 
 
 def truth(value: Value) -> bool | None:
@@ -319,8 +324,9 @@ def truth(value: Value) -> bool | None:
 
 def weigh(values: Iterable[Value | None]) -> int:
     weight = 1
+    value: Any
     for value in values:
-        weight += getattr(value, "weight", 1)
+        weight += value.weight if type(value) in _WEIGHED else 1
     return weight
 
 
@@ -355,7 +361,7 @@ def term(
     sites: tuple[Span, ...] = (),
 ) -> Value:
     args = tuple(args)
-    parts = (*args, *(value for _, value in keywords))
+    parts = (*args, *[value for _, value in keywords]) if keywords else args
     weight, flags = weigh(parts), flags_of(*parts)
     if weight > MAX_WEIGHT:
         return unknown(flags)
@@ -371,6 +377,8 @@ def lookup(pairs: Pairs, key: str) -> Value | None:
 
 def with_attribute(owner: Row | Instance, name: str, value: Value) -> Row | Instance:
     pairs, weight = _lighten(dict(sorted((dict(owner.attributes) | {name: value}).items())))
+    if type(owner) is Instance:
+        return Instance(owner.cls, pairs, owner.flags, weight)
     return replace(owner, attributes=pairs, weight=weight)
 
 
@@ -407,9 +415,9 @@ def strings(value: Value | None) -> list[str]:
 
 
 def operand(value: Value, site: Span | None) -> Operand:
-    if isinstance(value, Const):
-        return Operand(value.value, True, site=site)
-    return Operand(flags=number_flags(value), site=site)
+    if type(value) is Const:
+        return Operand(value.value, True, 0, site)
+    return Operand(None, False, number_flags(value), site)
 
 
 def number_flags(value: Value) -> int:

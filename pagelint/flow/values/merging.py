@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable
-from operator import attrgetter
+from itertools import repeat
+from operator import attrgetter, itemgetter
 from typing import TypeVar
 
 from pagelint.flow.values.conditions import merge_lists
@@ -47,12 +48,14 @@ _WORD = re.compile(r"[^\W\d]+")
 _MAX_OPTIONAL_FILTERS = 24
 _NO_ROWS = (Condition("other"),)
 _NO_GUARDS: frozenset[Assumption] = frozenset()
+_WIDTHS = {"fixed": 0, "unknown": 1, "rows": 2}
+_VALUE = itemgetter(0)
 _MERGEABLE = frozenset((Query, Mapping, Many, Items, Instance, Row))
 
 
 def join(values: Iterable[Value]) -> Value:
-    candidates = [(value, _NO_GUARDS) for value in values]
-    return candidates[0][0] if len(candidates) == 1 else choose(candidates)
+    given = tuple(values)
+    return given[0] if len(given) == 1 else choose(zip(given, repeat(_NO_GUARDS)))
 
 
 def choose(candidates: Iterable[tuple[Value, frozenset[Assumption]]]) -> Value:
@@ -70,7 +73,7 @@ def choose(candidates: Iterable[tuple[Value, frozenset[Assumption]]]) -> Value:
             kept.append((value, guards))
     if len(kept) < 2:
         return kept[0][0] if kept else nothing
-    weight = weigh([value for value, _ in kept])
+    weight = weigh(map(_VALUE, kept))
     if weight <= MAX_WEIGHT:
         return Choice(tuple(kept), weight)
     share = MAX_WEIGHT // (len(kept) + 1)
@@ -87,14 +90,15 @@ def unguarded(value: Value) -> Value:
 def _add(
     kept: list[tuple[Value, frozenset[Assumption]]], new: Value, guards: frozenset[Assumption]
 ) -> None:
-    kind = type(new)
-    for index, (old, old_guards) in enumerate(kept):
-        if type(old) is not kind and kind is not Many and kind is not Items:
-            continue
-        merged = old if old is new else _merge(old, new)
-        if merged is not None:
-            kept[index] = merged, old_guards & guards
-            return
+    kind, index = type(new), -1
+    is_list = kind is Many or kind is Items
+    for old, old_guards in kept:
+        index += 1
+        if type(old) is kind or is_list:
+            merged = old if old is new else _merge(old, new)
+            if merged is not None:
+                kept[index] = merged, old_guards & guards
+                return
     if len(kept) < MAX_OPTIONS or type(new) is Unknown:
         kept.append((new, guards))
     else:
@@ -170,33 +174,37 @@ def _common_bound(a: Operand | None, b: Operand | None) -> Operand | None:
 def _merge(a: Value, b: Value) -> Value | None:
     """One value that stands for both, if nothing that matters is lost."""
     if type(a) is Unknown and type(b) is Unknown:
-        if a == b:
+        if a.flags == b.flags and a.known == b.known and a.query == b.query:
             return a if a.origin else b
         known = min(a.known, b.known)  # "true" says more than "not None"
         return Unknown(a.flags | b.flags, a.origin or b.origin, known, a.query or b.query)
+    if type(a) is Const and type(b) is Const:
+        return a if a.value == b.value and type(a.value) is type(b.value) else None
     if type(a) is not type(b):
         return _merge_collections(a, b)
+    if type(a) is Row and type(b) is Row and a.model != b.model:
+        return None
     if a == b:
         return a
     if type(a) not in _MERGEABLE:
         return None
-    if isinstance(a, Query) and isinstance(b, Query):
+    if type(a) is Query and type(b) is Query:
         return _merge_queries(a, b)
-    if isinstance(a, Mapping) and isinstance(b, Mapping):
+    if type(a) is Mapping and type(b) is Mapping:
         rest = _merge_many(a.rest, b.rest) if a.rest and b.rest else a.rest or b.rest
         return mapping(_merge_pairs(a.entries, b.entries, None), rest)
-    if isinstance(a, Many) and isinstance(b, Many):
+    if type(a) is Many and type(b) is Many:
         return None if a.whole and b.whole and a.query != b.query else _merge_many(a, b)
-    if isinstance(a, Items) and isinstance(b, Items):
+    if type(a) is Items and type(b) is Items:
         if (conditions := merge_lists(a, b)) is not None:
             return conditions
-        short, long = sorted((a, b), key=lambda value: len(value.items))
+        short, long = (a, b) if len(a.items) <= len(b.items) else (b, a)
         # A list that one branch appended to: taking the longer keeps its items in sight.
         return long if short.items and long.items[: len(short.items)] == short.items else None
-    if isinstance(a, Instance) and isinstance(b, Instance) and a.cls is b.cls:
+    if type(a) is Instance and type(b) is Instance and a.cls is b.cls:
         pairs = _merge_pairs(a.attributes, b.attributes, None)
         return Instance(a.cls, pairs, a.flags | b.flags, max(a.weight, b.weight))
-    if isinstance(a, Row) and isinstance(b, Row) and (a.model, a.eager) == (b.model, b.eager):
+    if type(a) is Row and type(b) is Row and a.eager == b.eager:
         return replace(
             a,
             flags=a.flags | b.flags,
@@ -223,10 +231,10 @@ def _merge_collections(a: Value, b: Value) -> Value | None:
 
 
 def _merge_many(a: Many, b: Many) -> Many:
-    wider = max(a, b, key=lambda value: ("fixed", "unknown", "rows").index(value.over))
+    wider = b if _WIDTHS[b.over] > _WIDTHS[a.over] else a
     sizes = [one.size for one in (a, b) if one.over != "fixed"]
     size = None if None in sizes else max(filter(None, sizes), default=None)
-    return many(join([a.item, b.item]), wider.over, wider.query, size)
+    return many(join((a.item, b.item)), wider.over, wider.query, size)
 
 
 def _merge_pairs(a: Pairs, b: Pairs, absent: Value | None) -> Pairs:
@@ -236,10 +244,12 @@ def _merge_pairs(a: Pairs, b: Pairs, absent: Value | None) -> Pairs:
         one, other = left.get(key, absent), right.get(key, absent)
         if one is not None and one is other:
             merged.append((key, one))
-        elif (one is None or other is None) and isinstance(one or other, Const):
-            merged.append((key, UNKNOWN))  # a constant that only one side set decides no test
+        elif one is not None and other is not None:
+            merged.append((key, join((one, other))))
         else:
-            merged.append((key, join(value for value in (one, other) if value is not None)))
+            only = one or other or UNKNOWN
+            # A constant that only one side set decides no test.
+            merged.append((key, UNKNOWN if type(only) is Const else only))
     return tuple(merged)
 
 

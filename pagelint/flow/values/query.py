@@ -248,16 +248,21 @@ class Query:
 
     def derive(self, site: Span, **changes: Any) -> Query:
         """A new query made from this one: it has run nothing yet and nobody else holds it."""
-        copy = self.but(site=site, bare=False, loaded=False, maybe_loaded=False, shared=False)
+        copy = Query(*_values(self))
+        copy.site = site
+        copy.bare = copy.loaded = copy.maybe_loaded = copy.shared = False
         for name, value in changes.items():
             setattr(copy, name, value)
         return copy
 
     def narrow(self, site: Span, filters: tuple[Condition, ...], flags: int) -> Query:
-        always = tuple(condition for condition in filters if condition.op != "maybe")
-        sometimes = tuple(part for c in filters if c.op == "maybe" for part in c.parts)
-        query = self.derive(site, filters=self.filters + always, flags=self.flags | flags)
-        query.optional += sometimes
+        query = self.derive(site)
+        query.flags |= flags
+        for condition in filters:
+            if condition.op == "maybe":
+                query.optional += condition.parts
+            else:
+                query.filters += (condition,)
         return query
 
     def obscure(self, site: Span) -> Query:
@@ -267,9 +272,12 @@ class Query:
 
     def after(self, *steps: str) -> Query:
         """The same query, with those among its steps."""
-        if all(step in self.steps for step in steps):
-            return self
-        return self.but(steps=tuple(sorted({*self.steps, *steps})))
+        for step in steps:
+            if step not in self.steps:
+                copy = Query(*_values(self))
+                copy.steps = tuple(sorted({*self.steps, *steps}))
+                return copy
+        return self
 
     def absorb(self, other: Query) -> Query:
         """The same query, with the steps and joins that another branch's query has."""

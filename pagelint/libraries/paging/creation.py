@@ -31,6 +31,7 @@ _CLASSES = {
 }
 # The functions that make a form class, with the position of its model.
 _FORM_FACTORIES = {"modelform_factory": 0, "modelformset_factory": 0, "inlineformset_factory": 1}
+_MAKING = frozenset((*_FORM_FACTORIES, "insert", "cls"))
 _LOOPS = (facts.For, facts.While, facts.Comprehension)
 _Found = Iterator[tuple[list[Model], str, Span]]
 
@@ -98,9 +99,12 @@ def _called(frame: Frame, info: FunctionInfo) -> _Found:
         return
     usage = frame.machine.syntax.usage(info.node)
     for node in usage.nodes.values():
-        if not isinstance(node, facts.Call):
+        if type(node) is not facts.Call:
             continue
-        name, models = last_name(node.func), _named(frame, info.scope, node.func)
+        name = last_name(node.func)
+        if not (name[:1].isupper() or "create" in name or name in _MAKING):
+            continue
+        models = _named(frame, info.scope, node.func)
         if name in _FORM_FACTORIES:
             edited = _named(frame, info.scope, argument(node, _FORM_FACTORIES[name], "model"))
             yield edited, "form", info.scope.site(node)

@@ -47,21 +47,28 @@ ANYWHERE = Library(
 LIBRARY = Library(packages=("django", "rest_framework"))
 TREES = Library(packages=("mptt", "treebeard"))
 _QUERYSET_NAMES = ("queryset", "qs")
+_PLAIN: tuple[str, str, tuple[str, ...]] = "", "", ()
 
 
 def manager(frame: Frame, key: str, site: Span, name: str = "") -> Query:
     """The model's manager of that name, or its default one."""
+    memo = frame.index.memo
+    cls, custom, steps = memo.get(("manager", key, name), lambda: _kind(frame, key, name), _PLAIN)
+    query = Query("django", key, site, site)
+    query.style, query.manager, query.custom, query.steps = "manager", cls, custom, steps
+    return query
+
+
+def _kind(frame: Frame, key: str, name: str) -> tuple[str, str, tuple[str, ...]]:
+    """The keys of a manager's class and query class, and the steps that its queries start with."""
     cls = frame.index.find_class(key)
     declared = managers.of_model(frame.index, cls) if cls else {}
     found = declared.get(name) or (next(iter(declared.values()), None) if not name else None)
-    query = Query("django", key, site, site, style="manager")
-    if found is not None:
-        query.manager = found.cls.key if found.cls else ""
-        query.custom = found.queryset.key if found.queryset else ""
     # A base class out of sight may bring a manager of its own.
-    if found.foreign if found else key == FOREIGN or _has_library_base(frame, cls):
-        query.steps = (UNSEEN_STEP,)
-    return query
+    foreign = found.foreign if found else key == FOREIGN or _has_library_base(frame, cls)
+    own = found.cls.key if found and found.cls else ""
+    custom = found.queryset.key if found and found.queryset else ""
+    return own, custom, (UNSEEN_STEP,) if foreign else ()
 
 
 def _has_library_base(frame: Frame, cls: ClassInfo | None) -> bool:
