@@ -55,6 +55,10 @@ class Imports:
                 return node.binds
             if not node.level and dotted in modules:
                 return f"{node.binds}.{name}"
+        if name not in local and name not in ref.module.names and f"{name}(" in ref.source:
+            starred = self.index.lookup(ref.module, name)
+            if isinstance(starred, External) and starred.name in _forms(name, modules):
+                return name  # the file has it by a star import, and relies on that
         if name in local or name in ref.module.names:
             alias = f"{modules[0].partition('.')[0]}_{name}"
             self._want(ref, modules[0], f"{name} as {alias}", alias in local, top=True)

@@ -146,7 +146,7 @@ global default is reported once, at the setting, and a helper or base class once
     fix="""\
 Shown: a seek in the query's own order, the encoding of its cursor, and the lines that change in
 the view; for DRF and ninja, their cursor class. There is no code where a sort key can be NULL or
-is not the table's own, or the view needs page numbers.""",
+is not the table's own, where the view needs page numbers, or for raw SQL.""",
     bad="""\
 from django.http import JsonResponse
 

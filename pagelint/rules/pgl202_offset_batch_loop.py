@@ -113,7 +113,7 @@ and half of them are never seen.""",
 - Slices of lists, and loops over a constant `range` of up to ten turns or 10,000 rows.
 - Bounded sets. Sets that are likely small are advice: see [pagination](../pagination.md).""",
     fix="""\
-Shown: the same loop over batches that seek, in the query's own order.""",
+Shown: the same loop over batches that seek, in the query's own order. Raw SQL has no code.""",
     bad="""\
 from shop.models import Order
 

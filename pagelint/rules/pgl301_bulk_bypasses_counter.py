@@ -332,7 +332,8 @@ which hook differs by ORM; [counters](../counters.md) has the table.""",
     fix="""\
 Unsafe where the counter's definition is certain and the code names the parents: a statement that
 recounts them is added after the write. Otherwise a recount of all parents is shown, if the
-definition is certain or the parent has a method for it.""",
+definition is certain or the parent has a method for it, but not in a request's handler or in a
+function that a loop calls.""",
     bad="""\
 from django.db import models
 from django.db.models import F

@@ -123,7 +123,8 @@ whim. SQLAlchemy's `Column(Integer)` is nullable unless it says otherwise.""",
 - Non-null amounts, such as a quantity, that each row is given a start for.""",
     fix="""\
 Shown: the declaration, and the statement that clears the NULLs. Both keep the number that the code
-starts from. There is no code where NULL seems to mean "not tracked".""",
+starts from. There is no code where NULL seems to mean "not tracked", or where a validator or a
+constraint may refuse that number.""",
     bad="""\
 from django.db import models
 from django.db.models import F

@@ -137,7 +137,8 @@ writes every column back, over any edit made since the row was read.""",
 - Saves that also store other changes: the function's, a caller's or a form's.""",
     fix="""\
 Shown: the statement that writes the counter alone. There is no code for a session's objects, which
-it saves by itself, or for a row that other code may have changed.""",
+it saves by itself, for a row that other code may have changed, or where a hook may refuse the
+save.""",
     bad="""\
 from django.db import models
 from django.db.models import F

@@ -258,3 +258,206 @@ def test_one_recount_follows_the_writes_of_all_branches_and_turns():
     assert counted.is_right(counted.numbers_after("django", files))
     (finding,) = lint(counted.project("django", *lines, "    return key"), "PGL301")
     assert finding.fix is None
+
+
+@pytest.mark.parametrize(
+    ("page", "is_shown"),
+    [
+        ("{% if total %}{{ total|intcomma }}{% endif %}", True),
+        ("<script>draw({{ total }})</script>", False),
+        ('<div data-total="{{ total }}">', False),
+        ("{% pager total %}", False),
+    ],
+)
+def test_a_capped_total_is_handed_to_no_script_or_tag(page, is_shown):
+    code = """
+    from django.shortcuts import render
+
+    def run(request):
+        return render(request, "a.html", {"total": Topic.objects.count()})
+    """
+    assert has_code(code, "PGL104", {"app/templates/a.html": page}) == is_shown
+
+
+@pytest.mark.parametrize(("most", "is_shown"), [("int(request.most)", True), ("request.x", False)])
+def test_a_count_stops_only_at_a_whole_number(most, is_shown):
+    code = f"""
+    from django.http import JsonResponse
+
+    def run(request):
+        most = {most}
+        total = Topic.objects.count()
+        return JsonResponse({{"full": most and total >= most}})
+    """
+    assert has_code(code, "PGL104") == is_shown
+
+
+def test_a_size_is_capped_wherever_it_is_used():
+    code = """
+    size = request.GET.get("size", 20)
+    if request.GET.get("open"):
+        return list(Topic.objects.open()[: int(size)])
+    return list(Topic.objects.all()[: int(size)])
+    """
+    assert pasted(project("django", code), "PGL205")["app/code.py"].count("min(") == 2
+    assert not has_code(code.replace("int(size)", "size"), "PGL205")
+
+
+@pytest.mark.parametrize(
+    "menu",
+    [
+        "{% with name='size' %}{% url_with size_name 250 %}{% endwith %}",
+        "{% url 'list' size=250 %}",
+        '<select class="w-900" name="size"><option>20<option value="250">many</select>',
+    ],
+)
+def test_a_cap_cuts_no_size_that_a_template_offers(menu):
+    code = "return list(Topic.objects.all()[: int(request.GET.get('size', 20))])"
+    (finding,) = lint(project("django", code, {"app/templates/a.html": menu}), "PGL205")
+    assert ", 250)" in finding.fix.code
+
+
+@pytest.mark.parametrize(("default", "is_shown"), [("20", True), ("None", False)])
+def test_a_declared_size_must_have_a_number_for_a_default(default, is_shown):
+    code = f"""
+    from fastapi import FastAPI
+
+    app = FastAPI()
+
+    @app.get("/")
+    def run(session, size: int | None = {default}):
+        return session.query(Topic).limit(size).all()
+    """
+    assert has_code(code, "PGL205", orm="sqlalchemy") == is_shown
+
+
+@pytest.mark.parametrize(("amount", "is_shown"), [("topic.forum_id", False), ("2", True)])
+def test_an_amount_from_the_row_is_seen_whatever_a_caller_names_it(amount, is_shown):
+    code = f"""
+    def bump(key):
+        topic, _ = Topic.objects.get_or_create(pk=key)
+        step = {amount}
+        topic.views += step
+        topic.save()
+        return topic
+
+    def run():
+        return bump(1)
+    """
+    assert has_code(code, "PGL302") == is_shown
+
+
+def test_a_lock_is_in_a_transaction_on_the_routers_database():
+    router = (
+        "class Router:\n    def db_for_write(self, model, **hints):\n        return 'default'\n"
+    )
+    more = {"app/settings.py": f"{router}\nDATABASE_ROUTERS = ['app.settings.Router']\n"}
+    code = "topic = Topic.objects.get(pk=1)\ntopic.views += 5\ntopic.save()\nreturn topic.views"
+    files = pasted(project("django", code, more), "PGL302")
+    assert "atomic(router.db_for_write(topic.__class__))" in files["app/code.py"]
+    assert run_once("django", files, "app.code.run").result == 5
+    assert not has_code(code.replace(".get(", ".using('other').get("), "PGL302")
+
+
+ITEM = """
+from django.db import models
+
+class Item(models.Model):
+    sale_count = models.IntegerField({options})
+    {member}
+
+def sell(item: Item):
+    item.sale_count = models.F("sale_count") + 1
+    item.save()
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "member", "is_shown"),
+    [
+        ("null=True", "", True),
+        ("null=True", "def is_new(self): return self.sale_count is None", False),
+        ("null=True", "fresh = models.Q(sale_count__isnull=True)", False),
+        ("validators=[at_least_one]", "", False),
+        ("unique=True", "", False),
+        ("", "class Meta: constraints = [models.CheckConstraint(Q(sale_count__gt=0))]", False),
+    ],
+)
+def test_a_start_must_be_allowed_and_null_mean_nothing(options, member, is_shown):
+    (finding,) = lint({"shop/models.py": ITEM.format(options=options, member=member)}, "PGL303")
+    assert bool(finding.fix) == is_shown
+
+
+@pytest.mark.parametrize(
+    ("body", "is_shown"),
+    [
+        ("super().save()", True),
+        ("if self.frozen: raise KeyError\n        super().save()", False),
+        ("if not self.frozen: super().save()", False),
+        ("self.full_clean(); super().save()", False),
+    ],
+)
+def test_an_update_goes_around_no_hook_that_may_refuse_the_save(body, is_shown):
+    member = f"changed = models.DateField(auto_now=True)\n    def save(self):\n        {body}"
+    member += "\n        tell()"
+    (finding,) = lint({"shop/models.py": ITEM.format(options="", member=member)}, "PGL307")
+    assert "`changed` will not be set" in finding.fix.code if is_shown else finding.fix is None
+
+
+@pytest.mark.parametrize(("loop", "is_shown"), [("if True:", True), ("for _ in keys:", False)])
+def test_the_whole_table_is_not_recounted_in_each_turn_of_a_caller(loop, is_shown):
+    files = counted.project("django", "Post.objects.filter(pk__gt=1).update(topic_id=3)")
+    files["app/code.py"] += f"\ndef caller(keys):\n    {loop}\n        act()\n"
+    (finding,) = lint(files, "PGL301")
+    assert bool(finding.fix) == is_shown
+
+
+def test_a_backref_leads_to_the_class_that_declares_it():
+    models = """
+    from sqlalchemy import Column, ForeignKey, Integer, String
+    from sqlalchemy.orm import declarative_base, relationship
+
+    Base = declarative_base()
+
+    class Shelf(Base):
+        __tablename__ = "shelf"
+        id = Column(Integer, primary_key=True)
+
+    class Item(Base):
+        __tablename__ = "item"
+        id = Column(Integer, primary_key=True)
+        kind = Column(String)
+        shelf_id = Column(ForeignKey("shelf.id"))
+        shelf = relationship(Shelf, backref="items")
+        __mapper_args__ = {"polymorphic_on": kind, "polymorphic_identity": "item"}
+
+    class Book(Item):
+        __mapper_args__ = {"polymorphic_identity": "book"}
+
+    def seed(session):
+        session.add(Shelf(items=[Item(), Book(), Item()]))
+
+    def run(session):
+        return [len(shelf.items) for shelf in session.query(Shelf)]
+    """
+    files = pasted({"app/__init__.py": "", "app/models.py": models}, "PGL105")
+    assert run_once("sqlalchemy", files, "app.models.run", seed="app.models.seed").result == [3]
+
+
+@pytest.mark.parametrize(("other", "is_shown"), [("return None", True), ("page = given", False)])
+def test_a_seek_takes_no_numbers_from_another_branchs_page(other, is_shown):
+    code = f"""
+    from flask import request
+
+    def run(session, given):
+        if given:
+            {other}
+        else:
+            page = session.query(Topic).order_by(Topic.id).paginate(per_page=5)
+        return {{
+            "rows": [topic.id for topic in page.items],
+            "next": page.next_num,
+            "pages": page.pages,
+        }}
+    """
+    assert has_code(code, "PGL201", orm="sqlalchemy") == is_shown

@@ -8,7 +8,7 @@ import pytest
 import stored_live
 from live import run_once, running
 from marks import lint
-from paging_projects import RECORDS, ROWS, ids, project
+from paging_projects import ROWS, ids, project
 from pasting import has_code, paste, pasted
 
 STYLES = {
@@ -391,24 +391,10 @@ def test_a_librarys_cursor_keeps_the_order(view):
     assert not has_code(project("django", view.replace("-slug", "pinned")), "PGL201")
 
 
-@pytest.mark.parametrize(("order", "unique"), ORDERS)
-def test_a_seek_in_sql(order, unique):
-    keys = ", ".join(f"{key[1:]} DESC" if key[0] == "-" else key for key in order)
-    sql = f"SELECT * FROM post WHERE topic = 1 ORDER BY {keys} LIMIT 7 OFFSET ?"
+def test_sql_has_no_seek_that_could_be_pasted():
+    sql = "SELECT * FROM post WHERE topic = 1 ORDER BY id LIMIT 7 OFFSET ?"
     code = f"def page(conn, start):\n    conn.execute({sql!r}, [start])"
-    (finding,) = lint(project("sql", code), "PGL201")
-    first, following = re.findall("^SELECT.*", re.sub(r":(\w+)", r"%(\1)s", finding.fix.code), re.M)
-
-    def pages(conn):
-        found, page = [], conn.execute(first, {"topic": 1}).fetchall()
-        while page:
-            found += [row[0] for row in page]
-            last = {f"last_{name}": value for name, value in RECORDS[found[-1] - 1].items()}
-            page = conn.execute(following, {"topic": 1, **last}).fetchall()
-        return found
-
-    assert run_once("sql", project("sql", ""), pages).result == ids(*unique, topic=1)
-    assert not has_code(project("sql", code.replace("topic = 1", "topic > 1")), "PGL201")
+    assert not has_code(project("sql", code), "PGL201")
 
 
 # PGL202
@@ -530,16 +516,15 @@ def test_no_cap_is_shown_where_it_would_falsify_another_number(use):
 
 
 def test_a_capped_total_in_sql():
-    view = (
-        f"{ROUTE}def home(conn):\n    return conn.execute('SELECT COUNT(*) FROM post').fetchone()"
-    )
+    row = "conn.execute('select count(*) AS n FROM post;').fetchone()"
+    view = f"{ROUTE}def main(conn):\n    total = {row}[0]\n    return {{'total': total}}"
     (finding,) = lint(project("sql", view), "PGL104")
-    for cap, expected in (("1000", (ROWS, False)), ("1", (11, True))):
-        sql = finding.fix.code.replace("1000", cap)
-        done = run_once(
-            "sql", project("sql", ""), lambda conn, sql=sql: conn.execute(sql).fetchone()
-        )
-        assert tuple(done.result) == expected
+    files = paste(project("sql", view), finding.fix.code.replace("10001", "10_001"))
+    for cap, expected in ((100, (False, ROWS)), (10, (True, 10))):
+        done = run_once("sql", with_cap(files, cap), "app.code.main")
+        assert tuple(done.result.values()) == expected
+        assert "LIMIT" in done.sql[-1]
+    assert not has_code(project("sql", view.replace("()[0]", "()")), "PGL104")
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def atomic(evidence: Evidence, group: list[Race]) -> Fix | None:
             return None
         bump, amount = nodes.at(evidence.index, site), nodes.at(evidence.index, change.amount)
         fields = {one.seen.action.field for one in group}
-        if bump and amount and operands.rests_on_old_read(bump, amount, change.row, fields):
+        if bump and amount and operands.rests_on_old_read(bump, amount, change, fields):
             return None
         if any(seen.action.guessed for seen in outermost[site]):
             objection = "the model is inferred from a name"

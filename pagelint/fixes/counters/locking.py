@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from textwrap import indent
 
+from pagelint.fixes import references
 from pagelint.fixes.counters import rereading
 from pagelint.fixes.draft import require
 from pagelint.fixes.pages.snippet import Snippet
@@ -50,7 +51,7 @@ def under_lock(snippet: Snippet, group: list[Race], row: str) -> None:
             is_counter = ref.text in [f"{row}.{field}" for field in fields]
             require(not (is_counter and ref.node.end <= site.start) or _is_saved(ref, row, site))
     transaction = snippet.library(first, "transaction", "django.db")
-    locked = snippet.fresh(first, "locked")
+    locked, database = snippet.fresh(first, "locked"), _database(snippet, first, row)
     # A request's user is a lazy object, whose type is not the model.
     lines = [f"{locked} = {row}.__class__._base_manager.select_for_update().get(pk={row}.pk)"]
     lines += [f"{row}.{field} = {locked}.{field}" for field in fields]
@@ -60,7 +61,14 @@ def under_lock(snippet: Snippet, group: list[Race], row: str) -> None:
         margin + unit + line.removeprefix(margin) if line.strip() else line
         for line in code.split("\n")
     )
-    snippet.edit(site, f"{margin}with {transaction}.atomic():\n{inner}\n{body}")
+    snippet.edit(site, f"{margin}with {transaction}.atomic({database}):\n{inner}\n{body}")
+
+
+def _database(snippet: Snippet, place: NodeRef, row: str) -> str:
+    """A lock raises unless the transaction is on the database that a router picks for it."""
+    if not references.occurrences(snippet.evidence, "DATABASE_ROUTERS"):
+        return ""
+    return f"{snippet.library(place, 'router', 'django.db')}.db_for_write({row}.__class__)"
 
 
 def save_of(snippet: Snippet, race: Race, row: str) -> NodeRef:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pagelint.fixes.lineage import passed_for
+from pagelint.flow.events.writes import Change
 from pagelint.project.schema import Model
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
@@ -87,13 +88,16 @@ def _binds_row(bound: NodeRef, model: Model) -> bool:
     return name in _FETCHING or (name == "get" and model.orm != "sqlalchemy")
 
 
-def rests_on_old_read(bump: NodeRef, amount: NodeRef, row: str, counters: set[str]) -> bool:
+def rests_on_old_read(bump: NodeRef, amount: NodeRef, change: Change, counters: set[str]) -> bool:
     """Whether the amount, or a test that lets the sum happen once, comes from the row as it was.
 
     Two calls at once then store the same number, where the database would add for each of them.
     """
     if not bump.functions:
         return False
+    # The event may have the row in a caller's words.
+    target = getattr(bump.node, "target", None) or next(iter(getattr(bump.node, "targets", ())), 0)
+    row = bump.text_of(target.value) if isinstance(target, facts.Attribute) else change.row
     body = variables.below(variables.function_of(bump))
     stored = {one.text for one in body if variables.binder(one)}
     stored -= {f"{row}.{name}" for name in counters}

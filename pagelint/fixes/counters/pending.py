@@ -12,7 +12,7 @@ from pagelint.judge.counters.model import Race
 from pagelint.judge.counters.saves import save_hooks
 from pagelint.judge.counters.writes import WriteLog, parting
 from pagelint.project.schema import Model
-from pagelint.project.symbols import FunctionInfo, Variable, last_name
+from pagelint.project.symbols import FunctionInfo, Variable, keyword, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
@@ -166,11 +166,12 @@ def check_stored(
     callers, binders = _callers(evidence, contexts), variables.mentions(start, row)[1]
     is_given = any(isinstance(binder.node, facts.Parameter) for binder in binders)
     pending, read = [*binders, *(callers if is_given else ())], set[Span]()
-    makers = ("cls", evidence.schema[change.model].name)
+    makers = ("cls", "model", evidence.schema[change.model].name)
     while pending:
         for ref in variables.below(pending.pop()):
             if isinstance(ref.node, facts.Call):
                 require(last_name(ref.node) not in makers)
+                require(getattr(keyword(ref.node, "commit"), "value", True))  # a form's `save`
                 function = tracing.callee(evidence, ref, change.model)
                 if function is not None and function.site not in read:
                     read.add(function.site)

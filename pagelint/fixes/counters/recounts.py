@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
-from pagelint.fixes import effects
+from pagelint.fixes import effects, references
 from pagelint.fixes.counters import operands
 from pagelint.fixes.counters.target import CounterColumn, is_path, near
 from pagelint.fixes.dialects import dialect_of
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
 _MESSAGE = "Recount the parents"
+_LOOPS = (facts.For, facts.While, facts.Comprehension)
+_MOST_CALLERS = 3
 _PLAIN_STEPS = ("all", "filter", "filter_by", "exclude", "where", "query", "execute", "exec")
 
 
@@ -62,6 +64,9 @@ def after_write(evidence: Evidence, site: Span, group: list[Bypass]) -> Fix | No
             require(not any(e.site in by_write for s in counter.bumps for e in around(s)[0]))
         writes = [snippet.at(place) for place in sorted(by_write)]
         require(not any(last_name(link.node) == "using" for one in writes for link in one.links()))
+        # A recount of the whole table is no code for each request, or each turn of a caller.
+        require(not any(bypass.seen.root.handler for bypass in group))
+        require(not _is_repeated(evidence, writes[-1], _MOST_CALLERS))
         counters = dict.fromkeys(bypass.counter for bypass in group)
         lines = dict.fromkeys(_of_all(snippet, writes[-1], counter) for counter in counters)
         snippet.insert_after(_past_all(writes), "\n".join(lines))
@@ -70,6 +75,21 @@ def after_write(evidence: Evidence, site: Span, group: list[Bypass]) -> Fix | No
     reason = "the code does not name the affected parents for certain"
     applied = attempt(evidence, "unsafe", _MESSAGE, build)
     return applied or show(evidence, _MESSAGE, recount_all, reason)
+
+
+def _is_repeated(evidence: Evidence, ref: NodeRef, depth: int) -> bool:
+    """Whether a loop calls the function around the node, itself or by way of others."""
+    if not ref.functions or not depth:
+        return False
+    name = ref.functions[0].name
+    if len(list(references.definitions(evidence, name))) > 1:
+        return False
+    return any(
+        any(isinstance(one.node, _LOOPS) for one in use.upwards())
+        or _is_repeated(evidence, use, depth - 1)
+        for use in references.uses(evidence, name)
+        if getattr(use.holder, "func", None) is use.node
+    )
 
 
 def _past_all(writes: list[NodeRef]) -> NodeRef:
@@ -97,6 +117,8 @@ def _is_settled(evidence: Evidence, counter: Counter) -> bool:
     definition = counter.definition
     if definition is None or definitions.doubt(counter, definition):
         return False
+    if counter.child == counter.model and evidence.knowledge.dialect == "mysql":
+        return False  # it refuses a subquery on the table that is updated
     key = evidence.schema[counter.child].fields.get(definition.key)
     if key is None or key.site is None or definition.link != "key":
         return True

@@ -9,6 +9,7 @@ from pagelint.fixes.draft import Draft, require
 from pagelint.flow.events.writes import Change, Write
 from pagelint.judge.counters.writes import around
 from pagelint.project.schema import Model
+from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import calls, conditions, variables
@@ -45,6 +46,7 @@ def check_repeatable(bump: NodeRef, row: str, fields: list[str]) -> None:
 
     Two calls at once then store the same number, where a fresh read would add for each of them.
     """
+    check_plainly_fetched(bump)
     assigned = filter(variables.binder, _attributes(row, [variables.function_of(bump)]))
     stored = {ref.text.rpartition(".")[2] for ref in assigned}
     tested = _attributes(row, [test for test, _ in conditions.guards(bump)])
@@ -54,6 +56,12 @@ def check_repeatable(bump: NodeRef, row: str, fields: list[str]) -> None:
         chosen = variables.below(variables.value_of(bound.child(source))) if source else ()
         lookups = (one.node.name or "" for one in chosen if isinstance(one.node, facts.Keyword))
         require(stored.isdisjoint(name.partition("__")[0] for name in lookups))
+
+
+def check_plainly_fetched(ref: NodeRef) -> None:
+    """A new statement would go to another database than the save, or the row is locked already."""
+    said = {last_name(one.node) for one in variables.below(variables.function_of(ref))}
+    require(said.isdisjoint(("using", "using_db", "db_manager", "select_for_update")))
 
 
 def check_nothing_waits(contexts: list[Occurrence[Change]], own: list[Span]) -> None:

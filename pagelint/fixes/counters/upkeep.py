@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import gate, references
-from pagelint.fixes.counters import operands, recounts
+from pagelint.fixes.counters import operands, recounts, rereading
 from pagelint.fixes.counters.target import CounterColumn, is_path, near
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.dialects.sql.counters import SqlCounters
@@ -20,15 +20,20 @@ from pagelint.flow.events.writes import Change, Hook
 from pagelint.judge.counters import definitions
 from pagelint.judge.counters.model import Counter, FullSave, Upkeep
 from pagelint.project.schema import Field
+from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax import nodes, variables
+from pagelint.syntax import conditions, nodes, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
-    from pagelint.judge.evidence import Evidence
+    from pagelint.judge.evidence import Evidence, Occurrence
 
 _NULLABLE = ("null", "nullable")
+_CONSTRAINING = {"validators", "choices", "constraints", "gt", "ge"}
+_NULL_TEST = re.compile(
+    r"\s*(is|is not|==|!=|>>)\s+[Nn]one\b|\.(is_|is_not|isnot)\(None|\.is_null\(|\|default_if_none"
+)
 _OPTIONAL = re.compile(r"(?:typing\.|t\.)?Optional\[int\]|int \| None|None \| int")
 
 
@@ -50,7 +55,9 @@ def non_null(evidence: Evidence, counter: Counter, field: Field, start: int) -> 
         return None
 
     def build(snippet: Snippet) -> None:
+        require(not _is_constrained(evidence, counter, field))
         if field.null:
+            require(not _is_asked_for_null(evidence, counter.field))
             require(not field.options.get("blank"))  # a form gives None for an empty field
             given = _given_to(evidence, counter.field)
             require(all(_is_number(evidence, value) for value in given))
@@ -58,6 +65,28 @@ def non_null(evidence: Evidence, counter: Counter, field: Field, start: int) -> 
         snippet.edit(site, _declaration(_target(snippet, counter, site), field, start))
 
     return show(evidence, message, build)
+
+
+def _is_constrained(evidence: Evidence, counter: Counter, field: Field) -> bool:
+    """Whether a validator, a list of choices or a constraint may refuse the same start for all."""
+    model = evidence.schema[counter.model]
+    if field.unique or field.enumerated or not _CONSTRAINING.isdisjoint(field.options):
+        return True
+    if any(index.unique and field.name in index.fields for index in model.indexes):
+        return True
+    cls = evidence.index.find_class(model.key)
+    body = variables.below(nodes.around(evidence.index, cls.site(cls.node))) if cls else ()
+    checks = (one.text for one in body if last_name(one.node) in ("CheckConstraint", "Check"))
+    return any(field.name in text for text in checks)
+
+
+def _is_asked_for_null(evidence: Evidence, name: str) -> bool:
+    """Code that tells NULL from a number would no longer find any."""
+    sources = evidence.index.sources
+    sites = references.occurrences(evidence, name)
+    after = (sources.text(site.path).text[site.end : site.end + 30] for site in sites)
+    is_looked_up = references.occurrences(evidence, f"{name}__isnull")
+    return bool(is_looked_up) or any(map(_NULL_TEST.match, after))
 
 
 def _given_to(evidence: Evidence, name: str) -> Iterator[NodeRef]:
@@ -130,6 +159,11 @@ def alone(evidence: Evidence, counter: Counter, found: FullSave) -> Fix | None:
         if save.method_call is None or save.method_call[1] not in ("save", "asave"):
             raise Unfixable
         require(is_path(save.method_call[0].node))
+        rereading.check_plainly_fetched(save)
+        require(not any(_may_refuse(snippet, hook) for hook in found.hooks))
+        kept = [f"`{one.name}`" for one in target.parent.fields.values() if one.refreshed]
+        stale = f", and {' and '.join(kept)} will not be set anew" if kept else ""
+        snippet.notes.append(f"the hooks of the save no longer run here{stale}.")
         target.row = row = save.method_call[0].text
         lines = []
         for name in dict.fromkeys(event.action.field for event in found.changes):
@@ -141,6 +175,21 @@ def alone(evidence: Evidence, counter: Counter, found: FullSave) -> Fix | None:
         snippet.restate(save, "\n".join(lines))
 
     return show(evidence, "Write the counter alone", build)
+
+
+def _may_refuse(draft: Draft, hook: Occurrence[Hook]) -> bool:
+    """Whether a hook may keep the row from being written, which an UPDATE would go around."""
+    if hook.action.kind != "override" and not hook.action.before:
+        return False
+    ref = nodes.around(draft.evidence.index, hook.event.site)
+    function = ref if isinstance(ref.node, facts.Function) else variables.function_of(ref)
+    body = list(variables.below(function))
+    saves = [one for one in body if one.method_call and one.method_call[1] in ("save", "asave")]
+    if hook.action.kind == "override" and all(map(conditions.guards, saves)):
+        return True
+    exits = (one.node for one in body if isinstance(one.node, facts.Exit))
+    is_checked = any(last_name(one.node) in ("full_clean", "clean") for one in body)
+    return is_checked or any(node.kind == "raise" for node in exits)
 
 
 def _step(target: CounterColumn, event: Event[Change], save: NodeRef) -> str:

@@ -11,6 +11,7 @@ from pagelint.fixes import steps
 from pagelint.fixes.counts import escapes
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.pages.snippet import Snippet
 from pagelint.fixes.safety import AllowList
 from pagelint.flow.database import joins
 from pagelint.flow.events.reads import Count
@@ -93,8 +94,13 @@ def ungroup(dialect: CountDialect, case: Case[Any], found: list[Annotation]) -> 
         others = [one for one in query.annotations if one.function and one not in found]
         if is_merged or is_narrowed or others or is_refused:
             return Advice(advice, None)
-    fix = case.draft(safety, message, lambda d: dialect.as_subqueries(d, case, found))
-    return Advice(advice, fix)
+
+    def build(draft: Draft) -> None:
+        dialect.as_subqueries(draft, case, found)
+        if is_reordered and isinstance(draft, Snippet):
+            draft.notes.append("`Meta.ordering` now applies, which the grouping left out.")
+
+    return Advice(advice, case.draft(safety, message, build))
 
 
 def correlation(case: Case[Any], annotation: Annotation) -> str:
@@ -111,6 +117,10 @@ def correlation(case: Case[Any], annotation: Annotation) -> str:
         assert join is not None
         require(not any(one.column.startswith(f"{join.name}:") for one in conditions))
         key, own = _linked(join, schema[query.model])
+        # A table has its columns elsewhere, and a join that goes on from it may leave rows out.
+        require(all(case.evidence.index.find_class(one) for one in (join.model, query.model)))
+        for other in (one for one in query.joined if one is not join):
+            _linked(other, schema[query.model])
     except Unfixable:
         return ""
     return f"{schema[join.model].name}.{key} == {schema[query.model].name}.{own}"

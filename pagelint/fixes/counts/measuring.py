@@ -115,7 +115,7 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
             require(not other_receivers(evidence, site))
         if test is not None:
             safety = safety.at_most(dialect.exists_level, _NOT_DJANGO)
-        return case.draft(safety, message, build)
+        return case.draft(safety, message if test else "Let the database count", build)
 
     fix = None
     for source, inline in ((rows, False), (variables.sole_value(rows), True)):

@@ -76,7 +76,7 @@ def _apart(dialect: CountDialect, case: Case[Count], message: str) -> Fix:
         require(isinstance(subject.node, facts.Name))
         apart = Draft(evidence)
         _clear_at(dialect, apart, _before_limit(dialect, limited, case.group))
-        draft.replace(subject, apart.preview(limited.site))
+        draft.replace(subject, apart.preview(limited.site).replace("\n", f"\n{subject.indent}"))
 
     return case.draft(Safety("shown", reason), message, build) or Fix(
         "shown", message, reason=reason

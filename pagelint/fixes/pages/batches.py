@@ -26,13 +26,11 @@ _MESSAGE = "Start each batch past the last row of the one before"
 
 
 def batches(evidence: Evidence, seen: Occurrence[Page]) -> Fix | None:
-    dialect = dialect_of(seen.action.query.orm).pages
     try:
+        require(dialect_of(seen.action.query.orm).pages.editable)
         plan = plan_for(evidence, [one.action.query for one in windows.pages_at(evidence, seen)])
     except Unfixable:
         return None
-    if not dialect.editable:
-        return dialect.statements(evidence, plan, _MESSAGE)
 
     def build(snippet: Snippet) -> None:
         window = windows.window_at(snippet.at(seen.event.site))

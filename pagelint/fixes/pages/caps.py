@@ -57,13 +57,22 @@ def _most(snippet: Snippet, ref: NodeRef) -> int:
 
 
 def _asked_for(snippet: Snippet, name: str) -> Iterator[int]:
-    """The numbers in URLs such as `?size=500`."""
-    for site in references.occurrences(snippet.evidence, name):
-        text = snippet.evidence.index.sources.text(site.path).text
-        given = re.match(r"=(\d{1,9})\b", text[site.end : site.end + 12])
-        if given and text[site.start - 1 : site.start] in ("?", "&", ";"):
-            require(int(given[1]) <= _MOST_ASKED)
-            yield int(given[1])
+    """The numbers in URLs such as `?size=500`, and those that a template's menus and tags offer."""
+    sources, found = snippet.evidence.index.sources, list[str]()
+    for path in {site.path for site in references.occurrences(snippet.evidence, name)}:
+        text = sources.text(path).text
+        found += re.findall(rf"[?&;]{name}=(\d{{1,9}})\b", text)
+        if not path.endswith(".py"):
+            tags = " ".join(re.findall(r"\{[{%].*?[%}]\}", text))
+            found += re.findall(rf"""\b{name}(?:_\w+)?["'\s=:]+(\d{{1,9}})\b""", tags)
+            menus = re.findall(rf"""(?s)<select[^>]*\bname=["']?{name}\b(.*?)</select""", text)
+            found += re.findall(r"\b\d{1,9}\b(?![%\w])", " ".join(map(_unstyled, menus)))
+    require(all(int(number) <= _MOST_ASKED for number in found))
+    yield from map(int, found)
+
+
+def _unstyled(html: str) -> str:
+    return re.sub(r"""\b(class|style)=(".*?"|'.*?')""", "", html)
 
 
 def _capped(snippet: Snippet, number: str, source: NodeRef) -> str:
@@ -122,6 +131,10 @@ def _bound_declaration(snippet: Snippet, ref: NodeRef) -> None:
     node, bound = ref.node, f"le={_most(snippet, ref)}"
     if isinstance(node, facts.Assign):
         _check_own_sizes(snippet, last_name(node.targets[0]), _most(snippet, ref))
+    # With a default of None, a request that names no size would still get every row.
+    given = getattr(node, "default", None) or getattr(node, "value", None)
+    given = argument(given, 0, "default") if isinstance(given, facts.Call) else given
+    require(not isinstance(given, facts.Constant) or given.value is not None)
     makers = [one for one in variables.below(ref) if isinstance(one.node, facts.Call)]
     if declared := [one for one in makers if last_name(one.node) in ("Query", "Field")]:
         return _add_keyword(snippet, declared[0], bound)
@@ -173,12 +186,17 @@ def _cap_value(snippet: Snippet, ref: NodeRef, seen: Occurrence[Page]) -> None:
     if outer and last_name(outer.node) == "int" and isinstance(outer.node, facts.Call):
         return snippet.replace(outer, _capped(snippet, outer.text, outer))
     uses = values.uses_of(ref) if values.variable_of(ref) else []
-    if len(uses) == 1 and uses[0].parent and calls.is_builtin(uses[0].parent, "int"):
-        return snippet.replace(uses[0].parent, _capped(snippet, uses[0].parent.text, ref))
+    numbers = [one.parent for one in uses if one.parent and calls.is_builtin(one.parent, "int")]
+    if uses and len(numbers) == len(uses):
+        for made in numbers:
+            snippet.replace(made, _capped(snippet, made.text, ref))
+        return None
     node = ref.node
     if isinstance(node, facts.Call) and last_name(keyword(node, "type")) == "int":
         require(_has_default(node))
         return snippet.replace(ref, _capped(snippet, ref.text, ref))
+    # Any other use would go on with the size that was asked for.
+    require(len(uses) < 2)
     used = snippet.at(limit.site if limit else None)
     # In `[start:stop]` the size is no expression of its own, and a size of None is no number.
     holder = used.parent.node if used.parent else None

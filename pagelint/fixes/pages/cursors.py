@@ -43,13 +43,11 @@ class Helpers:
 
 def seek(evidence: Evidence, seen: Occurrence[Page]) -> Fix | None:
     group, pager = windows.pages_at(evidence, seen), seen.action.pager
-    dialect = dialect_of(seen.action.query.orm).pages
     try:
+        require(dialect_of(seen.action.query.orm).pages.editable)
         plan = plan_for(evidence, [one.action.query for one in group])
     except Unfixable:
         return None
-    if not dialect.editable:
-        return dialect.statements(evidence, plan, "Seek past the last row of the page before")
 
     def build(snippet: Snippet) -> None:
         require(windows.only_queries(evidence, seen))

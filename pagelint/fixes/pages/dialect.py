@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
-    from pagelint.findings import Fix
     from pagelint.fixes.draft import Draft
     from pagelint.fixes.pages.plan import Plan
     from pagelint.fixes.pages.windows import Load
     from pagelint.flow.events.reads import Count
     from pagelint.flow.values.query import Join, Order, Query
-    from pagelint.judge.evidence import Evidence, Occurrence
+    from pagelint.judge.evidence import Occurrence
     from pagelint.project.schema import Model
 
 
@@ -59,14 +58,6 @@ class PageDialect:
     ) -> str:
         """The index as the model declares it; "" where only SQL can express it."""
         return ""
-
-    # In place of edits, where queries are not `editable`
-
-    def statements(self, evidence: Evidence, plan: Plan, message: str) -> Fix | None:
-        return None
-
-    def capped_statement(self, evidence: Evidence, query: Query, cap: int) -> Fix | None:
-        return None
 
     # Edits
 

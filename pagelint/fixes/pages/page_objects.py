@@ -60,6 +60,12 @@ def adapt(
         removed.append([use, *values.following(use)][-1].site)
     for use in values.uses_of(page):
         holder = use.parent.node if use.parent else None
+        if use != page and values.variable_of(page):
+            # On another branch the variable holds a page that still goes by its number.
+            others = (one for one in variables.reaching(use, use.text) if one != page.statement)
+            retry = page.statement.parent
+            is_try = retry is not None and isinstance(retry.node, facts.Try)
+            require(all(retry and is_try and retry.site.holds(one.site) for one in others))
         if any(site.holds(use.site) for site in removed) or windows.takes_a_list(use):
             continue
         if isinstance(holder, facts.Attribute) and holder.name not in interface.kept:
@@ -81,6 +87,7 @@ def adapt(
             is_linked = True
     # The client must be given the cursor.
     require(is_linked)
+    snippet.notes.append("the next page's number is now a cursor; a number gives the first page.")
     if removed:
         snippet.notes.append("a seek has no page numbers or total, so what reported them goes.")
     return removed

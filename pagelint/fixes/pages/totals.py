@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import references
+from pagelint.fixes.counters import operands
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
 from pagelint.fixes.pages import readings, windows
@@ -45,24 +46,23 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
     group = [one for one in evidence.in_context(Count) if one.event.site == seen.event.site]
     queries = [one.action.query for one in group]
     bears = _Bearing(evidence, paged, group)
-    if not dialect.editable:
-        ref = nodes.at(evidence.index, seen.event.site)
-        uses = values.uses_of(values.unwrapped(ref)) if ref else []
-        is_shown = uses and all(bears.a_cap(one) or bears.is_sent(one) for one in uses)
-        return dialect.capped_statement(evidence, query, CAP) if is_shown else None
 
     def counted(snippet: Snippet) -> tuple[NodeRef, list[NodeRef]]:
-        require(_CAPPABLE.assess(evidence, queries).level != "shown")
+        # SQL in a string has no steps to assess: its dialect reads the statement itself.
+        require(not dialect.editable or _CAPPABLE.assess(evidence, queries).level != "shown")
         require(not any(q.combined or q.distinct == "on" or q.loaded for q in queries))
         require(not any(one.action.mixed or one.action.order == "needed" for one in group))
         ref = values.unwrapped(snippet.at(seen.event.site))
-        require(ref.functions)
+        require(ref.functions and len({one.text for one in queries}) == 1)
         return ref, values.uses_of(ref)
 
     def only_more(snippet: Snippet) -> None:
         ref, uses = counted(snippet)
         require(len(uses) == 1)
-        dialect.cap_count(snippet, seen, f"{_compared_with(ref, uses[0])} + 1")
+        most = _compared_with(ref, uses[0])
+        # The comparison may be skipped for None, and takes a fraction. A limit takes neither.
+        require(operands.is_whole(evidence, most))
+        dialect.cap_count(snippet, seen, f"{most.text} + 1")
 
     def with_flag(snippet: Snippet) -> None:
         ref, uses = counted(snippet)
@@ -74,7 +74,7 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
             later = block[block.index(ref.statement.node) + 1 :]
             require(all(any(one.node in later for one in use.upwards()) for use in uses))
             dialect.cap_count(snippet, seen, f"{CAP + 1:_}")
-            return snippet.insert_after(ref, _flag(snippet, ref, name, uses))
+            return snippet.insert_after(ref, _flag(snippet, ref, name, uses, paged))
         around = list(_within_statement(ref))
         require(not any(isinstance(one, _ONLY_SOMETIMES) for one in around))
         require(isinstance(around[-1], facts.Assign | facts.Exit | facts.Call))
@@ -82,9 +82,8 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
         dialect.cap_count(apart, seen, f"{CAP + 1:_}")
         noun = snake_case(evidence.schema[query.model].name)
         name = snippet.fresh(ref, f"{noun}_total" if noun.isidentifier() else "total")
-        snippet.insert_before(
-            ref, f"{name} = {apart.preview(ref.site)}\n{_flag(snippet, ref, name, [ref])}"
-        )
+        flagging = _flag(snippet, ref, name, [ref], paged)
+        snippet.insert_before(ref, f"{name} = {apart.preview(ref.site)}\n{flagging}")
         snippet.replace(ref, name)
 
     return show(evidence, "Count no further than the comparison needs", only_more) or show(
@@ -92,7 +91,7 @@ def capped_total(evidence: Evidence, seen: Occurrence[Count], paged: bool) -> Fi
     )
 
 
-def _flag(snippet: Snippet, ref: NodeRef, name: str, uses: list[NodeRef]) -> str:
+def _flag(snippet: Snippet, ref: NodeRef, name: str, uses: list[NodeRef], paged: bool) -> str:
     """The statement that sets the flag. A dictionary or a template that gets the total gets it."""
     flag = snippet.fresh(ref, f"{name}_is_capped")
     for use in uses:
@@ -107,7 +106,8 @@ def _flag(snippet: Snippet, ref: NodeRef, name: str, uses: list[NodeRef]) -> str
         elif whole := _entry_of(use):
             label = snippet.string(use, f"{values.label_of(use)}_is_capped")
             snippet.insert_after(use, f"{whole.text}[{label}] = {flag}")
-    snippet.notes.append(f'where `{flag}` is true, show "{CAP:,}+", and no link to a last page.')
+    link = ", and no link to a last page" * paged
+    snippet.notes.append(f'where `{flag}` is true, show "{CAP:,}+"{link}.')
     return f"{name}, {flag} = min({name}, {CAP:_}), {name} > {CAP:_}"
 
 
@@ -126,7 +126,7 @@ def _within_statement(ref: NodeRef) -> Iterator[facts.Node]:
             return
 
 
-def _compared_with(count: NodeRef, use: NodeRef) -> str:
+def _compared_with(count: NodeRef, use: NodeRef) -> NodeRef:
     """The other side of a comparison, if it has the same value where the count is taken."""
     test = use.parent
     if test is None or not isinstance(test.node, facts.Compare) or len(test.node.ops) != 1:
@@ -139,7 +139,7 @@ def _compared_with(count: NodeRef, use: NodeRef) -> str:
         require(getattr(part.node, "op", "+") in "+-*")
         binders = variables.mentions(part, part.text)[1] if part.text.isidentifier() else []
         require(all(one.node.end < count.node.start for one in binders))
-    return other.text
+    return other
 
 
 @dataclass(frozen=True)
@@ -225,7 +225,7 @@ class _Bearing:
         return references.are_all_callers_seen(self.evidence, function.name, self.group)
 
     def _is_only_shown(self, key: str | None) -> bool:
-        """Whether no template computes with the entry."""
+        """Whether no template computes with the entry, or hands it to code that may."""
         if not key or not key.isidentifier():
             return False
         for site in references.occurrences(self.evidence, key):
@@ -235,4 +235,16 @@ class _Bearing:
             is_inside = not site.path.endswith(".py") and 0 <= start > site.start - len(tag)
             if is_inside and _COMPUTING.search(tag[2:]):
                 return False
+            # `rows.count` is another number.
+            is_method = key == "count" and text[site.start - 1] == "."
+            if is_inside and not is_method and _is_handed_on(text[:start], tag):
+                return False
         return True
+
+
+def _is_handed_on(before: str, tag: str) -> bool:
+    """Whether a template's tag gives its values to a script, a custom tag or a partial."""
+    is_script = before.rfind("<script") > before.rfind("</script")
+    is_data = re.search(r"""\b(data-[\w-]+|max|value)=["']?$""", before[-60:])
+    is_shown = tag.startswith("{{") or re.match(r"\{%-?\s*(if|elif|(block)?trans\w*)\b", tag)
+    return is_script or bool(is_data) or not is_shown

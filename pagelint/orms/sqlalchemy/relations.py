@@ -130,6 +130,8 @@ def _add_backref(
     )
     if isinstance(name, str):
         relation.back = name
+        if (known := target.relations.get(name)) and known.target in model.bases:
+            return  # the relationship is inherited, and leads back to the class that declares it
         single = index.constant(scope, options.get("uselist")) is False
         target.relations[name] = replace(
             relation,

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pagelint.findings import Fix
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.counts.dialect import COUNTER_CACHE, CountDialect
-from pagelint.fixes.draft import require
+from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.pages.snippet import Snippet, show
 from pagelint.fixes.pages.windows import words
 from pagelint.flow.events.reads import Aggregate, Count, Measure, Read
@@ -32,6 +32,8 @@ _PLAIN_COUNT = re.compile(
 )
 _NOT_ONE_NUMBER = ("GROUP", "HAVING", "ORDER", "UNION", "INTERSECT", "EXCEPT", *_AFTER_ORDER)
 _LONGEST_QUOTE = 200
+# Gives new SQL for a string, its value and its tokens.
+Rewrite = Callable[[NodeRef, str, list[Token]], str]
 
 
 def _tokens(evidence: Evidence, query: Query) -> list[Token]:
@@ -137,33 +139,39 @@ def _as_in(case: Case[Any], sql: str) -> str:
     return f", as in `{line}`" if fits and _is_one(case) and _is_written_out(case) else ""
 
 
-def _in_string(
-    case: Case[Any], message: str, rewrite: Callable[[NodeRef, str, list[Token]], str]
-) -> Fix | None:
-    """`rewrite` gets the one plain string that is the whole statement and serves nothing else."""
-
+def _in_string(case: Case[Any], message: str, rewrite: Rewrite) -> Fix | None:
     def build(snippet: Snippet) -> None:
-        sent = nodes.around(case.evidence.index, case.query.origin)
-        require(_is_one(case) and sent.functions)
-        given = (variables.sole_value(one) or one for one in variables.below(sent))
-        wanted = [token.text for token in _tokens(case.evidence, case.query)]
-        for ref in given:
-            sql = ref.node.value if isinstance(ref.node, facts.Constant) else None
-            if isinstance(sql, str) and sql in ref.text and not re.search(r"--|/\*", sql):
-                tokens = [t for t in tokenize(sql, case.evidence.knowledge.dialect) if t.key != ";"]
-                if [token.text for token in tokens] == wanted:
-                    return snippet.edit(
-                        ref.site, ref.text.replace(sql, rewrite(ref, sql, tokens), 1)
-                    )
-        raise Unfixable
+        require(_is_one(case))
+        edit_string(snippet, case.query, rewrite)
 
     return show(case.evidence, message, build, "the query is raw")
 
 
-def _as_exists(string: NodeRef, sql: str, tokens: list[Token]) -> str:
+def edit_string(draft: Draft, query: Query, rewrite: Rewrite) -> None:
+    """`rewrite` gets the one plain string that is the whole statement and serves nothing else."""
+    evidence = draft.evidence
+    sent = nodes.around(evidence.index, query.origin)
+    require(sent.functions)
+    wanted = [token.text for token in _tokens(evidence, query)]
+    for ref in (variables.sole_value(one) or one for one in variables.below(sent)):
+        sql = ref.node.value if isinstance(ref.node, facts.Constant) else None
+        if isinstance(sql, str) and sql in ref.text and not re.search(r"--|/\*", sql):
+            tokens = [t for t in tokenize(sql, evidence.knowledge.dialect) if t.key != ";"]
+            if [token.text for token in tokens] == wanted:
+                return draft.edit(ref.site, ref.text.replace(sql, rewrite(ref, sql, tokens), 1))
+    raise Unfixable
+
+
+def plain_count(sql: str, tokens: list[Token]) -> re.Match[str]:
+    """The head of a statement that selects the number of its rows and nothing else."""
     found = _PLAIN_COUNT.match(sql)
     if found is None or not {token.key for token in tokens}.isdisjoint(_NOT_ONE_NUMBER):
         raise Unfixable
+    return found
+
+
+def _as_exists(string: NodeRef, sql: str, tokens: list[Token]) -> str:
+    found = plain_count(sql, tokens)
     # Without an alias the column is named after its function.
     inside = (one.node for one in variables.below(variables.function_of(string)))
     said = (getattr(node, "name", None) or getattr(node, "value", None) for node in inside)

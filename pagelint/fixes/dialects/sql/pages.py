@@ -1,65 +1,41 @@
-"""Seeks and capped totals in raw SQL, for a statement that reads one table by equal values."""
+"""A capped total in raw SQL: the user's own statement, edited in its string."""
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
-from pagelint.findings import Fix
-from pagelint.fixes import gate, sql_text
+from pagelint.fixes.dialects.sql.counts import edit_string, plain_count
+from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.pages.dialect import PageDialect
-from pagelint.fixes.pages.plan import Plan, nested
-from pagelint.flow.database import keys
-from pagelint.flow.values.query import Query
+from pagelint.flow.events.reads import Count
+from pagelint.orms.sql.tokens import Token
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.syntax import values
+from pagelint.syntax.nodes import NodeRef
 
 if TYPE_CHECKING:
-    from pagelint.judge.evidence import Evidence
+    from pagelint.judge.evidence import Occurrence
 
-
-def _name(evidence: Evidence, name: str) -> str:
-    is_plain = re.fullmatch(r"[a-z_][a-z0-9_.]*", name) and name not in ("user", "order", "group")
-    return name if is_plain else sql_text.table(name, evidence.knowledge.dialect)
-
-
-def _source(evidence: Evidence, query: Query, *more: str) -> str:
-    """FROM and WHERE; "" if the statement has more to it than can be written again."""
-    model, held = evidence.schema[query.model], keys.held(query.filters)
-    is_plain = not (query.joins or query.optional or query.opaque or query.distinct or query.inner)
-    if not is_plain or len(held) < len(query.filters) or not all(map(str.isidentifier, held)):
-        return ""
-    columns = {name: field.column if (field := model.fields.get(name)) else name for name in held}
-    tests = [*(f"{_name(evidence, column)} = :{name}" for name, column in columns.items()), *more]
-    where = f" WHERE {' AND '.join(tests)}" if tests else ""
-    return f"FROM {_name(evidence, model.table or model.name)}{where}"
+_GIVING_A_VALUE = ("scalar", "scalar_one", "fetchval", "fetch_val", "int")
 
 
 class SqlPages(PageDialect):
     editable = False
 
-    def statements(self, evidence: Evidence, plan: Plan, message: str) -> Fix | None:
-        query, names = plan.query, {key: _name(evidence, key.column) for key in plan.keys}
-        test = nested(plan.keys, lambda key, op: f"{names[key]} {op} :{key.last}", "AND", "OR")
-        order = ", ".join(names[key] + " DESC" * key.descending for key in plan.keys)
-        selected = dict.fromkeys((*query.columns, *(key.name for key in plan.keys)))
-        fields = [plan.model.fields.get(name) for name in selected]
-        if not _source(evidence, query) or query.annotations or (query.columns and not all(fields)):
-            return None
-        listed = ", ".join(_name(evidence, one.column) for one in fields if one and query.columns)
-        start = f"SELECT {listed or '*'}"
-        end = f"ORDER BY {order} LIMIT {(query.limit and query.limit.constant) or ':size'};"
-        code = (
-            f"{start} {_source(evidence, query)} {end}\n"
-            "-- Then, with the values of the last row, until no row comes:\n"
-            f"{start} {_source(evidence, query, test)} {end}\n"
-        )
-        return gate.statement(message, code)
+    def cap_count(self, draft: Draft, seen: Occurrence[Count], most: str) -> None:
+        number = values.unwrapped(draft.at(seen.event.site))
+        taken = number.node.value if isinstance(number.node, facts.Await) else number.node
+        # Anything else may be a cursor or a whole row.
+        require(isinstance(taken, facts.Subscript) or last_name(taken) in _GIVING_A_VALUE)
+        limit = most.replace("_", "")
+        require(limit.isdecimal())
 
-    def capped_statement(self, evidence: Evidence, query: Query, cap: int) -> Fix | None:
-        source = _source(evidence, query)
-        if not source or query.group or query.combined:
-            return None
-        code = (
-            f"SELECT COUNT(*) AS total, COUNT(*) > {cap} AS is_capped\n"
-            f"FROM (SELECT 1 {source} LIMIT {cap + 1}) AS counted;\n"
-        )
-        return gate.statement("Stop counting at a cap", code)
+        def capped(string: NodeRef, sql: str, tokens: list[Token]) -> str:
+            require(number.site.holds(string.site))
+            head, end = plain_count(sql, tokens).end(), tokens[-1].end
+            return (
+                f"{sql[:head]} FROM (SELECT 1{sql[head:end]} LIMIT {limit}) AS counted{sql[end:]}"
+            )
+
+        edit_string(draft, seen.action.query, capped)

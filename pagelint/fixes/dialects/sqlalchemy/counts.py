@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pagelint.fixes import references
+from pagelint.fixes.counters.target import is_path
 from pagelint.fixes.counts import batching, grouping, listing, measuring
 from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, correcting
@@ -130,13 +131,16 @@ class SQLAlchemyCounts(CountDialect):
         if query.parent is None or not isinstance(ref.node, facts.Attribute):
             raise Unfixable
         require(not any(function.is_async for function in ref.functions))
+        known = draft.evidence.schema[query.parent.model].relations.get(query.parent.relation)
+        # The code names both models, and says the row twice. A dictionary merges rows.
+        require(not query.guessed and is_path(ref.node.value))
+        require(not known or "collection_class" not in known.options)
         row, model = ref.text_of(ref.node.value), draft.project(ref, query.model)
         relation = f"{draft.project(ref, query.parent.model)}.{query.parent.relation}"
         session, with_parent = (
             draft.library(ref, name, "sqlalchemy.orm") for name in ("object_session", "with_parent")
         )
         rows = f".filter({with_parent}({row}, {relation}))"
-        known = draft.evidence.schema[query.parent.model].relations.get(query.parent.relation)
         if known and known.through is None:
             return f"{session}({row}).query({model}){rows}"
         # A collection has a row once, however many links lead to it.
