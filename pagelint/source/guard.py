@@ -33,6 +33,20 @@ _TOKEN = re.compile(
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _FORMATTED = {"f", "fr", "rf", "t", "tr", "rt"}
+# A string on one line. It holds nothing but names in its braces, should it be an f-string.
+_PLAIN_STRING = "|".join(
+    rf"{q}(?!{q}{q})(?>(?:[^{q}\\{{\n]++|\\[^{{}}\n]|\{{[\w.]*+\}})*){q}" for q in "'\""
+)
+
+
+def _balanced(depth: int, stops: str = "") -> str:
+    """A pattern for code with plain strings, and with brackets that pair up so deep at most."""
+    brackets = rf"|[(\[{{]{_balanced(depth - 1)}[)\]}}]" if depth else ""
+    return rf"""(?>(?:[^()\[\]{{}}'"\#\\{stops}]++|{_PLAIN_STRING}|\#.*+{brackets})*)"""
+
+
+# An ordinary statement, which needs no scan: it has fewer links than characters.
+_SHALLOW_LINE = re.compile(_balanced(6, r"\n") + r"(?=\n)")
 
 
 @cache
@@ -48,14 +62,18 @@ def _string_text(quote: str, formatted: bool = False, spec: bool = False) -> re.
     return re.compile(f"(?>(?:{'|'.join(pieces)})*)")
 
 
-def check_depth(text: str) -> None:
-    """Raise `UnreadableError` past a limit, or where brackets or quotes don't pair up."""
-    _Scan(text).code(0, 0, "")
+def check_depth(text: str, hasty: bool = False) -> None:
+    """Raise `UnreadableError` past a limit, or where brackets or quotes don't pair up.
+
+    If `hasty`, it may miss a bracket that is closed by one of another kind.
+    """
+    _Scan(text, hasty).code(0, 0, "")
 
 
 @dataclass
 class _Scan:
     text: str
+    hasty: bool
 
     def code(self, at: int, nesting: int, closer: str, quote: str = "") -> tuple[int, int]:
         """Scan to `closer`, and give the offset after it and the longest chain on the way.
@@ -91,6 +109,10 @@ class _Scan:
                 if not closer:
                     awaited.clear()
                     links, inner = self.line(blocks, len(token["indent"]), at), 0
+                    if self.hasty and (
+                        line := _SHALLOW_LINE.match(text, at, at + MAX_CHAIN - links)
+                    ):
+                        at = line.end()
             elif kind == "string":
                 at, chain = self.string(token, nesting)
                 links += 1

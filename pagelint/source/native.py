@@ -11,7 +11,7 @@ import sys
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec
-from types import ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Literal
 
 from pagelint.source.limits import is_owned
@@ -51,9 +51,11 @@ _STAND_IN = module_from_spec(ModuleSpec("libcst", None))
 vars(_STAND_IN).update(__getattr__=_node_class, ParserSyntaxError=ParseError)
 # `"".format` is the quickest callable that takes any keywords, and it keeps none of them.
 vars(_STAND_IN).update(dict.fromkeys(_BLANK, "".format))
-# The parser imports the module for each node. Without this, each import raises and catches an
-# error, and parsing takes half as long again.
-vars(_STAND_IN.__spec__)["_initializing"] = False
+# The parser imports the module anew for each node, through its caller's `__import__`, and then
+# takes it from `sys.modules`. So it is called from a function whose `__import__` does nothing.
+_CALL = FunctionType(
+    (lambda function, text: function(text)).__code__, {"__builtins__": {"__import__": "".format}}
+)
 
 
 def parse(text: str, what: Literal["module", "expression"] = "module") -> Cst:
@@ -63,7 +65,7 @@ def parse(text: str, what: Literal["module", "expression"] = "module") -> Cst:
     parser, real = _parser(), sys.modules.get("libcst")
     sys.modules["libcst"] = _STAND_IN
     try:
-        return getattr(parser, f"parse_{what}")(text)
+        return _CALL(getattr(parser, f"parse_{what}"), text)
     finally:
         if real is None:
             del sys.modules["libcst"]

@@ -8,15 +8,24 @@ from pagelint.source.facts import Module, Unreadable
 from pagelint.source.guard import check_depth
 from pagelint.source.limits import room_to_recurse
 from pagelint.source.native import ParseError, parse
+from pagelint.source.python_cursor import Cst
 from pagelint.source.python_statements import Statements
 from pagelint.source.text import UnreadableError
+
+
+def _checked_tree(text: str) -> Cst:
+    try:
+        check_depth(text, hasty=True)
+        return parse(text)
+    except (UnreadableError, ParseError):
+        check_depth(text)  # it says best what is wrong with brackets and quotes
+        raise
 
 
 def parse_python(text: str) -> Module | Unreadable:
     try:
         with room_to_recurse():
-            check_depth(text)
-            return Module("python", Statements(text).body(parse(text)))
+            return Module("python", Statements(text).body(_checked_tree(text)))
     except UnreadableError as error:
         return error.placed(text)
     except ParseError as error:

@@ -111,23 +111,25 @@ def load(frame: Frame, query: Query, site: Span, node: facts.Node | None = None)
 
 def keep(frame: Frame, value: Query | Choice, node: facts.Node | None) -> None:
     """The query that the expression holds has run, and has its rows if its ORM keeps them."""
-
-    def fills(one: Value) -> TypeGuard[Query]:
-        return type(one) is Query and not one.loaded and frame.machine.orms[one.orm].keeps_rows(one)
-
-    def filled(held: Value) -> Value:
-        if isinstance(held, Choice):
-            return Choice(tuple((filled(one), guards) for one, guards in held.options), held.weight)
-        return held.but(loaded=True) if fills(held) else held
-
-    if not any(map(fills, options(value))) or not targets.is_held(frame, node):
+    sites = {one.site for one in options(value) if _fills(frame, one)}
+    if not sites or not targets.is_held(frame, node):
         return
-    targets.update(frame, node, filled(value))
+    targets.update(frame, node, _filled(frame, value))
     if frame.language != "python":  # a view may give a template one object under several names
-        sites = {one.site for one in options(value) if fills(one)}
         for name, held in list(frame.names.items()):
-            if any(fills(one) and one.site in sites for one in options(held)):
-                frame.refine(name, filled(held))
+            if any(_fills(frame, one) and one.site in sites for one in options(held)):
+                frame.refine(name, _filled(frame, held))
+
+
+def _fills(frame: Frame, one: Value) -> TypeGuard[Query]:
+    return type(one) is Query and not one.loaded and frame.machine.orms[one.orm].keeps_rows(one)
+
+
+def _filled(frame: Frame, held: Value) -> Value:
+    if isinstance(held, Choice):
+        filled = [(_filled(frame, one), guards) for one, guards in held.options]
+        return Choice(tuple(filled), held.weight)
+    return held.but(loaded=True) if _fills(frame, held) else held
 
 
 def result(frame: Frame, query: Query) -> Many:

@@ -267,42 +267,38 @@ def _otherwise(frame: Frame, node: facts.For | facts.While) -> Ending:
 
 
 def comprehend(frame: Frame, node: facts.Comprehension) -> Value:
-    results: list[Many] = []
-
-    def clause(index: int) -> None:
-        if index == len(node.clauses):
-            if node.key is not None:
-                expressions.evaluate(frame, node.key)
-            value = unguarded(expressions.evaluate(frame, node.element))
-            own = [r for r in frame.repetitions[-index:] if r.over != "fixed"]
-            results.append(one_per_turn(frame, value) if own else many(value, "fixed"))
-            return
-        current = node.clauses[index]
-
-        def turn(item: Value) -> None:
-            targets.assign(frame, current.target, item, node)
-            for test in current.tests:
-                expressions.test(frame, test)
-                narrowing.assume(frame, test, True)
-            clause(index + 1)
-
-        site = frame.site(current.iterable)
-        value = expressions.evaluate(frame, current.iterable)
-        source = iterate(frame, value, site, current.iterable)
-        repeat(frame, source, site, turn, written=current)
-        if source.whole and _only_lists(node):
-            ones = isinstance(node.element, facts.Constant)
-            results[0] = replace(source, item=results[0].item) if ones else source
-
-    def run() -> Ending:
-        clause(0)
-        return ""
-
+    start = branches.begin(frame)
+    result = _from_clause(frame, node, 0)
     bound = {name for c in node.clauses for name in _target_names(c.target)}
-    for name, value in attempt(frame, run).changes.items():
+    for name, value in branches.undo(frame, start, "").changes.items():
         if name not in bound:
             frame.refine(name, value)
-    return mapping((), results[0]) if node.kind == "dict" else results[0]
+    return mapping((), result) if node.kind == "dict" else result
+
+
+def _from_clause(frame: Frame, node: facts.Comprehension, index: int) -> Many:
+    if index == len(node.clauses):
+        if node.key is not None:
+            expressions.evaluate(frame, node.key)
+        value = unguarded(expressions.evaluate(frame, node.element))
+        own = [r for r in frame.repetitions[-index:] if r.over != "fixed"]
+        return one_per_turn(frame, value) if own else many(value, "fixed")
+    current, results = node.clauses[index], []
+
+    def turn(item: Value) -> None:
+        targets.assign(frame, current.target, item, node)
+        for test in current.tests:
+            expressions.test(frame, test)
+            narrowing.assume(frame, test, True)
+        results.append(_from_clause(frame, node, index + 1))
+
+    site = frame.site(current.iterable)
+    source = iterate(frame, expressions.evaluate(frame, current.iterable), site, current.iterable)
+    repeat(frame, source, site, turn, written=current)
+    if source.whole and _only_lists(node):
+        ones = isinstance(node.element, facts.Constant)
+        return replace(source, item=results[0].item) if ones else source
+    return results[0]
 
 
 def _only_lists(node: facts.Comprehension) -> bool:
