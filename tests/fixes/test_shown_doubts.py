@@ -34,6 +34,8 @@ def test_a_flag_is_set_on_every_way_to_its_use(margin, is_shown):
         ("request.GET.get('size', 20)", "pass", True),
         ("int(request.GET.get('size', 20))", "if size > request.most: print('too many')", False),
         ("int(request.GET.get('size', 20))", "if size < 1: print('too few')", True),
+        ("int(request.GET.get('size', 20))", "if size == -1: return everything()", False),
+        ("int(request.GET.get('size', 0))", "print(size or None)", False),
     ],
 )
 def test_a_cap_needs_a_number_and_hides_no_check(size, check, is_shown):
@@ -392,6 +394,7 @@ def test_a_start_must_be_allowed_and_null_mean_nothing(options, member, is_shown
     ("body", "is_shown"),
     [
         ("super().save()", True),
+        ("self.changed = today(); super().save()", True),
         ("if self.frozen: raise KeyError\n        super().save()", False),
         ("if not self.frozen: super().save()", False),
         ("self.full_clean(); super().save()", False),
@@ -461,3 +464,35 @@ def test_a_seek_takes_no_numbers_from_another_branchs_page(other, is_shown):
         }}
     """
     assert has_code(code, "PGL201", orm="sqlalchemy") == is_shown
+
+
+@pytest.mark.parametrize(("result", "is_shown"), [("{'rows': rows}", True), ("rows", False)])
+def test_a_view_must_send_the_cursor(result, is_shown):
+    code = f"""
+    from fastapi import FastAPI
+
+    app = FastAPI()
+
+    @app.get("/")
+    def run(session, skip: int = 0):
+        rows = session.query(Topic).order_by(Topic.id).offset(skip).limit(5).all()
+        return {result}
+    """
+    assert has_code(code, "PGL201", orm="sqlalchemy") == is_shown
+
+
+@pytest.mark.parametrize(
+    ("send", "is_shown"), [("JsonResponse(data)", True), ("render(request, 'a.html', data)", False)]
+)
+def test_a_template_is_not_left_with_links_to_page_numbers(send, is_shown):
+    code = f"""
+    from django.http import JsonResponse
+    from django.shortcuts import render
+
+    def run(request):
+        start = int(request.GET.get("start", 0))
+        rows = Topic.objects.order_by("id")[start : start + 5]
+        data = {{"rows": [row.id for row in rows]}}
+        return {send}
+    """
+    assert has_code(code, "PGL201") == is_shown

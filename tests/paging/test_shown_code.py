@@ -108,21 +108,30 @@ def posts(session, skip: int = 0, size: int = 7):
 
 @app.get("/")
 def main(session, start: int = 0):
-    return posts(session, {})
+    page = posts(session, {})
+    return {{"ids": [post.id for post in page]}}
 """
 
 
 @pytest.mark.parametrize("given", ["start", "skip=start, size=7", "start * 7"])
-def test_a_seek_in_a_helper_takes_its_cursor_from_the_route(given):
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_a_seek_in_a_helper_takes_its_cursor_from_the_route(given, is_apart):
     def step(live, cursor):
-        def ask(session):
-            rows = live.module("app.code").main(session, after=cursor)
-            return [row.id for row in rows], rows and live.module("app.code").post_cursor(rows[-1])
+        result = live.run(f"app.{'views' if is_apart else 'code'}.main", after=cursor).result
+        return result["ids"], result["next"]
 
-        return live.run(ask).result
+    code = HELPER.format(given)
+    files = project("sqlalchemy", code)
+    if is_apart:
+        helper, _, view = code.partition('@app.get("/")\n')
+        files = project("sqlalchemy", helper)
+        files["app/views.py"] = f"from app.code import posts\n{ROUTE}{view}"
+    assert walk("sqlalchemy", pasted(files, "PGL201"), step) == ids("-score", "-id", topic=1)
 
-    files = pasted(project("sqlalchemy", HELPER.format(given)), "PGL201")
-    assert walk("sqlalchemy", files, step) == ids("-score", "-id", topic=1)
+
+def test_a_caller_that_cannot_send_the_cursor_gets_no_code():
+    code = HELPER.format("start").replace('{"ids": [post.id for post in page]}', "page")
+    assert not has_code(project("sqlalchemy", code), "PGL201")
 
 
 def test_a_helper_with_a_caller_that_needs_its_offset_gets_no_code():

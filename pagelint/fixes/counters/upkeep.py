@@ -161,7 +161,12 @@ def alone(evidence: Evidence, counter: Counter, found: FullSave) -> Fix | None:
         require(is_path(save.method_call[0].node))
         rereading.check_plainly_fetched(save)
         require(not any(_may_refuse(snippet, hook) for hook in found.hooks))
-        kept = [f"`{one.name}`" for one in target.parent.fields.values() if one.refreshed]
+        bodies = (one for hook in found.hooks for one in _body(snippet, hook))
+        assigned = {
+            last_name(one.node) for one in bodies if "." in one.text and variables.binder(one)
+        }
+        fields = target.parent.fields.values()
+        kept = [f"`{one.name}`" for one in fields if one.refreshed or one.name in assigned]
         stale = f", and {' and '.join(kept)} will not be set anew" if kept else ""
         snippet.notes.append(f"the hooks of the save no longer run here{stale}.")
         target.row = row = save.method_call[0].text
@@ -177,13 +182,16 @@ def alone(evidence: Evidence, counter: Counter, found: FullSave) -> Fix | None:
     return show(evidence, "Write the counter alone", build)
 
 
+def _body(draft: Draft, hook: Occurrence[Hook]) -> list[NodeRef]:
+    ref = nodes.around(draft.evidence.index, hook.event.site)
+    return list(variables.below(variables.function_of(ref) if ref.functions else ref))
+
+
 def _may_refuse(draft: Draft, hook: Occurrence[Hook]) -> bool:
     """Whether a hook may keep the row from being written, which an UPDATE would go around."""
     if hook.action.kind != "override" and not hook.action.before:
         return False
-    ref = nodes.around(draft.evidence.index, hook.event.site)
-    function = ref if isinstance(ref.node, facts.Function) else variables.function_of(ref)
-    body = list(variables.below(function))
+    body = _body(draft, hook)
     saves = [one for one in body if one.method_call and one.method_call[1] in ("save", "asave")]
     if hook.action.kind == "override" and all(map(conditions.guards, saves)):
         return True

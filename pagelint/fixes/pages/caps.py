@@ -224,7 +224,10 @@ def _has_default(read: facts.Node) -> bool:
 
 
 def _is_checked(size: NodeRef) -> bool:
-    """Whether the function holds the size against a bound of its own, which a cap would hide."""
+    """Whether the function holds the size against a bound of its own, which a cap would hide.
+
+    Or it has a size that means "all rows", which a cap would let through.
+    """
     statement = size.statement.node
     target = statement.targets[0] if isinstance(statement, facts.Assign) else None
     if not isinstance(target, facts.Name) or not size.functions:
@@ -232,6 +235,10 @@ def _is_checked(size: NodeRef) -> bool:
     for read in variables.mentions(size, target.id)[0]:
         use = read.parent if read.parent and calls.is_builtin(read.parent, "int") else read
         test = use.holder
+        if isinstance(test, facts.Boolean) and getattr(test.operands[-1], "value", 0) is None:
+            return True
+        if isinstance(test, facts.Compare) and {"==", "!=", "in"}.intersection(test.ops):
+            return True
         if isinstance(test, facts.Compare) and {"<", "<=", ">", ">="}.intersection(test.ops):
             others = (one for one in test.operands if one is not use.node)
             if any(getattr(one, "value", None) not in (0, 1) for one in others):

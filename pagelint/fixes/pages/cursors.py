@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import references
+from pagelint.fixes.counts import numbers
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
 from pagelint.fixes.lineage import passed_for
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _MOST_CALLERS = 3
 _QUERY_STRINGS = ("GET", "args", "query_params", "params")
+_JSON = ("jsonify", "JsonResponse", "JSONResponse", "ORJSONResponse", "Response", "json_response")
 _VIEW_OPTIONS = ("page_size", "page_size_query_param", "max_page_size")
 _OWN_PAGING = ("get_paginator", "paginate_queryset", "paginator_class", "paginate_orphans")
 
@@ -136,12 +138,38 @@ def _by_hand(snippet: Snippet, seen: Occurrence[Page], plan: Plan) -> None:
     snippet.define(ref, helpers.code)
     limited = dialect_of(plan.query.orm).pages.limited(window.size, ref)
     snippet.replace(ref, f"{helpers.seek}({window.rows.text}, {cursor}){limited}")
-    if not _send_cursor(snippet, load, plan, helpers):
-        # Whoever gets the rows themselves can make it.
-        require(values.is_returned(load.whole))
+    is_list = load.awaited or last_name(load.whole.node) in ("list", "all")
+    has_rows = is_list or plan.query.orm == "django"
+    if has_rows and _send_cursor(snippet, load.whole, helpers.cursor, is_list):
+        return
+    group = windows.pages_at(snippet.evidence, seen)
+    require(values.is_returned(load.whole) and not ref.functions[0].decorators)
+    # A view that sent no cursor would leave its client with the first page.
+    require(not any(one.root.handler and not one.event.depth for one in group))
+    callers = {one.event.chain[:-1] for one in group} - {()}
+    for chain in callers:
+        require(len(chain) == 1 and is_list and isinstance(load.whole.holder, facts.Exit))
+        call = snippet.at(chain[0])
+        name = _beside_callee(snippet, call, helpers.cursor, ref)
+        require(_send_cursor(snippet, numbers.awaited(call), name, is_list))
+    if not callers:
         snippet.notes.append(
             f"give the client `{helpers.cursor}(row)` for the page's last row, to send as `after`."
         )
+
+
+def _beside_callee(snippet: Snippet, call: NodeRef, name: str, home: NodeRef) -> str:
+    """How a caller says a new name of the called function's module."""
+    if call.site.path == home.site.path:
+        return name
+    callee = home.functions[0]
+    imported = (one for one in call.module.body if isinstance(one, facts.Import))
+    source = next((one for one in imported if one.member == callee.name and not one.level), None)
+    if source is None or snippet.evidence.index.imported(call.site.path, source) is not (
+        home.module.names.get(callee.name)
+    ):
+        raise Unfixable
+    return snippet.library(call, name, source.module)
 
 
 def _cursor_for(
@@ -198,25 +226,29 @@ def _change_callers(
         snippet.edit(call.module.site(named or given.node), f"{name}={cursor}" if named else cursor)
 
 
-def _send_cursor(snippet: Snippet, load: windows.Load, plan: Plan, helpers: Helpers) -> bool:
+def _send_cursor(snippet: Snippet, page: NodeRef, cursor: str, is_list: bool) -> bool:
     """Add the next page's cursor to the one dictionary that reports the page, if there is one."""
-    name = values.variable_of(load.whole)
-    is_list = load.awaited or last_name(load.whole.node) in ("list", "all")
-    uses = values.uses_of(load.whole) if name and (is_list or plan.query.orm == "django") else []
+    name = values.variable_of(page)
+    uses = values.uses_of(page) if name else []
     holders = {o.node: o for use in uses for o in use.upwards() if type(o.node) is facts.Dictionary}
-    function = load.whole.functions[0]
+    function = page.functions[0]
     # A declared response would drop an entry that it does not know.
-    is_declared = "response" in "".join(map(load.whole.text_of, function.decorators))
+    is_declared = "response" in "".join(map(page.text_of, function.decorators))
     if len(holders) != 1 or is_declared or last_name(function.returns) not in ("", "dict"):
         return False
     (holder,) = holders.values()
+    # A template would go on linking to page numbers, and other code may drop the entry.
+    ends = [one for one in values.holders(holder) if not values.variable_of(one)]
+    is_sent = (type(one.holder) is facts.Exit or last_name(one.holder) in _JSON for one in ends)
+    if not all(is_sent) or "context" in function.name:
+        return False
     assert isinstance(holder.node, facts.Dictionary)
     entries = zip(holder.node.keys, map(holder.module.site, holder.node.values), strict=True)
     key = next((key for key, site in entries if any(site.holds(u.site) for u in uses)), None)
     if key is None or "next" in (getattr(one, "value", None) for one in holder.node.keys):
         return False
     rows = name if is_list else f"list({name})"
-    entry = f"{snippet.string(holder, 'next')}: {helpers.cursor}({rows}[-1]) if {name} else None"
+    entry = f"{snippet.string(holder, 'next')}: {cursor}({rows}[-1]) if {name} else None"
     windows.add_before(snippet, holder.module.site(key), entry)
     return True
 
