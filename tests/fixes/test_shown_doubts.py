@@ -496,3 +496,39 @@ def test_a_template_is_not_left_with_links_to_page_numbers(send, is_shown):
         return {send}
     """
     assert has_code(code, "PGL201") == is_shown
+
+
+@pytest.mark.parametrize(
+    ("line", "is_shown"),
+    [
+        ("topic.closed = True", True),
+        ("topic.pk = None", False),
+        ("for name in request.data: setattr(topic, name, 1)", False),
+    ],
+)
+def test_no_number_is_read_over_for_a_copy_or_an_edit(line, is_shown):
+    code = f"topic = Topic.objects.get(pk=1)\n{line}\ntopic.views += 1\ntopic.save()\nreturn topic"
+    assert has_code(code, "PGL302") == is_shown
+
+
+@pytest.mark.parametrize(
+    ("number", "is_shown"),
+    [("1", True), ("response.data['count']", False), ("self.paginator.page.number", False)],
+)
+def test_a_view_that_reads_the_pages_numbers_keeps_its_class(number, is_shown):
+    code = f"""
+    from rest_framework import generics, pagination
+
+    class Topics(generics.ListAPIView):
+        queryset = Topic.objects.order_by("id")
+        pagination_class = pagination.LimitOffsetPagination
+
+        def list(self, request):
+            response = super().list(request)
+            response["X-Number"] = {number}
+            return response
+
+    def run():
+        pass
+    """
+    assert has_code(code, "PGL201") == is_shown

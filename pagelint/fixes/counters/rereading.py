@@ -47,6 +47,7 @@ def check_repeatable(bump: NodeRef, row: str, fields: list[str]) -> None:
     Two calls at once then store the same number, where a fresh read would add for each of them.
     """
     check_plainly_fetched(bump)
+    _check_same_row(bump, row)
     assigned = filter(variables.binder, _attributes(row, [variables.function_of(bump)]))
     stored = {ref.text.rpartition(".")[2] for ref in assigned}
     tested = _attributes(row, [test for test, _ in conditions.guards(bump)])
@@ -56,6 +57,15 @@ def check_repeatable(bump: NodeRef, row: str, fields: list[str]) -> None:
         chosen = variables.below(variables.value_of(bound.child(source))) if source else ()
         lookups = (one.node.name or "" for one in chosen if isinstance(one.node, facts.Keyword))
         require(stored.isdisjoint(name.partition("__")[0] for name in lookups))
+
+
+def _check_same_row(bump: NodeRef, row: str) -> None:
+    """With another key it is saved as a copy, and `setattr` may have given it any number."""
+    earlier = variables.below(variables.function_of(bump))
+    for ref in (one for one in earlier if one.node.end <= bump.node.start):
+        is_key = ref.text in (f"{row}.pk", f"{row}.id", f"{row}._state.adding")
+        require(not (is_key and variables.binder(ref)))
+        require(not ref.text.startswith(f"setattr({row},"))
 
 
 def check_plainly_fetched(ref: NodeRef) -> None:

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 _MOST_CALLERS = 3
 _QUERY_STRINGS = ("GET", "args", "query_params", "params")
 _JSON = ("jsonify", "JsonResponse", "JSONResponse", "ORJSONResponse", "Response", "json_response")
+_READING_PAGES = ("paginate_queryset", "paginator", "get_paginated_response")
+_PAGE_NUMBERS = ("count", "page", "offset")
 _VIEW_OPTIONS = ("page_size", "page_size_query_param", "max_page_size")
 _OWN_PAGING = ("get_paginator", "paginate_queryset", "paginator_class", "paginate_orphans")
 
@@ -405,9 +407,13 @@ def _cursor_class(snippet: Snippet, group: list[Occurrence[Page]], plan: Plan) -
         return snippet.edit(decorator.site, f"{decorator.text_of(called)}({given})")
     index, (cls, ref) = snippet.evidence.index, _view_class(snippet, group)
     require(not index.member(cls, "paginate_queryset"))
-    # An extra action may page another query through the same class.
-    called = (last_name(n) for base in index.ancestors(cls) for n in walk([base.node], bodies=True))
-    require("paginate_queryset" not in called)
+    # An extra action may page another query through the same class, or read the page's numbers.
+    for node in walk([base.node for base in index.ancestors(cls)], bodies=True):
+        require(
+            last_name(node) not in _READING_PAGES
+            and getattr(node, "name", "") not in _READING_PAGES
+        )
+        require(not isinstance(node, facts.Constant) or node.value not in _PAGE_NUMBERS)
     snippet.notes.append("the response keeps its `next` and `previous` links, and has no `count`.")
     lines = [f"ordering = {order}", *_page_options(snippet, cls, pager)]
     name = snippet.fresh(ref, f"{plan.noun.title().replace('_', '')}Cursor")
