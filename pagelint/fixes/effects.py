@@ -76,7 +76,13 @@ _WRITING = re.compile(
     r"a?(save|create|delete|update|add|remove|clear|set|bulk|move|merge|commit|get_or_create)"
     r"(_(?!columns)|$)"
 )
-_SESSION = _words("flush rollback refresh refresh_from_db expire expunge close insert execute")
+_SESSION = _words(
+    "flush rollback refresh refresh_from_db expire expunge close insert execute"
+    " prefetch_related_objects"
+)
+_MAKING = ("__new__", "__init__", "__post_init__")
+# These call their first argument later on.
+_LAZY = ("defaultdict", "map", "filter", "starmap")
 _LOOPS = (facts.For, facts.While, facts.Comprehension)
 _MOST_FUNCTIONS = 40
 
@@ -92,6 +98,8 @@ class Watch:
     rows: dict[str, str] = field(default_factory=dict)
     # Whether a session may take in new objects, and store what it holds.
     may_flush: bool = False
+    # Whether only those variables may be given attributes: other objects are shared.
+    is_sealed: bool = False
 
 
 def is_writing(node: facts.Node) -> bool:
@@ -128,7 +136,9 @@ def between(first: NodeRef | None, last: NodeRef | None) -> list[NodeRef]:
         # Within one statement, the text is not in the order in which it runs.
         whole = [one for one in around if one.block is None and type(one.node) is not facts.Branch]
         end = max(one.node.end for one in (last, *whole) if last.statement.site.holds(one.site))
-    found = []
+    # A block that ends on the way runs its managers' last step.
+    blocks = (one for one in (first.upwards() if first else ()) if one not in around)
+    found = [one.child(made) for one in blocks for made in getattr(one.node, "managers", ())]
     for ref in (one for top in scope.node.body.get() for one in variables.below(scope.child(top))):
         is_repeated = any(loop.holds(ref.site) for loop in loops)
         is_earlier = start <= ref.node.start and ref.node.end <= end and ref not in around
@@ -193,6 +203,7 @@ class _Check:
         self.evidence = evidence
         self.watch = watch
         self._entered: set[facts.Node] = set()
+        self._judged: set[tuple[facts.Function, str]] = set()
 
     def passes(self, ref: NodeRef) -> bool:
         """The node itself, and not those inside it."""
@@ -204,15 +215,60 @@ class _Check:
             return is_kept and all(map(self._function, self._properties(node.name)))
         if isinstance(node, facts.Subscript) and variables.binder(ref):
             return self._is_own_container(ref) or self._is_unwatched(ref.child(node.value))
+        if isinstance(node, facts.Name) and ref.functions:
+            return all(map(self._is_inert, self._values(ref, node.id)))
         if isinstance(node, facts.With):
             return all(isinstance(one, facts.Call) for one in node.managers)
         if isinstance(node, facts.Await):  # and not a task, which was begun elsewhere
             return not isinstance(node.value, facts.Name | facts.Subscript)
         return not (isinstance(node, facts.Other) and node.children)
 
+    def _values(self, ref: NodeRef, name: str) -> Iterator[NodeRef]:
+        """What is assigned to a variable, unless that has been given already."""
+        if (variable := (ref.functions[-1], name)) in self._judged:
+            return
+        self._judged.add(variable)
+        for bound in variables.mentions(ref, name)[1]:
+            if isinstance(bound.node, facts.Assign) and (value := bound.node.value):
+                whole = bound.child(value)
+                yield from (
+                    map(whole.child, value.items) if type(value) is facts.Display else [whole]
+                )
+
+    def _is_inert(self, made: NodeRef) -> bool:
+        """Whether using the value later, as in a loop or with an operator, runs only such code."""
+        value = made.node
+        if getattr(value, "kind", "") == "generator":
+            return all(map(self.passes, variables.below(made)))
+        if not isinstance(value, facts.Call) or (made.method_call and last_name(value) in KINDS):
+            return True
+        if last_name(value) in _LAZY:
+            return all(self._callable(made.child(one)) for one in value.args[:1])
+        found = _meaning(self.evidence, made.child(value.func))
+        if isinstance(found, FunctionInfo):
+            found = [nodes.find(self.evidence.index, found.site)]
+        if isinstance(found, list):
+            inside = ((one, variables.below(one)) for one in found)
+            lazy = [one for one, refs in inside if any(type(r.node) is facts.Yield for r in refs)]
+            return all(map(self._function, lazy))
+        return not isinstance(found, ClassInfo) or self._special_methods(found)
+
+    def _special_methods(self, cls: ClassInfo) -> bool:
+        index = self.evidence.index
+        members = (one for base in index.ancestors(cls) for one in base.names.items())
+        return cls.key in self.evidence.schema.models or all(
+            self._function(nodes.find(index, member.site))
+            for name, member in members
+            if isinstance(member, FunctionInfo) and name.endswith("__") and name not in _MAKING
+        )
+
     def _may_set(self, ref: NodeRef, node: facts.Attribute) -> bool:
         is_new = path_of(node.value) == "self" and ref.functions[0].name.endswith("init__")
         names = {node.name, node.name.removesuffix("_id")}
+        if self.watch.is_sealed and not is_new and path_of(node.value) not in self.watch.rows:
+            cls = class_of(self.evidence.index, ref)
+            if path_of(node.value) != "self" or not cls or cls.key in self.evidence.schema.models:
+                return False
         return is_new or bool(self.watch.models and self.watch.words.isdisjoint(names))
 
     def _properties(self, name: str) -> Iterator[NodeRef]:
@@ -263,12 +319,13 @@ class _Check:
         if isinstance(found, FunctionInfo):
             return self._function(nodes.find(index, found.site))
         if isinstance(found, ClassInfo):
-            made = (index.member(found, name) for name in ("__new__", "__init__", "__post_init__"))
+            made = (index.member(found, name) for name in _MAKING)
             sites = [one.site for one in made if isinstance(one, FunctionInfo)]
             # A session takes in an object that is given one of its own.
             is_mapped = self.evidence.schema[found.key].orm == "sqlalchemy"
             is_mapped &= not self.watch.may_flush
-            return not is_mapped and all(self._function(nodes.find(index, one)) for one in sites)
+            is_quiet = all(self._function(nodes.find(index, one)) for one in sites)
+            return not is_mapped and is_quiet and self._special_methods(found)
         if isinstance(found, list):
             return all(map(self._function, found))
         is_getter = last_name(ref.node) in ("attrgetter", "itemgetter")

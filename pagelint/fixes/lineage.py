@@ -13,20 +13,35 @@ from typing import TYPE_CHECKING
 from pagelint.fixes import references, tracing
 from pagelint.fixes.steps import KINDS
 from pagelint.flow.values.query import Query
-from pagelint.project.symbols import ClassInfo, External, FunctionInfo, argument, flatten, last_name
+from pagelint.project.symbols import (
+    ClassInfo,
+    External,
+    FunctionInfo,
+    ModuleInfo,
+    Package,
+    argument,
+    flatten,
+    last_name,
+)
 from pagelint.source import facts
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.calls import class_of, is_builtin
 from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import path_of
+from pagelint.syntax.values import following
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence
 
 _MOST_EXPRESSIONS = 200
 _COLLECTIONS = (facts.Display, facts.Dictionary, facts.Comprehension)
+_NAMESPACES = (ClassInfo, ModuleInfo, Package)
 # A query that has a limit refuses these.
 _BEFORE_LIMIT = ("filter", "order", "join")
+# A framework makes these from what the view declares, which flow has read.
+_OF_A_VIEW = ("get_queryset", "filter_queryset")
+# These leave a query without its rows.
+_IDLE = ("exists", "aggregate", "model", "ordered", "acount", "aexists")
 # In these calls a keyword names a relation, and makes no attribute.
 _LOOKUPS = ("filter", "exclude", "get", "Q", "filter_by", "get_object_or_404")
 
@@ -49,8 +64,11 @@ class Lineage:
         # Whether on some path it comes from out of sight, and whether it may have a limit then.
         self.is_lost = False
         self.is_given = False
+        # Whether that is by way of a variable, such as a parameter.
+        self.is_passed = False
         # The variables that hold the very object which the expression gives.
         self.aliases: list[NodeRef] = []
+        self._looked_into: set[tuple[facts.Function, str]] = set()
         pending, seen = [(ref, True, True)], {(ref.node, True, True)}
         for current, is_result, is_open in pending:
             known = len(self.steps)
@@ -61,8 +79,10 @@ class Lineage:
             except Unfixable:
                 quoted = evidence.quote(current.site)
                 self.doubt = self.doubt or f"{quoted} is not proved to be a query on every path"
-                if not any(q.origin == current.site and not q.guessed for q in queries):
+                is_begun = any(q.origin == current.site and not q.guessed for q in queries)
+                if not is_begun and last_name(current.node) not in _OF_A_VIEW:
                     self.is_lost = True
+                    self.is_passed |= isinstance(current.node, facts.Name)
                     self.is_given |= is_open and not _is_select(current)
                 continue
             self.aliases += [current] * (is_result and isinstance(current.node, facts.Name))
@@ -75,6 +95,24 @@ class Lineage:
                 if (source.node, is_result, is_open) not in seen:
                     seen.add((source.node, is_result, is_open))
                     pending.append((source, is_result, is_open))
+
+    def other_use(self, ref: NodeRef, later: bool = False) -> str:
+        """What else may load the rows that this very query keeps; with `later`, or rest on them."""
+        for alias in (one for one in self.aliases if one.functions):
+            for read in variables.mentions(alias, alias.text)[0]:
+                is_before = read.node.start < alias.node.start or later
+                if read in self.aliases or read == ref or not is_before:
+                    continue
+                name = getattr(read.holder, "name", "") * isinstance(read.holder, facts.Attribute)
+                is_idle = name in KINDS and (name not in ("count", "first") or not later)
+                is_idle |= name in _IDLE and not later
+                # What it is made into is on the way here, and is followed in turn.
+                is_idle |= (
+                    path_of(getattr(read.statement.node, "targets", (None,))[0]) == alias.text
+                )
+                if not is_idle:
+                    return f"`{alias.text}` may keep rows that other code uses"
+        return ""
 
     def _sources(self, ref: NodeRef) -> Iterator[NodeRef]:
         """The expressions that the value comes from. Raises `Unfixable` if there may be others."""
@@ -91,7 +129,7 @@ class Lineage:
         elif isinstance(node, facts.Subscript) and isinstance(node.index, facts.Slice):
             self.steps.append(ref)
             yield ref.child(node.value)
-        elif call and path_of(call[0].node) and isinstance(self._resolved(call[0]), ClassInfo):
+        elif call and path_of(call[0].node) and isinstance(self._resolved(call[0]), _NAMESPACES):
             yield from tracing.returned(self.evidence, self._function(ref))
         elif call and (self._is_own_query(call[0]) or not _is_self(call[0])):
             own = list(self._overrides(call[1]))
@@ -201,11 +239,24 @@ class Lineage:
             binders = variables.mentions(ref, name)[1]
         if not binders:
             raise Unfixable
+        if (variable := (ref.functions[-1], name)) not in self._looked_into:
+            self._looked_into.add(variable)
+            if any(map(_reaches_inside, variables.mentions(ref, name)[0])):
+                self.objection = f"code changes the inside of `{name}`"
         for bound in binders:
             if isinstance(bound.node, facts.Parameter):
                 yield from passed_for(self.evidence, bound, bound.node)
             else:
                 yield variables.assigned(bound)
+
+
+def _reaches_inside(read: NodeRef) -> bool:
+    """Whether it sets an attribute of the query, or calls a method of one of its parts."""
+    links = list(following(read))
+    name = getattr(read.holder, "name", "") if links else ""
+    is_inner = name == "query" or name.startswith("_")
+    is_called = is_inner and any(isinstance(link.node, facts.Call) for link in links[2:])
+    return is_called or bool(name and any(map(variables.binder, links[: 1 + is_inner])))
 
 
 def _is_select(ref: NodeRef) -> bool:

@@ -16,6 +16,8 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
+_LOOKING_UP = ("getattr", "globals", "vars", "eval", "import_string", "methodcaller")
+
 
 def _known(evidence: Evidence) -> dict[str, list[Span]]:
     return {}
@@ -73,6 +75,25 @@ def means(evidence: Evidence, use: NodeRef, cls: ClassInfo) -> bool:
     return not is_super and (found is cls or not isinstance(found, ClassInfo))
 
 
+def may_call(use: NodeRef, function: str) -> bool:
+    """False for a string that neither holds a call of the function, nor looks it up."""
+    if not isinstance(use.node, facts.Constant):
+        return True
+    finder = last_name(getattr(use.holder, "value", use.holder))
+    return f"{function}(" in use.text or finder in _LOOKING_UP
+
+
+def is_rebound(evidence: Evidence, name: str) -> bool:
+    """Whether a module's variable of that name may be given another value later on."""
+    for site in occurrences(evidence, name):
+        text = evidence.index.sources.text(site.path).text
+        before = text[nodes.line_start(text, site.start) : site.start]
+        is_set = before.endswith(".") and re.match(r"\s*[-+*|]?=[^=]", text[site.end :][:9])
+        if is_set or before.lstrip().startswith("global "):
+            return True
+    return False
+
+
 def are_all_callers_seen(
     evidence: Evidence, function: str, group: Iterable[Occurrence[Any]]
 ) -> bool:
@@ -82,8 +103,7 @@ def are_all_callers_seen(
         return all(
             ref.site in steps or (ref.parent is not None and ref.parent.site in steps)
             for ref in uses(evidence, function)
-            # A string may hold code that calls it.
-            if not isinstance(ref.node, facts.Constant) or f"{function}(" in ref.text
+            if may_call(ref, function)
         )
     except Unfixable:
         return False

@@ -30,7 +30,7 @@ _QUERY_BASES = ("Query", "Select", "Session")
 _REWRITING = {"sqlalchemy": ("do_orm_execute", "before_compile")}
 _CLASS_OPTIONS = {"sqlalchemy": ("query_cls", "query_class")}
 # These kinds only say that something is out of sight, so the code is still worth showing.
-_DOUBTS = ("unseen", "variants", "unproved", "foreign", "hook", "lock")
+_DOUBTS = ("unseen", "variants", "untyped", "unproved", "foreign", "hook", "lock")
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +107,9 @@ class AllowList:
             # A helper's callers may each have a model of their own.
             query = next((one for one in queries if step.site.holds(one.origin)), queries[0])
             safety = self._bearing(safety, steps.of_call(evidence, query, step))
-        return self._lowered(safety, "unproved" if lineage.is_lost else "foreign", lineage.doubt)
+        # With no step of a query's own on the way, it may be any object that has the method.
+        kind = "untyped" if lineage.is_given else "unproved" if lineage.is_lost else "foreign"
+        return self._lowered(safety, kind, lineage.doubt)
 
     def _bearing(self, safety: Safety, found: Iterator[steps.Step]) -> Safety:
         for kind, words in found:
@@ -138,6 +140,12 @@ def refusal(query: Query) -> str:
     if query.guessed:
         return "the receiver is only guessed to be a query"
     return "the query takes locks" if query.locked else "the query is raw" if query.raw else ""
+
+
+def in_sight(evidence: Evidence, rows: NodeRef, queries: Sequence[Query]) -> Safety:
+    """Shown, unless the expression only ever gives the queries that flow saw there."""
+    lineage = Lineage(evidence, rows, queries)
+    return Safety().at_most("shown", lineage.is_lost and lineage.doubt)
 
 
 def is_in_request(group: Sequence[Occurrence[Any]]) -> bool:
@@ -181,6 +189,15 @@ def _patch(evidence: Evidence, name: str) -> str:
     return ""
 
 
+def has_unread_manager(evidence: Evidence, query: Query) -> bool:
+    cls = evidence.index.find_class(query.model)
+    if cls is None or query.orm != "django":
+        return False
+    is_made = evidence.index.member(cls, "objects") is not None
+    is_made = is_made and "objects" not in managers.of_model(evidence.index, cls)
+    return is_made or bool(references.occurrences(evidence, f"{cls.name}.add_to_class"))
+
+
 def _out_of_sight(evidence: Evidence, query: Query) -> Iterator[steps.Step]:
     """What else takes part in the query: a "foreign" class, or a "hook" of the project's own."""
     index, model = evidence.index, evidence.schema[query.model]
@@ -201,8 +218,7 @@ def _out_of_sight(evidence: Evidence, query: Query) -> Iterator[steps.Step]:
         is_foreign = any(one.foreign for one in declared.values())
         if is_foreign or not all(base.startswith(("django.", "typing.")) for base in bases):
             yield "foreign", f"`{model.name}` has a manager from a library"
-        is_made = index.member(cls, "objects") is not None and "objects" not in declared
-        if is_made or references.occurrences(evidence, f"{model.name}.add_to_class"):
+        if has_unread_manager(evidence, query):
             yield "hook", f"`{model.name}` has a manager that pagelint can't read"
     for kind, words in (("hook", _REWRITING), ("foreign", _CLASS_OPTIONS)):
         for word in words.get(query.orm, ()):

@@ -172,6 +172,9 @@ def of_call(evidence: Evidence, query: Query, ref: NodeRef) -> Iterator[Step]:
         is_plain = query.shape == "rows" and all(map(_is_loader, arguments))
     elif name in ("select", "query") or kind in ("order", "columns"):
         is_plain = all(_is_column(evidence, query, one) for one in arguments)
+    elif name in ("select_related", "prefetch_related", "only", "defer"):
+        # A wrong name fails only as the rows are loaded.
+        is_plain = all(_is_loadable(evidence, query, name, one.node) for one in arguments)
     elif kind == "annotate":
         is_plain = all(_is_row_wise(evidence, query, one) for one in arguments)
     else:
@@ -189,6 +192,17 @@ def of_call(evidence: Evidence, query: Query, ref: NodeRef) -> Iterator[Step]:
     if not is_plain:
         words = f"an expression in `{name}` that pagelint can't vouch for"
         yield "condition" if kind == "filter" else "expression", words
+
+
+def _is_loadable(evidence: Evidence, query: Query, method: str, node: facts.Node) -> bool:
+    path, model = getattr(node, "value", None), evidence.schema[query.model]
+    if not isinstance(node, facts.Constant) or not isinstance(path, str) or not model.complete:
+        return True
+    name = path.partition("__")[0]
+    relation = model.find_relation(name)
+    if method == "select_related":
+        return relation is not None and not relation.many
+    return bool(relation or name == "pk" or name in model.members or model.find_field(name))
 
 
 def _is_row_wise(evidence: Evidence, query: Query, ref: NodeRef) -> bool:

@@ -202,3 +202,33 @@ def test_the_reason_names_the_code_that_is_not_known_to_be_harmless():
     (finding,) = fix(files_of("django", code), "PGL101").findings
     assert finding.fix.level == "shown"
     assert finding.fix.reason.startswith("`sink.notify(")
+
+
+def test_a_query_is_followed_into_a_function_of_another_module():
+    files = files_of("sqlalchemy", "pass")
+    files["app/code.py"] = (
+        "from app import tools\n\n\ndef run(session):\n    return tools.ranked(session).count()\n"
+    )
+    files["app/tools.py"] = (
+        "from app.models import Topic\n\n\ndef ranked(session):\n"
+        "    return session.query(Topic).order_by(Topic.views)\n"
+    )
+    proof = prove("sqlalchemy", files, "app.code.run", select="PGL102", unsafe=False)
+    assert proof.after.result == proof.before.result == 8
+
+
+def test_a_public_function_still_counts_for_rows_from_code_that_is_not_checked():
+    code = """
+    def sizes(forums):
+        return [forum.topics.count() for forum in forums]
+
+    def run():
+        return sizes(Forum.objects.all())
+    """
+    files = fix(files_of("django", code), "PGL101").files
+    files["app/other.py"] = (
+        "from app.code import Forum, sizes\ndef run():\n    return sizes(Forum.objects.all())\n"
+    )
+    own, other = (run_once("django", files, f"app.{name}.run") for name in ("code", "other"))
+    assert own.result == other.result == [1, 2, 0, 5]
+    assert (len(own.sql), len(other.sql)) == (1, 5)

@@ -23,7 +23,7 @@ def fix_of(orm, code, select, more=None):
     [
         ("rows = Topic.objects.open() if request else Forum.objects.all()", "safe", ""),
         ("rows = Topic.objects.all()\nif request:\n    rows = rows.exclude(views=0)", "safe", ""),
-        ("rows = Topic.objects.all() if request else request.rows", "unsafe", "unknown value"),
+        ("rows = Topic.objects.all() if request else request.rows", "shown", "not proved"),
         ("rows = Topic.objects.all() if request else [1]", "shown", "a list"),
         ("rows = Topic.objects.union(Topic.objects.all())", "unsafe", "`union`"),
         ("rows = Topic.objects.extra(where=['1'])", "shown", "`extra`"),
@@ -34,13 +34,13 @@ def fix_of(orm, code, select, more=None):
 def test_every_path_and_step_is_held_against_the_list(code, level, reason):
     fix = fix_of("django", f"{code}\nreturn rows.count() > 0", "PGL106")
     assert fix.level == level
-    assert bool(fix.code) == (reason == "locks")
+    assert bool(fix.code) == (reason in ("locks", "not proved"))
     assert reason in fix.reason and bool(reason) == bool(fix.reason)
 
 
 @pytest.mark.parametrize(
     ("other", "level"),
-    [("any_of(Forum.objects.all())", "safe"), ("[any_of]", "unsafe"), ("any_of(Hits())", "shown")],
+    [("any_of(Forum.objects.all())", "safe"), ("[any_of]", "shown"), ("any_of(Hits())", "shown")],
 )
 def test_a_helper_is_as_safe_as_its_worst_caller(other, level):
     code = f"{HITS}{HELPER}def run():\n    return any_of(Topic.objects.all()), {other}"

@@ -125,7 +125,10 @@ def atomic(evidence: Evidence, group: list[Race]) -> Fix | None:
     if applied := attempt(evidence, "unsafe", _ATOMIC, build):
         return replace(applied, reason="until it is saved, the attribute holds an expression")
     if not first.action.pending:
-        safety, site = Safety("shown", objection or "the model is out of sight"), first.event.site
+        safety, site = (
+            Safety("shown", objection or "the row may hold another number in memory"),
+            first.event.site,
+        )
         return offer(evidence, _ATOMIC, lambda d: _in_statement(d, first.action, site), safety)
     reason = objection or "other code may meet the expression"
 
@@ -148,7 +151,10 @@ def atomic(evidence: Evidence, group: list[Race]) -> Fix | None:
 def _as_expression(draft: Draft, race: Race, contexts: list[Occurrence[Change]]) -> None:
     change, site = race.seen.action, race.seen.event.site
     if not change.pending:
-        _in_statement(draft, change, site)
+        # A row from elsewhere may have been given another number in memory.
+        row = _in_statement(draft, change, site)
+        pending.check_fetched(draft.at(site), row, draft.evidence.schema[change.model])
+        pending.check_current(draft.evidence, draft.at(site), row, change, draft.at(site))
         return
     ref = draft.at(site)
     found = _sum(ref, change, draft)
@@ -170,8 +176,8 @@ def _check_amount(draft: Draft, change: Change) -> None:
     require(operands.is_whole(draft.evidence, draft.at(change.amount)))
 
 
-def _in_statement(draft: Draft, change: Change, site: Span) -> None:
-    """`update(n=row.n + 1)`."""
+def _in_statement(draft: Draft, change: Change, site: Span) -> str:
+    """For `update(n=row.n + 1)`; gives that `row`."""
     amount, ref = draft.at(change.amount), draft.at(site)
     whole = amount.parent
     if whole is None or not isinstance(whole.node, facts.Binary) or not site.holds(whole.site):
@@ -192,6 +198,7 @@ def _in_statement(draft: Draft, change: Change, site: Span) -> None:
     require(not dialect.is_raw)
     _check_amount(draft, change)
     draft.replace(whole.child(old), dialect.stored(_target(draft, change, ref, site)))
+    return ref.text_of(old).rpartition(".")[0]
 
 
 def _as_update(draft: Snippet, race: Race, run: dict[Span, list[Occurrence[Change]]]) -> None:

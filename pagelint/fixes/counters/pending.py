@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from pagelint.fixes import effects, references, tracing
+from pagelint.fixes.counts import loading
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.safety import is_in_request
 from pagelint.flow.events.writes import Change
 from pagelint.judge.counters.model import Race
 from pagelint.judge.counters.saves import save_hooks
@@ -18,6 +21,7 @@ from pagelint.source.places import Span
 from pagelint.source.walk import walk
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
+from pagelint.syntax.usage import path_of
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
@@ -26,6 +30,8 @@ MAY_BE_NULL = "`{}` may be NULL"
 _PLAIN_DECORATORS = {"property", "cached_property", "classmethod", "staticmethod", "declared_attr"}
 _PLAIN_DECORATORS |= {"hybrid_property", "hybrid_method", "atomic", "display"}
 _INTERCEPTORS = ("__setattr__", "__getattribute__", "model_config", "Config", "__versioned__")
+# The ORM runs these as it loads or saves a row.
+_INNER_STEPS = re.compile(r"save_base|_save_\w+|_do_\w+|_p\w+_save|(_init_)?from_db|__init__")
 _MAY_BE_NEW = ("save", "asave", "clean", "__init__")
 _SESSION = ("add", "commit", "flush")
 _FETCHING = {"get", "aget", "get_by_id", "get_or_none", "get_or_404", "get_object_or_404", "one"}
@@ -47,10 +53,16 @@ def model_doubt(evidence: Evidence, change: Change) -> str:
         return MAY_BE_NULL.format(change.field)
     if not column.declared_as.startswith(f"{model.orm}."):
         return f"`{change.field}` has a field class of its own"
+    if "validators" in column.options and model.orm == "tortoise":
+        return f"the validators of `{change.field}` pass over an expression"
+    if hooks := loading.own_field_hooks(evidence, model.key, ("pre_save", "to_db_value")):
+        return f"`{hooks[0]}` may read the number"
     for base in index.ancestors(cls):
         for name, member in base.names.items():
             if isinstance(member, FunctionInfo):
                 special = name in _INTERCEPTORS or not member.decorators <= _PLAIN_DECORATORS
+                inside = walk(member.node.body.get()) if _INNER_STEPS.fullmatch(name) else ()
+                special |= any(last_name(one) in (change.field, "getattr") for one in inside)
             else:
                 value = member.value if isinstance(member, Variable) else None
                 declared = name in model.fields or name in model.relations
@@ -75,13 +87,14 @@ def check_unseen(draft: Draft, start: NodeRef, target: NodeRef, race: Race) -> N
     body = list(variables.below(variables.function_of(start)))
     if dialect_of(change.orm).counters.unit_of_work:
         calls = [ref for ref in body if ref.method_call and ref.node.start > start.node.end]
-        _check_fetched(start, row, model)
+        check_fetched(start, row, model)
         ends = [call for call in calls if last_name(call.node) in ("commit", "flush")]
         require(ends and not (_may_not_reload(evidence, start) and _is_read_later(start, row)))
         saving = ends[0]
         _check_session_quiet(evidence, start, row, saving, change)
     else:
         check_private(start, row, model, change.field, saving)
+    check_current(evidence, start, row, change, saving)
     # The save may follow an `if` around the bump, but must not hang on a test of its own.
     require(any(saving.statement.node in (outer.block or ()) for outer in start.upwards()))
     loops = [s.node for s in start.upwards() if isinstance(s.node, facts.For | facts.While)]
@@ -117,6 +130,51 @@ def check_unseen(draft: Draft, start: NodeRef, target: NodeRef, race: Race) -> N
                 require(is_field or last_name(holder) in ("pk", *_SESSION))
 
 
+def check_current(
+    evidence: Evidence, bump: NodeRef, row: str, change: Change, saving: NodeRef
+) -> None:
+    """The function itself must leave the stored number as it was read.
+
+    What it calls meanwhile is another writer, whose change the fix is meant to keep.
+    """
+    model = evidence.schema[change.model]
+    column = model.fields.get(change.field)
+    # Python raises for a NULL, and the database stores one.
+    is_caught = any(getattr(one.node, "handlers", ()) for one in bump.upwards())
+    require(not (is_caught and column and column.null))
+    is_shared = dialect_of(change.orm).counters.unit_of_work
+    watch = effects.Watch(frozenset((change.model,)), frozenset((change.field,)), {}, is_shared)
+    for binder in variables.mentions(bump, row)[1]:
+        is_loop = isinstance(binder.node, facts.For)
+        if is_loop:
+            require(is_shared or _gives_each_once(evidence, binder, model))
+        stretch = list(variables.below(binder))[2:] if is_loop else []
+        stretch = [one for one in stretch if one.statement != binder]
+        # A session gives back the object that it has, with whatever was set on it.
+        stretch += effects.between(None if is_shared else binder, saving) * (not is_loop)
+        others = (
+            one for one in stretch if not (bump.site.holds(one.site) or saving.site.holds(one.site))
+        )
+        own = (one for one in others if effects.is_writing(one.node) or variables.binder(one))
+        require(not effects.disturbance(evidence, own, watch))
+
+
+def _gives_each_once(evidence: Evidence, loop: NodeRef, model: Model) -> bool:
+    """Whether no step of the loop's query joins in rows that repeat its own."""
+    assert isinstance(loop.node, facts.For)
+    for link in loop.child(loop.node.iterable).links():
+        given = [*getattr(link.node, "args", ()), *getattr(link.node, "keywords", ())]
+        is_lookup = model.orm != "peewee" and isinstance(link.node, facts.Call)
+        if is_lookup and any(path_of(one) or getattr(one, "name", "") is None for one in given):
+            return False
+        for node in walk(given):
+            said = getattr(node, "name", None) or getattr(node, "value", "")
+            path = said.lstrip("-").replace("__", ".") if isinstance(said, str) else ""
+            if any(step.many for step in evidence.schema.follow(model.key, path)):
+                return False
+    return True
+
+
 def _check_session_quiet(
     evidence: Evidence, bump: NodeRef, row: str, saving: NodeRef, change: Change
 ) -> None:
@@ -134,6 +192,9 @@ def _check_session_quiet(
     # After a flush the number is loaded on first use.
     if last_name(saving.node) == "flush" and _is_read_later(bump, row):
         require(not effects.disturbance(evidence, effects.between(saving, None), watch))
+        # Whoever is given the row may have closed the session by then.
+        later = (r for r in variables.mentions(bump, row)[0] if r.node.start > saving.node.end)
+        require(all(isinstance(read.holder, facts.Attribute) for read in later))
 
 
 def check_callers(
@@ -145,7 +206,24 @@ def check_callers(
         # A caller that has the same row gets it from the session, and can't load the number.
         inside = (ref.node for scope in callers for ref in variables.below(scope))
         require(not any(type(n) is facts.Attribute and n.name == change.field for n in inside))
+    if dialect_of(change.orm).counters.unit_of_work and _skips_flush(evidence, start, target):
+        # What a caller has set on the same object is not stored yet.
+        name, watched = start.functions[0].name, frozenset((change.field,))
+        require(
+            is_in_request(contexts) or references.are_all_callers_seen(evidence, name, contexts)
+        )
+        watch = effects.Watch(frozenset((change.model,)), watched, may_flush=True)
+        for site in {site for seen in contexts for site in seen.event.chain[:-1]}:
+            call = nodes.around(evidence.index, site)
+            require(not effects.disturbance(evidence, effects.between(None, call), watch))
     check_stored(draft, start, target, contexts)
+
+
+def _skips_flush(evidence: Evidence, bump: NodeRef, target: NodeRef) -> bool:
+    """Whether the row may come from the session's memory, with no flush before."""
+    binders = variables.mentions(bump, target.text.rpartition(".")[0])[1]
+    is_by_key = any(re.search(r"\bget\w*\(", binder.text) for binder in binders)
+    return is_by_key or bool(references.occurrences(evidence, "autoflush"))
 
 
 def _callers(evidence: Evidence, contexts: list[Occurrence[Change]]) -> list[NodeRef]:
@@ -195,13 +273,16 @@ def _is_read_later(start: NodeRef, row: str) -> bool:
 
 def check_private(start: NodeRef, row: str, model: Model, field: str, saving: NodeRef) -> None:
     """The row is the function's own, and only its other fields are used."""
-    _check_fetched(start, row, model)
+    check_fetched(start, row, model)
     reads = variables.mentions(start, row)[0]
     for read in reads:
         use = read.parent.node if read.parent else None
         own = start.site.holds(read.site) or saving.site.holds(read.site)
         plain = isinstance(use, facts.Attribute) and use.name != field
         known = plain and (last_name(use) == "pk" or model.find_field(last_name(use)))
+        # A row at the other end of a one-to-one relation leads back to this one.
+        column = model.fields.get(last_name(use))
+        require(not (column and column.target and column.unique and plain))
         tested = isinstance(use, facts.Compare | facts.Branch | facts.Unary)
         require(own or known or tested)
         # With another key it is saved as a new row, which has no number to add to.
@@ -209,14 +290,16 @@ def check_private(start: NodeRef, row: str, model: Model, field: str, saving: No
         require(not (is_key and read.parent and variables.binder(read.parent)))
 
 
-def _check_fetched(start: NodeRef, row: str, model: Model) -> None:
+def check_fetched(start: NodeRef, row: str, model: Model) -> None:
     """The function reads the row by a query on its model, so it is stored and nobody's else."""
     binders = variables.mentions(start, row)[1]
     require(row.isidentifier() and binders and not variables.mentions(start, "locals")[0])
     for binder in binders:
         source = getattr(binder.node, "iterable", None) or getattr(binder.node, "value", None)
-        if source is None:
+        if source is None or len(getattr(binder.node, "targets", ())) > 1:
             raise Unfixable
+        if isinstance(binder.node, facts.Walrus):
+            require(isinstance(binder.holder, facts.Compare | facts.Branch | facts.Unary))
         links = [
             link.node
             for link in binder.child(

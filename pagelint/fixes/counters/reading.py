@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import effects, provenance
+from pagelint.fixes.counters.drift import counter_doubt
 from pagelint.fixes.counts import numbers
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.pages.snippet import offer
 from pagelint.fixes.safety import OLD_ROW, AllowList, Safety, is_in_request
 from pagelint.flow.events.reads import Count
-from pagelint.flow.events.writes import Change, Write
 from pagelint.judge.counters.model import Counter
-from pagelint.judge.counters.writes import around, same_table
 from pagelint.source.places import Span
 from pagelint.syntax import nodes, variables
 
@@ -23,24 +22,6 @@ if TYPE_CHECKING:
 
 # The filters are the counter's own conditions, and a row of unknown origin is only "unseen".
 _READING = AllowList(unsafe="filter order eager columns unseen expression foreign", touches="count")
-
-
-def counter_doubt(evidence: Evidence, counter: Counter) -> str:
-    """What in the project may leave the counter with another number than a count gives."""
-    column = evidence.schema[counter.model].fields.get(counter.field)
-    if column is not None and column.null and not column.has_default:
-        return f"`{counter.field}` may be NULL"
-    for seen in evidence.in_context(Write):
-        write = seen.action
-        is_counted = same_table(evidence.schema, write.model, counter.child)
-        is_hooked = any(one.kind in (*write.fires, "trigger") for one in counter.upkeep)
-        is_moved = write.op != "update" or any(map(write.sets, counter.watched))
-        if is_counted and is_moved and write.bulk and not is_hooked:
-            others = (event.action for part in around(seen) for event in part)
-            is_kept = any(isinstance(one, Change) and one.field == counter.field for one in others)
-            if not is_kept and {"test", "migration"}.isdisjoint(seen.root.roles):
-                return f"`{write.api}` elsewhere may go around the counter"
-    return ""
 
 
 def _age(evidence: Evidence, uses: list[Occurrence[Count]], row: str, counter: Counter) -> Safety:

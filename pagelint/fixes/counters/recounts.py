@@ -49,6 +49,7 @@ def after_write(evidence: Evidence, site: Span, group: list[Bypass]) -> Fix | No
             require(ref.functions)
             # Later code may make up for the write by itself, and would add to the recount.
             later = effects.between(ref.statement, None)
+            later += _in_callers(evidence, group, place)
             others = (one for one in later if not any(w.holds(one.site) for w in by_write))
             watch = effects.Watch(
                 frozenset(c.model for c in each), frozenset(c.field for c in each), may_flush=True
@@ -90,6 +91,14 @@ def _is_repeated(evidence: Evidence, ref: NodeRef, depth: int) -> bool:
         for use in references.uses(evidence, name)
         if getattr(use.holder, "func", None) is use.node
     )
+
+
+def _in_callers(evidence: Evidence, group: list[Bypass], write: Span) -> list[NodeRef]:
+    """The code that the callers run after the write."""
+    chains = (one.seen.event.chain for one in group if one.seen.event.site == write)
+    sites = sorted({site for chain in chains for site in chain[:-1]})
+    calls = [nodes.around(evidence.index, site) for site in sites]
+    return [one for call in calls if call.functions for one in effects.between(call, None)]
 
 
 def _past_all(writes: list[NodeRef]) -> NodeRef:
@@ -134,6 +143,9 @@ def _applied(draft: Draft, ref: NodeRef, bypass: Bypass) -> str:
     definition, parent = counter.definition, evidence.schema[counter.model]
     assert definition is not None
     require(_is_settled(evidence, counter) and not write.guessed and write.orm == counter.orm)
+    # One that nothing ever lowers may be meant to keep what was deleted.
+    is_lowered = any(one.action.sign <= 0 for one in counter.bumps) or counter.kept_on("delete")
+    require(is_lowered or counter.recounts or definition.settled)
     require(bypass.transition != "move" and not bypass.cascades and write.op != "upsert")
     require(definition.link == "key" and definition.key not in (write.columns or ()))
     # Any other step, such as `using`, may send the write where the recount does not go.

@@ -7,22 +7,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pagelint.fixes import effects, references
-from pagelint.fixes.counts import escapes, fates, numbers, readers
+from pagelint.fixes.counts import escapes, fates, guards, loading, numbers, readers, steadiness
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.readers import Reader
 from pagelint.fixes.safety import OLD_ROW, AllowList, Safety, is_in_request
 from pagelint.fixes.steps import conditions_in
-from pagelint.flow.events.reads import Count
-from pagelint.project.schema import Field
+from pagelint.flow.events.reads import Count, LazyLoad
+from pagelint.project.schema import Field, Relation
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import path_of
+from pagelint.syntax.values import following
 
 if TYPE_CHECKING:
     from pagelint.fixes.counts.dialect import CountDialect
@@ -37,6 +40,9 @@ _FEEDING = AllowList(
 _LAZY = {"page", "get_page", "object_list", "filter_queryset"}
 _CONSUMING = {"list", "tuple", "set", "dict", "sorted", "sum", "min", "max", "any", "all", "join"}
 _KEEPING_COLUMNS = ("all", "fetchall", "list", "execute", "scalars", "exec")
+_OLD_FIELD = "the session may hold the row with other values than the database"
+_INTERCEPTORS = ("__setattr__", "__getattribute__", "__getattr__")
+_OTHER_LOADERS = {f"options({name}load)" for name in ("lazy", "raise", "no", "immediate")}
 _ROUTING = ("db_for_read", "__bind_key__", "get_bind")
 
 
@@ -47,8 +53,14 @@ def safety(case: Case[Any], feeds: Feeds, model: str, reader: Reader | None = No
     queries = [_without(query, "options(contains_eager)") for query in feeds.queries]
     allowed = _FEEDING.assess(evidence, queries)
     found = found.at_most(allowed.level, allowed.level == "shown" and allowed.reason)
-    reasons = _count_doubts(case, feeds, reader) if reader else iter(())
-    found = found.at_most("shown", next(reasons, ""))
+    reasons = _count_doubts(case, feeds, reader) if reader else _load_doubts(case, feeds, model)
+    found = found.at_most("shown", next(filter(None, reasons), ""))
+    # SQLAlchemy's options and deferred columns leave any later step as it is.
+    if case.orm != "sqlalchemy":
+        found = found.at_most("shown", fates.loss(evidence, feeds.anchors, feeds.model))
+    blocks = (one.node for anchor in feeds.anchors for one in anchor.upwards())
+    managers = (last_name(one) for node in blocks for one in getattr(node, "managers", ()))
+    found = found.at_most("shown", "no_autoflush" in managers and "the rows load without a flush")
     routed = next((word for word in _ROUTING if references.occurrences(evidence, word)), "")
     found = found.at_most("shown", routed and f"`{routed}` may put the tables in two databases")
     return found.at_most("shown", _disturbance(case, feeds, model, reader))
@@ -72,8 +84,10 @@ def _without(query: Query, step: str) -> Query:
 
 def _count_doubts(case: Case[Count], feeds: Feeds, reader: Reader) -> Iterator[str]:
     evidence, schema = case.evidence, case.evidence.schema
-    if case.orm != "sqlalchemy" and (lost := fates.loss(evidence, feeds.anchors, feeds.model)):
-        yield lost
+    is_request = is_in_request(case.group)
+    yield from _hooks(evidence, feeds.model)
+    yield from steadiness.of_managers(evidence, case.query.model)
+    yield from steadiness.of_arguments(evidence, reader, is_request)
     if case.query.parent is None and any("using" in query.steps for query in feeds.queries):
         yield "the rows come from another database than the count"
     if len({_session(case, query) for query in (case.query, *feeds.queries)} - {""}) > 1:
@@ -86,11 +100,55 @@ def _count_doubts(case: Case[Count], feeds: Feeds, reader: Reader) -> Iterator[s
                 evidence, schema[case.query.model].find_field(one.column), own, one.column
             ):
                 yield f"Python converts `{given.field}` for the comparison, and SQL may not"
-    is_request = is_in_request(case.group)
-    if not is_request and reader.in_helper and _outlives(case, feeds, reader):
+            if own is None or not (own.primary or own.target):
+                yield loading.side_effect(evidence, feeds.queries[0])
+                yield _OLD_FIELD * (case.orm == "sqlalchemy" and not is_request)
+    if not is_request and reader.in_helper and _outlives(case, feeds):
         yield "a row that is kept would go on giving the old number"
     if not is_request and case.orm == "sqlalchemy" and not is_local(case, reader, feeds):
         yield "a session that is kept would go on giving the old number"
+
+
+def _load_doubts(case: Case[Any], feeds: Feeds, model: str) -> Iterator[str]:
+    if any(_OTHER_LOADERS.intersection(query.steps) for query in feeds.queries):
+        yield "another option may name a loader for the same relation"
+    evidence = case.evidence
+    yield loading.side_effect(evidence, feeds.queries[0].but(model=model, steps=()))
+    if _is_many(case, feeds, model):
+        yield from steadiness.of_managers(evidence, model, is_prefetched=True)
+    if not is_in_request(case.group) and _loads_more(case, feeds, model) and _outlives(case, feeds):
+        yield "a row that is kept would go on giving the old rows"
+
+
+def _is_many(case: Case[Any], feeds: Feeds, model: str) -> bool:
+    """Whether it may be a list that asks the database each time, until it is prefetched."""
+    if case.orm not in ("django", "tortoise") or isinstance(case.action, LazyLoad):
+        return False
+    return any(model == one.target and one.many for one in _relations(case, feeds))
+
+
+def _relations(case: Case[Any], feeds: Feeds) -> Iterator[Relation]:
+    parent = getattr(getattr(case.action, "query", None), "parent", None)
+    yield from case.evidence.schema[parent.model if parent else feeds.model].relations.values()
+
+
+def _loads_more(case: Case[Any], feeds: Feeds, model: str) -> bool:
+    """Whether the rows will hold related rows after the loop that they did not hold before."""
+    site = nodes.at(case.evidence.index, case.site)
+    if site is None or any(loop.kind != "loop" for loop in feeds.loops):
+        return False
+    loop = readers.loop_around(case, site)
+    whole = loop.parent if isinstance(loop.node, facts.Clause) and loop.parent else loop
+    is_left = any(isinstance(one.node, facts.Exit) for one in variables.below(whole))
+    return _is_many(case, feeds, model) or is_left or guards.is_guarded(site, loop)
+
+
+def _hooks(evidence: Evidence, rows: str) -> Iterator[str]:
+    """The rows must take a new attribute, and have it only where it is selected."""
+    cls = evidence.index.find_class(rows)
+    for name in _INTERCEPTORS:
+        if cls and evidence.index.member(cls, name):
+            yield f"`{cls.name}` has its own `{name}`"
 
 
 def is_local(case: Case[Count], reader: Reader, feeds: Feeds) -> bool:
@@ -127,10 +185,10 @@ def _are_alike(evidence: Evidence, column: Field | None, given: Field | None, pa
     return is_plain and (is_same or column.type_name == given.type_name)
 
 
-def _outlives(case: Case[Count], feeds: Feeds, reader: Reader) -> bool:
+def _outlives(case: Case[Any], feeds: Feeds) -> bool:
     """Whether a plain loop's rows may still be around when it is over."""
-    site = reader.way[0]
-    if not site.site.path.endswith(".py") or any(loop.kind != "loop" for loop in feeds.loops):
+    site = nodes.at(case.evidence.index, case.site)
+    if site is None or any(loop.kind != "loop" for loop in feeds.loops):
         return False
     loop = readers.loop_around(case, site)
     target = getattr(loop.node, "target", None)
@@ -138,6 +196,9 @@ def _outlives(case: Case[Count], feeds: Feeds, reader: Reader) -> bool:
         return True
     names = [one.text for one in variables.below(loop.child(target))]
     reads = [read for name in names for read in variables.mentions(site, name)[0]]
+    after = (one for one in reads if one.node.start >= loop.node.end)
+    if type(loop.node) is facts.For and any(loop in variables.reaching(r, r.text) for r in after):
+        return True
     return not all(
         isinstance(use.holder, facts.Attribute | facts.Interpolation)
         or last_name(use.holder) in ("hasattr", "isinstance")
@@ -149,16 +210,52 @@ def _outlives(case: Case[Count], feeds: Feeds, reader: Reader) -> bool:
 def _disturbance(case: Case[Any], feeds: Feeds, model: str, reader: Reader | None) -> str:
     """Why what is fetched with the rows may be out of date at some use; "" if it can't be."""
     try:
-        stretches = list(_stretches(case, feeds))
+        stretches = list(_stretches(case, feeds, reader))
+        afterwards = list(_afterwards(case, feeds, model, reader))
     except Unfixable:
         return "the rows are read at some later time"
+    for ref in (one for stretch in stretches for one in stretch if one in feeds.tracer.reads):
+        if not next(following(ref), None) and fates.fate_of(case.evidence, ref) == "lost":
+            return f"{case.evidence.quote(ref.site)} goes to code that may add other rows"
     watch = _watch(case, model, reader)
+    if reader is None and _is_many(case, feeds, model):
+        rows = dict.fromkeys(_row_names(case), feeds.model)
+        watch = replace(watch, is_sealed=True, rows=rows)
+    stretches += afterwards
     return next(filter(None, (effects.disturbance(case.evidence, s, watch) for s in stretches)), "")
 
 
-def _stretches(case: Case[Any], feeds: Feeds) -> Iterator[list[NodeRef]]:
+def _row_names(case: Case[Any]) -> Iterator[str]:
+    with suppress(Unfixable):
+        loop = readers.loop_around(case, nodes.find(case.evidence.index, case.site))
+        yield last_name(getattr(loop.node, "target", None))
+
+
+def _afterwards(
+    case: Case[Any], feeds: Feeds, model: str, reader: Reader | None
+) -> Iterator[list[NodeRef]]:
+    """The code after a plain loop, if it may ask the same rows again."""
+    if any(loop.kind != "loop" or not loop.site.path.endswith(".py") for loop in feeds.loops):
+        return
+    if reader is None:
+        is_kept = _loads_more(case, feeds, model)
+    else:
+        is_kept = reader.in_helper or (
+            case.orm == "sqlalchemy" and not is_local(case, reader, feeds)
+        )
+    # A session gives the same objects to any later query.
+    if is_kept and (case.orm == "sqlalchemy" or _outlives(case, feeds)):
+        chains = (seen.event.chain[: 1 - seen.event.in_loop or None] for seen in case.group)
+        for site in sorted({site for chain in chains for site in chain}):
+            step = nodes.around(case.evidence.index, site)
+            yield effects.between(step, None) if step.functions else []
+
+
+def _stretches(case: Case[Any], feeds: Feeds, reader: Reader | None) -> Iterator[list[NodeRef]]:
     """The code that runs from the first load of the rows to the loop's last turn."""
     index, loads = case.evidence.index, _loads(case, feeds)
+    # The count's arguments are taken where the query is built.
+    loads += feeds.anchors if reader and steadiness.has_variables(reader) else ()
     loads = [one for one in loads if one.functions]
     for chain in dict.fromkeys(seen.event.chain for seen in case.group):
         steps = [nodes.around(index, site) for site in chain if site.path.endswith(".py")]

@@ -47,6 +47,8 @@ class Tracer:
         self.is_private = True
         # Whether an anchor is in a function that gives such rows to other callers too.
         self.is_shared = False
+        # The reads of the variables that hold the rows or their query.
+        self.reads: set[NodeRef] = set()
         self._steps = 0
 
     def anchors(self, ref: NodeRef) -> list[NodeRef]:
@@ -145,6 +147,7 @@ class Tracer:
     def _values(self, ref: NodeRef, name: str) -> list[NodeRef]:
         reads = variables.mentions(ref, name)[0]
         self.check_uses(reads)
+        self.reads.update(reads)
         values: list[NodeRef] = []
         for number, bound in enumerate(variables.reaching(ref, name)):
             if isinstance(bound.node, facts.Parameter):

@@ -44,7 +44,7 @@ def of_query(
             end, names = [use, *values.following(use)][-1], set(escapes.methods_after(use))
             if not names <= _LAZY | _PAGING:
                 continue  # it gives something else, such as a number
-            call, fate = _call_of(end), _fate(evidence, end)
+            call, fate = _call_of(end), fate_of(evidence, end)
             is_cut = any(type(one.node) is facts.Subscript for one in values.following(use))
             # Code that is given a page has little left to do but to read it.
             yield end, "loaded" if fate == "lost" and (is_page or is_cut) else fate
@@ -65,7 +65,7 @@ def _call_of(value: NodeRef) -> NodeRef | None:
     return outer if outer and isinstance(outer.node, facts.Call) else None
 
 
-def _fate(evidence: Evidence, end: NodeRef) -> Fate:
+def fate_of(evidence: Evidence, end: NodeRef) -> Fate:
     holder, call = end.holder, _call_of(end)
     if call is not None:
         name = last_name(call.node)
@@ -86,7 +86,7 @@ def _fate(evidence: Evidence, end: NodeRef) -> Fate:
     elif isinstance(holder, facts.Exit):
         return "kept" if _is_for_view(evidence, end) or _is_called(evidence, end) else "lost"
     elif isinstance(holder, facts.Conditional | facts.Boolean) and end.parent:
-        return "lost" if _fate(evidence, end.parent) != "loaded" else "loaded"
+        return "lost" if fate_of(evidence, end.parent) != "loaded" else "loaded"
     return "kept" if _is_for_view(evidence, end) or _is_shown(end) else "lost"
 
 
@@ -107,12 +107,17 @@ def _is_only_code(evidence: Evidence, name: str) -> bool:
 def _is_called(evidence: Evidence, inside: NodeRef) -> bool:
     """Whether each mention of the function around the node is a call, and there is one."""
     try:
-        uses = list(references.uses(evidence, inside.functions[0].name))
+        name = inside.functions[0].name
+        uses = [use for use in references.uses(evidence, name) if not _is_a_relation(use)]
     except Unfixable:
         return False
-    is_hook = inside.functions[0].name == "get_queryset"
+    is_hook = name == "get_queryset"
     calls = [getattr(use.holder, "func", None) is use.node for use in uses]
     return bool(calls) and all(calls) and not is_hook
+
+
+def _is_a_relation(use: NodeRef) -> bool:
+    return getattr(use.holder, "name", "") in ("related_name", "backref", "back_populates")
 
 
 def _is_shown(end: NodeRef) -> bool:

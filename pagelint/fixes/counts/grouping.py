@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pagelint.fixes import steps
-from pagelint.fixes.counts import escapes
+from pagelint.fixes.counts import escapes, fates
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.draft import Draft, require
+from pagelint.fixes.lineage import Lineage
 from pagelint.fixes.pages.snippet import Snippet
-from pagelint.fixes.safety import AllowList
+from pagelint.fixes.safety import AllowList, Safety, in_sight
+from pagelint.fixes.steps import KINDS
 from pagelint.flow.database import joins
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Annotation, Join, Query
 from pagelint.project.schema import Model
-from pagelint.project.symbols import last_name
+from pagelint.project.symbols import ClassInfo, External, last_name
 from pagelint.source import facts
-from pagelint.source.walk import walk
+from pagelint.source.walk import children, walk
 from pagelint.syntax import nodes, values, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
     from pagelint.fixes.counts.dialect import CountDialect
 
+_SELECTING = ("annotate", "select", "query")
 # The methods whose lookups add joins.
 _JOINING = ("filter", "order_by", "values", "values_list")
+_COMBINING = ("Q", "F", "and_", "or_", "not_", "asc", "desc")
 _UNGROUPING = AllowList(
     unsafe="filter order related_order eager annotate join group limit condition operand"
     " expression variants foreign",
@@ -94,6 +98,7 @@ def ungroup(dialect: CountDialect, case: Case[Any], found: list[Annotation]) -> 
         others = [one for one in query.annotations if one.function and one not in found]
         if is_merged or is_narrowed or others or is_refused:
             return Advice(advice, None)
+    safety = safety.within(grouping_in_sight(case, found[0]))
 
     def build(draft: Draft) -> None:
         dialect.as_subqueries(draft, case, found)
@@ -101,6 +106,53 @@ def ungroup(dialect: CountDialect, case: Case[Any], found: list[Annotation]) -> 
             draft.notes.append("`Meta.ordering` now applies, which the grouping left out.")
 
     return Advice(advice, case.draft(safety, message, build))
+
+
+def grouping_in_sight(case: Case[Any], aggregate: Annotation) -> Safety:
+    """Code before or after the aggregate may rest on its join, so all of it must be in sight."""
+    evidence, ref = case.evidence, nodes.at(case.evidence.index, aggregate.site)
+    calls = (one for one in (ref.upwards() if ref else ()) if one is not ref)
+    call = next((one for one in calls if last_name(one.node) in _SELECTING), None)
+    if call is None:
+        return Safety()
+    whole = [call, *values.following(call)]
+    is_paged = any(KINDS.get(last_name(one.node)) == "limit" for one in whole)
+    lost = "" if is_paged else fates.loss(evidence, [call], case.query.model)
+    queries = [seen.action.query for seen in case.group]
+    made = Lineage(evidence, call, queries).steps
+    later = escapes.later_calls(evidence, call, case.query.model)
+    unread = (one for step in (*made, *later) for one in _unread(case, step))
+    doubt = next((f"{evidence.quote(one.site)} may rest on the join" for one in unread), "")
+    return in_sight(evidence, call, queries).at_most("shown", lost or doubt)
+
+
+def _unread(case: Case[Any], step: NodeRef) -> Iterator[NodeRef]:
+    """The arguments of a step that don't spell out which tables they take in."""
+    node, kind = step.node, KINDS.get(last_name(step.node))
+    if not isinstance(node, facts.Call) or kind not in ("filter", "order", "columns", "annotate"):
+        return
+    yield from (step.child(one) for one in node.keywords if one.name is None)
+    named = [one.value for one in node.keywords if kind == "annotate"]
+    pending = [step.child(one) for one in (*node.args, *named)]
+    for given in pending:
+        ref = variables.value_of(given)
+        inner = ref.node
+        if isinstance(inner, facts.Binary | facts.Unary):
+            pending += map(ref.child, children(inner))
+        elif isinstance(inner, facts.Call) and last_name(inner) in _COMBINING:
+            pending += map(ref.child, inner.args)
+            yield from (ref.child(one) for one in inner.keywords if one.name is None)
+        elif isinstance(inner, facts.Constant):
+            path = str(inner.value).replace("__", ".")
+            passed = case.evidence.schema.follow(case.query.model, path)
+            yield from [ref] * (kind == "annotate" and any(one.many for one in passed))
+        elif not isinstance(inner, facts.Compare):
+            first = list(ref.links())[-1]
+            found = case.evidence.index.resolve(ref.module, first.node)
+            if binders := variables.reaching(first, first.text) if first.functions else []:
+                yield from [ref] * any(type(one.node) is not facts.Import for one in binders)
+            elif not isinstance(found, ClassInfo | External):
+                yield ref
 
 
 def correlation(case: Case[Any], annotation: Annotation) -> str:
@@ -206,6 +258,11 @@ def move_join_inside(
         require(schema[join.model].name not in re.findall(r"\w+", added))
     require(len(groups) == 1 and all(joined.site.holds(one.site) for one in aggregates))
     assert isinstance(joined.node, facts.Call)
+    require(
+        not re.search(
+            r"(?i)\b(full|right|cross)", joined.source[joined.node.func.end : joined.node.end]
+        )
+    )
     child = draft.project(joined, join.model)
     # Nothing else in the chain may need the joined table.
     said = chain[0].text.replace(joined.source[joined.node.func.end : joined.node.end], "")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Fix
 from pagelint.fixes import references, steps
-from pagelint.fixes.counters.reading import counter_doubt
+from pagelint.fixes.counters.drift import counter_doubt
 from pagelint.fixes.counts import ahead, batching, escapes, numbers, readers
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counts.feeds import Feeds
@@ -28,7 +28,7 @@ from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.calls import is_builtin
-from pagelint.syntax.nodes import Unfixable
+from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import path_of
 
 if TYPE_CHECKING:
@@ -214,6 +214,8 @@ def attribute_name(case: Case[Any], reader: Reader, feeds: Feeds, tested: bool =
             return True
         if name == reader.ready:
             return False
+        if any(_is_looked_up(evidence, at) for at in references.occurrences(evidence, name)):
+            return True
         if tested and any(_may_set(evidence, at) for at in references.occurrences(evidence, name)):
             return True
         used = re.compile(rf"\.{name}\b|[(,]\s*{name}=")
@@ -252,6 +254,12 @@ def _replaced_name(reader: Reader) -> str:
     return name if re.search(r"count|num|total|size", name) else f"{name}_count"
 
 
+def _is_looked_up(evidence: Evidence, name: Span) -> bool:
+    """Whether code asks some object for the attribute, and has a way on if it is not there."""
+    text = evidence.index.sources.text(name.path).text
+    return bool(re.search(r"getattr\([^()]*,\s*.$", text[max(0, name.start - 60) : name.start]))
+
+
 def _may_set(evidence: Evidence, name: Span) -> bool:
     """Whether it is a keyword, a target or an alias, and so may become some row's attribute."""
     text = evidence.index.sources.text(name.path).text
@@ -282,7 +290,9 @@ def check_reach(reader: Reader, feeds: Feeds) -> bool:
         feeds.check_template()
         feeds.check_partials([ref.site.path for ref in reader.way[1 : reader.depth + 1]])
     if reader.owner is None:
-        return False
+        # Code that is not checked may call a public function with rows of its own.
+        is_public = any(not name.startswith("_") for name in feeds.tracer.entered)
+        return is_public and reader.ref.site.path.endswith(".py")
     # The framework is not the only one to call a method that the project's code calls too.
     uses = (
         use for one in reader.ref.functions for use in references.uses(feeds.evidence, one.name)
@@ -310,8 +320,7 @@ def load_with_rows(dialect: CountDialect, case: Case[Any], model: str, relation:
         check_unwritten(case, path[-1].target)
         for anchor in feeds.anchors:
             later = escapes.later_calls(evidence, anchor, feeds.model)
-            clashing = ("iterator", "aiterator") if path[-1].many else ("only", "defer")
-            require(not any(last_name(call.node) in clashing for call in later))
+            require(not any(_clashes(case, call, path) for call in later))
         # A load that is there already, and did not help, would not help a second time.
         there = re.compile(rf"(?:load|related)\([^()]*\b{_rendered(path)}['\")]")
         require(not any(there.search(anchor.statement.text) for anchor in feeds.anchors))
@@ -329,6 +338,23 @@ def load_with_rows(dialect: CountDialect, case: Case[Any], model: str, relation:
         fix = fix or dialect.shown_load(case, traced(), path, message)
     advice = f"Add `{call}` to the query that yields the {evidence.rows_of(start)}"
     return Advice(advice if call else message, fix)
+
+
+def _clashes(case: Case[Any], call: NodeRef, path: list[Relation]) -> bool:
+    """Whether a later step on the query may not bear the new load."""
+    name = last_name(call.node)
+    if name in (("iterator", "aiterator") if path[-1].many else ("only", "defer")):
+        return True
+    given = call.text[len(call.text_of(getattr(call.node, "func", call.node))) :]
+    is_named = any(word in given for word in (path[0].name, "*"))
+    kind = steps.KINDS.get(name)
+    if case.orm == "peewee":  # the load is a join, and a table can be joined once
+        return kind in ("join", "columns") or name == "select" or (name == "filter" and is_named)
+    is_open = any(path_of(one) for one in getattr(call.node, "args", ()))
+    is_loader = name == "options" or (
+        name == "prefetch_related" and ("Prefetch" in given or is_open)
+    )
+    return is_loader and (is_named or is_open)
 
 
 def _path_to(case: Case[Any], model: str, relation: str) -> list[Relation]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
+from pagelint.fixes import references
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.lineage import Lineage
 from pagelint.fixes.safety import Safety
@@ -12,7 +14,8 @@ from pagelint.flow.values.query import Query
 from pagelint.project.symbols import FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
-from pagelint.syntax import variables
+from pagelint.syntax import nodes, variables
+from pagelint.syntax.calls import class_of
 from pagelint.syntax.nodes import NodeRef
 from pagelint.syntax.usage import path_of
 
@@ -31,6 +34,8 @@ _LOAD_HOOKS = {
     "sqlalchemy": ("loaded_as_persistent", ', "load"', ", 'load'"),
     "peewee": ("pre_init",),
 }
+_RELEASING = ("close", "remove", "expunge", "expunge_all")
+_CONVERTING = ("from_db_value", "python_value", "to_python_value", "process_result_value")
 # The mapper's settings that neither merge nor drop rows.
 _PLAIN_MAPPING = {"polymorphic_on", "polymorphic_identity", "polymorphic_abstract", "order_by"}
 _PLAIN_MAPPING |= {"eager_defaults", "version_id_col", "version_id_generator", "batch"}
@@ -43,7 +48,7 @@ def bearing(evidence: Evidence, query: Query, safety: Safety) -> Safety:
     said = set(map(_word, _declared(evidence, query.model)))
     part = next((word for word in _LOADING.get(query.orm, ()) if word in said), "")
     safety = safety.at_most("unsafe", part and f"`{part}` has a part in loading the rows")
-    return safety.at_most("shown", _side_effect(evidence, query))
+    return safety.at_most("shown", side_effect(evidence, query))
 
 
 def other_holder(case: Case[Any], query: NodeRef, deriving: Collection[str]) -> str:
@@ -56,6 +61,29 @@ def other_holder(case: Case[Any], query: NodeRef, deriving: Collection[str]) -> 
             if read not in aliases and getattr(read.holder, "name", "") not in deriving:
                 return f"`{alias.text}` holds the same rows"
     return ""
+
+
+def refreshed(case: Case[Any]) -> str:
+    """A load also fills the expired objects of a session, which can't be done once it is closed."""
+    fields = case.evidence.schema[case.query.model].fields
+    sites = {site for seen in case.group for site in seen.event.chain if site.path.endswith(".py")}
+    steps = (nodes.around(case.evidence.index, site) for site in sorted(sites))
+    for step in (one for one in steps if one.functions and case.orm == "sqlalchemy"):
+        later = [
+            r for r in variables.below(variables.function_of(step)) if r.node.start >= step.node.end
+        ]
+        ends = [one.node.end for one in later if last_name(one.node) in _RELEASING]
+        ends += [one.node.end for one in step.upwards() if isinstance(one.node, facts.With)]
+        for ref in (one for one in later if ends and one.node.start >= min(ends)):
+            owner, _, name = path_of(ref.node).partition(".")
+            if name in fields and variables.mentions(ref, owner)[1]:
+                return f"the load may be what fills `{ref.text}` before the session lets go of it"
+    return ""
+
+
+def may_be_loaded(evidence: Evidence, rows: NodeRef, queries: list[Query]) -> str:
+    """Why Django may answer from rows in memory, which one more step on the query would drop."""
+    return Lineage(evidence, rows, queries).other_use(rows) if queries[0].orm == "django" else ""
 
 
 def _declared(evidence: Evidence, model: str) -> list[facts.Node]:
@@ -73,6 +101,14 @@ def _other_numbers(evidence: Evidence, query: Query) -> Iterator[str]:
         yield "a join drops the rows whose key leads nowhere, and no constraint rules them out"
     if query.orm != "sqlalchemy" or query.shape != "rows":
         return
+    relation = query.parent and evidence.schema[query.parent.model].relations.get(
+        query.parent.relation
+    )
+    if relation and relation.through is not None:
+        link = evidence.schema[relation.through]
+        unique = (link.primary_key, *(index.fields for index in link.indexes if index.unique))
+        if not any(len(key) == 2 for key in unique):
+            yield "a row that is linked twice loads once"
     # A backref is declared at the relationship's other end.
     others = {relation.target for relation in evidence.schema[query.model].relations.values()}
     backrefs = (n for key in others for n in _declared(evidence, key) if _word(n) == "backref")
@@ -124,7 +160,8 @@ def has_loose_keys(evidence: Evidence, model: str) -> bool:
     return not said.isdisjoint(("db_constraint", "managed", "ForeignObject"))
 
 
-def _side_effect(evidence: Evidence, query: Query) -> str:
+def side_effect(evidence: Evidence, query: Query) -> str:
+    """Why loading a row may do more than to fill it with its columns."""
     if "select_related" in query.steps and not {"only", "defer"}.isdisjoint(query.steps):
         return "a join to a deferred field fails only as the rows are loaded"
     hooks = _LOAD_HOOKS.get(query.orm, ())
@@ -139,7 +176,22 @@ def _side_effect(evidence: Evidence, query: Query) -> str:
             )
             if is_run and isinstance(member, FunctionInfo) and not _only_fills(member.node):
                 found.append(name)
+    found += own_field_hooks(evidence, query.model, _CONVERTING)
     return f"`{found[0]}` may act on the rows as they are loaded" if found else ""
+
+
+def own_field_hooks(evidence: Evidence, model: str, names: tuple[str, ...]) -> list[str]:
+    """Which of these methods the project defines for a class that declares one of the columns."""
+    sites = (field.site for field in evidence.schema[model].fields.values() if field.site)
+    said = {word for site in sites for word in re.findall(r"\w+", evidence.text(site))}
+    found = []
+    for name in names:
+        for method in references.definitions(evidence, name):
+            cls = class_of(evidence.index, method)
+            heirs = references.subclasses(evidence, cls) if cls else ()
+            if cls and said & {cls.name, *(getattr(one.holder, "name", "") for one in heirs)}:
+                found.append(f"{cls.name}.{name}")
+    return found
 
 
 def _only_fills(function: facts.Function) -> bool:

@@ -240,6 +240,7 @@ def _loading_safety(case: Case[Measure], query: NodeRef, is_test: bool) -> Safet
         .refuted(case.is_of_new_row and DETACHED)
         .refuted(is_manager and "on some path it is a manager, which has no length")
         .refuted(is_shared and "other callers use the rows, or have them in memory")
+        .at_most("shown", loading.refreshed(case))
         .at_most("shown", _is_per_row(case) and "a COUNT for each row would be PGL101")
     )
 
@@ -392,6 +393,7 @@ def _cap_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
         assert isinstance(bound, int)
         subject = nodes.find(evidence.index, case.action.subject)
         safety = case.assess(_CAPPING, subject).refuted(case.may_be_detached(subject) and DETACHED)
+        safety = safety.at_most("shown", loading.may_be_loaded(evidence, subject, [case.query]))
     except Unfixable:
         return Advice(advice, None)
     build = partial(dialect.capped, case=case, count=count, cap=bound + 1)

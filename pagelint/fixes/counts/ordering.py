@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -31,11 +32,13 @@ _PLAIN_COUNT = {"select", "query", "select_from", "scalar", "count", "execute", 
 _CHAINING = (facts.Call, facts.Attribute, facts.Keyword, facts.Compare, facts.Binary)
 
 
+_ACTING = (facts.Walrus, facts.Await, facts.Subscript)
+_LIMITING = re.compile(r"""["'].*\s(limit|offset|fetch)\s""", re.IGNORECASE)
 _EVALUATED = "the arguments of `order_by` would no longer be evaluated"
 _CLEARING = AllowList(
     safe="filter order eager columns join condition operand annotate related_order limit"
     " distinct_on",
-    unsafe="distinct group combine expression unseen variants unproved foreign hook",
+    unsafe="distinct group combine expression unseen variants untyped unproved foreign hook",
     touches="count order_by __getitem__",
 )
 _DROPPING = AllowList(
@@ -159,7 +162,7 @@ def _has_plain_arguments(call: NodeRef) -> bool:
     return all(
         last_name(node) in _SORT_CALLS if isinstance(node, facts.Call) else True
         for node in walk(call.node.args)
-    ) and not any(isinstance(node, facts.Walrus | facts.Await) for node in walk(call.node.args))
+    ) and not any(isinstance(node, _ACTING) for node in walk(call.node.args))
 
 
 def _safety(case: Case[Count], place: NodeRef) -> Safety:
@@ -179,6 +182,9 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
     )
     is_select = all(query.style == "select" for query in queries) or _is_select(subject)
     is_needed = any(count.order == "needed" for count in counts)
+    # SQL text can go on after the order.
+    said = (evidence.text(query.order_site) for query in queries if query.order_site)
+    is_needed |= any(_LIMITING.search(text.rpartition("order_by")[2]) for text in said)
     return (
         case.assess(_CLEARING, subject)
         .refuted(case.may_be_detached(subject) and DETACHED)
@@ -241,7 +247,7 @@ def drop(dialect: CountDialect, case: Case[Count]) -> Advice:
         case.assess(_DROPPING, nodes.find(case.evidence.index, case.action.subject))
         .refuted(is_kept and "another caller's count keeps the order")
         .refuted(not _has_plain_arguments(order) and _EVALUATED)
-        .refuted(_is_chosen_elsewhere(order) and "`order_by` also rejects a key that is wrong")
+        .refuted(_may_be_wrong(case, order) and "`order_by` also rejects a key that is wrong")
         .at_most("unsafe", not is_constant and _EVALUATED)
     )
     rest = Span(order.site.path, order.node.func.end - len(order.method_call[1]), order.node.end)
@@ -255,6 +261,19 @@ def drop(dialect: CountDialect, case: Case[Count]) -> Advice:
     message = "Remove the order"
     fix = case.draft(level, message, build)
     return Advice(f"Remove {case.evidence.quote(rest)}", fix)
+
+
+def _may_be_wrong(case: Case[Count], order: NodeRef) -> bool:
+    schema, query = case.evidence.schema, case.query
+    computed = {"", "?", "pk", *(one.name for one in query.annotations)}
+    for key in query.order or ():
+        passed = schema.follow(query.model, key.column)
+        owner, name = schema[passed[-1].target if passed else query.model], key.column.split(".")
+        rest = name[len(passed) :]
+        is_known = not rest or rest[0] in computed or owner.find_field(rest[0])
+        if owner.complete and owner.fields and not is_known and ":" not in key.column:
+            return True
+    return _is_chosen_elsewhere(order)
 
 
 def _is_chosen_elsewhere(order: NodeRef) -> bool:

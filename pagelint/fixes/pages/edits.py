@@ -14,7 +14,7 @@ from pagelint.fixes.pages.dialect import PageDialect
 from pagelint.fixes.pages.sets import count_the_paged
 from pagelint.fixes.pages.snippet import Snippet, offer
 from pagelint.fixes.pages.windows import unpaged
-from pagelint.fixes.safety import AllowList, Safety
+from pagelint.fixes.safety import AllowList, Safety, in_sight
 from pagelint.fixes.steps import conditions_in
 from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import Count
@@ -74,7 +74,7 @@ def correct_seek(evidence: Evidence, query: Query, fault: Fault) -> Fix | None:
         for part in conditions_in(fault.condition.parts):
             if part.op == "=" and part.column == fault.leading.column:
                 tied = part.operand and part.operand.site
-                require(tied and evidence.text(tied) == value.text)
+                require(tied and fault.site.holds(tied) and evidence.text(tied) == value.text)
         # Peewee reads `column == None` as a test for nulls, which the bound would drop.
         column = evidence.schema[query.model].fields.get(fault.leading.column)
         require(query.orm != "peewee" or (column and not column.null))
@@ -154,11 +154,9 @@ def count_before_paging(evidence: Evidence, seen: Occurrence[Any], site: Span) -
         )
         is_total = readings.is_only_a_total(evidence, draft.at(site), start - size or start)
         is_named = readings.is_called_a_total(evidence, draft.at(site), start - size or start)
-        return (
-            Safety()
-            .refuted(not is_total and _OF_THE_PAGE)
-            .at_most("shown", not is_named and _UNNAMED)
-        )
+        safety = in_sight(evidence, subject, [one.action.query for one in others])
+        safety = safety.refuted(not is_total and _OF_THE_PAGE)
+        return safety.at_most("shown", not is_named and _UNNAMED)
 
     return offer(evidence, "Count before paging", build, _RECOUNT.assess(evidence, [query]))
 

@@ -7,12 +7,12 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
-from pagelint.fixes import effects
+from pagelint.fixes import effects, references
 from pagelint.fixes.counters import operands
 from pagelint.fixes.counts import loading
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
-from pagelint.fixes.lineage import passed_for
+from pagelint.fixes.lineage import Lineage, passed_for
 from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.snippet import Snippet, offer
 from pagelint.fixes.safety import AllowList, Safety
@@ -26,6 +26,8 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
 
+# From here on, a sum or product may not fit in the database's integers.
+_HUGE = 2**31
 _UNORDERED = "under a limit, rows that tie may come in another order"
 _MOVABLE = AllowList(
     unsafe="filter order eager columns foreign", touches="__getitem__ __iter__ all slice"
@@ -84,6 +86,10 @@ def slice_in_database(evidence: Evidence, seen: Occurrence[ListPage], site: Span
         safety = allowed.assess(evidence, queries, source)
         for query in queries:
             safety = loading.bearing(evidence, query, safety)
+        if queries[0].orm in ("django", "peewee"):
+            safety = safety.refuted(
+                Lineage(evidence, source, queries).other_use(source, later=True)
+            )
         # The rows are fetched later than they were.
         later = (one for use in (part, *lengths) if name for one in effects.between(load, use))
         safety = safety.refuted(effects.disturbance(evidence, later))
@@ -149,6 +155,7 @@ def _least(evidence: Evidence, ref: NodeRef, depth: int) -> int:
     node = ref.node
     require(depth < 12)
     if isinstance(node, facts.Constant) and type(node.value) is int:
+        require(node.value < _HUGE)
         return node.value
     if isinstance(node, facts.Name):
         return _least_variable(evidence, ref, depth)
@@ -179,7 +186,7 @@ def _least_variable(evidence: Evidence, ref: NodeRef, depth: int) -> int:
     if not binders:
         found = ref.module.names.get(ref.text)
         value = getattr(found, "value", None)
-        require(isinstance(value, facts.Constant))
+        require(isinstance(value, facts.Constant) and not references.is_rebound(evidence, ref.text))
         return _least(evidence, ref.child(value or ref.node), depth + 1)
     # `if page < 1: raise ...`, since the variable was last given a value.
     since = max(bound.node.end for bound in binders)

@@ -82,7 +82,7 @@ class Snippet(Draft):
         text = self.evidence.index.sources.text(path)
         edits = sorted({e: None for e in self._edits if e[0].path == path}, key=lambda e: e[0])
         hunks: list[list[int]] = []
-        for start, end in sorted(self._lines(site, new) for site, new in edits):
+        for start, end in sorted({self._lines(site, new) for site, new in edits}):
             if hunks and start <= hunks[-1][1] and not self._is_definition(hunks[-1], edits):
                 hunks[-1][1] = max(end, hunks[-1][1])
             else:

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import references
-from pagelint.fixes.counts import escapes, fates
+from pagelint.fixes.counts import escapes, fates, loading
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
 from pagelint.fixes.lineage import Lineage
 from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.snippet import Snippet, offer
-from pagelint.fixes.safety import AllowList
+from pagelint.fixes.safety import AllowList, has_unread_manager
 from pagelint.fixes.steps import KINDS
 from pagelint.flow.database import keys
 from pagelint.flow.events.pages import Page
 from pagelint.flow.values.query import Order, Query
 from pagelint.judge.paging import orders, pages
-from pagelint.project.symbols import ClassInfo, last_name
+from pagelint.project.symbols import ClassInfo, Variable, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax import calls, values, variables
@@ -40,6 +40,7 @@ _KEEPING = {name for name, kind in KINDS.items() if kind in ("copy", "filter", "
 _KEEPING |= {"annotate", "reverse"}
 _PROJECTING = {name for name, kind in KINDS.items() if kind == "columns"}
 _GROUPING = {"distinct", "annotate", "group_by"}
+_ALIASING = ("aliased", ".alias(", "with_polymorphic")
 _COMBINING = {"union", "union_all", "intersection", "difference"}
 
 
@@ -84,6 +85,9 @@ def _way(evidence: Evidence, seen: Occurrence[Page]) -> tuple[Way, Occurrence[Pa
     require(added and all(key.column in evidence.schema[query.model].fields for key in added))
     if query.distinct and query.columns and query.model not in query.columns:
         require(all(key.column in query.columns for key in added))  # PostgreSQL takes no other
+    # The key's table must be one that the query still selects from.
+    is_own = (":" not in column or column == query.model for column in query.columns)
+    require(query.joins or not query.columns or any(is_own))
     for way in (_in_order, _at_page, _in_view):
         try:
             way(Snippet(evidence), seen)
@@ -115,6 +119,9 @@ def _in_order(snippet: Snippet, seen: Occurrence[Page]) -> None:
             chain = (*values.following(rows := _rows(snippet, seen)), *rows.links())
             require(any(link.node is node for link in chain))
         _check_not_regrouped(evidence, ref, query)
+        _check_page_left_alone(evidence, [ref, *values.following(ref)][-1], query)
+        # A caller out of sight may pass a query that is grouped, or takes distinct values.
+        require(not Lineage(evidence, ref, [query]).is_passed)
         is_paged = any(windows.unpaged(link) is not link for link in values.following(ref))
         require(is_paged or not fates.loss(evidence, [ref], query.model))
     require(items and ref.source[items[-1].end : node.end].count(")") <= 1)
@@ -164,6 +171,8 @@ def _at_page(snippet: Snippet, seen: Occurrence[Page]) -> None:
     require(not is_limited or all(one.style == "select" for one in queries))
     if _is_generic(rows):
         require(references.are_all_callers_seen(evidence, rows.functions[0].name, group))
+    require(not loading.may_be_loaded(evidence, rows, queries))
+    _check_page_left_alone(evidence, rows, query)
     order, added = _orders(evidence, query)
     for one in queries:
         require(all(key.column in evidence.schema[one.model].fields for key in added))
@@ -180,6 +189,16 @@ def _at_page(snippet: Snippet, seen: Occurrence[Page]) -> None:
     require(all(_orders(evidence, one)[0] == order for one in queries))
     require(query.orm != "peewee" or all(one.model == query.model for one in queries))
     _append(snippet, rows, _whole_order(snippet, rows, query))
+
+
+def _check_page_left_alone(evidence: Evidence, rows: NodeRef, query: Query) -> None:
+    """What is built on the page must not bring the key into play."""
+    starts = [rows, *list(values.following(rows))[-1:]]
+    calls = (call for one in starts for call in escapes.later_calls(evidence, one, query.model))
+    later = {last_name(call.node) for call in calls}
+    require("order_by" not in later or not dialect_of(query.orm).pages.adds_to_order)
+    is_merged = query.distinct or not later.isdisjoint(_GROUPING)
+    require(query.shape != "rows" or not is_merged or later.isdisjoint(_PROJECTING))
 
 
 def _begins_here(rows: NodeRef, queries: list[Query]) -> bool:
@@ -248,6 +267,7 @@ def _whole_order(snippet: Snippet, ref: NodeRef, query: Query) -> str:
     """The order in force with its key, for an ORM in which `order_by` replaces the order."""
     model = snippet.evidence.schema[query.model]
     order, added = _orders(snippet.evidence, query)
+    require(not has_unread_manager(snippet.evidence, query))
     require("reverse" not in query.steps)  # it would turn the new order round too
     require(all(key.column not in ("", "?") and not key.nulls for key in order))
     if query.order is None and order:  # as it is written: "author" may differ from "author_id"
@@ -295,7 +315,8 @@ def _own_name(snippet: Snippet, ref: NodeRef, query: Query) -> str:
     is_class = isinstance(entity.node, facts.Name | facts.Attribute) and isinstance(
         found, ClassInfo
     )
-    require(is_class or not any(word in origin.source for word in ("aliased", ".alias(")))
+    require(is_class or not any(word in origin.source for word in _ALIASING))
+    require(not isinstance(found, Variable) or first != entity)
     return ""
 
 
@@ -328,5 +349,6 @@ def _check_not_regrouped(evidence: Evidence, ordered: NodeRef, query: Query) -> 
         after = set(escapes.methods_after(use))
         if after & (_PROJECTING | _GROUPING) - _KEEPING:
             after.update(last_name(c.node) for c in escapes.later_calls(evidence, use, query.model))
-        require(not (after & _PROJECTING and after & _GROUPING))
+        require(not (after & _PROJECTING and (after & _GROUPING or query.distinct)))
+        require("order_by_extend" not in after)
         require(query.order or not after & _COMBINING)

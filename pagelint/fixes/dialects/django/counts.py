@@ -15,6 +15,7 @@ from pagelint.fixes.counts.feeds import Feeds, place_of
 from pagelint.fixes.counts.grouping import (
     ISOLATING,
     check_not_merging,
+    grouping_in_sight,
     is_indexed,
 )
 from pagelint.fixes.counts.loading import has_loose_keys
@@ -159,8 +160,11 @@ class DjangoCounts(CountDialect):
         evidence, site = case.evidence, annotation.site or case.site
         message = "Keep the aggregate apart from the other joins"
         safety = correcting(case.query)
-        fix = case.draft(safety, message, lambda d: _isolate(d, case, annotation))
-        fix = fix or case.draft(safety, message, lambda d: _distinct(d, case, annotation))
+        seen = safety.within(grouping_in_sight(case, annotation))
+        apart = case.draft(seen, message, lambda d: _isolate(d, case, annotation))
+        # This one leaves the joins and the grouping as they are.
+        distinct = case.draft(safety, message, lambda d: _distinct(d, case, annotation))
+        fix = distinct or apart if seen.level == "shown" else apart or distinct
         return Advice(f"Compute {evidence.quote(site)} in a `Subquery` of its own", fix)
 
 
@@ -246,6 +250,8 @@ def _alone(words: Sketch, aggregate: str) -> str:
     is_plain = subqueries.has_plain_managers(words.case, model)
     is_plain &= subqueries.default_manager(Sketch(words.case), model).endswith(".objects")
     manager = "objects" if is_plain else "_base_manager"
+    cls = words.evidence.index.find_class(model)
+    require(is_plain or not cls or "base_manager_name" not in place_of(words.evidence, cls).source)
     own = f".filter(pk={words.library('OuterRef', MODELS)}({words.string('pk')}))"
     lines = [f"{words.model(model)}.{manager}", own, f".annotate(n={aggregate})"]
     return call(words.library("Subquery", MODELS), chain([*lines, f".values({words.string('n')})"]))
@@ -269,7 +275,10 @@ def _isolate(draft: Draft, case: Case[Any], annotation: Annotation) -> None:
         tables = {table for one in other.annotations if one.function for table in one.tables}
         joined = (one.join for one in joins.to_many(case.evidence.schema, other))
         require(all(any(t.startswith(j.name) for t in tables) or other.distinct for j in joined))
-        # A filter on the relation narrows what is aggregated.
+        # A filter on the relation narrows what is aggregated, and so does coming by way of it.
+        owner = other.parent and case.evidence.schema[other.parent.model]
+        way = owner.relations.get(other.parent.relation) if owner and other.parent else None
+        require(subqueries.way_back(case, way) != first)
         conditions = conditions_in((*other.filters, *other.optional))
         require(all(one.column.partition(".")[0] != first for one in conditions))
         require(not any(one.made_by == "filter" and one.name == first for one in other.joined))

@@ -16,10 +16,11 @@ from pagelint.fixes.steps import conditions_in
 from pagelint.flow.values.query import ROW, Condition
 from pagelint.orms.django import managers
 from pagelint.project.schema import Relation, Schema
-from pagelint.project.symbols import FunctionInfo
+from pagelint.project.symbols import FunctionInfo, Variable
 from pagelint.source import facts
-from pagelint.syntax import nodes
+from pagelint.syntax import nodes, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable
+from pagelint.syntax.values import following
 
 MODELS = "django.db.models"
 _IDLE = ("all", "order_by", "select_related", "prefetch_related", "only", "defer", "distinct")
@@ -132,6 +133,8 @@ def moved(words: Move, model: str) -> Rows:
         if name not in _IDLE:
             is_own = name in schema[query.model].query_methods
             require(name in ("filter", "exclude") or (is_own and not words.is_early))
+            if is_own:
+                _check_narrows(case, name, is_on_manager=len(lines) == 1 and relation is None)
             words.bound = bound
             given = [
                 words.say(one, lambda path: _checked_outer(words, model, path)) for one in arguments
@@ -143,6 +146,31 @@ def moved(words: Move, model: str) -> Rows:
             require(all(n in _COMPARISONS or _is_a_field(schema, n) for n in names))
             lines.append(f".{name}({', '.join(given)})")
     return Rows(lines, key)
+
+
+def _check_narrows(case: Case[Any], name: str, is_on_manager: bool) -> None:
+    """The project's own method must only add to the query, and the same each time."""
+    index, model = case.evidence.index, case.evidence.schema[case.query.model]
+    classes = list(filter(None, map(index.find_class, model.query_classes)))
+    pending = [name]
+    for name in pending:
+        owners = [cls for cls in classes if name in cls.names]
+        on_query = (base.endswith("QuerySet") for c in owners for base in index.library_bases(c))
+        require(is_on_manager or any(on_query))
+        for cls in owners:
+            method = cls.names[name]
+            if not isinstance(method, FunctionInfo):
+                raise Unfixable
+            inside = list(variables.below(nodes.find(index, method.site)))
+            for ref in (one for one in inside if one.functions):
+                require(not variables.binder(ref) or type(ref.node) is facts.Name)
+                if isinstance(index.resolve(cls.module, ref.node), Variable | FunctionInfo):
+                    require(index.constant(cls.module, ref.node) is not None)
+                if ref.text == "self":
+                    steps = {getattr(link.node, "name", "") for link in following(ref)} - {""}
+                    own = steps.intersection(model.query_methods) - {"get_queryset"}
+                    require(steps - own <= {"filter", "exclude", "get_queryset", "model", *_IDLE})
+                    pending += own.difference(pending)
 
 
 def _is_a_field(schema: Schema, name: str) -> bool:
@@ -213,6 +241,11 @@ def _may_be_null(case: Case[Any], model: str, steps: Path) -> bool:
 
 
 def _checked_outer(words: Move, model: str, path: Path) -> str:
+    # A row with a key of its own goes by another in its parent's table.
+    schema = words.evidence.schema
+    keys = [schema[model].fields[name] for name in schema[model].primary_key]
+    is_child = any(key in schema.models and not schema[key].abstract for key in schema[model].bases)
+    require(not is_child or all(key.target or key.name == "id" for key in keys))
     if path and path[-1] != "pk":
         field = words.evidence.schema[_end_of(words.case, model, path[:-1])].find_field(path[-1])
         # A filter on None asks for nulls, which no comparison of columns does.
@@ -233,3 +266,6 @@ def _check_key(case: Case[Any], column: str) -> None:
     if any(relation.many for relation in passed):
         along = [c for c in conditions_in(query.filters) if c.column.partition(".")[0] == first]
         require(len(along) <= (query.parent is None))
+        # The first filter on a many-to-many relation shares its link table, by whatever name.
+        paths = (schema.follow(query.model, c.column) for c in conditions_in(query.filters))
+        require(not query.parent or not any(step.many for path in paths for step in path))

@@ -119,6 +119,13 @@ class PeeweeCounts(CountDialect):
             require(last_name((aggregate.parent or aggregate).node) == "alias")
             return f"{child}.select({aggregate.text}).where({condition})"
 
+        # Peewee converts the value of an aggregate of a column, and not that of a subquery.
+        for one in found:
+            key, _, name = one.path.rpartition(":")
+            column = case.evidence.schema[key].fields.get(name)
+            require(
+                one.function == "count" or (column and column.type_name.endswith("integerfield"))
+            )
         grouping.move_join_inside(draft, case, found, subquery)
 
     def counts_with_rows(self, case: Case[Count]) -> str:

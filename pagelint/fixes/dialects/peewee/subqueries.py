@@ -21,6 +21,7 @@ def select_count(draft: Draft, case: Case[Count], reader: Reader, feeds: Feeds) 
     require(reader.row and child != feeds.model and not case.query.distinct)
     for query in feeds.queries:
         require(query.shape == "rows" and not query.group and child not in query.joins)
+        require(not query.columns or feeds.model in query.columns)
     cls = case.evidence.index.find_class(child)
     require(cls and case.evidence.index.member(cls, "select") is None)
     or_count = listing.check_reach(reader, feeds)

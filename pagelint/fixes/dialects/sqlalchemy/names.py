@@ -67,6 +67,8 @@ def session_of(query: NodeRef) -> str | None:
     """An expression for a `Query`'s session that costs nothing to evaluate again."""
     for link in query.links():
         call = link.method_call
+        if call and call[1] == "with_session":
+            return None
         if call and call[1] == "query":
             return path_of(call[0].node) or None
     *_, first = links = list(query.links())

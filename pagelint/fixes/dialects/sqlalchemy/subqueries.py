@@ -109,6 +109,9 @@ def moved(words: Move, outer: str) -> list[str]:
     query, relation, child = case.query, _relation(case), schema[case.query.model]
     require(reader.count and not query.distinct and not query.custom and child.key != outer)
     assert reader.count is not None
+    # With a table in common, the subquery could not tell its own rows from the outer one.
+    shared = {child.key, *child.bases} & {outer, *schema[outer].bases}
+    require(not any(schema[key].table and not schema[key].abstract for key in shared))
     require(not any("aliased(" in ref.source for ref in (reader.count, words.place)))
     said = "".join(ref.text for ref in (reader.count, *numbers.builders(reader.count)))
     for aggregate in query.annotations:
@@ -127,6 +130,9 @@ def moved(words: Move, outer: str) -> list[str]:
         raise Unfixable
     sites = [condition.site for condition in query.filters if condition.site]
     require(all(any(ref.site.holds(site) for ref in calls) for site in sites))
+    # The subquery would take the outer table's columns from the row, and not join it in.
+    given = (one for ref in calls for part in arguments_of(ref) for one in variables.below(part))
+    require(all(last_name(one.node) != schema[outer].name for one in given))
     criteria = _criteria(words, outer, calls)
     if relation is not None:
         require(row_path(start.node, reader.bound) == (relation.name,))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
-from pagelint.fixes.counts import batching, measuring, ordering
+from pagelint.fixes.counts import ahead, batching, measuring, ordering
 from pagelint.fixes.counts.batching import Batch
 from pagelint.fixes.counts.cases import Advice, Case, correcting
 from pagelint.fixes.counts.dialect import CountDialect
@@ -137,6 +138,7 @@ class TortoiseCounts(CountDialect):
             if isinstance(use.node, facts.Await):
                 # Rows from other callers would not have it fetched.
                 require(case.event.in_loop == 1 and case.site == use.site)
+                require(not feeds.tracer.entered)
                 _read_fetched(draft, case)
             else:
                 require(use.method_call is None)
@@ -154,8 +156,16 @@ class TortoiseCounts(CountDialect):
         is_own = loop.query.model == model and case.event.in_loop == 1 and len(case.group) == 1
         is_whole = not any(load.filtered or load.attribute for load in loop.query.eager)
         level = Safety("unsafe" if is_own and is_whole else "shown")
-        fix = case.draft(level, message, lambda draft: _read_fetched(draft, case))
-        return Advice(message, fix)
+
+        def build(draft: Draft) -> Safety:
+            _read_fetched(draft, case)
+            with suppress(Unfixable):
+                feeds = Feeds(self, case)
+                if not feeds.tracer.entered:
+                    return ahead.safety(case, feeds, case.query.model)
+            return Safety("shown", "rows from other queries may not have it fetched")
+
+        return Advice(message, case.draft(level, message, build))
 
     def counts_with_rows(self, case: Case[Count]) -> str:
         return batching.showing(case, _CONDITIONS, _listed, _counts)
