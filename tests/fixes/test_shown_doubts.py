@@ -532,3 +532,22 @@ def test_a_view_that_reads_the_pages_numbers_keeps_its_class(number, is_shown):
         pass
     """
     assert has_code(code, "PGL201") == is_shown
+
+
+def test_each_query_of_a_nested_test_is_reported_once():
+    code = "if (Topic.objects.open() or Topic.objects.filter(views=9)) and request:\n    return 1"
+    assert [bool(one.fix) for one in lint(project("django", code), "PGL105")] == [True, True]
+
+
+def test_a_count_drops_no_call_around_its_query():
+    code = """
+    def checked(rows):
+        audit()
+        return rows
+
+    def run():
+        return len(checked(Topic.objects.filter(views=0)))
+    """
+    (finding,) = lint(project("django", code), "PGL105")
+    assert not finding.fix or "checked" in finding.fix.code
+    assert has_code(code.replace("len(checked(", "len(list("), "PGL105")

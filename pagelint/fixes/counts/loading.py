@@ -203,3 +203,14 @@ def _only_fills(function: facts.Function) -> bool:
         if not (is_copy or isinstance(node, facts.Call)) or calls - {"super", function.name}:
             return False
     return True
+
+
+def is_plain(methods: tuple[str, ...], rows: NodeRef, query: NodeRef) -> bool:
+    """Whether `rows` does nothing but run the query in it, so that nothing is lost with it."""
+    running = (*methods, "list", "tuple", "execute", "exec", "scalars")
+    around = (one.node for one in query.upwards() if rows.site.holds(one.site) and one != query)
+    return all(
+        isinstance(node, facts.Await)
+        or (isinstance(node, facts.Call | facts.Attribute) and last_name(node) in running)
+        for node in around
+    )

@@ -146,11 +146,17 @@ def _count_elsewhere(dialect: CountDialect, case: Case[Measure], message: str) -
             require(all(use == rows or values.next_call(use) for use in values.uses_of(query)))
             require(case.orm == "sqlalchemy" or _FROM_MEMORY.isdisjoint(_later_uses(dialect, rows)))
             query = rows
-        elif not rows.site.holds(query.site):
+        elif rows.site.holds(query.site):
+            require(loading.is_plain(dialect.loading, rows, query))
+        else:
             # Nothing is saved unless the statement that loads the rows goes.
             load = variables.sole_value(rows)
             require(load and load.site.holds(query.site) and variables.means_the_same(query, rows))
-            require(len(load.statement.block or ()) > 1 if load else False)
+            assert load is not None
+            require(
+                len(load.statement.block or ()) > 1
+                and loading.is_plain(dialect.loading, load, query)
+            )
             draft.remove_statement(load)
         code = dialect.count_of(draft, case, query)
         # Whether a session's calls need `await` shows only where the rows are loaded.
