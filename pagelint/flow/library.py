@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pagelint.flow.database import paging
 from pagelint.flow.events.trace import Root
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     UNKNOWN,
     Items,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from pagelint.flow.database.searches import note_result
@@ -88,9 +89,14 @@ def driven(
 
 def from_library(frame: Frame, cls: ClassInfo, package: str, *words: str) -> bool:
     """Whether it extends a class of that package with one of the words in its name."""
+    return _names_one(frame.index.library_bases(cls), package, words)
+
+
+@lru_cache(maxsize=4096)
+def _names_one(bases: tuple[str, ...], package: str, words: tuple[str, ...]) -> bool:
     return any(
         name.startswith(package) and any(word in name.partition(".")[2] for word in words)
-        for name in frame.index.library_bases(cls)
+        for name in bases
     )
 
 

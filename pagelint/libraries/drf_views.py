@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from pagelint.flow.events.trace import Root
@@ -11,6 +10,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry, Library
 from pagelint.flow.python import calls, expressions, names
 from pagelint.flow.python.branches import each
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     NONE,
     TRUE,

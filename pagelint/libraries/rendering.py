@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.python import calls, templates
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     UNKNOWN,
     Const,

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from pagelint.flow.database import joins, operands
 from pagelint.flow.events.reads import Aggregate
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import NONE, Column, Term, Value, string
 from pagelint.flow.values.query import Annotation, Condition, Join, Query
 from pagelint.orms import columns

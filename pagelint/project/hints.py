@@ -10,13 +10,15 @@ from typing import Literal
 
 from pagelint.project.schema import snake_case
 
+_WORD = re.compile(r"[^\W_]+")
+_PLURAL = re.compile(r"(?<=ss)es$|(?<=x)es$|(?<=[cs]h)es$|(?<!s)s$")
+
 
 def words(name: str) -> list[str]:
     """The words of a name, in the singular."""
-    parts = [part for part in re.split(r"[\W_]+", snake_case(name)) if part]
     return [
-        re.sub(r"(?<=ss)es$|(?<=x)es$|(?<=[cs]h)es$|(?<!s)s$", "", re.sub("ies$", "y", part))
-        for part in parts
+        _PLURAL.sub("", re.sub("ies$", "y", part)) if part[-1] == "s" else part
+        for part in _WORD.findall(snake_case(name))
     ]
 
 

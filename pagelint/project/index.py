@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import posixpath
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.project.layout import Layout
 from pagelint.project.memo import Memo
@@ -167,11 +168,18 @@ class Index:
             return External(f"{module}.{node.member}" if node.member else module)
         if node.member is None:
             return Package(stem)
-        found = self.inside(Package(stem), node.member, importer=path)
+        found = self._member_of(stem, node.member, path)
         # A folder such as `alembic/` is only named after the library that it sets up.
         if found == External(f"unresolved.{node.member}") and not node.level:
             return found if "." in node.module else External(f"{node.module}.{node.member}")
         return found
+
+    def _member_of(self, stem: str, name: str, importer: str) -> Symbol | None:
+        find = partial(self.inside, Package(stem), name)
+        if self.layout.file(stem) == importer:
+            return find(importer)
+        # Any other importer gets the same.
+        return self.memo.get(("inside", stem, name), find, External(f"unresolved.{name}"))
 
     def inside(self, package: Package, name: str, importer: str = "") -> Symbol | None:
         path = self.layout.file(package.stem)

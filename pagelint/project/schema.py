@@ -170,6 +170,7 @@ class Schema:
         self._subclasses: dict[str, list[Model]] = defaultdict(list)
         self._relations: dict[str, list[Model]] = defaultdict(list)
         self.field_names: set[str] = set()
+        self._fields: dict[str, list[Model]] = defaultdict(list)
         self._members: dict[str, list[Model]] = defaultdict(list)
         self._query_methods: dict[str, list[Model]] = defaultdict(list)
 
@@ -187,6 +188,8 @@ class Schema:
         for model in self.models.values():
             if not model.abstract:
                 self.field_names |= model.fields.keys() - model.relations.keys()
+                for name in model.fields:
+                    self._fields[name].append(model)
                 for name in model.relations:
                     self._relations[name].append(model)
                 for name in model.members:
@@ -237,6 +240,9 @@ class Schema:
 
     def with_relation(self, name: str) -> list[Model]:
         return self._relations.get(name, [])
+
+    def with_field(self, name: str) -> list[Model]:
+        return self._fields.get(name, [])
 
     def with_member(self, name: str) -> list[Model]:
         return self._members.get(name, [])

@@ -152,7 +152,11 @@ def dumps_shared(value: object, by_content: bool = True) -> str:
 
     with room_to_recurse():
         add((value,))
-    return _encode([*records, *numbers][::-1]) + "\n"
+    text = _encode([*records, *numbers][::-1]) + "\n"
+    # `add` refers to itself, so these would live on for as long as the collector is off.
+    for held in (numbers, records, known, alive):
+        held.clear()
+    return text
 
 
 def loads(text: str, key: str = "") -> Any:

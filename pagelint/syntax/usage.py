@@ -54,6 +54,7 @@ class Syntax:
         self._assigned: dict[Node, Assigned] = {}
         self._tests: dict[Node, tuple[str, tuple[str, ...], bool]] = {}
         self._parts: dict[Node, Part] = {}
+        self._stores: dict[tuple[Node, ...], list[tuple[Node, Node | None]]] = {}
         self._read: dict[Node, frozenset[str]] = {}
 
     def usage(self, holder: facts.Function | Scope) -> Usage:
@@ -108,6 +109,19 @@ class Syntax:
             part = self._parts[node] = Part(names, prints, closed)
         return part
 
+    def stores(self, body: tuple[Node, ...]) -> list[tuple[Node, Node | None]]:
+        """Each target that the body assigns, or each call of `setattr`, with the value."""
+        if body not in self._stores:
+            found = self._stores[body] = []
+            for node in walk(body):
+                if type(node) is facts.Assign:
+                    for target in node.targets:
+                        parts = target.items if type(target) is facts.Display else (target,)
+                        found += [(part, node.value) for part in parts]
+                elif type(node) is facts.Call and node.args and path_of(node.func) == "setattr":
+                    found.append((node, node.args[-1]))
+        return self._stores[body]
+
     def names_read(self, function: facts.Function) -> frozenset[str]:
         if function not in self._read:
             nodes = walk(function.body.get(), bodies=True)
@@ -135,6 +149,9 @@ class Usage:
             if kind is facts.Name:
                 if node not in stored:
                     self.loads.setdefault(node.id, []).append(node)
+            elif kind is facts.Attribute or kind is facts.Keyword:
+                pending.append(node.value)
+                parents[node.value] = node
             elif kind is not facts.Constant:
                 if kind in _LINKS:
                     self.links.append(node)

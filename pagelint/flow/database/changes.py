@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, TypeGuard
 
 from pagelint.flow.events.writes import Change
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     AggregateResult,
     Choice,
@@ -43,15 +43,7 @@ def is_numeric(field: Field) -> bool:
 
 def model_with(frame: Frame, field: str, hint: str) -> Model | None:
     """The model with a numeric field of that name: the one called `hint`, or the only one."""
-
-    def gather() -> list[Model]:
-        return [
-            model
-            for model in frame.schema.models.values()
-            if not model.abstract and field in model.fields and is_numeric(model.fields[field])
-        ]
-
-    models = frame.index.memo.get(("numeric", field), gather, [])
+    models = [one for one in frame.schema.with_field(field) if is_numeric(one.fields[field])]
     keys = {model.key for model in models}
     models = [model for model in models if keys.isdisjoint(model.bases)]
     word = hint.rpartition("_")[2].lower()

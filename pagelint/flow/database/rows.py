@@ -111,17 +111,17 @@ def load(frame: Frame, query: Query, site: Span, node: facts.Node | None = None)
 
 def keep(frame: Frame, value: Query | Choice, node: facts.Node | None) -> None:
     """The query that the expression holds has run, and has its rows if its ORM keeps them."""
-    sites = {one.site for one in options(value) if _fills(frame, one)}
+    sites = {one.site for one in options(value) if _fills(one, frame)}
     if not sites or not targets.is_held(frame, node):
         return
     targets.update(frame, node, _filled(frame, value))
     if frame.language != "python":  # a view may give a template one object under several names
         for name, held in list(frame.names.items()):
-            if any(_fills(frame, one) and one.site in sites for one in options(held)):
+            if any(_fills(one, frame) and one.site in sites for one in options(held)):
                 frame.refine(name, _filled(frame, held))
 
 
-def _fills(frame: Frame, one: Value) -> TypeGuard[Query]:
+def _fills(one: Value, frame: Frame) -> TypeGuard[Query]:
     return type(one) is Query and not one.loaded and frame.machine.orms[one.orm].keeps_rows(one)
 
 
@@ -129,7 +129,7 @@ def _filled(frame: Frame, held: Value) -> Value:
     if isinstance(held, Choice):
         filled = [(_filled(frame, one), guards) for one, guards in held.options]
         return Choice(tuple(filled), held.weight)
-    return held.but(loaded=True) if _fills(frame, held) else held
+    return held.but(loaded=True) if _fills(held, frame) else held
 
 
 def result(frame: Frame, query: Query) -> Many:

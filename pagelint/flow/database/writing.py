@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from pagelint.flow.database import changes as numeric
@@ -25,6 +24,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Entry
 from pagelint.flow.python import calls
 from pagelint.flow.python.summaries import distinct
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     NONE,
     TRUE,

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from pagelint.flow.events.trace import Action, Event
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.query import Condition, Query
 from pagelint.project.schema import FOREIGN, Relation, Schema
 from pagelint.source.codec import stored

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from pagelint.flow.budget import widen, widen_all
 from pagelint.flow.events.gaps import NotQuery
 from pagelint.flow.frame import Frame
@@ -75,11 +73,12 @@ def _summary_for(
         function = replace(function, closure=widen_all(function.closure))
     # Going up to a parent class ends by itself, and views do a lot of it.
     cost = 0 if upwards and _comes_later(frame, function) else 1
-    if not general.is_long(frame, info.node):
+    length = frame.machine.size(info.node.body.get())
+    if length <= general.LONG:
         return _summary(frame, function, given, cost)
     arguments, summary = sharing.stripped(frame, function, given), None
     if not _is_particular(frame, function, call, upwards):
-        if not call.by_framework and general.is_left_to_itself(frame, function, arguments):
+        if not call.by_framework and general.is_left_to_itself(frame, length, arguments):
             return None
         widened = general.arguments(frame, function, arguments)
         summary = _summary(frame, function, widened, cost, stepped=cost > 0)
@@ -212,7 +211,8 @@ def _is_hook(frame: Frame, info: FunctionInfo, call: Call) -> bool:
 
 def run_body(frame: Frame, info: FunctionInfo) -> Value:
     frame.index.memo.read(info.scope.path)
-    if not statements.execute(frame, info.node.body.get()):
+    body = info.node.body.get()
+    if not statements.execute(frame, body):
         frame.returned.append(NONE)
         statements.note_changes(frame)
     if frame.yielded:
@@ -221,18 +221,20 @@ def run_body(frame: Frame, info: FunctionInfo) -> Value:
     if not frame.returned and not frame.decided:
         return NEVER
     # A body that does nothing is there to be overridden, so its None says nothing.
-    return join(frame.returned) if info.node.body.get() else UNKNOWN
+    return join(frame.returned) if body else UNKNOWN
 
 
 def _bind(frame: Frame, function: Function, call: Call) -> Bound:
     info = function.info
-    nodes: Sequence[facts.Node | None] = call.nodes or [None] * len(call.args)
-    positional = list(zip(call.args, nodes, strict=False))
+    nodes = call.nodes
+    positional: list[tuple[Value, facts.Node | None]] = []
+    if function.bound is not None:
+        positional.append((function.bound, call.receiver))
+    if call.args:
+        positional += zip(call.args, nodes or [None] * len(call.args))  # noqa: B905
     named: Bound = {}
     for index, (name, value) in enumerate(call.keywords, len(call.args)):
         named[name] = value, nodes[index] if index < len(nodes) else None
-    if function.bound is not None:
-        positional.insert(0, (function.bound, call.receiver))
     bound: Bound = {}
     for parameter in info.node.parameters:
         node = None

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 from pagelint.flow.events.gaps import NotQuery
@@ -15,7 +17,7 @@ from pagelint.flow.events.reads import Count, LazyLoad, Measure, QueryAction, Re
 from pagelint.flow.events.trace import Event
 from pagelint.flow.events.writes import Change
 from pagelint.flow.frame import Frame
-from pagelint.flow.python.summaries import Summary
+from pagelint.flow.python.summaries import Outcome, Summary
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     Choice,
@@ -43,16 +45,16 @@ from pagelint.flow.values.domain import (
 from pagelint.flow.values.merging import join
 from pagelint.flow.values.query import GENERAL, PARAM, ROW, STEP, UNCAPPED, UNSEEN, Condition, Query
 from pagelint.project.symbols import ClassInfo, External
-from pagelint.source import facts
 
 _MARK = GENERAL | PARAM | UNSEEN
 _ANY = unknown(_MARK)
 _ANY_TRUE = Unknown(_MARK, known="true")
 _HOLDERS = frozenset((Choice, Mapping, Row, Instance, Many, Items))
+_FLAGLESS = frozenset((Const, ClassInfo, External, Function))
 _KEPT = (Const, Items, Instance, Unknown, ClassInfo)
 _STEPS = (Const(1), Const(-1))
 # In syntax nodes. A shorter body costs less to follow again than to generalise.
-_LONG = 23
+LONG = 23
 _VERY_LONG = 200
 # The strings that can change what code does to a database: names; templates, classes and SQL.
 _NAME = re.compile(r"-?\w+")
@@ -64,20 +66,12 @@ _CODE = re.compile(
 )
 
 
-def _length(frame: Frame, function: facts.Function) -> int:
-    return frame.machine.size(function.body.get())
-
-
-def is_long(frame: Frame, function: facts.Function) -> bool:
-    return _length(frame, function) > _LONG
-
-
-def is_left_to_itself(frame: Frame, function: Function, given: dict[str, Value]) -> bool:
+def is_left_to_itself(frame: Frame, length: int, given: dict[str, Value]) -> bool:
     """Whether a very long function is too far away to follow, as it is given no query or loop item.
 
     It is still analysed by itself, and from each function that calls it directly.
     """
-    if frame.is_root or _length(frame, function.info.node) <= _VERY_LONG:
+    if frame.is_root or length <= _VERY_LONG:
         return False
     return not flags_of(*given.values()) & ROW and not any(map(_holds_query, given.values()))
 
@@ -163,24 +157,25 @@ def _parts(value: Value) -> tuple[Value, ...]:
 
 def _is_data(value: Value, rows_too: bool = False) -> bool:
     """Whether nothing in it can lead to a query."""
-    if isinstance(value, (Unknown, FieldValue)):
+    if type(value) is Unknown or type(value) is FieldValue:
         return True
-    if isinstance(value, (Row, Instance)):
+    if type(value) is Row or type(value) is Instance:
         return rows_too and not _holds_query(value)
-    if isinstance(value, ClassInfo):
-        return rows_too
-    if isinstance(value, External):
+    if type(value) is Const:
+        return type(value.value) is not str or not _is_code(value.value)
+    if type(value) in _HOLDERS:
+        whole = type(value) is Many and value.whole
+        return not whole and all(map(_is_data, _parts(value), repeat(rows_too)))
+    if type(value) is External:
         return value.dotted.rpartition(".")[2].isupper()  # a setting or a constant
-    if isinstance(value, (Const, Text)):
-        text = _rendered(value) if isinstance(value, Text) else value.value
-        return not isinstance(text, str) or not _CODE.fullmatch(text)
-    if isinstance(value, Term):
-        return value.name in "+-*/"
-    if isinstance(value, Many) and value.whole:
-        return False
-    return isinstance(value, (Choice, Mapping, Many, Items)) and all(
-        _is_data(part, rows_too) for part in _parts(value)
-    )
+    if type(value) is Text:
+        return not _is_code(_rendered(value))
+    return value.name in "+-*/" if type(value) is Term else rows_too and type(value) is ClassInfo
+
+
+@lru_cache(maxsize=4096)
+def _is_code(text: str) -> bool:
+    return _CODE.fullmatch(text) is not None
 
 
 def _is_names(value: Items) -> bool:
@@ -188,7 +183,9 @@ def _is_names(value: Items) -> bool:
 
 
 def _holds_query(value: Value) -> bool:
-    return isinstance(value, Query) or any(map(_holds_query, _parts(value)))
+    if type(value) in _HOLDERS:
+        return any(map(_holds_query, _parts(value)))
+    return type(value) is Query
 
 
 def _rendered(text: Text) -> str:
@@ -217,8 +214,7 @@ def specialise(
     if any(map(_adds_some, summary.events)) and any(one in _STEPS for one in given.values()):
         return None
     try:
-        events = tuple(filter(None, map(real.event, summary.events)))
-        result = real.value(summary.result)
+        events, result = real.outcome(summary)
         changed = {
             name: real.changed(given[name], general[name], after)
             for name, after in summary.changed.items()
@@ -260,6 +256,18 @@ class _Real:
         if self._loads is None:
             self._loads = any(map(_has_loads, self.given.values()))
         return self._loads
+
+    def outcome(self, summary: Summary) -> Outcome:
+        """It only turns on the arguments' flags and loads, so most callers share it."""
+        known = summary.specialised
+        outcome = known.get((self.flags, None))
+        if outcome is None:
+            outcome = known.get((self.flags, self.loads)) if known else None
+        if outcome is None:
+            events = tuple(filter(None, map(self.event, summary.events)))
+            outcome = events, self.value(summary.result)
+            known[self.flags, self._loads] = outcome
+        return outcome
 
     def _flags(self, own: int) -> int:
         return own & ~_MARK | self.flags if own & GENERAL else own
@@ -323,6 +331,8 @@ class _Real:
                 return value
             query = value.query and self._query(value.query)
             return Unknown(self._flags(value.flags), value.origin, value.known, query)
+        if type(value) in _FLAGLESS:
+            return value
         if isinstance(value, Choice):
             return join(map(self.value, options(value)))
         if isinstance(value, Items):

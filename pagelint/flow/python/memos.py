@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pagelint.flow.frame import Frame
@@ -128,13 +127,13 @@ def fills_memo(
     if present != outcome and _is_supplied(frame, place, versions):
         return True
     if place.endswith("[]"):
-        return present != outcome and any(_place(t) == place for t, _ in _stores(body))
+        return present != outcome and _stores(frame, place, body)
     if not _lasts(frame, place, versions):
-        return present != outcome and "." not in place and _is_put_away(place, body)
+        return present != outcome and "." not in place and _is_put_away(frame, place, body)
     # A flag may also start out set, and be cleared.
     return any(
         _place(target) == place and (present != outcome or isinstance(value, facts.Constant))
-        for target, value in _stores(body)
+        for target, value in frame.machine.syntax.stores(body)
     )
 
 
@@ -155,8 +154,8 @@ def note_answer(frame: Frame, test: Node, body: tuple[Node, ...]) -> None:
     if (
         place.endswith("[]")
         or _is_supplied(frame, place, frame.versions)
-        or (_lasts(frame, place) and any(_place(t) == place for t, _ in _stores(whole)))
-        or ("." not in place and _is_put_away(place, whole))
+        or (_lasts(frame, place) and _stores(frame, place, whole))
+        or ("." not in place and _is_put_away(frame, place, whole))
     ):
         frame.looked_up = len(frame.events)
 
@@ -168,7 +167,7 @@ def repairs_miss(frame: Frame, tried: tuple[Node, ...], handler: tuple[Node, ...
     place = _place(read)
     if not place or not (place.endswith("[]") or _lasts(frame, place)):
         return False
-    return any(_place(target) == place for target, _ in _stores(handler))
+    return _stores(frame, place, handler)
 
 
 def keeps_own_value(frame: Frame, node: facts.Assign) -> bool:
@@ -258,19 +257,13 @@ def _lasts(frame: Frame, place: str, versions: dict[str, int] | None = None) -> 
     return bool(dot and frame.as_passed(name))
 
 
-def _stores(body: tuple[Node, ...]) -> Iterator[tuple[Node, Node | None]]:
-    for node in walk(body):
-        if isinstance(node, facts.Assign):
-            for target in node.targets:
-                parts = target.items if isinstance(target, facts.Display) else (target,)
-                yield from ((part, node.value) for part in parts)
-        elif isinstance(node, facts.Call) and path_of(node.func) == "setattr" and node.args:
-            yield node, node.args[-1]
+def _stores(frame: Frame, place: str, body: tuple[Node, ...]) -> bool:
+    return any(_place(target) == place for target, _ in frame.machine.syntax.stores(body))
 
 
-def _is_put_away(name: str, body: tuple[Node, ...]) -> bool:
+def _is_put_away(frame: Frame, name: str, body: tuple[Node, ...]) -> bool:
     """Whether the body gives the name a value, and stores that under a key."""
-    if not any(path_of(target) == name for target, _ in _stores(body)):
+    if not any(path_of(target) == name for target, _ in frame.machine.syntax.stores(body)):
         return False
     for node in walk(body):
         if isinstance(node, facts.Assign):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pagelint.flow.budget import Budget, OverBudgetError, Work
@@ -21,6 +21,8 @@ _MAX_EVENTS = 200
 _COMPLETE = -1
 _STEPS = (0, 2, 5)
 
+Outcome = tuple[tuple[Event[Any], ...], Value]
+
 
 @dataclass(slots=True)
 class Summary:
@@ -32,6 +34,8 @@ class Summary:
     cut: bool
     wrote: bool
     work: Work
+    # What it means for real arguments, by their flags and whether their rows have loads.
+    specialised: dict[tuple[int, bool | None], Outcome] = field(default_factory=dict)
 
 
 def summarise(

@@ -25,6 +25,7 @@ from pagelint.flow.values.domain import (
     Mapping,
     Pairs,
     Row,
+    Term,
     Text,
     Unknown,
     Value,
@@ -50,6 +51,7 @@ _NO_ROWS = (Condition("other"),)
 _NO_GUARDS: frozenset[Assumption] = frozenset()
 _WIDTHS = {"fixed": 0, "unknown": 1, "rows": 2}
 _VALUE = itemgetter(0)
+_LISTS = (Many, Items)
 _MERGEABLE = frozenset((Query, Mapping, Many, Items, Instance, Row))
 
 
@@ -91,10 +93,10 @@ def _add(
     kept: list[tuple[Value, frozenset[Assumption]]], new: Value, guards: frozenset[Assumption]
 ) -> None:
     kind, index = type(new), -1
-    is_list = kind is Many or kind is Items
+    is_list = kind in _LISTS
     for old, old_guards in kept:
         index += 1
-        if type(old) is kind or is_list:
+        if type(old) is kind or (is_list and type(old) in _LISTS):
             merged = old if old is new else _merge(old, new)
             if merged is not None:
                 kept[index] = merged, old_guards & guards
@@ -184,6 +186,8 @@ def _merge(a: Value, b: Value) -> Value | None:
         return _merge_collections(a, b)
     if type(a) is Row and type(b) is Row and a.model != b.model:
         return None
+    if type(a) is Term and type(b) is Term and a.site and b.site and a.site.end != b.site.end:
+        return None  # which spares comparing all their parts
     if a == b:
         return a
     if type(a) not in _MERGEABLE:

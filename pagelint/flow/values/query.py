@@ -181,7 +181,7 @@ class Parent:
 
 
 @stored
-@dataclass(slots=True, unsafe_hash=True)
+@dataclass(slots=True)
 class Query:
     orm: str
     model: str
@@ -239,6 +239,12 @@ class Query:
     # ("own:get_queryset") and `UNSEEN_STEP`.
     steps: tuple[str, ...] = ()
     joined: tuple[Join, ...] = ()
+
+    def __hash__(self) -> int:
+        # These tell nearly all queries apart, at a tenth of the cost of all the parts.
+        places = self.origin.end, self.site.end, self.order_site and self.order_site.end
+        last = self.filters[-1].column if self.filters else ""
+        return hash((self.model, places, self.flags, self.steps, len(self.filters), last))
 
     def but(self, **changes: Any) -> Query:
         copy = Query(*_values(self))

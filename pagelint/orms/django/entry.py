@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from pagelint.flow.database import rows
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.python import calls, loops, targets
 from pagelint.flow.python.branches import each
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from pagelint.flow.database import keys, rows
 from pagelint.flow.events.reads import Aggregate, Count
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     NONE,
     UNKNOWN,

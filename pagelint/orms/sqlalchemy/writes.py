@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from pagelint.flow.database import writing
@@ -11,6 +10,7 @@ from pagelint.flow.events.writes import SOME, Flush, Op, link_model
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.python import loops, targets
+from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     FALSE,
     NONE,
