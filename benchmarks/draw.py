@@ -32,9 +32,13 @@ def describe(number, finding, with_code):
     yield f"{finding['message']}\n"
     yield f"- {finding['level']}: {finding['reason']}"
     yield from (f"- {where(place)}: {place['message']}" for place in finding["related"][:8])
-    yield f"- help: {finding['help']}\n"
+    yield f"- help: {finding['help']}"
+    fix = finding["fix"]
+    if fix and fix["edits"]:
+        yield f"- fix, which the linter can apply ({fix['applicability']}): {fix['message']}"
+    yield ""
     if with_code:
-        yield f"{finding['fix']['message']}:\n\n```\n{finding['fix']['code'].rstrip()}\n```\n"
+        yield f"{fix['message']}:\n\n```\n{fix['code'].rstrip()}\n```\n"
 
 
 def main():
