@@ -61,3 +61,31 @@ def compared_with_zero(index: Index, site: Span) -> set[str]:
         if isinstance(node, facts.Keyword) and node.name
         if isinstance(node.value, facts.Constant) and node.value.value == 0
     }
+
+
+def is_compared(index: Index, site: Span, attribute: str) -> bool:
+    """Whether the site's function compares that attribute with anything, as with a limit."""
+    ref = _at(index, site)
+    functions = ref.functions if ref else []
+    return any(
+        isinstance(side, facts.Attribute) and side.name == attribute
+        for node in walk(functions, bodies=True)
+        if isinstance(node, facts.Compare)
+        for side in node.operands
+    )
+
+
+def is_conditional(index: Index, site: Span) -> bool:
+    """Whether a test in its function or template decides if the site runs."""
+    ref = _at(index, site)
+    return bool(ref and conditions.guards(ref))
+
+
+def is_listed_too(index: Index, site: Span) -> bool:
+    """Whether the template that holds the site also loops over the rows that the site names."""
+    ref = None if site.path.endswith(".py") else _at(index, site)
+    if ref is None:
+        return False
+    named = next(filter(None, map(path_of, walk([ref.node]))), "")
+    loops = (node for node in walk(ref.module.body, bodies=True) if isinstance(node, facts.For))
+    return any(named and path_of(loop.iterable) == named for loop in loops)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from pagelint.findings import Grade
@@ -11,12 +12,13 @@ from pagelint.flow.events.reads import Count, Measure
 from pagelint.flow.events.trace import Root
 from pagelint.flow.values.query import ROW, Query
 from pagelint.judge.paging.growth import Scale, size
-from pagelint.judge.paging.tables import table_size
+from pagelint.judge.paging.tables import shows_its_tables, table_size
 from pagelint.project.hints import SCRIPT_ENTRY, SCRIPT_FOLDER
 from pagelint.project.mentions import mentions_at
 from pagelint.source.places import Span
 
 if TYPE_CHECKING:
+    from pagelint.judge.blame import Cause
     from pagelint.judge.evidence import Evidence, Occurrence
 
 GUESSED = "the receiver is taken for a query by its name alone"
@@ -101,5 +103,25 @@ def _in_saves(evidence: Evidence) -> set[Span]:
 
 def if_large(evidence: Evidence, seen: Occurrence[Any], grade: Grade) -> Grade:
     """For a cure that only pays on many rows: the grade, if there is reason to expect many."""
+    return grade.doubted(few_match(evidence, seen))
+
+
+def lower_slight(
+    cause: Cause[Any], slight: Callable[[Occurrence[Any]], str], is_safe: Callable[[], bool]
+) -> None:
+    """Slight waste is worth a warning only where a safe edit removes it.
+
+    `slight` says why a use wastes little. `is_safe` builds the fix, so it is asked last.
+    """
+    if not shows_its_tables(cause.evidence):
+        return
+    warned = [seen for seen, grade in cause.grades.items() if grade.level == "warning"]
+    reasons = {seen: slight(seen) for seen in warned}
+    if reasons and all(reasons.values()) and not is_safe():
+        for seen, reason in reasons.items():
+            cause.grades[seen] = cause.grades[seen].doubted(reason)
+
+
+def few_match(evidence: Evidence, seen: Occurrence[Any]) -> str:
     found = size(evidence, seen.action.query)
-    return grade.doubted(found.reason if found.scale < Scale.MANY else None)
+    return found.reason if found.scale < Scale.MANY else ""

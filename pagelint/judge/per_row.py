@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from pagelint.findings import Grade
+from pagelint.flow import surroundings
 from pagelint.flow.events.reads import LazyLoad, Preload, Read
 from pagelint.flow.events.trace import Loop
 from pagelint.flow.values.query import PARAM, REQUEST, ROW, UNSEEN, Condition, Parent, Query
@@ -73,7 +74,7 @@ def of_loop(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
     measured = rows and size(evidence, rows).measured
     if measured and measured.rows <= FEW and not evidence.is_growing(rows.model if rows else ""):
         return measured.reason
-    most = rows.limit.constant if rows and rows.limit else None
+    most = (loop.size or (rows.limit and rows.limit.constant)) if rows else None
     is_short = isinstance(most, int) and most <= FEW
     return (
         Grade("warning", _length(evidence, loop))
@@ -91,6 +92,8 @@ def _length(evidence: Evidence, loop: Loop) -> str:
         is_chosen = loop.flags & REQUEST and not loop.rows
         return "the request decides how long the loop is" if is_chosen else "no limit is in sight"
     rows = evidence.rows_of(query.model)
+    if loop.size is not None:
+        return f"the list has up to {loop.size} {rows}"
     if query.limit is None and loop.kind != "loop":  # the framework may well cut a page
         return f"the {loop.kind} is given a list of {rows}"
     if query.limit is None:
@@ -215,6 +218,12 @@ def query_sites(cause: Cause[Any]) -> list[Span]:
     worst = cause.worst
     same = (seen for seen in cause.uses if seen.event.loop == worst.event.loop)
     return list(dict.fromkeys(seen.event.site for seen in same))
+
+
+def has_branches(evidence: Evidence, cause: Cause[Any]) -> bool:
+    """Whether a test on the way from the loop to a query may leave that query out."""
+    steps = {step for seen in cause.uses for step in seen.event.chain[-seen.event.in_loop :]}
+    return any(surroundings.is_conditional(evidence.index, step) for step in sorted(steps))
 
 
 def related_places(cause: Cause[Any], what: str) -> list[tuple[Span | None, str]]:

@@ -13,10 +13,12 @@ from pagelint.flow.events.writes import Write
 from pagelint.flow.values.query import REQUEST, Query
 from pagelint.judge import counting
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import filters
+from pagelint.judge.paging import filters, placing
 from pagelint.judge.paging.growth import size
 from pagelint.judge.paging.tables import Scale, shows_its_tables, table_size
 from pagelint.project import hints
+
+_MANY_QUERIES = 6
 
 
 def doubt(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> str:
@@ -34,14 +36,42 @@ def _doubts(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> Iterator[s
     elif not _is_known_large(evidence, rows):
         yield _short_and_seldom(evidence, seen, rows)
         yield _few_children(evidence, seen, loop)
+        yield _short_list(evidence, seen, loop, rows)
     yield _nobody_waits(evidence, seen, loop)
     yield _for_some_rows(evidence, seen, loop)
 
 
+def _short_list(evidence: Evidence, seen: Occurrence[Any], loop: Loop, rows: Query) -> str:
+    """Code that shows all of one parent's rows, or of a small table, expects them to be few.
+
+    Then it takes a public page and a large counted table, or many queries, to be felt.
+    """
+    found = size(evidence, rows)
+    if loop.kind != "loop" or not shows_its_tables(evidence) or _is_crowded(seen, loop):
+        return ""
+    if rows.limit or not (found.narrowed or found.scale <= Scale.FEW):
+        return ""
+    if any(pin.person for pin in filters.pins(evidence, rows)):
+        return "the rows are one user's own, and so few that they have no pages"
+    if staff := placing.for_staff(evidence, seen):
+        return f"{found.reason}, and {staff}"
+    is_slight = filters.pins(evidence, rows) and _reads_little(evidence, seen)
+    return f"{found.reason}, and the list has no pages" if is_slight else ""
+
+
+def _is_crowded(seen: Occurrence[Any], loop: Loop) -> bool:
+    """Whether the loop sends many queries of this kind for each row."""
+    alike = (one for one in seen.trace.events if type(one.action) is type(seen.action))
+    return len({one.site for one in alike if one.loop == loop}) >= _MANY_QUERIES
+
+
 def _of_unknown_items(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> str:
     """Where the models are in sight, so is the query behind most long lists."""
-    is_long = loop.size is not None or loop.flags & REQUEST
-    if loop.kind != "loop" or is_long or not shows_its_tables(evidence):
+    if loop.kind != "loop" or not shows_its_tables(evidence):
+        return ""
+    if staff := placing.for_staff(evidence, seen):
+        return staff
+    if loop.size is not None or loop.flags & REQUEST:
         return ""
     return "no query is seen to give the loop its items, so their number is not known"
 
@@ -69,11 +99,17 @@ def _nobody_waits(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> str:
         return ""
     if loop.kind == "admin":
         return "only staff open the admin's lists, and those are paged"
-    if not _reads_little(evidence, seen):
+    if not seen.root.handler and _is_change(seen) and not _is_crowded(seen, loop):
+        return "no request is seen to wait for the loop, which is part of a change"
+    if not _reads_little(evidence, seen) or _is_long(evidence, loop):
         return ""
     modest = f"nothing suggests very many {evidence.rows_of(query.model)}"
     is_job = not seen.root.handler and hints.JOB(counting.place_names(evidence, seen.root))
     return f"no request waits for the loop, and {modest}" if is_job else ""
+
+
+def _is_long(evidence: Evidence, loop: Loop) -> bool:
+    return loop.query is not None and size(evidence, loop.query).scale >= Scale.MANY
 
 
 def _is_known_large(evidence: Evidence, query: Query) -> bool:

@@ -84,6 +84,7 @@ _AMOUNT = Hint("quantity qty amount price balance cent size", "an amount, not a 
 RETRIES = Hint("attempt retry try", "a number of retries, where a lost one costs one more")
 BACKGROUND = Hint("task job cron celery worker command cli", "code that no request waits for")
 VERSION_STAMP = Hint("version revision nonce", "a stamp that only has to change", "last")
+FUNDS = Hint("balance credit stock amount quantity qty", "money or stock")
 RUNNING_TOTAL = Hint("balance credit stock point score", "a running total")
 REMOVED = Hint("deleted removed trashed discarded", "a soft deletion")
 NEW_ROW = Hint("created creating adding new", "a test for a new row", "last")

@@ -19,6 +19,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         seen, number = cause.worst, len(per_row.query_sites(cause))
         counted = evidence.rows_of(seen.action.query.model)
         sent = f"One COUNT of {counted} is" if number == 1 else f"{number} COUNTs are"
+        if number > 1 and per_row.has_branches(evidence, cause):
+            sent = f"Up to {sent}"
         yield cause.finding(
             f"{sent} sent for {per_row.each_row(evidence, seen)}, "
             "so the number of queries grows with the list",
@@ -47,10 +49,13 @@ line are one finding, and so is a loop with counts on five or more lines. A part
 three or more loops include, or a helper that four or more call, is reported once, in itself.
 
 It is advice in a migration, a script or an admin's inline, over a slice of ten rows or fewer, for
-rows with one value of a field alone, and where the code writes for each item anyway. So it is for
-one parent's rows in a job or a change, and where the receiver or the loop's items are not in
-sight. In a job it is a warning only if the counted table seems large, and in the admin only if
-that is measured or listed in `growing`.""",
+rows with one value of a field alone, where the code writes for each item anyway, and where the
+receiver or the loop's items are not in sight. In a job it is a warning only if the list or the
+counted table seems large, and in the admin only if the table is measured or listed in `growing`.
+
+A list of one parent's rows that has no pages is taken to be short. It is a warning on a public page
+if the counted table seems large, unless the rows are one user's own; and anywhere if the loop has
+six or more counts.""",
     silent="""\
 - A relation that the rows' query prefetches, where the ORM then counts in memory. If that query is
   out of sight, a prefetch of the relation anywhere in the project is enough.

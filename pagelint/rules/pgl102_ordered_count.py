@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.findings import Finding, Grade
-from pagelint.fixes.counts import advice
+from pagelint.fixes.counts import advice, is_safe
 from pagelint.flow.events.reads import Count
 from pagelint.judge import counting
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging.growth import size
 from pagelint.rules.rule import Rule
+
+
+def _sorts_little(evidence: Evidence, seen: Occurrence[Count]) -> str:
+    query = seen.action.query
+    if query.limit is not None:
+        return "the sort keeps only as many rows as the limit allows"
+    is_shared = len(seen.event.chain) > 1 and not size(evidence, query).narrowed
+    return "" if is_shared else counting.few_match(evidence, seen)
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
@@ -37,11 +47,13 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if count.order == "invalid":
             message = f"The count of {rows} keeps an ORDER BY, which PostgreSQL rejects"
         ordered = count.query.order_site or evidence.schema[count.query.model].site
+        build = advice(cause, lambda dialect, case: dialect.ordered_count(case))
+        counting.lower_slight(cause, partial(_sorts_little, evidence), partial(is_safe, build))
         yield cause.finding(
             message,
             "Clear the order for the count alone",
             [(ordered, "the order is set here")],
-            advice(cause, lambda dialect, case: dialect.ordered_count(case)),
+            build,
             cost=f"a sort of all matching {rows}",
         )
 
@@ -54,7 +66,9 @@ RULE = Rule(
 Order can't change a count, yet the database sorts every row before it counts them. SQLAlchemy
 keeps the order in `Query.count()` and in a counted subquery, a relationship's `order_by` too.
 Django keeps it, `Meta.ordering` included, once the query is sliced or has `distinct("field")`.
-Where the order stands beside the aggregate itself, PostgreSQL rejects the statement.""",
+Where the order stands beside the aggregate itself, PostgreSQL rejects the statement.
+
+It is a warning where the fix is safe, the set looks large, or a helper counts whole lists.""",
     silent="""\
 - Counts from which the ORM drops the order, such as a plain Django count.
 - `DISTINCT ON` with one sort key, which it needs. With more keys, it is advice.

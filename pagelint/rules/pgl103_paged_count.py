@@ -9,6 +9,7 @@ from typing import Any
 from pagelint.findings import Finding, Grade
 from pagelint.fixes.pages import edits
 from pagelint.flow import uses
+from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import REQUEST, Query
 from pagelint.judge.blame import Verdict, causes
@@ -45,8 +46,17 @@ def _judge(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
         plainly = isinstance(seen.action, Count) and (hints.TOTAL(label) or hints.PAGES(label))
         kept = not plainly and not use.passed_on
         grade = Grade("error", f"the number is given as `{label}`")
+        grade = grade.doubted(_paged_afterwards(seen))
         return grade.doubted(f"`{label}` stays in the function, which may mean it so" * kept)
     return "the number is not used as a total"
+
+
+def _paged_afterwards(seen: Occurrence[Any]) -> str:
+    """Code that pages a query after it has counted it takes it to be whole at the count."""
+    events, origin = seen.trace.events, seen.action.query.origin
+    later = (event.action for event in events[events.index(seen.event) + 1 :])
+    is_paged = any(isinstance(one, Page) and one.query.origin == origin for one in later)
+    return "the query is paged after the count too, so it may be whole here" if is_paged else ""
 
 
 def _has_true_total(seen: Occurrence[Any]) -> bool:
@@ -81,7 +91,9 @@ RULE = Rule(
     summary="A total is taken after the page's LIMIT and OFFSET.",
     why="""\
 The count then only covers the page, so a client that works out the number of pages from it never
-asks for the second. With an OFFSET on the counting statement itself there is no number at all.""",
+asks for the second. With an OFFSET on the counting statement itself there is no number at all.
+
+It is advice where the code goes on to page the query, and so takes it to be whole.""",
     silent="""\
 - Deliberate caps: a constant limit with no offset.
 - Numbers that the code does not call a total or a count, and the length of a page called a count.

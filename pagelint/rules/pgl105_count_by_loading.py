@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.findings import Finding
-from pagelint.fixes.counts import advice
+from pagelint.fixes.counts import advice, is_safe
 from pagelint.flow import surroundings
 from pagelint.flow.events.gaps import NotQuery
 from pagelint.flow.events.reads import Measure
 from pagelint.judge import counting, per_row
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging import filters, placing
 from pagelint.judge.paging.growth import size
-from pagelint.judge.paging.tables import Scale
+from pagelint.judge.paging.tables import Scale, table_size
 from pagelint.project import hints
 from pagelint.rules.rule import Rule
 
@@ -32,6 +34,8 @@ def _few_or_loaded(evidence: Evidence, seen: Occurrence[Measure]) -> str:
     query, found = seen.action.query, size(evidence, seen.action.query)
     if any(map(hints.PREFETCHED, surroundings.names_tested(evidence.index, seen.event.site))):
         return "the code seems to test first that the rows are prefetched"
+    if surroundings.is_listed_too(evidence.index, seen.event.site):
+        return "the template lists the same rows too"
     if found.scale == Scale.VAST:
         return ""
     if seen.event.use == "small":
@@ -43,6 +47,22 @@ def _few_or_loaded(evidence: Evidence, seen: Occurrence[Measure]) -> str:
         if is_listed and field and (field.primary or field.unique):
             return f"the rows are no more than the values given for `{one.column}`"
     return found.reason if found.scale <= Scale.FEW and not found.narrowed else ""
+
+
+def _loads_little(evidence: Evidence, seen: Occurrence[Measure]) -> str:
+    """Building rows is dear, so it takes a sign that there are few, or that few wait for them."""
+    query, found = seen.action.query, size(evidence, seen.action.query)
+    if found.scale >= Scale.MANY or (seen.root.handler and per_row.is_reported(evidence, seen)):
+        return ""
+    if found.scale <= Scale.FEW:
+        return found.reason
+    if not seen.root.handler and seen.event.loop is not None:
+        return f"{found.reason}, and no request is seen to wait for the loop"
+    if table_size(evidence, query.model).scale >= Scale.MANY:
+        return ""
+    if staff := placing.for_staff(evidence, seen):
+        return f"{found.reason}, and {staff}"
+    return next((pin.reason for pin in filters.pins(evidence, query) if pin.person), "")
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
@@ -74,11 +94,13 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         query, is_test = cause.worst.action.query, cause.worst.event.use == "zero"
         rows = evidence.rows_of(query.model)
         purpose = "learn whether there is one" if is_test else "take their number"
+        build = advice(cause, lambda dialect, case: dialect.count_by_loading(case))
+        counting.lower_slight(cause, partial(_loads_little, evidence), partial(is_safe, build))
         yield cause.finding(
             f"All matching {rows} are loaded only to {purpose}",
             "Test for existence" if is_test else "Let the database count",
             [(query.origin, "the rows come from here")],
-            advice(cause, lambda dialect, case: dialect.count_by_loading(case)),
+            build,
             cost=f"a load of all matching {rows}",
         )
 
@@ -91,7 +113,9 @@ RULE = Rule(
 `len()` and the `length` filter fetch every row and build an object for it, and so does
 `if queryset:` in Django and Peewee. A COUNT sends one number back.
 
-It is advice where the cure takes a new query and nothing suggests many rows.""",
+It is advice where the cure takes a new query and nothing suggests many rows, and where a template
+also lists the rows. With no safe fix it is advice too for a small set that is one user's own, that
+only staff see, or that a job loads in a loop.""",
     silent="""\
 - Rows that are also used, or that other code can get at.
 - Prefetched relations, queries that have run already, slices, and rows loaded to lock them.""",

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.findings import Finding
-from pagelint.fixes.counts import advice
+from pagelint.fixes.counts import advice, is_safe
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Query
 from pagelint.judge import counting, per_row
@@ -79,11 +80,13 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         rows = evidence.rows_of(seen.action.query.model)
         is_zero = seen.event.use == "zero"
         purpose = "learn whether there is one" if is_zero else "compare with a small number"
+        build = advice(cause, lambda dialect, case: dialect.count_as_exists(case))
+        counting.lower_slight(cause, partial(counting.few_match, evidence), partial(is_safe, build))
         yield cause.finding(
             f"All matching {rows} are counted only to {purpose}",
             "Test for existence" if is_zero else "Count no more rows than the test needs",
             [(seen.event.site, "the COUNT runs here")],
-            advice(cause, lambda dialect, case: dialect.count_as_exists(case)),
+            build,
             cost=f"a COUNT of all matching {rows}",
         )
 
@@ -96,8 +99,7 @@ RULE = Rule(
 A count visits every matching row, while a test for existence stops at the first. To learn whether
 there are more than two, three rows are enough.
 
-A test against zero is a warning in Django, where the cure is one word, unless PGL101 reports it
-too. Any other is a warning only on a set that looks large.""",
+It is a warning where the fix is safe or the set looks large, unless PGL101 reports the count.""",
     silent="""\
 - A number that is also used, or tested for anything but being above or below a constant up to ten.
 - Capped counts, and rows that are in memory already.""",

@@ -15,6 +15,8 @@ from pagelint.flow.values.query import Annotation, Condition, Query
 from pagelint.judge import counting
 from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging import filters
+from pagelint.judge.paging.tables import shows_its_tables
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
@@ -39,13 +41,24 @@ def _repeating(evidence: Evidence, query: Query, annotation: Annotation) -> list
         and not _shares_link(evidence, query, annotation, one)
         # The tables on the way to the aggregate's: a price is summed once for each sale.
         and one.join.name != query.model
-        and not any(table.startswith(f"{one.join.name}.") for table in annotation.tables)
+        and not _is_on_the_way(query, annotation, one)
     ]
     # `count(Topic.id)`, in a group for each topic, is a way to count the joined rows.
     key = {query.model, *evidence.schema[query.model].primary_key}
     per_row = not key.isdisjoint(query.group) or not (query.group or _is_total(query))
     is_own = annotation.tables in ((), (query.model,)) and annotation.function == "count"
     return [] if is_own and per_row and len(found) == 1 else found
+
+
+def _is_on_the_way(query: Query, annotation: Annotation, fanout: Fanout) -> bool:
+    name = fanout.join.name
+    if any(table.startswith(f"{name}.") for table in annotation.tables):
+        return True
+    later = (
+        query.joined[query.joined.index(fanout.join) + 1 :] if fanout.join in query.joined else ()
+    )
+    columns = (c for one in later if one.name in annotation.tables for p in one.equal for c in p)
+    return any(column.startswith(f"{name}:") for column in columns)
 
 
 def _shares_link(evidence: Evidence, query: Query, annotation: Annotation, fanout: Fanout) -> bool:
@@ -129,7 +142,12 @@ def _grade(query: Query, found: list[Fanout]) -> Grade:
 
 
 def _multiplied(evidence: Evidence, seen: Occurrence[Aggregate]) -> dict[Annotation, list[Fanout]]:
-    query = seen.action.query
+    query, added = seen.action.query, seen.action.added
+    if query.shape in ("column", "columns") and query.columns and not (query.group or added):
+        # As in `id__in=rows.values("id").filter(...)`, which leaves the aggregates unread.
+        read = {*query.columns, *(one.column for one in _conditions(query))}
+        read |= {key.column for key in query.order or ()}
+        query = query.but(annotations=tuple(one for one in query.annotations if one.name in read))
     found = {one: _repeating(evidence, query, one) for one in query.annotations}
     return {annotation: repeating for annotation, repeating in found.items() if repeating}
 
@@ -194,6 +212,17 @@ def _joins_of_count(evidence: Evidence, count: Count) -> list[Fanout]:
     return [one for one in found if one.join.made_by in ("join", "filter")]
 
 
+def _held_to_a_value(evidence: Evidence, query: Query, found: list[Fanout]) -> str:
+    """Such a filter is often written by someone who knows that one row at most can match."""
+    joined = {one.join.model for one in found}
+    for condition in query.filters if shows_its_tables(evidence) else ():
+        owner, field = filters.resolve(evidence.schema, query, condition.column)
+        is_flag = field is None or field.kind == "boolean"
+        if condition.op == "=" and owner.key in joined and not is_flag:
+            return f"the filter may match one `{owner.name}` at most, though no key says so"
+    return ""
+
+
 def _joined(evidence: Evidence, fanout: Fanout) -> str:
     return f"the join to {evidence.rows_of(fanout.join.model)}"
 
@@ -212,6 +241,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             _grade(seen.action.query, found)
             .doubted("a row that matches twice is counted twice", "warning")
             .doubted(counting.runs_rarely(evidence, seen))
+            .doubted(_held_to_a_value(evidence, seen.action.query, found))
             .doubted("it may be a test for repeats" if seen.event.use == "small" else None)
             .doubted(None if is_filter else "the number of pairs may be what is meant")
         )

@@ -14,10 +14,12 @@ from pagelint.flow.values.query import REQUEST, Annotation, Query
 from pagelint.judge import counting
 from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging.growth import size
+from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.pages import pages
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
+
+_MANY_JOINS = 3
 
 
 def over_joins(evidence: Evidence, query: Query) -> list[Annotation]:
@@ -65,6 +67,10 @@ def _judge(evidence: Evidence, seen: Occurrence[Any], needed: set[Span | None]) 
     verdict = size(evidence, query).verdict
     if not isinstance(verdict, Grade):
         return verdict
+    tables = {table for one in found for table in one.tables}
+    extent = size(evidence, query)
+    if len(tables) >= _MANY_JOINS and extent.scale == Scale.SOME and not extent.narrowed:
+        verdict = Grade("warning", f"the rows of {len(tables)} joins multiply each other")
     pager = getattr(seen.action, "pager", None)
     is_counted = isinstance(seen.action, AdminPage) or (pager.counts if pager else query.offset)
     first = tuple(key.column for key in keys.order_in_force(evidence.schema, query)[:1])
@@ -130,7 +136,8 @@ runs only for the rows of the page, and Django leaves it out of the total.
 
 The lists of the stock admins count as pages. It is advice where the set looks small or the
 request picks it by a value, where only the first rows are taken, and where the order
-can't be read.""",
+can't be read. Three or more joins multiply each other, which is a warning on a modest
+table too.""",
     silent="""\
 - Aggregates in a subquery, and reports that group by something other than the row.
 - Lists that are sorted or filtered by an aggregate. They need it for every row, and only a

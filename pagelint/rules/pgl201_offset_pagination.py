@@ -10,9 +10,10 @@ from pagelint.findings import Finding
 from pagelint.fixes.pages import cursors
 from pagelint.flow import uses
 from pagelint.flow.events.pages import Page, Paginator
+from pagelint.flow.events.reads import Aggregate
 from pagelint.judge.blame import Cause, Verdict
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import pages, placing
+from pagelint.judge.paging import orders, pages, placing
 from pagelint.judge.paging.growth import declaring, size
 from pagelint.judge.paging.tables import Scale, has_sign_up, is_person, shows_its_tables
 from pagelint.rules.rule import Rule
@@ -30,7 +31,28 @@ def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
     verdict = placing.cost_grade(evidence, seen)
     if isinstance(verdict, str):
         return verdict
-    return verdict.doubted(pages.doubt(evidence, seen)).doubted(_closed_membership(evidence, seen))
+    verdict = verdict.doubted(pages.doubt(evidence, seen))
+    return verdict.doubted(_closed_membership(evidence, seen)).doubted(_no_gain(evidence, seen))
+
+
+def _no_gain(evidence: Evidence, seen: Occurrence[Page]) -> str:
+    """Why a seek would not make the request cheap, if there is a reason."""
+    query = seen.action.query
+    if size(evidence, query).measured or evidence.is_growing(query.model):
+        return ""
+    order = orders.order_of(evidence.schema, query)
+    if order and any(one.name == order[0].column and one.function for one in query.annotations):
+        return f"all rows are grouped to sort by `{order[0].column}`, whichever page is asked for"
+    if not shows_its_tables(evidence):
+        return ""
+    if order and order[0].by_client:
+        return "the client names the column to sort by, so no one index serves a seek"
+    for event in seen.trace.events:
+        action = event.action
+        is_sum = isinstance(action, Aggregate) and action.final and action.query.shape != "count"
+        if is_sum and action.query.model == query.model and event.loop is None:
+            return "the same request aggregates the whole set anyway"
+    return ""
 
 
 def _closed_membership(evidence: Evidence, seen: Occurrence[Page]) -> str:
@@ -57,17 +79,21 @@ def _in_paginators(placed: list[Cause[Occurrence[Page]]]) -> list[Cause[Occurren
     return placing.merged(placed, lambda cause: cause.site)
 
 
-def _allow_for_cursors(evidence: Evidence, cause: Cause[Occurrence[Page]]) -> None:
-    """A project that gives some lists a cursor has chosen to leave the others to its default."""
+def _weigh_default(evidence: Evidence, cause: Cause[Occurrence[Page]]) -> None:
+    """The default is the contract of a whole API, which only a list known to be long changes."""
     pager = cause.worst.action.pager
+    if not pager or not pager.default:
+        return
     others = (seen.action.pager for seen in pages.pages(evidence))
-    if pager and pager.default and any(other and other.paginator.seeks for other in others):
-        for seen, grade in cause.grades.items():
-            query = seen.action.query
-            if not size(evidence, query).measured and not evidence.is_growing(query.model):
-                cause.grades[seen] = grade.doubted(
-                    "the project already pages other lists by cursor"
-                )
+    reason = "it is the default of a whole API, and no list of it is known to be long"
+    if any(other and other.paginator.seeks for other in others):
+        reason = "the project already pages other lists by cursor"
+    elif not shows_its_tables(evidence):
+        return
+    for seen, grade in cause.grades.items():
+        query = seen.action.query
+        if not size(evidence, query).measured and not evidence.is_growing(query.model):
+            cause.grades[seen] = grade.doubted(reason)
 
 
 def _list_of(evidence: Evidence, cause: Cause[Occurrence[Page]]) -> object:
@@ -111,7 +137,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     judge = partial(_judge, evidence)
     placed = _in_paginators(placing.page_causes(evidence, RULE.code, found, judge))
     for cause in placing.merged(placed, partial(_list_of, evidence)):
-        _allow_for_cursors(evidence, placing.with_breadth(evidence, cause))
+        _weigh_default(evidence, placing.with_breadth(evidence, cause))
         seen = placing.largest(evidence, cause)
         query, pager = seen.action.query, seen.action.pager
         extent = size(evidence, query)

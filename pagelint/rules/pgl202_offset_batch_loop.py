@@ -19,6 +19,7 @@ from pagelint.source.places import Span
 
 # A loop of so few turns, or over so few rows, costs little however it skips.
 _HANDFUL, _FEW_ROWS = 10, 10_000
+_LARGE_BATCH = 5_000
 
 
 def _changed_filter(evidence: Evidence, seen: Occurrence[Page]) -> str:
@@ -56,6 +57,8 @@ def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
         return verdict.doubted("the loop stops once it has collected enough rows")
     if found.scale >= Scale.SOME and not orders.order_of(evidence.schema, query):
         return Grade("warning", "the batches are taken in no order")
+    if isinstance(batch, int) and batch >= _LARGE_BATCH and found.scale < Scale.VAST:
+        return verdict.doubted(f"batches of {batch:,} rows take few offsets")
     if "migration" in seen.root.roles and not found.measured:
         return verdict.doubted("a migration runs only once")
     return verdict
@@ -107,7 +110,9 @@ RULE = Rule(
     why="""\
 Each batch reads and discards all the batches before it, so the whole walk costs the square of the
 table's size. If the loop changes a column that the query filters on, the rows move up under it
-and half of them are never seen.""",
+and half of them are never seen.
+
+The cost alone is advice for batches of 5,000 rows or more, unless the table seems vast.""",
     silent="""\
 - Loops that go on from the last key, or that take the first rows of a shrinking set.
 - Slices of lists, and loops over a constant `range` of up to ten turns or 10,000 rows.

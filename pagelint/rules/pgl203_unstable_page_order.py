@@ -26,6 +26,7 @@ from pagelint.source.places import Span
 Use = Occurrence[Page]
 # A longer list of orders offers every column, as `ordering_fields = "__all__"` does.
 _MOST = 8
+_WHOLE_LIST = 500
 
 
 def _is_shuffled(evidence: Evidence, query: Query) -> bool:
@@ -55,7 +56,7 @@ def _of_order(evidence: Evidence, seen: Use) -> Verdict:
         return Grade("advice", "the client names the column, and most columns can tie")
     if not ties:
         return "the order is not wholly in sight" if ties is None else "the order is unique"
-    if not order and query.order_site is not None:
+    if not order and query.order_site is not None and not query.combined:
         return Grade("advice", "the code clears the order, as if on purpose")
     if not order and uses.is_sorted_by_its_class(evidence.index, query.origin):
         return Grade("advice", "a method that is not seen to be called sorts the query")
@@ -80,6 +81,9 @@ def _judge(evidence: Evidence, picked: set[str], seen: Use) -> Verdict:
         return verdict
     if _is_shuffled(evidence, query) and picked - {""}:
         verdict = verdict.doubted("chance is one of several orders, as if for a sample")
+    most = query.limit.constant if query.limit else None
+    if found.scale < Scale.MANY and isinstance(most, int) and most >= _WHOLE_LIST:
+        verdict = verdict.doubted(f"a page of {most:,} rows seems meant to hold them all")
     staff = placing.for_staff(evidence, seen) if found.scale < Scale.VAST else ""
     if staff:
         verdict = (

@@ -43,7 +43,7 @@ def _judge(evidence: Evidence, seen: Occurrence[ListPage]) -> Verdict:
         return "the function that gives a list or a query makes the same test as this branch"
     if query.maybe_loaded and query.bare:
         return "the rows may have been loaded with their parent"
-    verdict = placing.cost_grade(evidence, seen)
+    verdict = placing.load_grade(evidence, seen)
     if isinstance(verdict, str):
         return verdict
     guess = "only a name says that the list comes from the database" * query.guessed

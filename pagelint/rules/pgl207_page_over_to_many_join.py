@@ -7,6 +7,7 @@ from functools import partial
 
 from pagelint.findings import Finding, Grade
 from pagelint.fixes.pages import sets
+from pagelint.flow import uses
 from pagelint.flow.database.joins import Fanout, to_many
 from pagelint.flow.events.pages import Page
 from pagelint.flow.values.query import Condition, Query
@@ -73,6 +74,10 @@ def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
         filters.is_equality(condition) for condition in _conditions_on(evidence, query, fanouts)
     ):
         return grade.doubted(f"the filter may match one `{child}` at most, though no key says so")
+    listed = (one.operand for one in _conditions_on(evidence, query, fanouts) if one.op == "in")
+    names = (name for one in listed if one for name in uses.names_behind(evidence.index, one.site))
+    if "settings" in names:
+        return grade.doubted("the values come from the settings, which may list only one")
     return grade.doubted(pages.doubt(evidence, seen))
 
 
@@ -114,7 +119,9 @@ RULE = Rule(
 The join gives a parent once for each child that matches, and LIMIT counts those rows. Django,
 Peewee and Tortoise then show the parent several times; SQLAlchemy's `Query` and Flask-SQLAlchemy
 drop the repeats afterwards, so the page comes short. Either way the total is too high. In Django,
-`filter(children__x=...)` and `order_by("children__x")` make such a join.""",
+`filter(children__x=...)` and `order_by("children__x")` make such a join.
+
+It is advice where a filter may match one child at most: an equality, or a list in the settings.""",
     silent="""\
 - `distinct`, grouping, and `EXISTS` or `IN` in place of the join.
 - A join that a unique key holds to one row.

@@ -13,6 +13,7 @@ from pagelint.flow.events.writes import (
     Write,
     link_model,
 )
+from pagelint.judge import counting
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.counters import adjustments, definitions
 from pagelint.judge.counters.inference import counters, counters_of
@@ -27,6 +28,7 @@ from pagelint.judge.counters.model import (
 from pagelint.judge.counters.upkeep import hooked_model
 from pagelint.judge.counters.writes import WriteLog, around, same_table
 from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging.tables import shows_its_tables
 from pagelint.project import hints
 from pagelint.project.mentions import mentions_at
 from pagelint.project.schema import Schema
@@ -160,6 +162,10 @@ def _grade(
         grade = grade.doubted("the parents are inserted too, and may come with their number")
     if transition == "insert" and (unset := _left_out(evidence.schema, definition, write)):
         grade = grade.doubted(f"the new rows are not seen to get a `{unset}` that is counted")
+    if not skipped.hook and skipped.library != SETTINGS and shows_its_tables(evidence):
+        # With no hook, a script's author is the one who knows which rows count.
+        grade = grade.doubted(counting.runs_rarely(evidence, seen))
+        grade = grade.doubted(unsure and f"no hook keeps the counter, and {unsure}")
     grade = grade.doubted(adjustments.possible_recount(evidence, counter, seen))
     grade = grade.doubted(adjustments.scheduled_recount(evidence, counter), "warning")
     return grade.doubted(hints.test_code(seen.root.site.path))

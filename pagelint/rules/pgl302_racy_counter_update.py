@@ -277,8 +277,9 @@ Two requests read 7, both add 1, and both write 8. A transaction does not help a
 isolation level; a row lock does, and so does a sum that the database works out. That has a trap
 of its own: a full `save()` of an object loaded before the sum writes the old number back.
 
-It is advice where two writers seldom meet: in one user's own record of something, in a script, or
-in a loop that no request or task starts.""",
+It is advice where two writers seldom meet: in one user's own record of something, in a script, in a
+loop that no request or task starts, or in a job's log of its own runs. So it is on a page for
+staff, unless the column is money or stock, and for a number of attempts that is no limit.""",
     silent="""\
 - Rows that are new, guarded by a version column, or locked: by their own query, by an earlier one
   on their table, or through the locked parent that they are picked by.

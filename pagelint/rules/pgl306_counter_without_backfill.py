@@ -49,6 +49,8 @@ def backfills(evidence: Evidence, counter: Counter) -> Iterator[Backfill]:
         tables = _migrated(evidence, child, "")
         arrivals = [*tables, *_migrated(evidence, counter.model, "")]
         arrivals += _migrated(evidence, child, key) if key else []
+        if counter.definition and counter.definition.link == "many":
+            arrivals += _migrated(evidence, counter.model, counter.definition.relation)
         history = evidence.derived(_history)
         if not child:
             yield Backfill(site, "unknown", child)
@@ -117,7 +119,7 @@ def grade(evidence: Evidence, counter: Counter, found: Backfill) -> Grade:
     if adjustments.reconciliations(evidence, counter):
         result = result.doubted("a job or a command recounts it, and may have been run for this")
     if not counter.bumps and not any(one.library for one in counter.upkeep):
-        result = result.doubted("each row is right again after its next recount", "warning")
+        result = result.doubted("each row is right again after its next recount")
     return result.doubted(adjustments.meant_to_rise(evidence, counter))
 
 
@@ -153,7 +155,9 @@ RULE = Rule(
     why="""\
 The new column is zero for every parent, however many children it has. Bumps then move it from the
 wrong start, and the first deletion takes it below zero. This applies to Django's `AddField` and to
-Alembic's `add_column`.""",
+Alembic's `add_column`.
+
+It is advice for a counter that is only ever recounted, as each row then comes right by itself.""",
     silent="""\
 - Counters that the same or a later migration fills.
 - Counters whose child table, parent table or foreign key arrives with them.

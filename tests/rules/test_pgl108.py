@@ -173,3 +173,44 @@ def test_a_relation_and_its_link_model_share_one_join():
         live.run("app.models.seed")
         found = [live.run(f"app.models.{name}").result for name in ("seats", "both", "prizes")]
         assert [rows.get().n for rows in found] == [2, 2, 4]
+
+
+SALES = """
+from sqlalchemy import Column, ForeignKey, Integer, func
+from sqlalchemy.orm import declarative_base
+
+Base = declarative_base()
+
+class Keyed:
+    id = Column(Integer, primary_key=True)
+
+class Price(Base, Keyed):
+    __tablename__ = "price"
+    id = Keyed.id
+    cents = Column(Integer)
+
+class Basket(Base, Keyed):
+    __tablename__ = "basket"
+    fee = Column(Integer)
+
+class Sale(Base, Keyed):
+    __tablename__ = "sale"
+    basket_id = Column(ForeignKey("basket.id"))
+    price_id = Column(ForeignKey("price.id"))
+
+def priced(session):
+    rows = session.query(func.sum(Sale.id)).join(Price, Price.id == Sale.price_id)
+    return rows.scalar()
+
+def takings(session):
+    rows = session.query(Basket.id, func.sum(Price.cents)).join(Sale, Sale.basket_id == Basket.id)
+    return rows.join(Price, Price.id == Sale.price_id).group_by(Basket.id).all()
+
+def fees(session):
+    rows = session.query(func.sum(Basket.fee))  # expect: PGL108
+    return rows.join(Sale, Sale.basket_id == Basket.id).scalar()
+"""
+
+
+def test_a_key_taken_from_a_mixin_and_a_table_that_is_reached_through_the_join():
+    assert_marks(SALES, "PGL108")

@@ -2,6 +2,7 @@
 
 import pytest
 from counter_projects import KEPT, assert_marks
+from marks import lint
 
 
 def migration(*operations, after=""):
@@ -85,3 +86,30 @@ def upgrade():
         batch.add_column(sa.Column("member_count", sa.Integer()))  # expect: PGL306
 """
     assert_marks({"app/models.py": models, f"{folder}/versions/a.py": revision}, "PGL306")
+
+
+@pytest.mark.parametrize(("together", "found"), [(True, 0), (False, 1)])
+def test_links_that_arrive_with_their_counter_need_no_backfill(together, found):
+    models = """
+from django.db import models
+
+class Tag(models.Model): pass
+
+class Topic(models.Model):
+    tags = models.ManyToManyField(Tag)
+    tag_count = models.IntegerField(default=0)
+
+    def tag(self, tag):
+        self.tags.add(tag)
+        self.tag_count = self.tags.count()
+        self.save()
+"""
+    links = 'AddField("topic", "tags", models.ManyToManyField("Tag")),'
+    counter = ADD.replace("post_count", "tag_count")
+    first, second = ([TOPIC], [links, counter]) if together else ([TOPIC, links], [counter])
+    files = {
+        "app/models.py": models,
+        "app/migrations/0001_step.py": migration(*first),
+        "app/migrations/0002_step.py": migration(*second, after="0001_step"),
+    }
+    assert len(lint(files, "PGL306")) == found

@@ -6,6 +6,7 @@ from marks import lint
 
 SCHEMA = """
 from celery import shared_task
+from django.conf import settings
 from django.contrib import admin
 from django.core.cache import cache
 from django.core.paginator import Paginator
@@ -29,6 +30,7 @@ class Book(models.Model):
     isbn = models.CharField(max_length=13, unique=True)
     title = models.TextField()
     opened = models.IntegerField(default=0)
+    attempts = models.IntegerField(default=0)
 
 class Bookmark(models.Model):
     user = models.ForeignKey(User, models.CASCADE)
@@ -50,6 +52,9 @@ class C(models.Model): pass
 VIEW = "def view(request: HttpRequest, pk):\n    "
 EACH = VIEW + "for shelf in Shelf.objects.all():\n        "
 OWN = VIEW + "for shelf in User.objects.get(pk=pk).shelves.all():\n        print(shelf.size())\n"
+PART = VIEW + "for book in Book.objects.filter(shelf=pk){}:\n        print(book.{}.count())\n"
+STAFF = "@staff_member_required\n"
+SIX = "".join(f"        print(shelf.books.filter(opened={n}).count())\n" for n in range(6))
 ADMIN = "class Shelves(admin.{}):\n    model = Shelf\n    {} = ['size']\n"
 COLUMN = "@admin.register(Shelf)\n" + ADMIN.format("ModelAdmin", "list_display")
 BULK = "\ndef upload(request):\n    return JsonResponse(Book.objects.bulk_create(read(request)))"
@@ -64,6 +69,21 @@ BATCH = (
 BOTH = VIEW + "return list(Book.objects.annotate(m=Count('marks'), p=Count('posts')).filter({}))"
 LENGTH = VIEW + "return len(Book.objects.filter({}=request.GET.getlist('x')))"
 TOTALS = PAGE.format("{}.objects.annotate(n=Count('comments'))")
+FIRST = VIEW + "for shelf in list(Shelf.objects.all())[:{}]:\n        print(shelf.size())"
+TWICE = VIEW + "rows = Post.objects.all()[int(request.GET['start']) :]\n    total = rows.count()\n"
+TOLD = "    return JsonResponse({'total': total})"
+LOADED = VIEW + "return len(narrowed(Book.objects.filter(shelf=pk).distinct()))\n"
+LOADED += "def narrowed(rows):\n    return rows"
+TITLED = VIEW + "return Shelf.objects.filter(books__{}).count()"
+JOINS = PAGE.format("Book.objects.annotate(a=Count('marks'), b=Count('posts'){})")
+RANKED = PAGE.format("Post.objects.annotate(n=Count('book__marks'))").replace("'id'", "'{}'")
+SUMMED = "last = Post.objects.aggregate(Max('expires'))\n    return"
+WALK = (
+    VIEW + "for at in range(0, pk, {0}):\n        list(Book.objects.order_by('id')[at : at + {0}])"
+)
+UNSORTED = VIEW + "return Paginator(Book.objects.all(), {}).page(request.GET['page'])"
+LISTED = VIEW + "return JsonResponse(Paginator(list(Book.objects.{}), 9).page(pk))"
+AMONG = PAGE.format("Shelf.objects.filter(books__title__in={})")
 GROUPS = """
 class Edition(models.Model): pass
 
@@ -112,12 +132,51 @@ def only(code, text, **knowledge):
             EACH + "print(Book.objects.filter(shelf=shelf).count())",
             "their number is not known",
         ),
-        ("PGL101", OWN + "    User.objects.filter(pk=pk).delete()", OWN, "making a change"),
+        ("PGL101", OWN, OWN + SIX, "one user's own"),
+        ("PGL101", OWN + "    Post.objects.create()", OWN + SIX, "making a change"),
+        ("PGL101", PART.format("", "marks"), PART.format("[:50]", "marks"), "no pages"),
+        ("PGL101", PART.format("", "marks"), PART.format("", "posts"), "no pages"),
+        ("PGL101", STAFF + PART.format("", "posts"), PART.format("", "posts"), "only staff"),
+        ("PGL101", FIRST.format(5), FIRST.format(50), "at most 5 rows"),
         (
             "PGL101",
-            OWN + "    Post.objects.create()",
-            OWN + "    Post.objects.create()" + BULK,
-            "change",
+            JOB.format("all()") + "\n    Post.objects.create()" + BULK,
+            JOB.format("all()") + BULK,
+            "part of a change",
+        ),
+        (
+            "PGL101",
+            JOB.format("all()"),
+            JOB.format("all()") + BULK.replace("Book", "Shelf"),
+            "very many",
+        ),
+        ("PGL103", TWICE + "    page = rows[:9]\n" + TOLD, TWICE + TOLD, "paged after"),
+        ("PGL105", STAFF + LOADED, LOADED, "only staff"),
+        ("PGL108", TITLED.format("title='a'"), TITLED.format("opened__gt=3"), "at most"),
+        ("PGL112", JOINS.format(""), JOINS.format(", c=Count('shelf__books')"), "`Book` rows"),
+        ("PGL201", RANKED.format("n"), RANKED.format("id"), "grouped to sort"),
+        (
+            "PGL201",
+            PAGE.format("Post.objects").replace("return", SUMMED),
+            PAGE.format("Post.objects"),
+            "aggregates the whole set",
+        ),
+        ("PGL202", WALK.format(5000) + BULK, WALK.format(50) + BULK, "few offsets"),
+        ("PGL203", UNSORTED.format(500), UNSORTED.format(50), "hold them all"),
+        ("PGL204", LISTED.format("filter(shelf=pk)"), LISTED.format("all()"), "one `Shelf`"),
+        ("PGL207", AMONG.format("settings.TITLES"), AMONG.format("titles()"), "the settings"),
+        ("PGL302", STAFF + BUMP.format("Book", "opened"), BUMP.format("Book", "opened"), "staff"),
+        (
+            "PGL302",
+            STAFF + BUMP.format("Book", "opened"),
+            STAFF + BUMP.format("Bookmark", "credit"),
+            "staff",
+        ),
+        (
+            "PGL302",
+            BUMP.format("Book", "attempts"),
+            BUMP.format("Book", "attempts") + "\n    return row.attempts > 3",
+            "retries",
         ),
         ("PGL106", SOME.format("User"), SOME.format("Book") + BULK, "an account"),
         ("PGL101", JOB.format("all()"), JOB.format("all()") + BULK, "nothing suggests very many"),
@@ -177,13 +236,8 @@ def test_advice_and_its_twin(code, small, large, reason):
     ("part", "level"), [(":5", "advice"), (":50", "warning"), ("5:", "warning")]
 )
 def test_a_slice_in_a_template_bounds_the_loop(part, level):
-    view = VIEW + "return render(request, 'a.html', {'rows': Shelf.objects.all()})"
     loop = f"{{% for row in rows|slice:'{part}' %}}{{{{ row.size }}}}{{% endfor %}}"
-    files = {
-        "app/models.py": SCHEMA + "from django.shortcuts import render\n" + view,
-        "app/templates/a.html": loop,
-    }
-    assert [finding.level for finding in lint(files, "PGL101")] == [level]
+    assert rendered("PGL101", "Shelf.objects.all()", loop) == [level]
 
 
 def test_a_count_that_a_cache_calls_on_a_miss_is_not_per_row():
@@ -242,3 +296,53 @@ def moderate(pk, value):
     Post.objects.filter(pk=pk).update(approved={value})  # {level}: PGL301
 """
     check("PGL301", code, MODELS)
+
+
+def test_counts_on_branches_are_not_said_to_be_all_sent():
+    both = "print(shelf.size(), shelf.books.filter(opened=0).count())"
+    either = "print(shelf.size() if pk else shelf.books.filter(opened=0).count())"
+    assert only("PGL101", EACH + both).message.startswith("2 COUNTs")
+    assert only("PGL101", EACH + either).message.startswith("Up to 2 COUNTs")
+
+
+def rendered(code, rows, template):
+    view = VIEW + f"return render(request, 'a.html', {{'rows': {rows}}})"
+    files = {
+        "app/models.py": SCHEMA + "from django.shortcuts import render\n" + view,
+        "app/templates/a.html": template,
+    }
+    return [finding.level for finding in lint(files, code)]
+
+
+def test_a_slice_in_a_template_bounds_either_of_two_queries():
+    rows = "Shelf.objects.all() if pk else Shelf.objects.exclude(kind='box')"
+    loop = "{% for row in rows|slice:':2' %}{{ row.size }}{% endfor %}"
+    assert rendered("PGL101", rows, loop) == ["advice"]
+
+
+@pytest.mark.parametrize(("listed", "level"), [("posts", "advice"), ("marks", "warning")])
+def test_a_length_beside_a_loop_over_the_same_rows(listed, level):
+    template = f"{{{{ rows.posts.all|length }}}}{{% for one in rows.{listed}.all %}}{{% endfor %}}"
+    assert rendered("PGL105", "Book.objects.get(pk=pk)", template) == [level]
+
+
+def test_slight_waste_is_a_warning_where_a_safe_edit_removes_it():
+    test = VIEW + "if Post.objects.filter(book=pk){}.count() > 0:\n        return 1"
+    safe, unsafe = (only("PGL106", test.format(step)) for step in ("", ".extra(where=['1'])"))
+    assert (safe.level, safe.fix.level) == ("warning", "safe")
+    assert (unsafe.level, unsafe.reason) == ("advice", "the rows belong to one `Book`")
+
+
+def test_the_latest_rows_beside_a_total_are_no_page_of_it():
+    view = VIEW + "rows = Post.objects.filter(book__opened=1)\n    "
+    view += "last = list(rows.filter(expires__gt={}).order_by('expires')[:5])\n    "
+    view += "return JsonResponse([rows.count(), last])"
+    assert only("PGL104", view.format("request.GET['after']"))
+    assert not lint({"app/models.py": SCHEMA + view.format("timezone.now()")}, "PGL104")
+
+
+def test_an_aggregate_that_a_subquery_leaves_unread_is_not_multiplied():
+    view = VIEW + "rows = Book.objects.annotate(n=Count('marks'))\n    "
+    view += "return list(rows.filter(id__in=rows.values_list('{}').filter(posts__id__gt=3)))"
+    assert only("PGL108", view.format("n"))
+    assert not lint({"app/models.py": SCHEMA + view.format("id")}, "PGL108")

@@ -28,3 +28,8 @@ def advice(
         return ask(dialect_of(case.orm).counts, case)
 
     return build
+
+
+def is_safe(build: Callable[[], Advice]) -> bool:
+    fix = build().fix
+    return fix is not None and fix.level == "safe"

@@ -86,4 +86,5 @@ def take_rows(
     whole_set = query and rows.over == "rows" and not query.limit and not is_empty(query)
     if query and whole_set and limit and frame.language == "python":
         frame.emit(ListPage(query, offset, limit, rows.whole, rows.shared, pager), site)
-    return many(rows.item, rows.over, query)
+    most = limit.constant if limit else None
+    return many(rows.item, rows.over, query, most if type(most) is int and most > 0 else None)

@@ -337,6 +337,13 @@ def _length(frame: Frame, node: facts.Filter, value: Value) -> Value:
     return rows.measure(frame, value, frame.site(node), node.value)
 
 
+def _sliced(part: str, query: Value) -> Value:
+    assert isinstance(query, Query)
+    first = re.fullmatch(r"0?:(\d{1,9})", part)
+    limit = Operand(int(first[1]), is_constant=True) if first else query.limit
+    return query.but(shared=True, limit=limit)
+
+
 def apply_filter(frame: Frame, node: facts.Filter) -> Value:
     value, site = expressions.evaluate(frame, node.value), frame.site(node)
     call = calls.arguments(frame, node, node.name, None)
@@ -347,10 +354,8 @@ def apply_filter(frame: Frame, node: facts.Filter) -> Value:
         return value
     if isinstance(value, Unknown) and not value.flags:
         return value
-    if node.name == "slice" and isinstance(value, Query):
-        first = re.fullmatch(r"0?:(\d{1,9})", string(call.get(0) or NONE) or "")
-        limit = Operand(int(first[1]), is_constant=True) if first else value.limit
-        return value.but(shared=True, limit=limit)
+    if node.name == "slice" and all(isinstance(one, Query) for one in options(value)):
+        return each(value, partial(_sliced, string(call.get(0) or NONE) or ""))
     if (path := _attribute_read(frame, call)) is not None:
         source = loops.iterate(frame, value, site, node.value)
         loops.repeat(frame, source, site, partial(_read_path, frame, path, site))

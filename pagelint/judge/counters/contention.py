@@ -2,17 +2,39 @@
 
 from __future__ import annotations
 
+from pagelint.flow import surroundings
 from pagelint.flow.database import keys
 from pagelint.flow.events.writes import Change
 from pagelint.judge import counting
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging.tables import is_person, shows_its_tables
+from pagelint.judge.paging import placing
+from pagelint.judge.paging.tables import is_log, is_person, shows_its_tables
 from pagelint.project import hints
 
 
 def single_writer(evidence: Evidence, seen: Occurrence[Change]) -> str:
     """The first such reason, or ""."""
-    return _own_record(evidence, seen.action) or _serial_batch(evidence, seen)
+    return (
+        _own_record(evidence, seen.action)
+        or _serial_batch(evidence, seen)
+        or _small_loss(evidence, seen)
+    )
+
+
+def _small_loss(evidence: Evidence, seen: Occurrence[Change]) -> str:
+    """Where few people write, only money or stock makes the rare lost change matter."""
+    change, model = seen.action, evidence.schema[seen.action.model]
+    if not shows_its_tables(evidence) or hints.FUNDS(change.field):
+        return ""
+    if reason := counting.runs_rarely(evidence, seen) or placing.for_staff(evidence, seen):
+        return reason
+    if not seen.root.handler and is_log(evidence, model):
+        return f"each `{model.name}` seems to be the record of one run, which alone writes it"
+    # Parallel guesses get past a count of failed sign-ins, or any other that is a limit.
+    is_limit = is_person(model) or surroundings.is_compared(
+        evidence.index, seen.event.site, change.field
+    )
+    return "" if is_limit else hints.RETRIES(change.field)
 
 
 def _own_record(evidence: Evidence, change: Change) -> str:

@@ -105,14 +105,20 @@ def _subject(condition: Condition) -> Condition:
     return _subject(condition.parts[0]) if condition.op == "not" and condition.parts else condition
 
 
+def is_recent(evidence: Evidence, condition: Condition) -> bool:
+    """Whether it takes the rows since a time near the present."""
+    given = condition.operand
+    since = given.site if given and condition.op in (">", ">=") else None
+    return any(map(hints.PRESENT, uses.names_behind(evidence.index, since)))
+
+
 def selective(evidence: Evidence, query: Query) -> str:
     """Why a filter, other than one on a parent, seems to leave few rows; or ""."""
     for condition in query.filters:
         name, given = _subject(condition).column.rpartition(":")[2], condition.operand
         if all(part.op == "like" for part in condition.parts or (condition,)):
             return "the rows are the hits of a search" if condition.op != "not" else ""
-        since = given.site if given and condition.op in (">", ">=") else None
-        if any(map(hints.PRESENT, uses.names_behind(evidence.index, since))):
+        if is_recent(evidence, condition):
             return f"only rows with a recent `{name}` are taken"
         value = given.constant if given and condition.op == "=" else None
         state = _state(condition)

@@ -11,6 +11,7 @@ from pagelint.flow import uses
 from pagelint.flow.values.query import Query
 from pagelint.judge.blame import Cause, S, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
+from pagelint.judge.paging import filters
 from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.tables import referrers, staff_path, table_size
 from pagelint.project import hints
@@ -42,6 +43,17 @@ def cost_grade(evidence: Evidence, seen: Occurrence[Any]) -> Grade | str:
     if isinstance(verdict, str) or found.scale == Scale.VAST:
         return verdict
     return verdict.doubted(for_staff(evidence, seen)).doubted(entry_hint(seen, hints.LOOKUP))
+
+
+def load_grade(evidence: Evidence, seen: Occurrence[Any]) -> Grade | str:
+    """As `cost_grade`, where Python builds each row. That is felt in a far smaller table."""
+    query = seen.action.query
+    found, is_whole = size(evidence, query), not filters.pins(evidence, query)
+    is_whole = is_whole and not filters.selective(evidence, query) and not filters.has_unread(query)
+    if found.scale == Scale.SOME and is_whole and seen.root.handler and query.model != FOREIGN:
+        grade = Grade("warning", f"nothing limits the {evidence.rows_of(query.model)} to a few")
+        return grade.doubted(for_staff(evidence, seen))
+    return cost_grade(evidence, seen)
 
 
 def entry_hint(seen: Occurrence[Any], hint: Hint) -> str:
@@ -123,7 +135,8 @@ def with_breadth(evidence: Evidence, cause: Cause[S]) -> Cause[S]:
         unsure = found.scale == Scale.SOME and not found.narrowed and grade.reason == found.reason
         # A framework's default serves every list, however small they all are.
         is_default = getattr(getattr(seen.action, "pager", None), "default", False)
-        if unsure and not is_default and seen.root.handler and not for_staff(evidence, seen):
+        is_seldom = for_staff(evidence, seen) or entry_hint(seen, hints.LOOKUP)
+        if unsure and not is_default and seen.root.handler and not is_seldom:
             lists[seen] = seen.root.key if query.model == FOREIGN else query.model
     unknown = all(seen.action.query.model == FOREIGN for seen in lists)
     if (count := len(set(lists.values()))) >= (_MANY_VIEWS if unknown else MANY_LISTS):

@@ -10,7 +10,7 @@ from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import Count, Measure
 from pagelint.flow.values.query import Condition, Operand, Query
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import pages, seeks
+from pagelint.judge.paging import filters, pages, seeks
 from pagelint.source.places import Span
 
 
@@ -71,6 +71,9 @@ def page_beside(evidence: Evidence, seen: Occurrence[Any]) -> Occurrence[Page] |
             same = _conditions(counted) == _conditions(query)
         else:
             same = _conditions(counted) <= _conditions(query) and seeks.is_seeking(evidence, query)
+            # The few latest rows beside a total are no page of it.
+            added = (one for one in query.filters if one not in counted.filters)
+            same = same and not any(filters.is_recent(evidence, one) for one in added)
         if same:
             return other
     return None

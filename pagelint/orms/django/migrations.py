@@ -1,4 +1,4 @@
-"""The tables and numeric columns that Django's migrations add."""
+"""The tables, relations and numeric columns that Django's migrations add."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ def _operation(frame: Frame, call: Call) -> None:
     model = frame.schema.named(f"{app}.{name}", frame.scope.path)
     if model is None:
         return
-    field = model.fields.get(string(call.get(1, "name")) or "") if adds else None
-    if not adds or (field and (field.target or changes.is_numeric(field))):
-        frame.emit(Migrated(model.key, field.name if field else ""), call.site)
+    added = (string(call.get(1, "name")) or "") if adds else ""
+    field = model.fields.get(added)
+    if not adds or added in model.relations or (field and changes.is_numeric(field)):
+        frame.emit(Migrated(model.key, added), call.site)

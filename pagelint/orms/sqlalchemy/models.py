@@ -155,6 +155,9 @@ def _in_schema(index: Index, scope: Scope, table: str, options: facts.Node | Non
 def _attributes(index: Index, cls: ClassInfo) -> list[Attribute]:
     found = []
     for name, variable in declarations(index, cls).items():
+        if isinstance(variable.value, facts.Attribute):  # `id = Mixin.id`
+            named = index.resolve(variable.scope, variable.value)
+            variable = named if isinstance(named, Variable) else variable
         call = variable.value if isinstance(variable.value, facts.Call) else None
         if call and last_name(call) == "deferred" and call.args:
             call = call.args[0] if isinstance(call.args[0], facts.Call) else None
