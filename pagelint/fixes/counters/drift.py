@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from pagelint.fixes import references
 from pagelint.flow.events.writes import Change, Edited, Write
 from pagelint.judge.counters.model import Counter
 from pagelint.judge.counters.writes import around, same_table
+from pagelint.project.symbols import last_name
+from pagelint.source import facts
+from pagelint.syntax import nodes
+from pagelint.syntax.nodes import Unfixable
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
+
+_UNHOOKING = ("post_save.disconnect", "post_delete.disconnect", "event.remove")
 
 
 def counter_doubt(evidence: Evidence, counter: Counter) -> str:
@@ -43,6 +50,22 @@ def _doubts(evidence: Evidence, counter: Counter) -> Iterator[str]:
             keepers = counter.kept_on("move" if name == key else "condition")
             if not any(one.kind != "inline" for one in keepers) and not _is_adjusted(counter, edit):
                 yield f"{evidence.quote(edit.event.site)} may go around the counter"
+    yield from _by_hand(evidence, counter)
+
+
+def _by_hand(evidence: Evidence, counter: Counter) -> Iterator[str]:
+    """What no event tells of: a parent that is made with a number, and hooks that are off."""
+    parent = evidence.schema[counter.model]
+    for site in references.occurrences(evidence, counter.field):
+        with suppress(Unfixable):
+            given = nodes.around(evidence.index, site) if site.path.endswith(".py") else None
+            if given and isinstance(given.node, facts.Keyword) and not given.text.endswith("=0"):
+                made = last_name(given.holder)
+                if made == parent.name or made.endswith("create"):
+                    yield f"a `{parent.name}` is made with {evidence.quote(given.site)}"
+    for words in _UNHOOKING:
+        if references.occurrences(evidence, words):
+            yield f"`{words}` may switch the counter's hook off"
     for key in ("pk", *parent.primary_key):
         for site in references.occurrences(evidence, f"{key} = None"):
             if parent.name in evidence.index.sources.text(site.path).text:

@@ -36,7 +36,8 @@ def _age(evidence: Evidence, uses: list[Occurrence[Count]], row: str, counter: C
     is_fresh = origin == "stored" and not dialect_of(counter.orm).counters.unit_of_work
     is_fresh |= is_request and (origin == "stored" or not site.path.endswith(".py"))
     safety = safety.at_most("shown", not is_fresh and OLD_ROW)
-    watch = effects.Watch(frozenset((counter.model, counter.child)), frozenset((counter.field,)))
+    words = frozenset((counter.field, "pk", *evidence.schema[counter.model].primary_key))
+    watch = effects.Watch(frozenset((counter.model, counter.child)), words)
     for step in sorted({step for seen in uses for step in seen.event.chain}):
         ref = nodes.at(evidence.index, step)
         if ref and ref.functions:

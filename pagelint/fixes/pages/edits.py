@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 _CORRECTS = "it may change the result"
 _OF_THE_PAGE = "the number is also used in a way that may mean the page's own length"
+_THE_REST = "with no limit, the number may be meant as that of the rows which are left"
 _UNNAMED = "nothing in sight says that the number is meant as the total"
 _PLAIN = "filter order eager columns annotate join limit unseen variants foreign hook related_order"
 _AS_GIVEN = {"", "autofield", "bigautofield", "integerfield", "bigintegerfield", "floatfield"}
@@ -156,6 +157,7 @@ def count_before_paging(evidence: Evidence, seen: Occurrence[Any], site: Span) -
         is_named = readings.is_called_a_total(evidence, draft.at(site), start - size or start)
         safety = in_sight(evidence, subject, [one.action.query for one in others])
         safety = safety.refuted(not is_total and _OF_THE_PAGE)
+        safety = safety.at_most("shown", query.limit is None and _THE_REST)
         return safety.at_most("shown", not is_named and _UNNAMED)
 
     return offer(evidence, "Count before paging", build, _RECOUNT.assess(evidence, [query]))
