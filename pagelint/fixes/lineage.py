@@ -40,8 +40,6 @@ _NAMESPACES = (ClassInfo, ModuleInfo, Package)
 _BEFORE_LIMIT = ("filter", "order", "join")
 # A framework makes these from what the view declares, which flow has read.
 _OF_A_VIEW = ("get_queryset", "filter_queryset")
-# These leave a query without its rows.
-_IDLE = ("exists", "aggregate", "model", "ordered", "acount", "aexists")
 # In these calls a keyword names a relation, and makes no attribute.
 _LOOKUPS = ("filter", "exclude", "get", "Q", "filter_by", "get_object_or_404")
 
@@ -95,24 +93,6 @@ class Lineage:
                 if (source.node, is_result, is_open) not in seen:
                     seen.add((source.node, is_result, is_open))
                     pending.append((source, is_result, is_open))
-
-    def other_use(self, ref: NodeRef, later: bool = False) -> str:
-        """What else may load the rows that this very query keeps; with `later`, or rest on them."""
-        for alias in (one for one in self.aliases if one.functions):
-            for read in variables.mentions(alias, alias.text)[0]:
-                is_before = read.node.start < alias.node.start or later
-                if read in self.aliases or read == ref or not is_before:
-                    continue
-                name = getattr(read.holder, "name", "") * isinstance(read.holder, facts.Attribute)
-                is_idle = name in KINDS and (name not in ("count", "first") or not later)
-                is_idle |= name in _IDLE and not later
-                # What it is made into is on the way here, and is followed in turn.
-                is_idle |= (
-                    path_of(getattr(read.statement.node, "targets", (None,))[0]) == alias.text
-                )
-                if not is_idle:
-                    return f"`{alias.text}` may keep rows that other code uses"
-        return ""
 
     def _sources(self, ref: NodeRef) -> Iterator[NodeRef]:
         """The expressions that the value comes from. Raises `Unfixable` if there may be others."""

@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
 from pagelint.fixes import references
+from pagelint.fixes.counts import escapes
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.lineage import Lineage
 from pagelint.fixes.safety import Safety
+from pagelint.fixes.steps import KINDS
 from pagelint.flow.values.query import Query
 from pagelint.project.symbols import FunctionInfo, last_name
 from pagelint.source import facts
@@ -34,6 +36,8 @@ _LOAD_HOOKS = {
     "sqlalchemy": ("loaded_as_persistent", ', "load"', ", 'load'"),
     "peewee": ("pre_init",),
 }
+# These leave a query without its rows.
+_IDLE = {"exists", "aggregate", "model", "ordered", "acount", "aexists"}
 _RELEASING = ("close", "remove", "expunge", "expunge_all")
 _CONVERTING = ("from_db_value", "python_value", "to_python_value", "process_result_value")
 # The mapper's settings that neither merge nor drop rows.
@@ -83,7 +87,28 @@ def refreshed(case: Case[Any]) -> str:
 
 def may_be_loaded(evidence: Evidence, rows: NodeRef, queries: list[Query]) -> str:
     """Why Django may answer from rows in memory, which one more step on the query would drop."""
-    return Lineage(evidence, rows, queries).other_use(rows) if queries[0].orm == "django" else ""
+    return other_use(evidence, rows, queries) if queries[0].orm == "django" else ""
+
+
+def other_use(evidence: Evidence, rows: NodeRef, queries: list[Query], later: bool = False) -> str:
+    """What else may load the rows that this very query keeps; with `later`, or rest on them."""
+    aliases = Lineage(evidence, rows, queries).aliases
+    idle = KINDS.keys() - {"count", "first"} if later else KINDS.keys() | _IDLE
+    for alias in (one for one in aliases if one.functions):
+        pending = [
+            read
+            for read in variables.mentions(alias, alias.text)[0]
+            if read not in aliases and read != rows
+            if later or read.node.start < alias.node.start
+            # What it is made into is on the way here, and is followed in turn.
+            if alias.text not in map(path_of, getattr(read.statement.node, "targets", ()))
+        ]
+        for read in pending:
+            if inner := escapes.parameters_given(evidence, read):
+                pending += [one for one in inner if one not in pending]
+            elif not isinstance(read.holder, facts.Attribute) or read.holder.name not in idle:
+                return f"`{alias.text}` may keep rows that other code uses"
+    return ""
 
 
 def _declared(evidence: Evidence, model: str) -> list[facts.Node]:

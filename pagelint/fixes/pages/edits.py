@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 _CORRECTS = "it may change the result"
 _OF_THE_PAGE = "the number is also used in a way that may mean the page's own length"
+_OF_NUMBERS = (("<",), ("<=",), (">",), (">=",))
 _THE_REST = "with no limit, the number may be meant as that of the rows which are left"
 _UNNAMED = "nothing in sight says that the number is meant as the total"
 _PLAIN = "filter order eager columns annotate join limit unseen variants foreign hook related_order"
@@ -107,7 +108,8 @@ def sentinel(evidence: Evidence, seen: Occurrence[Any]) -> Fix | None:
         require(test)
         assert test is not None
         # A test on the way may be there for a cap of None, which takes no sum.
-        tests = (one.text for one, _ in conditions.guards(draft.at(test)))
+        guards = (one for one, _ in conditions.guards(draft.at(test)))
+        tests = (one.text for one in guards if getattr(one.node, "ops", ()) not in _OF_NUMBERS)
         is_guarded = any(windows.words(text) & windows.words(limit.text) for text in tests)
         require(not is_guarded or operands.is_whole(evidence, limit))
         # Wherever else the number goes, it stays what it was.

@@ -12,7 +12,7 @@ from pagelint.fixes.counters import operands
 from pagelint.fixes.counts import loading
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
-from pagelint.fixes.lineage import Lineage, passed_for
+from pagelint.fixes.lineage import passed_for
 from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.snippet import Snippet, offer
 from pagelint.fixes.safety import AllowList, Safety
@@ -87,9 +87,7 @@ def slice_in_database(evidence: Evidence, seen: Occurrence[ListPage], site: Span
         for query in queries:
             safety = loading.bearing(evidence, query, safety)
         if queries[0].orm in ("django", "peewee"):
-            safety = safety.refuted(
-                Lineage(evidence, source, queries).other_use(source, later=True)
-            )
+            safety = safety.refuted(loading.other_use(evidence, source, queries, later=True))
         # The rows are fetched later than they were.
         later = (one for use in (part, *lengths) if name for one in effects.between(load, use))
         safety = safety.refuted(effects.disturbance(evidence, later))
