@@ -133,7 +133,7 @@ class Frame:
 
     def imports(self, *packages: str) -> bool:
         """Whether the file imports any of these top-level packages."""
-        return not self.scope.module.packages.isdisjoint(packages)
+        return self.scope.module.imports_any(packages)
 
     def bind(self, name: str, value: Value) -> None:
         """The name now stands for another object."""

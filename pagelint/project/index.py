@@ -104,9 +104,7 @@ class Index:
             self.memo.read(current.path)
             if name in current.names:
                 return self._bound(current, current.names[name])
-            for node in current.imports:
-                if node.member != "*":
-                    continue
+            for node in current.star_imports:
                 stem = self._stem(current.path, node)
                 path = None if stem is None else self.layout.file(stem)
                 if path is None:

@@ -18,12 +18,19 @@ T = TypeVar("T")
 U = TypeVar("U")
 _NO_CYCLE = 1 << 30
 _FILTER_BITS = 8192
+# Names have a filter of their own, so as not to crowd the other.
+_NAME_BITS = 2048
 # These change so often that each has a bit of its own.
 _EXACT = (watch.PATHS, watch.MODELS, watch.SCHEMA)
 
 
 def bit_positions(mask: int) -> list[int]:
     return [match.start() for match in re.finditer("1", f"{mask:b}"[::-1])]
+
+
+def _two_bits(key: str, size: int) -> int:
+    first, second = divmod(crc32(key.encode(errors="surrogatepass")), size)
+    return 1 << first % size | 1 << second
 
 
 class Memo:
@@ -52,9 +59,10 @@ class Memo:
         if key not in self.parts:
             if key in _EXACT:
                 mask = 1 << _EXACT.index(key)
+            elif watch.NAMED in key:
+                mask = _two_bits(key.rpartition(watch.NAMED)[2], _NAME_BITS) << len(_EXACT)
             else:
-                first, second = divmod(crc32(key.encode(errors="surrogatepass")), _FILTER_BITS)
-                mask = (1 << first % _FILTER_BITS | 1 << second) << len(_EXACT)
+                mask = _two_bits(key, _FILTER_BITS) << len(_EXACT) + _NAME_BITS
             self.parts[key] = mask << len(self.bits) | self.bits.get(watch.file_of(key), 0)
         return self.parts[key]
 

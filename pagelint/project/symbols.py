@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
@@ -53,7 +53,7 @@ class Scope:
         return f"{self.qualname}.{name}" if self.qualname else name
 
     @cached_property
-    def names(self) -> dict[str, Binding]:
+    def names(self) -> watch.WatchedDict[Binding]:
         with watch.recording():  # what matters is which names are then looked up
             found = self._bindings()
         functions = {name for name, one in found.items() if isinstance(one, FunctionInfo)}
@@ -88,29 +88,58 @@ class Scope:
 
 @dataclass(eq=False)
 class ModuleInfo(Scope):
-    body: tuple[facts.Node, ...] = field(repr=False)
+    # The statements, for a reader that notes by itself which of them it depends on.
+    unwatched: tuple[facts.Node, ...] = field(repr=False)
 
     def __post_init__(self) -> None:
-        self.module = self
+        self.module, self.key = self, f"{self.path}::"
+        self._notes: dict[Hashable, Any] = {}
+
+    @property
+    def body(self) -> tuple[facts.Node, ...]:
+        watch.read(self.key)
+        return self.unwatched
 
     def statements(self) -> tuple[facts.Node, ...]:
         return self.body
 
-    @cached_property
+    @property
     def notes(self) -> dict[Hashable, Any]:
         """For later stages, to keep what they have worked out from this file alone."""
-        return {}
+        watch.read(self.key)
+        return self._notes
 
-    @cached_property
+    @property
     def imports(self) -> list[facts.Import]:
-        return [node for node in flatten(self.body) if isinstance(node, facts.Import)]
+        watch.read(self.key)
+        return self._imports
 
     @cached_property
+    def _imports(self) -> list[facts.Import]:
+        return [node for node in flatten(self.unwatched) if isinstance(node, facts.Import)]
+
+    @cached_property
+    def star_imports(self) -> list[facts.Import]:
+        """A change to these counts as one to the whole file."""
+        return [node for node in self._imports if node.member == "*"]
+
+    @property
     def packages(self) -> frozenset[str]:
         """The top-level packages that the file imports."""
-        return frozenset(i.module.partition(".")[0] for i in self.imports if not i.level)
+        watch.read(self.key)
+        return self._packages
 
     @cached_property
+    def _packages(self) -> frozenset[str]:
+        return frozenset(i.module.partition(".")[0] for i in self._imports if not i.level)
+
+    def imports_any(self, packages: Sequence[str]) -> bool:
+        """Unlike `packages`, the answer depends on no other import."""
+        for package in packages:
+            self.names.look_up(package)
+        return not self._packages.isdisjoint(packages)
+
+    @property
     def classes(self) -> list[ClassInfo]:
         return [symbol for symbol in self.names.values() if isinstance(symbol, ClassInfo)]
 

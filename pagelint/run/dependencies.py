@@ -67,8 +67,10 @@ def changed_models(old: Outline, new: Outline, log: Container[str]) -> Iterator[
         yield from (watch.SCHEMA, _fields_key(key))
         differing = before.items() ^ after.items()
         names = {word for name, (_, column) in differing for word in (name, column)}
-        keys = (watch.inner_key(_fields_key(key), name) for name in names)
-        if rest != new_rest or any(lookup_entry(one) in log for one in keys):
+        for name in names:
+            if lookup_entry(watch.lookup_key(watch.inner_key(_fields_key(key), name))) in log:
+                yield watch.name_key(name)
+        if rest != new_rest:
             yield from (watch.MODELS, watch.MODELS + key)
 
 

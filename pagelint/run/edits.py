@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from pagelint.project.symbols import ModuleInfo, flatten
 from pagelint.run.shift import Shift
 from pagelint.source import facts
 from pagelint.source.codec import Lazy, values_of
@@ -20,10 +21,10 @@ class Difference:
 
     # Whether something changed that any reader of the file may depend on.
     whole: bool = False
-    # The functions that changed, and the classes whose list of members did.
+    # The functions that changed, and the classes and the module whose list of members did.
     parts: set[str] = field(default_factory=set)
-    # The members of classes that were added, removed or declared differently.
-    names: set[str] = field(default_factory=set)
+    # The members that were added, removed or declared differently, each with its bare name.
+    names: dict[str, str] = field(default_factory=dict)
     # The new offsets of the code that is still there, by the old ones.
     starts: dict[int, int] = field(default_factory=dict)
     ends: dict[int, int] = field(default_factory=dict)
@@ -46,11 +47,9 @@ class Difference:
 def compare(path: str, old: object, new: object, shift: Shift | None = None) -> Difference:
     found = Difference(shift=shift)
     if isinstance(old, facts.Module) and isinstance(new, facts.Module):
-        found.whole = not _same_statements(old.body, new.body, f"{path}::", found)
-        if found.whole:  # what is left may still be named by results that never read the file
-            before, after = _by_name(old.body), _by_name(new.body)
-            for name in before.keys() & after.keys():
-                _same_statements(before[name], after[name], f"{path}::", found)
+        before, after = (ModuleInfo(path, "", one.body) for one in (old, new))
+        found.whole = not _compare_members(old.body, new.body, before.key, found)
+        found.names |= {before.key + name: name for name in before.packages ^ after.packages}
     else:
         found.whole = True
     return found
@@ -86,17 +85,20 @@ def _compare_members(old: Body, new: Body, key: str, found: Difference) -> bool:
     }
     changed = (before.keys() | after.keys()) - same
     if changed:
-        names = {inner_key(key, name) for name in changed}
+        names = {inner_key(key, name): name for name in changed}
         found.names |= names
         found.parts |= {key, *names}
     kept_old, kept_new = ([n for n in map(_name, body) if n in same] for body in (old, new))
-    nested = [n for name in changed for n in before.get(name, ()) if isinstance(n, facts.Class)]
-    return "" not in changed and kept_old == kept_new and not nested
+    # A class is also reached by its key, with no look-up of its name.
+    classes = (node.name for node in flatten(old) if isinstance(node, facts.Class))
+    return changed.isdisjoint(("", "*", *classes)) and kept_old == kept_new
 
 
 def _name(node: facts.Node) -> str:
     if isinstance(node, facts.Function | facts.Class):
         return node.name
+    if isinstance(node, facts.Import):
+        return node.binds
     if isinstance(node, facts.Assign) and len(node.targets) == 1:
         return node.targets[0].id if isinstance(node.targets[0], facts.Name) else ""
     return ""

@@ -189,12 +189,7 @@ class FlowCache:
                 for path in old.digests.keys() | new.digests.keys()
                 if not old.digests.get(path) or old.digests[path] != new.digests.get(path)
             }
-            # The filter's false alarms fall on the costliest files, so spare it what nobody read.
-            changed = {
-                key
-                for key in _changes(old, new, differences, follower)
-                if key in old.digests or dependencies.lookup_entry(key) in old.log.lines
-            }
+            changed = _changes(old, new, differences, follower)
             step = _Step(old, new, changed, differences)
             for path, unit in old.units.items():
                 if kept := step.surviving(path, unit):
@@ -287,9 +282,7 @@ def _changes(
     for path, difference in differences.items():
         changed |= {watch.text_key(path), watch.excerpts_key(path), watch.code_key(path)}
         changed |= difference.parts
-        if difference.whole or not old.log.lines.isdisjoint(
-            map(dependencies.lookup_entry, difference.names)
-        ):
+        if difference.whole:
             changed.add(path)
     for word, found in old.searches.items():
         if all((path in found) == sources.says(path, word) for path in differences):
@@ -298,7 +291,17 @@ def _changes(
             changed.add(watch.word_key(word))
     for word in old.vocabulary ^ new.vocabulary:
         changed.update(_using_attribute(sources, word.lstrip(".")))
-    return changed
+
+    # The filter's false alarms fall on the costliest files, so spare it what nobody read.
+    def is_logged(key: str) -> bool:
+        return dependencies.lookup_entry(key) in old.log.lines
+
+    return {key for key in changed if key in old.digests or is_logged(key)} | {
+        watch.name_key(name, path)
+        for path, difference in differences.items()
+        for key, name in difference.names.items()
+        if is_logged(watch.lookup_key(key))
+    }
 
 
 def _using_attribute(sources: Sources, name: str) -> list[str]:

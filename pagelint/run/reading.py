@@ -99,7 +99,8 @@ class Changes:
         shift = Shift(old.text(path).text, new.text(path).text)
         before, now = (one.python(path) if path.endswith(".py") else None for one in (old, new))
         difference = compare(path, before, now, shift)
-        self._keys |= {path} if difference.whole else difference.parts
+        is_whole = difference.whole or f"{path}::" in difference.parts
+        self._keys |= {path} if is_whole else difference.parts
         return shift
 
     def note_traces(

@@ -24,6 +24,7 @@ EXCERPTS = "::excerpts"
 WORD = "files with "
 PLACES = "places of "
 PATTERNS = "files matching "
+NAMED = "named: "
 
 
 def text_key(path: str) -> str:
@@ -66,6 +67,19 @@ def inner_key(key: str, name: str) -> str:
     return key + name if key.endswith("::") else f"{key}.{name}"
 
 
+def name_key(name: str, path: str = "") -> str:
+    """Of what a name is bound to in any class, module or model, or in those of one file.
+
+    Look-ups are too many for each to have a key, so a result only notes the name.
+    """
+    return f"{path}::{NAMED}{name}" if path else NAMED + name
+
+
+def lookup_key(key: str) -> str:
+    """Of the look-up of a member, as apart from the reading of its body."""
+    return f"{key} looked up"
+
+
 def _ignore(key: str) -> None:
     pass
 
@@ -102,30 +116,31 @@ class WatchedDict(dict[str, V]):
     def __init__(self, items: Mapping[str, V], key: str, parts: Container[str] = ()) -> None:
         super().__init__(items)
         self._key = key
-        # A table of routes names every view, and must not depend on their bodies. Any other
-        # change to a module's function counts as one to the whole file.
+        # A table of routes names every view, and must not depend on their bodies.
         self._parts = () if key.endswith(".py::") else parts
         self._seen: set[object] = set()
 
-    def _look_up(self, name: Any) -> None:
+    def look_up(self, name: Any) -> None:
         if name in self._parts:
             read(inner_key(self._key, name))
         elif looked_up is as_whole:
             read(self._key)
-        elif name not in self._seen and looked_up is not _ignore:
-            self._seen.add(name)
-            looked_up(inner_key(self._key, str(name)))
+        elif looked_up is not _ignore:
+            read(f"{NAMED}{name}")
+            if name not in self._seen:
+                self._seen.add(name)
+                looked_up(lookup_key(inner_key(self._key, str(name))))
 
     def __contains__(self, name: object) -> bool:
-        self._look_up(name)
+        self.look_up(name)
         return dict.__contains__(self, name)
 
     def __getitem__(self, name: str) -> V:
-        self._look_up(name)
+        self.look_up(name)
         return dict.__getitem__(self, name)
 
     def get(self, name: str, default: Any = None) -> Any:
-        self._look_up(name)
+        self.look_up(name)
         return dict.get(self, name, default)
 
     def __iter__(self) -> Iterator[str]:

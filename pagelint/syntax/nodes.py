@@ -127,7 +127,12 @@ def around(index: Index, site: Span | None) -> NodeRef:
 
 def descend(module: ModuleInfo, source: str, site: Span) -> NodeRef | None:
     """The innermost node of a module or template that holds the range."""
-    ref, nodes = None, _near(module.body, site)
+    ref, nodes = None, _near(module.unwatched, site)
+    top = _holder(nodes, site)
+    if isinstance(top, facts.Function | facts.Class) and top.name in module.names:
+        nodes = [top]
+    else:
+        watch.read(module.key)
     while (node := _holder(nodes, site)) is not None:
         ref, nodes = NodeRef(module, source, node, ref), list(children(node))
         if is_definition(node) and site.end <= node.end:

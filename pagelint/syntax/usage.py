@@ -58,10 +58,11 @@ class Syntax:
         self._read: dict[Node, frozenset[str]] = {}
 
     def usage(self, holder: facts.Function | Scope) -> Usage:
+        # Each caller depends on the body, and not only the first.
+        body = holder.statements() if isinstance(holder, Scope) else holder.body.get()
         if holder not in self._usages:
             if len(self._usages) > _MAX_USAGES:
                 self._usages.clear()
-            body = holder.statements() if isinstance(holder, Scope) else holder.body.get()
             self._usages[holder] = Usage(body)
         return self._usages[holder]
 

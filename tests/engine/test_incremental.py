@@ -9,6 +9,7 @@ import pytest
 from marks import codes, read_project
 
 from pagelint.flow.python import functions
+from pagelint.flow.roots import Piece, analyse_file
 from pagelint.project.knowledge import Knowledge
 from pagelint.run import following
 from pagelint.run.job import Job
@@ -93,12 +94,19 @@ def followed(monkeypatch):
         (MODELS, "(max_length=80)", "(\n        max_length = 80,\n    )", []),
         ("shop/new.py", "", "import os\n", ["shop/new.py"]),
         (HELPERS, "return 1", "return 2", [HELPERS]),
+        (HELPERS, "def unused", "def added():\n    pass\n\ndef unused", [HELPERS]),
+        (HELPERS, "import Author", "import Book, Author", [HELPERS]),
+        (HELPERS, "import Author", "import Book as Author", [HELPERS, VIEWS]),
+        (HELPERS, "import Author", "import Author\nfrom shop.jobs import *", [HELPERS, VIEWS]),
         (HELPERS, ".all()", ".prefetch_related('books')", [HELPERS, VIEWS]),
-        (HELPERS, "def unused()", "def unused(x)", [HELPERS, VIEWS]),
+        (HELPERS, "def unused()", "def unused(x)", [HELPERS]),
+        (HELPERS, "def authors()", "def authors(x=1)", [HELPERS, VIEWS]),
+        (MODELS, "import models", "import models\nimport json", [MODELS]),
+        (MODELS, "def total(self)", "def total(self, x=1)", [MODELS, VIEWS]),
         (MODELS, "self.books.count()", "0", [MODELS, VIEWS]),
         (MODELS, "    name =", "    born = models.IntegerField()\n    name =", [MODELS]),
         (MODELS, "IntegerField()", "IntegerField(unique=True)", [JOBS, MODELS]),
-        (MODELS, "    def label", STOCK, [HELPERS, JOBS, MODELS, VIEWS]),
+        (MODELS, "    def label", STOCK, [JOBS, MODELS]),
         ("shop/extras.py", "", EVERY, ["shop/extras.py", JOBS]),
         ("shop/templates/shop/report.html", "", TEMPLATE, [VIEWS]),
     ],
@@ -195,6 +203,31 @@ def test_no_cache_hides_a_read(seed):
     for path in paths:
         alone = following.Follower(sources, Knowledge(), True)(path)
         assert alone.reads & ~shared(path).reads == 0, path
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_cache_hides_a_read_between_definitions(seed):
+    case = random.Random(seed).choice(sorted(CASES.iterdir()))
+    files = {path: text.encode() for path, text in read_project(case).items()}
+    sources = Sources(files, Store(None))
+
+    def reads(follower, path, only=None):
+        memo, found = follower.index.memo, {}
+
+        def reuse(key, follow):
+            piece, found[key], _ = memo.measure(follow if only in (None, key) else Piece)
+            return piece
+
+        with follower.recorder.start():
+            analyse_file(follower.machine, path, reuse)
+        return found
+
+    shared = following.Follower(sources, Knowledge(), True)
+    for path in [path for path in files if path.endswith(".py")]:
+        together = reads(shared, path)
+        for key in together:
+            alone = reads(following.Follower(sources, Knowledge(), True), path, key)[key]
+            assert alone & ~together[key] == 0, (path, key)
 
 
 def test_an_interrupted_check_keeps_what_it_has_done(followed, tmp_path):
