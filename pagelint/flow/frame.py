@@ -19,10 +19,10 @@ from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, TemplateInf
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.syntax.usage import Use
+from pagelint.syntax.usage import Usage
 
 if TYPE_CHECKING:
     from pagelint.flow.machine import Machine
-    from pagelint.syntax.usage import Usage
 
 Ending = Literal["", "return", "raise", "break", "continue"]
 
@@ -118,8 +118,14 @@ class Frame:
 
     @property
     def usage(self) -> Usage:
-        holder = self.function.node if self.function else self.scope
-        return self.machine.syntax.usage(holder)
+        if self.function:
+            return self.machine.syntax.usage(self.function.node)
+        scope = self.scope
+        if isinstance(scope, TemplateInfo):
+            return self.machine.syntax.usage(scope)
+        # It goes through all the definitions inside, and the memo passes those reads on.
+        usage = self.index.memo.get(("usage", scope), lambda: Usage(scope.statements()), None)
+        return usage or Usage(())
 
     @property
     def self_name(self) -> str:

@@ -38,7 +38,6 @@ class Index:
         self.layout = Layout(sources.paths)
         self.memo = Memo(sources.paths)
         self._modules: dict[str, ModuleInfo] = {}
-        self._classes: dict[str, ClassInfo] = {}
         self._templates: dict[tuple[str, str], TemplateInfo] = {}
 
     def take_over(self, previous: Index) -> None:
@@ -51,6 +50,12 @@ class Index:
         }
         self._modules = {path: one for path, one in previous._modules.items() if path in same}
         self._templates = {key: one for key, one in previous._templates.items() if key[0] in same}
+
+    def forget(self) -> None:
+        """Drops what was worked out for one reader, so that the next is seen to read it too."""
+        self.memo.clear()
+        for module in self._modules.values():
+            module.notes.clear()
 
     def module(self, path: str) -> ModuleInfo:
         self.memo.read(path)
@@ -72,16 +77,21 @@ class Index:
         return map(self.module, self.layout.python)
 
     def find_class(self, key: str) -> ClassInfo | None:
-        if (known := self._classes.get(key)) is not None:
-            self.memo.read(known.path)
-            return known
+        known = self.memo.results.get(("class", key))
+        if known is None:
+            return self.memo.get(("class", key), lambda: self._find_class(key), None)
+        self.memo.reads |= known[1]
+        cls: ClassInfo | None = known[0]
+        return cls
+
+    def _find_class(self, key: str) -> ClassInfo | None:
         path, _, qualname = key.partition("::")
         if path not in self.memo.bits:
             return None
         found: Scope | Binding | None = self.module(path)
         for name in qualname.split("."):
             found = found.names.get(name) if isinstance(found, Scope) else None
-        return self._classes.setdefault(key, found) if isinstance(found, ClassInfo) else None
+        return found if isinstance(found, ClassInfo) else None
 
     # Names
 

@@ -89,7 +89,7 @@ def _compare_members(old: Body, new: Body, key: str, found: Difference) -> bool:
         found.names |= names
         found.parts |= {key, *names}
     kept_old, kept_new = ([n for n in map(_name, body) if n in same] for body in (old, new))
-    # A class is also reached by its key, with no look-up of its name.
+    # What is followed inside a class depends on its heading, but never looks up its name.
     classes = (node.name for node in flatten(old) if isinstance(node, facts.Class))
     return changed.isdisjoint(("", "*", *classes)) and kept_old == kept_new
 

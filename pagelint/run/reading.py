@@ -37,8 +37,7 @@ def events_key(kind: type) -> str:
 def observing(index: Index, reads: Reads, exact: bool = False) -> Iterator[None]:
     """With `exact`, any edit to a file in which a span is located or quoted counts as a change."""
     memo, layout, keys = index.memo, index.layout, set[str]()
-    # What is remembered was worked out for another reader.
-    memo.clear()
+    index.forget()
     memo.reads, index.layout = 0, cast(Layout, _Questioned(layout, keys))
     try:
         with watch.recording(keys.add, watch.as_whole):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from pagelint.project.symbols import Scope
+from pagelint.project.symbols import TemplateInfo
 from pagelint.source import facts
 from pagelint.source.facts import Node
 from pagelint.source.walk import children, walk
@@ -57,9 +57,9 @@ class Syntax:
         self._stores: dict[tuple[Node, ...], list[tuple[Node, Node | None]]] = {}
         self._read: dict[Node, frozenset[str]] = {}
 
-    def usage(self, holder: facts.Function | Scope) -> Usage:
+    def usage(self, holder: facts.Function | TemplateInfo) -> Usage:
         # Each caller depends on the body, and not only the first.
-        body = holder.statements() if isinstance(holder, Scope) else holder.body.get()
+        body = holder.body.get() if isinstance(holder, facts.Function) else holder.body
         if holder not in self._usages:
             if len(self._usages) > _MAX_USAGES:
                 self._usages.clear()

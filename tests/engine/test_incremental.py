@@ -205,10 +205,21 @@ def test_no_cache_hides_a_read(seed):
         assert alone.reads & ~shared(path).reads == 0, path
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_no_cache_hides_a_read_between_definitions(seed):
-    case = random.Random(seed).choice(sorted(CASES.iterdir()))
-    files = {path: text.encode() for path, text in read_project(case).items()}
+TOTALS = """
+from shop.models import Author, Book
+AUTHORS, BOOKS = Author.objects.count(), Book.objects.count()
+SOME = Author.objects.filter(name="").count()
+def both():
+    return AUTHORS + BOOKS
+def some():
+    return SOME
+"""
+
+
+@pytest.mark.parametrize("case", [None, *random.Random(0).sample(sorted(CASES.iterdir()), 8)])
+def test_no_cache_hides_a_read_between_definitions(case):
+    texts = read_project(case) if case else {MODELS: dedent(FILES[MODELS]), HELPERS: TOTALS}
+    files = {path: text.encode() for path, text in texts.items()}
     sources = Sources(files, Store(None))
 
     def reads(follower, path, only=None):
