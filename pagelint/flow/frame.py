@@ -18,8 +18,7 @@ from pagelint.project import decorators
 from pagelint.project.symbols import ClassInfo, FunctionInfo, Scope, TemplateInfo, Variable
 from pagelint.source import facts
 from pagelint.source.places import Span
-from pagelint.syntax.usage import Use
-from pagelint.syntax.usage import Usage
+from pagelint.syntax.usage import Usage, Use
 
 if TYPE_CHECKING:
     from pagelint.flow.machine import Machine

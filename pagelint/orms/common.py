@@ -83,14 +83,14 @@ def declarations(index: Index, cls: ClassInfo) -> dict[str, Variable]:
     return found
 
 
-def method_names(index: Index, cls: ClassInfo) -> tuple[str, ...]:
+def method_names(index: Index, cls: ClassInfo) -> dict[str, None]:
     names = {
         name
         for base in index.ancestors(cls)
         for name, member in base.names.items()
         if isinstance(member, FunctionInfo) and not name.startswith("__")
     }
-    return tuple(sorted(names))
+    return dict.fromkeys(sorted(names))
 
 
 def model_key(frame: Frame, value: Value | None) -> str | None:

@@ -133,8 +133,8 @@ class Model:
     indexes: list[TableIndex] = field(default_factory=list)
     # The default order, written like an index's fields.
     ordering: tuple[str, ...] = ()
-    # The names of its methods and properties.
-    members: tuple[str, ...] = ()
+    # The names of its methods and properties; a dictionary, so that look-ups can be watched.
+    members: dict[str, None] = field(default_factory=dict)
     # The names of its declared managers, the default one first.
     managers: tuple[str, ...] = ()
     # The keys of its own query classes, and the names of the methods that they add.

@@ -21,7 +21,8 @@ from pagelint.source import watch
 
 _PLAIN = frozenset((str, int, bool, type(None)))
 
-# By a model's key: a checksum of all but its plain fields, and each field's checksum and column.
+# By a model's key: a checksum of all but its plain fields and its methods; and for each of those,
+# a checksum and the other name that it is looked up by, such as its column.
 Outline = dict[str, tuple[int, dict[str, tuple[int, str]]]]
 
 
@@ -41,8 +42,11 @@ def is_lookup(line: str) -> bool:
 def outline(schema: Schema) -> Outline:
     return {
         key: (
-            checksum((replace(model, fields={}), model.primary_key, _foreign_keys(model))),
-            {name: (checksum(one), one.column) for name, one in model.fields.items()},
+            checksum(
+                (replace(model, fields={}, members={}), model.primary_key, _foreign_keys(model))
+            ),
+            {name: (checksum(one), one.column) for name, one in model.fields.items()}
+            | {f"{name}()": (0, name) for name in model.members},
         )
         for key, model in schema.models.items()
     }
@@ -110,6 +114,7 @@ class Recorder:
             vars(schema)["field_names"] = machine.schema.field_names
             for key, model in models.items():
                 model.fields = watch.WatchedDict(model.fields, _fields_key(key))
+                model.members = watch.WatchedDict(model.members, _fields_key(key))
             machine.schema = cast(Schema, schema)
             machine.index.layout = cast(
                 Layout, _Questioned(machine.index.layout, watch.PATHS, self)

@@ -10,6 +10,7 @@ from pagelint.project.symbols import ModuleInfo, flatten
 from pagelint.run.shift import Shift
 from pagelint.source import facts
 from pagelint.source.codec import Lazy, values_of
+from pagelint.source.walk import walk
 from pagelint.source.watch import inner_key
 
 Body = tuple[facts.Node, ...]
@@ -53,6 +54,27 @@ def compare(path: str, old: object, new: object, shift: Shift | None = None) -> 
     else:
         found.whole = True
     return found
+
+
+def parts_naming(path: str, module: object, name: str) -> set[str]:
+    """The functions that have the word in an attribute or a string; or else the whole file."""
+    if not isinstance(module, facts.Module):
+        return {path}
+    found, bodies = set(), [module.body]
+    for body in bodies:
+        for node in walk(body):
+            if isinstance(node, facts.Class):
+                bodies.append(node.body.get())
+            elif not isinstance(node, facts.Function):
+                found |= {path} if _names(node, name) else set()
+            elif any(_names(one, name) for one in walk(node.body.get(), bodies=True)):
+                found.add(node.body.key or path)
+    return found
+
+
+def _names(node: facts.Node, name: str) -> bool:
+    text = node.value if isinstance(node, facts.Constant) else getattr(node, "name", None)
+    return isinstance(text, str) and name in text
 
 
 def _same_statements(old: Body, new: Body, scope: str, found: Difference) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 
@@ -16,7 +16,7 @@ from pagelint.flow.events.trace import FileTraces
 from pagelint.flow.machine import Machine
 from pagelint.project.memo import Memo, bit_positions
 from pagelint.run import dependencies, pieces
-from pagelint.run.edits import Difference, compare
+from pagelint.run.edits import Difference, compare, parts_naming
 from pagelint.run.following import Followed, Follower
 from pagelint.run.job import Job
 from pagelint.source import codec, watch
@@ -304,10 +304,11 @@ def _changes(
     }
 
 
-def _using_attribute(sources: Sources, name: str) -> list[str]:
+def _using_attribute(sources: Sources, name: str) -> Iterator[str]:
     pattern = re.compile(rf"""[."']\s*{re.escape(name)}\b""")
-    paths = [path for path in sources.paths if sources.says(path, name)]
-    return [path for path in paths if pattern.search(sources.text(path).text)]
+    for path in sources.paths:
+        if sources.says(path, name) and pattern.search(sources.text(path).text):
+            yield from parts_naming(path, path.endswith(".py") and sources.python(path), name)
 
 
 class _Step:

@@ -15,7 +15,7 @@ V = TypeVar("V")
 
 # The key of the list of the project's files.
 PATHS = "paths"
-# That of the list of models. With a model's key after it: of all but its plain fields.
+# That of the list of models. With a model's key after it: of all but its fields and methods.
 MODELS = "models::"
 # That of the whole schema.
 SCHEMA = "schema"
@@ -139,7 +139,7 @@ class WatchedDict(dict[str, V]):
         self.look_up(name)
         return dict.__getitem__(self, name)
 
-    def get(self, name: str, default: Any = None) -> Any:
+    def get(self, name: str, default: V | None = None) -> V | None:  # type: ignore[override]
         self.look_up(name)
         return dict.get(self, name, default)
 

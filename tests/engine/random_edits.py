@@ -39,6 +39,14 @@ MEMBERS = [
     "pagination_class = None",
 ]
 
+NAMED_MEMBERS = [
+    "def {}(self):\n    return type(self).objects.count()",
+    "@property\ndef {}(self):\n    return type(self).objects.count()",
+    "{} = models.IntegerField()",
+    "{} = Column(Integer)",
+    "{} = None",
+]
+
 
 class Edit:
     """One edit, near one of `places` (paths with rows) more often than not."""
@@ -186,6 +194,10 @@ class Edit:
         if one is None:
             return None
         indent, code = " " * (one.col_offset + 4), self.chance.choice(MEMBERS)
+        # A name that some code already asks of something.
+        used = re.findall(r"\.([a-z]\w+)", "".join(self.files.values()))
+        if used and self.chance.random() < 0.6:
+            code = self.chance.choice(NAMED_MEMBERS).format(self.chance.choice(used))
         at = self.chance.choice((_first_line(one.body[0]), one.end_lineno))
         return self._with_lines(at, at, [indent + line for line in code.split("\n")])
 

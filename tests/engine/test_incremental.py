@@ -107,6 +107,7 @@ def followed(monkeypatch):
         (MODELS, "    name =", "    born = models.IntegerField()\n    name =", [MODELS]),
         (MODELS, "IntegerField()", "IntegerField(unique=True)", [JOBS, MODELS]),
         (MODELS, "    def label", STOCK, [JOBS, MODELS]),
+        (MODELS, "def label", "def spare(self):\n        pass\n\n    def label", [MODELS]),
         ("shop/extras.py", "", EVERY, ["shop/extras.py", JOBS]),
         ("shop/templates/shop/report.html", "", TEMPLATE, [VIEWS]),
     ],
