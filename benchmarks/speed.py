@@ -120,13 +120,23 @@ def commented(data):
     return b"# %d\n%s" % (next(EDITS), data)
 
 
-def with_a_field(data):
-    """With one more in the class that has the most."""
+def with_an_import(data):
+    """Before the first import of a whole module, or else at the end."""
+    at = re.search(rb"(?m)^import |\Z", data).start()
+    return b"%s\nimport added_%d\n%s" % (data[:at], next(EDITS), data[at:])
+
+
+def with_a_member(member, data):
+    """In the class that has the most fields."""
     classes = re.split(rb"(?m)^(?=class )", data)
     largest = max(classes, key=lambda text: len(FIELD.findall(text)))
     found = FIELD.search(largest)
-    line = b"    added_%d = %s()\n" % (next(EDITS), found[1])
+    line = member % {b"name": b"added_%d" % next(EDITS), b"kind": found[1]}
     return data.replace(largest, largest[: found.start()] + line + largest[found.start() :])
+
+
+with_a_field = partial(with_a_member, b"    %(name)s = %(kind)s()\n")
+with_a_method = partial(with_a_member, b"    def %(name)s(self):\n        return 1\n")
 
 
 def change(file, how):
@@ -240,7 +250,12 @@ def compare(folder, views, repeat, edits, others):
     rows = [plain, cold, Row("nothing changed", PAGELINT, plain, 0.015)]
     with_fields = [f for f in files_in(folder, "models") if FIELD.search((folder / f).read_bytes())]
     for models in with_fields[-1:]:
-        for name, how, target in (("a comment", commented, 0.06), ("a field", with_a_field, 0.2)):
+        for name, how, target in (
+            ("a comment", commented, 0.06),
+            ("a field", with_a_field, 0.2),
+            ("a method", with_a_method, None),
+            ("an import", with_an_import, None),
+        ):
             before = partial(change, folder / models, how)
             rows.append(Row(f"{name} added to `{models}`", PAGELINT, plain, target, before))
     beside = folder / views[0].parent

@@ -256,6 +256,7 @@ async def test_a_fix_across_files_is_what_the_command_line_makes(editor, shop):
 
 async def test_noqa_bounded_and_hover(editor, shop):
     shop.write("pyproject.toml", "# kept\n[tool.pagelint]\nbounded = 'Author'\n")
+    shop.write("shop/templates/books.html", "{% for book in page %}{{ book.pk }}{% endfor %}")
     editor.open("shop/views.py", PAGED)
     assert await editor.found() == ["shop/views.py:8 PGL201", "shop/views.py:9 PGL104"]
     text = await editor.hover("shop/views.py", 7, 20)
