@@ -22,15 +22,15 @@ CASES = Path(__file__).parents[2] / "test_fixtures" / "cases"
 SEVERITIES = {"error": 1, "warning": 2, "advice": 4}
 RUN_ONCE = "shop/migrations/0002_report.py"
 PAGED = """\
-from django.core.paginator import Paginator
-from django.shortcuts import render
+from django.http import JsonResponse
 
 from shop.models import Book
 
 
 def books(request):
-    page = Paginator(Book.objects.order_by("pk"), 20).page(request.GET["page"])
-    return render(request, "books.html", {"page": page, "total": Book.objects.count()})
+    start = int(request.GET["start"])
+    page = Book.objects.order_by("pk")[start:][:20]
+    return JsonResponse({"ids": [book.pk for book in page], "total": Book.objects.count()})
 """
 
 
@@ -256,7 +256,6 @@ async def test_a_fix_across_files_is_what_the_command_line_makes(editor, shop):
 
 async def test_noqa_bounded_and_hover(editor, shop):
     shop.write("pyproject.toml", "# kept\n[tool.pagelint]\nbounded = 'Author'\n")
-    shop.write("shop/templates/books.html", "{% for book in page %}{{ book.pk }}{% endfor %}")
     editor.open("shop/views.py", PAGED)
     assert await editor.found() == ["shop/views.py:8 PGL201", "shop/views.py:9 PGL104"]
     text = await editor.hover("shop/views.py", 7, 20)
