@@ -266,6 +266,7 @@ def test_one_recount_follows_the_writes_of_all_branches_and_turns():
     ("page", "is_shown"),
     [
         ("{% if total %}{{ total|intcomma }}{% endif %}", True),
+        ("{{ total }} {% url 'a' total.pk total=1 %}", True),
         ("<script>draw({{ total }})</script>", False),
         ('<div data-total="{{ total }}">', False),
         ("{% pager total %}", False),

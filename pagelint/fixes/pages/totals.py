@@ -235,9 +235,10 @@ class _Bearing:
             is_inside = not site.path.endswith(".py") and 0 <= start > site.start - len(tag)
             if is_inside and _COMPUTING.search(tag[2:]):
                 return False
-            # `rows.count` is another number.
-            is_method = key == "count" and text[site.start - 1] == "."
-            if is_inside and not is_method and _is_handed_on(text[:start], tag):
+            # `rows.count` is another number, and what has members or is being named is none.
+            is_other = key == "count" and text[site.start - 1] == "."
+            is_other |= bool(re.match(r"[.\[]|=(?!=)", text[site.end : site.end + 2]))
+            if is_inside and not is_other and _is_handed_on(text[:start], tag):
                 return False
         return True
 
@@ -246,5 +247,5 @@ def _is_handed_on(before: str, tag: str) -> bool:
     """Whether a template's tag gives its values to a script, a custom tag or a partial."""
     is_script = before.rfind("<script") > before.rfind("</script")
     is_data = re.search(r"""\b(data-[\w-]+|max|value)=["']?$""", before[-60:])
-    is_shown = tag.startswith("{{") or re.match(r"\{%-?\s*(if|elif|(block)?trans\w*)\b", tag)
+    is_shown = tag.startswith("{{") or re.match(r"\{%-?\s*(if|elif|for|(block)?trans\w*)\b", tag)
     return is_script or bool(is_data) or not is_shown
