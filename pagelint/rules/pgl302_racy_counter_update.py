@@ -290,7 +290,7 @@ staff, unless the column is money or stock, and for a number of attempts that is
 Unsafe: the database does the sum, or the save that would erase it leaves the column as it is. That
 needs a plain model, with no hook, validator or library that could meet the expression, and a row
 that no other code reads. Otherwise code is shown: in Django a lock from the read to a nearby
-save, and else the UPDATE.""",
+save, and else an UPDATE for a session, or a save that does the sum and is followed by a read.""",
     bad="""\
 from django.db import models
 

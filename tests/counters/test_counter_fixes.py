@@ -354,8 +354,9 @@ FAR = "pass\n" * 30 + "pass"
 
 @pytest.mark.parametrize("orm", MODELS)
 def test_the_shown_sum_runs_and_leaves_a_number_on_the_row(orm):
-    lines = "topic.views += 1", FAR, "topic.views.bit_length()"
-    files = pasted(racing(orm, "\n".join(lines)), "PGL302")
+    files = racing(orm, f"topic.views += 1\n{FAR}\n" + "print(topic)" * (orm == "sqlalchemy"))
+    files["app/code.py"] += "    topic.views.bit_length()\n"
+    files = pasted(files, "PGL302")
     assert numbers_after(orm, files)[0][2] == 11
 
 

@@ -552,3 +552,27 @@ def test_a_count_drops_no_call_around_its_query():
     (finding,) = lint(project("django", code), "PGL105")
     assert not finding.fix or "checked" in finding.fix.code
     assert has_code(code.replace("len(checked(", "len(list("), "PGL105")
+
+
+@pytest.mark.parametrize("orm", ["peewee", "tortoise"])
+def test_the_shown_sum_loses_no_change_just_before_its_save(orm):
+    wait = "await " * (orm == "tortoise")
+    lines = ["topic.views += 1", f"{wait}models.rival()", f"{wait}topic.save()", "print(topic)"]
+    files = pasted(counted.project(orm, *lines), "PGL302")
+    assert counted.numbers_after(orm, files)[0][2] == 11
+    (finding,) = lint(counted.project(orm, lines[0], "print(topic)", lines[2]), "PGL302")
+    assert finding.fix is None
+
+
+@pytest.mark.parametrize(
+    ("test", "is_shown"), [("Q(rank=1) | ~Q(name='a')", True), ("request.search()", False)]
+)
+def test_a_grouping_stays_where_a_filter_out_of_sight_may_join(test, is_shown):
+    code = f"""
+    from django.db.models import Count, Q
+
+    def run(request):
+        forums = Forum.objects.annotate(n=Count("topics")).filter({test})
+        return list(forums[:2])
+    """
+    assert has_code(code, "PGL112") == is_shown

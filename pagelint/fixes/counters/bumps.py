@@ -114,13 +114,12 @@ def atomic(evidence: Evidence, group: list[Race]) -> Fix | None:
             _as_expression(draft, race, outermost[race.seen.event.site])
 
     def update(snippet: Snippet) -> None:
+        is_session = dialect_of(first.action.orm).counters.unit_of_work
         # The UPDATE goes around whatever watches the attribute or the save.
         require(objection in ("", pending.MAY_BE_NULL.format(first.action.field)))
+        require(len({race.seen.action.field for race in group}) == len(group) or is_session)
         for race in group:
             _as_update(snippet, race, outermost)
-        if not dialect_of(first.action.orm).counters.unit_of_work:
-            fields = " and ".join(dict.fromkeys(f"`{one.seen.action.field}`" for one in group))
-            snippet.notes.append(f"leave {fields} out of the save, or it writes the number back.")
 
     if applied := attempt(evidence, "unsafe", _ATOMIC, build):
         return replace(applied, reason="until it is saved, the attribute holds an expression")
@@ -215,8 +214,6 @@ def _as_update(draft: Snippet, race: Race, run: dict[Span, list[Occurrence[Chang
     rereading.check_nothing_waits(contexts, list(run))
     target.row = row = found.target.text.rpartition(".")[0]
     rereading.check_as_update(draft, ref, row, target.parent, change.field)
-    if not dialect.unit_of_work:
-        rereading.check_saved(ref, locking.save_of(draft, race, row))
     value, column = dialect.stored(target), target.parent.fields.get(change.field)
     if change.if_null is not None or (column and column.null):
         value = dialect.or_else(target, value, 0)
@@ -224,10 +221,14 @@ def _as_update(draft: Snippet, race: Race, run: dict[Span, list[Occurrence[Chang
     if found.floor:
         value = dialect.at_least(target, value, found.floor)
         require(value)
-    lines = [dialect.assign(target, f"{row}.{target.key}", value)]
-    if not dialect.unit_of_work:
-        lines.append(dialect.reload(target, row))
-    draft.restate(ref, "\n".join(lines))
+    if dialect.unit_of_work:
+        return draft.restate(ref, dialect.assign(target, f"{row}.{target.key}", value))
+    # After an UPDATE the save would write a number back, so the save itself does the sum.
+    saving = locking.save_of(draft, race, row)
+    rereading.check_saved(ref, saving)
+    rereading.check_unread(ref, saving, row, target.parent, change.field)
+    draft.restate(ref, f"{found.target.text} = {value}")
+    draft.insert_after(saving, dialect.reload(target, row))
 
 
 def spared(evidence: Evidence, site: Span, race: Race) -> Fix | None:

@@ -98,11 +98,22 @@ def check_as_update(draft: Draft, bump: NodeRef, row: str, model: Model, field: 
 
 
 def check_saved(bump: NodeRef, saving: NodeRef) -> None:
-    """An UPDATE stores at once, so every way from the sum must have led to the save."""
+    """Every way from the sum must lead to the save."""
     require(any(saving.statement.node in (outer.block or ()) for outer in bump.upwards()))
     body = variables.below(variables.function_of(bump))
     exits = (ref.node for ref in body if isinstance(ref.node, facts.Exit))
     require(not any(bump.node.end <= node.start < saving.node.start for node in exits))
+
+
+def check_unread(bump: NodeRef, saving: NodeRef, row: str, model: Model, field: str) -> None:
+    """Until the one save, which is a statement of its own, only the row's other fields are used."""
+    is_alone = saving.statement.text.removeprefix("await ") == saving.text
+    loops = (one for one in bump.upwards() if isinstance(one.node, facts.For | facts.While))
+    require(is_alone and all(loop.site.holds(saving.site) for loop in loops))
+    for ref in variables.below(variables.function_of(bump)):
+        if bump.node.end <= ref.node.start < saving.node.start and ref.text == row:
+            name = ref.holder.name if isinstance(ref.holder, facts.Attribute) else field
+            require(name != field and (name == "pk" or model.find_field(name)))
 
 
 def _binders(bump: NodeRef, row: str) -> list[NodeRef]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -194,12 +194,24 @@ def check_not_merging(case: Case[Any], annotate: NodeRef) -> None:
         names = {*escapes.methods_after(call), *(last_name(link.node) for link in call.links())}
         if "distinct" in names and last_name(call.node) == "filter":
             continue
+        if last_name(call.node) == "filter":
+            require(_are_written_out(call.node.args) and all(k.name for k in call.node.keywords))
         for node in walk([*call.node.args, *call.node.keywords]):
             is_named = last_name(call.node) != "filter" and isinstance(node, facts.Constant)
             lookup = getattr(node, "value" if is_named else "name", "")
             if is_named or isinstance(node, facts.Keyword):
                 path = str(lookup).lstrip("-").replace("__", ".")
                 require(not any(relation.many for relation in schema.follow(model, path)))
+
+
+def _are_written_out(conditions: Iterable[facts.Node]) -> bool:
+    """Whether all their lookups are in sight. One that is built elsewhere may join any table."""
+    return all(
+        _are_written_out(children(one))
+        if isinstance(one, facts.Binary | facts.Unary)
+        else isinstance(one, facts.Call) and last_name(one) in ("Q", "Exists")
+        for one in conditions
+    )
 
 
 def is_indexed(model: Model, name: str) -> bool:
