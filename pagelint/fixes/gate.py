@@ -137,7 +137,6 @@ def _marks(statements: list[ast.stmt]) -> Counter[str]:
         found["newer"] += (
             isinstance(node, _NEWER_NODES)
             or getattr(node, "attr", "") == "fromisoformat"
-            or getattr(node, "id", "") == "Exists"  # a filter takes it since Django 3.0
             or getattr(node, "annotation", None) is not None
             or (is_super and not getattr(node, "args", ()))
         )

@@ -576,3 +576,34 @@ def test_a_grouping_stays_where_a_filter_out_of_sight_may_join(test, is_shown):
         return list(forums[:2])
     """
     assert has_code(code, "PGL112") == is_shown
+
+
+@pytest.mark.parametrize(("step", "is_shown"), [("filter_by(views=1)", True), ("limit(1)", False)])
+def test_no_order_is_cleared_after_a_helpers_limit(step, is_shown):
+    code = f"""
+    class Search:
+        def __init__(self):
+            self.is_narrow = False
+
+        def build(self, session):
+            rows = session.query(Topic).order_by(Topic.views)
+            if self.is_narrow:
+                rows = rows.{step}
+            return rows
+
+    def run(session):
+        search = Search()
+        rows = search.build(session)
+        return rows.count()
+    """
+    assert has_code(code, "PGL102", orm="sqlalchemy") == is_shown
+
+
+@pytest.mark.parametrize(("version", "is_shown"), [("4.2", True), ("2.2", False)])
+def test_a_filter_takes_exists_since_django_3(version, is_shown):
+    code = """
+    start = int(request.GET["start"])
+    return list(Forum.objects.filter(topics__closed=True).order_by("id")[start : start + 5])
+    """
+    more = {"setup.py": f"requires = ['Django=={version}']"}
+    assert has_code(code, "PGL207", more) == is_shown

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
+from pagelint.fixes import references
 from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import Lineage
@@ -180,6 +181,7 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
     is_limited = any(
         type(n) is facts.Subscript or KINDS.get(last_name(n)) == "limit" for n in earlier
     )
+    is_limited |= lineage.is_given and case.orm != "peewee" and _helper_limits(evidence, place)
     is_select = all(query.style == "select" for query in queries) or _is_select(subject)
     is_needed = any(count.order == "needed" for count in counts)
     # SQL text can go on after the order.
@@ -193,6 +195,19 @@ def _safety(case: Case[Count], place: NodeRef) -> Safety:
         .refuted(is_limited and not is_select and "the query may have a limit already")
         .at_most("shown", lineage.is_given and not (is_select or case.orm == "peewee") and GIVEN)
         .refuted(is_related and "the order may join related rows in, which changes the number")
+    )
+
+
+def _helper_limits(evidence: Evidence, place: NodeRef) -> bool:
+    """Whether a function that the query comes from sets a limit, on any of its branches."""
+    first = list(place.links())[-1]
+    calls = (*place.links(), *variables.value_of(first).links())
+    names = {last_name(one.node) for one in calls if isinstance(one.node, facts.Call)}
+    helpers = (one.node for name in sorted(names) for one in references.definitions(evidence, name))
+    return any(
+        isinstance(node, facts.Slice)
+        or (isinstance(node, facts.Call) and KINDS.get(last_name(node)) == "limit")
+        for node in walk(list(helpers), bodies=True)
     )
 
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from pagelint.fixes import references
 from pagelint.fixes.dialects.lookups import LookupPages
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.pages import windows
@@ -23,6 +24,8 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Occurrence
 
+_BEFORE_3 = ("Django==1", "Django==2", "django.core.urlresolvers", "python_2_unicode_compatible")
+
 
 class DjangoPages(LookupPages):
     homes = ("django.db.models",)
@@ -38,6 +41,8 @@ class DjangoPages(LookupPages):
         draft.append(rows, f".order_by()[:{most}]")
 
     def as_exists(self, draft: Draft, query: Query, join: Join) -> None:
+        # A filter takes `Exists` since Django 3.0.
+        require(not any(references.occurrences(draft.evidence, word) for word in _BEFORE_3))
         ref, prefix = nodes.around(draft.evidence.index, join.site), f"{join.name}__"
         call = next((one for one in ref.upwards() if isinstance(one.node, facts.Call)), ref)
         relation = draft.evidence.schema[query.model].find_relation(join.name)
