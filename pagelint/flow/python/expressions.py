@@ -164,8 +164,11 @@ def _boolean(frame: Frame, node: facts.Boolean) -> Value:
     for index, part in enumerate(node.operands):
         first = len(frame.events)
         value = evaluate(frame, part)
-        is_rows = (type(value) is Query or type(value) is Choice) and type(part) is not type(node)
-        if is_rows and _is_tested_query(frame, value, node):
+        if (
+            (type(value) is Query or type(value) is Choice)
+            and type(part) is not facts.Boolean  # whose own parts have been asked
+            and _is_tested_query(frame, value, node)
+        ):
             ask_truth(frame, value, part)
         for earlier in node.operands[:index] if len(frame.events) > first else ():
             if memos.holds_rarely(frame, earlier, not stops_on):
