@@ -165,6 +165,22 @@ def test_long_but_flat_code_is_read(text):
     assert isinstance(parse_python(text), f.Module)
 
 
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("(')', " * 101 + ")" * 101, TOO_DEEP),
+        ("(# )\n" * 101 + ")" * 101, TOO_DEEP),
+        ("f'{" + "(" * 101 + "a" + ")" * 101 + "}'", TOO_DEEP),
+        ("-" * (MAX_CHAIN + 1) + "a", TOO_LONG),
+        ("a(b]", "syntax error: unmatched ']'"),
+        ("a(b]\nc = 'd", "syntax error: unmatched ']'"),
+    ],
+    ids=["strings", "comments", "field", "signs", "other bracket", "first fault"],
+)
+def test_a_short_statement_after_the_first_hides_no_fault(line, reason):
+    assert parse_python(f"first = 1\n{line}\nlast = 2\n").reason == reason
+
+
 def test_a_keyword_is_no_string_prefix():
     assert parse_python("(" + 'yield"a",' * 2000 + ")").reason == TOO_LONG
 
