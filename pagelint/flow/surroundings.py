@@ -53,13 +53,14 @@ def names_tested(index: Index, site: Span) -> list[str]:
 
 
 def compared_with_zero(index: Index, site: Span) -> set[str]:
-    """Each `name` that the site's statement passes as `name=0` or `name__gt=0`."""
+    """Each `name` that the site's statement passes as `name=0`, `name__gte=1` or so."""
     ref = _at(index, site)
     return {
         node.name.partition("__")[0]
         for node in walk([ref.statement.node] if ref else [])
         if isinstance(node, facts.Keyword) and node.name
-        if isinstance(node.value, facts.Constant) and node.value.value == 0
+        if isinstance(node.value, facts.Constant)
+        if node.value.value == node.name.endswith(("__gte", "__lt"))
     }
 
 

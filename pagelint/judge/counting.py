@@ -11,9 +11,10 @@ from pagelint.flow.database import keys
 from pagelint.flow.events.reads import Count, Measure
 from pagelint.flow.events.trace import Root
 from pagelint.flow.values.query import ROW, Query
+from pagelint.judge.paging import filters
 from pagelint.judge.paging.growth import Scale, size
 from pagelint.judge.paging.tables import shows_its_tables, table_size
-from pagelint.project.hints import SCRIPT_ENTRY, SCRIPT_FOLDER
+from pagelint.project.hints import SCRIPT_ENTRY, SCRIPT_FOLDER, suite
 from pagelint.project.mentions import mentions_at
 from pagelint.source.places import Span
 
@@ -31,10 +32,15 @@ def runs_rarely(evidence: Evidence, seen: Occurrence[Any]) -> str:
         return "a migration runs once"
     if root.handler:
         return ""
+    if (
+        root.site.path.endswith(".py")
+        and "argparse" in evidence.index.module(root.site.path).packages
+    ):
+        return "the file reads a command line, so it is run by hand"
     *folders, file = root.site.path.split("/")
     decorators = uses.access_names(evidence.index, root.key, root.site)
     reasons = map(SCRIPT_ENTRY, (file.removesuffix(".py"), *decorators))
-    return next(filter(None, (*map(SCRIPT_FOLDER, folders), *reasons)), "")
+    return next(filter(None, (*map(SCRIPT_FOLDER, folders), *reasons, suite(root.site.path))), "")
 
 
 def place_names(evidence: Evidence, root: Root) -> str:
@@ -107,19 +113,29 @@ def if_large(evidence: Evidence, seen: Occurrence[Any], grade: Grade) -> Grade:
 
 
 def lower_slight(
-    cause: Cause[Any], slight: Callable[[Occurrence[Any]], str], is_safe: Callable[[], bool]
+    cause: Cause[Any], why: Callable[[Occurrence[Any]], str], is_safe: Callable[[], bool]
 ) -> None:
     """Slight waste is worth a warning only where a safe edit removes it.
 
-    `slight` says why a use wastes little. `is_safe` builds the fix, so it is asked last.
+    `why` says why a use wastes little. `is_safe` builds the fix, so it is asked last.
     """
-    if not shows_its_tables(cause.evidence):
-        return
+    evidence = cause.evidence
     warned = [seen for seen, grade in cause.grades.items() if grade.level == "warning"]
-    reasons = {seen: slight(seen) for seen in warned}
-    if reasons and all(reasons.values()) and not is_safe():
+    reasons = {seen: why(seen) for seen in warned} if shows_its_tables(evidence) else {}
+    if not reasons or not all(reasons.values()):
+        return
+    # Nobody makes even a safe edit for the handful of rows that one user has.
+    pins = (filters.pins(evidence, seen.action.query) for seen in warned)
+    if all(any(pin.person for pin in some) for some in pins) or not is_safe():
         for seen, reason in reasons.items():
             cause.grades[seen] = cause.grades[seen].doubted(reason)
+
+
+def slight(evidence: Evidence, seen: Occurrence[Any]) -> str:
+    """Why few rows seem to match. Even a tenant's are too few, unless they are its log."""
+    query = seen.action.query
+    pins = filters.pins(evidence, query) if size(evidence, query).scale < Scale.VAST else []
+    return few_match(evidence, seen) or next((pin.reason for pin in pins), "")
 
 
 def few_match(evidence: Evidence, seen: Occurrence[Any]) -> str:

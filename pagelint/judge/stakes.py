@@ -44,19 +44,20 @@ def _doubts(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> Iterator[s
 def _short_list(evidence: Evidence, seen: Occurrence[Any], loop: Loop, rows: Query) -> str:
     """Code that shows all of one parent's rows, or of a small table, expects them to be few.
 
-    Then it takes a public page and a large counted table, or many queries, to be felt.
+    Then it takes a large counted table, or many queries for each row, to be felt.
     """
-    found = size(evidence, rows)
-    if loop.kind != "loop" or not shows_its_tables(evidence) or _is_crowded(seen, loop):
+    found, pins = size(evidence, rows), filters.pins(evidence, rows)
+    if loop.kind != "loop" or rows.limit or not shows_its_tables(evidence):
         return ""
-    if rows.limit or not (found.narrowed or found.scale <= Scale.FEW):
+    called = seen.event.chain[len(seen.event.chain) - seen.event.in_loop + 1 :]
+    if pins and any(surroundings.is_conditional(evidence.index, step) for step in called):
+        return f"{pins[0].reason}, and the code that they call only counts for some"
+    is_short = found.narrowed or found.scale <= Scale.FEW
+    if not is_short or _is_crowded(seen, loop) or not _reads_little(evidence, seen):
         return ""
-    if any(pin.person for pin in filters.pins(evidence, rows)):
-        return "the rows are one user's own, and so few that they have no pages"
     if staff := placing.for_staff(evidence, seen):
         return f"{found.reason}, and {staff}"
-    is_slight = filters.pins(evidence, rows) and _reads_little(evidence, seen)
-    return f"{found.reason}, and the list has no pages" if is_slight else ""
+    return f"{found.reason}, and the list has no pages" if pins else ""
 
 
 def _is_crowded(seen: Occurrence[Any], loop: Loop) -> bool:

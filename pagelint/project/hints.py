@@ -113,6 +113,7 @@ SHORT_SESSION = Hint("s db", "a session", "whole")
 _CRON = Hint("cron cronjob", "a job of which one runs at a time")
 _SCRIPT_FOLDER = Hint("command script", "code that is run by hand", "whole")
 _TEST_FOLDER = Hint("test testing fixture faker", "test code or sample data", "whole")
+_SUITE = Hint("unit_test unittest testsuite integration_test functional_test", "test code", "whole")
 _TEST_FILE = Hint("test conftest fake populate dummy", "test code or sample data")
 
 
@@ -152,7 +153,12 @@ def runs_alone(path: str) -> str:
 
 def test_code(path: str) -> str:
     *folders, file = path.split("/")
-    return next(filter(None, map(_TEST_FOLDER, folders)), "") or _TEST_FILE(file)
+    return next(filter(None, map(_TEST_FOLDER, folders)), "") or _TEST_FILE(file) or suite(path)
+
+
+def suite(path: str) -> str:
+    """Tests in a folder that the default `exclude` does not name."""
+    return next(filter(None, map(_SUITE, path.split("/")[:-1])), "")
 
 
 # Models

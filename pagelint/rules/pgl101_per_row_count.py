@@ -53,9 +53,9 @@ rows with one value of a field alone, where the code writes for each item anyway
 receiver or the loop's items are not in sight. In a job it is a warning only if the list or the
 counted table seems large, and in the admin only if the table is measured or listed in `growing`.
 
-A list of one parent's rows that has no pages is taken to be short. It is a warning on a public page
-if the counted table seems large, unless the rows are one user's own; and anywhere if the loop has
-six or more counts.""",
+A list of one parent's rows that has no pages is taken to be short, and so is a small table on a
+page for staff. It is a warning if the counted table seems large, or the loop has six or more
+counts, but not if a helper only counts for some of the rows.""",
     silent="""\
 - A relation that the rows' query prefetches, where the ORM then counts in memory. If that query is
   out of sight, a prefetch of the relation anywhere in the project is enough.

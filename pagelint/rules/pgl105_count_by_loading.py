@@ -13,9 +13,9 @@ from pagelint.flow.events.reads import Measure
 from pagelint.judge import counting, per_row
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import filters, placing
+from pagelint.judge.paging import filters
 from pagelint.judge.paging.growth import size
-from pagelint.judge.paging.tables import Scale, table_size
+from pagelint.judge.paging.tables import Scale
 from pagelint.project import hints
 from pagelint.rules.rule import Rule
 
@@ -50,19 +50,13 @@ def _few_or_loaded(evidence: Evidence, seen: Occurrence[Measure]) -> str:
 
 
 def _loads_little(evidence: Evidence, seen: Occurrence[Measure]) -> str:
-    """Building rows is dear, so it takes a sign that there are few, or that few wait for them."""
+    """Building rows is dear, so it takes a sign that there are few: mostly, one parent."""
     query, found = seen.action.query, size(evidence, seen.action.query)
-    if found.scale >= Scale.MANY or (seen.root.handler and per_row.is_reported(evidence, seen)):
-        return ""
     if found.scale <= Scale.FEW:
         return found.reason
-    if not seen.root.handler and seen.event.loop is not None:
-        return f"{found.reason}, and no request is seen to wait for the loop"
-    if table_size(evidence, query.model).scale >= Scale.MANY:
+    if seen.root.handler and per_row.runs_per_row(evidence, seen, query):
         return ""
-    if staff := placing.for_staff(evidence, seen):
-        return f"{found.reason}, and {staff}"
-    return next((pin.reason for pin in filters.pins(evidence, query) if pin.person), "")
+    return counting.slight(evidence, seen) if filters.pins(evidence, query) else ""
 
 
 def check(evidence: Evidence) -> Iterator[Finding]:
@@ -114,8 +108,8 @@ RULE = Rule(
 `if queryset:` in Django and Peewee. A COUNT sends one number back.
 
 It is advice where the cure takes a new query and nothing suggests many rows, and where a template
-also lists the rows. With no safe fix it is advice too for a small set that is one user's own, that
-only staff see, or that a job loads in a loop.""",
+also lists the rows. For one parent's rows it is a warning only where the fix is safe, or a
+request loads them for each row of a list.""",
     silent="""\
 - Rows that are also used, or that other code can get at.
 - Prefetched relations, queries that have run already, slices, and rows loaded to lock them.""",

@@ -81,7 +81,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         is_zero = seen.event.use == "zero"
         purpose = "learn whether there is one" if is_zero else "compare with a small number"
         build = advice(cause, lambda dialect, case: dialect.count_as_exists(case))
-        counting.lower_slight(cause, partial(counting.few_match, evidence), partial(is_safe, build))
+        counting.lower_slight(cause, partial(counting.slight, evidence), partial(is_safe, build))
         yield cause.finding(
             f"All matching {rows} are counted only to {purpose}",
             "Test for existence" if is_zero else "Count no more rows than the test needs",
@@ -99,7 +99,8 @@ RULE = Rule(
 A count visits every matching row, while a test for existence stops at the first. To learn whether
 there are more than two, three rows are enough.
 
-It is a warning where the fix is safe or the set looks large, unless PGL101 reports the count.""",
+It is a warning where the fix is safe or the set looks large, unless PGL101 reports the count.
+One user's own rows are always advice.""",
     silent="""\
 - A number that is also used, or tested for anything but being above or below a constant up to ten.
 - Capped counts, and rows that are in memory already.""",

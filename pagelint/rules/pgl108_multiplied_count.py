@@ -177,7 +177,7 @@ def _aggregates(evidence: Evidence) -> list[Cause[Occurrence[Aggregate]]]:
             return "no join repeats the rows that it reads"
         names = {one.name for one in multiplied}
         is_tested = any(
-            one.column in names and one.operand and one.operand.constant == 0
+            one.column in names and one.operand and one.operand.constant == (one.op in (">=", "<"))
             for one in _conditions(action.query)
         )
         is_tested |= names <= surroundings.compared_with_zero(evidence.index, seen.event.site)
@@ -214,12 +214,14 @@ def _joins_of_count(evidence: Evidence, count: Count) -> list[Fanout]:
 
 def _held_to_a_value(evidence: Evidence, query: Query, found: list[Fanout]) -> str:
     """Such a filter is often written by someone who knows that one row at most can match."""
-    joined = {one.join.model for one in found}
-    for condition in query.filters if shows_its_tables(evidence) else ():
-        owner, field = filters.resolve(evidence.schema, query, condition.column)
-        is_flag = field is None or field.kind == "boolean"
-        if condition.op == "=" and owner.key in joined and not is_flag:
-            return f"the filter may match one `{owner.name}` at most, though no key says so"
+    for fanout in found if shows_its_tables(evidence) else ():
+        name = fanout.join.name.partition("#")[0]
+        for condition in query.filters:
+            is_beyond = condition.column.startswith((f"{name}.", f"{name}:"))
+            field = filters.resolve(evidence.schema, query, condition.column)[1]
+            if is_beyond and condition.op == "=" and field and field.kind != "boolean":
+                child = evidence.schema[fanout.join.model].name
+                return f"the filter may match one `{child}` at most, though no key says so"
     return ""
 
 

@@ -137,7 +137,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     judge = partial(_judge, evidence)
     placed = _in_paginators(placing.page_causes(evidence, RULE.code, found, judge))
     for cause in placing.merged(placed, partial(_list_of, evidence)):
-        _weigh_default(evidence, placing.with_breadth(evidence, cause))
+        _weigh_default(evidence, cause)
         seen = placing.largest(evidence, cause)
         query, pager = seen.action.query, seen.action.pager
         extent = size(evidence, query)

@@ -53,6 +53,8 @@ def _judge(evidence: Evidence, seen: Occurrence[Page]) -> Verdict:
     few = max(_HANDFUL, _FEW_ROWS // batch) if isinstance(batch, int) and batch > 0 else _HANDFUL
     if loop and loop.turns is not None and loop.turns <= few:
         return f"the loop runs {loop.turns} times"
+    if loop is None and seen.event.loop is None and seen.root.handler:
+        return verdict.doubted("a loop works out the offset, but none is seen to take the pages")
     if loop and loop.fills_quota:
         return verdict.doubted("the loop stops once it has collected enough rows")
     if found.scale >= Scale.SOME and not orders.order_of(evidence.schema, query):

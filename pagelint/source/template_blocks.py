@@ -59,6 +59,8 @@ class Blocks:
         """`names` are those of all the template's tags."""
         self.names = set(names)
         self._paired = {_ended(name) for name in self.names if name.startswith("end")}
+        # A library's tag that is registered under a second name keeps its own end tag.
+        self._has_alias = not self._paired <= self.names
         self._stack = [_Open("", 0, None)]
 
     @property
@@ -92,7 +94,8 @@ class Blocks:
         self._divide(word, start, ("if",)).branches.append(f.Branch(start, start, test, ()))
 
     def otherwise(self, word: str, start: int, owners: tuple[str, ...]) -> None:
-        if not self.in_foreign:
+        is_stray = self.innermost not in owners or self._stack[-1].body is not None
+        if not self.in_foreign and not (is_stray and self._has_alias):
             block = self._divide(word, start, owners)
             block.body, block.current = tuple(block.current), []
 

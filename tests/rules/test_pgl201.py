@@ -321,8 +321,8 @@ from django.db import models
 from django.http import JsonResponse
 
 def take(rows, request):
-    start = int(request.GET["start"])
-    return list(rows.order_by("id")[start : start + 9])
+    start, size = int(request.GET["start"]), int(request.GET["size"])
+    return list(rows.order_by("id")[start : start + size])
 """
     for name in lists:
         code += f"""
@@ -332,7 +332,8 @@ class {name}Team(models.Model):
 def list_{name}(request):
     return JsonResponse(take({name}Team.objects.all(), request))
 """
-    assert [finding.level for finding in lint(code, "PGL201")] == [level]
+    levels = {finding.code: finding.level for finding in lint(code, "PGL201,PGL205")}
+    assert levels == {"PGL201": "advice", "PGL205": level}
 
 
 def test_branches_that_page_one_model_are_one_finding():

@@ -71,6 +71,10 @@ LENGTH = VIEW + "return len(Book.objects.filter({}=request.GET.getlist('x')))"
 TOTALS = PAGE.format("{}.objects.annotate(n=Count('comments'))")
 FIRST = VIEW + "for shelf in list(Shelf.objects.all())[:{}]:\n        print(shelf.size())"
 TWICE = VIEW + "rows = Post.objects.all()[int(request.GET['start']) :]\n    total = rows.count()\n"
+HELPED = PART.replace("book.{}.count()", "of(book)").format("")
+HELPED += "def of(book):\n    return book.posts.count() {}"
+OWNED = VIEW + "return Bookmark.objects.filter({}).count() > 0"
+MARKS = BULK.replace("Book", "Bookmark")
 TOLD = "    return JsonResponse({'total': total})"
 LOADED = VIEW + "return len(narrowed(Book.objects.filter(shelf=pk).distinct()))\n"
 LOADED += "def narrowed(rows):\n    return rows"
@@ -84,6 +88,21 @@ WALK = (
 UNSORTED = VIEW + "return Paginator(Book.objects.all(), {}).page(request.GET['page'])"
 LISTED = VIEW + "return JsonResponse(Paginator(list(Book.objects.{}), 9).page(pk))"
 AMONG = PAGE.format("Shelf.objects.filter(books__title__in={})")
+DEEP = VIEW + "return User.objects.filter(shelves__books__title{}).count()"
+LONE = BUMP.format("Book", "opened").replace("request: HttpRequest, ", "")
+AHEAD = VIEW + "at = 0\n    for part in parts():\n        at += 9\n"
+AHEAD += "{}rows = list(Post.objects.order_by('id')[at : at + 9])\n    return JsonResponse(rows)"
+NUMBERED = """
+class Comment(models.Model):
+    book = models.ForeignKey(Book, models.CASCADE)
+    rank = models.IntegerField(null=True)
+
+    class Meta:
+        unique_together = [{}]
+
+def view(request: HttpRequest, pk):
+    return Paginator(Comment.objects.filter(book=pk).order_by("-rank"), 9).page(pk)
+"""
 GROUPS = """
 class Edition(models.Model): pass
 
@@ -136,7 +155,8 @@ def only(code, text, **knowledge):
         ("PGL101", OWN + "    Post.objects.create()", OWN + SIX, "making a change"),
         ("PGL101", PART.format("", "marks"), PART.format("[:50]", "marks"), "no pages"),
         ("PGL101", PART.format("", "marks"), PART.format("", "posts"), "no pages"),
-        ("PGL101", STAFF + PART.format("", "posts"), PART.format("", "posts"), "only staff"),
+        ("PGL101", STAFF + PART.format("", "marks"), STAFF + PART.format("", "posts"), "staff"),
+        ("PGL101", HELPED.format("if book.opened > 1 else 0"), HELPED.format(""), "for some"),
         ("PGL101", FIRST.format(5), FIRST.format(50), "at most 5 rows"),
         (
             "PGL101",
@@ -151,7 +171,7 @@ def only(code, text, **knowledge):
             "very many",
         ),
         ("PGL103", TWICE + "    page = rows[:9]\n" + TOLD, TWICE + TOLD, "paged after"),
-        ("PGL105", STAFF + LOADED, LOADED, "only staff"),
+        ("PGL105", LOADED, LOADED.replace("shelf=pk", "opened__gt=1"), "one `Shelf`"),
         ("PGL108", TITLED.format("title='a'"), TITLED.format("opened__gt=3"), "at most"),
         ("PGL112", JOINS.format(""), JOINS.format(", c=Count('shelf__books')"), "`Book` rows"),
         ("PGL201", RANKED.format("n"), RANKED.format("id"), "grouped to sort"),
@@ -177,6 +197,12 @@ def only(code, text, **knowledge):
             BUMP.format("Book", "attempts"),
             BUMP.format("Book", "attempts") + "\n    return row.attempts > 3",
             "retries",
+        ),
+        (
+            "PGL106",
+            OWNED.format("user=request.user") + MARKS,
+            OWNED.format("book=pk") + MARKS,
+            "own",
         ),
         ("PGL106", SOME.format("User"), SOME.format("Book") + BULK, "an account"),
         ("PGL101", JOB.format("all()"), JOB.format("all()") + BULK, "nothing suggests very many"),
@@ -206,6 +232,11 @@ def only(code, text, **knowledge):
             VIEW + "if not is_prefetched(pk):\n        return len(Book.objects.all())",
             "prefetched",
         ),
+        ("PGL108", BOTH.format("m__gte=1, p__gte=1"), BOTH.format("m__gte=2"), "against zero"),
+        ("PGL108", DEEP.format("='a'"), DEEP.format("__gt='a'"), "at most"),
+        ("PGL302", "import argparse\n" + LONE, LONE, "command line"),
+        ("PGL203", NUMBERED.format("('book', 'rank')"), NUMBERED.format(""), "is NULL"),
+        ("PGL202", AHEAD.format("    "), AHEAD.format("        "), "none is seen"),
         ("PGL108", BOTH.format("m=0, p=0"), BOTH.format("m=2, p=2"), "against zero"),
         (
             "PGL201",
@@ -346,3 +377,18 @@ def test_an_aggregate_that_a_subquery_leaves_unread_is_not_multiplied():
     view += "return list(rows.filter(id__in=rows.values_list('{}').filter(posts__id__gt=3)))"
     assert only("PGL108", view.format("n"))
     assert not lint({"app/models.py": SCHEMA + view.format("id")}, "PGL108")
+
+
+@pytest.mark.parametrize(("folder", "level"), [("unit_tests", "advice"), ("units", "warning")])
+def test_a_suite_under_another_name(folder, level):
+    code = "from app.models import Book\ndef check():\n    assert len(Book.objects.all()) == 20"
+    found = lint({"app/models.py": SCHEMA, f"{folder}/books.py": code}, "PGL105")
+    assert [finding.level for finding in found] == [level]
+
+
+def test_an_empty_that_belongs_to_a_tag_under_a_second_name():
+    picture = "{% block a %}{% picture x %}a{% empty %}b{% endthumbnail %}{% endblock %}"
+    loop = "{% for row in rows %}{{ row.size }}{% endfor %}"
+    assert rendered("PGL101", "Shelf.objects.all()", picture + loop) == ["warning"]
+    stray = picture.replace("{% endthumbnail %}", "")
+    assert rendered("PGL101", "Shelf.objects.all()", stray + loop) == ["error"]

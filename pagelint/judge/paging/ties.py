@@ -17,6 +17,10 @@ def tie_grade(evidence: Evidence, query: Query, order: tuple[Order, ...]) -> Gra
     grade = Grade("error", "without an order the database returns rows as it finds them")
     if order:
         grade = Grade("error", f"many rows can have the same {orders.render(order)}")
+    known = {key.column for key in order} | set(orders.fixed(query.filters))
+    for unique in orders.unique_keys(evidence.schema[query.model], query):
+        if len(unique) > 1 and unique <= known:
+            grade = grade.doubted(f"{orders.listed(sorted(unique))} only tie where one is NULL")
     for key in order:
         owner, field = filters.resolve(evidence.schema, query, key.column)
         if field is not None and field.target:
