@@ -87,6 +87,10 @@ def is_listed_too(index: Index, site: Span) -> bool:
     ref = None if site.path.endswith(".py") else _at(index, site)
     if ref is None:
         return False
-    named = next(filter(None, map(path_of, walk([ref.node]))), "")
+    named = next(filter(None, map(_rows_named, walk([ref.node]))), "")
     loops = (node for node in walk(ref.module.body, bodies=True) if isinstance(node, facts.For))
-    return any(named and path_of(loop.iterable) == named for loop in loops)
+    return any(named and _rows_named(loop.iterable) == named for loop in loops)
+
+
+def _rows_named(node: facts.Node) -> str:
+    return (path_of(node) or "").removesuffix(".count").removesuffix(".all")

@@ -7,6 +7,7 @@ from functools import partial
 
 from pagelint.findings import Finding
 from pagelint.fixes.counts import advice, is_safe
+from pagelint.flow import surroundings
 from pagelint.flow.events.reads import Count
 from pagelint.flow.values.query import Query
 from pagelint.judge import counting, per_row
@@ -67,6 +68,10 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if _tested_at(seen) in needed:
             return needed[_tested_at(seen)]
         grade = counting.waste(evidence, seen, "the count visits rows that the test does not need")
+        if shows_its_tables(evidence) and surroundings.is_listed_too(
+            evidence.index, seen.event.site
+        ):
+            return grade.doubted("the template lists the same rows too")
         if _tested_at(seen) in repeated:
             return grade.doubted("PGL101 reports the greater cost of this count")
         # Only in Django, and at the count itself, is the cure one word, which pays on any set.
@@ -100,7 +105,7 @@ A count visits every matching row, while a test for existence stops at the first
 there are more than two, three rows are enough.
 
 It is a warning where the fix is safe or the set looks large, unless PGL101 reports the count.
-One user's own rows are always advice.""",
+It is advice for one user's own rows, and where a template also lists the rows.""",
     silent="""\
 - A number that is also used, or tested for anything but being above or below a constant up to ten.
 - Capped counts, and rows that are in memory already.""",

@@ -392,3 +392,9 @@ def test_an_empty_that_belongs_to_a_tag_under_a_second_name():
     assert rendered("PGL101", "Shelf.objects.all()", picture + loop) == ["warning"]
     stray = picture.replace("{% endthumbnail %}", "")
     assert rendered("PGL101", "Shelf.objects.all()", stray + loop) == ["error"]
+
+
+@pytest.mark.parametrize(("listed", "level"), [("rows", "advice"), ("others", "warning")])
+def test_a_test_beside_a_loop_over_the_same_rows(listed, level):
+    template = f"{{% if rows.count %}}{{% for one in {listed} %}}{{% endfor %}}{{% endif %}}"
+    assert rendered("PGL106", "Post.objects.all()", template) == [level]
