@@ -150,3 +150,31 @@ def test_values_that_double_stay_small():
     code = "from app.models import Author\ndef g():\n    x = z = n = 2; y = 'ab'\n"
     code += f"{doubling}    g2(x, y, z)"
     assert_marks({"app/models.py": DJANGO, "app/code.py": code + USE}, COUNTS)
+
+
+@pytest.mark.parametrize("made", ["self.ROWS(self.model).order_by('id')", "library.scoped(self)"])
+def test_an_annotated_get_queryset_keeps_the_managers_model(made):
+    code = f"""
+    import library
+    from django.db import models
+
+    class Rows(models.QuerySet): pass
+
+    class Manager(models.Manager):
+        ROWS = Rows
+
+        def get_queryset(self) -> models.QuerySet:
+            return {made}
+
+    class Forum(models.Model):
+        objects = Manager()
+
+    class Topic(models.Model):
+        objects = Manager()
+        forum = models.ForeignKey(Forum, models.CASCADE, related_name="topics")
+
+    def sizes():
+        return [forum.topics.count() for forum in Forum.objects.all()]
+    """
+    (finding,) = lint(code, "PGL101")
+    assert "`Topic` rows is sent for each `Forum`" in finding.message

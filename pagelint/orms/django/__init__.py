@@ -15,7 +15,7 @@ from pagelint.orms.django import entry, indexes, managers, models, queries, writ
 from pagelint.project.hints import GIVES_NO_QUERY
 from pagelint.project.index import Index
 from pagelint.project.schema import FOREIGN, Model, Relation, Schema, TableIndex
-from pagelint.project.symbols import ClassInfo, FunctionInfo
+from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable
 from pagelint.source import facts
 from pagelint.source.places import Span
 
@@ -92,7 +92,8 @@ class Django(Orm):
         own = ("own:get_queryset",) if self.query_member(frame, manager, "get_queryset") else ()
 
         def apply(query: Value) -> Value:
-            if not isinstance(query, Query):
+            # An annotation may say that it is a queryset, but only the manager says of what.
+            if not isinstance(query, Query) or query.model == FOREIGN != manager.model:
                 query = manager.obscure(call.site)
             # Whatever the manager's own code did, this is still where the query began.
             query = query.but(style="queryset", origin=manager.origin, site=call.receiver_site)
@@ -106,7 +107,13 @@ class Django(Orm):
         return each(base, apply)
 
     def query_attribute(self, frame: Frame, query: Query, name: str, site: Span) -> Value | None:
-        return frame.index.find_class(query.model) if name == "model" else None
+        if name == "model":
+            return frame.index.find_class(query.model)
+        cls = frame.index.find_class(query.manager) if query.style == "manager" else None
+        member = frame.index.member(cls, name) if cls else None
+        # As in `self.queryset_class(self.model)`.
+        named = isinstance(member, Variable) and frame.index.resolve(member.scope, member.value)
+        return named if isinstance(named, ClassInfo) else None
 
     def own_query(self, frame: Frame, cls: ClassInfo) -> Query | None:
         site = cls.site(cls.node)
