@@ -109,11 +109,14 @@ class Index:
 
     def _global(self, module: ModuleInfo, name: str) -> Symbol | None:
         pending, seen, library = [module], {module}, None
+        passed: set[str] = set()
         while pending:
             current = pending.pop()
             self.memo.read(current.path)
-            if name in current.names:
-                return self._bound(current, current.names[name])
+            binding = current.names.get(name)
+            if binding is not None and not self._leads_back(current, binding, name, passed):
+                return self._bound(current, binding)
+            passed.add(current.path)
             for node in current.star_imports:
                 stem = self._stem(current.path, node)
                 path = None if stem is None else self.layout.file(stem)
@@ -125,6 +128,15 @@ class Index:
         if name in _BUILTINS:
             return External(f"builtins.{name}")
         return External(f"{library}.{name}") if library else None
+
+    def _leads_back(
+        self, module: ModuleInfo, binding: Binding, name: str, passed: set[str]
+    ) -> bool:
+        """Whether a starred module only has the name from the package that stars it."""
+        if not passed or not isinstance(binding, facts.Import) or binding.member != name:
+            return False
+        stem = self._stem(module.path, binding)
+        return stem is not None and self.layout.file(stem) in passed
 
     def _bound(self, scope: Scope, binding: Binding) -> Symbol | None:
         if isinstance(binding, facts.Import):

@@ -178,3 +178,25 @@ def test_an_annotated_get_queryset_keeps_the_managers_model(made):
     """
     (finding,) = lint(code, "PGL101")
     assert "`Topic` rows is sent for each `Forum`" in finding.message
+
+
+def test_a_starred_module_that_takes_a_model_from_its_own_package():
+    files = {
+        "app/models/__init__.py": "from .forums import *\nfrom .topics import *\n",
+        "app/models/forums.py": "from django.db import models\nclass Forum(models.Model): pass\n",
+        "app/models/topics.py": """
+        from django.db import models
+        from app.models import Forum
+
+        class Topic(models.Model):
+            forum = models.ForeignKey(Forum, models.CASCADE, related_name="topics")
+        """,
+        "app/views.py": """
+        from app.models import Forum
+
+        def sizes():
+            return [forum.topics.count() for forum in Forum.objects.all()]
+        """,
+    }
+    (finding,) = lint(files, "PGL101")
+    assert "`Topic` rows is sent for each `Forum`" in finding.message
