@@ -183,7 +183,14 @@ def test_an_annotated_get_queryset_keeps_the_managers_model(made):
 def test_a_starred_module_that_takes_a_model_from_its_own_package():
     files = {
         "app/models/__init__.py": "from .forums import *\nfrom .topics import *\n",
-        "app/models/forums.py": "from django.db import models\nclass Forum(models.Model): pass\n",
+        "app/models/forums.py": """
+        from django.db import models
+
+        class Forum(models.Model):
+            @property
+            def size(self):
+                return self.topics.count()
+        """,
         "app/models/topics.py": """
         from django.db import models
         from app.models import Forum
@@ -195,7 +202,7 @@ def test_a_starred_module_that_takes_a_model_from_its_own_package():
         from app.models import Forum
 
         def sizes():
-            return [forum.topics.count() for forum in Forum.objects.all()]
+            return [forum.size for forum in Forum.objects.all()]
         """,
     }
     (finding,) = lint(files, "PGL101")
