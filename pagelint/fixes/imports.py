@@ -5,8 +5,9 @@ from __future__ import annotations
 import posixpath
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from pagelint.project.symbols import External, ModuleInfo, Package, last_name
@@ -145,9 +146,34 @@ class Imports:
         levels = [node.level for node in module.imports]
         if max(levels, default=0) > ups or layout.file(""):
             return "." * (ups + 1) + ".".join(part for part in relative[ups:] if part != ".")
+        if usual := self._usual_name(module, parts):
+            return usual
         if layout.imported(module.path, dotted, 0) != stem:
             raise Unfixable
         return dotted
+
+    def _usual_name(self, module: ModuleInfo, parts: list[str]) -> str:
+        """The module's name as the project imports it, or else the nearest package around it.
+
+        Start-up code may put any folder on `sys.path`, and under a second name a module runs twice.
+        """
+        for end in range(len(parts), 0, -1):
+            stem = "/".join(parts[:end])
+            said = Counter(
+                start
+                for start in range(end)
+                for node in self._imports_from(".".join(parts[start:end]))
+                if f"{self.index.stem(module.path, node)}/".startswith(f"{stem}/")
+            )
+            if said:
+                return ".".join(parts[said.most_common(1)[0][0] :])
+        return ""
+
+    def _imports_from(self, dotted: str) -> Iterator[facts.Import]:
+        for path in self.index.sources.saying(f"from {dotted}"):
+            imports = self.index.module(path).imports if path.endswith(".py") else []
+            own = (node for node in imports if not node.level)
+            yield from islice((n for n in own if f"{n.module}.".startswith(f"{dotted}.")), 1)
 
     # The edits
 

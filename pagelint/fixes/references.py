@@ -94,6 +94,12 @@ def is_rebound(evidence: Evidence, name: str) -> bool:
     return False
 
 
+def frame_reader(evidence: Evidence) -> str:
+    """Why a local variable may have readers that never say its name, or ""."""
+    is_read = any(site.path.endswith(".py") for site in occurrences(evidence, "f_locals"))
+    return "the project reads other functions' variables through `f_locals`" if is_read else ""
+
+
 def are_all_callers_seen(
     evidence: Evidence, function: str, group: Iterable[Occurrence[Any]]
 ) -> bool:

@@ -118,7 +118,7 @@ class Index:
                 return self._bound(current, binding)
             passed.add(current.path)
             for node in current.star_imports:
-                stem = self._stem(current.path, node)
+                stem = self.stem(current.path, node)
                 path = None if stem is None else self.layout.file(stem)
                 if path is None:
                     library = library or node.module
@@ -135,7 +135,7 @@ class Index:
         """Whether a starred module only has the name from the package that stars it."""
         if not passed or not isinstance(binding, facts.Import) or binding.member != name:
             return False
-        stem = self._stem(module.path, binding)
+        stem = self.stem(module.path, binding)
         return stem is not None and self.layout.file(stem) in passed
 
     def _bound(self, scope: Scope, binding: Binding) -> Symbol | None:
@@ -143,7 +143,8 @@ class Index:
             return self.imported(scope.path, binding)
         return binding
 
-    def _stem(self, path: str, node: facts.Import) -> str | None:
+    def stem(self, path: str, node: facts.Import) -> str | None:
+        """The project's module that the import, in that file, names."""
         stem = self.layout.imported(path, node.module, node.level)
         if stem is None and not node.level and len(found := self.providers(path, node)) == 1:
             return found[0]
@@ -182,7 +183,7 @@ class Index:
         return is_own(found) if isinstance(found, facts.Import) else found is not None
 
     def imported(self, path: str, node: facts.Import) -> Symbol | None:
-        stem = self._stem(path, node)
+        stem = self.stem(path, node)
         if stem is None:
             module = f"unresolved.{node.module}".rstrip(".") if node.level else node.module
             return External(f"{module}.{node.member}" if node.member else module)

@@ -148,6 +148,26 @@ def test_a_model_is_imported_where_that_is_sure_to_work(head, models, wanted):
     assert wanted in edited(head + "def f():\n    return «x»\n", build, {"app/models.py": models})
 
 
+@pytest.mark.parametrize(
+    ("elsewhere", "wanted"),
+    [
+        ("", "site.apps.shop.models"),
+        ("from shop.models import Forum\n", "shop.models"),
+        ("from shop.forms import Form\n", "shop.models"),
+        ("from apps.shop.models import Forum\n", "apps.shop.models"),
+        ("from shop import Client\n", "site.apps.shop.models"),
+    ],
+)
+def test_a_module_is_named_as_the_project_names_it(elsewhere, wanted):
+    def build(draft, site):
+        draft.replace(site, draft.project(site, "site/apps/shop/models.py::Topic"))
+
+    files = {f"{folder}/__init__.py": "" for folder in ("site", "site/apps", "site/apps/shop")}
+    files |= {"site/apps/shop/models.py": MODELS, "site/apps/shop/forms.py": "class Form: pass"}
+    files |= {"site/urls.py": elsewhere}
+    assert f"from {wanted} import Topic" in edited("def f():\n    return «x»\n", build, files)
+
+
 def test_new_imports_stand_together():
     def build(draft, site):
         names = [draft.library(site, "A", "django.a"), draft.library(site, "B", "django.b")]

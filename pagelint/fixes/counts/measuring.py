@@ -14,6 +14,7 @@ from pagelint.fixes.counts.cases import Advice, Case
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import Draft, require
 from pagelint.fixes.lineage import Lineage, is_only_a_relation
+from pagelint.fixes.references import frame_reader
 from pagelint.fixes.safety import DETACHED, UNPROVED, AllowList, Safety, other_receivers
 from pagelint.flow.events.reads import Count, Measure
 from pagelint.judge import per_row
@@ -107,6 +108,7 @@ def count_instead(dialect: CountDialect, case: Case[Measure]) -> Advice:
                 "shown", inline and effects.disturbance(evidence, effects.between(source, measure))
             )
             .refuted(loading.other_holder(case, query, dialect.deriving))
+            .at_most("shown", isinstance(rows.node, facts.Name) and frame_reader(evidence))
             .at_most("shown", is_test and test is None and "the length is only tested, elsewhere")
         )
         if (
@@ -357,6 +359,7 @@ def exists_instead(dialect: CountDialect, case: Case[Count]) -> Advice:
     safety = (
         safety.at_most(dialect.exists_level, _NOT_DJANGO)
         .at_most("unsafe", read is not number and "a variable holds a boolean in place of a number")
+        .at_most("shown", read is not number and frame_reader(evidence))
         .refuted(case.is_of_new_row and DETACHED)
     )
     return Advice(advice, case.draft(safety, message, build) or _sketch(dialect, case, message))

@@ -15,6 +15,7 @@ from pagelint.fixes.draft import require
 from pagelint.fixes.lineage import passed_for
 from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.snippet import Snippet, offer
+from pagelint.fixes.references import frame_reader
 from pagelint.fixes.safety import AllowList, Safety
 from pagelint.flow.events.pages import ListPage
 from pagelint.project.symbols import keyword, last_name
@@ -91,6 +92,7 @@ def slice_in_database(evidence: Evidence, seen: Occurrence[ListPage], site: Span
         # The rows are fetched later than they were.
         later = (one for use in (part, *lengths) if name for one in effects.between(load, use))
         safety = safety.refuted(effects.disturbance(evidence, later))
+        safety = safety.at_most("shown", name and frame_reader(evidence))
         safety = safety.at_most("shown", is_empty and "Tortoise refuses a slice of no rows")
         return safety.at_most("shown", negative or (lengths and "the total takes a second query"))
 
