@@ -8,7 +8,7 @@ from pagelint.project.symbols import last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
-from pagelint.syntax import conditions
+from pagelint.syntax import conditions, variables
 from pagelint.syntax.nodes import NodeRef, Unfixable, around, find_in_template
 from pagelint.syntax.usage import path_of
 
@@ -20,6 +20,7 @@ _SAME = {"==": True, "is": True, "!=": False, "is not": False}
 
 
 def _at(index: Index, site: Span) -> NodeRef | None:
+    """As in Python files, also in templates."""
     try:
         return around(index, site) if site.path.endswith(".py") else find_in_template(index, site)
     except Unfixable:
@@ -80,6 +81,42 @@ def is_conditional(index: Index, site: Span) -> bool:
     """Whether a test in its function or template decides if the site runs."""
     ref = _at(index, site)
     return bool(ref and conditions.guards(ref))
+
+
+def attributes_missed(index: Index, site: Span) -> list[str]:
+    """Each `name` for which the site only runs if `hasattr(something, "name")` is false."""
+    ref = _at(index, site)
+    failed = (test.node for test, holds in (conditions.guards(ref) if ref else ()) if not holds)
+    calls = (n for n in failed if isinstance(n, facts.Call) and last_name(n) == "hasattr")
+    names = (getattr(call.args[-1], "value", None) for call in calls if call.args)
+    return [name for name in names if isinstance(name, str)]
+
+
+def is_set_from_outside(index: Index, name: str) -> bool:
+    """Whether code assigns an attribute of that name to another object than `self`."""
+    refs = (_at(index, site) for site in index.sources.places_of(name))
+    return any(
+        ref and isinstance(ref.node, facts.Attribute) and path_of(ref.node.value) != "self"
+        for ref in refs
+        if ref and variables.binder(ref)
+    )
+
+
+def returns_before(index: Index, site: Span, later: Span) -> bool:
+    """Whether the site stands in a branch that always returns, and `later` after that branch."""
+    if site.path != later.path or later.start < site.end:
+        return False
+    ref, other = _at(index, site), _at(index, later)
+    if ref is None or other is None or not ref.functions or ref.functions != other.functions:
+        return False
+    return any(
+        isinstance(last := outer.block[-1], facts.Exit)
+        and last.kind in ("return", "raise")
+        and last.end <= later.start
+        and isinstance(outer.holder, facts.Branch | facts.If)
+        for outer in ref.upwards()
+        if outer.block and outer.functions == ref.functions
+    )
 
 
 def is_listed_too(index: Index, site: Span) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from pagelint.findings import Grade
-from pagelint.flow import surroundings
+from pagelint.flow import surroundings, uses
 from pagelint.flow.events.reads import LazyLoad, Preload, Read
 from pagelint.flow.events.trace import Loop
 from pagelint.flow.values.query import PARAM, REQUEST, ROW, UNSEEN, Condition, Parent, Query
@@ -180,6 +180,10 @@ def placed(
     loops: dict[object, set[Span]] = defaultdict(set)
     # For each loop: the first query on each of its lines.
     lines: dict[object, dict[int, Span]] = defaultdict(dict)
+    # The branches of one `if` in a helper are one fault, at the first of their queries.
+    branches: dict[Span, Span] = {}
+    for site in sorted(map(_shared_place, wrong)):
+        branches.setdefault(uses.branching_at(evidence.index, site) or site, site)
     for seen in sorted(wrong, key=lambda seen: seen.event.loop_site):
         site = seen.event.loop_site
         loops[_shared_key(seen)].add(seen.event.loop.site if seen.event.loop else site)
@@ -189,7 +193,7 @@ def placed(
         shared = _shared_place(seen)
         least = _SHARED_HELPER if shared.path.endswith(".py") else _SHARED_PARTIAL
         if len(loops[_shared_key(seen)]) >= least:
-            return shared
+            return branches[uses.branching_at(evidence.index, shared) or shared]
         firsts, row = lines[_loop_key(seen)], evidence.locate(seen.event.loop_site).row
         return firsts[min(firsts) if len(firsts) >= _CROWDED else row]
 

@@ -39,6 +39,7 @@ def _doubts(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> Iterator[s
         yield _short_list(evidence, seen, loop, rows)
     yield _nobody_waits(evidence, seen, loop)
     yield _for_some_rows(evidence, seen, loop)
+    yield _is_fallback(evidence, seen)
 
 
 def _short_list(evidence: Evidence, seen: Occurrence[Any], loop: Loop, rows: Query) -> str:
@@ -140,6 +141,15 @@ def _for_some_rows(evidence: Evidence, seen: Occurrence[Any], loop: Loop) -> str
         for name in surroundings.tested_fields(evidence.index, site):
             if name in fields or name in ("id", "pk"):
                 return f"it only runs for rows with one value of `{name}`"
+    return ""
+
+
+def _is_fallback(evidence: Evidence, seen: Occurrence[Any]) -> str:
+    """As in `if hasattr(row, "_size"): return row._size`, where code fills that for whole lists."""
+    for site in seen.event.chain[-seen.event.in_loop :]:
+        for name in surroundings.attributes_missed(evidence.index, site):
+            if surroundings.is_set_from_outside(evidence.index, name):
+                return f"it only runs for rows without `{name}`, which other code sets"
     return ""
 
 

@@ -22,7 +22,9 @@ from pagelint.rules.rule import Rule
 def _judge(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
     query: Query = seen.action.query
     offset, limit = query.offset, query.limit
-    skips = offset is not None and not offset.is_constant and not pages.is_stepping(offset)
+    # A cap starts at the first row; a caller's fixed offset and a limit still make a page.
+    is_far = offset is not None and bool(not offset.is_constant or (offset.constant and limit))
+    skips = is_far and not pages.is_stepping(offset)
     if not skips and not (offset is None and limit is not None and limit.flags & REQUEST):
         return "the limit is a deliberate cap" if query.sliced else None
     if seen.event.use == "zero" or (limit and totals.comparison_past(evidence, seen, limit)):
@@ -47,6 +49,8 @@ def _judge(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
         kept = not plainly and not use.passed_on
         grade = Grade("error", f"the number is given as `{label}`")
         grade = grade.doubted(_paged_afterwards(seen))
+        resumes = limit is None and pages.run_by_hand(seen)
+        grade = grade.doubted("a command may mean the rows that are left" if resumes else "")
         return grade.doubted(f"`{label}` stays in the function, which may mean it so" * kept)
     return "the number is not used as a total"
 
@@ -75,13 +79,15 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     for cause in causes(evidence, RULE.code, numbers, partial(_judge, evidence)):
         seen = cause.worst
         query = seen.action.query
+        after, harm = "the page's LIMIT and OFFSET", "is never more than one page"
+        if query.limit is None:
+            after, harm = "the OFFSET", "leaves out the skipped rows"
         yield cause.finding(
-            f"The total of {evidence.rows_of(query.model)} is taken after the page's LIMIT "
-            "and OFFSET, so it is never more than one page",
+            f"The total of {evidence.rows_of(query.model)} is taken after {after}, so it {harm}",
             "Count the query as it is before it is paged",
             [((query.offset or query.limit).site, "the page is taken here")],
             partial(edits.count_before_paging, evidence, seen, cause.site),
-            cost="a total that is never more than one page",
+            cost=f"a total that {harm}",
         )
 
 
@@ -93,7 +99,8 @@ RULE = Rule(
 The count then only covers the page, so a client that works out the number of pages from it never
 asks for the second. With an OFFSET on the counting statement itself there is no number at all.
 
-It is advice where the code goes on to page the query, and so takes it to be whole.""",
+It is advice where the code goes on to page the query, and so takes it to be whole, and where a
+command counts the rows that are left after an offset.""",
     silent="""\
 - Deliberate caps: a constant limit with no offset.
 - Numbers that the code does not call a total or a count, and the length of a page called a count.

@@ -54,6 +54,10 @@ def _among_people(evidence: Evidence, seen: Occurrence[Count]) -> str:
     return "a test for an account mostly runs at sign-up or set-up" if is_asked else ""
 
 
+def _slight(evidence: Evidence, seen: Occurrence[Count]) -> str:
+    return counting.slight(evidence, seen) or _among_people(evidence, seen)
+
+
 def check(evidence: Evidence) -> Iterator[Finding]:
     counts = evidence.in_context(Count)
     tested = [seen for seen in counts if seen.event.use in _TESTS]
@@ -86,7 +90,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         is_zero = seen.event.use == "zero"
         purpose = "learn whether there is one" if is_zero else "compare with a small number"
         build = advice(cause, lambda dialect, case: dialect.count_as_exists(case))
-        counting.lower_slight(cause, partial(counting.slight, evidence), partial(is_safe, build))
+        counting.lower_slight(cause, partial(_slight, evidence), partial(is_safe, build))
         yield cause.finding(
             f"All matching {rows} are counted only to {purpose}",
             "Test for existence" if is_zero else "Count no more rows than the test needs",

@@ -9,7 +9,7 @@ from functools import partial
 
 from pagelint.findings import Finding, Grade, Level
 from pagelint.fixes.pages.ties import tie_breaker
-from pagelint.flow import uses
+from pagelint.flow import surroundings, uses
 from pagelint.flow.events.pages import OfferedOrders, Page
 from pagelint.flow.values.query import Query
 from pagelint.judge.blame import Cause, Verdict
@@ -126,6 +126,13 @@ def _as_offered(evidence: Evidence, offer: Occurrence[OfferedOrders], grade: Gra
     return grade.doubted(reason, "warning" if large and not any_column else "advice")
 
 
+def _some_orders(evidence: Evidence, seen: Use) -> str:
+    """A project's paginator that seeks on one branch only may keep this order from it."""
+    steps = seen.event.chain[1:] if _seeks_on_first(seen) else ()
+    is_chosen = any(surroundings.is_conditional(evidence.index, step) for step in steps)
+    return "the cursor only serves some requests, which may not have this order" * is_chosen
+
+
 def _source(seen: Use) -> object:
     """What one edit would change: the call that sorts, or else the query that lacks one."""
     query = seen.action.query
@@ -149,7 +156,9 @@ def _faults(evidence: Evidence) -> list[Cause[Use]]:
         verdict = _judge(evidence, picked[seen.event.chain, seen.action.query.origin], seen)
         if seen not in offered:
             return verdict
-        return _as_offered(evidence, offered[seen], verdict) if isinstance(verdict, Grade) else None
+        if not isinstance(verdict, Grade):
+            return None
+        return _as_offered(evidence, offered[seen], verdict).doubted(_some_orders(evidence, seen))
 
     def place(seen: Use) -> Span:
         """Each order is a fault of its own, so a helper that is given others is not the place."""

@@ -28,6 +28,8 @@ def _judge(evidence: Evidence, seen: Occurrence[ListPage]) -> Verdict:
     page, query = seen.action, seen.action.query
     if query.loaded and query.parent:
         return "the rows were loaded with their parent"
+    if page.offset and uses.grows_in_loop(evidence.index, page.offset.site):
+        return "the list is taken in chunks"
     if not pages.is_chosen(evidence, page.offset, page.pager is not None):
         ends = [end for end in (page.offset, page.limit) if end]
         if any(map(pages.is_stepping, ends)):

@@ -111,6 +111,37 @@ class Comment(models.Model):
     edition = models.ForeignKey(Edition, models.CASCADE, related_name="comments")
     written = models.DateTimeField()
 """
+FLAGS = """
+class Case(models.Model):
+    source = models.IntegerField({})
+""" + BUMP.format("Case", "source")
+FALLBACK = """
+def size_of(row):
+    if hasattr(row, "_size"):
+        return row._size
+    return row.books.count()
+
+def fill(self, shelf, size):
+    {}._size = size
+"""
+FALLBACK += EACH + "print(size_of(shelf))"
+FIRST_ACCOUNT = VIEW + "number = {}.objects.count()\n    return 1 if number else 0"
+SEEKING = """
+from rest_framework import filters, pagination, viewsets
+
+class Either(pagination.BasePagination):
+    def paginate_queryset(self, rows, request, view=None):
+        {}
+            return pagination.CursorPagination().paginate_queryset(rows, request, view)
+
+class Books(viewsets.ReadOnlyModelViewSet):
+    queryset = Book.objects.all()
+    pagination_class = Either
+    filter_backends = [filters.OrderingFilter]
+    ordering = "-id"
+    ordering_fields = ["id", "opened"]
+"""
+SEEKING += BULK
 CAPPED = """
 from rest_framework import pagination, viewsets
 
@@ -254,6 +285,10 @@ def only(code, text, **knowledge):
         ("PGL205", CAPPED.format("Pages"), CAPPED.format("None"), "a paginator follows"),
         ("PGL302", BUMP.format("Bookmark", "pages"), BUMP.format("Book", "opened"), "own record"),
         ("PGL302", BUMP.format("Bookmark", "pages"), BUMP.format("Bookmark", "credit"), "own"),
+        ("PGL302", FLAGS.format("choices=KINDS"), FLAGS.format("default=0"), "list of choices"),
+        ("PGL101", FALLBACK.format("shelf"), FALLBACK.format("self"), "without `_size`"),
+        ("PGL106", FIRST_ACCOUNT.format("User"), FIRST_ACCOUNT.format("Book") + BULK, "account"),
+        ("PGL203", SEEKING.format("if is_new(request):"), SEEKING.format("with timer:"), "some"),
         ("PGL302", BATCH, "@shared_task\n" + BATCH, "no request or task"),
     ],
 )
@@ -398,3 +433,60 @@ def test_an_empty_that_belongs_to_a_tag_under_a_second_name():
 def test_a_test_beside_a_loop_over_the_same_rows(listed, level):
     template = f"{{% if rows.count %}}{{% for one in {listed} %}}{{% endfor %}}{{% endif %}}"
     assert rendered("PGL106", "Post.objects.all()", template) == [level]
+
+
+@pytest.mark.parametrize(("end", "is_paged"), [("return JsonResponse(total)", 0), ("pass", 1)])
+def test_a_count_in_place_of_the_page_is_not_its_total(end, is_paged):
+    code = f"""
+def view(request: HttpRequest, pk):
+    rows = Post.objects.order_by("id")
+    if request.GET["only"] == "on":
+        total = rows.count()
+        {end}
+    return JsonResponse(rows[pk : pk + 9], total)
+"""
+    assert ("for each page" in only("PGL104", code).message) == is_paged
+
+
+@pytest.mark.parametrize(("step", "found"), [("start = end", 0), ("print(end)", 1)])
+def test_a_list_that_a_loop_cuts_into_columns_is_not_paged(step, found):
+    code = f"""
+def view(request: HttpRequest, start):
+    rows, columns = list(Post.objects.order_by("id")), []
+    for width in widths():
+        end = start + width
+        while end < len(rows) and rows[end].book_id:
+            end += 1
+        columns.append(rows[start:end])
+        {step}
+    return JsonResponse(columns)
+"""
+    assert len(lint({"app/models.py": SCHEMA + code}, "PGL204")) == found
+
+
+def test_the_branches_of_a_shared_helper_are_one_finding():
+    code = """
+def used(book):
+    if book.opened > 1:
+        return book.posts.count()
+    else:
+        return book.marks.count()
+"""
+    view = "def view{}(request: HttpRequest):\n    return [used(b) for b in Book.objects.all()]\n"
+    finding = only("PGL101", code + "".join(map(view.format, range(4))))
+    assert finding.message.startswith("Up to 2 COUNTs")
+
+
+@pytest.mark.parametrize(
+    ("path", "part", "level", "harm"),
+    [
+        ("app/views.py", "50:100", "error", "never more than one page"),
+        ("app/views.py", "start:", "error", "leaves out the skipped rows"),
+        ("app/management/commands/dump.py", "start:", "advice", "leaves out the skipped rows"),
+    ],
+)
+def test_a_total_after_an_offset(path, part, level, harm):
+    code = "from app.models import Post\ndef run(start):\n"
+    code += f"    return {{'total': Post.objects.order_by('id')[{part}].count()}}"
+    (finding,) = lint({"app/models.py": SCHEMA, path: code}, "PGL103")
+    assert (finding.level, harm in finding.message) == (level, True)

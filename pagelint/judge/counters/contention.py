@@ -15,10 +15,17 @@ from pagelint.project import hints
 def single_writer(evidence: Evidence, seen: Occurrence[Change]) -> str:
     """The first such reason, or ""."""
     return (
-        _own_record(evidence, seen.action)
+        _is_choice(evidence, seen.action)
+        or _own_record(evidence, seen.action)
         or _serial_batch(evidence, seen)
         or _small_loss(evidence, seen)
     )
+
+
+def _is_choice(evidence: Evidence, change: Change) -> str:
+    field = evidence.schema[change.model].find_field(change.field)
+    is_choice = field is not None and field.enumerated
+    return f"`{change.field}` is one of a list of choices, not a tally" if is_choice else ""
 
 
 def _small_loss(evidence: Evidence, seen: Occurrence[Change]) -> str:

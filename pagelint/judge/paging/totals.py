@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any
 
-from pagelint.flow import uses
+from pagelint.flow import surroundings, uses
 from pagelint.flow.events.pages import Page
 from pagelint.flow.events.reads import Count, Measure
 from pagelint.flow.values.query import Condition, Operand, Query
@@ -56,12 +57,21 @@ def _conditions(query: Query) -> set[tuple[object, ...]]:
     return {(c.op, c.column, c.operand and c.operand.constant) for c in query.filters}
 
 
+def _is_instead(evidence: Evidence, count: Occurrence[Any], page: Occurrence[Page]) -> bool:
+    """Whether a request gets the count or the page, and never both."""
+    ours, theirs = set(count.event.chain), set(page.event.chain)
+    pairs = product(ours - theirs, theirs - ours)
+    return any(surroundings.returns_before(evidence.index, *pair) for pair in pairs)
+
+
 def page_beside(evidence: Evidence, seen: Occurrence[Any]) -> Occurrence[Page] | None:
     """The page of the counted set that the same request takes."""
     counted: Query = seen.action.query
     for other in pages.pages_beside(evidence, seen):
         query = other.action.query
         if query.model != counted.model or query.shape == "count":
+            continue
+        if _is_instead(evidence, seen, other):
             continue
         if counted.opaque and counted.origin != query.origin:
             continue  # its filters are not in sight, so nothing says that they are the page's
