@@ -86,8 +86,12 @@ class Machine:
         self.symbolic = tuple(prefix for library in self.libraries for prefix in library.symbolic)
         self._sizes: dict[facts.Node, int] = {}
 
-    def size(self, body: tuple[facts.Node, ...]) -> int:
-        """The number of nodes in a body, which neither comments nor formatting change."""
+    def size(self, function: facts.Function) -> int:
+        """The number of nodes in its body, which neither comments nor formatting change."""
+        body = function.body.get()  # which marks it as read
+        return self.size_of(body) if function.body.size is None else function.body.size
+
+    def size_of(self, body: tuple[facts.Node, ...]) -> int:
         if not body:
             return 0
         if body[0] not in self._sizes:

@@ -9,7 +9,8 @@ from typing import Any
 from pagelint.project.symbols import ModuleInfo, flatten
 from pagelint.run.shift import Shift
 from pagelint.source import facts
-from pagelint.source.codec import Lazy, values_of
+from pagelint.source.codec import values_of
+from pagelint.source.lazy import Lazy
 from pagelint.source.walk import walk
 from pagelint.source.watch import inner_key
 

@@ -10,14 +10,12 @@ from dataclasses import fields
 from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
-from pagelint.source import watch
 from pagelint.source.limits import room_to_recurse
 
 T = TypeVar("T")
 
-_LAZY = "~"
 _EMPTY = ()
 _MOST_SHAPES = 4096
 _SCALARS = frozenset((str, int, float, bool, type(None)))
@@ -34,32 +32,8 @@ _READERS: dict[type, tuple[str, Callable[[Any], Any]]] = {
 }
 
 
-class Lazy(Generic[T]):
-    """A value that stays JSON text until it is asked for; most function bodies never are."""
-
-    __slots__ = ("_text", "_value", "is_class", "key")
-
-    def __init__(self, value: T | None = None, text: str | None = None) -> None:
-        self._value = value
-        self._text = text
-        # That of the definition whose body it is, as in `watch`.
-        self.key = ""
-        # A class's members are parts of their own. What a function holds is part of it.
-        self.is_class = False
-
-    def get(self) -> T:
-        if self.key:
-            watch.read(self.key)
-        if self._value is None:
-            self._value = loads(self.text(), self.key if self.is_class else "")
-        return self._value
-
-    def text(self) -> str:
-        return self._text or _dumps(self._value)
-
-
 def stored(cls: type[T]) -> type[T]:
-    """Let a dataclass be stored. Its fields hold scalars, containers, `Lazy` or such classes."""
+    """Let a dataclass be stored. Its fields hold scalars, containers or such classes."""
     names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
     if cls.__name__ in _MAKERS:
         raise TypeError(f"two stored classes are named {cls.__name__}")
@@ -93,25 +67,14 @@ def _shape(tag: str) -> tuple[Callable[..., object] | None, tuple[int, ...]]:
 
 
 def dumps(value: object) -> str:
-    """A line of JSON, and after it the text of each `Lazy`, which so needs no escaping.
+    """A flat list of records in JSON, whose own nesting would overflow the stack.
 
-    The line is a flat list of records, as JSON's own nesting would overflow the stack. A record
-    is its values and then a tag. "Call 2 3" is a `Call` whose values at 2 and 3 are the numbers of
-    later records; -1 stands for the empty tuple.
+    A record is its values and then a tag. "Route 0 1" is a `Route` whose values at 0 and 1 are the
+    numbers of later records; -1 stands for the empty tuple.
     """
-    with room_to_recurse():
-        return _dumps(value)
-
-
-def _dumps(value: object) -> str:
-    lazy: list[str] = []
     queue: list[Any] = [(value,)]
     records: list[list[Any]] = []
     for item in queue:
-        if type(item) is Lazy:
-            lazy.append(item.text())
-            records.append([len(lazy[-1]), _LAZY])
-            continue
         name, read = _READERS[type(item)]
         values = read(item)
         tag, places = _tag(name, *map(type, values))
@@ -123,7 +86,7 @@ def _dumps(value: object) -> str:
                 queue.append(record[place])
                 record[place] = len(queue) - 1
         records.append(record)
-    return "".join([_encode(records), "\n", *lazy])
+    return _encode(records)
 
 
 def dumps_shared(value: object, by_content: bool = True) -> str:
@@ -152,35 +115,22 @@ def dumps_shared(value: object, by_content: bool = True) -> str:
 
     with room_to_recurse():
         add((value,))
-    text = _encode([*records, *numbers][::-1]) + "\n"
+    text = _encode([*records, *numbers][::-1])
     # `add` refers to itself, so these would live on for as long as the collector is off.
     for held in (numbers, records, known, alive):
         held.clear()
     return text
 
 
-def loads(text: str, key: str = "") -> Any:
-    """`key` is that of the module or definition whose facts the text holds."""
-    records = json.loads(text[: text.index("\n")])
+def loads(text: str) -> Any:
+    records = json.loads(text)
     records.append(_EMPTY)
-    end = len(text)
-    lazy = 0
     for index in range(len(records) - 2, -1, -1):
         record = records[index]
-        tag = record.pop()
-        if tag == _LAZY:
-            end -= record[0]
-            records[index] = Lazy(text=text[end : end + record[0]])
-            lazy += bool(key)
-            continue
-        make, places = _shape(tag)
+        make, places = _shape(record.pop())
         for place in places:
             record[place] = records[record[place]]
         records[index] = make(*record) if make else tuple(record)
-        if lazy and make and type(record[-1]) is Lazy:
-            record[-1].key = watch.inner_key(key, records[index].name)
-            record[-1].is_class = tag.startswith("Class ")
-            lazy -= 1
     return records[0][0]
 
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from pagelint.source.codec import Lazy, stored
+from pagelint.source.codec import stored
+from pagelint.source.lazy import Lazy
 
 Language = Literal["python", "django", "jinja"]
 

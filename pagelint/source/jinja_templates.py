@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pagelint.source import facts as f
-from pagelint.source.codec import Lazy
 from pagelint.source.facts import Node
 from pagelint.source.jinja_expressions import Expressions
 from pagelint.source.jinja_lexer import Markup, markup
+from pagelint.source.lazy import Lazy
 from pagelint.source.template_blocks import Blocks, Body, Closed
 from pagelint.source.text import UnreadableError
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from pagelint.source import facts as f
-from pagelint.source.codec import Lazy
 from pagelint.source.facts import Node
+from pagelint.source.lazy import Lazy
 from pagelint.source.literals import number, unescape
 from pagelint.source.python_cursor import Cst, Cursor, kind, written
 

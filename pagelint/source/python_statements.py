@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pagelint.source import facts as f
-from pagelint.source.codec import Lazy
 from pagelint.source.facts import Node
+from pagelint.source.lazy import Lazy
 from pagelint.source.python_cursor import Cst, kind, written
 from pagelint.source.python_expressions import OPERATORS, Expressions
 

@@ -13,9 +13,9 @@ from importlib import import_module
 
 from pagelint.source import watch
 from pagelint.source.cache import Store, code_stamp
-from pagelint.source.codec import dumps, loads
 from pagelint.source.facts import Language, Module, Unreadable
 from pagelint.source.limits import PYTHON_SUFFIXES, collector_paused
+from pagelint.source.packing import pack, unpack
 from pagelint.source.parallel import Progress, can_fork, spread
 from pagelint.source.places import Span
 from pagelint.source.text import Text, UnreadableError, decode
@@ -56,7 +56,7 @@ class Sources:
 
     def __getstate__(self) -> tuple[object, ...]:
         """For a spawned worker, which must not parse again."""
-        parsed = {p: dumps(one) for (p, kind), one in self._modules.items() if kind == "python"}
+        parsed = {p: pack(one) for (p, kind), one in self._modules.items() if kind == "python"}
         return dict(self._files), self._encoded | parsed
 
     def __setstate__(self, state: tuple[dict[str, bytes], dict[str, str]]) -> None:
@@ -155,7 +155,7 @@ class Sources:
         if self._digests.get(path) == digest:
             return self.python(path)
         encoded = self.store.get(_KEY + path, code_stamp("source") + digest)
-        return loads(encoded) if encoded else None
+        return unpack(encoded) if encoded else None
 
     def prepare(self, processes: int = 1, progress: Progress | None = None) -> None:
         """Parse every Python file whose facts are neither at hand nor in the store."""
@@ -188,7 +188,7 @@ class Sources:
             if not self._load(path):
                 self._keep(*_encode((path, self._files[path])))
             with collector_paused():
-                self._modules[path, "python"] = loads(self._encoded.pop(path), f"{path}::")
+                self._modules[path, "python"] = unpack(self._encoded.pop(path), f"{path}::")
         return self._modules[path, "python"]
 
     def template(self, path: str, language: Language) -> Module | Unreadable:
@@ -252,9 +252,9 @@ def _encode(file: tuple[str, bytes]) -> tuple[str, str, str]:
 
     with collector_paused():
         parsed, failure = _read(*file, parse_python)
-        return file[0], dumps(parsed), failure
+        return file[0], pack(parsed), failure
 
 
 def _lost(file: tuple[str, bytes]) -> tuple[str, str, str]:
     reason = "the parser's process died on this file"
-    return file[0], dumps(Unreadable(reason)), reason
+    return file[0], pack(Unreadable(reason)), reason

@@ -7,8 +7,8 @@ from dataclasses import fields
 from typing import Any
 
 from pagelint.source import facts
-from pagelint.source.codec import Lazy
 from pagelint.source.facts import Node
+from pagelint.source.lazy import Lazy
 
 _HOLDERS = ("Node", "Name", "Keyword", "Clause", "Branch", "Parameter")
 # For each kind of node, the fields that can hold nodes.

@@ -3,7 +3,7 @@
 from dataclasses import fields
 
 from pagelint.source import facts as f
-from pagelint.source.codec import Lazy
+from pagelint.source.lazy import Lazy
 
 
 def shape(value):

@@ -7,9 +7,9 @@ from python_oracle import cpython_tree, missing_facts
 from source_samples import DJANGO, JINJA, NEW_PYTHON, PYTHON
 from template_oracle import engine_tree, misplaced, missing_from_jinja
 
-from pagelint.source.codec import dumps, loads
 from pagelint.source.facts import Unreadable
 from pagelint.source.limits import TOO_DEEP, TOO_LONG
+from pagelint.source.packing import pack, unpack
 from pagelint.source.python import parse_python
 from pagelint.source.templates import parse_template
 
@@ -68,8 +68,8 @@ def excused(text, language, refusal):
 def fault(text, language, compare=True):
     """None if all is well. `compare` asks the real parser too."""
     module = parse_python(text) if language == "python" else parse_template(text, language)
-    encoded = dumps(module)
-    if dumps(loads(encoded)) != encoded:
+    encoded = pack(module)
+    if pack(unpack(encoded)) != encoded:
         return "changed by the codec"
     tree = None
     if compare:

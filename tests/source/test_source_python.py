@@ -15,8 +15,8 @@ from source_samples import NEW_PYTHON, PYTHON
 
 from pagelint.source import facts as f
 from pagelint.source import native, python_expressions, python_statements
-from pagelint.source.codec import dumps, loads
 from pagelint.source.limits import MAX_CHAIN, MAX_NESTING, TOO_DEEP, TOO_LONG
+from pagelint.source.packing import pack, unpack
 from pagelint.source.python import parse_python
 from pagelint.source.walk import children, walk
 
@@ -72,7 +72,7 @@ def test_mutated_samples():
     ids=lambda value: value[:30],
 )
 def test_lowering(text, expected):
-    assert shape(loads(dumps(parse_python(text)))) == expected
+    assert shape(unpack(pack(parse_python(text)))) == expected
 
 
 def test_spans_that_differ_from_cpythons():
@@ -137,7 +137,7 @@ NESTS = {
 
 @pytest.mark.parametrize("name", CHAINS)
 def test_chains(name):
-    module = loads(dumps(parse_python(CHAINS[name](MAX_CHAIN - 20))))
+    module = unpack(pack(parse_python(CHAINS[name](MAX_CHAIN - 20))))
     assert isinstance(module, f.Module)
     assert parse_python(CHAINS[name](MAX_CHAIN + 20)).reason == TOO_LONG
     assert parse_python(CHAINS[name](20_000)).reason == TOO_LONG
@@ -145,7 +145,7 @@ def test_chains(name):
 
 @pytest.mark.parametrize("name", NESTS)
 def test_nesting(name):
-    assert isinstance(loads(dumps(parse_python(NESTS[name](MAX_NESTING)))), f.Module)
+    assert isinstance(unpack(pack(parse_python(NESTS[name](MAX_NESTING)))), f.Module)
     assert parse_python(NESTS[name](MAX_NESTING + 1)).reason == TOO_DEEP
     assert parse_python(NESTS[name](2000)).reason == TOO_DEEP
 
@@ -186,7 +186,7 @@ def test_a_keyword_is_no_string_prefix():
 
 
 def test_nested_bodies_are_stored_in_linear_space():
-    assert len(dumps(parse_python("lambda: " * 20 + "'a'"))) < 20 * 200
+    assert len(pack(parse_python("lambda: " * 20 + "'a'"))) < 20 * 200
 
 
 def test_libcst_still_validates_for_others():

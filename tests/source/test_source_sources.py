@@ -8,8 +8,8 @@ from source_samples import PYTHON
 
 from pagelint.source import python, sources
 from pagelint.source.cache import Store
-from pagelint.source.codec import dumps
 from pagelint.source.limits import MAX_BYTES
+from pagelint.source.packing import pack
 from pagelint.source.places import Location
 from pagelint.source.sources import Sources
 
@@ -77,11 +77,11 @@ def test_a_failure_of_ours_costs_one_file(monkeypatch):
 
 def test_fresh_parallel_and_cached_facts_agree(tmp_path, monkeypatch):
     files = {f"{n}.py": text.encode() for n, text in enumerate([*PYTHON, "a b"])}
-    fresh = dumps(tuple(facts_of(files).values()))
+    fresh = pack(tuple(facts_of(files).values()))
     monkeypatch.setattr(sources, "_BYTES_PER_PROCESS", 1)
-    assert dumps(tuple(facts_of(files, tmp_path, processes=2).values())) == fresh
+    assert pack(tuple(facts_of(files, tmp_path, processes=2).values())) == fresh
     monkeypatch.setattr(sources, "_encode", None)
-    assert dumps(tuple(facts_of(files, tmp_path).values())) == fresh
+    assert pack(tuple(facts_of(files, tmp_path).values())) == fresh
 
 
 def test_only_changed_files_are_parsed_and_gone_ones_are_dropped(tmp_path):

@@ -73,7 +73,7 @@ def _summary_for(
         function = replace(function, closure=widen_all(function.closure))
     # Going up to a parent class ends by itself, and views do a lot of it.
     cost = 0 if upwards and _comes_later(frame, function) else 1
-    length = frame.machine.size(info.node.body.get())
+    length = frame.machine.size(info.node)
     if length <= general.LONG:
         return _summary(frame, function, given, cost)
     arguments, summary = sharing.stripped(frame, function, given), None

@@ -113,9 +113,9 @@ def _work(frame: Frame) -> Work:
     function, scope = frame.function, frame.scope
     calls, reached = tuple(dict.fromkeys(frame.calls)), tuple(frame.reached)
     if function is not None:
-        return Work(function, frame.machine.size(function.node.body.get()), calls, reached)
+        return Work(function, frame.machine.size(function.node), calls, reached)
     if frame.language != "python":
-        return Work(scope, frame.machine.size(scope.statements()), calls, reached)
+        return Work(scope, frame.machine.size_of(scope.statements()), calls, reached)
     # What a library does for a class, such as reading a serializer's fields.
     return Work(object(), 1, calls, reached)
 

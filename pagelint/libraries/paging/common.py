@@ -36,7 +36,7 @@ from pagelint.flow.values.domain import (
 from pagelint.flow.values.query import REQUEST, UNCAPPED, Operand, Query
 from pagelint.project.symbols import ClassInfo
 from pagelint.source import facts
-from pagelint.source.codec import Lazy
+from pagelint.source.lazy import Lazy
 from pagelint.source.places import Span
 
 LIBRARY = Library()
