@@ -109,18 +109,34 @@ def _is_total(query: Query) -> bool:
     return query.shape in ("count", "aggregate")
 
 
-def _grade(query: Query, found: list[Fanout]) -> Grade:
+def _names_a_row(evidence: Evidence, query: Query, condition: Condition) -> bool:
+    field = filters.resolve(evidence.schema, query, condition.column)[1]
+    return condition.op == "=" and field is not None and bool(field.target or field.unique)
+
+
+def _is_by_name(evidence: Evidence, query: Query, annotation: Annotation) -> bool:
+    """As in `values("name").annotate(Count("name"))`, where each name is that of one row."""
+    field = evidence.schema[query.model].fields.get(annotation.path)
+    is_name = field is not None and field.kind == "text" and not field.enumerated
+    return is_name and annotation.function == "count" and query.group == (annotation.path,)
+
+
+def _grade(evidence: Evidence, query: Query, found: list[Fanout]) -> Grade:
     """That of the join which most surely repeats rows."""
 
     def of(fanout: Fanout) -> Grade:
         name = fanout.join.name.partition("#")[0]
         is_open = not _is_counted(query, fanout)
+        # A filter after `annotate` joins the aggregated relation anew, which nobody means.
+        read = (f"{table}." for annotation in query.annotations for table in annotation.tables)
+        is_second = "#" in fanout.join.name and any(one.startswith(f"{name}.") for one in read)
         is_narrowed = (fanout.join.made_by == "join" and fanout.join.held) or any(
             one.operand
             and not one.operand.column
             and f"{one.column}.".startswith((f"{name}:", f"{name}."))
             and not isinstance(one.operand.constant, bool)
             and not one.operand.is_constant
+            and (not is_second or _names_a_row(evidence, query, one))
             for one in query.filters + query.optional
         )
         # The other branches of an OR may hold exactly for the rows that have no match.
@@ -184,11 +200,14 @@ def _aggregates(evidence: Evidence) -> list[Cause[Occurrence[Aggregate]]]:
         is_weighted = len(found) == 1 and all(
             one.function == "sum" and one.tables == (action.query.model,) for one in multiplied
         )
+        is_weighted |= len(found) == 1 and all(
+            _is_by_name(evidence, action.query, one) for one in multiplied
+        )
         own = ((), (action.query.model,))
         is_held = all(one.filtered and one.tables in own for one in multiplied)
         reason = "the value may be meant to count once for each joined row"
         return (
-            _grade(action.query, found)
+            _grade(evidence, action.query, found)
             .doubted(reason if is_weighted else None)
             .doubted(
                 None if any(one.tables for one in multiplied) else "it may count pairs", "warning"
@@ -240,7 +259,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         # Nobody writes a filter to get pairs, as one may write a join.
         is_filter = any(one.join.made_by == "filter" for one in found)
         return (
-            _grade(seen.action.query, found)
+            _grade(evidence, seen.action.query, found)
             .doubted("a row that matches twice is counted twice", "warning")
             .doubted(counting.runs_rarely(evidence, seen))
             .doubted(_held_to_a_value(evidence, seen.action.query, found))
@@ -303,7 +322,8 @@ parent itself: a count of forums, joined to their topics, is a count of topics.
 
 It is an error, or a warning for a plain count behind a filter on a to-many relation. It is advice
 for a plain count over an explicit join, which may be meant to count pairs, and where
-a filter on the joined table may leave one row, though no key says so.""",
+a filter on the joined table may leave one row, though no key says so. In Django, a filter on a
+relation after `annotate()` has aggregated it joins it a second time, and is an error.""",
     silent="""\
 - Aggregates with `distinct`, subqueries, minimums, maximums and averages.
 - Several aggregates over the same relation.

@@ -9,7 +9,7 @@ from functools import partial
 
 from pagelint.findings import Finding, Grade, Level
 from pagelint.fixes.pages.ties import tie_breaker
-from pagelint.flow import surroundings, uses
+from pagelint.flow import uses
 from pagelint.flow.events.pages import OfferedOrders, Page
 from pagelint.flow.values.query import Query
 from pagelint.judge.blame import Cause, Verdict
@@ -126,11 +126,11 @@ def _as_offered(evidence: Evidence, offer: Occurrence[OfferedOrders], grade: Gra
     return grade.doubted(reason, "warning" if large and not any_column else "advice")
 
 
-def _some_orders(evidence: Evidence, seen: Use) -> str:
-    """A project's paginator that seeks on one branch only may keep this order from it."""
-    steps = seen.event.chain[1:] if _seeks_on_first(seen) else ()
-    is_chosen = any(surroundings.is_conditional(evidence.index, step) for step in steps)
-    return "the cursor only serves some requests, which may not have this order" * is_chosen
+def _falls_back(evidence: Evidence, seen: Use) -> bool:
+    """A paginator with both a cursor and page numbers keeps the latter for orders that tie."""
+    others = (one for one in pages.pages_beside(evidence, seen) if not _seeks_on_first(one))
+    same = (one for one in others if one.action.query.origin == seen.action.query.origin)
+    return _seeks_on_first(seen) and any(pages.is_numbered(evidence, one) for one in same)
 
 
 def _source(seen: Use) -> object:
@@ -156,9 +156,9 @@ def _faults(evidence: Evidence) -> list[Cause[Use]]:
         verdict = _judge(evidence, picked[seen.event.chain, seen.action.query.origin], seen)
         if seen not in offered:
             return verdict
-        if not isinstance(verdict, Grade):
+        if not isinstance(verdict, Grade) or _falls_back(evidence, seen):
             return None
-        return _as_offered(evidence, offered[seen], verdict).doubted(_some_orders(evidence, seen))
+        return _as_offered(evidence, offered[seen], verdict)
 
     def place(seen: Use) -> Span:
         """Each order is a fault of its own, so a helper that is given others is not the place."""

@@ -40,7 +40,10 @@ def fault(evidence: Evidence, counter: Counter, field: Field) -> tuple[str, Grad
         return None
     if field.null:
         found = _nullable(evidence, counter, field, rises)
-        return "may be NULL, and NULL plus one is NULL or an error", found.doubted(counter.unlikely)
+        harm = "and NULL plus one is NULL or an error"
+        if all(_handles_null(counter, seen) for seen in rises):
+            harm = "so each reader and writer has to allow for that"
+        return f"may be NULL, {harm}", found.doubted(counter.unlikely)
     by_ones = all(seen.action.step == "one" for seen in counter.bumps)
     if not field.has_default and (
         counter.counts_rows or (by_ones and hints.COUNTING(counter.field))

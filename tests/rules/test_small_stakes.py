@@ -126,13 +126,19 @@ def fill(self, shelf, size):
 """
 FALLBACK += EACH + "print(size_of(shelf))"
 FIRST_ACCOUNT = VIEW + "number = {}.objects.count()\n    return 1 if number else 0"
+AFTER = VIEW + "rows = Shelf.objects.annotate(n=Count('books__marks'))\n"
+AFTER += "    return list(rows.filter(books__marks__{}))"
+BY_GROUP = VIEW + "rows = Shelf.objects.filter(books__opened=1).values('{0}')\n"
+BY_GROUP += "    return list(rows.annotate(n=Count('{0}')))"
+BY_PARENT = VIEW + "return Paginator(Book.objects.{}.order_by('shelf__kind'), 9).page(pk)" + BULK
 SEEKING = """
 from rest_framework import filters, pagination, viewsets
 
 class Either(pagination.BasePagination):
     def paginate_queryset(self, rows, request, view=None):
-        {}
+        if is_new(request):
             return pagination.CursorPagination().paginate_queryset(rows, request, view)
+        return {}
 
 class Books(viewsets.ReadOnlyModelViewSet):
     queryset = Book.objects.all()
@@ -288,7 +294,14 @@ def only(code, text, **knowledge):
         ("PGL302", FLAGS.format("choices=KINDS"), FLAGS.format("default=0"), "list of choices"),
         ("PGL101", FALLBACK.format("shelf"), FALLBACK.format("self"), "without `_size`"),
         ("PGL106", FIRST_ACCOUNT.format("User"), FIRST_ACCOUNT.format("Book") + BULK, "account"),
-        ("PGL203", SEEKING.format("if is_new(request):"), SEEKING.format("with timer:"), "some"),
+        ("PGL108", AFTER.format("user=pk"), AFTER.format("pages__in=wanted()"), "one row"),
+        ("PGL108", BY_GROUP.format("kind"), BY_GROUP.format("owner"), "each joined row"),
+        (
+            "PGL203",
+            BY_PARENT.format("filter(shelf__owner=pk)"),
+            BY_PARENT.format("all()"),
+            "seldom",
+        ),
         ("PGL302", BATCH, "@shared_task\n" + BATCH, "no request or task"),
     ],
 )
@@ -490,3 +503,47 @@ def test_a_total_after_an_offset(path, part, level, harm):
     code += f"    return {{'total': Post.objects.order_by('id')[{part}].count()}}"
     (finding,) = lint({"app/models.py": SCHEMA, path: code}, "PGL103")
     assert (finding.level, harm in finding.message) == (level, True)
+
+
+@pytest.mark.parametrize(
+    ("other", "harm"), [("None", "the cursor seeks"), ("Paginator(rows, 9).page(view.page)", "tie")]
+)
+def test_an_order_is_not_laid_to_a_cursor_that_page_numbers_stand_in_for(other, harm):
+    message = only("PGL203", SEEKING.format(other)).message
+    assert harm in message
+    assert ("cursor" in message) == (other == "None")
+
+
+@pytest.mark.parametrize(("given", "found"), [("[pk]", 0), ("[pk, 7]", 1), ("[*pk]", 1)])
+def test_a_list_of_one_pins_a_join(given, found):
+    code = VIEW + f"return Book.objects.filter(marks__user__in={given}).count()"
+    assert len(lint({"app/models.py": SCHEMA + code}, "PGL108")) == found
+
+
+@pytest.mark.parametrize(("column", "found"), [("isbn", 0), ("title", 1)])
+def test_a_parents_unique_column_sorts_as_finely_as_the_key(column, found):
+    code = VIEW + f"rows = Bookmark.objects.order_by('book__{column}', 'user__email')\n"
+    code += "    return Paginator(rows, 9).page(pk)"
+    assert len(lint({"app/models.py": SCHEMA + code}, "PGL203")) == found
+
+
+@pytest.mark.parametrize(("null", "found"), [(False, 0), (True, 1)])
+def test_a_unique_choice_that_may_be_null_bounds_nothing(null, found):
+    code = f"""
+class Badge(models.Model):
+    book = models.ForeignKey(Book, models.CASCADE)
+    icon = models.CharField(choices=ICONS, null={null})
+
+    class Meta:
+        unique_together = [("book", "icon")]
+"""
+    code += PAGE.format("Badge.objects.filter(book=pk)")
+    assert len(lint({"app/models.py": SCHEMA + code}, "PGL201")) == found
+
+
+@pytest.mark.parametrize(
+    ("rows", "found"), [("Book.objects.get(pk=pk).posts", 0), ("Post.objects", 1)]
+)
+def test_one_parents_count_is_not_the_total_of_a_page_of_all(rows, found):
+    code = VIEW + f"return JsonResponse({rows}.count(), Post.objects.order_by('id')[pk : pk + 9])"
+    assert len(lint({"app/models.py": SCHEMA + code}, "PGL104")) == found

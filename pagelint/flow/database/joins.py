@@ -153,6 +153,8 @@ def holds_one(condition: Condition) -> bool:
     operand = condition.operand
     if operand is None:
         return False
+    if condition.op == "in":
+        return operand.single
     return operand.constant is True if condition.op == "null" else condition.op == "="
 
 

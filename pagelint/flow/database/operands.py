@@ -46,7 +46,7 @@ def compared(value: Value, site: Span | None) -> Operand:
     if isinstance(telling, Row | FieldValue):
         found.kind, found.model, found.field = "row", telling.model, getattr(telling, "field", "")
     elif isinstance(telling, Items):
-        found.kind = "list"
+        found.kind, found.single = "list", telling is value and len(telling.items) == 1
     elif isinstance(telling, External):
         if any(f"{name}." in f"{telling.dotted}." for name in _CURRENT_USERS):
             found.flags |= USER

@@ -51,6 +51,8 @@ class Operand:
     field: str = ""
     # For a range: the variable, attribute or key that the comparison reads it by.
     name: str = ""
+    # For a list: it has exactly one item.
+    single: bool = False
 
     @property
     def source(self) -> Source:

@@ -91,7 +91,9 @@ def _bound(evidence: Evidence, query: Query, model: Model) -> str:
     if query.group and all(_has_few_values(evidence, query, name) for name in query.group):
         return f"it is grouped by {orders.listed(query.group)}, with few values"
     for name in _open_columns(query, model):
-        if _has_few_values(evidence, query, name):
+        # Any number of rows may have NULL in a unique column.
+        field = model.find_field(name)
+        if _has_few_values(evidence, query, name) and not (field and field.null):
             return f"a unique key allows one row for each `{name}`, which has few values"
     return ""
 

@@ -26,6 +26,7 @@ def has_ties(schema: Schema, query: Query, order: tuple[Order, ...]) -> bool | N
     """Whether two of its rows can be equal in every sort key; None if that is not known."""
     model, columns = schema[query.model], {key.column for key in order}
     known = columns | set(fixed(query.filters + query.optional, ("=", "null")))
+    known |= {_parent_named(schema, model, column) for column in columns} - {""}
     declared = keys.keys_of(model, query.filters + query.optional)
     strict = [set(key.fields) for key in declared if key.strict] + [{"id"}]
     if query.group or (query.distinct and query.shape != "rows"):
@@ -50,6 +51,14 @@ def has_ties(schema: Schema, query: Query, order: tuple[Order, ...]) -> bool | N
     aggregates = {a.name for a in query.annotations if a.function in ("count", "sum", "avg")}
     repeats = [name in aggregates or _repeats(schema, model, name) for name in columns - {""}]
     return None if "" in columns or not all(repeats) else True
+
+
+def _parent_named(schema: Schema, model: Model, column: str) -> str:
+    """The foreign key that a parent's unique column, as in "owner.name", sorts as finely as."""
+    name, _, rest = column.partition(".")
+    link = model.fields.get(name)
+    field = schema[link.target].fields.get(rest) if link and link.target else None
+    return name if field and field.unique and not field.null else ""
 
 
 def _is_to_many(model: Model, name: str) -> bool:

@@ -27,6 +27,8 @@ def tie_grade(evidence: Evidence, query: Query, order: tuple[Order, ...]) -> Gra
             grade = grade.doubted(hints.NEWEST(field.name))  # a last child is no other's
         if field is None or field.target or field.enumerated:
             continue
+        if owner.key != query.model and _has_siblings(evidence, query, key):
+            continue  # they tie as they do in the foreign key
         if owner.key != query.model:  # how many rows share one of the other table's is not known
             if field.kind in ("text", "other") or field.has_time_of_day:
                 grade = grade.doubted(f"rows seldom have the very same `{field.name}`")
@@ -39,6 +41,15 @@ def tie_grade(evidence: Evidence, query: Query, order: tuple[Order, ...]) -> Gra
             return f"`{field.name}` is filled at random"
         grade = _of_field(evidence, query, field, grade)
     return grade
+
+
+def _has_siblings(evidence: Evidence, query: Query, key: Order) -> bool:
+    """Whether it is a parent's column, and nothing keeps the set to one child of each parent."""
+    model = evidence.schema[query.model]
+    link = model.fields.get(key.column.partition(".")[0])
+    if link is None or not link.target or filters.pins(evidence, query):
+        return False
+    return not link.unique
 
 
 def _of_field(evidence: Evidence, query: Query, field: Field, grade: Grade) -> Grade:

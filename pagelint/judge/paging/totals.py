@@ -54,7 +54,8 @@ def leaves(conditions: Iterable[Condition]) -> Iterator[Condition]:
 
 
 def _conditions(query: Query) -> set[tuple[object, ...]]:
-    return {(c.op, c.column, c.operand and c.operand.constant) for c in query.filters}
+    found = {(c.op, c.column, c.operand and c.operand.constant) for c in query.filters}
+    return {*found, (query.parent.model, query.parent.relation)} if query.parent else {*found}
 
 
 def _is_instead(evidence: Evidence, count: Occurrence[Any], page: Occurrence[Page]) -> bool:
