@@ -163,7 +163,7 @@ def suite(path: str) -> str:
 
 # Models
 
-LOG = Hint("log logged audit history journal changelog", "a log")
+LOG = Hint("log audit history journal changelog", "a log")
 LOG_ENTRY = Hint(
     "event activity ping metric measurement reading trace span run execution delivery attempt"
     " visit hit transaction sample",

@@ -200,7 +200,7 @@ def _aggregates(evidence: Evidence) -> list[Cause[Occurrence[Aggregate]]]:
         is_weighted = len(found) == 1 and all(
             one.function == "sum" and one.tables == (action.query.model,) for one in multiplied
         )
-        is_weighted |= len(found) == 1 and all(
+        is_weighted |= all(one.join.made_by == "filter" for one in found) and all(
             _is_by_name(evidence, action.query, one) for one in multiplied
         )
         own = ((), (action.query.model,))

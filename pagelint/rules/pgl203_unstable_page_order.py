@@ -130,7 +130,7 @@ def _falls_back(evidence: Evidence, seen: Use) -> bool:
     """A paginator with both a cursor and page numbers keeps the latter for orders that tie."""
     others = (one for one in pages.pages_beside(evidence, seen) if not _seeks_on_first(one))
     same = (one for one in others if one.action.query.origin == seen.action.query.origin)
-    return _seeks_on_first(seen) and any(pages.is_numbered(evidence, one) for one in same)
+    return _seeks_on_first(seen) and any(one.action.query.offset for one in same)
 
 
 def _source(seen: Use) -> object:

@@ -29,6 +29,7 @@ from pagelint.source.cache import Store
 from pagelint.source.facts import Unreadable
 from pagelint.source.places import Location
 from pagelint.source.sources import Sources
+from pagelint.syntax.nodes import Unfixable
 
 _OURS = "This is a fault in pagelint. `--verbose` shows the traceback for a report."
 # These rules all rest on the inference of counters, so they are run and kept together.
@@ -208,6 +209,8 @@ def _remedy(evidence: Evidence, finding: Finding) -> Remedy | Failure:
     build = evidence.fix_builders.get((finding.location, finding.code, finding.level))
     try:
         built = build() if build else finding.fix
+    except Unfixable:
+        built = None
     except Exception:
         loss = f"The fix for {finding.code} on line {finding.location.row} is missing"
         return _crash(loss, finding.location.path)

@@ -4,6 +4,10 @@ import pytest
 from count_projects import project
 from hostile_programs import files_of
 from live import fix, prove, run_once
+from marks import lint
+
+from pagelint.fixes.counts import measuring
+from pagelint.syntax.nodes import Unfixable
 
 HYBRID = """
     from sqlalchemy.ext.hybrid import hybrid_property
@@ -86,3 +90,36 @@ def test_a_recount_takes_a_row_a_key_or_none(given):
     proof = prove("django", files_of("django", code), "app.code.run", select="PGL301")
     assert "getattr(topic" in proof.files["app/code.py"] and not proof.remaining
     assert proof.after.result == ((1, 1) if given == "None" else (0, 0))
+
+
+@pytest.mark.parametrize(("named", "level"), [("Sealed as Text", "shown"), ("Sealed", "safe")])
+def test_a_converting_field_under_another_name(named, level):
+    fields = """
+        from django.db import models
+
+        class Sealed(models.TextField):
+            def from_db_value(self, value, expression, connection):
+                return unseal(value)
+    """
+    code = f"""
+        from django.db import models
+        from django.db.models import TextField as {"Other" if " " in named else "Text"}
+        from app.fields import {named}
+
+        class Note(models.Model):
+            body = Text()
+
+        def number():
+            return len(Note.objects.all())
+    """
+    (finding,) = lint({"app/fields.py": fields, "app/models.py": code}, "PGL105")
+    assert (finding.code, finding.fix.level) == ("PGL105", level)
+
+
+def test_a_builder_that_gives_up_leaves_the_finding_without_a_fix(monkeypatch):
+    def give_up(dialect, case):
+        raise Unfixable
+
+    monkeypatch.setattr(measuring, "count_instead", give_up)
+    files = project("django", "return len(Forum.objects.get(pk=1).topics.all())")
+    assert [(one.code, one.fix) for one in lint(files, "PGL105")] == [("PGL105", None)]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from pagelint.syntax.nodes import Unfixable
+
 if TYPE_CHECKING:
     from pagelint.fixes.counts.cases import Advice, Case
     from pagelint.fixes.counts.dialect import CountDialect
@@ -31,5 +33,8 @@ def advice(
 
 
 def is_safe(build: Callable[[], Advice]) -> bool:
-    fix = build().fix
+    try:
+        fix = build().fix
+    except Unfixable:
+        return False
     return fix is not None and fix.level == "safe"

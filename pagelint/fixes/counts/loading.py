@@ -13,12 +13,12 @@ from pagelint.fixes.lineage import Lineage
 from pagelint.fixes.safety import Safety
 from pagelint.fixes.steps import KINDS
 from pagelint.flow.values.query import Query
-from pagelint.project.symbols import FunctionInfo, last_name
+from pagelint.project.symbols import ClassInfo, FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
 from pagelint.syntax import nodes, variables
 from pagelint.syntax.calls import class_of
-from pagelint.syntax.nodes import NodeRef
+from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import path_of
 
 if TYPE_CHECKING:
@@ -213,10 +213,17 @@ def own_field_hooks(evidence: Evidence, model: str, names: tuple[str, ...]) -> l
     for name in names:
         for method in references.definitions(evidence, name):
             cls = class_of(evidence.index, method)
-            heirs = references.subclasses(evidence, cls) if cls else ()
-            if cls and said & {cls.name, *(getattr(one.holder, "name", "") for one in heirs)}:
+            if cls and _may_declare(evidence, cls, said):
                 found.append(f"{cls.name}.{name}")
     return found
+
+
+def _may_declare(evidence: Evidence, cls: ClassInfo, said: set[str]) -> bool:
+    try:
+        heirs = references.subclasses(evidence, cls)
+    except Unfixable:
+        return True  # it goes by another name somewhere
+    return not said.isdisjoint((cls.name, *(getattr(one.holder, "name", "") for one in heirs)))
 
 
 def _only_fills(function: facts.Function) -> bool:
