@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.python import calls, expressions, loops
@@ -35,7 +37,15 @@ from pagelint.libraries.common import (
     listed,
     meta_option,
 )
-from pagelint.project.symbols import ClassInfo, FunctionInfo, Variable, argument, keyword, last_name
+from pagelint.project.symbols import (
+    ClassInfo,
+    FunctionInfo,
+    Symbol,
+    Variable,
+    argument,
+    keyword,
+    last_name,
+)
 from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
@@ -46,6 +56,17 @@ _VIEW = "rest_framework.view"
 _KEY_ONLY = ("PrimaryKeyRelatedField", "HyperlinkedRelatedField")
 # The keywords by which projects pick a serializer's fields, and whether those named are kept.
 _CHOOSERS = {"fields": True, "only": True, "omit": False, "exclude": False}
+
+
+class _Field(NamedTuple):
+    variable: Variable
+    call: facts.Call
+    # The library's class that it is or extends, and the class itself.
+    kind: str
+    own: Symbol | None
+    # The dotted path that it reads, or the method that gives its value.
+    source: str
+    is_list: bool
 
 
 def is_serializer(frame: Frame, cls: ClassInfo) -> bool:
@@ -114,9 +135,9 @@ def _action(frame: Frame, view: Value, name: str, site: Span) -> Value | None:
 
 
 def _is_left_out(serializer: Instance, name: str) -> bool:
-    for keyword_name, keeps in _CHOOSERS.items():
-        given = strings(lookup(serializer.attributes, f"<{keyword_name}>"))
-        if given and (name in given) != keeps:
+    for held, value in serializer.attributes:
+        keeps = _CHOOSERS.get(held[1:-1]) if held[0] == "<" else None
+        if keeps is not None and (given := strings(value)) and (name in given) != keeps:
             return True
     return False
 
@@ -124,8 +145,14 @@ def _is_left_out(serializer: Instance, name: str) -> bool:
 def _goes_over_fields_itself(frame: Frame, cls: ClassInfo) -> bool:
     """Whether its `to_representation` is a variation on the library's, rather than a wrapper."""
     method = frame.index.member(cls, "to_representation")
-    body = method.node.body.get() if isinstance(method, FunctionInfo) else ()
-    return any(isinstance(n, facts.Attribute) and n.name == "get_attribute" for n in walk(body))
+    if not isinstance(method, FunctionInfo):
+        return False
+
+    def search() -> bool:
+        nodes = walk(method.node.body.get())
+        return any(isinstance(n, facts.Attribute) and n.name == "get_attribute" for n in nodes)
+
+    return frame.index.memo.get(("goes over fields", method), search, False)
 
 
 @LIBRARY.constructors.append
@@ -157,25 +184,31 @@ def _to_representation(frame: Frame, owner: Value, call: Call) -> Value | None:
 
 def _read_fields(frame: Frame, serializer: Instance, row: Value) -> None:
     cls = serializer.cls
+    declared, plain = frame.index.memo.get(("fields", cls), lambda: _fields(frame, cls), ([], []))
+    for field in declared:
+        if not _is_left_out(serializer, field.variable.name):
+            _read_field(frame, serializer, row, field)
+    for name, site in plain:
+        if _is_left_out(serializer, name):
+            continue
+        relation = frame.schema[row.model].relations.get(name) if isinstance(row, Row) else None
+        if relation is None or relation.many or relation.remote:
+            value = follow_path(frame, row, [name], site)
+            if relation is not None and relation.many:
+                all_rows(frame, value, site)
+
+
+def _fields(frame: Frame, cls: ClassInfo) -> tuple[list[_Field], list[tuple[str, Span]]]:
+    """The declared fields that it reads, and the other names in its `Meta.fields`."""
     declared = declared_calls(frame, cls)
     chosen = listed(frame, meta_option(frame, cls, "fields"))
     if chosen is not None and "__all__" in chosen:
         chosen = None
     added = _added_fields(frame, cls)
     declared |= added
-    for name, (variable, call) in declared.items():
-        if (chosen is None or name in chosen or name in added) and not _is_left_out(
-            serializer, name
-        ):
-            _read_field(frame, serializer, row, variable, call)
-    for name, site in (chosen or {}).items():
-        if _is_left_out(serializer, name):
-            continue
-        relation = frame.schema[row.model].relations.get(name) if isinstance(row, Row) else None
-        if name not in declared and (relation is None or relation.many or relation.remote):
-            value = follow_path(frame, row, [name], site)
-            if relation is not None and relation.many:
-                all_rows(frame, value, site)
+    shown = [declared[n] for n in declared if chosen is None or n in chosen or n in added]
+    fields = [field for one in shown if (field := _field(frame, *one))]
+    return fields, [(name, site) for name, site in (chosen or {}).items() if name not in declared]
 
 
 def _added_fields(frame: Frame, cls: ClassInfo) -> dict[str, tuple[Variable, facts.Call]]:
@@ -194,25 +227,30 @@ def _added_fields(frame: Frame, cls: ClassInfo) -> dict[str, tuple[Variable, fac
     return found
 
 
-def _read_field(
-    frame: Frame, serializer: Instance, row: Value, variable: Variable, call: facts.Call
-) -> None:
-    index, scope, site = frame.index, variable.scope, variable.site
+def _field(frame: Frame, variable: Variable, call: facts.Call) -> _Field | None:
+    index, scope = frame.index, variable.scope
 
     def option(name: str) -> object:
         return index.constant(scope, keyword(call, name))
 
     kind, own = index.library_name(scope.module, call.func), index.resolve(scope.module, call.func)
     if not kind.startswith("rest_framework") or option("write_only") is True:
-        return
+        return None
     if kind.endswith("SerializerMethodField"):
         method = index.constant(scope, argument(call, 0, "method_name")) or f"get_{variable.name}"
-        calls.hook(frame, serializer, str(method), site, row)
-        return
+        return _Field(variable, call, kind, own, str(method), False)
     source = option("source") if keyword(call, "source") else variable.name
-    if not isinstance(source, str):
+    is_list = option("many") is True
+    return _Field(variable, call, kind, own, source, is_list) if isinstance(source, str) else None
+
+
+def _read_field(frame: Frame, serializer: Instance, row: Value, field: _Field) -> None:
+    variable, call, kind, own, source, is_list = field
+    index, scope, site = frame.index, variable.scope, variable.site
+    if kind.endswith("SerializerMethodField"):
+        calls.hook(frame, serializer, source, site, row)
         return
-    path, is_list = [] if source == "*" else source.split("."), option("many") is True
+    path = [] if source == "*" else source.split(".")
     if isinstance(own, ClassInfo) and index.member(own, "get_attribute"):
         value = calls.hook(frame, Instance(own), "get_attribute", site, row)
     elif kind.endswith(_KEY_ONLY) and not is_list:

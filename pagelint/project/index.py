@@ -371,6 +371,10 @@ class Index:
         if after is not None:
             order = order[order.index(after) + 1 :] if after in order else self.mro(after)[1:]
         declared = None
+        if after is None and len(cls.node.bases) == 1 and name not in cls.names:
+            # The parent's answer serves all its subclasses.
+            parent = order[1] if order[1:] else None
+            return self.member(parent, name) if isinstance(parent, ClassInfo) else None
         for base in order:
             found = base.names.get(name) if isinstance(base, ClassInfo) else None
             if isinstance(found, Variable) and found.value is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -16,6 +16,18 @@ _FIELDS = {
     kind: tuple(f.name for f in fields(kind) if any(word in str(f.type) for word in _HOLDERS))
     for kind in vars(facts).values()
     if isinstance(kind, type) and issubclass(kind, Node)
+}
+# For nine in ten of the nodes that hold any.
+_COMMON: dict[type, Callable[[Any], list[Node]]] = {
+    facts.Attribute: lambda node: [node.value],
+    facts.Keyword: lambda node: [node.value],
+    facts.Call: lambda node: [node.func, *node.args, *node.keywords],
+    facts.Assign: lambda node: [*node.targets, *filter(None, (node.value, node.annotation))],
+    facts.If: lambda node: [*node.branches, *node.otherwise],
+    facts.Branch: lambda node: [node.test, *node.body],
+    facts.Subscript: lambda node: [node.value, node.index],
+    facts.Display: lambda node: [*node.items],
+    **dict.fromkeys((facts.Compare, facts.Boolean, facts.Binary), lambda node: [*node.operands]),
 }
 
 
@@ -34,10 +46,8 @@ def children(node: Node, bodies: bool = False) -> list[Node]:
 
     The body of a function, lambda or class is left out unless `bodies` is true.
     """
-    if type(node) is facts.Attribute or type(node) is facts.Keyword:  # with calls, the most common
-        return [node.value]
-    if type(node) is facts.Call:
-        return [node.func, *node.args, *node.keywords]
+    if (common := _COMMON.get(type(node))) is not None:
+        return common(node)
     found: list[Node] = []
     for name in _FIELDS[type(node)]:
         value = getattr(node, name)
@@ -56,6 +66,26 @@ def walk(nodes: Iterable[Node], bodies: bool = False) -> Iterator[Node]:
         yield node
         if _FIELDS[type(node)]:
             stack += children(node, bodies)[::-1]
+
+
+def calls_in(nodes: Iterable[Node]) -> list[facts.Call]:
+    """The calls among all that `walk` gives with `bodies`, each before those inside it.
+
+    Of neighbours, the last comes first.
+    """
+    found = []
+    pending: list[Any] = list(nodes)
+    while pending:
+        node = pending.pop()
+        kind = type(node)
+        if kind is facts.Attribute or kind is facts.Keyword:
+            pending.append(node.value)
+        elif kind is facts.Call:
+            found.append(node)
+            pending += node.func, *node.args, *node.keywords
+        elif kind is not facts.Name and kind is not facts.Constant:
+            pending += children(node, True)
+    return found
 
 
 def count(nodes: Iterable[Node]) -> int:

@@ -50,7 +50,7 @@ _MAX_OPTIONAL_FILTERS = 24
 _NO_ROWS = (Condition("other"),)
 _NO_GUARDS: frozenset[Assumption] = frozenset()
 _WIDTHS = {"fixed": 0, "unknown": 1, "rows": 2}
-_VALUE = itemgetter(0)
+_VALUE, _GUARDS = itemgetter(0), itemgetter(1)
 _LISTS = (Many, Items)
 _MERGEABLE = frozenset((Query, Mapping, Many, Items, Instance, Row))
 
@@ -84,7 +84,7 @@ def choose(candidates: Iterable[tuple[Value, frozenset[Assumption]]]) -> Value:
 
 def unguarded(value: Value) -> Value:
     """Guards speak of one function's names, so they stay behind when a value leaves it."""
-    if type(value) is Choice:
+    if type(value) is Choice and any(map(_GUARDS, value.options)):
         return Choice(tuple([(option, _NO_GUARDS) for option, _ in value.options]), value.weight)
     return value
 

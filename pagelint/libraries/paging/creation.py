@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from pagelint.flow.events.pages import Creation
 from pagelint.flow.events.trace import Root
@@ -21,6 +22,7 @@ from pagelint.project.symbols import (
 )
 from pagelint.source import facts
 from pagelint.source.places import Span
+from pagelint.source.walk import calls_in
 from pagelint.syntax.usage import Usage, path_of
 
 LIBRARY = Library()
@@ -97,10 +99,8 @@ def _kind_of_class(frame: Frame, cls: ClassInfo) -> str:
 def _called(frame: Frame, info: FunctionInfo) -> _Found:
     if hints.COPYING(info.node.name):  # a copy is no larger than what it is made from
         return
-    usage = frame.machine.syntax.usage(info.node)
-    for node in usage.nodes.values():
-        if type(node) is not facts.Call:
-            continue
+    usage = partial(frame.machine.syntax.usage, info.node)  # most functions never need it
+    for node in calls_in(info.node.body.get()):
         name = last_name(node.func)
         if not (name[:1].isupper() or "create" in name or name in _MAKING):
             continue
@@ -109,7 +109,7 @@ def _called(frame: Frame, info: FunctionInfo) -> _Found:
             edited = _named(frame, info.scope, argument(node, _FORM_FACTORIES[name], "model"))
             yield edited, "form", info.scope.site(node)
             continue
-        if models and not _may_be_stored(usage, node):
+        if models and not _may_be_stored(usage(), node):
             continue
         if name == "insert" and node.args:
             models = _named(frame, info.scope, node.args[0])
@@ -120,7 +120,7 @@ def _called(frame: Frame, info: FunctionInfo) -> _Found:
         if not models:
             continue
         how = "bulk" if "bulk" in name or "insert" in name else "code"
-        if how == "code" and _is_filled_from_form(usage, node):
+        if how == "code" and _is_filled_from_form(usage(), node):
             how = "form"
         elif how == "code" and info.owner:
             kind = _kind_of_class(frame, info.owner)

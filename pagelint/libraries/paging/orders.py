@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from pagelint.flow.events.pages import OfferedOrders
 from pagelint.flow.frame import Frame
@@ -60,11 +61,13 @@ def _unordered(query: Query) -> Query:
 
 
 def _calls_order_by(frame: Frame, cls: ClassInfo) -> bool:
-    def search() -> bool:
-        nodes = walk([base.node for base in frame.index.ancestors(cls)], bodies=True)
+    def search(base: ClassInfo) -> bool:
+        frame.index.memo.read(base.path)
+        nodes = walk([base.node], bodies=True)
         return any(isinstance(node, facts.Attribute) and node.name == "order_by" for node in nodes)
 
-    return frame.index.memo.get(("orders", cls), search, False)
+    memo, bases = frame.index.memo, frame.index.ancestors(cls)
+    return any(memo.get(("orders", base), partial(search, base), False) for base in bases)
 
 
 def _fields(value: Value | None) -> list[str]:
