@@ -43,15 +43,6 @@ _LABELLED = frozenset(("django.TextChoices", "django.IntegerChoices", "django.Ch
 PROPERTY = "builtins.property"
 
 
-def plain(frame: Frame, owner: Value, name: str) -> Value | None:
-    """`owner.name` in the common cases that run no code and need no place; else None."""
-    if type(owner) is Instance:
-        return lookup(owner.attributes, name)
-    if type(owner) is External and name not in frame.machine.attributes:
-        return External(f"{owner.dotted}.{name}")
-    return None
-
-
 def read(
     frame: Frame,
     owner: Value,

@@ -45,17 +45,28 @@ def begin(frame: Frame) -> Start:
 
 def undo(frame: Frame, start: Start, ending: Ending) -> Outcome:
     """Ends what `begin` has begun."""
-    outcome, names = Outcome(ending, {}, frame.guards), frame.names
-    for name, old in frame.trail.items():
-        outcome.changes[name] = names[name]
-        if old is None:
-            del names[name]
-        else:
-            names[name] = old
+    outcome = Outcome(ending, put_back(frame) if frame.trail else {}, frame.guards)
     frame.trail, frame.guards, first_event = start
     if frame.repetitions and ending in ("return", "raise", "break"):
         frame.leaving.append((max(first_event, frame.continued), len(frame.events), ending))
     return outcome
+
+
+def changes(frame: Frame) -> dict[str, Value]:
+    """What the current branch has made of the names."""
+    return {name: frame.names[name] for name in frame.trail}
+
+
+def put_back(frame: Frame) -> dict[str, Value]:
+    """Takes back the current branch's changes, and gives them."""
+    names, changed = frame.names, {}
+    for name, old in frame.trail.items():
+        changed[name] = names[name]
+        if old is None:
+            del names[name]
+        else:
+            names[name] = old
+    return changed
 
 
 def skipped(frame: Frame) -> Outcome:
@@ -95,7 +106,8 @@ def rejoin(frame: Frame, outcomes: list[Outcome]) -> Ending:
                     if name not in outcome.changes:
                         guards = frozenset(outcome.guards) - known
             values.insert(0, (before, guards))
-        frame.refine(name, choose(values))
+        first = values[0][0]
+        frame.refine(name, choose(values) if values[1:] or type(first) is Choice else first)
     return ""
 
 

@@ -70,7 +70,8 @@ def evaluate(frame: Frame, node: facts.Call) -> Value:
         if _is_unseen_method(frame, owner, name) and (found := _unseen(frame, node, name, owner)):
             return found
         return send(frame, owner, arguments(frame, node, name, func.value))
-    callee, name = expressions.evaluate(frame, func), last_name(func)
+    callee = expressions.evaluate(frame, func)
+    name = func.id if type(func) is facts.Name else last_name(func)
     if type(callee) is External:
         if _is_unseen(frame, callee.dotted, name) and (found := _unseen(frame, node, name, callee)):
             return found
@@ -109,7 +110,11 @@ def _unseen(frame: Frame, node: facts.Call, name: str, callee: Value) -> Value |
         return None
     values = []
     for argument in given:
-        values.append(expressions.evaluate(frame, argument))
+        # A constant gives the result nothing, but a root notes those that may name a template.
+        if type(argument) is not facts.Constant or frame.is_root:
+            values.append(expressions.evaluate(frame, argument))
+    if not values:
+        return unseen(callee.flags) if type(callee) is Unknown else UNKNOWN
     flags = flags_of(*values) & ~UNCAPPED
     result = unseen(flags | callee.flags if type(callee) is Unknown else flags)
     query = handed.only_query(name, values)
@@ -144,7 +149,8 @@ def arguments(
         else:
             made.open, made.rest = True, (*made.rest, (unguarded(spread), argument))
     for keyword in node.keywords:
-        value = unguarded(expressions.evaluate(frame, keyword.value))
+        value = expressions.evaluate(frame, keyword.value)
+        value = unguarded(value) if type(value) is Choice else value
         if keyword.name is not None:
             keywords.append((keyword.name, value))
             nodes.append(keyword.value)

@@ -31,6 +31,7 @@ from pagelint.flow.values.domain import (
     Assumption,
     Choice,
     Const,
+    Instance,
     Items,
     Many,
     Mapping,
@@ -38,6 +39,7 @@ from pagelint.flow.values.domain import (
     Value,
     flags_of,
     items,
+    lookup,
     many,
     mapping,
     options,
@@ -46,7 +48,7 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.merging import choose, join, unguarded
 from pagelint.flow.values.query import Query
-from pagelint.project.symbols import last_name
+from pagelint.project.symbols import External, last_name
 from pagelint.source import facts
 from pagelint.source.limits import TEMPLATE_SUFFIXES
 from pagelint.source.places import Span
@@ -61,6 +63,11 @@ def evaluate(frame: Frame, node: facts.Node) -> Value:
             value = names.outer(frame, node)
         elif type(value) in names.MAY_HOLD_ROWS:
             value = names.local(frame, node, value)
+    elif type(node) is facts.Constant:
+        held = node.value
+        if frame.is_root and type(held) is str and held.endswith(_TEMPLATE_SUFFIXES):
+            frame.mentions.setdefault(held, frame.site(node))
+        return Const(held)
     elif type(node) is facts.Call:
         value = calls.evaluate(frame, node)
     else:
@@ -96,27 +103,27 @@ def _nothing(frame: Frame, node: facts.Node) -> Value:
     return UNKNOWN
 
 
-def _constant(frame: Frame, node: facts.Constant) -> Value:
-    value = node.value
-    if frame.is_root and type(value) is str and value.endswith(_TEMPLATE_SUFFIXES):
-        frame.mentions.setdefault(value, frame.site(node))
-    return Const(value)
-
-
 def _attribute(frame: Frame, node: facts.Attribute) -> Value:
     held = node.value
     owner = evaluate(frame, held)
-    in_python = frame.language == "python"
-    if type(owner) is Unknown and in_python and node.name not in frame.machine.telling:
-        return unknown(owner.flags) if owner.known or owner.query else owner
-    if in_python and (found := attributes.plain(frame, owner, node.name)) is not None:
+    if frame.language != "python":
+        return templates.attribute(frame, owner, node, _hint(held))
+    name = node.name
+    if type(owner) is Unknown:
+        if name not in frame.machine.telling:
+            return unknown(owner.flags) if owner.known or owner.query else owner
+    elif type(owner) is External:
+        if name not in frame.machine.attributes:
+            return External(f"{owner.dotted}.{name}")
+    elif type(owner) is Instance and (found := lookup(owner.attributes, name)) is not None:
         return found
-    hint = (
-        held.id if type(held) is facts.Name else "" if type(held) is facts.Call else last_name(held)
-    )
-    if not in_python:
-        return templates.attribute(frame, owner, node, hint)
-    return attributes.read(frame, owner, node.name, frame.site(node), hint, held)
+    hint = held.id if type(held) is facts.Name else _hint(held)
+    site = Span(frame.scope.path, node.start, node.end)
+    return attributes.read(frame, owner, name, site, hint, held)
+
+
+def _hint(owner: facts.Node) -> str:
+    return "" if type(owner) is facts.Call else last_name(owner)
 
 
 def _subscript(frame: Frame, node: facts.Subscript) -> Value:
@@ -217,7 +224,8 @@ def _display(frame: Frame, node: facts.Display) -> Value:
     rest: list[Many] = []
     for part in node.items:
         if type(part) is not facts.Starred:
-            values.append(unguarded(evaluate(frame, part)))
+            value = evaluate(frame, part)
+            values.append(unguarded(value) if type(value) is Choice else value)
         elif isinstance(spread := evaluate(frame, part.value), Items):
             values += spread.items
         else:
@@ -287,7 +295,6 @@ def _interpolation(frame: Frame, node: facts.Interpolation) -> Value:
 
 
 _HANDLERS: dict[type, Callable[[Frame, Any], Value]] = {
-    facts.Constant: _constant,
     facts.Attribute: _attribute,
     facts.Subscript: _subscript,
     facts.Binary: _binary,

@@ -46,7 +46,9 @@ from pagelint.project.symbols import ClassInfo, FunctionInfo, last_name
 from pagelint.source import facts
 from pagelint.syntax.usage import path_of
 
-Bound = dict[str, tuple[Value, facts.Node | None]]
+# For each parameter, its value; and the expression that gives that, if one does.
+Bound = tuple[dict[str, Value], dict[str, facts.Node | None]]
+_NO_KEYWORDS, _ANY_KEYWORDS = mapping(()), mapping((), Many(UNKNOWN))
 
 
 def invoke(frame: Frame, function: Function, call: Call) -> Value:
@@ -78,14 +80,17 @@ def _summary_for(
         return _summary(frame, function, given, cost)
     arguments, summary = sharing.stripped(frame, function, given), None
     if not _is_particular(frame, function, call, upwards):
-        if not call.by_framework and general.is_left_to_itself(frame, length, arguments):
+        flags = flags_of(*arguments.values())
+        # Far from where the analysis began, and in no loop, little is lost with a value's rows.
+        far = not frame.is_root and not flags & ROW
+        if far and not call.by_framework and general.is_left_to_itself(length, arguments):
             return None
-        widened = general.arguments(frame, function, arguments)
+        widened = general.arguments(function, arguments, far)
         summary = _summary(frame, function, widened, cost, stepped=cost > 0)
         if summary is not None and widened != arguments:
-            summary = general.specialise(summary, widened, arguments)
+            summary = general.specialise(summary, widened, arguments, flags)
     summary = summary or _summary(frame, function, arguments, cost)
-    if summary is None or not summary.changed:
+    if summary is None or not summary.changed or arguments is given:
         return summary
     changed = {
         name: value
@@ -93,15 +98,14 @@ def _summary_for(
         else sharing.restore(given[name], value)
         for name, value in summary.changed.items()
     }
-    return replace(summary, changed=changed)
+    return summary.giving(summary.result, summary.events, changed)
 
 
 def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
     info = function.info
     if info is frame.function:
         return None  # one level of a recursion shows all that it does
-    bound = _bind(frame, function, call)
-    arguments = {name: value for name, (value, _) in bound.items()}
+    arguments, nodes = _bind(frame, function, call)
     upwards = type(call.receiver) is facts.Call and path_of(call.receiver.func) == "super"
     summary = _summary_for(frame, function, call, arguments, upwards)
     if summary is None:
@@ -116,7 +120,7 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
         frame.reached.add(info.key)
     if summary.events:
         texts = {name: name for name, _ in function.closure}
-        for name, (_, node) in bound.items():
+        for name, node in nodes.items():
             texts[name] = frame.self_name if node is call.receiver and upwards else path_of(node)
         saving = type(function.bound) is Row and bool(hints.SAVING(info.node.name))
         first = len(frame.events)
@@ -124,9 +128,8 @@ def _follow(frame: Frame, function: Function, call: Call) -> Summary | None:
         if _is_seldom_run(frame, function, call):
             frame.memoised(first)
     for name, value in summary.changed.items():
-        if (name in bound and targets.is_held(frame, node := bound[name][1])) or (
-            name in bound and upwards and node is call.receiver
-        ):
+        node = nodes.get(name)
+        if targets.is_held(frame, node) or (upwards and node is call.receiver):
             targets.update(frame, node, value)
     return summary
 
@@ -140,7 +143,7 @@ def _with_origins(summary: Summary, arguments: dict[str, Value]) -> Summary:
     result = summary.result
     if type(result) is Unknown and result.origin:
         result = replace(result, origin=origins.as_argument(result.origin, arguments))
-    return replace(summary, result=result, events=tuple(events))
+    return summary.giving(result, tuple(events), summary.changed)
 
 
 def _is_seldom_run(frame: Frame, function: Function, call: Call) -> bool:
@@ -159,7 +162,7 @@ def _summary(
 
     def run(depth: int) -> tuple[Frame, Value]:
         callee = Frame(frame.machine, info.scope, info, depth)
-        callee.names = dict(function.closure) | arguments
+        callee.names = dict(function.closure) | arguments if function.closure else {**arguments}
         if frame.detail:
             for parameter in info.node.parameters:
                 name, site = parameter.name, info.scope.site(parameter)
@@ -225,38 +228,40 @@ def run_body(frame: Frame, info: FunctionInfo) -> Value:
 
 
 def _bind(frame: Frame, function: Function, call: Call) -> Bound:
-    info = function.info
-    nodes = call.nodes
-    positional: list[tuple[Value, facts.Node | None]] = []
+    info, given, written = function.info, call.args, call.nodes
+    places: tuple[facts.Node | None, ...] = written or (None,) * len(given)
     if function.bound is not None:
-        positional.append((function.bound, call.receiver))
-    if call.args:
-        positional += zip(call.args, nodes or [None] * len(call.args))  # noqa: B905
-    named: Bound = {}
-    for index, (name, value) in enumerate(call.keywords, len(call.args)):
-        named[name] = value, nodes[index] if index < len(nodes) else None
-    bound: Bound = {}
+        given, places = (function.bound, *given), (call.receiver, *places)
+    named: dict[str, tuple[Value, facts.Node | None]] = {}
+    for index, (name, value) in enumerate(call.keywords, len(call.args)) if call.keywords else ():
+        named[name] = value, written[index] if index < len(written) else None
+    values: dict[str, Value] = {}
+    nodes: dict[str, facts.Node | None] = {}
+    taken, count = 0, min(len(given), len(places))
     for parameter in info.node.parameters:
-        node = None
-        if parameter.kind == "*":
-            value = UNKNOWN if call.open else items([value for value, _ in positional])
-            positional = []
-        elif parameter.kind == "**":
+        node, name, kind = None, parameter.name, parameter.kind
+        if kind == "plain" and taken < count:
+            value, node = given[taken], places[taken]
+            taken += 1
+        elif kind == "*":
+            value = UNKNOWN if call.open else items(given[taken:count])
+            taken = count
+        elif kind == "**" and not named:
+            value = _ANY_KEYWORDS if call.open else _NO_KEYWORDS
+        elif kind == "**":
             rest = Many(UNKNOWN) if call.open else None
-            value = mapping([(name, value) for name, (value, _) in named.items()], rest)
-        elif parameter.kind == "plain" and positional:
-            value, node = positional.pop(0)
-        elif parameter.name in named:
-            value, node = named.pop(parameter.name)
+            value = mapping([(key, value) for key, (value, _) in named.items()], rest)
+        elif name in named:
+            value, node = named.pop(name)
         elif parameter.default is not None and not call.open:
             value = _default(frame, info, parameter.default)
         else:
             value = UNKNOWN
-        if parameter.annotation and type(value) is Unknown and parameter.kind[0] != "*":
+        if parameter.annotation and type(value) is Unknown and kind[0] != "*":
             declared = types.annotated(frame, info.scope, parameter.annotation, value.flags)
             value = value if type(declared) is Unknown else value.query or declared
-        bound[parameter.name] = value, node
-    return bound
+        values[name], nodes[name] = value, node
+    return values, nodes
 
 
 def _default(frame: Frame, info: FunctionInfo, node: facts.Node) -> Value:

@@ -16,7 +16,6 @@ from pagelint.flow.events.gaps import NotQuery
 from pagelint.flow.events.reads import Count, LazyLoad, Measure, QueryAction, Read
 from pagelint.flow.events.trace import Event
 from pagelint.flow.events.writes import Change
-from pagelint.flow.frame import Frame
 from pagelint.flow.python.summaries import Outcome, Summary
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
@@ -51,6 +50,7 @@ _ANY = unknown(_MARK)
 _ANY_TRUE = Unknown(_MARK, known="true")
 _HOLDERS = frozenset((Choice, Mapping, Row, Instance, Many, Items))
 _FLAGLESS = frozenset((Const, ClassInfo, External, Function))
+_AS_THEY_ARE = frozenset((ClassInfo, Function, Query))
 _KEPT = (Const, Items, Instance, Unknown, ClassInfo)
 _STEPS = (Const(1), Const(-1))
 # In syntax nodes. A shorter body costs less to follow again than to generalise.
@@ -66,24 +66,24 @@ _CODE = re.compile(
 )
 
 
-def is_left_to_itself(frame: Frame, length: int, given: dict[str, Value]) -> bool:
-    """Whether a very long function is too far away to follow, as it is given no query or loop item.
+def is_left_to_itself(length: int, given: dict[str, Value]) -> bool:
+    """Whether a function that is far away is too long to follow, as it is given no query.
 
     It is still analysed by itself, and from each function that calls it directly.
     """
-    if frame.is_root or length <= _VERY_LONG:
-        return False
-    return not flags_of(*given.values()) & ROW and not any(map(_holds_query, given.values()))
+    return length > _VERY_LONG and not any(map(_holds_query, given.values()))
 
 
-def arguments(frame: Frame, function: Function, given: dict[str, Value]) -> dict[str, Value]:
-    general = {}
-    # Far from where the analysis began, and in no loop, little is lost with the rows in a value.
-    far = not frame.is_root and not flags_of(*given.values()) & ROW
-    for index, parameter in enumerate(function.info.node.parameters):
-        value = generalise(given[parameter.name], keep_shape=parameter.kind[0] == "*")
-        if far and (index or function.bound is None) and parameter.kind[0] != "*":
-            value = _row_or_any(value)
+def arguments(function: Function, given: dict[str, Value], far: bool) -> dict[str, Value]:
+    general: dict[str, Value] = {}
+    for parameter in function.info.node.parameters:
+        value, starred = given[parameter.name], parameter.kind[0] == "*"
+        if type(value) is Unknown and not value.known:
+            value = _ANY
+        else:
+            value = generalise(value, starred)
+            if far and not starred and (general or function.bound is None):
+                value = _row_or_any(value)
         general[parameter.name] = value
     return general
 
@@ -122,11 +122,15 @@ def generalise(value: Value, keep_shape: bool = False) -> Value:
     if type(value) is Instance:
         kept = tuple([(k, _general_attribute(v)) for k, v in value.attributes])
         return Instance(value.cls, kept, _MARK)
+    if type(value) in _AS_THEY_ARE:
+        return value
     if isinstance(value, Choice):
         live = [one for one in options(value) if not _is_data(one)]
         return join([*map(generalise, live), _ANY_TRUE if truth(value) else _ANY])
     if isinstance(value, Many) and not value.whole and not _is_data(value):
         return Many(generalise(value.item), value.over)
+    if keep_shape and not _parts(value) and type(value) in (Items, Mapping):
+        return value
     if isinstance(value, Items) and (keep_shape or _is_names(value) or not _is_data(value)):
         return items(map(generalise, value.items))
     if isinstance(value, Mapping) and (keep_shape or not _is_data(value)):
@@ -202,12 +206,11 @@ def _has_loads(value: Value) -> bool:
 
 
 def specialise(
-    summary: Summary, general: dict[str, Value], given: dict[str, Value]
+    summary: Summary, general: dict[str, Value], given: dict[str, Value], flags: int
 ) -> Summary | None:
-    """What the general summary means for the real arguments; None if it doesn't tell."""
+    """What the general summary means for the real arguments, with these flags; or else None."""
     if type(summary.result) is Const and not summary.events and not summary.changed:
         return summary
-    flags = flags_of(*given.values())
     real = _Real(flags & ~UNCAPPED, given, summary.wrote)
     if flags & (UNCAPPED | STEP) and not summary.wrote and _may_be_number(summary.result):
         return None
@@ -222,9 +225,7 @@ def specialise(
         }
     except _TurnsOnArgumentsError:
         return None
-    return Summary(
-        result, events, changed, summary.height, summary.cut, summary.wrote, summary.work
-    )
+    return summary.giving(result, events, changed)
 
 
 def _adds_some(event: Event[Any]) -> bool:

@@ -137,12 +137,11 @@ def fills_memo(
     )
 
 
-def note_answer(frame: Frame, test: Node, body: tuple[Node, ...]) -> None:
+def note_answer(frame: Frame, test: Node, last: facts.Exit) -> None:
     """After `if ready: return ready[key]`, the rest of the function is only the fallback."""
-    last = body[-1] if body else None
     if frame.is_root or frame.repetitions or frame.looked_up is not None or not frame.function:
         return
-    if type(last) is not facts.Exit or last.kind != "return" or last.value is None:
+    if last.kind != "return" or last.value is None:
         return
     if not (place := _place(last.value)):
         return

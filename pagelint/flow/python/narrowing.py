@@ -10,7 +10,6 @@ from pagelint.flow.python.branches import MAX_GUARDS
 from pagelint.flow.values.copying import replace
 from pagelint.flow.values.domain import (
     NONE,
-    Assumption,
     Choice,
     Const,
     Items,
@@ -33,9 +32,8 @@ _EQUALITIES = frozenset(("==", "!=", "is", "is not"))
 
 def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
     """What follows runs only if the test came out so."""
-    if type(test) is facts.Unary and test.op == "not":
-        assume(frame, test.operand, not outcome)
-        return
+    while type(test) is facts.Unary and test.op == "not":
+        test, outcome = test.operand, not outcome
     if type(test) is facts.Boolean:
         if (test.op == "and") == outcome:
             for part in test.operands:
@@ -48,19 +46,16 @@ def assume(frame: Frame, test: facts.Node, outcome: bool) -> None:
         _narrow(frame, test, outcome)
     elif type(test) is facts.Name and type(frame.names.get(test.id)) is Choice:
         _rule_out(frame, test, _is_false if outcome else _is_true)
-    frame.guards = (*frame.guards[-MAX_GUARDS:], _assumption(frame, test, outcome))
-
-
-def _assumption(frame: Frame, test: facts.Node, outcome: bool) -> Assumption:
-    """The test as text. A "#n" after it tells apart the values that its names have had."""
-    text, names, negated = frame.machine.syntax.test(test)
+    # The key is the test as text. A "#n" after it tells apart the values that its names have had.
+    key, names, negated = frame.machine.syntax.test(test)
     version = 0
     for name in names:
         version += frame.versions.get(name, 0)
-    key = f"{text}#{version}" if version else text
+    if version:
+        key = f"{key}#{version}"
     if key not in frame.tests:
         frame.tests[key] = test, version
-    return key, outcome != negated
+    frame.guards = (*frame.guards[-MAX_GUARDS:], (key, outcome != negated))
 
 
 def _narrow(frame: Frame, test: facts.Compare, outcome: bool) -> None:
@@ -115,9 +110,8 @@ def _names_in(value: Value) -> list[str]:
     return [] if None in names else [name for name in names if name is not None]
 
 
-def learn_default(frame: Frame, branch: facts.Branch) -> None:
+def learn_default(frame: Frame, test: facts.Node, last: facts.Assign) -> None:
     """Called where the test of `if not sort: sort = "id"` has failed: there is a value."""
-    test = branch.test
     if type(test) is facts.Unary and test.op == "not":
         place, known = test.operand, "true"
     elif type(test) is facts.Compare and test.ops == ("is",):
@@ -126,10 +120,7 @@ def learn_default(frame: Frame, branch: facts.Branch) -> None:
         place, known = test.operands[0], "not None"
     else:
         return
-    last = branch.body[-1] if branch.body else None
-    if type(last) is not facts.Assign or not path_of(place):
-        return
-    if path_of(place) in map(path_of, last.targets):
+    if (path := path_of(place)) and path in map(path_of, last.targets):
         value = numbers.peek(frame, place)
         if any(type(one) is Unknown for one in options(value)):
             targets.update(frame, place, known_to_be(value, known))

@@ -33,6 +33,8 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "-": operator.sub,
     "*": operator.mul,
 }
+# The kinds of test that can ask whether there is a maximum.
+_MAXIMA = frozenset((facts.Name, facts.Attribute, facts.Compare, facts.Walrus))
 _LARGEST = 1 << 63
 _MAX_TERMS = 16
 _MAX_NESTING = 6
@@ -132,7 +134,9 @@ def optionally_capped(frame: Frame, test: facts.Node, node: facts.Node) -> tuple
 
 def learn_optional_caps(frame: Frame, branch: facts.Branch) -> None:
     """Called after an `if`: what a branch caps in that way counts as capped on the others too."""
-    statements = list(branch.body)
+    if type(branch.test) not in _MAXIMA:
+        return
+    statements = branch.body
     for statement in branch.body:
         if type(statement) is facts.If:
             statements += statement.otherwise

@@ -29,12 +29,17 @@ class _StandIn:
 
 
 def stripped(frame: Frame, function: Function, given: dict[str, Value]) -> dict[str, Value]:
-    arguments = dict(given)
+    """`given` itself, if the function can tell all of it apart."""
+    arguments = given
     for index, (name, value) in enumerate(given.items()):
         if index == 0 and value is function.bound:
-            arguments[name] = _stand_in(frame, function.info, value)
+            kept = _stand_in(frame, function.info, value)
         elif type(value) is Mapping and value.entries:
-            arguments[name] = _trimmed(frame, function.info, name, value)
+            kept = _trimmed(frame, function.info, name, value)
+        else:
+            continue
+        if kept is not value:
+            arguments = arguments | {name: kept}
     return arguments
 
 

@@ -102,22 +102,33 @@ def note_changes(frame: Frame) -> None:
 
 
 def _if(frame: Frame, node: facts.If) -> Ending:
-    outcomes, start = [], branches.begin(frame)
+    outcomes, trail, guards = [], frame.trail, frame.guards
+    frame.trail = {}
     for branch in node.branches:
-        known = branches.truth(expressions.test(frame, branch.test))
+        test = branch.test
+        known = branches.truth(expressions.test(frame, test))
         if known is not None:
             frame.decided = True
         if known is not False:
-            outcomes.append(_side(frame, branch.test, True, branch.body))
+            outcomes.append(_side(frame, test, True, branch.body))
         if known:
             break
-        if known is None:
-            memos.note_answer(frame, branch.test, branch.body)
-        narrowing.assume(frame, branch.test, False)
-        narrowing.learn_default(frame, branch)
+        last = branch.body[-1] if branch.body else None
+        if known is None and type(last) is facts.Exit:
+            memos.note_answer(frame, test, last)
+        narrowing.assume(frame, test, False)
+        if type(last) is facts.Assign:
+            narrowing.learn_default(frame, test, last)
     else:
-        outcomes.append(_side(frame, node.branches[-1].test, False, node.otherwise))
-    branches.undo(frame, start, "")
+        if node.otherwise:
+            outcomes.append(_side(frame, test, False, node.otherwise))
+        else:
+            outcomes.append(
+                Outcome("", branches.changes(frame) if frame.trail else {}, frame.guards)
+            )
+    if frame.trail:
+        branches.put_back(frame)
+    frame.trail, frame.guards = trail, guards
     ending = rejoin(frame, outcomes)
     numbers.learn_optional_caps(frame, node.branches[-1])
     return ending
@@ -125,21 +136,18 @@ def _if(frame: Frame, node: facts.If) -> Ending:
 
 def _side(frame: Frame, test: facts.Node, holds: bool, body: tuple[facts.Node, ...]) -> Outcome:
     """One arm of an `if`. That a test has failed is assumed already."""
-    if not body and not holds:
-        outcome = skipped(frame)
-    else:
-        first, versions = len(frame.events), memos.assigned_so_far(frame)
-        start = branches.begin(frame)
-        if holds:
-            narrowing.assume(frame, test, True)
-        outcome = branches.undo(frame, start, execute(frame, body))
-        if len(frame.events) > first:
-            if memos.holds_rarely(frame, test, holds):
-                frame.leaving.append((first, len(frame.events), "break"))
-            elif memos.fills_memo(frame, test, holds, body, versions):
-                frame.memoised(first)
+    first, versions = len(frame.events), memos.assigned_so_far(frame)
+    start = branches.begin(frame)
+    if holds:
+        narrowing.assume(frame, test, True)
+    outcome = branches.undo(frame, start, execute(frame, body))
+    if len(frame.events) > first:
+        if memos.holds_rarely(frame, test, holds):
+            frame.leaving.append((first, len(frame.events), "break"))
+        elif memos.fills_memo(frame, test, holds, body, versions):
+            frame.memoised(first)
     if frame.trail:
-        outcome.changes = {name: frame.names[name] for name in frame.trail} | outcome.changes
+        outcome.changes = branches.changes(frame) | outcome.changes
     return outcome
 
 

@@ -37,6 +37,12 @@ class Summary:
     # What it means for real arguments, by their flags and whether their rows have loads.
     specialised: dict[tuple[int, bool | None], Outcome] = field(default_factory=dict)
 
+    def giving(
+        self, result: Value, events: tuple[Event[Any], ...], changed: dict[str, Value]
+    ) -> Summary:
+        """The same work, as one caller sees it."""
+        return Summary(result, events, changed, self.height, self.cut, self.wrote, self.work)
+
 
 def summarise(
     frame: Frame,
@@ -82,7 +88,8 @@ def summarise(
     frame.budget.charge(summary.work)
     frame.calls.append(summary.work)
     height = _STEPS[bisect_left(_STEPS, summary.height)] if stepped else summary.height
-    frame.height = max(frame.height, height + cost)
+    if height + cost > frame.height:
+        frame.height = height + cost
     frame.cut = frame.cut or summary.cut
     frame.wrote = frame.wrote or summary.wrote
     return summary
@@ -91,7 +98,7 @@ def summarise(
 def _close(frame: Frame, result: Value) -> Summary:
     if frame.looked_up is not None:
         frame.memoised(frame.looked_up)
-    events = distinct([event for event in frame.events if event.depth < event.action.reach()])
+    events = frame.events and distinct([e for e in frame.events if e.depth < e.action.reach()])
     if len(events) > _MAX_EVENTS:
         nearest = sorted(
             range(len(events)), key=lambda n: (events[n].action.detail, events[n].depth)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Hashable, Iterable
 from itertools import repeat
 from operator import attrgetter, itemgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pagelint.flow.values.conditions import merge_lists
 from pagelint.flow.values.copying import replace
@@ -94,13 +94,23 @@ def _add(
 ) -> None:
     kind, index = type(new), -1
     is_list = kind in _LISTS
+    old: Any
     for old, old_guards in kept:
         index += 1
-        if type(old) is kind or (is_list and type(old) in _LISTS):
-            merged = old if old is new else _merge(old, new)
-            if merged is not None:
-                kept[index] = merged, old_guards & guards
-                return
+        if old is new:
+            merged: Value | None = old
+        elif type(old) is not kind and not (is_list and type(old) in _LISTS):
+            continue
+        elif type(new) is Const:
+            same = old.value == new.value and type(old.value) is type(new.value)
+            merged = old if same else None
+        elif type(new) is Row and old.model != new.model:
+            continue
+        else:
+            merged = _merge(old, new)
+        if merged is not None:
+            kept[index] = merged, old_guards & guards if old_guards else old_guards
+            return
     if len(kept) < MAX_OPTIONS or type(new) is Unknown:
         kept.append((new, guards))
     else:
@@ -174,18 +184,14 @@ def _common_bound(a: Operand | None, b: Operand | None) -> Operand | None:
 
 
 def _merge(a: Value, b: Value) -> Value | None:
-    """One value that stands for both, if nothing that matters is lost."""
+    """One value that stands for both, if nothing that matters is lost. Rows are of one model."""
     if type(a) is Unknown and type(b) is Unknown:
         if a.flags == b.flags and a.known == b.known and a.query == b.query:
             return a if a.origin else b
         known = min(a.known, b.known)  # "true" says more than "not None"
         return Unknown(a.flags | b.flags, a.origin or b.origin, known, a.query or b.query)
-    if type(a) is Const and type(b) is Const:
-        return a if a.value == b.value and type(a.value) is type(b.value) else None
     if type(a) is not type(b):
         return _merge_collections(a, b)
-    if type(a) is Row and type(b) is Row and a.model != b.model:
-        return None
     if type(a) is Term and type(b) is Term and a.site and b.site and a.site.end != b.site.end:
         return None  # which spares comparing all their parts
     if a == b:

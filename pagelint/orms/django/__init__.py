@@ -88,8 +88,8 @@ class Django(Orm):
         written = writes.query_method(frame, manager, call)
         if written is not None:
             return written
-        base = calls.hook(frame, manager, "get_queryset", call.site)
         own = ("own:get_queryset",) if self.query_member(frame, manager, "get_queryset") else ()
+        base = calls.hook(frame, manager, "get_queryset", call.site) if own else manager
 
         def apply(query: Value) -> Value:
             # An annotation may say that it is a queryset, but only the manager says of what.
@@ -97,6 +97,7 @@ class Django(Orm):
                 query = manager.obscure(call.site)
             # Whatever the manager's own code did, this is still where the query began.
             query = query.but(style="queryset", origin=manager.origin, site=call.receiver_site)
+            query.shared = query.shared and bool(own)
             query = query.after(*manager.steps, *own)
             if manager.parent is not None:
                 query = _related_again(query, manager)
