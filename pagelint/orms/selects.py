@@ -181,10 +181,18 @@ def _implied(frame: Frame, query: Query, found: list[Condition], call: Call) -> 
             key, _, name = column.rpartition(":")
             if condition.op == "other" and name in frame.schema[key].relations:
                 continue  # `any()` and `has()` keep their tables inside EXISTS
-            if key and "," not in key and all(join.model != key for join in query.joined):
+            present = (query.model, *(join.model for join in query.joined))
+            if key and "," not in key and not any(_is_in(frame, key, one) for one in present):
                 join = Join(key, key, "filter", site=call.site)
                 query = query.but(joined=(*query.joined, join)).after("implicit-join")
     return query
+
+
+def _is_in(frame: Frame, key: str, other: str) -> bool:
+    """Whether the model's rows are in the other's table, as under single-table inheritance."""
+    one, two = frame.schema[key], frame.schema[other]
+    is_kin = key in two.bases or other in one.bases
+    return key == other or (is_kin and one.table == two.table)
 
 
 @method("distinct")

@@ -9,11 +9,12 @@ from pagelint.findings import Finding, Grade
 from pagelint.fixes.pages import batches
 from pagelint.flow import uses
 from pagelint.flow.events.pages import Page
-from pagelint.flow.events.writes import Write
+from pagelint.flow.events.writes import Edited, Write
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import orders, pages, placing, totals
 from pagelint.judge.paging.growth import Scale, declaring, size
+from pagelint.orms import orm_named
 from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
@@ -30,11 +31,14 @@ def _changed_filter(evidence: Evidence, seen: Occurrence[Page]) -> str:
         for event in seen.trace.events
         if isinstance(event.action, Write) and event.loop and event.action.model == query.model
     ]
-    if loop is None or not writes:
+    if loop is None:
         return ""
     if any(write.op == "delete" for write in writes):
         return "the loop deletes rows"
     changed = {name for write in writes for name in write.columns or loop.assigned}
+    if orm_named(query.orm).unit_of_work:  # the next batch's query flushes what is assigned
+        edits = (e.action for e in seen.trace.events if isinstance(e.action, Edited) and e.loop)
+        changed |= {edit.field for edit in edits if edit.model == query.model}
     tested = (condition.column for condition in totals.leaves(query.filters))
     return next((f"the loop changes `{name}`" for name in tested if name in changed), "")
 

@@ -84,18 +84,15 @@ def _judge(evidence: Evidence, picked: set[str], seen: Use) -> Verdict:
     most = query.limit.constant if query.limit else None
     if found.scale < Scale.MANY and isinstance(most, int) and most >= _WHOLE_LIST:
         verdict = verdict.doubted(f"a page of {most:,} rows seems meant to hold them all")
-    staff = placing.for_staff(evidence, seen) if found.scale < Scale.VAST else ""
-    if staff:
-        verdict = (
-            verdict.doubted(verdict.reason, "warning") if unordered else verdict.doubted(staff)
-        )
     if found.scale < Scale.MANY and not hints.STREAM(evidence.schema[query.model].name):
         parents = (pin for pin in filters.pins(evidence, query) if not (pin.tenant or pin.person))
         verdict = verdict.doubted(next((pin.reason for pin in parents), None))
-    if found.scale < Scale.MANY and not staff:
+    if found.scale < Scale.MANY:
         lower: Level = "warning" if verdict.level == "error" else "advice"
         verdict = verdict.doubted(verdict.reason, lower)
         verdict = verdict.doubted("" if unordered else placing.entry_hint(seen, hints.LOOKUP))
+    if found.scale < Scale.VAST and placing.for_staff(evidence, seen):
+        verdict = verdict.doubted(verdict.reason, "warning")
     return verdict.doubted(found.reason if found.scale == Scale.FEW else None).doubted(
         pages.doubt(evidence, seen)
     )

@@ -10,7 +10,7 @@ from pagelint.fixes.pages import caps
 from pagelint.flow import uses
 from pagelint.flow.events.pages import OtherPage, Page, SizeRead
 from pagelint.flow.values.query import UNCAPPED
-from pagelint.judge.blame import Verdict, causes
+from pagelint.judge.blame import Cause, Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
 from pagelint.judge.paging import pages, placing
 from pagelint.judge.paging.growth import size
@@ -66,9 +66,17 @@ def _place(evidence: Evidence, seen: Occurrence[Page]) -> Span:
     return read[0] if read else seen.event.site
 
 
+def _limit_of(cause: Cause[Occurrence[Page]]) -> object:
+    """Branches that set an offset or none, with the same limit, need one cap."""
+    seen = cause.worst
+    limit = seen.action.query.limit
+    return (seen.root.key, limit.site) if limit and cause.site == seen.event.site else cause.site
+
+
 def check(evidence: Evidence) -> Iterator[Finding]:
     judge, place = partial(_judge, evidence), partial(_place, evidence)
     found = causes(evidence, RULE.code, pages.pages(evidence), judge, place)
+    found = placing.merged(found, _limit_of)
     # One cap in a helper serves all the views that hand it their sizes.
     for cause in placing.in_helpers(found):
         seen = placing.largest(evidence, placing.with_breadth(evidence, cause))

@@ -20,9 +20,10 @@ from pagelint.rules.rule import Rule
 from pagelint.source.places import Span
 
 
-def _grade(seen: Occurrence[Any]) -> Grade:
+def _grade(seen: Occurrence[Any], counter: Counter) -> Grade:
     reason = "the counter has the same condition, and follows inserts and deletions"
-    return Grade("warning", reason).doubted(hints.script(seen.root.site.path))
+    doubt = counter.definition and definitions.doubt(counter, counter.definition)
+    return Grade("warning", reason).doubted(doubt).doubted(hints.script(seen.root.site.path))
 
 
 def _finding(cause: Cause[Any], counter: Counter, fix: FixBuilder | None = None) -> Finding:
@@ -51,7 +52,11 @@ def _annotations(evidence: Evidence) -> Iterator[Finding]:
     # One caller that compares it with the counter needs the true number.
     needed = {seen.event.site for seen in evidence.in_context(Aggregate) if seen not in stored}
     uses = [seen for seen in stored if seen.event.site not in needed]
-    for cause in causes(evidence, RULE.code, uses, _grade, lambda seen: stored[seen][0]):
+
+    def verdict(seen: Occurrence[Aggregate]) -> Verdict:
+        return _grade(seen, stored[seen][1])
+
+    for cause in causes(evidence, RULE.code, uses, verdict, lambda seen: stored[seen][0]):
         yield _finding(cause, stored[cause.worst][1])
 
 
@@ -66,10 +71,10 @@ def _counts(evidence: Evidence) -> Iterator[Finding]:
         return next((site for site in reversed(seen.event.chain) if site not in needed), None)
 
     def verdict(seen: Occurrence[Count]) -> Verdict:
-        if stored[seen] is None or place(seen) is None:
+        if (counter := stored[seen]) is None or place(seen) is None:
             has_counter = counters_of(evidence, seen.action.query.model)
             return "no counter can stand in for this count" if has_counter else None
-        return _grade(seen)
+        return _grade(seen, counter)
 
     for cause in causes(evidence, RULE.code, counts, verdict, lambda s: place(s) or s.event.site):
         counter = stored[cause.worst]
@@ -92,7 +97,8 @@ RULE = Rule(
     why="""\
 The project pays for the counter on every write, and then pays for the COUNT as well. Pages that
 show the one and the other also disagree as soon as the counter drifts. An annotation such as
-`Count("posts")` is such a COUNT too.""",
+`Count("posts")` is such a COUNT too. It is advice where the counter's hooks test a field that
+its recount does not.""",
     silent="""\
 - The recount itself, and counts that are compared with the counter.
 - Counts under another condition, and counters whose definition is not certain.

@@ -112,3 +112,22 @@ def test_a_walk_that_stops_early_is_advice():
                     return found
     """
     assert_levels(project("django", code), "PGL202")
+
+
+@pytest.mark.parametrize(("column", "is_skipping"), [("topic", True), ("score", False)])
+def test_a_session_flushes_what_the_loop_assigns(column, is_skipping):
+    code = f"""
+        def main(session):
+            met, at = 0, 0
+            posts = select(Post).where(Post.topic == 1).order_by(Post.id)
+            while batch := session.scalars(posts.limit(5).offset(at)).all():
+                at += 5
+                for post in batch:
+                    post.{column} = 7
+                    met += 1
+            return met
+    """
+    files = project("sqlalchemy", code)
+    (finding,) = lint(files, "PGL202")
+    assert (run_once("sqlalchemy", files, "app.code.main").result < 20) == is_skipping
+    assert finding.message.startswith("This skips") == is_skipping

@@ -284,7 +284,7 @@ def test_orders_that_matter_less():
         @permission_required("app.change_post")
         def queue(start):
             Post.objects.all()[start : start + 9]  # expect: PGL203
-            Post.objects.order_by("score")[start : start + 9]  # advice: PGL203
+            Post.objects.order_by("score")[start : start + 9]  # expect: PGL203
     """
     assert_levels(project("django", code), "PGL203")
 

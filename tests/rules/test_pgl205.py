@@ -98,3 +98,22 @@ def test_caps_on_a_sum_and_on_a_value_that_is_read_twice():
             return Post.objects.all()[: int(request.GET["limit"])]  # expect: PGL205
     """
     assert_marks(project("django", code), "PGL2")
+
+
+def test_one_limit_with_an_offset_or_none_is_one_finding():
+    code = """
+        def part(start, size):
+            rows = Post.query.order_by(Post.id)
+            if start is not None:
+                rows = rows.offset(start)
+            if size is not None:
+                rows = rows.limit(size)
+            return rows
+
+        @Blueprint("posts", __name__).route("/")
+        def posts():
+            start, size = request.args.get("start"), request.args.get("limit", 100)
+            link = url_for("posts", limit=request.args.get("limit"))
+            return link, part(start and int(start), int(size)).all()
+    """
+    assert len(lint(project("flask", code), "PGL205")) == 1

@@ -149,3 +149,19 @@ def pages(page, given):
     Paginator(Rug.objects.order_by("yarns__grams"), 9).page(page)  # expect: PGL207
 """
     assert_levels(MODELS["django"] + code, "PGL207")
+
+
+@pytest.mark.filterwarnings("ignore:.*cartesian")
+@pytest.mark.parametrize(("parent", "is_joined"), [("Rug", False), ("Yarn", True)])
+def test_a_subclass_in_the_same_table_is_no_join(parent, is_joined):
+    code = f"""
+class Runner({parent}):
+    length: Mapped[int | None]
+def main(session, start):
+    rugs = select(Rug).where(Runner.length.is_(None)).order_by(Rug.id)
+    return {{rug.id for rug in session.scalars(rugs.offset(start).limit(3))}}
+"""
+    files = {"app/models.py": MODELS["sqlalchemy"] + code}
+    ran = run_once("sqlalchemy", files, "app.models.main", 0, seed="app.models.seed")
+    assert (len(ran.result) < 3) == is_joined
+    assert len(lint(files, "PGL207")) == is_joined

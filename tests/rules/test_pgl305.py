@@ -52,3 +52,11 @@ def audit():
 """
     check("PGL305", code.format("warning: PGL305"), every.replace("instance.approved", "instance"))
     check("PGL305", code.format(""))
+
+
+def test_a_counter_that_only_falls_for_some_rows_may_differ():
+    code = "def size(topic: Topic):\n"
+    code += "    return topic.posts.filter(approved=True).count()  # {}: PGL305"
+    picky = KEPT.replace("if instance.approved:", "if instance.approved and instance.text:")
+    check("PGL305", code.format("advice"), picky)
+    check("PGL305", code.format("warning"))

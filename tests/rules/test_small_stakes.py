@@ -2,54 +2,9 @@
 
 import pytest
 from counter_projects import MODELS, check
+from library_project import BULK, PAGE, SCHEMA, VIEW, only
 from marks import lint
 
-SCHEMA = """
-from celery import shared_task
-from django.conf import settings
-from django.contrib import admin
-from django.core.cache import cache
-from django.core.paginator import Paginator
-from django.db import models
-from django.db.models import Count, Max, Q
-from django.http import HttpRequest, JsonResponse
-from django.utils import timezone
-
-class User(models.Model):
-    email = models.EmailField(unique=True)
-
-class Shelf(models.Model):
-    owner = models.ForeignKey(User, models.CASCADE, related_name="shelves")
-    kind = models.CharField(max_length=9)
-
-    def size(self):
-        return self.books.count()
-
-class Book(models.Model):
-    shelf = models.ForeignKey(Shelf, models.CASCADE, related_name="books")
-    isbn = models.CharField(max_length=13, unique=True)
-    title = models.TextField()
-    opened = models.IntegerField(default=0)
-    attempts = models.IntegerField(default=0)
-
-class Bookmark(models.Model):
-    user = models.ForeignKey(User, models.CASCADE)
-    book = models.ForeignKey(Book, models.CASCADE, related_name="marks")
-    pages = models.IntegerField(default=0)
-    credit = models.IntegerField(default=0)
-
-    class Meta:
-        unique_together = [("user", "book")]
-
-class Post(models.Model):
-    book = models.ForeignKey(Book, models.CASCADE, related_name="posts")
-    expires = models.DateTimeField()
-
-class A(models.Model): pass
-class B(models.Model): pass
-class C(models.Model): pass
-"""
-VIEW = "def view(request: HttpRequest, pk):\n    "
 EACH = VIEW + "for shelf in Shelf.objects.all():\n        "
 OWN = VIEW + "for shelf in User.objects.get(pk=pk).shelves.all():\n        print(shelf.size())\n"
 PART = VIEW + "for book in Book.objects.filter(shelf=pk){}:\n        print(book.{}.count())\n"
@@ -57,10 +12,8 @@ STAFF = "@staff_member_required\n"
 SIX = "".join(f"        print(shelf.books.filter(opened={n}).count())\n" for n in range(6))
 ADMIN = "class Shelves(admin.{}):\n    model = Shelf\n    {} = ['size']\n"
 COLUMN = "@admin.register(Shelf)\n" + ADMIN.format("ModelAdmin", "list_display")
-BULK = "\ndef upload(request):\n    return JsonResponse(Book.objects.bulk_create(read(request)))"
 SOME = VIEW + "return {}.objects.count() > 2"
 JOB = "@shared_task\ndef run(ids):\n    for shelf in Shelf.objects.{}:\n        print(shelf.size())"
-PAGE = VIEW + "return Paginator({}.order_by('id'), 9).page(request.GET['page'])\n"
 SIGN_UP = "def sign_up(request):\n    return JsonResponse({'id': User.objects.create().pk})"
 BUMP = VIEW + "row = {0}.objects.get(pk=pk)\n    row.{1} += 1\n    row.save()"
 BATCH = (
@@ -131,23 +84,15 @@ AFTER += "    return list(rows.filter(books__marks__{}))"
 BY_GROUP = VIEW + "rows = Shelf.objects.filter(books__opened=1).values('{0}')\n"
 BY_GROUP += "    return list(rows.annotate(n=Count('{0}')))"
 BY_PARENT = VIEW + "return Paginator(Book.objects.{}.order_by('shelf__kind'), 9).page(pk)" + BULK
-SEEKING = """
-from rest_framework import filters, pagination, viewsets
+BATCH_BY_HELPER = """
+def open_one(row):
+    row.opened += 1
+    row.save()
 
-class Either(pagination.BasePagination):
-    def paginate_queryset(self, rows, request, view=None):
-        if is_new(request):
-            return pagination.CursorPagination().paginate_queryset(rows, request, view)
-        return {}
-
-class Books(viewsets.ReadOnlyModelViewSet):
-    queryset = Book.objects.all()
-    pagination_class = Either
-    filter_backends = [filters.OrderingFilter]
-    ordering = "-id"
-    ordering_fields = ["id", "opened"]
+def run():
+    for row in Book.objects.all():
+        open_one(row)
 """
-SEEKING += BULK
 CAPPED = """
 from rest_framework import pagination, viewsets
 
@@ -160,11 +105,6 @@ class Posts(viewsets.ReadOnlyModelViewSet):
 class Pages(pagination.PageNumberPagination):
     page_size = 9
 """
-
-
-def only(code, text, **knowledge):
-    (finding,) = lint({"app/models.py": SCHEMA + text}, code, **knowledge)
-    return finding
 
 
 @pytest.mark.parametrize(
@@ -302,6 +242,7 @@ def only(code, text, **knowledge):
             BY_PARENT.format("all()"),
             "seldom",
         ),
+        ("PGL302", BATCH, BATCH_BY_HELPER, "no request or task"),
         ("PGL302", BATCH, "@shared_task\n" + BATCH, "no request or task"),
     ],
 )
@@ -446,104 +387,3 @@ def test_an_empty_that_belongs_to_a_tag_under_a_second_name():
 def test_a_test_beside_a_loop_over_the_same_rows(listed, level):
     template = f"{{% if rows.count %}}{{% for one in {listed} %}}{{% endfor %}}{{% endif %}}"
     assert rendered("PGL106", "Post.objects.all()", template) == [level]
-
-
-@pytest.mark.parametrize(("end", "is_paged"), [("return JsonResponse(total)", 0), ("pass", 1)])
-def test_a_count_in_place_of_the_page_is_not_its_total(end, is_paged):
-    code = f"""
-def view(request: HttpRequest, pk):
-    rows = Post.objects.order_by("id")
-    if request.GET["only"] == "on":
-        total = rows.count()
-        {end}
-    return JsonResponse(rows[pk : pk + 9], total)
-"""
-    assert ("for each page" in only("PGL104", code).message) == is_paged
-
-
-@pytest.mark.parametrize(("step", "found"), [("start = end", 0), ("print(end)", 1)])
-def test_a_list_that_a_loop_cuts_into_columns_is_not_paged(step, found):
-    code = f"""
-def view(request: HttpRequest, start):
-    rows, columns = list(Post.objects.order_by("id")), []
-    for width in widths():
-        end = start + width
-        while end < len(rows) and rows[end].book_id:
-            end += 1
-        columns.append(rows[start:end])
-        {step}
-    return JsonResponse(columns)
-"""
-    assert len(lint({"app/models.py": SCHEMA + code}, "PGL204")) == found
-
-
-def test_the_branches_of_a_shared_helper_are_one_finding():
-    code = """
-def used(book):
-    if book.opened > 1:
-        return book.posts.count()
-    else:
-        return book.marks.count()
-"""
-    view = "def view{}(request: HttpRequest):\n    return [used(b) for b in Book.objects.all()]\n"
-    finding = only("PGL101", code + "".join(map(view.format, range(4))))
-    assert finding.message.startswith("Up to 2 COUNTs")
-
-
-@pytest.mark.parametrize(
-    ("path", "part", "level", "harm"),
-    [
-        ("app/views.py", "50:100", "error", "never more than one page"),
-        ("app/views.py", "start:", "error", "leaves out the skipped rows"),
-        ("app/management/commands/dump.py", "start:", "advice", "leaves out the skipped rows"),
-    ],
-)
-def test_a_total_after_an_offset(path, part, level, harm):
-    code = "from app.models import Post\ndef run(start):\n"
-    code += f"    return {{'total': Post.objects.order_by('id')[{part}].count()}}"
-    (finding,) = lint({"app/models.py": SCHEMA, path: code}, "PGL103")
-    assert (finding.level, harm in finding.message) == (level, True)
-
-
-@pytest.mark.parametrize(
-    ("other", "harm"), [("None", "the cursor seeks"), ("Paginator(rows, 9).page(view.page)", "tie")]
-)
-def test_an_order_is_not_laid_to_a_cursor_that_page_numbers_stand_in_for(other, harm):
-    message = only("PGL203", SEEKING.format(other)).message
-    assert harm in message
-    assert ("cursor" in message) == (other == "None")
-
-
-@pytest.mark.parametrize(("given", "found"), [("[pk]", 0), ("[pk, 7]", 1), ("[*pk]", 1)])
-def test_a_list_of_one_pins_a_join(given, found):
-    code = VIEW + f"return Book.objects.filter(marks__user__in={given}).count()"
-    assert len(lint({"app/models.py": SCHEMA + code}, "PGL108")) == found
-
-
-@pytest.mark.parametrize(("column", "found"), [("isbn", 0), ("title", 1)])
-def test_a_parents_unique_column_sorts_as_finely_as_the_key(column, found):
-    code = VIEW + f"rows = Bookmark.objects.order_by('book__{column}', 'user__email')\n"
-    code += "    return Paginator(rows, 9).page(pk)"
-    assert len(lint({"app/models.py": SCHEMA + code}, "PGL203")) == found
-
-
-@pytest.mark.parametrize(("null", "found"), [(False, 0), (True, 1)])
-def test_a_unique_choice_that_may_be_null_bounds_nothing(null, found):
-    code = f"""
-class Badge(models.Model):
-    book = models.ForeignKey(Book, models.CASCADE)
-    icon = models.CharField(choices=ICONS, null={null})
-
-    class Meta:
-        unique_together = [("book", "icon")]
-"""
-    code += PAGE.format("Badge.objects.filter(book=pk)")
-    assert len(lint({"app/models.py": SCHEMA + code}, "PGL201")) == found
-
-
-@pytest.mark.parametrize(
-    ("rows", "found"), [("Book.objects.get(pk=pk).posts", 0), ("Post.objects", 1)]
-)
-def test_one_parents_count_is_not_the_total_of_a_page_of_all(rows, found):
-    code = VIEW + f"return JsonResponse({rows}.count(), Post.objects.order_by('id')[pk : pk + 9])"
-    assert len(lint({"app/models.py": SCHEMA + code}, "PGL104")) == found

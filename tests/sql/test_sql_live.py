@@ -118,6 +118,15 @@ def test_the_shown_statement_gives_the_same_answer(code, sql, use):
         assert live.run("app.code.f").result == before
 
 
+@pytest.mark.parametrize(("least", "found"), [(0, 0), (1, 1)])
+def test_a_repeated_row_changes_no_test_against_zero(least, found):
+    sql = (
+        f"SELECT COUNT(t.id) > {least} FROM forum f LEFT JOIN topic t ON t.forum_id = f.id "
+        "LEFT JOIN member m ON m.forum_id = f.id GROUP BY f.id"
+    )
+    assert len(findings(project(f"return conn.execute({sql!r}).fetchall()"), "PGL108")) == found
+
+
 @pytest.mark.parametrize("argument", ["t.id", "DISTINCT t.id"])
 @pytest.mark.parametrize("second", ["", "LEFT JOIN member m ON m.forum_id = f.id"])
 def test_pgl108_fires_exactly_when_the_count_is_wrong(argument, second):

@@ -59,7 +59,7 @@ def _own_record(evidence: Evidence, change: Change) -> str:
 
 def _serial_batch(evidence: Evidence, seen: Occurrence[Change]) -> str:
     root = seen.root
-    if root.handler or seen.event.loop is None or not shows_its_tables(evidence):
+    if root.handler or seen.event.in_loop != 1 or not shows_its_tables(evidence):
         return ""
     if hints.JOB(counting.place_names(evidence, root)):
         return ""  # workers run side by side

@@ -108,6 +108,8 @@ def cursor_sign(evidence: Evidence, query: Query, condition: Condition) -> str |
         return None
     if given.source == "decoded" or uses.is_from_last_item(index, given.site):
         return ""
+    if query.limit and query.limit.constant == 1:
+        return None  # the latest row before some time is no page
     direct, strict = uses.names_in(index, given.site), condition.op in _STRICT
     reasons = [*map(hints.CURSOR, uses.names_behind(index, given.site))]
     reasons += map(hints.LAST_VALUE, direct)

@@ -65,6 +65,16 @@ def _paginator(frame: Frame, call: Call) -> Value:
     return common.library_object(frame, External(call.name).name)
 
 
+@LIBRARY.method("django_paginator_class", "get_page_number")
+def _parts_of_numbered(frame: Frame, paginator: Value, call: Call) -> Value | None:
+    """What a subclass builds its own `paginate_queryset` from."""
+    if _RECORDS.get(kind_of(frame, paginator, _CLASSES)) is not DRF_NUMBERED:
+        return None
+    if call.name == "get_page_number":
+        return CLIENT
+    return calls.call(frame, External("django.Paginator"), call)
+
+
 @LIBRARY.attribute("paginator")
 def _paginator_of(frame: Frame, view: Value, name: str, site: Span) -> Value | None:
     if not isinstance(view, Instance) or not _is_view(frame, view.cls):

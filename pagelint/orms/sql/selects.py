@@ -165,10 +165,21 @@ def _annotation(tables: Tables, name: str, call: exp.Expr) -> Annotation:
     path = tables.name(column) if column else ""
     filtered = isinstance(call.parent, exp.Filter) or argument.find(exp.Case) is not None
     function = _FUNCTIONS.get(type(call), "other")
+    if _only_asks_for_any(call):
+        function = "any"
     distinct = isinstance(argument, exp.Distinct)
     read = tuple(dict.fromkeys(tables.locate(c)[0] for c in argument.find_all(exp.Column)))
     site, nested = tables.context.site, isinstance(call.parent, exp.Binary)
     return Annotation(name or function, function, path, distinct, filtered, site, read, nested)
+
+
+def _only_asks_for_any(call: exp.Expr) -> bool:
+    """Whether it is a group's `COUNT(x) > 0`, which a repeated row does not change."""
+    test, select = call.parent, call.parent_select
+    is_grouped = select is not None and select.args.get("group") is not None
+    if not is_grouped or not isinstance(test, exp.GT | exp.EQ | exp.NEQ):
+        return False
+    return isinstance(call, exp.Count) and test.expression == exp.Literal.number(0)
 
 
 def _shaped(query: Query, tables: Tables, node: exp.Select) -> Query:
