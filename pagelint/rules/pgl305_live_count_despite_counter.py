@@ -22,7 +22,7 @@ from pagelint.source.places import Span
 
 def _grade(seen: Occurrence[Any], counter: Counter) -> Grade:
     reason = "the counter has the same condition, and follows inserts and deletions"
-    doubt = counter.definition and definitions.doubt(counter, counter.definition)
+    doubt = definitions.doubt(counter, counter.definition) if counter.definition else ""
     return Grade("warning", reason).doubted(doubt).doubted(hints.script(seen.root.site.path))
 
 
