@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from pagelint.project.symbols import last_name
@@ -117,6 +118,33 @@ def returns_before(index: Index, site: Span, later: Span) -> bool:
         for outer in ref.upwards()
         if outer.block and outer.functions == ref.functions
     )
+
+
+def only_goes_to(index: Index, site: Span, takers: Collection[Span]) -> bool:
+    """Whether the local variable that the site measures or tests is else only given to these.
+
+    They are calls or slices. A method of the variable makes a new query, and is no use of it.
+    """
+    ref = _at(index, site)
+    names = [n for n in walk([ref.node]) if isinstance(n, facts.Name)] if ref else []
+    if ref is None or not ref.functions or not names or not site.path.endswith(".py"):
+        return False
+    name = names[-1].id
+    reads, binders = variables.mentions(ref, name)
+    if not binders or not all(isinstance(one.node, facts.Assign) for one in binders):
+        return False
+
+    def is_taken(read: NodeRef) -> bool:
+        user = read.parent
+        user = user.parent if user and isinstance(user.node, facts.Keyword) else user
+        return user is not None and (
+            user.site in takers
+            or isinstance(user.node, facts.Attribute)
+            or user.text in (f"len({name})", f"not {name}")
+            or getattr(user.node, "test", None) is read.node
+        )
+
+    return all(site.holds(read.site) or is_taken(read) for read in reads)
 
 
 def is_listed_too(index: Index, site: Span) -> bool:

@@ -9,11 +9,12 @@ from pagelint.findings import Finding
 from pagelint.fixes.counts import advice, is_safe
 from pagelint.flow import surroundings
 from pagelint.flow.events.gaps import NotQuery
-from pagelint.flow.events.reads import Measure
+from pagelint.flow.events.reads import Measure, Read
+from pagelint.flow.values.query import Query
 from pagelint.judge import counting, per_row
 from pagelint.judge.blame import Verdict, causes
 from pagelint.judge.evidence import Evidence, Occurrence
-from pagelint.judge.paging import filters
+from pagelint.judge.paging import filters, pages
 from pagelint.judge.paging.growth import size
 from pagelint.judge.paging.tables import Scale
 from pagelint.project import hints
@@ -49,11 +50,30 @@ def _few_or_loaded(evidence: Evidence, seen: Occurrence[Measure]) -> str:
     return found.reason if found.scale <= Scale.FEW and not found.narrowed else ""
 
 
+def _is_only_paged(evidence: Evidence, seen: Occurrence[Measure]) -> bool:
+    """Whether the query's only other use is to have a page taken, which needs no loaded rows."""
+    query = seen.action.query
+
+    def is_same(other: Query) -> bool:
+        return (other.origin, other.filters) == (query.origin, query.filters)
+
+    paged = [one for one in pages.pages_beside(evidence, seen) if is_same(one.action.query)]
+    loads = (event for event in seen.trace.events if isinstance(event.action, Read))
+    whole = {e.site for e in loads if is_same(e.action.query) and not e.action.query.sliced}
+    measures = {event.site for event in seen.trace.events if isinstance(event.action, Measure)}
+    if not paged or query.orm != "django" or whole - measures:
+        return False
+    takers = {site for one in paged for site in one.event.chain}
+    return surroundings.only_goes_to(evidence.index, seen.event.site, takers)
+
+
 def _loads_little(evidence: Evidence, seen: Occurrence[Measure]) -> str:
     """Building rows is dear, so it takes a sign that there are few: mostly, one parent."""
     query, found = seen.action.query, size(evidence, seen.action.query)
     if found.scale <= Scale.FEW:
         return found.reason
+    if query.shared:  # it is paged, and so expected to be long
+        return ""
     if seen.root.handler and per_row.runs_per_row(evidence, seen, query):
         return ""
     return counting.slight(evidence, seen) if filters.pins(evidence, query) else ""
@@ -66,15 +86,16 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         query = seen.action.query
         if per_row.is_in_memory(evidence, query):
             return "the rows are in memory already, or are prefetched"
-        if query.shared:
+        if query.shared and not _is_only_paged(evidence, seen):
             return "other code uses the rows too"
         if query.sliced or query.locked:
             return "the rows are a slice" if query.sliced else "the rows are loaded to lock them"
-        grade = counting.waste(evidence, seen, "every row is fetched and built, and none is used")
+        used = "one page is used" if query.shared else "none is used"
+        grade = counting.waste(evidence, seen, f"every row is fetched and built, and {used}")
         if seen.event.site in lists:
             return grade.doubted("on another path it is not a query, so the cure needs a branch")
         grade = grade.doubted(_few_or_loaded(evidence, seen))
-        if _is_at_hand(seen):
+        if _is_at_hand(seen) or query.shared:
             return grade
         if seen.event.use != "zero" and per_row.runs_per_row(evidence, seen, query):
             return grade
@@ -105,7 +126,8 @@ RULE = Rule(
     summary="Rows are loaded only for their number, or to learn whether there is one.",
     why="""\
 `len()` and the `length` filter fetch every row and build an object for it, and so does
-`if queryset:` in Django and Peewee. A COUNT sends one number back.
+`if queryset:` in Django and Peewee. A COUNT sends one number back. A Django query that is also
+paged is such a case: the page needs none of the other rows.
 
 It is advice where the cure takes a new query and nothing suggests many rows, and where a template
 also lists the rows. For one parent's rows it is a warning only where the fix is safe, or a

@@ -158,3 +158,19 @@ class Posts(viewsets.ReadOnlyModelViewSet):
     pagination_class = Shallow
 """
     assert len(lint({"app/models.py": SCHEMA + code}, "PGL201")) == found
+
+
+OWN_PAGINATOR = """
+class Counted(Paginator):
+    def __init__(self, rows, size, total=None):
+        {}rows, size)
+        self.total = total
+
+def view(request: HttpRequest):
+    return Counted(Post.objects.order_by("id"), 9).page(request.GET["page"])
+"""
+
+
+@pytest.mark.parametrize("start", ["super().__init__(", "Paginator.__init__(self, "])
+def test_a_base_class_may_be_named_in_place_of_super(start):
+    assert "`Post` rows by OFFSET" in only("PGL201", OWN_PAGINATOR.format(start)).message

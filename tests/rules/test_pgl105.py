@@ -1,8 +1,9 @@
 """PGL105: rows loaded only for their number."""
 
+import paging_projects
 import pytest
 from engine_samples import COUNTS, django, sqlalchemy
-from live import running
+from live import run_once, running
 from marks import assert_marks, lint
 
 
@@ -97,3 +98,34 @@ def test_a_list_on_another_path_makes_it_advice(other, level):
         return len(books)
     """
     assert [f.level for f in lint(django(code), "PGL105")] == [level]
+
+
+@pytest.mark.parametrize(
+    ("page", "also", "found"),
+    [
+        ("Paginator(rows, 3).page(at)", "None", True),
+        ("paginate(at, rows=rows)", "None", True),
+        ("rows[at : at + 3]", "None", True),
+        ("Paginator(rows, 3).page(at)", "rows", False),
+        ("paginate_and_list(at, rows)", "None", False),
+    ],
+)
+def test_the_length_of_a_query_that_is_also_paged(page, also, found):
+    code = f"""
+        from django.core.paginator import Paginator
+
+        def paginate(at, rows):
+            return Paginator(rows, 3).page(at)
+
+        def paginate_and_list(at, rows):
+            return [*paginate(at, rows), *(row for row in rows if row.pinned)]
+
+        def main(at):
+            rows = Post.objects.order_by("id")
+            page = {page}
+            return len(rows), [post.id for post in page], {also}
+    """
+    files = paging_projects.project("django", code)
+    assert [f.level for f in lint(files, "PGL105")] == ["warning"] * found
+    sent = run_once("django", files, "app.code.main", 1).sql
+    assert any("LIMIT" not in sql and "COUNT" not in sql for sql in sent)

@@ -248,7 +248,7 @@ def _send(frame: Frame, owner: Value, made: Call) -> Value:
     if type(owner) is Text or (type(owner) is Const and type(owner.value) is str):
         return strings.method(owner, made)
     if type(owner) is External:
-        found = ask_libraries(frame, owner, made)
+        found = _through_base(frame, owner, made) or ask_libraries(frame, owner, made)
         return found or _call_library(frame, External(f"{owner.dotted}.{made.name}"), made)
     callee = attributes.own(frame, owner, made.name, made.site, made.receiver)
     if callee is not None and type(callee) in _CALLABLE:
@@ -262,6 +262,15 @@ def _send(frame: Frame, owner: Value, made: Call) -> Value:
         or ask_libraries(frame, owner, made)
         or (_unknown_method(frame, owner, made))
     )
+
+
+def _through_base(frame: Frame, base: External, made: Call) -> Value | None:
+    """`Base.method(self)` with a library's base class, which is `super().method()`."""
+    this = made.args[0] if made.args and made.nodes else None
+    if type(this) is not Instance or base.name not in frame.index.library_bases(this.cls):
+        return None
+    bound = replace(made, args=made.args[1:], nodes=made.nodes[1:], receiver=made.nodes[0])
+    return ask_libraries(frame, this, bound)
 
 
 def _ask_orm(frame: Frame, owner: Value, made: Call) -> Value | None:
