@@ -210,8 +210,8 @@ def _parameter(frame: Frame, info: FunctionInfo, parameter: facts.Parameter) -> 
         for handler in library.parameters:
             if (value := handler(frame, info, parameter)) is not None:
                 return value
-    if parameter.annotation is not None and parameter.kind in ("plain", "keyword"):
-        return types.annotated(frame, info.scope, parameter.annotation, PARAM)
+    if parameter.kind in ("plain", "keyword"):
+        return types.of_parameter(frame, info.scope, parameter, PARAM)
     return unknown(PARAM)
 
 

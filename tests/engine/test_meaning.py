@@ -264,3 +264,35 @@ def test_a_flag_stands_for_the_tests_that_set_it():
         ("not", ()),
         ("path", ("book", "status")),
     ]
+
+
+@pytest.mark.parametrize("test", ["wanted", "wanted is not None"])
+@pytest.mark.parametrize(
+    ("declared", "expected"),
+    [
+        ("Wanted", []),
+        ("Wanted | None", ["PGL201"]),
+        ("Optional[Wanted]", ["PGL201"]),
+        ("'Wanted | None'", ["PGL201"]),
+        ("Annotated[Wanted | None, 'a filter']", ["PGL201"]),
+        ("Maybe", ["PGL201"]),
+        ("Wanted = None", ["PGL201"]),
+    ],
+)
+def test_a_filter_by_an_optional_argument_is_optional(declared, expected, test):
+    code = f"""
+    from typing import Annotated, Optional
+
+    class Wanted:
+        pass
+
+    Maybe = Optional[Wanted]
+
+    def listing(request, wanted: {declared}):
+        books = Book.objects.order_by("id")
+        if {test}:
+            books = books.filter(pk=wanted.key)
+        start = int(request.GET["start"])
+        return list(books[start : start + 20])
+    """
+    assert codes(django(code), "PGL201") == expected

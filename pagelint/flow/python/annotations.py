@@ -6,7 +6,17 @@ import re
 
 from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call
-from pagelint.flow.values.domain import Instance, Row, Unknown, Value, flagged, many, unknown
+from pagelint.flow.values.domain import (
+    NONE,
+    Instance,
+    Row,
+    Unknown,
+    Value,
+    flagged,
+    many,
+    unknown,
+)
+from pagelint.flow.values.merging import join
 from pagelint.project.symbols import ClassInfo, External, Scope, Variable, last_name
 from pagelint.source import facts
 
@@ -14,11 +24,41 @@ _WRAPPERS = {"Optional", "Annotated", "Final", "ClassVar", "Awaitable", "Mapped"
 _COLLECTIONS = {"list", "set", "frozenset", "sequence", "iterable", "iterator", "collection"}
 _COLLECTIONS |= {"generator", "asynciterator", "asynciterable", "asyncgenerator", "deque"}
 _QUOTED = re.compile(r"(?:([\w.]+)\[)?([\w.]+)\]?(?: ?\| ?None)?")
+_QUOTED_NONE = re.compile(r"^(?:\w+\.)?Optional\[|\| ?None$")
 
 
 def annotated(frame: Frame, scope: Scope, node: facts.Node, flags: int) -> Value:
-    value = frame.index.memo.get(("type", node), lambda: _read(frame, scope, node), unknown(0))
+    def read() -> Value:
+        value = _read(frame, scope, node)
+        return _or_none(value) if _admits_none(node) else value
+
+    value = frame.index.memo.get(("type", node), read, unknown(0))
     return flagged(value, flags) if flags else value
+
+
+def of_parameter(frame: Frame, scope: Scope, parameter: facts.Parameter, flags: int) -> Value:
+    if parameter.annotation is None:
+        return unknown(flags)
+    value, default = annotated(frame, scope, parameter.annotation, flags), parameter.default
+    return _or_none(value) if type(default) is facts.Constant and default.value is None else value
+
+
+def _or_none(value: Value) -> Value:
+    """Lets a test of the value come out either way, as it already does for a row."""
+    return value if isinstance(value, (Row, Unknown)) else join((value, NONE))
+
+
+def _admits_none(node: facts.Node) -> bool:
+    if isinstance(node, facts.Constant):
+        text = node.value
+        return text is None or (isinstance(text, str) and bool(_QUOTED_NONE.search(text)))
+    if isinstance(node, facts.Binary):
+        return any(_admits_none(part) for part in node.operands)
+    if isinstance(node, facts.Subscript):
+        if last_name(node) == "Annotated" and isinstance(node.index, facts.Display):
+            return any(_admits_none(one) for one in node.index.items[:1])
+        return last_name(node) == "Optional"
+    return False
 
 
 def _read(frame: Frame, scope: Scope, node: facts.Node) -> Value:

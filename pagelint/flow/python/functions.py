@@ -258,7 +258,7 @@ def _bind(frame: Frame, function: Function, call: Call) -> Bound:
         else:
             value = UNKNOWN
         if parameter.annotation and type(value) is Unknown and kind[0] != "*":
-            declared = types.annotated(frame, info.scope, parameter.annotation, value.flags)
+            declared = types.of_parameter(frame, info.scope, parameter, value.flags)
             value = value if type(declared) is Unknown else value.query or declared
         values[name], nodes[name] = value, node
     return values, nodes

@@ -11,6 +11,7 @@ from pagelint.flow.frame import Frame
 from pagelint.flow.library import Call, Library
 from pagelint.flow.python import annotations as types
 from pagelint.flow.python import calls, expressions
+from pagelint.flow.python.branches import each
 from pagelint.flow.python.numbers import CAPPED
 from pagelint.flow.values.domain import (
     UNKNOWN,
@@ -234,9 +235,9 @@ def _injected(frame: Frame, scope: Scope, parameter: facts.Parameter) -> Value:
     parts = [*typed, *_declaration(frame, scope, parameter.default)]
     resolved = (frame.index.resolve(where.module, node) for where, node in typed)
     cls = next((found for found in resolved if isinstance(found, ClassInfo)), None)
-    declared: Value = UNKNOWN
-    if parameter.annotation is not None:
-        declared = types.annotated(frame, scope, parameter.annotation, PARAM)
+    declared = (
+        types.of_parameter(frame, scope, parameter, PARAM) if parameter.annotation else UNKNOWN
+    )
     for where, node in parts:
         if isinstance(node, facts.Call) and last_name(node) in ("Depends", "Security"):
             made = _dependency(frame, where, node, cls)
@@ -244,7 +245,7 @@ def _injected(frame: Frame, scope: Scope, parameter: facts.Parameter) -> Value:
             is_user = CURRENT_USER(last_name(argument(node, 0, "dependency")))
             return flagged(made, USER) if is_user or last_name(node) == "Security" else made
     if cls is not None:
-        return _filled(frame, declared) if isinstance(declared, Instance) else declared
+        return each(declared, lambda one: _filled(frame, one) if type(one) is Instance else one)
     names = {last_name(node) for _, node in typed if not isinstance(node, facts.Call)}
     if not names <= _PLAIN | {""}:
         return flagged(declared, REQUEST)
