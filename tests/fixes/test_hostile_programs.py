@@ -232,3 +232,37 @@ def test_a_public_function_still_counts_for_rows_from_code_that_is_not_checked()
     own, other = (run_once("django", files, f"app.{name}.run") for name in ("code", "other"))
     assert own.result == other.result == [1, 2, 0, 5]
     assert (len(own.sql), len(other.sql)) == (1, 5)
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "django PGL101 the rows' manager is of another database",
+        "django PGL101 the counted model's manager picks a database",
+        "peewee PGL101 the counted model has a database of its own",
+    ],
+)
+def test_code_that_is_shown_for_two_databases_keeps_the_result(title):
+    orm = title.partition(" ")[0]
+    files = files_of(orm, PROGRAMS[title])
+    (finding,) = fix(files, "PGL101").findings
+    assert "databases" in finding.fix.reason
+    changed = paste(files, finding.fix.code)
+    before, after = (run_once(orm, one, "app.code.run") for one in (files, changed))
+    assert after.result == before.result
+
+
+@pytest.mark.parametrize(("dialect", "level"), [("postgres", "unsafe"), ("mysql", "shown")])
+def test_no_prefetch_is_applied_over_a_text_key_where_text_ignores_case(dialect, level):
+    code = """
+return [[town.id for town in land.towns.all()] for land in Land.objects.all()]
+-- models
+class Land(models.Model):
+    code = models.CharField(max_length=2, primary_key=True)
+class Town(models.Model):
+    land = models.ForeignKey(Land, models.CASCADE, related_name="towns")
+"""
+    files = files_of("django", code)
+    files["pyproject.toml"] += f'dialect = "{dialect}"\n'
+    (finding,) = fix(files, "PGL110").findings
+    assert finding.fix.level == level

@@ -2,6 +2,7 @@
 
 Upper-case names in a settings.py are settings, but for the apps and the database. A project that
 mentions django.contrib gets auth, contenttypes and the admin. Functions are offered a `request`.
+A project that says "spare" has its tables, with no rows, in a second database of that alias too.
 """
 
 import posixpath
@@ -11,7 +12,8 @@ from asgiref.sync import async_to_sync
 from django.apps import apps
 from django.conf import settings
 from django.core.cache import cache
-from django.db import connection
+from django.db import connection, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import signals
 from django.test import RequestFactory, override_settings
 
@@ -32,7 +34,10 @@ def configure():
         pragmas = ";".join(f"PRAGMA {key}={value}" for key, value in database.PRAGMAS.items())
         default = {"ENGINE": "django.db.backends.sqlite3", "OPTIONS": {"init_command": pragmas}}
     settings.configure(
-        DATABASES={"default": {**default, "NAME": database.name()}},
+        DATABASES={
+            "default": {**default, "NAME": database.name()},
+            "spare": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"},
+        },
         INSTALLED_APPS=_CONTRIB,
         DEFAULT_AUTO_FIELD="django.db.models.AutoField",
         SECRET_KEY="test",
@@ -64,6 +69,7 @@ def _forget(live, labels):
     ContentType.objects.clear_cache()
     cache.clear()
     connection.close()
+    BaseDatabaseWrapper.close(connections["spare"])  # SQLite's own keeps a database in memory
 
 
 def _restore(signal, receivers):
@@ -88,11 +94,12 @@ def start(live, cleanup):
             cleanup.callback(_restore, signal, list(signal.receivers))
     cleanup.enter_context(override_settings(**_settings(live, installed)))
     live.load()
-    with connection.schema_editor() as editor:
-        for model in apps.get_models():
-            wanted = live.owns(model) or "django.contrib" in text
-            if wanted and model._meta.managed and not model._meta.proxy:
-                editor.create_model(model)
+    for alias in ["default"] + ["spare"] * ('"spare"' in text):
+        with connections[alias].schema_editor() as editor:
+            for model in apps.get_models():
+                wanted = live.owns(model) or "django.contrib" in text
+                if wanted and model._meta.managed and not model._meta.proxy:
+                    editor.create_model(model)
 
     def record(execute, sql, parameters, many, context):
         live.sent.append(sql)

@@ -194,7 +194,7 @@ def test_a_seek_is_corrected(orm, test, was_right):
         ),
         (
             "PGL203",
-            "return Post.objects.order_by('score')DOUBT[start : start + 7]",
+            "return list(Post.objects.order_by('score')DOUBT[start : start + 7])",
             ".select_for_update()",
         ),
     ],
@@ -292,7 +292,9 @@ def test_the_key_reaches_the_page_and_no_other_query(orm, code, order):
 
 
 def test_a_default_order_is_written_again_as_it_stands():
-    files = project("django", main("django", "start", "return Post.objects.all()[start:][:7]"))
+    files = project(
+        "django", main("django", "start", "return list(Post.objects.all()[start:][:7])")
+    )
     files["app/models.py"] += (
         "    parent = models.ForeignKey('self', models.CASCADE, null=True)\n"
         "    class Meta:\n        ordering = ['parent_id']\n"
@@ -360,7 +362,7 @@ def test_every_override_that_gets_the_query_is_read(use, edited):
         def page(self, start):
             posts = Post.objects.order_by("score")
             self.note(posts)
-            return posts[start : start + 7]
+            return list(posts[start : start + 7])
 
     class Other(Lister):
         def note(self, posts):

@@ -661,7 +661,7 @@ def test_flasks_paginate_gets_a_maximum():
 
 
 def test_a_tie_breaker_that_is_not_applied_is_shown_in_place():
-    files = with_main("django", ["start"], "return Post.objects.order_by('score')[start:][:7]")
+    files = with_main("django", ["start"], "return [*Post.objects.order_by('score')[start:][:7]]")
     files["app/migrations/0002_fill.py"] = files.pop("app/code.py")
     (finding,) = lint(files, "PGL203")
     assert finding.fix.reason == "it is in a migration"

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from pagelint.fixes import references
-from pagelint.flow.events.writes import Change, Edited, Write
+from pagelint.fixes import databases, provenance, references
+from pagelint.fixes.counters import senders
+from pagelint.fixes.dialects import dialect_of
+from pagelint.flow.events.writes import Change, Edited, Reload, Write
 from pagelint.judge.counters.model import Counter
 from pagelint.judge.counters.writes import around, same_table
+from pagelint.project import hints
+from pagelint.project.schema import Model
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
-from pagelint.syntax import nodes
-from pagelint.syntax.nodes import Unfixable
+from pagelint.syntax import nodes, variables
+from pagelint.syntax.nodes import NodeRef, Unfixable
 
 if TYPE_CHECKING:
     from pagelint.judge.evidence import Evidence, Occurrence
@@ -51,6 +56,11 @@ def _doubts(evidence: Evidence, counter: Counter) -> Iterator[str]:
             if not any(one.kind != "inline" for one in keepers) and not _is_adjusted(counter, edit):
                 yield f"{evidence.quote(edit.event.site)} may go around the counter"
     yield from _by_hand(evidence, counter)
+    for save in _untyped_saves(evidence, counter):
+        yield f"{evidence.quote(save.site)} may store an old `{counter.field}`"
+    yield from senders.unheard(evidence, counter)
+    for call in databases.chosen_for(evidence, (counter.model, counter.child)):
+        yield f"{evidence.quote(call.site)} may put a row and its counter in two databases"
 
 
 def _by_hand(evidence: Evidence, counter: Counter) -> Iterator[str]:
@@ -93,21 +103,68 @@ def _is_borne(evidence: Evidence, counter: Counter, seen: Occurrence[Write]) -> 
         is_hooked = any(one.kind in (*write.fires, "trigger") for one in keepers)
         return is_hooked or not is_moved or not (write.bulk or write.op == "delete")
     if same_table(schema, write.model, counter.model):
-        # A row that was read before a counted row was written puts the old number back.
-        earlier = [event.action for event in around(seen)[0]]
-        counted = [
-            at
-            for at, one in enumerate(earlier)
-            if isinstance(one, Write) and one.model == counter.child
-        ]
-        changed = any(
-            isinstance(one, Change) and one.row == write.row and one.pending for one in earlier
-        )
-        is_whole = write.op == "save" and not write.bulk and write.sets(counter.field)
-        return not (is_whole and counted and not changed)
+        return not _may_restore(evidence, counter, seen)
     # A deletion cascades past whatever the counted model's own `delete` does.
     keys = schema[counter.child].fields.values()
     cascades = any(one.target == write.model and one.on_delete.upper() == "CASCADE" for one in keys)
     kinds = ("trigger", *(write.cascade or ()))
     is_hooked = any(one.kind in kinds for one in counter.kept_on("delete"))
     return write.op != "delete" or not cascades or is_hooked
+
+
+def _may_restore(evidence: Evidence, counter: Counter, seen: Occurrence[Write]) -> bool:
+    """A parent that was read before a counted row was written puts the old number back."""
+    schema, write = evidence.schema, seen.action
+    if write.op != "save" or write.bulk or not write.sets(counter.field):
+        return False
+    earlier = [event.action for event in around(seen)[0]]
+    own = [one for one in earlier if getattr(one, "row", None) == write.row]
+    if any(isinstance(one, Change) and one.pending and one.field == counter.field for one in own):
+        return False
+    written = (one.model for one in earlier if isinstance(one, Write))
+    if any(same_table(schema, model, counter.child) for model in written):
+        return True
+    # A session writes only the columns that changed.
+    if dialect_of(counter.orm).counters.unit_of_work or any(type(one) is Reload for one in own):
+        return False
+    save = nodes.at(evidence.index, seen.event.site)
+    row = save.method_call[0] if save and save.method_call else None
+    if row is None or last_name(row.node) == "super":  # an override: its callers are the saves
+        return False
+    return provenance.origin_of(evidence, row) == "unknown"
+
+
+def _untyped_saves(evidence: Evidence, counter: Counter) -> Iterator[NodeRef]:
+    """Whole saves of what may be a parent. Flow keeps no event for a row of unknown type."""
+    if dialect_of(counter.orm).counters.unit_of_work:
+        return
+    typed = {seen.event.site for seen in evidence.all(Write) if seen.action.model}
+    for site in (
+        one for name in ("save", "asave") for one in references.occurrences(evidence, name)
+    ):
+        if (
+            not site.path.endswith(".py")
+            or hints.test_code(site.path)
+            or "migrations/" in site.path
+        ):
+            continue
+        with suppress(Unfixable):
+            save = nodes.around(evidence.index, site).parent
+            if not save or not save.method_call or save.site in typed:
+                continue
+            row, is_whole = save.method_call[0], not re.search(r"update_fields|only=", save.text)
+            is_parent = is_whole and _is_used_as(row, evidence.schema[counter.model])
+            if is_parent and provenance.origin_of(evidence, row) == "unknown":
+                yield save
+
+
+def _is_used_as(row: NodeRef, model: Model) -> bool:
+    """For an object of no known type: whether it is given fields, and all are the model's."""
+    inside = variables.below(variables.function_of(row)) if row.functions else ()
+    given = {
+        one.node.name
+        for one in inside
+        if isinstance(one.node, facts.Attribute) and one.text_of(one.node.value) == row.text
+        if variables.binder(one)
+    }
+    return bool(given) and all(map(model.find_field, given))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
-from pagelint.fixes import effects, provenance
+from pagelint.fixes import databases, effects, provenance
 from pagelint.fixes.counters.drift import counter_doubt
 from pagelint.fixes.counts import numbers
 from pagelint.fixes.dialects import dialect_of
@@ -67,6 +67,7 @@ def stored_read(
 
     safety = _READING.assess(evidence, [one.action.query for one in uses], site=site)
     safety = Safety("unsafe", "the counter may have drifted").within(safety)
+    safety = safety.refuted(databases.apart(evidence, [one.action.query for one in uses], []))
     safety = safety.refuted(counter_doubt(evidence, counter))
     return offer(evidence, "Read the stored counter", build, safety)
 

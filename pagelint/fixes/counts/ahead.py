@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pagelint.fixes import effects, references
+from pagelint.fixes import databases, effects, references
 from pagelint.fixes.counts import escapes, fates, guards, loading, numbers, readers, steadiness
 from pagelint.fixes.counts.cases import Case
 from pagelint.fixes.counts.feeds import Feeds
@@ -53,6 +53,9 @@ def safety(case: Case[Any], feeds: Feeds, model: str, reader: Reader | None = No
     queries = [_without(query, "options(contains_eager)") for query in feeds.queries]
     allowed = _FEEDING.assess(evidence, queries)
     found = found.at_most(allowed.level, allowed.level == "shown" and allowed.reason)
+    if reader:
+        counted = [seen.action.query for seen in case.group]
+        found = found.refuted(databases.apart(evidence, counted, feeds.queries))
     reasons = _count_doubts(case, feeds, reader) if reader else _load_doubts(case, feeds, model)
     found = found.at_most("shown", next(filter(None, reasons), ""))
     # SQLAlchemy's options and deferred columns leave any later step as it is.
@@ -68,6 +71,8 @@ def safety(case: Case[Any], feeds: Feeds, model: str, reader: Reader | None = No
 
 def of_counter(dialect: CountDialect, case: Case[Count], reader: Reader) -> Safety:
     """A stored counter is as old as the rows, which must be fetched in sight."""
+    if elsewhere := databases.apart(case.evidence, [seen.action.query for seen in case.group], []):
+        return Safety().refuted(elsewhere)
     try:
         feeds = Feeds(dialect, case)
         feeds.check_callers()
@@ -88,8 +93,6 @@ def _count_doubts(case: Case[Count], feeds: Feeds, reader: Reader) -> Iterator[s
     yield from _hooks(evidence, feeds.model)
     yield from steadiness.of_managers(evidence, case.query.model)
     yield from steadiness.of_arguments(evidence, reader, is_request)
-    if case.query.parent is None and any("using" in query.steps for query in feeds.queries):
-        yield "the rows come from another database than the count"
     if len({_session(case, query) for query in (case.query, *feeds.queries)} - {""}) > 1:
         yield "the rows come from another session than the count"
     for one in conditions_in(case.query.filters):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pagelint.fixes import references
 from pagelint.fixes.counts import escapes
@@ -17,7 +17,7 @@ from pagelint.syntax.nodes import NodeRef, Unfixable
 from pagelint.syntax.usage import path_of
 
 if TYPE_CHECKING:
-    from pagelint.judge.evidence import Evidence
+    from pagelint.judge.evidence import Evidence, Occurrence
 
 # It is still a query, whose next uses are among the others; or its rows are fetched here; or it
 # goes to code out of sight, which may build anything on it.
@@ -30,6 +30,7 @@ _LOADING |= {"any", "all", "sum", "min", "max", "map", "chain", "execute", "scal
 _LOADING |= {"paginate", "paginate_queryset", "prefetch", "prefetch_related_objects", "extend"}
 _PASSING = ("Paginator", "filter_queryset")
 _SHOWING = ("render", "template", "context", "serializer", "table")
+_WRAPPERS = (facts.Display, facts.Dictionary, facts.Conditional, facts.Boolean)
 _READERS = (facts.For, facts.Clause, facts.Await, facts.Unary, facts.Compare, facts.Starred)
 
 
@@ -134,3 +135,48 @@ def loss(evidence: Evidence, starts: list[NodeRef], model: str) -> str:
     """Why other code may build on the queries in ways that can't be seen; "" if none can."""
     lost = (use for use, fate in of_query(evidence, starts, model) if fate == "lost")
     return next((f"{evidence.quote(use.site)} goes to code out of sight" for use in lost), "")
+
+
+def handed_out(evidence: Evidence, start: NodeRef, group: Sequence[Occurrence[Any]]) -> str:
+    """Why a caller out of sight may build on the query, though it has its limit; "" if none can."""
+    # What a framework calls, it also takes the result of.
+    if all(seen.root.handler or seen.root.kind != "function" for seen in group):
+        return ""
+    query = group[0].action.query
+    stays_lazy = query.orm in ("django", "tortoise")  # through `all()` and a slice
+    lazy = _LAZY if stays_lazy else _LAZY - {"all"}
+    lazy = lazy if query.orm == "peewee" else lazy - {"paginate"}
+    pending = [start]
+    for one in pending:
+        for use in escapes.users(evidence, [one], query.model, lazy):
+            chain = [use, *values.following(use)]
+            cuts = [link.node for link in chain[1:] if isinstance(link.node, facts.Subscript)]
+            is_run = any(not stays_lazy or type(cut.index) is not facts.Slice for cut in cuts)
+            if is_run or not lazy.issuperset(escapes.methods_after(use)):
+                continue
+            end = chain[-1]
+            pending += [end] * (bool(cuts) and end not in pending)
+            while end.parent and isinstance(end.holder, _WRAPPERS):
+                end = end.parent
+            is_returned = isinstance(end.holder, facts.Exit) and end.functions
+            if is_returned and _is_for_outsiders(evidence, end, query.model):
+                name = end.functions[0].name
+                return f"`{name}` returns the query to callers out of sight, which may build on it"
+    return ""
+
+
+def _is_for_outsiders(evidence: Evidence, inside: NodeRef, model: str) -> bool:
+    """Whether the function around the node is public, and nothing in sight calls it."""
+    function = inside.functions[0]
+    if function.name.startswith("_") or _is_for_view(evidence, inside):
+        return False
+    sites = references.occurrences(evidence, function.name)
+    is_method = class_of(evidence.index, inside) is not None
+    if is_method and not all(site.path.endswith(".py") for site in sites):
+        return False  # a template, which only reads the rows
+    with suppress(Unfixable):
+        if any("property" in last_name(one) for one in function.decorators):
+            reads = references.uses(evidence, function.name)
+            return not any(isinstance(read.node, facts.Attribute) for read in reads)
+        return not any(escapes.calls_of(evidence, inside, model))
+    return True

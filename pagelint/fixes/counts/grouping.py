@@ -118,6 +118,7 @@ def grouping_in_sight(case: Case[Any], aggregate: Annotation) -> Safety:
     whole = [call, *values.following(call)]
     is_paged = any(KINDS.get(last_name(one.node)) == "limit" for one in whole)
     lost = "" if is_paged else fates.loss(evidence, [call], case.query.model)
+    lost = lost or fates.handed_out(evidence, call, case.group)
     queries = [seen.action.query for seen in case.group]
     made = Lineage(evidence, call, queries).steps
     later = escapes.later_calls(evidence, call, case.query.model)

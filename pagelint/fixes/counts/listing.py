@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pagelint.findings import Fix
 from pagelint.fixes import references, steps
 from pagelint.fixes.counters.drift import counter_doubt
-from pagelint.fixes.counts import ahead, batching, escapes, numbers, readers
+from pagelint.fixes.counts import ahead, batching, escapes, matching, numbers, readers
 from pagelint.fixes.counts.cases import Advice, Case, is_untouchable
 from pagelint.fixes.counts.feeds import Feeds
 from pagelint.fixes.counts.readers import Reader
@@ -69,18 +69,20 @@ def count_with_rows(dialect: CountDialect, case: Case[Count]) -> Advice:
     found: list[Reader] = []
     with suppress(Unfixable):
         found += readers.readers_of(case)
-    fix, reason = None, ""
+    fix, reason, is_refuted = None, "", False
     for reader in found:
         with suppress(Unfixable):
             draft, safety = drafted(reader, False)
             if safety.level != "shown":
                 fix = replace(draft.fix("unsafe", message), reason=AHEAD)
                 break
-            reason = reason or safety.reason
+            reason, is_refuted = reason or safety.reason, is_refuted or safety.is_refuted
     if fix is None and (code := before_loop(case, lambda: dialect.counts_with_rows(case))):
         fix = Fix(
             "shown", "Count for all rows before the loop", code=code, reason=reason or _UNTRACED
         )
+    if fix is None and is_refuted:
+        fix = Fix("shown", message, reason=reason)
     for reader in found:
         with suppress(Unfixable):
             fix = fix or drafted(reader, not reason)[0].shown(message, reason or _OTHERS)
@@ -93,6 +95,9 @@ def before_loop(case: Case[Any], for_all_rows: Callable[[], str]) -> str:
         require(all(seen.event.in_loop == 1 for seen in case.group))
         require(not any(is_untouchable(seen.action.query) for seen in case.group))
         check_unwritten(case, case.query.model)
+        if parent := case.query.parent:  # each row looks its key up in a dictionary
+            relation = case.evidence.schema[parent.model].relations.get(parent.relation)
+            require(not relation or not matching.doubt(case.evidence, parent.model, [relation]))
         if isinstance(case.action, Count):
             count = nodes.find(case.evidence.index, case.event.site)
             require(numbers.number_of(count, case.orm).ref.site == numbers.awaited(count).site)
@@ -136,9 +141,9 @@ def _read_counter(dialect: CountDialect, case: Case[Count]) -> Advice | None:
         require(not any(is_untouchable(seen.action.query) for seen in case.group))
         check_unwritten(case, case.query.model)
         reader = readers.reader_of(case)
-        require(not reader.ready and not counter_doubt(evidence, counter))
+        require(not reader.ready)
         reader.read(draft, ".".join([*_way_to_parent(case, reader, counter.model), counter.field]))
-        return ahead.of_counter(dialect, case, reader)
+        return ahead.of_counter(dialect, case, reader).refuted(counter_doubt(evidence, counter))
 
     safety = Safety("unsafe", "the counter is only as right as the code that keeps it")
     fix = offer(evidence, message, build, safety)
@@ -326,16 +331,23 @@ def load_with_rows(dialect: CountDialect, case: Case[Any], model: str, relation:
         require(not any(there.search(anchor.statement.text) for anchor in feeds.anchors))
         return feeds
 
+    def mismatch(feeds: Feeds) -> str:
+        # These ORMs join a single row in, and so leave the comparison to the database.
+        is_joined = case.orm in ("django", "peewee") and not any(step.many for step in path)
+        is_joined &= not any(one.kind == "admin" for one in feeds.loops)
+        return "" if is_joined else matching.doubt(evidence, feeds.model, path)
+
     def build(draft: Draft) -> Safety:
         feeds = traced()
         dialect.load_eagerly(draft, case, feeds, path)
-        return ahead.safety(case, feeds, path[-1].target)
+        return ahead.safety(case, feeds, path[-1].target).refuted(mismatch(feeds))
 
     start = loop.query.model if path and loop and loop.query else model
     call = dialect.eager_call(case, start, path or [known or Relation(relation, "?", many=True)])
     fix = offer(evidence, message, build, Safety("unsafe", _EARLIER))
     with suppress(Unfixable):
-        fix = fix or dialect.shown_load(case, traced(), path, message)
+        if fix is None and not mismatch(feeds := traced()):
+            fix = dialect.shown_load(case, feeds, path, message)
     advice = f"Add `{call}` to the query that yields the {evidence.rows_of(start)}"
     return Advice(advice if call else message, fix)
 

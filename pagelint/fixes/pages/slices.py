@@ -13,7 +13,7 @@ from pagelint.fixes.counts import loading
 from pagelint.fixes.dialects import dialect_of
 from pagelint.fixes.draft import require
 from pagelint.fixes.lineage import passed_for
-from pagelint.fixes.pages import windows
+from pagelint.fixes.pages import loaders, windows
 from pagelint.fixes.pages.snippet import Snippet, offer
 from pagelint.fixes.references import frame_reader
 from pagelint.fixes.safety import AllowList, Safety
@@ -87,6 +87,7 @@ def slice_in_database(evidence: Evidence, seen: Occurrence[ListPage], site: Span
         safety = allowed.assess(evidence, queries, source)
         for query in queries:
             safety = loading.bearing(evidence, query, safety)
+            safety = safety.refuted(loaders.repeats_limit(evidence, query))
         if queries[0].orm in ("django", "peewee"):
             safety = safety.refuted(loading.other_use(evidence, source, queries, later=True))
         # The rows are fetched later than they were.

@@ -13,12 +13,13 @@ from pagelint.fixes.draft import require
 from pagelint.fixes.lineage import Lineage
 from pagelint.fixes.pages import windows
 from pagelint.fixes.pages.snippet import Snippet, offer
-from pagelint.fixes.safety import AllowList, has_unread_manager
+from pagelint.fixes.safety import AllowList, Safety, has_unread_manager
 from pagelint.fixes.steps import KINDS
 from pagelint.flow.database import keys
 from pagelint.flow.events.pages import Page
 from pagelint.flow.values.query import Order, Query
 from pagelint.judge.paging import orders, pages
+from pagelint.orms.django.models import is_unmanaged
 from pagelint.project.symbols import ClassInfo, Variable, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -48,7 +49,7 @@ def tie_breaker(evidence: Evidence, group: list[Occurrence[Page]]) -> Fix | None
     queries = [seen.action.query for seen in group]
     order, added = _orders(evidence, queries[0])
 
-    def build(snippet: Snippet) -> None:
+    def build(snippet: Snippet) -> Safety:
         require(
             _SORTABLE.assess(evidence, [q.but(guessed=False) for q in queries]).level != "shown"
         )
@@ -62,9 +63,13 @@ def tie_breaker(evidence: Evidence, group: list[Occurrence[Page]]) -> Fix | None
         ways = {_way(evidence, seen): None for seen in places.values()}
         # A key at the page serves every branch that leads there.
         at_page = {seen.event.site: seen for way, seen in ways if way is _at_page}
+        safety = Safety()
         for way, seen in ways:
             if at_page.get(seen.event.site, seen) is seen:
-                way(snippet, seen)
+                edited = way(snippet, seen)
+                safety = safety.at_most("shown", fates.handed_out(evidence, edited, group))
+            safety = safety.refuted(_assumed_key(evidence, seen.action.query))
+        return safety
 
     message = f"Sort by {orders.render(added)}{' too' * bool(order)}"
     return offer(evidence, message, build, _SORTABLE.assess(evidence, queries))
@@ -76,7 +81,24 @@ def _orders(evidence: Evidence, query: Query) -> tuple[tuple[Order, ...], tuple[
     return order, orders.made_unique(evidence.schema, query, order)
 
 
-Way = Callable[[Snippet, "Occurrence[Page]"], None]
+def _assumed_key(evidence: Evidence, query: Query) -> str:
+    """Django assumes an `id` in a table that it did not make. Only whole rows prove it is there."""
+    model, added = evidence.schema[query.model], _orders(evidence, query)[1]
+    if query.orm != "django" or query.shape == "rows":
+        return ""
+    is_assumed = any(key.column == "id" and not model.fields["id"].site for key in added)
+    classes = filter(None, map(evidence.index.find_class, (model.key, *model.bases)))
+    if (
+        is_assumed
+        and "id" not in query.columns
+        and any(is_unmanaged(evidence.index, c) for c in classes)
+    ):
+        return f"`{model.name}` is not managed and declares no key, so its table may have no `id`"
+    return ""
+
+
+# Makes the edit, and gives the expression that it sorts.
+Way = Callable[[Snippet, "Occurrence[Page]"], NodeRef]
 
 
 def _way(evidence: Evidence, seen: Occurrence[Page]) -> tuple[Way, Occurrence[Page]]:
@@ -97,7 +119,7 @@ def _way(evidence: Evidence, seen: Occurrence[Page]) -> tuple[Way, Occurrence[Pa
     raise Unfixable
 
 
-def _in_order(snippet: Snippet, seen: Occurrence[Page]) -> None:
+def _in_order(snippet: Snippet, seen: Occurrence[Page]) -> NodeRef:
     """Add the key to the call or declaration that gives the order."""
     evidence, query = snippet.evidence, seen.action.query
     require(query.order)
@@ -108,7 +130,8 @@ def _in_order(snippet: Snippet, seen: Occurrence[Page]) -> None:
         ref = ref.child(ref.node.value or ref.node)
     node = ref.node
     if isinstance(node, facts.Constant):
-        return snippet.edit(ref.site, f"({ref.text}, {_listed(snippet, ref, query, added)})")
+        snippet.edit(ref.site, f"({ref.text}, {_listed(snippet, ref, query, added)})")
+        return ref
     if isinstance(node, facts.Display):
         items = node.items
     else:
@@ -127,6 +150,7 @@ def _in_order(snippet: Snippet, seen: Occurrence[Page]) -> None:
     require(items and ref.source[items[-1].end : node.end].count(")") <= 1)
     end = Span(ref.site.path, items[-1].end, items[-1].end)
     snippet.edit(end, f", {_listed(snippet, ref, query, added)}")
+    return ref
 
 
 def _by_order_site(evidence: Evidence) -> dict[Span | None, list[Query]]:
@@ -158,7 +182,7 @@ def _rows(snippet: Snippet, seen: Occurrence[Page]) -> NodeRef:
     return windows.unpaged(steps[-1])
 
 
-def _at_page(snippet: Snippet, seen: Occurrence[Page]) -> None:
+def _at_page(snippet: Snippet, seen: Occurrence[Page]) -> NodeRef:
     """Sort the query as it is given to the paginator or the limit, for every caller alike."""
     evidence, query = snippet.evidence, seen.action.query
     rows, group = _rows(snippet, seen), windows.pages_at(evidence, seen)
@@ -183,12 +207,14 @@ def _at_page(snippet: Snippet, seen: Occurrence[Page]) -> None:
         require(not any(statement.holds(site) and site.end > rows.node.end for site in later))
         require(all(one.action.after is None or one.action.skips for one in group))
         owner = _owner(snippet, rows, queries)
-        return _append(snippet, rows, _listed(snippet, rows, query, added, owner))
+        _append(snippet, rows, _listed(snippet, rows, query, added, owner))
+        return rows
     # A new order replaces the old, so every branch must be known to have the same.
     require(seen.action.pager or not lineage.doubt or _begins_here(rows, queries))
     require(all(_orders(evidence, one)[0] == order for one in queries))
     require(query.orm != "peewee" or all(one.model == query.model for one in queries))
     _append(snippet, rows, _whole_order(snippet, rows, query))
+    return rows
 
 
 def _check_page_left_alone(evidence: Evidence, rows: NodeRef, query: Query) -> None:
@@ -226,7 +252,7 @@ def _is_generic(ref: NodeRef) -> bool:
     return False
 
 
-def _in_view(snippet: Snippet, seen: Occurrence[Page]) -> None:
+def _in_view(snippet: Snippet, seen: Occurrence[Page]) -> NodeRef:
     """Where a framework takes the page, sort the query that the view's class gives it."""
     evidence, query = snippet.evidence, seen.action.query
     require(not dialect_of(query.orm).pages.adds_to_order and seen.action.pager)
@@ -254,6 +280,7 @@ def _in_view(snippet: Snippet, seen: Occurrence[Page]) -> None:
         require(cls and cls.key == seen.root.key and not references.subclasses(evidence, cls))
     _check_not_regrouped(evidence, ref, query)
     _append(snippet, ref, _whole_order(snippet, ref, query))
+    return ref
 
 
 def _append(snippet: Snippet, ref: NodeRef, listed: str) -> None:

@@ -116,6 +116,11 @@ def _says(index: Index, cls: ClassInfo, name: str) -> bool:
     return own and _option(index, cls, name) is True
 
 
+def is_unmanaged(index: Index, cls: ClassInfo) -> bool:
+    """Whether the model's table may be made by something else than Django's migrations."""
+    return _meta(index, cls, "managed") is not None and _option(index, cls, "managed") is not True
+
+
 def _app_label(index: Index, cls: ClassInfo) -> str:
     """`Meta.app_label`, the label in the nearest apps.py, or else the name of the app's folder."""
     if label := _option(index, cls, "app_label"):
