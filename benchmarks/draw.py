@@ -18,7 +18,7 @@ from pathlib import Path
 def findings(project, flags):
     command = [sys.executable, "-P", "-m", "pagelint", "check", "--output-format", "json", *flags]
     done = subprocess.run(command, cwd=project, stdout=subprocess.PIPE, text=True)
-    if done.returncode > 1:
+    if done.returncode not in (0, 1):
         sys.exit(f"pagelint failed on {project}")
     return [{**finding, "project": project.name} for finding in json.loads(done.stdout)]
 

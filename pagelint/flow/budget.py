@@ -111,7 +111,7 @@ def widen(value: Value) -> Value:
     if isinstance(value, Query):
         return _widen_query(value)
     if isinstance(value, Row):
-        return replace(value, eager=(), annotations=(), attributes=(), opaque=True, weight=1)
+        return replace(value, eager=(), annotations=(), attributes=(), opaque=True)
     if isinstance(value, Instance):
         return replace(value, attributes=widen_all(value.attributes))
     if isinstance(value, Choice):

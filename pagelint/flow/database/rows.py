@@ -19,7 +19,6 @@ from pagelint.flow.values.domain import (
     items,
     options,
     unknown,
-    weigh,
 )
 from pagelint.flow.values.query import (
     DECODED,
@@ -128,7 +127,7 @@ def _fills(one: Value, frame: Frame) -> TypeGuard[Query]:
 def _filled(frame: Frame, held: Value) -> Value:
     if isinstance(held, Choice):
         filled = [(_filled(frame, one), guards) for one, guards in held.options]
-        return Choice(tuple(filled), held.weight)
+        return Choice(tuple(filled))
     return held.but(loaded=True) if _fills(held, frame) else held
 
 
@@ -140,7 +139,7 @@ def result(frame: Frame, query: Query) -> Many:
     single = query.shape in ("count", "aggregate") and not query.group
     taken = query.shared or query.loaded
     over: Literal["rows", "unknown"] = "unknown" if _lists_kinds(frame, query) else "rows"
-    return Many(row, "fixed" if single else over, query, True, taken, weigh([row]))
+    return Many(row, "fixed" if single else over, query, True, taken)
 
 
 def _lists_kinds(frame: Frame, query: Query) -> bool:

@@ -28,7 +28,6 @@ from pagelint.flow.values.domain import (
     shared,
     unknown,
     unseen,
-    weigh,
 )
 from pagelint.flow.values.query import PARAM, Query
 from pagelint.project import decorators
@@ -151,7 +150,7 @@ def _of_row(frame: Frame, row: Row, name: str, site: Span, node: facts.Node | No
         ):
             query = rows.related_query(frame, row, relation, load, site)
             item = rows.row_of(frame, query)
-            return Many(item, "rows", query, weight=weigh([item])) if relation.many else item
+            return Many(item, "rows", query) if relation.many else item
     declared = _declared(frame, row.model, name)
     if type(declared) is str:
         return FieldValue(row.model, declared, row.flags)
@@ -204,7 +203,7 @@ def _member(
         value = names.value_of(frame, member)
         if type(member) is Variable and _is_method(member, value):
             if isinstance(value, Function):
-                return replace(value, bound=owner, weight=weigh([owner]))
+                return replace(value, bound=owner)
             assert isinstance(value, Term)
             return calls.call(frame, value.args[0], Call(site, (owner,), name=member.name))
         # In an object that is not in sight, a subclass or a caller may have set it otherwise.
@@ -214,7 +213,7 @@ def _member(
         return Function(member)
     if "classmethod" in member.decorators:
         return Function(member, class_of(frame, owner) or UNKNOWN)
-    function = Function(member, owner, (), weigh((owner,)))
+    function = Function(member, owner)
     if not member.is_property:
         return function
     value = calls.call(frame, function, Call(site, name=member.node.name, receiver=node))

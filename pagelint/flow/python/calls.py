@@ -43,7 +43,6 @@ from pagelint.flow.values.domain import (
     options,
     shared,
     unseen,
-    weigh,
 )
 from pagelint.flow.values.merging import unguarded
 from pagelint.flow.values.query import ROW, UNCAPPED, Query
@@ -352,8 +351,8 @@ def closure(frame: Frame, node: facts.Function) -> Value:
     captured = tuple(
         (name, shared(unguarded(frame.names[name]))) for name in sorted(used & frame.names.keys())
     )
-    weight = weigh(value for _, value in captured)
-    function = Function(info, None, captured, weight) if weight <= MAX_WEIGHT else Function(info)
+    function = Function(info, None, captured)
+    function = function if function.weight <= MAX_WEIGHT else Function(info)
     if frame.is_root:
         frame.nested[node] = function
     return function

@@ -343,7 +343,7 @@ class _Real:
             return mapping([(key, self.value(item)) for key, item in value.entries], rest)
         if isinstance(value, Instance):
             pairs = tuple([(name, self.value(item)) for name, item in value.attributes])
-            return Instance(value.cls, pairs, self._flags(value.flags), value.weight)
+            return Instance(value.cls, pairs, self._flags(value.flags))
         if isinstance(value, Many):
             return self._many(value)
         own = flags_of(value)
@@ -355,7 +355,7 @@ class _Real:
             return replace(value, flags=self._flags(own))
         if isinstance(value, Row) and (self.wrote or value.new or not self.loads):
             doubt = value.opaque or (self.loads and not value.new)
-            return replace(value, flags=self._flags(own), attributes=(), opaque=doubt, weight=1)
+            return replace(value, flags=self._flags(own), attributes=(), opaque=doubt)
         if isinstance(value, Query) and not (value.sliced or self.loads or self.flags & ROW):
             return self._query(value)
         if self.wrote:

@@ -159,7 +159,7 @@ def _cap_if_compared(frame: Frame, maximum: facts.Node, inner: facts.Branch) -> 
 
 def capped(value: Value, bound: Value) -> Value:
     if isinstance(value, Choice):
-        return Choice(tuple((capped(v, bound), g) for v, g in value.options), value.weight)
+        return Choice(tuple((capped(v, bound), g) for v, g in value.options))
     return smallest((value, bound)) if isinstance(value, Unknown) else value
 
 

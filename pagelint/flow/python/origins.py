@@ -57,7 +57,7 @@ def stamp(frame: Frame, node: facts.Node, value: Value) -> Value:
     """The value of `node`, with an origin for each alternative that is unknown."""
     if type(value) is Choice:
         stamped = [(stamp(frame, node, one), tests) for one, tests in value.options]
-        return Choice(tuple(stamped), value.weight)
+        return Choice(tuple(stamped))
     if type(value) is not Unknown:
         return value
     func = node.func if type(node) is facts.Call else node

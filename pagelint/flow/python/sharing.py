@@ -54,7 +54,7 @@ def _stand_in(frame: Frame, info: FunctionInfo, this: Value) -> Value:
     if type(this) is not Instance:
         return this if frame.schema.of_class(cls.key) else found.cls
     used = tuple([pair for pair in this.attributes if pair[0] in found.names])
-    return Instance(found.cls, used, this.flags, this.weight)
+    return Instance(found.cls, used, this.flags)
 
 
 def restore(this: Value, changed: Value) -> Value:

@@ -31,7 +31,7 @@ def _is_condition(value: Value) -> bool:
 
 def _maybe(item: Value) -> Value:
     if type(item) is not Term:
-        return Term(MAYBE, (item,), weight=2)
+        return Term(MAYBE, (item,))
     if item.name == MAYBE:
         return item
-    return replace(item, name=MAYBE, args=(item,), keywords=(), sites=(), weight=item.weight + 1)
+    return replace(item, name=MAYBE, args=(item,), keywords=(), sites=())

@@ -12,14 +12,16 @@ __all__ = ["replace"]
 if TYPE_CHECKING:
     from dataclasses import replace
 else:
-    _READERS: dict[type, Callable[[Any], tuple[Any, ...]]] = {}
+    _READERS: dict[type, tuple[Callable[[Any], tuple[Any, ...]], dict[str, int]]] = {}
 
     def replace(value: Any, /, **changes: Any) -> Any:
         kind = type(value)
         if kind not in _READERS:
-            names = [field.name for field in fields(kind)]
-            _READERS[kind] = attrgetter(*names) if names[1:] else lambda v: (getattr(v, names[0]),)
-        copy = kind(*_READERS[kind](value))
+            names = [field.name for field in fields(kind) if field.init]
+            reader = attrgetter(*names) if names[1:] else lambda v: (getattr(v, names[0]),)
+            _READERS[kind] = reader, {name: place for place, name in enumerate(names)}
+        read, places = _READERS[kind]
+        arguments = [*read(value)]
         for name, changed in changes.items():
-            setattr(copy, name, changed)
-        return copy
+            arguments[places[name]] = changed
+        return kind(*arguments)

@@ -23,6 +23,7 @@ from pagelint.source.codec import stored
 from pagelint.source.places import Span
 
 # A value with more parts than this is forgotten, so that `x = [x, x]` can't grow without end.
+# Each value counts its own parts: they are shared, so one low count would let it double unseen.
 MAX_WEIGHT = 400
 # The flag of a number that the code keeps below a constant.
 CAPPED = ALL_FLAGS + 1
@@ -97,7 +98,10 @@ class Row:
     locked: bool = False
     # Made by calling the model, not read from the database.
     new: bool = False
-    weight: int = field(default=1, compare=False)
+    weight: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.weight = weigh(map(_SECOND, self.attributes)) if self.attributes else 1
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -131,9 +135,12 @@ class Many:
     query: Query | None = None
     whole: bool = False
     shared: bool = False
-    weight: int = field(default=1, compare=False)
     # How many items there are at most, if the code fixes that and they are more than a few.
     size: int | None = None
+    weight: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.weight = weigh((self.item,))
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -141,7 +148,10 @@ class Items:
     """A list or tuple whose items are known one by one."""
 
     items: tuple[Value, ...]
-    weight: int = field(default=1, compare=False)
+    weight: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.weight = weigh(self.items)
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -150,7 +160,10 @@ class Mapping:
 
     entries: Pairs = ()
     rest: Many | None = None
-    weight: int = field(default=1, compare=False)
+    weight: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.weight = weigh(map(_SECOND, self.entries)) + (self.rest.weight if self.rest else 0)
 
     def get(self, key: str) -> Value | None:
         return lookup(self.entries, key)
@@ -163,13 +176,20 @@ class Instance:
     cls: ClassInfo
     attributes: Pairs = ()
     flags: int = 0
-    weight: int = field(default=1, compare=False)
+    weight: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.weight = weigh(map(_SECOND, self.attributes))
 
 
 @dataclass(slots=True, unsafe_hash=True)
 class Super:
     owner: Value
     after: ClassInfo
+    weight: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.weight = weigh((self.owner,))
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -177,7 +197,10 @@ class Function:
     info: FunctionInfo
     bound: Value | None = None
     closure: Pairs = ()
-    weight: int = field(default=1, compare=False)
+    weight: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.weight = weigh((self.bound, *map(_SECOND, self.closure)))
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -202,7 +225,10 @@ class Term:
     site: Span | None = None
     sites: tuple[Span, ...] = ()
     flags: int = 0
-    weight: int = field(default=1, compare=False)
+    weight: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.weight = weigh((*self.args, *map(_SECOND, self.keywords)))
 
     def get(self, index: int | None, name: str = "") -> Value | None:
         if index is not None and index < len(self.args):
@@ -222,7 +248,10 @@ class Choice:
     """One of several values, each with the outcomes of tests under which it is the one."""
 
     options: tuple[tuple[Value, frozenset[Assumption]], ...]
-    weight: int = field(default=1, compare=False)
+    weight: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.weight = weigh(map(_FIRST, self.options))
 
 
 Value = (
@@ -257,8 +286,8 @@ FALSE = Const(False)
 NEVER = External("typing.NoReturn")
 _ALWAYS_TRUE = frozenset((ClassInfo, Function, Instance, Column))
 _FLAGGED = frozenset((Unknown, Text, Query, Row, FieldValue, AggregateResult, Instance, Term))
-_WEIGHED = frozenset((Row, Many, Items, Mapping, Instance, Function, Term, Choice))
-_FIRST = itemgetter(0)
+_WEIGHED = frozenset((Row, Many, Items, Mapping, Instance, Super, Function, Term, Choice))
+_FIRST, _SECOND = itemgetter(0), itemgetter(1)
 
 
 def unknown(flags: int) -> Unknown:
@@ -298,12 +327,12 @@ def flagged(value: Value, flags: int) -> Value:
     if isinstance(value, (Row, FieldValue, Instance)):
         return value if value.flags & flags == flags else replace(value, flags=value.flags | flags)
     if isinstance(value, Items):
-        return Items(tuple(flagged(item, flags) for item in value.items), value.weight)
+        return Items(tuple(flagged(item, flags) for item in value.items))
     if isinstance(value, Mapping):
         entries = tuple((key, flagged(item, flags)) for key, item in value.entries)
-        return Mapping(entries, value.rest, value.weight)
+        return Mapping(entries, value.rest)
     if isinstance(value, Choice):
-        return Choice(tuple((flagged(v, flags), g) for v, g in value.options), value.weight)
+        return Choice(tuple((flagged(v, flags), g) for v, g in value.options))
     return value
 
 
@@ -331,9 +360,8 @@ def weigh(values: Iterable[Value | None]) -> int:
 
 
 def items(values: Iterable[Value]) -> Value:
-    values = tuple(values)
-    weight = weigh(values)
-    return Items(values, weight) if weight <= MAX_WEIGHT else Many(UNKNOWN, "fixed")
+    made = Items(tuple(values))
+    return made if made.weight <= MAX_WEIGHT else Many(UNKNOWN, "fixed")
 
 
 def many(
@@ -342,15 +370,13 @@ def many(
     query: Query | None = None,
     size: int | None = None,
 ) -> Many:
-    weight = weigh([item])
-    if weight > MAX_WEIGHT:
-        item, weight = UNKNOWN, 1
-    return Many(item, over, query, weight=weight, size=size)
+    made = Many(item, over, query, size=size)
+    return made if made.weight <= MAX_WEIGHT else replace(made, item=UNKNOWN)
 
 
 def mapping(entries: Iterable[tuple[str, Value]], rest: Many | None = None) -> Mapping:
-    pairs, weight = _lighten(dict(entries))
-    return Mapping(pairs, rest, weight + (rest.weight if rest else 0))
+    made = Mapping(tuple(dict(entries).items()), rest)
+    return made if made.weight <= MAX_WEIGHT else Mapping(_lighten(made.entries), rest)
 
 
 def term(
@@ -362,10 +388,8 @@ def term(
 ) -> Value:
     args = tuple(args)
     parts = (*args, *[value for _, value in keywords]) if keywords else args
-    weight, flags = weigh(parts), flags_of(*parts)
-    if weight > MAX_WEIGHT:
-        return unknown(flags)
-    return Term(name, args, keywords, site, sites, flags, weight)
+    made = Term(name, args, keywords, site, sites, flags_of(*parts))
+    return made if made.weight <= MAX_WEIGHT else unknown(made.flags)
 
 
 def lookup(pairs: Pairs, key: str) -> Value | None:
@@ -376,18 +400,23 @@ def lookup(pairs: Pairs, key: str) -> Value | None:
 
 
 def with_attribute(owner: Row | Instance, name: str, value: Value) -> Row | Instance:
-    pairs, weight = _lighten(dict(sorted((dict(owner.attributes) | {name: value}).items())))
+    pairs = tuple(sorted((dict(owner.attributes) | {name: value}).items()))
     if type(owner) is Instance:
-        return Instance(owner.cls, pairs, owner.flags, weight)
-    return replace(owner, attributes=pairs, weight=weight)
+        return within_weight(Instance(owner.cls, pairs, owner.flags))
+    return within_weight(replace(owner, attributes=pairs))
 
 
-def _lighten(entries: dict[str, Value]) -> tuple[Pairs, int]:
-    if (weight := weigh(entries.values())) > MAX_WEIGHT:
-        share, first = MAX_WEIGHT // len(entries) + 2, list(entries.items())[:MAX_WEIGHT]
-        entries = {key: value if weigh([value]) <= share else UNKNOWN for key, value in first}
-        weight = weigh(entries.values())
-    return tuple(entries.items()), weight
+def within_weight(owner: Row | Instance) -> Row | Instance:
+    if owner.weight <= MAX_WEIGHT:
+        return owner
+    return replace(owner, attributes=_lighten(owner.attributes))
+
+
+def _lighten(pairs: Pairs) -> Pairs:
+    if weigh(map(_SECOND, pairs)) <= MAX_WEIGHT:
+        return pairs
+    share = MAX_WEIGHT // len(pairs) + 2
+    return tuple((key, v if weigh([v]) <= share else UNKNOWN) for key, v in pairs[:MAX_WEIGHT])
 
 
 def shared(value: Value) -> Value:
@@ -397,7 +426,7 @@ def shared(value: Value) -> Value:
     if type(value) is Many and value.whole:
         return replace(value, shared=True)
     if type(value) is Choice:
-        return Choice(tuple((shared(v), guards) for v, guards in value.options), value.weight)
+        return Choice(tuple((shared(v), guards) for v, guards in value.options))
     return value
 
 

@@ -35,6 +35,7 @@ from pagelint.flow.values.domain import (
     mapping,
     unknown,
     weigh,
+    within_weight,
 )
 from pagelint.flow.values.query import Condition, Operand, Query, add_eager
 
@@ -50,7 +51,7 @@ _MAX_OPTIONAL_FILTERS = 24
 _NO_ROWS = (Condition("other"),)
 _NO_GUARDS: frozenset[Assumption] = frozenset()
 _WIDTHS = {"fixed": 0, "unknown": 1, "rows": 2}
-_VALUE, _GUARDS = itemgetter(0), itemgetter(1)
+_GUARDS = itemgetter(1)
 _LISTS = (Many, Items)
 _MERGEABLE = frozenset((Query, Mapping, Many, Items, Instance, Row))
 
@@ -75,9 +76,8 @@ def choose(candidates: Iterable[tuple[Value, frozenset[Assumption]]]) -> Value:
             kept.append((value, guards))
     if len(kept) < 2:
         return kept[0][0] if kept else nothing
-    weight = weigh(map(_VALUE, kept))
-    if weight <= MAX_WEIGHT:
-        return Choice(tuple(kept), weight)
+    if (made := Choice(tuple(kept))).weight <= MAX_WEIGHT:
+        return made
     share = MAX_WEIGHT // (len(kept) + 1)
     return choose([(v, g) if weigh([v]) <= share else (_lost(v), _NO_GUARDS) for v, g in kept])
 
@@ -85,7 +85,7 @@ def choose(candidates: Iterable[tuple[Value, frozenset[Assumption]]]) -> Value:
 def unguarded(value: Value) -> Value:
     """Guards speak of one function's names, so they stay behind when a value leaves it."""
     if type(value) is Choice and any(map(_GUARDS, value.options)):
-        return Choice(tuple([(option, _NO_GUARDS) for option, _ in value.options]), value.weight)
+        return Choice(tuple([(option, _NO_GUARDS) for option, _ in value.options]))
     return value
 
 
@@ -213,9 +213,9 @@ def _merge(a: Value, b: Value) -> Value | None:
         return long if short.items and long.items[: len(short.items)] == short.items else None
     if type(a) is Instance and type(b) is Instance and a.cls is b.cls:
         pairs = _merge_pairs(a.attributes, b.attributes, None)
-        return Instance(a.cls, pairs, a.flags | b.flags, max(a.weight, b.weight))
+        return within_weight(Instance(a.cls, pairs, a.flags | b.flags))
     if type(a) is Row and type(b) is Row and a.eager == b.eager:
-        return replace(
+        row = replace(
             a,
             flags=a.flags | b.flags,
             annotations=_union(a.annotations, b.annotations),
@@ -225,8 +225,8 @@ def _merge(a: Value, b: Value) -> Value | None:
             guessed=a.guessed or b.guessed,
             locked=a.locked or b.locked,
             new=a.new and b.new,
-            weight=max(a.weight, b.weight),
         )
+        return within_weight(row)
     return None
 
 

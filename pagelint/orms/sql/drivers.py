@@ -29,7 +29,6 @@ from pagelint.flow.values.domain import (
     string,
     term,
     unknown,
-    weigh,
 )
 from pagelint.flow.values.query import ROW
 from pagelint.orms.common import model_key
@@ -258,7 +257,7 @@ def _raw(frame: Frame, owner: Value, call: Call) -> Value | None:
             return one
         query = one.query.but(model=model.key, shape="rows")
         row = rows.row_of(frame, query.but(orm=model.orm))
-        return replace(one, item=row, query=query, weight=weigh([row]))
+        return replace(one, item=row, query=query)
 
     return result and each(result, as_rows)
 

@@ -54,7 +54,7 @@ def run(frame: Frame, context: Context, node: exp.Expr, how: str, site: Span) ->
     if query.shape == "column" and query.columns[0] and ":" not in query.columns[0]:
         frame.notes["sql.read", _row_name(frame, query.model, query.filters)] = query.locked
         row = items([FieldValue(query.model, query.columns[0], query.flags)])
-        return Many(row, "rows", query, whole=True, weight=3)
+        return Many(row, "rows", query, whole=True)
     return result
 
 
