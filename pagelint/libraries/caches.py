@@ -271,8 +271,9 @@ def _drop(frame: Frame, owner: Value, call: Call) -> None:
 @LIBRARY.method("__setitem__")
 def _remember(frame: Frame, owner: Value, call: Call) -> None:
     """`memo[key] = aggregate`, where the function also asks whether the memo has that key."""
-    aggregates, memo = tuple(dict.fromkeys(_aggregates(call.args[1]))), path_of(call.receiver)
-    if not aggregates or not memo:
+    stored, memo = call.get(1) or UNKNOWN, path_of(call.receiver)
+    aggregates = tuple(dict.fromkeys(_aggregates(stored)))
+    if not aggregates or not memo or not call.nodes:
         return
     key = _render(call.nodes[0])
     asked = [node for node in frame.usage.nodes.values() if _asks(frame, node, memo, key)]

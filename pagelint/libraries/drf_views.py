@@ -30,6 +30,7 @@ from pagelint.flow.values.domain import (
 )
 from pagelint.flow.values.query import Eager, Query, add_eager
 from pagelint.libraries.common import Driven, driven, from_library
+from pagelint.libraries.drf_routes import routed_actions
 from pagelint.libraries.drf_serializers import as_list, serialize
 from pagelint.orms.django.entry import queryset_of
 from pagelint.project.hints import EAGER_LOADING
@@ -64,7 +65,11 @@ def _entries(frame: Frame, cls: ClassInfo | FunctionInfo) -> Iterator[Entry]:
     if not isinstance(cls, ClassInfo) or not is_view(frame, cls):
         return
     site = cls.site(cls.node)
+    is_viewset = from_library(frame, cls, "rest_framework", "ViewSet")
+    routed = routed_actions(frame.index, cls) if is_viewset else None
     for action, words in _BRINGS.items():
+        if routed is not None and action not in routed:
+            continue
         if from_library(frame, cls, "rest_framework", *words) or frame.index.member(cls, action):
             root = Root("framework", f"{cls.key}.<{action}>", site, handler=True)
             yield Entry(root, partial(_run, cls, action))

@@ -33,14 +33,15 @@ def _repeating(evidence: Evidence, query: Query, annotation: Annotation) -> list
     candidates = joins.multipliers(evidence.schema, query, annotation)
     if annotation.function == "count" and not annotation.tables:
         candidates = _only_filtering(evidence, query)
+    many = [one.join for one in joins.to_many(evidence.schema, query)]
     found = [
         one
         for one in candidates
         if _is_in_sight(evidence, query, one)
         and one.join.name not in grouped
         and not _shares_link(evidence, query, annotation, one)
-        # The tables on the way to the aggregate's: a price is summed once for each sale.
-        and one.join.name != query.model
+        # A price is summed once for each sale, and the sale's one shop adds no row.
+        and one.join in many
         and not _is_on_the_way(query, annotation, one)
     ]
     # `count(Topic.id)`, in a group for each topic, is a way to count the joined rows.

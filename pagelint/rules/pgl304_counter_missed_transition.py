@@ -287,6 +287,7 @@ def _early(evidence: Evidence, counter: Counter, seen: Occurrence[Change]) -> Ga
     if not {"pk", *schema[counter.child].primary_key}.isdisjoint(tested):
         grade = grade.doubted("the recount tests the primary key, and may leave this row out")
     grade = grade.doubted(adjustments.possible_recount(evidence, counter, seen))
+    grade = grade.doubted(hints.ordinal(counter.field))  # a count before the insert is a position
     return Gap(transition, grade.doubted(hints.test_code(site.path)), "", seen, site)
 
 

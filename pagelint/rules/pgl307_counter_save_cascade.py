@@ -95,6 +95,8 @@ def grade(evidence: Evidence, counter: Counter, found: FullSave) -> Grade:
         )
     if found.is_handed_on(evidence.index):
         result = result.doubted("the row is passed to other code first, which may change it")
+    if field := found.mutable_field(evidence.index, evidence.schema[counter.model]):
+        result = result.doubted(f"the save may also store a change made inside `{field}`")
     return result.doubted(counter.unlikely).doubted(hints.test_code(found.site.path))
 
 

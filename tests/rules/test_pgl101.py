@@ -411,3 +411,20 @@ def test_a_helper_that_counts_any_query_leaves_each_loop_its_finding():
         map(view.format, "abcd")
     )
     assert len(lint(django(code), "PGL101")) == 4
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"), [("annotate(n=Count('books'))", []), ("all()", ["PGL101"])]
+)
+def test_a_counted_annotation_is_never_none(rows, expected):
+    code = f"""
+    from django.db.models import Count
+
+    def total(author):
+        ready = getattr(author, "n", None)
+        return ready if ready is not None else author.book_total
+
+    def listing():
+        return [total(author) for author in Author.objects.{rows}]
+    """
+    assert [finding.code for finding in lint(django(code), "PGL101")] == expected

@@ -2,7 +2,7 @@
 
 from engine_samples import COUNTS, django, sqlalchemy
 from live import running
-from marks import assert_marks
+from marks import assert_marks, lint
 
 MULTIPLIED = """
     from django.db.models import Count, Max
@@ -214,3 +214,30 @@ def fees(session):
 
 def test_a_key_taken_from_a_mixin_and_a_table_that_is_reached_through_the_join():
     assert_marks(SALES, "PGL108")
+
+
+def test_a_join_to_one_row_adds_none():
+    code = """
+    from django.db import connection
+
+    def total(join):
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT SUM(a.id) FROM app_review r JOIN app_book b ON b.id = r.book_id"
+                " JOIN app_author a ON a.id = b.author_id JOIN app_shelf s ON {}"
+            )
+            return cursor.fetchone()[0]
+    """
+    shelf = """
+    class Shelf(models.Model):
+        book = models.ForeignKey(Book, models.CASCADE)
+        """
+
+    def reported(condition):
+        files = django(code.format(condition))
+        files["app/models.py"] += "        shelf = models.ForeignKey('Shelf', models.CASCADE)\n"
+        files["app/models.py"] += shelf
+        return [finding.code for finding in lint(files, "PGL108")]
+
+    assert reported("s.id = r.shelf_id") == []
+    assert reported("s.book_id = b.id") == ["PGL108"]

@@ -2,6 +2,7 @@
 
 import pytest
 from counter_projects import HOOKS, IMPORTS, MODELS, assert_marks, check
+from marks import lint
 
 FETCHED = "post = Post.objects.get(pk=x); "
 
@@ -162,3 +163,23 @@ def test_an_override_that_recounts_first(caller):
 
     check("PGL304", caller, override("self.topic.tidy()", "super().delete()  # error: PGL304"))
     check("PGL304", caller, override("super().delete()", "self.topic.tidy()"))
+
+
+@pytest.mark.parametrize(("field", "level"), [("reply_count", "error"), ("position", "advice")])
+def test_a_count_before_the_insert_may_be_a_position(field, level):
+    code = f"""
+    from django.db import models
+
+    class Thread(models.Model):
+        {field} = models.IntegerField(default=0)
+
+    class Reply(models.Model):
+        thread = models.ForeignKey(Thread, models.CASCADE)
+
+        def save(self):
+            self.thread.{field} = self.thread.reply_set.count()
+            self.thread.save()
+            super().save()
+    """
+    found = [one for one in lint(code, "PGL304") if "recounted before" in one.message]
+    assert [one.level for one in found] == [level]

@@ -1,5 +1,6 @@
 """What PGL307 reports, and what it leaves alone."""
 
+import pytest
 from counter_projects import KEPT, check
 from marks import lint
 
@@ -68,3 +69,35 @@ def alone(topic: Topic):
     topic.save()  # warning: PGL307
 """
     assert [finding.fix is None for finding in check("PGL307", code)] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("change", "level"),
+    [
+        ("pass", "warning"),
+        ("page.days['today'] += 1", "advice"),
+        ("page.days.update(today=1)", "advice"),
+    ],
+)
+def test_a_value_that_may_be_changed_in_place(change, level):
+    code = f"""
+    from django.db import models
+    from django.db.models.signals import post_save
+    from django.dispatch import receiver
+
+    class Page(models.Model):
+        views = models.IntegerField(default=0)
+        days = models.JSONField()
+
+    @receiver(post_save, sender=Page)
+    def reindex(instance, **kwargs):
+        search.add(instance.pk)
+
+    def visit(pk):
+        page = Page.objects.get(pk=pk)
+        {change}
+        page.views = models.F("views") + 1
+        page.save()
+    """
+    [finding] = lint(code, "PGL307")
+    assert (finding.level, finding.fix is None) == (level, level == "advice")

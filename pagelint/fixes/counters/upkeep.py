@@ -155,6 +155,7 @@ def alone(evidence: Evidence, counter: Counter, found: FullSave) -> Fix | None:
         target = _target(snippet, counter, found.site)
         # A session saves a changed object by itself, hooks and all.
         require(not dialect.unit_of_work and not found.is_handed_on(evidence.index))
+        require(not found.mutable_field(evidence.index, evidence.schema[counter.model]))
         save = target.draft.at(found.site)
         if save.method_call is None or save.method_call[1] not in ("save", "asave"):
             raise Unfixable

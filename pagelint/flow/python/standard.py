@@ -35,6 +35,7 @@ from pagelint.flow.values.domain import (
     Super,
     Term,
     Text,
+    Unknown,
     Value,
     flagged,
     flags_of,
@@ -353,7 +354,13 @@ def _getattr(frame: Frame, call: Call) -> Value:
         chosen = setting and frame.index.constant(setting.scope, setting.value)
         return Const(chosen) if isinstance(chosen, str) else default or UNKNOWN
     found = attributes.read(frame, owner, name, call.site, node=call.node(0))
+    if isinstance(owner, Row) and isinstance(found, Unknown) and _is_counted(owner, name):
+        return replace(found, known="not None")  # so a fallback for None is not taken
     return found if default is None or default == NONE else join([found, default])
+
+
+def _is_counted(row: Row, name: str) -> bool:
+    return any(one.name == name and one.function == "count" for one in row.annotations)
 
 
 def _names(frame: Frame, owner: Value | None, name: Value | None) -> Value | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from pagelint.project.mentions import mentions_at
+from pagelint.project.schema import Model
 
 if TYPE_CHECKING:
     from pagelint.findings import Grade
@@ -154,3 +155,9 @@ class FullSave:
         """Whether the function passes the row to a call before it saves it."""
         row = self.seen.action.row.lstrip("~")
         return mentions_at(index, self.site).passes(row, end=self.site.start)
+
+    def mutable_field(self, index: Index, model: Model) -> str:
+        """A field named before the save whose value, such as JSON, may be changed in place."""
+        named = mentions_at(index, self.site).names(0, self.site.start)
+        fields = (one for one in model.fields.values() if one.kind == "other" and not one.target)
+        return next((one.name for one in fields if one.name in named and not one.primary), "")
