@@ -92,6 +92,8 @@ def _length(evidence: Evidence, loop: Loop) -> str:
         is_chosen = loop.flags & REQUEST and not loop.rows
         return "the request decides how long the loop is" if is_chosen else "no limit is in sight"
     rows = evidence.rows_of(query.model)
+    if _is_of_values(query):
+        rows = f"values in {rows}"
     if loop.size is not None:
         return f"the list has up to {loop.size} {rows}"
     if query.limit is None and loop.kind != "loop":  # the framework may well cut a page
@@ -100,6 +102,10 @@ def _length(evidence: Evidence, loop: Loop) -> str:
         return f"the list has all matching {rows}, with no limit in sight"
     size = query.limit.constant
     return f"the list is a page of {f'{size} ' if isinstance(size, int) else ''}{rows}"
+
+
+def _is_of_values(query: Query) -> bool:
+    return query.distinct == "rows" and query.shape in ("column", "columns")
 
 
 def of_query(evidence: Evidence, seen: Occurrence[Any]) -> Verdict:
@@ -243,6 +249,8 @@ def related_places(cause: Cause[Any], what: str) -> list[tuple[Span | None, str]
 
 def each_row(evidence: Evidence, seen: Occurrence[Any]) -> str:
     loop = seen.event.loop
+    if loop and loop.query and _is_of_values(loop.query):
+        return "each distinct value"
     name = evidence.schema[loop.query.model].name if loop and loop.query else ""
     return f"each `{name}`" if name else "each row" if loop and loop.rows else "each item"
 

@@ -75,10 +75,11 @@ def _keeps_result(index: Index, decorator: FunctionInfo | ClassInfo) -> bool:
     held = {node.name for node in nodes if isinstance(node, facts.Parameter)}
     assigns = [node for node in nodes if isinstance(node, facts.Assign)]
     held |= {last_name(t) for a in assigns if _is_one_of(a.value, held) for t in a.targets}
+    callees = held | {"fget", "func"}
 
     def runs(node: facts.Node | None) -> bool:
         node = node.value if isinstance(node, facts.Await) else node
-        return isinstance(node, facts.Call) and last_name(node.func) in held | {"fget", "func"}
+        return isinstance(node, facts.Call) and last_name(node.func) in callees
 
     results = {last_name(t) for a in assigns if runs(a.value) for t in a.targets}
 
@@ -90,7 +91,7 @@ def _keeps_result(index: Index, decorator: FunctionInfo | ClassInfo) -> bool:
             if any(isinstance(t, facts.Subscript | facts.Attribute) for t in node.targets):
                 return True
         elif isinstance(node, facts.Call):
-            given = list(walk([*node.args[1:], *node.keywords], bodies=True))
+            given = walk([*node.args[1:], *node.keywords], bodies=True)
             if last_name(node) in _STORING and any(map(is_result, given)):
                 return True
             wraps = any(_is_one_of(one, held) for one in node.args)

@@ -114,6 +114,20 @@ def _replaces(event: Event[Any], seen: Occurrence[Change]) -> bool:
     )
 
 
+def _after_resets(evidence: Evidence) -> set[Span]:
+    """By place, since a far caller may have no depth left to see the reset."""
+    sums = (s for s in evidence.derived(WriteLog).all(Change) if _is_python_sum(evidence, s))
+    return {s.event.site for s in sums if any(_resets(event, s) for event in around(s)[0])}
+
+
+def _resets(event: Event[Any], seen: Occurrence[Change]) -> bool:
+    """Whether a mere flag decides to assign it. After a test of the row, the sum still races."""
+    action = event.action
+    is_set = _same_cell(action, seen.action) and action.pending and action.how == "set"
+    tests = set(event.tests) - set(seen.event.tests)
+    return is_set and all(one.test.op == "path" and len(one.test.path) == 1 for one in tests)
+
+
 def grade(evidence: Evidence, seen: Occurrence[Change]) -> Grade:
     change = seen.action
     counter = find(evidence, change.model, change.field)
@@ -143,6 +157,8 @@ def grade(evidence: Evidence, seen: Occurrence[Change]) -> Grade:
         if not (whole or hints.COUNTING(change.field) or hints.RUNNING_TOTAL(change.field)):
             found = found.doubted("nothing shows that the column is a running total")
         found = found.doubted(hints.ordinal(change.field))
+    if seen.event.site in evidence.derived(_after_resets):
+        found = found.doubted("a branch before it sets the number anew, so this may be a recount")
     return found.doubted(_possible_lock(evidence, seen)).doubted(
         hints.test_code(seen.root.site.path)
     )

@@ -428,3 +428,14 @@ def test_a_counted_annotation_is_never_none(rows, expected):
         return [total(author) for author in Author.objects.{rows}]
     """
     assert [finding.code for finding in lint(django(code), "PGL101")] == expected
+
+
+@pytest.mark.parametrize(("step", "each"), [(".distinct()", "distinct value"), ("", "`Book`")])
+def test_the_message_names_what_the_loop_goes_over(step, each):
+    code = f"""
+    def totals():
+        keys = Book.objects.values_list("author", flat=True){step}
+        return [Book.objects.filter(author=key).count() for key in keys]
+    """
+    [finding] = lint(django(code), "PGL101")
+    assert f"is sent for each {each}," in finding.message

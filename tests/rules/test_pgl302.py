@@ -1,6 +1,8 @@
 """What PGL302 reports, and what it leaves alone."""
 
+import pytest
 from counter_projects import IMPORTS, KEPT, assert_marks, check
+from marks import lint
 
 
 def test_lost_updates():
@@ -350,3 +352,22 @@ def each_of_them(topics):
         topic.save()
 """,
     )
+
+
+@pytest.mark.parametrize(("test", "level"), [("not begun", "advice"), ("bill.closed", "warning")])
+def test_a_sum_that_a_flag_starts_anew(test, level):
+    code = f"""
+    from django.db import models
+
+    class Bill(models.Model):
+        total = models.IntegerField(default=0)
+        closed = models.BooleanField()
+
+    def add_up(pk, amount, begun):
+        bill = Bill.objects.get(pk=pk)
+        if {test}:
+            bill.total = 0
+        bill.total += amount
+        bill.save()
+    """
+    assert [finding.level for finding in lint(code, "PGL302")] == [level]

@@ -183,3 +183,34 @@ def test_a_count_before_the_insert_may_be_a_position(field, level):
     """
     found = [one for one in lint(code, "PGL304") if "recounted before" in one.message]
     assert [one.level for one in found] == [level]
+
+
+@pytest.mark.parametrize(("call", "level"), [("save", "advice"), ("notify", "error")])
+def test_a_hook_that_may_save_a_parent_which_recounts(call, level):
+    code = f"""
+    from django.db import models
+    from django.db.models.signals import post_delete
+    from django.dispatch import receiver
+
+    class Thread(models.Model):
+        reply_count = models.IntegerField(default=0)
+
+        def save(self):
+            self.reply_count = self.reply_set.count()
+            super().save()
+
+    class Reply(models.Model):
+        thread = models.ForeignKey(Thread, models.CASCADE)
+
+        def save(self):
+            super().save()
+            self.thread.save()
+
+    @receiver(post_delete, sender=Reply)
+    def removed(instance, **kwargs):
+        elsewhere.find(instance).{call}()
+
+    def remove(pk):
+        Reply.objects.get(pk=pk).delete()
+    """
+    assert [finding.level for finding in lint(code, "PGL304")] == [level]

@@ -82,9 +82,16 @@ def unread_hook(evidence: Evidence, counter: Counter, occasion: Occasion, signal
             function = mentions_at(evidence.index, seen.event.site)
             called = function.called() - _functions_of_others(evidence, counter)
             handed_on = not hook.model and not methods.isdisjoint(called)
+            handed_on |= "save" in function.called() and _follows_own_save(log, counter)
             if handed_on or counter.field in function.names() or any(map(hints.recount, called)):
                 return f"the hook `{function.name}` may keep it in a way that can't be followed"
     return ""
+
+
+def _follows_own_save(log: WriteLog, counter: Counter) -> bool:
+    """Whether a hook of the parent writes it, so that any save of a parent may recount."""
+    hooks = filter(None, map(log.hook_of, counter.changes))
+    return any(hook.action.model == counter.model for hook in hooks)
 
 
 def goes_with(schema: Schema, counter: Counter, deleted: str) -> bool:
