@@ -31,13 +31,26 @@ def occurrences(evidence: Evidence, word: str) -> list[Span]:
     return known[word]
 
 
+def _located(evidence: Evidence) -> dict[str, list[NodeRef]]:
+    return {}
+
+
+def _nodes_saying(evidence: Evidence, word: str) -> list[NodeRef]:
+    known = evidence.derived(_located)
+    if word not in known:
+        found = []
+        for site in occurrences(evidence, word):
+            with suppress(Unfixable):
+                found.append(nodes.around(evidence.index, site))
+        known[word] = found
+    return known[word]
+
+
 def definitions(evidence: Evidence, name: str) -> Iterator[NodeRef]:
     """The project's functions and methods of that name."""
-    for site in occurrences(evidence, f"def {name}"):
-        with suppress(Unfixable):
-            ref = nodes.around(evidence.index, site)
-            if isinstance(ref.node, facts.Function) and ref.node.name == name:
-                yield ref
+    for ref in _nodes_saying(evidence, f"def {name}"):
+        if isinstance(ref.node, facts.Function) and ref.node.name == name:
+            yield ref
 
 
 def uses(evidence: Evidence, name: str) -> Iterator[NodeRef]:
@@ -45,11 +58,7 @@ def uses(evidence: Evidence, name: str) -> Iterator[NodeRef]:
 
     Raises `Unfixable` if it is imported under another name.
     """
-    for site in occurrences(evidence, name):
-        try:
-            ref = nodes.around(evidence.index, site)
-        except Unfixable:
-            continue
+    for ref in _nodes_saying(evidence, name):
         node = ref.node
         if isinstance(node, facts.Import) and re.search(rf"\b{name}\s+as\b", ref.text):
             raise Unfixable

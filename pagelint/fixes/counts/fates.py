@@ -11,6 +11,7 @@ from pagelint.fixes.counts import escapes
 from pagelint.fixes.steps import KINDS
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
+from pagelint.source.places import Span
 from pagelint.syntax import values, variables
 from pagelint.syntax.calls import class_of
 from pagelint.syntax.nodes import NodeRef, Unfixable
@@ -35,11 +36,11 @@ _READERS = (facts.For, facts.Clause, facts.Await, facts.Unary, facts.Compare, fa
 
 
 def of_query(
-    evidence: Evidence, starts: list[NodeRef], model: str
+    evidence: Evidence, starts: list[NodeRef], model: str, pages: bool = True
 ) -> Iterator[tuple[NodeRef, Fate]]:
     """Each use of the queries, and of the queries, paginators and pages that are made from them."""
     pending, seen, is_page = starts, set(starts), False
-    while pending:
+    while pending and (pages or not is_page):
         uses, pending = list(escapes.users(evidence, pending, model, _LAZY)), []
         for use in uses:
             end, names = [use, *values.following(use)][-1], set(escapes.methods_after(use))
@@ -105,16 +106,20 @@ def _is_only_code(evidence: Evidence, name: str) -> bool:
     return False
 
 
+def _called(evidence: Evidence) -> dict[str, bool]:
+    return {}
+
+
 def _is_called(evidence: Evidence, inside: NodeRef) -> bool:
     """Whether each mention of the function around the node is a call, and there is one."""
-    try:
-        name = inside.functions[0].name
-        uses = [use for use in references.uses(evidence, name) if not _is_a_relation(use)]
-    except Unfixable:
-        return False
-    is_hook = name == "get_queryset"
-    calls = [getattr(use.holder, "func", None) is use.node for use in uses]
-    return bool(calls) and all(calls) and not is_hook
+    name, known = inside.functions[0].name, evidence.derived(_called)
+    if name not in known:
+        known[name] = False
+        with suppress(Unfixable):
+            uses = [use for use in references.uses(evidence, name) if not _is_a_relation(use)]
+            calls = [getattr(use.holder, "func", None) is use.node for use in uses]
+            known[name] = bool(calls) and all(calls) and name != "get_queryset"
+    return known[name]
 
 
 def _is_a_relation(use: NodeRef) -> bool:
@@ -133,7 +138,8 @@ def _is_shown(end: NodeRef) -> bool:
 
 def loss(evidence: Evidence, starts: list[NodeRef], model: str) -> str:
     """Why other code may build on the queries in ways that can't be seen; "" if none can."""
-    lost = (use for use, fate in of_query(evidence, starts, model) if fate == "lost")
+    # A page is never lost, and a shared paginator would lead to all its callers.
+    lost = (use for use, fate in of_query(evidence, starts, model, pages=False) if fate == "lost")
     return next((f"{evidence.quote(use.site)} goes to code out of sight" for use in lost), "")
 
 
@@ -142,27 +148,45 @@ def handed_out(evidence: Evidence, start: NodeRef, group: Sequence[Occurrence[An
     # What a framework calls, it also takes the result of.
     if all(seen.root.handler or seen.root.kind != "function" for seen in group):
         return ""
-    query = group[0].action.query
-    stays_lazy = query.orm in ("django", "tortoise")  # through `all()` and a slice
-    lazy = _LAZY if stays_lazy else _LAZY - {"all"}
-    lazy = lazy if query.orm == "peewee" else lazy - {"paginate"}
-    pending = [start]
+    query, pending = group[0].action.query, [start]
+    known = evidence.derived(_followed)  # the callers of one paginator share its page
     for one in pending:
-        for use in escapes.users(evidence, [one], query.model, lazy):
-            chain = [use, *values.following(use)]
-            cuts = [link.node for link in chain[1:] if isinstance(link.node, facts.Subscript)]
-            is_run = any(not stays_lazy or type(cut.index) is not facts.Slice for cut in cuts)
-            if is_run or not lazy.issuperset(escapes.methods_after(use)):
-                continue
-            end = chain[-1]
-            pending += [end] * (bool(cuts) and end not in pending)
-            while end.parent and isinstance(end.holder, _WRAPPERS):
-                end = end.parent
-            is_returned = isinstance(end.holder, facts.Exit) and end.functions
-            if is_returned and _is_for_outsiders(evidence, end, query.model):
-                name = end.functions[0].name
-                return f"`{name}` returns the query to callers out of sight, which may build on it"
+        key = one.site, query.orm, query.model
+        if key not in known:
+            known[key] = _follow_out(evidence, one, query.orm, query.model)
+        name, pages = known[key]
+        if name:
+            return f"`{name}` returns the query to callers out of sight, which may build on it"
+        pending += [page for page in pages if page not in pending]
     return ""
+
+
+def _followed(evidence: Evidence) -> dict[tuple[Span, str, str], tuple[str, list[NodeRef]]]:
+    return {}
+
+
+def _follow_out(
+    evidence: Evidence, start: NodeRef, orm: str, model: str
+) -> tuple[str, list[NodeRef]]:
+    """The function that returns the query to outsiders, or else the pages that are cut from it."""
+    stays_lazy = orm in ("django", "tortoise")  # through `all()` and a slice
+    lazy = _LAZY if stays_lazy else _LAZY - {"all"}
+    lazy = lazy if orm == "peewee" else lazy - {"paginate"}
+    pages: list[NodeRef] = []
+    for use in escapes.users(evidence, [start], model, lazy):
+        chain = [use, *values.following(use)]
+        cuts = [link.node for link in chain[1:] if isinstance(link.node, facts.Subscript)]
+        is_run = any(not stays_lazy or type(cut.index) is not facts.Slice for cut in cuts)
+        if is_run or not lazy.issuperset(escapes.methods_after(use)):
+            continue
+        end = chain[-1]
+        pages += [end] * (bool(cuts) and end not in pages)
+        while end.parent and isinstance(end.holder, _WRAPPERS):
+            end = end.parent
+        is_returned = isinstance(end.holder, facts.Exit) and end.functions
+        if is_returned and _is_for_outsiders(evidence, end, model):
+            return end.functions[0].name, []
+    return "", pages
 
 
 def _is_for_outsiders(evidence: Evidence, inside: NodeRef, model: str) -> bool:
