@@ -349,6 +349,8 @@ class _Check:
         own = list(references.definitions(self.evidence, name))
         if is_listed:  # a view's `get` is not what a dictionary or a query runs
             own = [one for one in own if self._may_serve(one, receiver)]
+        if len(own) > _MOST_FUNCTIONS:
+            return False
         return (is_listed or bool(own and name not in _SESSION)) and all(map(self._function, own))
 
     def _may_serve(self, definition: NodeRef, receiver: NodeRef) -> bool:

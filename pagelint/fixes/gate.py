@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import references
+from pagelint.fixes.outline import Outline
 from pagelint.fixes.scopes import Definition, Scope, scopes_of
 from pagelint.source import facts
 from pagelint.source.templates import parse_template
@@ -52,13 +53,22 @@ def objection(evidence: Evidence, path: str, blocks: list[Block], imports: str) 
     """Why the blocks, with the imports at the top, can't be pasted into the file, if they can't."""
     sources = evidence.index.sources
     old = sources.text(path).text
-    new = pasted(old, blocks)
     if path.endswith(".py"):
-        return next(faults(old, new, imports, evidence.derived(_is_python_2)), "")
+        outlines = evidence.derived(_outlines)
+        if path not in outlines:
+            outlines[path] = Outline(old)
+        replaced = [range(one.first - 1, one.first - 1 + one.count) for one in blocks]
+        old = outlines[path].around(replaced, "\n".join([imports, *(one.code for one in blocks)]))
+        return next(faults(old, pasted(old, blocks), imports, evidence.derived(_is_python_2)), "")
+    new = pasted(old, blocks)
     languages: tuple[facts.Language, ...] = ("django", "jinja")
     read = (one for one in languages if isinstance(sources.template(path, one), facts.Module))
     parses = any(isinstance(parse_template(new, one), facts.Module) for one in read)
     return "" if parses else "the template does not parse"
+
+
+def _outlines(evidence: Evidence) -> dict[str, Outline]:
+    return {}
 
 
 def statement(message: str, code: str) -> Fix | None:
