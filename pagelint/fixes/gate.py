@@ -54,11 +54,9 @@ def objection(evidence: Evidence, path: str, blocks: list[Block], imports: str) 
     sources = evidence.index.sources
     old = sources.text(path).text
     if path.endswith(".py"):
-        outlines = evidence.derived(_outlines)
-        if path not in outlines:
-            outlines[path] = Outline(old)
+        outline = evidence.derived(_outline, path)
         replaced = [range(one.first - 1, one.first - 1 + one.count) for one in blocks]
-        old = outlines[path].around(replaced, "\n".join([imports, *(one.code for one in blocks)]))
+        old = outline.around(replaced, "\n".join([imports, *(one.code for one in blocks)]))
         return next(faults(old, pasted(old, blocks), imports, evidence.derived(_is_python_2)), "")
     new = pasted(old, blocks)
     languages: tuple[facts.Language, ...] = ("django", "jinja")
@@ -67,8 +65,8 @@ def objection(evidence: Evidence, path: str, blocks: list[Block], imports: str) 
     return "" if parses else "the template does not parse"
 
 
-def _outlines(evidence: Evidence) -> dict[str, Outline]:
-    return {}
+def _outline(evidence: Evidence, path: str) -> Outline:
+    return Outline(evidence.index.sources.text(path).text)
 
 
 def statement(message: str, code: str) -> Fix | None:

@@ -19,31 +19,25 @@ if TYPE_CHECKING:
 _LOOKING_UP = ("getattr", "globals", "vars", "eval", "import_string", "methodcaller")
 
 
-def _known(evidence: Evidence) -> dict[str, list[Span]]:
-    return {}
-
-
 def occurrences(evidence: Evidence, word: str) -> list[Span]:
     """Each place where the text stands as a whole word, in Python files and templates."""
-    known = evidence.derived(_known)
-    if word not in known:
-        known[word] = evidence.index.sources.places_of(word)
-    return known[word]
+    return evidence.derived(_search, word)
 
 
-def _located(evidence: Evidence) -> dict[str, list[NodeRef]]:
-    return {}
+def _search(evidence: Evidence, word: str) -> list[Span]:
+    return evidence.index.sources.places_of(word)
 
 
 def _nodes_saying(evidence: Evidence, word: str) -> list[NodeRef]:
-    known = evidence.derived(_located)
-    if word not in known:
-        found = []
-        for site in occurrences(evidence, word):
-            with suppress(Unfixable):
-                found.append(nodes.around(evidence.index, site))
-        known[word] = found
-    return known[word]
+    return evidence.derived(_locate, word)
+
+
+def _locate(evidence: Evidence, word: str) -> list[NodeRef]:
+    found = []
+    for site in occurrences(evidence, word):
+        with suppress(Unfixable):
+            found.append(nodes.around(evidence.index, site))
+    return found
 
 
 def definitions(evidence: Evidence, name: str) -> Iterator[NodeRef]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, TypeVarTuple
 
 from pagelint.findings import EntryPoint, Finding, Fix, Grade, Related, Route
 from pagelint.flow.events.trace import A, Event, FileTraces, Root, Trace
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pagelint.project.schema import Schema
 
 T = TypeVar("T")
+Keys = TypeVarTuple("Keys")
 _UNGRADED = Grade("warning", "")
 # A span as a tuple, which is far quicker to hash.
 _PLAIN = attrgetter("path", "start", "end")
@@ -95,11 +96,12 @@ class Evidence(Quoting):
                 found[type(event.action)].append(Occurrence(event, trace))
         return found
 
-    def derived(self, compute: Callable[[Evidence], T]) -> T:
-        """Something that several rules need, worked out once."""
-        if compute not in self._derived:
-            self._derived[compute] = compute(self)
-        result: T = self._derived[compute]
+    def derived(self, compute: Callable[[Evidence, *Keys], T], *keys: *Keys) -> T:
+        """Something that several rules need, worked out once for these further arguments."""
+        key = compute, *keys
+        if key not in self._derived:
+            self._derived[key] = compute(self, *keys)
+        result: T = self._derived[key]
         return result
 
     def all(self, kind: type[A]) -> list[Occurrence[A]]:

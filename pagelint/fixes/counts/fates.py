@@ -11,7 +11,6 @@ from pagelint.fixes.counts import escapes
 from pagelint.fixes.steps import KINDS
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
-from pagelint.source.places import Span
 from pagelint.syntax import values, variables
 from pagelint.syntax.calls import class_of
 from pagelint.syntax.nodes import NodeRef, Unfixable
@@ -86,7 +85,8 @@ def fate_of(evidence: Evidence, end: NodeRef) -> Fate:
         is_read = all(_is_only_code(evidence, last_name(one)) for one in holder.targets)
         return "kept" if is_read or _is_for_view(evidence, end) else "lost"
     elif isinstance(holder, facts.Exit):
-        return "kept" if _is_for_view(evidence, end) or _is_called(evidence, end) else "lost"
+        is_kept = _is_for_view(evidence, end) or evidence.derived(_is_called, end.functions[0].name)
+        return "kept" if is_kept else "lost"
     elif isinstance(holder, facts.Conditional | facts.Boolean) and end.parent:
         return "lost" if fate_of(evidence, end.parent) != "loaded" else "loaded"
     return "kept" if _is_for_view(evidence, end) or _is_shown(end) else "lost"
@@ -106,20 +106,15 @@ def _is_only_code(evidence: Evidence, name: str) -> bool:
     return False
 
 
-def _called(evidence: Evidence) -> dict[str, bool]:
-    return {}
-
-
-def _is_called(evidence: Evidence, inside: NodeRef) -> bool:
-    """Whether each mention of the function around the node is a call, and there is one."""
-    name, known = inside.functions[0].name, evidence.derived(_called)
-    if name not in known:
-        known[name] = False
-        with suppress(Unfixable):
-            uses = [use for use in references.uses(evidence, name) if not _is_a_relation(use)]
-            calls = [getattr(use.holder, "func", None) is use.node for use in uses]
-            known[name] = bool(calls) and all(calls) and name != "get_queryset"
-    return known[name]
+def _is_called(evidence: Evidence, name: str) -> bool:
+    """Whether each mention of the function is a call, and there is one."""
+    try:
+        uses = [use for use in references.uses(evidence, name) if not _is_a_relation(use)]
+    except Unfixable:
+        return False
+    is_hook = name == "get_queryset"
+    calls = [getattr(use.holder, "func", None) is use.node for use in uses]
+    return bool(calls) and all(calls) and not is_hook
 
 
 def _is_a_relation(use: NodeRef) -> bool:
@@ -149,20 +144,13 @@ def handed_out(evidence: Evidence, start: NodeRef, group: Sequence[Occurrence[An
     if all(seen.root.handler or seen.root.kind != "function" for seen in group):
         return ""
     query, pending = group[0].action.query, [start]
-    known = evidence.derived(_followed)  # the callers of one paginator share its page
     for one in pending:
-        key = one.site, query.orm, query.model
-        if key not in known:
-            known[key] = _follow_out(evidence, one, query.orm, query.model)
-        name, pages = known[key]
+        # The callers of one paginator share its page.
+        name, pages = evidence.derived(_follow_out, one, query.orm, query.model)
         if name:
             return f"`{name}` returns the query to callers out of sight, which may build on it"
         pending += [page for page in pages if page not in pending]
     return ""
-
-
-def _followed(evidence: Evidence) -> dict[tuple[Span, str, str], tuple[str, list[NodeRef]]]:
-    return {}
 
 
 def _follow_out(

@@ -40,16 +40,10 @@ def use_of(evidence: Evidence, model: Model, field: str) -> Use:
     on_table = evidence.derived(_sorts_by_model).get(model.key, [])
     leading = [sort for sort in on_table if sort.keys[0].column == field]
     declared = [site for site in (model.fields[field].site, *(i.site for i in own)) if site]
-    known = evidence.derived(_telling_mentions)
-    if field not in known:  # many models may have a column of one name
-        found = [
-            (mention, next(filter(None, map(hints.SEARCH, mention.around)), ""))
-            for mention in searched.mentions(evidence.index, field)
-        ]
-        known[field] = [pair for pair in found if pair[0].searches or pair[1]]
+    telling = evidence.derived(_telling_mentions, field)  # many models may have a column so named
 
     def elsewhere() -> Iterator[tuple[searched.Mention, str]]:
-        return (p for p in known[field] if not any(site.holds(p[0].site) for site in declared))
+        return (p for p in telling if not any(site.holds(p[0].site) for site in declared))
 
     is_searched = (
         any(key.column == field for sort in on_table for key in sort.keys)
@@ -60,9 +54,13 @@ def use_of(evidence: Evidence, model: Model, field: str) -> Use:
     return Use(own, unserved, is_searched, next((why for _, why in elsewhere() if why), ""))
 
 
-def _telling_mentions(evidence: Evidence) -> dict[str, list[tuple[searched.Mention, str]]]:
-    """By column name: the mentions that search or seem to, each with its reason."""
-    return {}
+def _telling_mentions(evidence: Evidence, column: str) -> list[tuple[searched.Mention, str]]:
+    """The mentions that search or seem to, each with its reason."""
+    found = [
+        (mention, next(filter(None, map(hints.SEARCH, mention.around)), ""))
+        for mention in searched.mentions(evidence.index, column)
+    ]
+    return [pair for pair in found if pair[0].searches or pair[1]]
 
 
 def _sorts_by_model(evidence: Evidence) -> dict[str, list[Sort]]:

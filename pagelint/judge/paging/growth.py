@@ -24,17 +24,11 @@ def size(evidence: Evidence, query: Query) -> Size:
 
     Proof comes first, then the settings and measured sizes, and only then what the code suggests.
     """
-    known = evidence.derived(_sizes)
-    if (found := known.get(query)) is None:
-        found = known[query] = _size(evidence, _with_model(evidence, query))
-    return found
-
-
-def _sizes(evidence: Evidence) -> dict[Query, Size]:
-    return {}
+    return evidence.derived(_size, query)
 
 
 def _size(evidence: Evidence, query: Query) -> Size:
+    query = _with_model(evidence, query)
     model = evidence.schema[query.model]
     if proof := _bound(evidence, query, model):
         return Size(Scale.BOUNDED, proof)

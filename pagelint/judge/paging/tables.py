@@ -48,17 +48,11 @@ class Size:
 
 
 def table_size(evidence: Evidence, key: str) -> Size:
-    known = evidence.derived(_sizes)
-    if key not in known:
-        known[key] = _of_table(evidence, evidence.schema[key])
-    return known[key]
+    return evidence.derived(_of_table, key)
 
 
-def _sizes(evidence: Evidence) -> dict[str, Size]:
-    return {}
-
-
-def _of_table(evidence: Evidence, model: Model) -> Size:
+def _of_table(evidence: Evidence, key: str) -> Size:
+    model = evidence.schema[key]
     name = model.name
     if not name:
         return Size(Scale.SOME, "the model is not in sight")
