@@ -9,12 +9,10 @@ from pagelint.fixes import references
 from pagelint.fixes.steps import KINDS
 from pagelint.flow.values.query import Query
 from pagelint.orms.declared import inherited
-from pagelint.project import hints
 from pagelint.project.symbols import ClassInfo, last_name
 from pagelint.source import facts
 from pagelint.source.walk import walk
-from pagelint.syntax import nodes
-from pagelint.syntax.nodes import NodeRef, Unfixable
+from pagelint.syntax.nodes import NodeRef
 from pagelint.syntax.usage import path_of
 
 if TYPE_CHECKING:
@@ -82,15 +80,9 @@ def _declared(evidence: Evidence, query: Query) -> str:
 
 def chosen_for(evidence: Evidence, models: Collection[str]) -> Iterator[NodeRef]:
     """Where routine code picks a database from which rows of these models may be written."""
-    for site in (one for word in _CHOOSING for one in references.occurrences(evidence, word)):
-        if not site.path.endswith(".py") or hints.test_code(site.path):
-            continue
-        try:
-            ref = nodes.around(evidence.index, site)
-        except Unfixable:
-            continue
+    for ref in references.in_routine_code(evidence, *_CHOOSING):
         call = ref.parent
-        if call is None or not isinstance(call.node, facts.Call) or "migrations/" in site.path:
+        if call is None or not isinstance(call.node, facts.Call):
             continue
         is_option = isinstance(ref.node, facts.Keyword)
         if is_option and last_name(call.node) not in (*_WRITING, *_CHOOSING, *KINDS):

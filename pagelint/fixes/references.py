@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from pagelint.project import hints
 from pagelint.project.symbols import ClassInfo, last_name
 from pagelint.source import facts
 from pagelint.source.places import Span
@@ -28,21 +28,27 @@ def _search(evidence: Evidence, word: str) -> list[Span]:
     return evidence.index.sources.places_of(word)
 
 
-def _nodes_saying(evidence: Evidence, word: str) -> list[NodeRef]:
+def nodes_saying(evidence: Evidence, word: str) -> list[NodeRef]:
+    """The innermost node around each such place in a Python file."""
     return evidence.derived(_locate, word)
 
 
 def _locate(evidence: Evidence, word: str) -> list[NodeRef]:
-    found = []
-    for site in occurrences(evidence, word):
-        with suppress(Unfixable):
-            found.append(nodes.around(evidence.index, site))
-    return found
+    found = (nodes.holding(evidence.index, site) for site in occurrences(evidence, word))
+    return [ref for ref in found if ref is not None]
+
+
+def in_routine_code(evidence: Evidence, *words: str) -> Iterator[NodeRef]:
+    """As `nodes_saying`, outside tests and migrations."""
+    for word in words:
+        for ref in nodes_saying(evidence, word):
+            if not hints.test_code(ref.module.path) and "migrations/" not in ref.module.path:
+                yield ref
 
 
 def definitions(evidence: Evidence, name: str) -> Iterator[NodeRef]:
     """The project's functions and methods of that name."""
-    for ref in _nodes_saying(evidence, f"def {name}"):
+    for ref in nodes_saying(evidence, f"def {name}"):
         if isinstance(ref.node, facts.Function) and ref.node.name == name:
             yield ref
 
@@ -52,7 +58,7 @@ def uses(evidence: Evidence, name: str) -> Iterator[NodeRef]:
 
     Raises `Unfixable` if it is imported under another name.
     """
-    for ref in _nodes_saying(evidence, name):
+    for ref in nodes_saying(evidence, name):
         node = ref.node
         if isinstance(node, facts.Import) and re.search(rf"\b{name}\s+as\b", ref.text):
             raise Unfixable

@@ -16,7 +16,7 @@ from pagelint.source import facts
 from pagelint.source.places import Span
 from pagelint.source.walk import walk
 from pagelint.syntax import conditions, values, variables
-from pagelint.syntax.nodes import NodeRef, Unfixable, around, find_in_template
+from pagelint.syntax.nodes import NodeRef, Unfixable, find_in_template, holding
 from pagelint.syntax.usage import MIRRORED, path_of
 
 if TYPE_CHECKING:
@@ -25,13 +25,6 @@ if TYPE_CHECKING:
 _LOOPS = (facts.For, facts.While, facts.Comprehension)
 _NEXT_PAGE = ("next_num", "next_page_number")
 _CACHE_WRITES = ("set", "aset", "add", "setex", "get_or_set", "aget_or_set")
-
-
-def _at(index: Index, site: Span | None) -> NodeRef | None:
-    try:
-        return around(index, site)
-    except Unfixable:
-        return None
 
 
 # Names
@@ -49,7 +42,7 @@ def _names(nodes: Iterable[facts.Node]) -> list[str]:
 
 def names_in(index: Index, site: Span | None) -> list[str]:
     """The variables, attributes and keys that an expression names."""
-    ref = _at(index, site)
+    ref = holding(index, site)
     return _names([ref.node]) if ref else []
 
 
@@ -65,13 +58,13 @@ def _sources(ref: NodeRef) -> list[facts.Node]:
 
 def names_behind(index: Index, site: Span | None) -> list[str]:
     """As `names_in`, with those of what its local variables are computed from."""
-    ref = _at(index, site)
+    ref = holding(index, site)
     return _names(_sources(ref)) if ref else []
 
 
 def is_from_last_item(index: Index, site: Span | None) -> bool:
     """Whether the expression is computed from `something[-1]`."""
-    ref = _at(index, site)
+    ref = holding(index, site)
     return ref is not None and any(
         isinstance(node, facts.Subscript) and index.constant(ref.module, node.index) == -1
         for node in walk(_sources(ref))
@@ -80,7 +73,7 @@ def is_from_last_item(index: Index, site: Span | None) -> bool:
 
 def path_at(index: Index, site: Span) -> list[str]:
     """For `request.user.tokens.filter(...)`: the names before the first call."""
-    ref = _at(index, site)
+    ref = holding(index, site)
     links = [link.node for link in ref.links()][::-1] if ref else []
     plain = list(takewhile(lambda node: isinstance(node, facts.Name | facts.Attribute), links))
     return [last_name(node) for node in (plain if len(plain) == len(links) else plain[:-1])]
@@ -108,7 +101,7 @@ def is_printed(index: Index, site: Span) -> bool:
 
 def branching_at(index: Index, site: Span) -> Span | None:
     """The outermost `if` statement of its function that the site stands in."""
-    ref = _at(index, site)
+    ref = holding(index, site)
     inside = takewhile(
         lambda one: not isinstance(one.node, facts.Function), ref.upwards() if ref else ()
     )
@@ -118,7 +111,7 @@ def branching_at(index: Index, site: Span) -> Span | None:
 
 def are_alike(index: Index, one: Span, other: Span | None) -> bool:
     """Whether two expressions of one function are written the same."""
-    a, b = _at(index, one), _at(index, other)
+    a, b = holding(index, one), holding(index, other)
     if a is None or b is None or a.functions[:1] != b.functions[:1]:
         return False
     return a.text.split() == b.text.split()
@@ -149,7 +142,7 @@ class NumberUse:
 
 def number_use(index: Index, site: Span) -> NumberUse:
     """What becomes of the number that an expression gives."""
-    ref = _at(index, site)
+    ref = holding(index, site)
     held = [one for one in values.holders(ref) if not values.wrapper(one)] if ref else []
     held = [one for one in held if ref and not _is_replaced(one, ref)]
     tests = tuple(_comparisons(index, held))
@@ -203,7 +196,7 @@ def _comparisons(index: Index, held: list[NodeRef]) -> Iterator[Comparison]:
 
 def is_memoised(index: Index, site: Span) -> bool:
     """Whether the site stands in a function whose result a decorator keeps between requests."""
-    ref = _at(index, site)
+    ref = holding(index, site)
     for node in ref.functions if ref else ():
         assert ref is not None
         info = FunctionInfo(ref.module, node, node.name)
@@ -214,7 +207,7 @@ def is_memoised(index: Index, site: Span) -> bool:
 
 def stores_at(index: Index, site: Span) -> list[str]:
     """The names in each `store` on which the site's function calls `store.set(...)`."""
-    ref = _at(index, site)
+    ref = holding(index, site)
     return _names(
         node.func.value
         for node in walk(ref.functions[-1].body.get() if ref and ref.functions else (), bodies=True)
@@ -226,7 +219,7 @@ def stores_at(index: Index, site: Span) -> list[str]:
 
 def access_names(index: Index, key: str, site: Span) -> list[str]:
     """What may say who can call an entry point: decorators, annotations, defaults and bases."""
-    ref, found = _at(index, site), []
+    ref, found = holding(index, site), []
     for outer in ref.upwards() if ref else ():
         if isinstance(node := outer.node, facts.Function):
             declared = (part for p in node.parameters for part in (p.annotation, p.default))
@@ -243,7 +236,7 @@ def access_names(index: Index, key: str, site: Span) -> list[str]:
 
 def switches_at(index: Index, site: Span) -> list[str]:
     """The parameters, false by default, under whose `if` the site stands."""
-    ref = _at(index, site)
+    ref = holding(index, site)
     if ref is None or not ref.functions:
         return []
     parameters = ref.functions[0].parameters
@@ -253,7 +246,7 @@ def switches_at(index: Index, site: Span) -> list[str]:
 
 def repeats_test(index: Index, site: Span, other: Span) -> bool:
     """Whether the site stands under a comparison that another function, at `other`, makes too."""
-    ref, far = _at(index, site), _at(index, other)
+    ref, far = holding(index, site), holding(index, other)
     if ref is None or far is None or not far.functions or far.functions[:1] == ref.functions[:1]:
         return False
     asked = [_spelling(test) for test in _tests_around(ref) if isinstance(test, facts.Compare)]
@@ -270,7 +263,7 @@ def _spelling(test: facts.Node) -> object:
 
 def adjusts_negative_index(index: Index, site: Span) -> bool:
     """Whether the site stands in `if n < 0: n += ...`."""
-    ref = _at(index, site)
+    ref = holding(index, site)
     statement = ref.statement.node if ref else None
     if ref is None or not isinstance(statement, facts.AugAssign):
         return False
@@ -305,7 +298,7 @@ class LoopAround:
 def loop_around(index: Index, chain: tuple[Span, ...]) -> LoopAround | None:
     """The innermost loop on the way to an event."""
     for site in reversed(chain):
-        ref = _at(index, site)
+        ref = holding(index, site)
         loop = _nearest_loop(ref)
         if ref and loop:
             nodes = list(walk([loop]))
@@ -354,7 +347,7 @@ def _fills_quota(nodes: list[facts.Node]) -> bool:
 
 def grows_in_loop(index: Index, site: Span | None) -> bool:
     """Whether the nearest loop adds to something that the expression is made of."""
-    ref = _at(index, site)
+    ref = holding(index, site)
     loop = _nearest_loop(ref)
     if ref is None or loop is None:
         return False
@@ -391,7 +384,7 @@ def assigned_to(index: Index, cls: ClassInfo, attribute: str) -> list[tuple[str,
 
 def is_sorted_by_its_class(index: Index, origin: Span) -> bool:
     """Whether the query is kept as `self.x`, and a method has `self.x = ....order_by(...)`."""
-    ref = _at(index, origin)
+    ref = holding(index, origin)
     kept = getattr(ref.statement.node, "targets", ()) if ref else ()
     if ref is None or not kept or not path_of(kept[0]).startswith("self."):
         return False

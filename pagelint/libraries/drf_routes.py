@@ -7,7 +7,7 @@ from pagelint.project.index import Index
 from pagelint.project.symbols import ClassInfo, argument
 from pagelint.source import facts
 from pagelint.syntax import nodes
-from pagelint.syntax.nodes import NodeRef, Unfixable
+from pagelint.syntax.nodes import NodeRef
 
 
 def routed_actions(index: Index, cls: ClassInfo) -> frozenset[str] | None:
@@ -24,11 +24,7 @@ def _gather(index: Index, cls: ClassInfo) -> frozenset[str] | None:
         return None
     found: set[str] = set()
     for site in index.sources.places_of(cls.node.name):
-        if not site.path.endswith(".py") or hints.test_code(site.path):
-            continue
-        try:
-            ref = nodes.around(index, site)
-        except Unfixable:
+        if hints.test_code(site.path) or (ref := nodes.holding(index, site)) is None:
             continue
         if isinstance(ref.node, facts.Import) and " as " in ref.text:
             return None

@@ -125,6 +125,14 @@ def around(index: Index, site: Span | None) -> NodeRef:
     return ref
 
 
+def holding(index: Index, site: Span | None) -> NodeRef | None:
+    """As `around`, but None if there is no such node."""
+    try:
+        return around(index, site)
+    except Unfixable:
+        return None
+
+
 def descend(module: ModuleInfo, source: str, site: Span) -> NodeRef | None:
     """The innermost node of a module or template that holds the range."""
     ref, nodes = None, _near(module.unwatched, site)

@@ -13,7 +13,6 @@ from pagelint.fixes.dialects import dialect_of
 from pagelint.flow.events.writes import Change, Edited, Reload, Write
 from pagelint.judge.counters.model import Counter
 from pagelint.judge.counters.writes import around, same_table
-from pagelint.project import hints
 from pagelint.project.schema import Model
 from pagelint.project.symbols import last_name
 from pagelint.source import facts
@@ -66,13 +65,11 @@ def _doubts(evidence: Evidence, counter: Counter) -> Iterator[str]:
 def _by_hand(evidence: Evidence, counter: Counter) -> Iterator[str]:
     """What no event tells of: a parent that is made with a number, and hooks that are off."""
     parent = evidence.schema[counter.model]
-    for site in references.occurrences(evidence, counter.field):
-        with suppress(Unfixable):
-            given = nodes.around(evidence.index, site) if site.path.endswith(".py") else None
-            if given and isinstance(given.node, facts.Keyword) and not given.text.endswith("=0"):
-                made = last_name(given.holder)
-                if made == parent.name or made.endswith("create"):
-                    yield f"a `{parent.name}` is made with {evidence.quote(given.site)}"
+    for given in references.nodes_saying(evidence, counter.field):
+        if isinstance(given.node, facts.Keyword) and not given.text.endswith("=0"):
+            made = last_name(given.holder)
+            if made == parent.name or made.endswith("create"):
+                yield f"a `{parent.name}` is made with {evidence.quote(given.site)}"
     for words in _UNHOOKING:
         if references.occurrences(evidence, words):
             yield f"`{words}` may switch the counter's hook off"
@@ -139,17 +136,9 @@ def _untyped_saves(evidence: Evidence, counter: Counter) -> Iterator[NodeRef]:
     if dialect_of(counter.orm).counters.unit_of_work:
         return
     typed = {seen.event.site for seen in evidence.all(Write) if seen.action.model}
-    for site in (
-        one for name in ("save", "asave") for one in references.occurrences(evidence, name)
-    ):
-        if (
-            not site.path.endswith(".py")
-            or hints.test_code(site.path)
-            or "migrations/" in site.path
-        ):
-            continue
+    for name in references.in_routine_code(evidence, "save", "asave"):
+        save = name.parent
         with suppress(Unfixable):
-            save = nodes.around(evidence.index, site).parent
             if not save or not save.method_call or save.site in typed:
                 continue
             row, is_whole = save.method_call[0], not re.search(r"update_fields|only=", save.text)
