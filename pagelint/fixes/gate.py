@@ -12,12 +12,11 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from pagelint.findings import Fix
 from pagelint.fixes import references
-from pagelint.fixes.outline import Outline
+from pagelint.fixes.outline import Outline, first_line, parsed
 from pagelint.fixes.scopes import Definition, Scope, scopes_of
 from pagelint.source import facts
 from pagelint.source.templates import parse_template
@@ -151,22 +150,15 @@ def _marks(statements: list[ast.stmt]) -> Counter[str]:
     return found
 
 
-@lru_cache(maxsize=2)
-def _parsed(text: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        return ast.parse(text)
-
-
 class _Version:
     """One text of a file. Only the statements and functions that differ are looked into."""
 
     def __init__(self, text: str, imports: str = "") -> None:
-        self.lines, self.body = text.split("\n"), _parsed(text).body
+        self.lines, self.body = text.split("\n"), parsed(text).body
         self.imports = ast.parse(imports).body
 
     def _text(self, node: ast.stmt) -> tuple[str, ...]:
-        first = min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
-        return tuple(self.lines[first - 1 : node.end_lineno])
+        return tuple(self.lines[first_line(node) - 1 : node.end_lineno])
 
     def passed_on(self) -> set[str]:
         """The new imports from a package that the file has a star import of: the same names."""

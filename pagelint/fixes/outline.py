@@ -6,9 +6,21 @@ import ast
 import re
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 _WORD = re.compile(r"\w+")
+
+
+@lru_cache(maxsize=2)
+def parsed(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text)
+
+
+def first_line(node: ast.stmt) -> int:
+    """That of its first decorator, if it has one."""
+    return min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
 
 
 class _Part(NamedTuple):
@@ -24,16 +36,14 @@ class _Part(NamedTuple):
 class Outline:
     def __init__(self, text: str) -> None:
         self.lines, self.parts = text.split("\n"), list[_Part]()
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                body = ast.parse(text).body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return
         # With a star import, any word of the file may be one of its names.
         if re.search(r"\bimport\s*\*", text):
             return
-        heads = ((node, *getattr(node, "decorator_list", ())) for node in body)
-        starts = [min(one.lineno for one in head) - 1 for head in heads]
+        try:
+            body = parsed(text).body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return
+        starts = [first_line(node) - 1 for node in body]
         for node, start, stop in zip(body, starts, [*starts[1:], len(self.lines)], strict=False):
             name = getattr(node, "name", "")
             words = self._words(start, stop)
