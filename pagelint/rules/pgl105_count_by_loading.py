@@ -58,10 +58,12 @@ def _is_only_paged(evidence: Evidence, seen: Occurrence[Measure]) -> bool:
         return (other.origin, other.filters) == (query.origin, query.filters)
 
     paged = [one for one in pages.pages_beside(evidence, seen) if is_same(one.action.query)]
+    if not paged or query.orm != "django":
+        return False
     loads = (event for event in seen.trace.events if isinstance(event.action, Read))
     whole = {e.site for e in loads if is_same(e.action.query) and not e.action.query.sliced}
     measures = {event.site for event in seen.trace.events if isinstance(event.action, Measure)}
-    if not paged or query.orm != "django" or whole - measures:
+    if whole - measures:
         return False
     takers = {site for one in paged for site in one.event.chain}
     return surroundings.only_goes_to(evidence.index, seen.event.site, takers)

@@ -55,9 +55,7 @@ def _is_on_the_way(query: Query, annotation: Annotation, fanout: Fanout) -> bool
     name = fanout.join.name
     if any(table.startswith(f"{name}.") for table in annotation.tables):
         return True
-    later = (
-        query.joined[query.joined.index(fanout.join) + 1 :] if fanout.join in query.joined else ()
-    )
+    later = query.joined[query.joined.index(fanout.join) + 1 :]
     columns = (c for one in later if one.name in annotation.tables for p in one.equal for c in p)
     return any(column.startswith(f"{name}:") for column in columns)
 

@@ -123,9 +123,10 @@ def _after_resets(evidence: Evidence) -> set[Span]:
 def _resets(event: Event[Any], seen: Occurrence[Change]) -> bool:
     """Whether a mere flag decides to assign it. After a test of the row, the sum still races."""
     action = event.action
-    is_set = _same_cell(action, seen.action) and action.pending and action.how == "set"
+    if not (_same_cell(action, seen.action) and action.pending and action.how == "set"):
+        return False
     tests = set(event.tests) - set(seen.event.tests)
-    return is_set and all(one.test.op == "path" and len(one.test.path) == 1 for one in tests)
+    return all(one.test.op == "path" and len(one.test.path) == 1 for one in tests)
 
 
 def grade(evidence: Evidence, seen: Occurrence[Change]) -> Grade:
