@@ -296,7 +296,8 @@ of its own: a full `save()` of an object loaded before the sum writes the old nu
 
 It is advice where two writers seldom meet: in one user's own record of something, in a script, in a
 loop that no request or task starts, or in a job's log of its own runs. So it is on a page for
-staff, unless the column is money or stock, and for a number of attempts that is no limit.""",
+staff, unless the column is money or stock, and for a number of attempts that is no limit. A sum
+that a flag may start anew is advice too, as it may be a recount.""",
     silent="""\
 - Rows that are new, guarded by a version column, or locked: by their own query, by an earlier one
   on their table, or through the locked parent that they are picked by.

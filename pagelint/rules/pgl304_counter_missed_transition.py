@@ -359,7 +359,8 @@ RULE = Rule(
 The insert is the easy part. A counted row is also deleted, by admin pages and cascades too, or it
 is marked as deleted, given to another parent, or changed so that it no longer counts. A counter
 that misses one of these drifts for good. So does one that is kept beside some inserts and not
-others, or recounted just before the write instead of after it.""",
+others, or recounted just before the write instead of after it. The last is advice if the column is
+named like a position.""",
     silent="""\
 - Tallies with no rows behind them, such as views.
 - Moves and changes that the project is not seen to make.

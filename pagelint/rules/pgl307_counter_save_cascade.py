@@ -132,7 +132,9 @@ RULE = Rule(
     why="""\
 A counter changes far more often than the rest of its row. Saving the whole object each time runs
 its overrides and receivers, which may reindex, clear caches or save other rows in turn. It also
-writes every column back, over any edit made since the row was read.""",
+writes every column back, over any edit made since the row was read.
+
+It is advice where the function also names a field that may change in place, such as JSON.""",
     silent="""\
 - Parents without save hooks, and hooks that read the counter.
 - Saves limited to named fields.
